@@ -1,0 +1,91 @@
+// The index algebra: sizes, subscripts and bounds, as polynomials with integer coefficients.
+//
+// An Index is a sum of terms, a term is a coefficient times atoms, and an atom is an i64 value of the
+// IR or a `//`, `%`, `min` or `max` of two indices. All are hash-consed and kept in a normal form,
+// so equal polynomials are the same pointer. Simplification uses each value's known range.
+#ifndef TD_IR_INDEX_H
+#define TD_IR_INDEX_H
+
+#include "base/map.h"
+#include "base/vec.h"
+
+typedef struct Value Value;
+typedef struct Index Index;
+typedef VEC(const Index *) IndexList;
+
+typedef enum { ATOM_VALUE, ATOM_DIV, ATOM_MOD, ATOM_MIN, ATOM_MAX } AtomKind;
+
+typedef struct {
+    AtomKind kind;
+    int id;
+    Value *value;             // ATOM_VALUE.
+    const Index *left, *right; // The others.
+} Atom;
+
+typedef struct {
+    int64_t coefficient;
+    int degree;
+    const Atom **atoms; // In order of id; a power repeats its atom.
+} Term;
+
+struct Index {
+    int64_t constant;
+    int term_count;
+    const Term *terms;
+    int value_count;
+    Value **values; // Every value that it mentions, at any depth, once each.
+};
+
+// The tables behind one compilation's indices. Zero it and set `c`.
+typedef struct {
+    Compiler *c;
+    Map indices, atoms;
+    int value_count; // Numbers the IR's values.
+} Algebra;
+
+const Index *index_const(Algebra *a, int64_t n);
+const Index *index_var(Algebra *a, Value *value); // As it stands: see also ir_to_index.
+const Index *index_add(Algebra *a, const Index *x, const Index *y);
+const Index *index_sub(Algebra *a, const Index *x, const Index *y);
+const Index *index_mul(Algebra *a, const Index *x, const Index *y);
+const Index *index_offset(Algebra *a, const Index *x, int64_t n); // x + n
+const Index *index_scale(Algebra *a, const Index *x, int64_t n);  // x * n
+
+// As OP_FLOORDIV and OP_MOD. A division by zero is the caller's to check.
+const Index *index_div(Algebra *a, const Index *x, const Index *y);
+const Index *index_mod(Algebra *a, const Index *x, const Index *y);
+const Index *index_ceil_div(Algebra *a, const Index *x, int64_t n);
+const Index *index_min(Algebra *a, const Index *x, const Index *y);
+const Index *index_max(Algebra *a, const Index *x, const Index *y);
+
+static inline bool index_is_const(const Index *x) { return x->term_count == 0; }
+static inline bool index_is(const Index *x, int64_t n) {
+    return x->term_count == 0 && x->constant == n;
+}
+Value *index_as_var(const Index *x);    // The value that `x` is, or NULL.
+bool index_is_polynomial(const Index *x); // No `//`, `%`, `min` or `max`.
+bool index_mentions(const Index *x, const Value *value);
+
+// Rebuilds `x` with each value replaced by what `replace` gives; NULL keeps the value.
+typedef const Index *(*IndexReplacer)(void *data, Value *value);
+const Index *index_rewrite(Algebra *a, const Index *x, IndexReplacer replace, void *data);
+const Index *index_substitute(Algebra *a, const Index *x, Value *value, const Index *with);
+
+// How much `x` grows when `value` grows by one, or NULL if it is not linear in `value`.
+const Index *index_stride(Algebra *a, const Index *x, const Value *value);
+
+// The row-major position of `subscripts`. Divisions that only undo a reshape cancel here.
+const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Index *const *sizes,
+                           int rank);
+
+// Whether `x >= 0` follows from the values' ranges and from `facts`, each of which is `>= 0`.
+bool index_nonnegative(Algebra *a, const Index *x);
+bool index_nonnegative_given(Algebra *a, const Index *x, IndexList facts);
+
+// A typical magnitude, for cost models only.
+double index_estimate(const Index *x);
+
+// In the values' own names, as in "2 * N - 1".
+const char *index_text(Compiler *c, const Index *x);
+
+#endif

@@ -1,0 +1,154 @@
+// The tensor IR: typed SSA with nesting regions.
+//
+// A function is a block, a block is a list of instructions, and some instructions hold blocks. Values
+// never change. Every tensor is dense, and a rank-0 tensor is a scalar. Broadcasts, slices, reshapes
+// and products have no instruction of their own: they are nests that read.
+#ifndef TD_IR_IR_H
+#define TD_IR_IR_H
+
+#include "base/diag.h"
+#include "ir/index.h"
+#include "ir/op.h"
+
+typedef struct Instr Instr;
+typedef struct Block Block;
+typedef VEC(Value *) ValueList;
+typedef VEC(Instr *) InstrList;
+
+typedef struct {
+    DType dtype;
+    int rank;
+    const Index *const *sizes;
+} Type;
+
+struct Value {
+    int id;
+    Type type;
+    Instr *def;              // NULL for a block's parameter.
+    Block *block;            // Where it is defined.
+    const Index *low, *high; // Inclusive bounds of an i64 scalar; NULL where unknown.
+    const char *name;        // For messages and listings; may be NULL.
+};
+
+// Where an instruction runs. The checker settles `kind` once the devices are unified.
+typedef enum { DEVICE_CPU, DEVICE_CUDA } DeviceKind;
+typedef struct {
+    DeviceKind kind;
+} Placement;
+
+// Templates are those of runtime/abi.h: `{}` stands for the next operand.
+#define INSTR_KINDS(X)                                                                             \
+    X(CONST, "const")   /* `constant`, or for a string `text`. */                                  \
+    X(TABLE, "table")   /* A constant tensor, whose elements are `data`. */                        \
+    X(INDEX, "index")   /* indices[0] as an i64. */                                                \
+    X(NONNEG, "nonneg") /* Whether indices[0] >= 0. */                                             \
+    X(OP, "op")         /* `op` on scalar operands. */                                             \
+    X(CAST, "cast")     /* A scalar, converted to the result's type. */                            \
+    X(NARROW, "narrow") /* f32 back to f16 or bf16 after arithmetic; need not round. */            \
+    X(READ, "read")     /* operands[0] at `indices`, which are in range. */                        \
+    X(NEST, "nest")     /* blocks[0] for each axis value below indices[0]; see Combine. */         \
+    X(UPDATE, "update") /* operands[0] after the writes to the parameter of blocks[0]. */          \
+    X(WRITE, "write")   /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */        \
+    X(IF, "if")         /* What blocks[0] yields if operands[0], else what blocks[1] does. */      \
+    X(LOOP, "loop")     /* See ir_begin_loop. */                                                   \
+    X(ARGSORT, "argsort")     /* The stable order of a vector; descending if `flag`. */            \
+    X(TRANSFER, "transfer")   /* operands[0] on `placement`, at the GPU index operands[1]. */      \
+    X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \
+    X(PRINT, "print")         /* Prints the template `text` and a line end. */                     \
+    X(FORMAT, "format")       /* The template `text` as a string. */                               \
+    X(SAME_TEXT, "same_text") /* Whether two strings are equal. */                                 \
+    X(LOAD, "load")           /* The sizes, then the tensor, under key `text` in operands[0]. */   \
+    X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
+    X(EXISTS, "exists")       /* Whether the path operands[0] exists. */
+
+#define INSTR_AS_ENUM(tag, name) IR_##tag,
+typedef enum { INSTR_KINDS(INSTR_AS_ENUM) } InstrKind;
+
+// How a nest makes one result from what its body yields at each step. Only the first two take tensors.
+// Over no steps a sum is 0, a product 1, `min` and `max` the type's largest and smallest value (an
+// infinity for floats) and a position 0.
+#define COMBINES(X)                                                                                \
+    X(STACK, "stack")   /* A new leading axis: this is a map. */                                   \
+    X(CONCAT, "concat") /* Pieces joined along axis 0; all but the last have indices[1] rows. */   \
+    X(SUM, "sum")                                                                                  \
+    X(PROD, "prod")                                                                                \
+    X(MIN, "min")                                                                                  \
+    X(MAX, "max")                                                                                  \
+    X(ARGMIN, "argmin") /* The first position of the extreme; NaN beats everything. */             \
+    X(ARGMAX, "argmax")                                                                            \
+    X(CUMSUM, "cumsum") /* A vector of the results so far, the current step included. */           \
+    X(CUMPROD, "cumprod")
+
+#define COMBINE_AS_ENUM(tag, name) COMBINE_##tag,
+typedef enum { COMBINES(COMBINE_AS_ENUM) } Combine;
+
+// What an instruction may do besides giving its results, itself or in its blocks.
+enum {
+    MAY_FAIL = 1,       // It holds a check.
+    MAY_MISBEHAVE = 2,  // Run where it was not written, it may read out of range or never end.
+    HAS_WRITES = 4,     // It writes to an update that encloses it.
+    HAS_EFFECTS = 8,    // It prints or touches files.
+};
+
+struct Instr {
+    InstrKind kind;
+    Span at; // Always in the user's source.
+    const Placement *placement;
+    Block *parent;
+    ValueList operands, results;
+    IndexList indices;
+    Block *blocks[2];
+    int traits;
+    Op op;
+    Scalar constant;
+    const char *text;
+    const void *data;
+    bool flag; // For a nest: it was made to be stored, so fusion must not inline it.
+    VEC(Combine) combines;
+};
+
+struct Block {
+    Instr *owner; // NULL for a function's body.
+    Block *parent;
+    int depth;
+    ValueList params, yields;
+    InstrList instrs;
+    IndexList facts; // Each is >= 0 throughout the block.
+    Map known;       // Its pure instructions, by content.
+};
+
+typedef struct {
+    Algebra *algebra;
+    const char *name;
+    Block *body;        // Its parameters and yields are the function's.
+    ValueList writable; // The `inout` parameters, whose memory the function may reuse.
+} Function;
+
+static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->params.items[0]; }
+static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }
+static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
+static inline bool combine_scans(Combine how) { return how >= COMBINE_CUMSUM; }
+static inline bool combine_reduces(Combine how) {
+    return !combine_collects(how) && !combine_scans(how);
+}
+
+// Whether `inner` is `outer` or lies inside it.
+bool block_contains(const Block *outer, const Block *inner);
+
+// Which of its instruction's results `value` is.
+int result_position(const Value *value);
+
+// Whether `value` is a numeric constant, and which.
+bool value_constant(const Value *value, Scalar *out);
+
+// What a reduction or scan gives over no steps.
+Scalar combine_identity(Combine how, DType t);
+
+// Calls `visit` on every value that the instruction or its blocks use, repeats included: operands,
+// the values in indices and in sizes, and yields.
+void instr_visit_uses(const Instr *instr, void (*visit)(void *data, Value *used), void *data);
+
+// The values that it uses and that are defined outside it, once each.
+ValueList instr_free_values(Compiler *c, const Instr *instr);
+
+#endif
