@@ -1,0 +1,12 @@
+// From text to syntax trees. Both entry points raise at the first error, and both keep `source`.
+#ifndef TD_SYNTAX_PARSE_H
+#define TD_SYNTAX_PARSE_H
+
+#include "syntax/ast.h"
+
+SyntaxTree *parse_file(Compiler *c, const Source *source);
+
+// The whole of `source` as one expression, such as a value on the command line.
+Expr *parse_expression(Compiler *c, const Source *source);
+
+#endif
