@@ -1,0 +1,104 @@
+// An arena of zeroed chunks, and unwinding by longjmp. Nothing is freed before the whole compiler
+// is, so an error can leave from anywhere without leaking.
+#include "base/state.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 128 * 1024 };
+
+// A program that expands without end gets an error before the system kills the process.
+static const size_t max_bytes_held = (size_t)4 << 30;
+
+typedef struct Chunk {
+    struct Chunk *older;
+    alignas(max_align_t) char bytes[];
+} Chunk;
+
+typedef struct Deferred {
+    struct Deferred *older;
+    void (*release)(void *data);
+    void *data;
+} Deferred;
+
+Compiler *compiler_new(void) { return calloc(1, sizeof(Compiler)); }
+
+void compiler_free(Compiler *c) {
+    if (!c) return;
+    while (c->deferred) {
+        Deferred *deferred = c->deferred;
+        c->deferred = deferred->older;
+        deferred->release(deferred->data);
+        free(deferred);
+    }
+    while (c->chunks) {
+        Chunk *chunk = c->chunks;
+        c->chunks = chunk->older;
+        free(chunk);
+    }
+    free(c);
+}
+
+bool compiler_try(Compiler *c, void (*work)(void *data), void *data) {
+    jmp_buf landing;
+    jmp_buf *outer = c->landing;
+    c->landing = &landing;
+    if (setjmp(landing)) {
+        c->landing = outer;
+        return false;
+    }
+    work(data);
+    c->landing = outer;
+    return true;
+}
+
+void compiler_unwind(Compiler *c) { longjmp(*c->landing, 1); }
+
+void compiler_exhausted(Compiler *c) {
+    c->out_of_memory = true;
+    c->error_count++;
+    compiler_unwind(c);
+}
+
+void compiler_defer(Compiler *c, void (*release)(void *data), void *data) {
+    // Not from the arena, whose failure would unwind past the chance to release `data`.
+    Deferred *deferred = malloc(sizeof *deferred);
+    if (!deferred) {
+        release(data);
+        compiler_exhausted(c);
+    }
+    *deferred = (Deferred){c->deferred, release, data};
+    c->deferred = deferred;
+}
+
+static char *new_chunk(Compiler *c, size_t bytes) {
+    if (bytes > max_bytes_held - c->bytes_held) compiler_exhausted(c);
+    Chunk *chunk = calloc(1, sizeof(Chunk) + bytes);
+    if (!chunk) compiler_exhausted(c);
+    chunk->older = c->chunks;
+    c->chunks = chunk;
+    c->bytes_held += bytes;
+    return chunk->bytes;
+}
+
+void *compiler_alloc(Compiler *c, size_t bytes) {
+    if (bytes > CHUNK_BYTES / 4) return new_chunk(c, bytes);
+    // Even an empty request gets an address of its own, since addresses are keys.
+    size_t unit = alignof(max_align_t);
+    size_t rounded = bytes ? (bytes + unit - 1) / unit * unit : unit;
+    if (rounded > c->room) {
+        c->next = new_chunk(c, CHUNK_BYTES);
+        c->room = CHUNK_BYTES;
+    }
+    char *memory = c->next;
+    c->next += rounded;
+    c->room -= rounded;
+    return memory;
+}
+
+void *compiler_copy(Compiler *c, const void *data, size_t bytes) {
+    void *copy = compiler_alloc(c, bytes);
+    if (bytes) memcpy(copy, data, bytes);
+    return copy;
+}

@@ -1,0 +1,27 @@
+// The inside of a Compiler, for the files of this folder only.
+#ifndef TD_BASE_STATE_H
+#define TD_BASE_STATE_H
+
+#include <setjmp.h>
+
+#include "base/map.h"
+#include "base/text.h"
+
+struct Compiler {
+    struct Chunk *chunks;
+    char *next; // The unused part of the chunk being filled, and its size.
+    size_t room;
+    size_t bytes_held;
+    struct Deferred *deferred;
+    jmp_buf *landing; // Of the innermost compiler_try.
+
+    int error_count;
+    bool out_of_memory;
+    Text report;
+    Map reported; // The text of each error in `report`.
+};
+
+// Raises the one error that needs no memory.
+_Noreturn void compiler_exhausted(Compiler *c);
+
+#endif
