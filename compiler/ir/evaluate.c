@@ -1,0 +1,411 @@
+// Runs each instruction as it is written. Every value owns one array, which it refills each time it
+// is defined, and values pass between blocks by copying: slow, but nothing can alias.
+#include "ir/evaluate.h"
+
+#include "base/text.h"
+#include "ir/print.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Array array;
+    int64_t capacity;
+    Scalar extreme; // Of an argmin or argmax under way.
+    int64_t filled; // How many elements a nest has collected.
+} Slot;
+
+typedef struct {
+    Compiler *c;
+    Slot *slots; // By value id.
+    int64_t steps_left;
+    Text printed;
+    Evaluation outcome;
+} Evaluator;
+
+int64_t array_count(const Array *array) {
+    int64_t count = 1;
+    for (int axis = 0; axis < array->rank; axis++) count *= array->sizes[axis];
+    return count;
+}
+
+static _Noreturn void broken(const Evaluator *e, const Value *value, const char *fault) {
+    const Instr *def = value->def;
+    diag_internal(e->c, "evaluating %%%d (%s): %s", value->id,
+                  def && def->at.source ? span_place(e->c, def->at) : "a parameter", fault);
+}
+
+static Slot *slot_of(const Evaluator *e, const Value *value) { return &e->slots[value->id]; }
+
+static Array *array_of(const Evaluator *e, const Value *value) {
+    Array *array = &slot_of(e, value)->array;
+    if (!array->elements) broken(e, value, "it is used before it is defined");
+    return array;
+}
+
+static Scalar scalar_of(const Evaluator *e, const Value *value) {
+    return array_of(e, value)->elements[0];
+}
+
+static int64_t index_value(const Evaluator *e, const Index *x);
+
+static int64_t atom_value(const Evaluator *e, const Atom *atom) {
+    static const Op ops[] = {
+        [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
+    if (atom->kind == ATOM_VALUE) return scalar_of(e, atom->value).i;
+    Scalar sides[] = {{.i = index_value(e, atom->left)}, {.i = index_value(e, atom->right)}};
+    return op_evaluate(ops[atom->kind], DT_I64, sides).i;
+}
+
+static int64_t index_value(const Evaluator *e, const Index *x) {
+    uint64_t sum = (uint64_t)x->constant;
+    for (const Term *term = x->terms; term != x->terms + x->term_count; term++) {
+        uint64_t product = (uint64_t)term->coefficient;
+        for (int i = 0; i < term->degree; i++) product *= (uint64_t)atom_value(e, term->atoms[i]);
+        sum += product;
+    }
+    return (int64_t)sum;
+}
+
+// Makes room for the elements of `value`, once its sizes are set.
+static Array *reserve(Evaluator *e, const Value *value) {
+    Slot *slot = slot_of(e, value);
+    slot->array.dtype = value->type.dtype;
+    slot->array.rank = value->type.rank;
+    int64_t count = array_count(&slot->array);
+    if (count > slot->capacity || !slot->array.elements) {
+        slot->capacity = count > 2 * slot->capacity ? count : 2 * slot->capacity + 1;
+        slot->array.elements = NEW_ARRAY(e->c, Scalar, slot->capacity);
+    }
+    return &slot->array;
+}
+
+// Gives `value` the sizes that its type says, and unspecified elements.
+static Array *create(Evaluator *e, const Value *value) {
+    for (int axis = 0; axis < value->type.rank; axis++) {
+        int64_t size = index_value(e, value->type.sizes[axis]);
+        if (size < 0) broken(e, value, "it has a negative size");
+        slot_of(e, value)->array.sizes[axis] = size;
+    }
+    return reserve(e, value);
+}
+
+static void set_scalar(Evaluator *e, const Value *value, Scalar x) {
+    reserve(e, value)->elements[0] = x;
+}
+
+static void assign(Evaluator *e, const Value *value, const Array *from) {
+    if (from->dtype != value->type.dtype || from->rank != value->type.rank)
+        broken(e, value, "it is given a value of another type");
+    memcpy(slot_of(e, value)->array.sizes, from->sizes, sizeof(int64_t) * (size_t)from->rank);
+    Array *to = reserve(e, value);
+    for (int64_t i = 0, count = array_count(to); i < count; i++)
+        to->elements[i] = from->elements[i];
+}
+
+static void check_sizes(const Evaluator *e, Value *const *values, int count) {
+    for (int i = 0; i < count; i++)
+        for (int axis = 0; axis < values[i]->type.rank; axis++)
+            if (array_of(e, values[i])->sizes[axis] != index_value(e, values[i]->type.sizes[axis]))
+                broken(e, values[i], "its sizes are not those of its type");
+}
+
+static void assign_all(Evaluator *e, Value *const *to, Value *const *from, int count) {
+    for (int i = 0; i < count; i++) assign(e, to[i], array_of(e, from[i]));
+    check_sizes(e, to, count);
+}
+
+// The element of operands[0] that a read or a write names.
+static Scalar *element_at(const Evaluator *e, const Instr *instr) {
+    const Value *tensor = instr->operands.items[0];
+    const Array *array = array_of(e, tensor);
+    int64_t position = 0;
+    for (int axis = 0; axis < array->rank; axis++) {
+        int64_t at = index_value(e, instr->indices.items[axis]), size = array->sizes[axis];
+        if (at < 0 || at >= size)
+            broken(e, tensor,
+                   string_format(e->c, "an unchecked %s at %" PRId64 " of %" PRId64 " on axis %d",
+                                 instr_kind_name(instr->kind), at, size, axis));
+        position = position * size + at;
+    }
+    return &array->elements[position];
+}
+
+static Scalar apply(Op op, DType t, Scalar x, Scalar y) {
+    return op_evaluate(op, t, (Scalar[]){x, y});
+}
+
+static DType accumulator_type(DType t) { return dtype_is_float(t) ? DT_F64 : t; }
+
+static Scalar rounded(Scalar x, DType t) { return td_element_convert(x, accumulator_type(t), t); }
+
+// The order of sorting, in which NaN is the largest value.
+static bool sorts_before(DType t, Scalar x, Scalar y) {
+    if (dtype_is_float(t) && isnan(y.f)) return !isnan(x.f);
+    return apply(OP_LT, t, x, y).i;
+}
+
+static bool is_more_extreme(Combine how, DType t, Scalar x, Scalar extreme) {
+    if (dtype_is_float(t) && (isnan(x.f) || isnan(extreme.f))) return !isnan(extreme.f);
+    return how == COMBINE_ARGMIN ? sorts_before(t, x, extreme) : sorts_before(t, extreme, x);
+}
+
+static void collect(Evaluator *e, const Instr *nest, Combine how, const Value *result,
+                    const Array *piece) {
+    Slot *slot = slot_of(e, result);
+    int64_t count = array_count(piece);
+    bool fits = slot->filled + count <= array_count(&slot->array);
+    for (int axis = 1; axis < slot->array.rank; axis++)
+        fits &= slot->array.sizes[axis] == piece->sizes[axis - (how == COMBINE_STACK)];
+    if (how == COMBINE_CONCAT &&
+        scalar_of(e, nest_axis(nest)).i + 1 < index_value(e, nest_extent(nest)))
+        fits &= piece->sizes[0] == index_value(e, nest->indices.items[1]);
+    if (!fits) broken(e, result, "a step yields a piece of the wrong sizes");
+    for (int64_t i = 0; i < count; i++) slot->array.elements[slot->filled++] = piece->elements[i];
+}
+
+static void combine(Evaluator *e, const Instr *nest, int position, int64_t step) {
+    Combine how = nest->combines.items[position];
+    const Array *piece = array_of(e, nest->blocks[0]->yields.items[position]);
+    Slot *slot = slot_of(e, nest->results.items[position]);
+    Scalar *so_far = slot->array.elements, x = piece->elements[0];
+    DType t = accumulator_type(piece->dtype);
+    switch (how) {
+    case COMBINE_STACK:
+    case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
+    case COMBINE_SUM: *so_far = apply(OP_ADD, t, *so_far, x); break;
+    case COMBINE_PROD: *so_far = apply(OP_MUL, t, *so_far, x); break;
+    case COMBINE_MIN: *so_far = apply(OP_MIN, t, *so_far, x); break;
+    case COMBINE_MAX: *so_far = apply(OP_MAX, t, *so_far, x); break;
+    case COMBINE_ARGMIN:
+    case COMBINE_ARGMAX:
+        if (step && !is_more_extreme(how, t, x, slot->extreme)) break;
+        so_far->i = step;
+        slot->extreme = x;
+        break;
+    case COMBINE_CUMSUM:
+    case COMBINE_CUMPROD:
+        if (step >= slot->array.sizes[0])
+            broken(e, nest->results.items[position], "it is shorter than its nest");
+        so_far[step] =
+            step ? apply(how == COMBINE_CUMSUM ? OP_ADD : OP_MUL, t, so_far[step - 1], x) : x;
+        break;
+    }
+}
+
+static void begin_result(Evaluator *e, Combine how, const Value *result) {
+    Array *array = create(e, result);
+    slot_of(e, result)->filled = 0;
+    if (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX)
+        array->elements[0].i = 0;
+    else if (combine_reduces(how))
+        array->elements[0] = combine_identity(how, array->dtype);
+}
+
+static void end_result(Evaluator *e, Combine how, const Value *result) {
+    Array *array = array_of(e, result);
+    int64_t count = array_count(array);
+    if (!combine_collects(how))
+        for (int64_t i = 0; i < count; i++)
+            array->elements[i] = rounded(array->elements[i], array->dtype);
+    else if (slot_of(e, result)->filled != count)
+        broken(e, result, "its nest does not fill it");
+}
+
+// These return false once a check has failed or the steps have run out.
+static bool run_block(Evaluator *e, const Block *block);
+
+static bool run_nest(Evaluator *e, const Instr *nest) {
+    int64_t extent = index_value(e, nest_extent(nest));
+    if (extent < 0) broken(e, nest_axis(nest), "its extent is negative");
+    int count = nest->results.count;
+    for (int i = 0; i < count; i++)
+        begin_result(e, nest->combines.items[i], nest->results.items[i]);
+    for (int64_t step = 0; step < extent; step++) {
+        set_scalar(e, nest_axis(nest), (Scalar){.i = step});
+        if (!run_block(e, nest->blocks[0])) return false;
+        for (int i = 0; i < count; i++) combine(e, nest, i, step);
+    }
+    for (int i = 0; i < count; i++) end_result(e, nest->combines.items[i], nest->results.items[i]);
+    return true;
+}
+
+// The results hold the carried values between steps, so that a step may permute them.
+static bool run_loop(Evaluator *e, const Instr *loop) {
+    const Block *body = loop->blocks[0];
+    int count = loop->results.count;
+    bool has_limit = loop->indices.count && loop->indices.items[0];
+    int64_t limit = has_limit ? index_value(e, loop->indices.items[0]) : INT64_MAX;
+    assign_all(e, loop->results.items, loop->operands.items, count);
+    bool again = true;
+    for (int64_t step = 0; again && step < limit; step++) {
+        set_scalar(e, nest_axis(loop), (Scalar){.i = step});
+        assign_all(e, body->params.items + 1, loop->results.items, count);
+        if (!run_block(e, body)) return false;
+        again = scalar_of(e, body->yields.items[0]).i;
+        assign_all(e, loop->results.items, body->yields.items + 1, count);
+    }
+    return true;
+}
+
+static bool run_if(Evaluator *e, const Instr *branch) {
+    const Block *taken = branch->blocks[!scalar_of(e, branch->operands.items[0]).i];
+    if (!run_block(e, taken)) return false;
+    assign_all(e, branch->results.items, taken->yields.items, branch->results.count);
+    return true;
+}
+
+static bool run_update(Evaluator *e, const Instr *update) {
+    const Block *body = update->blocks[0];
+    assign_all(e, body->params.items, update->operands.items, 1);
+    if (!run_block(e, body)) return false;
+    assign_all(e, update->results.items, body->params.items, 1);
+    return true;
+}
+
+static void run_write(Evaluator *e, const Instr *write) {
+    Scalar *element = element_at(e, write), x = scalar_of(e, write->operands.items[1]);
+    DType t = write->operands.items[0]->type.dtype;
+    *element = write->flag ? rounded(apply(OP_ADD, accumulator_type(t), *element, x), t) : x;
+}
+
+typedef struct {
+    const Array *keys;
+    bool descending;
+} Ordering;
+
+static int compare_positions(const void *left, const void *right, void *data) {
+    const Ordering *ordering = data;
+    int64_t i = ((const Scalar *)left)->i, j = ((const Scalar *)right)->i;
+    DType t = ordering->keys->dtype;
+    Scalar x = ordering->keys->elements[i], y = ordering->keys->elements[j];
+    int order = sorts_before(t, y, x) - sorts_before(t, x, y);
+    if (order) return ordering->descending ? -order : order;
+    return (i > j) - (i < j);
+}
+
+static void run_argsort(Evaluator *e, const Instr *instr) {
+    Ordering ordering = {array_of(e, instr->operands.items[0]), instr->flag};
+    Array *order = create(e, instr->results.items[0]);
+    if (order->sizes[0] != ordering.keys->sizes[0])
+        broken(e, instr->results.items[0], "it is not as long as its keys");
+    for (int64_t i = 0; i < order->sizes[0]; i++) order->elements[i].i = i;
+    qsort_r(order->elements, (size_t)order->sizes[0], sizeof(Scalar), compare_positions, &ordering);
+}
+
+static void append_array(Compiler *c, Text *text, const Array *array) {
+    if (array->rank) text_printf(c, text, "[");
+    for (int64_t i = 0; i < array_count(array); i++) {
+        Scalar x = array->elements[i];
+        if (i) text_printf(c, text, ", ");
+        if (array->dtype == DT_STR)
+            text_printf(c, text, "%s", (const char *)x.p);
+        else if (dtype_is_float(array->dtype))
+            text_printf(c, text, "%g", x.f);
+        else
+            text_printf(c, text, array->dtype == DT_U64 ? "%" PRIu64 : "%" PRId64, x.i);
+    }
+    if (array->rank) text_printf(c, text, "]");
+}
+
+// Tensors are shown flat, and numbers as printf shows them.
+static const char *filled_template(Evaluator *e, const Instr *instr) {
+    Text text = {0};
+    int next = instr->kind == IR_CHECK;
+    for (const char *at = instr->text; *at; at++) {
+        if (at[0] == '{' && at[1] == '}' && next < instr->operands.count) {
+            append_array(e->c, &text, array_of(e, instr->operands.items[next++]));
+            at++;
+            continue;
+        }
+        text_append(e->c, &text, at, 1);
+        if ((at[0] == '{' || at[0] == '}') && at[1] == at[0]) at++;
+    }
+    return text_string(&text);
+}
+
+// The result of an instruction that gives one scalar and holds no block.
+static Scalar scalar_result(Evaluator *e, const Instr *instr) {
+    DType to = instr->results.items[0]->type.dtype;
+    switch (instr->kind) {
+    case IR_CONST: return to == DT_STR ? (Scalar){.p = (void *)instr->text} : instr->constant;
+    case IR_INDEX: return (Scalar){.i = index_value(e, instr->indices.items[0])};
+    case IR_NONNEG: return (Scalar){.i = index_value(e, instr->indices.items[0]) >= 0};
+    case IR_READ: return *element_at(e, instr);
+    case IR_FORMAT: return (Scalar){.p = (void *)filled_template(e, instr)};
+    default: break;
+    }
+    Scalar operands[3] = {{.i = 0}};
+    for (int i = 0; i < instr->operands.count; i++)
+        operands[i] = scalar_of(e, instr->operands.items[i]);
+    DType from = VEC_LAST(instr->operands)->type.dtype;
+    if (instr->kind == IR_OP) return op_evaluate(instr->op, from, operands);
+    if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
+    return td_element_convert(operands[0], from, to);
+}
+
+static bool run_instr(Evaluator *e, const Instr *instr) {
+    switch (instr->kind) {
+    case IR_CONST:
+    case IR_INDEX:
+    case IR_NONNEG:
+    case IR_OP:
+    case IR_CAST:
+    case IR_NARROW:
+    case IR_READ:
+    case IR_FORMAT:
+    case IR_SAME_TEXT: set_scalar(e, instr->results.items[0], scalar_result(e, instr)); break;
+    case IR_TABLE: {
+        Array *table = create(e, instr->results.items[0]);
+        for (int64_t i = 0; i < array_count(table); i++)
+            table->elements[i] = td_element_load(table->dtype, instr->data, i);
+        break;
+    }
+    case IR_NEST: return run_nest(e, instr);
+    case IR_UPDATE: return run_update(e, instr);
+    case IR_IF: return run_if(e, instr);
+    case IR_LOOP: return run_loop(e, instr);
+    case IR_WRITE: run_write(e, instr); break;
+    case IR_ARGSORT: run_argsort(e, instr); break;
+    case IR_TRANSFER: assign_all(e, instr->results.items, instr->operands.items, 1); break;
+    case IR_CHECK:
+        if (scalar_of(e, instr->operands.items[0]).i) break;
+        e->outcome.failed_check = instr;
+        e->outcome.message = filled_template(e, instr);
+        return false;
+    case IR_PRINT: text_printf(e->c, &e->printed, "%s\n", filled_template(e, instr)); break;
+    case IR_LOAD:
+    case IR_SAVE:
+    case IR_EXISTS: diag_internal(e->c, "the evaluator does not touch files");
+    }
+    return true;
+}
+
+static bool run_block(Evaluator *e, const Block *block) {
+    e->steps_left -= block->instrs.count + 1;
+    if (e->steps_left < 0) return false;
+    for (int i = 0; i < block->instrs.count; i++)
+        if (!run_instr(e, block->instrs.items[i])) return false;
+    return true;
+}
+
+Evaluation ir_evaluate(const Function *f, const Array *arguments, int64_t step_limit) {
+    Compiler *c = f->algebra->c;
+    const Block *body = f->body;
+    Evaluator e = {.c = c, .steps_left = step_limit};
+    e.slots = NEW_ARRAY(c, Slot, f->algebra->value_count + 1);
+    for (int i = 0; i < body->params.count; i++) assign(&e, body->params.items[i], &arguments[i]);
+    check_sizes(&e, body->params.items, body->params.count);
+    if (run_block(&e, body)) {
+        Array *results = NEW_ARRAY(c, Array, body->yields.count);
+        for (int i = 0; i < body->yields.count; i++)
+            results[i] = *array_of(&e, body->yields.items[i]);
+        e.outcome.results = results;
+    } else if (!e.outcome.failed_check) {
+        return (Evaluation){.gave_up = true};
+    }
+    e.outcome.printed = text_string(&e.printed);
+    return e.outcome;
+}
