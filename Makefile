@@ -1,0 +1,176 @@
+# Builds the compiler at build/tdc. `make help` lists the targets and settings.
+
+define HELP
+make                 Build $(BUILD)/tdc. Installs nothing.
+make demo            Build, and run an example.
+make test            Build, and run the tests.
+make test-full       The tests again under the sanitizers, with many more random programs.
+make lint            clang-format, clang-tidy, ruff and mypy.
+make format          Format the C and Python sources in place.
+make bench           Time the benchmark suite beside NumPy, PyTorch and JAX (options in ARGS=).
+make objects         Only compile.
+make unit-TOPIC      Build and run tests/unit/TOPIC.c alone.
+make clean           Remove $(BUILD).
+
+BUILD=folder         Build somewhere other than build.
+LLVM_CONFIG=program  Use another LLVM, version 19 or later.
+SANITIZE=list        As for -fsanitize, such as address,undefined. Use it with its own BUILD.
+INSTALL=no           demo, test, lint and bench only name what is missing, and do not install it.
+endef
+
+BUILD ?= build
+LLVM_CONFIG ?= llvm-config-19
+INSTALL ?= yes
+CFLAGS ?= -O2 -g
+WARNINGS ?= -Wall -Wextra -Werror
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(JOBS))
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# Flags. Those that ask LLVM are expanded late, so that a missing LLVM is reported by `packages`.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -Icompiler -I. -isystem $(LLVM_INCLUDE)
+LLVM_INCLUDE = $(eval LLVM_INCLUDE := $$(shell $(LLVM_CONFIG) --includedir))$(LLVM_INCLUDE)
+SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -ffp-contract=off -pthread \
+	-fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -MMD -MP
+
+# Static LLVM at a fixed address leaves the loader nothing to relocate, so tdc starts in a few ms.
+LLVM_LIBS = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs orcjit passes x86 aarch64)
+LINK = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -no-pie -pthread \
+	-Wl,--gc-sections -Wl,--as-needed $(LDFLAGS)
+LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz -lzstd -ldl -lm
+
+# Sources.
+find = $(sort $(wildcard $(1)/*.$(2) $(1)/*/*.$(2) $(1)/*/*/*.$(2)))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+CLI_SOURCES := $(call find,compiler/cli,c)
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
+TEST_SOURCES := $(call find,tests,c)
+SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(TEST_SOURCES)
+HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
+STDLIB := $(sort $(wildcard stdlib/*.td))
+GENERATED := $(patsubst grammar/%.re,%,$(wildcard grammar/*.re)) stdlib
+
+CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
+CORE_OBJECTS := $(call objects,$(CORE_SOURCES)) $(GENERATED:%=$(BUILD)/gen/%.o)
+TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
+
+.PHONY: all help objects packages demo test run-tests test-full lint format bench clean FORCE
+
+all: $(BUILD)/tdc
+
+help:
+	@: $(info $(HELP))
+
+objects: $(CLI_OBJECTS) $(CORE_OBJECTS)
+
+clean:
+	rm -rf $(BUILD)
+
+# Building.
+PACKAGES = LLVM_CONFIG='$(LLVM_CONFIG)' CC='$(CC)' PYTHON='$(PYTHON)' scripts/packages.sh
+say = @mkdir -p $(@D) && echo '  $(1) $(2)'
+
+packages:
+	@INSTALL=no $(PACKAGES) build
+
+# These files change only when their text does, so that new flags or a removed source rebuild.
+record = @mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+$(BUILD)/flags: FORCE | packages
+	$(call record,$(COMPILE))
+$(BUILD)/members: FORCE
+	$(call record,$(SOURCES) $(GENERATED) $(STDLIB) $(LDFLAGS))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(call say,CC,$<)
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c $(BUILD)/flags
+	$(call say,CC,$<)
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/gen/%.c: grammar/%.re | packages
+	$(call say,RE2C,$<)
+	@re2c -W --no-generation-date $< -o $@
+
+$(BUILD)/gen/stdlib.c: scripts/embed_stdlib.sh $(STDLIB) $(BUILD)/members
+	$(call say,EMBED,stdlib)
+	@scripts/embed_stdlib.sh $(STDLIB) > $@
+
+$(BUILD)/core.a: $(CORE_OBJECTS) $(BUILD)/members
+	@rm -f $@ && $(AR) rcsT $@ $(CORE_OBJECTS)
+
+$(BUILD)/tdc: $(CLI_OBJECTS) $(BUILD)/core.a
+	$(call say,LINK,$@)
+	@$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/tests: $(TEST_OBJECTS) $(BUILD)/core.a
+	$(call say,LINK,$@)
+	@$(LINK) $^ $(LIBS) -lcriterion -o $@
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a
+	$(call say,LINK,$@)
+	@$(LINK) $^ $(LIBS) -lcriterion -o $@
+
+-include $(wildcard $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(TEST_OBJECTS)))
+
+# Using it. Each of these installs what it lacks before it builds anything.
+NEED = @INSTALL=$(INSTALL) $(PACKAGES)
+VENV = @INSTALL=$(INSTALL) PYTHON='$(PYTHON)' scripts/venv.sh
+TEST_VENV ?= $(BUILD)/venv
+TEST_ENV = TD_VERIFY=1 TDC=$(abspath $(BUILD)/tdc)
+
+demo:
+	$(NEED) build
+	@$(MAKE) all
+	$(BUILD)/tdc run examples/demo.td
+
+test:
+	$(NEED) build test python
+	$(VENV) $(TEST_VENV) tests/requirements.txt
+	@$(MAKE) run-tests
+
+run-tests: $(BUILD)/tdc $(BUILD)/tests
+	$(TEST_ENV) $(BUILD)/tests --jobs $(JOBS)
+	$(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests
+
+test-full: test
+	TD_RANDOM_PROGRAMS=5000 $(TEST_ENV) $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
+	@$(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) SANITIZE=address,undefined
+
+unit-%: $(BUILD)/unit/% FORCE
+	$(TEST_ENV) $< --jobs $(JOBS)
+
+bench:
+	$(NEED) build python bench
+	$(VENV) $(BUILD)/bench-venv bench/requirements.txt
+	@$(MAKE) all
+	TDC=$(abspath $(BUILD)/tdc) $(BUILD)/bench-venv/bin/python bench/run.py $(ARGS)
+
+lint:
+	$(NEED) build test python lint
+	$(VENV) $(TEST_VENV) tests/requirements.txt
+	@$(MAKE) --keep-going lint-format lint-python $(TIDY_STAMPS)
+
+format:
+	$(VENV) $(TEST_VENV) tests/requirements.txt
+	clang-format-14 -i $(SOURCES) $(HEADERS)
+	$(TEST_VENV)/bin/ruff format .
+
+.PHONY: lint-format lint-python
+TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(CLI_SOURCES) $(CORE_SOURCES))
+
+lint-format:
+	@clang-format-14 --dry-run --Werror $(SOURCES) $(HEADERS)
+
+lint-python:
+	$(TEST_VENV)/bin/ruff check .
+	$(TEST_VENV)/bin/ruff format --check .
+	$(TEST_VENV)/bin/mypy
+
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	$(call say,TIDY,$<)
+	@clang-tidy-14 --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics && touch $@

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Usage: embed_stdlib.sh FILE.td...
+# Prints the C that defines compiler/elaborate/stdlib.h. Bytes are written as numbers, so that
+# nothing in a file needs escaping.
+set -eu
+
+echo '#include "elaborate/stdlib.h"'
+for file; do
+    echo "static const unsigned char text_$(basename "$file" .td)[] = {"
+    od -An -v -tu1 "$file" | sed 's/[0-9][0-9]*/&,/g'
+    echo '0};'
+done
+echo 'const LibraryFile library_files[] = {'
+for file; do
+    name=$(basename "$file" .td)
+    echo "{\"$name\", (const char *)text_$name},"
+done
+echo '{0}};'
+echo "const int library_file_count = $#;"
