@@ -1,9 +1,9 @@
 // The only way to make tensor IR.
 //
-// The builder folds constants, reuses an equal pure instruction, drops checks that it can prove, and
-// places each instruction in the outermost block where that is safe. So what comes back may be an
-// existing value, and may live outside the current block. It trusts its caller: types must fit, and
-// subscripts must have been checked.
+// The builder folds constants, reuses an equal pure instruction, drops checks that it can prove,
+// and places each instruction in the outermost block where that is safe. So what comes back may be
+// an existing value, and may live outside the current block. It trusts its caller: types must fit,
+// and subscripts must have been checked.
 #ifndef TD_IR_BUILD_H
 #define TD_IR_BUILD_H
 
@@ -38,11 +38,13 @@ Value *ir_unary(Builder *b, Op op, Value *x);
 Value *ir_binary(Builder *b, Op op, Value *x, Value *y);
 Value *ir_select(Builder *b, Value *condition, Value *x, Value *y);
 Value *ir_cast(Builder *b, Value *x, DType dtype);
+Value *ir_narrow(Builder *b, Value *x, DType dtype); // See IR_NARROW.
 
 // Between i64 values and the index algebra. Arithmetic and comparisons on sizes and axes enter the
 // algebra by themselves. ir_to_index also sees through arithmetic on other i64 values.
 Value *ir_index(Builder *b, const Index *x);
 const Index *ir_to_index(Builder *b, Value *x);
+const Index *ir_as_index(Algebra *a, Value *x); // Sees through constants and ir_index only.
 Value *ir_nonnegative(Builder *b, const Index *x);
 Value *ir_index_equal(Builder *b, const Index *x, const Index *y);
 
@@ -65,6 +67,8 @@ Value *ir_transfer(Builder *b, Value *x, Value *gpu_index); // To the builder's 
 // outside the nest; what is summed or multiplied is a number, and no reduction takes f16 or bf16.
 Instr *ir_begin_nest(Builder *b, const Index *extent, const char *axis_name);
 void ir_yield(Builder *b, Instr *nest, Value *value, Combine how);
+// For COMBINE_CONCAT: every piece but the last has `rows` rows, and together they have `total`.
+void ir_yield_piece(Builder *b, Instr *nest, Value *piece, const Index *rows, const Index *total);
 ValueList ir_end_nest(Builder *b, Instr *nest);
 
 // Several nests, one inside the other, with one result. `rank` may be 0.
@@ -76,29 +80,29 @@ typedef struct {
 Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents);
 Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how); // NULL yields nothing.
 
-// An update: begin, write any number of times, also from inside nests and branches, end. Writes take
-// effect in program order. Reads of `base` see its old elements throughout.
+// An update: begin, write any number of times, also from inside nests and branches, end. Writes
+// take effect in program order. Reads of `base` see its old elements throughout.
 Instr *ir_begin_update(Builder *b, Value *base);
 void ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add);
 Value *ir_end_update(Builder *b, Instr *update);
 
-// A branch. ir_begin_if enters blocks[0]; set `b->block` to move between the two blocks at will. The
-// yields pair up in type and rank, and sizes that differ become new unnamed ones. Ending gives one
-// value for each pair.
+// A branch. ir_begin_if enters blocks[0]; set `b->block` to move between the two blocks at will.
+// The yields pair up in type and rank, and sizes that differ become new unnamed ones. Ending gives
+// one value for each pair.
 Instr *ir_begin_if(Builder *b, Value *condition);
 ValueList ir_end_if(Builder *b, Instr *branch, ValueList then_yields, ValueList else_yields);
 
 // A loop runs its body `limit` times (without end if that is NULL, never if it is negative), or
 // until a step yields false for `again`. The body's parameters are the step number (nest_axis) and
-// then the carried values; it yields `again` and then their next values; the operands are their first
-// values, and the results their last. A size that changes is carried as an i64, and may then stand in
-// the `type` of later carried values. Carry everything before building the body.
+// then the carried values; it yields `again` and then their next values; the operands are their
+// first values, and the results their last. A size that changes is carried as an i64, and may then
+// stand in the `type` of later carried values. Carry everything before building the body.
 Instr *ir_begin_loop(Builder *b, const Index *limit);
 Value *ir_carry(Builder *b, Instr *loop, Value *first, Type type);
 ValueList ir_end_loop(Builder *b, Instr *loop, Value *again, ValueList next);
 
-// Checks and effects, in program order. A check inside a nest is dropped with the elements that need
-// it. Bounds checks written with ir_nonnegative, one bound a check, can leave their nests.
+// Checks and effects, in program order. A check inside a nest is dropped with the elements that
+// need it. Bounds checks written with ir_nonnegative, one bound a check, can leave their nests.
 void ir_check(Builder *b, Value *condition, const char *template, ValueList values);
 void ir_print(Builder *b, const char *template, ValueList values);
 Value *ir_format(Builder *b, const char *template, ValueList values);
@@ -110,6 +114,7 @@ Value *ir_exists(Builder *b, Value *path);
 // A list of the given values, as in VALUES(c, x, y).
 ValueList ir_values(Compiler *c, Value *const *values, int count);
 #define VALUES(c, ...)                                                                             \
-    ir_values(c, (Value *[]){__VA_ARGS__}, (int)(sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *)))
+    ir_values(c, (Value *[]){__VA_ARGS__},                                                         \
+              (int)(sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *)))
 
 #endif

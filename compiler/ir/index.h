@@ -1,8 +1,8 @@
 // The index algebra: sizes, subscripts and bounds, as polynomials with integer coefficients.
 //
-// An Index is a sum of terms, a term is a coefficient times atoms, and an atom is an i64 value of the
-// IR or a `//`, `%`, `min` or `max` of two indices. All are hash-consed and kept in a normal form,
-// so equal polynomials are the same pointer. Simplification uses each value's known range.
+// An Index is a sum of terms, a term is a coefficient times atoms, and an atom is an i64 value of
+// the IR or a `//`, `%`, `min` or `max` of two indices. All are hash-consed and kept in a normal
+// form, so equal polynomials are the same pointer. Simplification uses each value's known range.
 #ifndef TD_IR_INDEX_H
 #define TD_IR_INDEX_H
 
@@ -18,7 +18,7 @@ typedef enum { ATOM_VALUE, ATOM_DIV, ATOM_MOD, ATOM_MIN, ATOM_MAX } AtomKind;
 typedef struct {
     AtomKind kind;
     int id;
-    Value *value;             // ATOM_VALUE.
+    Value *value;              // ATOM_VALUE.
     const Index *left, *right; // The others.
 } Atom;
 
@@ -62,7 +62,7 @@ static inline bool index_is_const(const Index *x) { return x->term_count == 0; }
 static inline bool index_is(const Index *x, int64_t n) {
     return x->term_count == 0 && x->constant == n;
 }
-Value *index_as_var(const Index *x);    // The value that `x` is, or NULL.
+Value *index_as_var(const Index *x);      // The value that `x` is, or NULL.
 bool index_is_polynomial(const Index *x); // No `//`, `%`, `min` or `max`.
 bool index_mentions(const Index *x, const Value *value);
 

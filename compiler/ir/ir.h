@@ -1,8 +1,8 @@
 // The tensor IR: typed SSA with nesting regions.
 //
-// A function is a block, a block is a list of instructions, and some instructions hold blocks. Values
-// never change. Every tensor is dense, and a rank-0 tensor is a scalar. Broadcasts, slices, reshapes
-// and products have no instruction of their own: they are nests that read.
+// A function is a block, a block is a list of instructions, and some instructions hold blocks.
+// Values never change. Every tensor is dense, and a rank-0 tensor is a scalar. Broadcasts, slices,
+// reshapes and products have no instruction of their own: they are nests that read.
 #ifndef TD_IR_IR_H
 #define TD_IR_IR_H
 
@@ -38,24 +38,24 @@ typedef struct {
 
 // Templates are those of runtime/abi.h: `{}` stands for the next operand.
 #define INSTR_KINDS(X)                                                                             \
-    X(CONST, "const")   /* `constant`, or for a string `text`. */                                  \
-    X(TABLE, "table")   /* A constant tensor, whose elements are `data`. */                        \
-    X(INDEX, "index")   /* indices[0] as an i64. */                                                \
-    X(NONNEG, "nonneg") /* Whether indices[0] >= 0. */                                             \
-    X(OP, "op")         /* `op` on scalar operands. */                                             \
-    X(CAST, "cast")     /* A scalar, converted to the result's type. */                            \
-    X(NARROW, "narrow") /* f32 back to f16 or bf16 after arithmetic; need not round. */            \
-    X(READ, "read")     /* operands[0] at `indices`, which are in range. */                        \
-    X(NEST, "nest")     /* blocks[0] for each axis value below indices[0]; see Combine. */         \
-    X(UPDATE, "update") /* operands[0] after the writes to the parameter of blocks[0]. */          \
-    X(WRITE, "write")   /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */        \
-    X(IF, "if")         /* What blocks[0] yields if operands[0], else what blocks[1] does. */      \
-    X(LOOP, "loop")     /* See ir_begin_loop. */                                                   \
-    X(ARGSORT, "argsort")     /* The stable order of a vector; descending if `flag`. */            \
-    X(TRANSFER, "transfer")   /* operands[0] on `placement`, at the GPU index operands[1]. */      \
-    X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \
-    X(PRINT, "print")         /* Prints the template `text` and a line end. */                     \
-    X(FORMAT, "format")       /* The template `text` as a string. */                               \
+    X(CONST, "const")       /* `constant`, or for a string `text`. */                              \
+    X(TABLE, "table")       /* A constant tensor, whose elements are `data`. */                    \
+    X(INDEX, "index")       /* indices[0] as an i64. */                                            \
+    X(NONNEG, "nonneg")     /* Whether indices[0] >= 0. */                                         \
+    X(OP, "op")             /* `op` on scalar operands. */                                         \
+    X(CAST, "cast")         /* A scalar, converted to the result's type. */                        \
+    X(NARROW, "narrow")     /* f32 back to f16 or bf16 after arithmetic; need not round. */        \
+    X(READ, "read")         /* operands[0] at `indices`, which are in range. */                    \
+    X(NEST, "nest")         /* blocks[0] for each axis value below indices[0]; see Combine. */     \
+    X(UPDATE, "update")     /* operands[0] after the writes to the parameter of blocks[0]. */      \
+    X(WRITE, "write")       /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */    \
+    X(IF, "if")             /* What blocks[0] yields if operands[0], else what blocks[1] does. */  \
+    X(LOOP, "loop")         /* See ir_begin_loop. */                                               \
+    X(ARGSORT, "argsort")   /* The stable order of a vector; descending if `flag`. */              \
+    X(TRANSFER, "transfer") /* operands[0] on `placement`, at the GPU index operands[1]. */        \
+    X(CHECK, "check")       /* Fails unless operands[0], with the template `text`. */              \
+    X(PRINT, "print")       /* Prints the template `text` and a line end. */                       \
+    X(FORMAT, "format")     /* The template `text` as a string. */                                 \
     X(SAME_TEXT, "same_text") /* Whether two strings are equal. */                                 \
     X(LOAD, "load")           /* The sizes, then the tensor, under key `text` in operands[0]. */   \
     X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
@@ -64,9 +64,9 @@ typedef struct {
 #define INSTR_AS_ENUM(tag, name) IR_##tag,
 typedef enum { INSTR_KINDS(INSTR_AS_ENUM) } InstrKind;
 
-// How a nest makes one result from what its body yields at each step. Only the first two take tensors.
-// Over no steps a sum is 0, a product 1, `min` and `max` the type's largest and smallest value (an
-// infinity for floats) and a position 0.
+// How a nest makes one result from what its body yields at each step. Only the first two take
+// tensors. Over no steps a sum is 0, a product 1, `min` and `max` the type's largest and smallest
+// value (an infinity for floats) and a position 0.
 #define COMBINES(X)                                                                                \
     X(STACK, "stack")   /* A new leading axis: this is a map. */                                   \
     X(CONCAT, "concat") /* Pieces joined along axis 0; all but the last have indices[1] rows. */   \
@@ -84,10 +84,10 @@ typedef enum { COMBINES(COMBINE_AS_ENUM) } Combine;
 
 // What an instruction may do besides giving its results, itself or in its blocks.
 enum {
-    MAY_FAIL = 1,       // It holds a check.
-    MAY_MISBEHAVE = 2,  // Run where it was not written, it may read out of range or never end.
-    HAS_WRITES = 4,     // It writes to an update that encloses it.
-    HAS_EFFECTS = 8,    // It prints or touches files.
+    MAY_FAIL = 1,      // It holds a check.
+    MAY_MISBEHAVE = 2, // Run where it was not written, it may read out of range or never end.
+    HAS_WRITES = 4,    // It writes to an update that encloses it.
+    HAS_EFFECTS = 8,   // It prints or touches files.
 };
 
 struct Instr {
@@ -113,7 +113,8 @@ struct Block {
     int depth;
     ValueList params, yields;
     InstrList instrs;
-    IndexList facts; // Each is >= 0 throughout the block.
+    IndexList facts; // Each is >= 0 throughout the block; those of its parents are included.
+    int traits;      // Those of its instructions so far.
     Map known;       // Its pure instructions, by content.
 };
 
@@ -134,6 +135,22 @@ static inline bool combine_reduces(Combine how) {
 
 // Whether `inner` is `outer` or lies inside it.
 bool block_contains(const Block *outer, const Block *inner);
+
+// Whether `block` is one of the instruction's blocks or lies inside one.
+bool instr_contains(const Instr *instr, const Block *block);
+
+// How many instructions it is, with those in its blocks.
+int instr_size(const Instr *instr);
+
+// The instruction of that kind which defines `value`, or NULL.
+static inline Instr *value_def(const Value *value, InstrKind kind) {
+    return value->def && value->def->kind == kind ? value->def : NULL;
+}
+
+// The same for an operation.
+static inline Instr *value_op(const Value *value, Op op) {
+    return value_def(value, IR_OP) && value->def->op == op ? value->def : NULL;
+}
 
 // Which of its instruction's results `value` is.
 int result_position(const Value *value);

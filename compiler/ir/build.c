@@ -1,0 +1,182 @@
+// Builds functions, tensors that are not nests, checks and effects.
+#include "ir/build_internal.h"
+
+ValueList ir_values(Compiler *c, Value *const *values, int count) {
+    if (!count) return (ValueList){0};
+    return (ValueList){compiler_copy(c, values, sizeof(Value *) * (size_t)count), count, count};
+}
+
+Builder ir_new_function(Algebra *algebra, const char *name) {
+    Function *f = NEW(algebra->c, Function);
+    *f = (Function){.algebra = algebra, .name = name, .body = NEW(algebra->c, Block)};
+    return (Builder){.c = algebra->c, .algebra = algebra, .function = f, .block = f->body};
+}
+
+Type ir_type(Compiler *c, DType dtype, int rank, const Index *const *sizes) {
+    if (!rank) return ir_scalar_type(dtype);
+    return (Type){dtype, rank, compiler_copy(c, sizes, sizeof(Index *) * (size_t)rank)};
+}
+
+Value *ir_param(Builder *b, Type type, const char *name) {
+    Value *param = build_value(b, type, b->function->body);
+    param->name = name;
+    VEC_PUSH(b->c, b->function->body->params, param);
+    return param;
+}
+
+Value *ir_size_param(Builder *b, const char *name) {
+    Value *size = ir_param(b, ir_scalar_type(DT_I64), name);
+    size->low = index_const(b->algebra, 0);
+    return size;
+}
+
+void ir_return(Builder *b, ValueList results) {
+    b->function->body->yields = ir_values(b->c, results.items, results.count);
+}
+
+// NULL unless the tensor is a table, and the subscripts are constants in range.
+static Value *read_table(Builder *b, const Value *tensor, const Index *const *subscripts) {
+    if (!value_def(tensor, IR_TABLE)) return NULL;
+    int64_t position = 0;
+    for (int axis = 0; axis < tensor->type.rank; axis++) {
+        int64_t at = subscripts[axis]->constant, size = tensor->type.sizes[axis]->constant;
+        if (!index_is_const(subscripts[axis]) || at < 0 || at >= size) return NULL;
+        position = position * size + at;
+    }
+    DType t = tensor->type.dtype;
+    return ir_const(b, t, td_element_load(t, tensor->def->data, position));
+}
+
+Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts) {
+    int rank = tensor->type.rank;
+    if (!rank) return tensor;
+    Value *known = read_table(b, tensor, subscripts);
+    if (known) return known;
+    Instr probe = {.kind = IR_READ,
+                   .operands = {&tensor, 1, 1},
+                   .indices = {(const Index **)subscripts, rank, rank}};
+    return build_shared(b, probe, &(Type){.dtype = tensor->type.dtype})->results.items[0];
+}
+
+Value *ir_table(Builder *b, Type type, const void *data) {
+    if (!type.rank) return ir_const(b, type.dtype, td_element_load(type.dtype, data, 0));
+    Instr *table = build_instr(b, IR_TABLE);
+    table->data = data;
+    Value *result = build_result(b, table, type);
+    build_place(b, table);
+    return result;
+}
+
+static bool is_constant(const Value *x) { return value_def(x, IR_CONST) || value_def(x, IR_TABLE); }
+
+static Value *stack_constants(Builder *b, ValueList items, Type type) {
+    int64_t each = 1, filled = 0;
+    for (int axis = 1; axis < type.rank; axis++) each *= type.sizes[axis]->constant;
+    void *data = compiler_alloc(b->c, (size_t)(each * items.count * dtype_bytes(type.dtype)) + 1);
+    VEC_EACH (item, items)
+        for (int64_t i = 0; i < each; i++)
+            td_element_store(type.dtype, data, filled++,
+                             item->type.rank ? td_element_load(type.dtype, item->def->data, i)
+                                             : item->def->constant);
+    return ir_table(b, type, data);
+}
+
+// The element of the item that the grid's first axis names, found by halving first..end.
+static Value *choose_item(Builder *b, ValueList items, const Grid *grid, int first, int end) {
+    if (end - first == 1) return ir_read(b, items.items[first], grid->axes + 1);
+    int middle = (first + end) / 2;
+    Instr *branch =
+        ir_begin_if(b, ir_nonnegative(b, index_offset(b->algebra, grid->axes[0], -middle)));
+    Value *late = choose_item(b, items, grid, middle, end);
+    b->block = branch->blocks[1];
+    Value *early = choose_item(b, items, grid, first, middle);
+    return ir_end_if(b, branch, VALUES(b->c, late), VALUES(b->c, early)).items[0];
+}
+
+Value *ir_stack(Builder *b, ValueList items) {
+    Type item = items.items[0]->type;
+    if (item.rank == MAX_RANK) diag_fail(b->c, b->at, "a tensor has at most %d axes", MAX_RANK);
+    const Index *sizes[MAX_RANK] = {index_const(b->algebra, items.count)};
+    for (int axis = 0; axis < item.rank; axis++) sizes[axis + 1] = item.sizes[axis];
+    bool all_constant = true;
+    VEC_EACH (x, items) all_constant &= is_constant(x);
+    if (all_constant)
+        return stack_constants(b, items, ir_type(b->c, item.dtype, item.rank + 1, sizes));
+    Grid grid = ir_begin_grid(b, item.rank + 1, sizes);
+    return ir_end_grid(b, &grid, choose_item(b, items, &grid, 0, items.count), COMBINE_STACK);
+}
+
+Value *ir_argsort(Builder *b, Value *vector, bool descending) {
+    Instr probe = {.kind = IR_ARGSORT, .operands = {&vector, 1, 1}, .flag = descending};
+    return build_shared(b, probe, &(Type){DT_I64, 1, vector->type.sizes})->results.items[0];
+}
+
+Value *ir_transfer(Builder *b, Value *x, Value *gpu_index) {
+    Instr *transfer = build_instr(b, IR_TRANSFER);
+    VEC_PUSH(b->c, transfer->operands, x);
+    if (gpu_index) VEC_PUSH(b->c, transfer->operands, gpu_index);
+    Value *result = build_result(b, transfer, x->type);
+    build_place(b, transfer);
+    return result;
+}
+
+static ValueList prepended(Builder *b, Value *first, ValueList rest) {
+    ValueList all = VALUES(b->c, first);
+    VEC_EACH (value, rest) VEC_PUSH(b->c, all, value);
+    return all;
+}
+
+void ir_check(Builder *b, Value *condition, const char *template, ValueList values) {
+    Scalar known;
+    if (value_constant(condition, &known) && known.i) return;
+    Instr probe = {.kind = IR_CHECK, .text = template, .traits = MAY_FAIL};
+    probe.operands = prepended(b, condition, values);
+    build_shared(b, probe, NULL);
+}
+
+static Instr *new_effect(Builder *b, InstrKind kind, const char *text, ValueList operands) {
+    Instr *instr = build_instr(b, kind);
+    instr->text = text;
+    instr->operands = ir_values(b->c, operands.items, operands.count);
+    instr->traits = HAS_EFFECTS;
+    return instr;
+}
+
+void ir_print(Builder *b, const char *template, ValueList values) {
+    build_place(b, new_effect(b, IR_PRINT, template, values));
+}
+
+Value *ir_format(Builder *b, const char *template, ValueList values) {
+    Instr probe = {.kind = IR_FORMAT, .text = template, .operands = values};
+    return build_shared(b, probe, &(Type){.dtype = DT_STR})->results.items[0];
+}
+
+Value *ir_same_text(Builder *b, Value *x, Value *y) {
+    if (x == y || (is_constant(x) && is_constant(y))) return ir_bool(b, x == y);
+    Instr probe = {.kind = IR_SAME_TEXT, .operands = VALUES(b->c, x, y)};
+    return build_shared(b, probe, &(Type){.dtype = DT_BOOL})->results.items[0];
+}
+
+Value *ir_load(Builder *b, Value *path, const char *key, DType dtype, int rank) {
+    Instr *load = new_effect(b, IR_LOAD, key, VALUES(b->c, path));
+    const Index *sizes[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        Value *size = build_result(b, load, ir_scalar_type(DT_I64));
+        size->low = index_const(b->algebra, 0);
+        sizes[axis] = index_var(b->algebra, size);
+    }
+    Value *tensor = build_result(b, load, ir_type(b->c, dtype, rank, sizes));
+    build_place(b, load);
+    return tensor;
+}
+
+void ir_save(Builder *b, Value *path, ValueList keys_and_tensors) {
+    build_place(b, new_effect(b, IR_SAVE, NULL, prepended(b, path, keys_and_tensors)));
+}
+
+Value *ir_exists(Builder *b, Value *path) {
+    Instr *exists = new_effect(b, IR_EXISTS, NULL, VALUES(b->c, path));
+    Value *result = build_result(b, exists, ir_scalar_type(DT_BOOL));
+    build_place(b, exists);
+    return result;
+}

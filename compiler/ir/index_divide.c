@@ -1,0 +1,213 @@
+// Simplifies `//`, `%`, `min` and `max`, so that the divisions of a reshape cancel wherever the
+// ranges allow. A divisor is taken to be non-zero: code that divides by zero never runs.
+#include "ir/index_internal.h"
+
+#include "ir/ir.h"
+
+#include <stdlib.h>
+
+static const Index *fold(Algebra *a, Op op, const Index *x, const Index *y) {
+    Scalar sides[] = {{.i = x->constant}, {.i = y->constant}};
+    return index_const(a, op_evaluate(op, DT_I64, sides).i);
+}
+
+static bool is_below(Algebra *a, const Index *x, const Index *limit) {
+    return index_nonnegative(a, x) &&
+           index_nonnegative(a, index_offset(a, index_sub(a, limit, x), -1));
+}
+
+// `term / by`, or NULL if that is not exact.
+static const Index *divide_term(Algebra *a, Term term, Term by) {
+    if (by.degree > term.degree || by.coefficient <= 0 || term.coefficient % by.coefficient)
+        return NULL;
+    Term quotient = {term.coefficient / by.coefficient, 0,
+                     NEW_ARRAY(a->c, const Atom *, term.degree)};
+    int matched = 0;
+    for (int i = 0; i < term.degree; i++) {
+        if (matched < by.degree && term.atoms[i] == by.atoms[matched])
+            matched++;
+        else
+            quotient.atoms[quotient.degree++] = term.atoms[i];
+    }
+    return matched == by.degree ? index_of_term(a, quotient) : NULL;
+}
+
+// x = quotient * y + rest, where the rest need not be small.
+typedef struct {
+    const Index *quotient, *rest;
+} Division;
+
+static Division divide_terms(Algebra *a, const Index *x, const Index *y) {
+    Term leading = y->term_count ? y->terms[0] : (Term){.coefficient = y->constant};
+    Division d = {index_const(a, 0), x};
+    for (int t = 0; t < d.rest->term_count;) {
+        const Index *part = divide_term(a, d.rest->terms[t], leading);
+        t = part ? 0 : t + 1;
+        if (!part) continue;
+        d.quotient = index_add(a, d.quotient, part);
+        d.rest = index_sub(a, d.rest, index_mul(a, part, y));
+    }
+    return d;
+}
+
+// Moves whole divisors out of the rest. Sets `exact` if what is left lies in 0..y.
+static Division divide(Algebra *a, const Index *x, const Index *y, bool *exact) {
+    *exact = is_below(a, x, y);
+    if (*exact) return (Division){index_const(a, 0), x};
+    Division d = divide_terms(a, x, y);
+    if (index_is_const(y) && y->constant > 0) {
+        int64_t whole = fold(a, OP_FLOORDIV, index_const(a, d.rest->constant), y)->constant;
+        d.quotient = index_offset(a, d.quotient, whole);
+        d.rest = index_sub(a, d.rest, index_scale(a, y, whole));
+    }
+    *exact = index_is(d.rest, 0) || (d.rest != x && is_below(a, d.rest, y));
+    // A divisor of several terms leaves a rest that is often longer than what it started from.
+    bool is_monomial = y->term_count + (y->constant != 0) == 1;
+    return *exact || is_monomial ? d : (Division){index_const(a, 0), x};
+}
+
+static int64_t common_divisor(int64_t x, int64_t y) { return y ? common_divisor(y, x % y) : x; }
+
+// Finds a factor g of the constant `y` with x = g * quotient + rest and the rest in 0..g.
+static int64_t shared_factor(Algebra *a, const Index *x, const Index *y, Division *d) {
+    if (!index_is_const(y) || y->constant <= 1) return 0;
+    for (int t = 0; t < x->term_count; t++) {
+        int64_t g = common_divisor(y->constant, llabs(x->terms[t].coefficient % y->constant));
+        if (g == 1 || g == y->constant) continue;
+        bool exact;
+        *d = divide(a, x, index_const(a, g), &exact);
+        if (exact) return g;
+    }
+    return 0;
+}
+
+// The atom of that kind which `x` adds just once, if there is one.
+static const Atom *added_atom(const Index *x, AtomKind kind) {
+    for (int t = 0; t < x->term_count; t++) {
+        const Term *term = &x->terms[t];
+        if (term->degree == 1 && term->coefficient == 1 && term->atoms[0]->kind == kind)
+            return term->atoms[0];
+    }
+    return NULL;
+}
+
+static const Index *divide_rest(Algebra *a, const Index *x, const Index *y) {
+    Division d;
+    int64_t g = shared_factor(a, x, y, &d);
+    if (g) return index_div(a, d.quotient, index_const(a, y->constant / g));
+    // (p + q // r) // y = (p * r + q) // (r * y)
+    const Atom *inner = added_atom(x, ATOM_DIV);
+    if (inner && index_estimate(inner->right) * index_estimate(y) < 0x1p40 &&
+        index_nonnegative(a, inner->right) && index_nonnegative(a, y)) {
+        const Index *p = index_sub(a, x, index_of_atom(a, inner));
+        const Index *whole = index_add(a, index_mul(a, p, inner->right), inner->left);
+        return index_compound(a, ATOM_DIV, whole, index_mul(a, inner->right, y));
+    }
+    return index_compound(a, ATOM_DIV, x, y);
+}
+
+const Index *index_div(Algebra *a, const Index *x, const Index *y) {
+    if (index_is_const(y) && (index_is_const(x) || !y->constant)) return fold(a, OP_FLOORDIV, x, y);
+    if (index_is(y, 1)) return x;
+    bool exact;
+    Division d = divide(a, x, y, &exact);
+    return exact ? d.quotient : index_add(a, d.quotient, divide_rest(a, d.rest, y));
+}
+
+const Index *index_mod(Algebra *a, const Index *x, const Index *y) {
+    if (index_is_const(y) && (index_is_const(x) || !y->constant)) return fold(a, OP_MOD, x, y);
+    bool exact;
+    Division d = divide(a, x, y, &exact);
+    if (exact) return d.rest;
+    x = d.rest;
+    int64_t g = shared_factor(a, x, y, &d);
+    if (g) {
+        const Index *high = index_mod(a, d.quotient, index_const(a, y->constant / g));
+        return index_add(a, index_scale(a, high, g), d.rest);
+    }
+    // (p + q % (k * y)) % y = (p + q) % y
+    const Atom *inner = added_atom(x, ATOM_MOD);
+    if (inner && index_is(divide_terms(a, inner->right, y).rest, 0))
+        return index_mod(a, index_add(a, index_sub(a, x, index_of_atom(a, inner)), inner->left), y);
+    return index_compound(a, ATOM_MOD, x, y);
+}
+
+const Index *index_ceil_div(Algebra *a, const Index *x, int64_t n) {
+    return index_div(a, index_offset(a, x, n - 1), index_const(a, n));
+}
+
+// A value of any size would overflow in the difference that compares the two sides.
+static bool is_bounded(const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (!x->values[i]->low) return false;
+    return true;
+}
+
+static const Index *extreme(Algebra *a, AtomKind kind, const Index *x, const Index *y) {
+    if (index_is_const(x) && index_is_const(y))
+        return fold(a, kind == ATOM_MIN ? OP_MIN : OP_MAX, x, y);
+    if (x == y) return x;
+    if (is_bounded(x) && is_bounded(y)) {
+        if (index_nonnegative(a, index_sub(a, y, x))) return kind == ATOM_MIN ? x : y;
+        if (index_nonnegative(a, index_sub(a, x, y))) return kind == ATOM_MIN ? y : x;
+    }
+    bool in_order = index_is_const(y) ||
+                    (!index_is_const(x) && x->terms->atoms[0]->id <= y->terms->atoms[0]->id);
+    return index_compound(a, kind, in_order ? x : y, in_order ? y : x);
+}
+
+const Index *index_min(Algebra *a, const Index *x, const Index *y) {
+    return extreme(a, ATOM_MIN, x, y);
+}
+
+const Index *index_max(Algebra *a, const Index *x, const Index *y) {
+    return extreme(a, ATOM_MAX, x, y);
+}
+
+const Index *index_apply(Algebra *a, AtomKind kind, const Index *left, const Index *right) {
+    if (kind == ATOM_DIV) return index_div(a, left, right);
+    if (kind == ATOM_MOD) return index_mod(a, left, right);
+    return extreme(a, kind, left, right);
+}
+
+static int count_divisions(const Index *x) {
+    int count = 0;
+    for (int t = 0; t < x->term_count; t++)
+        for (int i = 0; i < x->terms[t].degree; i++) {
+            const Atom *atom = x->terms[t].atoms[i];
+            if (atom->kind == ATOM_DIV || atom->kind == ATOM_MOD)
+                count += 1 + count_divisions(atom->left);
+        }
+    return count;
+}
+
+// Writes each p % q as p - q * (p // q).
+static const Index *expand_remainders(Algebra *a, const Index *x) {
+    const Index *sum = index_const(a, x->constant);
+    for (int t = 0; t < x->term_count; t++) {
+        const Index *product = index_const(a, x->terms[t].coefficient);
+        for (int i = 0; i < x->terms[t].degree; i++) {
+            const Atom *atom = x->terms[t].atoms[i];
+            const Index *factor = index_of_atom(a, atom);
+            if (atom->kind == ATOM_MOD) {
+                const Index *whole = index_div(a, atom->left, atom->right);
+                factor = index_sub(a, expand_remainders(a, atom->left),
+                                   index_mul(a, whole, atom->right));
+            }
+            product = index_mul(a, product, factor);
+        }
+        sum = index_add(a, sum, product);
+    }
+    return sum;
+}
+
+const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Index *const *sizes,
+                           int rank) {
+    const Index *position = index_const(a, 0);
+    for (int axis = 0; axis < rank; axis++)
+        position = index_add(a, index_mul(a, position, sizes[axis]), subscripts[axis]);
+    int divisions = count_divisions(position);
+    if (divisions < 2) return position;
+    const Index *expanded = expand_remainders(a, position);
+    return count_divisions(expanded) < divisions ? expanded : position;
+}
