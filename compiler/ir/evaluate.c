@@ -3,6 +3,7 @@
 #include "ir/evaluate.h"
 
 #include "base/text.h"
+#include "ir/evaluate_jitter.h"
 #include "ir/print.h"
 
 #include <inttypes.h>
@@ -13,14 +14,16 @@
 typedef struct {
     Array array;
     int64_t capacity;
-    Scalar extreme; // Of an argmin or argmax under way.
+    Scalar running; // The extreme of an argmin or argmax under way, or the total of a scan.
     int64_t filled; // How many elements a nest has collected.
+    Tally tally;    // Of a float sum or product under way.
 } Slot;
 
 typedef struct {
     Compiler *c;
     Slot *slots; // By value id.
     int64_t steps_left;
+    Jitter jitter;
     Text printed;
     Evaluation outcome;
 } Evaluator;
@@ -166,12 +169,23 @@ static void collect(Evaluator *e, const Instr *nest, Combine how, const Value *r
     for (int64_t i = 0; i < count; i++) slot->array.elements[slot->filled++] = piece->elements[i];
 }
 
+// Gives the last element of a float sum or product, running or not, its share of jitter.
+static void jitter_total(Evaluator *e, Combine how, Slot *slot, int64_t position) {
+    double *total = &slot->array.elements[position].f;
+    if (how == COMBINE_SUM || how == COMBINE_CUMSUM)
+        *total = jitter_sum(&e->jitter, slot->array.dtype, &slot->tally, *total);
+    else if (how == COMBINE_PROD || how == COMBINE_CUMPROD)
+        *total = jitter_product(&e->jitter, slot->array.dtype, &slot->tally, *total);
+}
+
 static void combine(Evaluator *e, const Instr *nest, int position, int64_t step) {
     Combine how = nest->combines.items[position];
     const Array *piece = array_of(e, nest->blocks[0]->yields.items[position]);
     Slot *slot = slot_of(e, nest->results.items[position]);
     Scalar *so_far = slot->array.elements, x = piece->elements[0];
     DType t = accumulator_type(piece->dtype);
+    bool jitters = e->jitter.seed && !combine_collects(how) && dtype_is_float(t);
+    if (jitters) tally_add(&slot->tally, x.f);
     switch (how) {
     case COMBINE_STACK:
     case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
@@ -181,16 +195,17 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
     case COMBINE_MAX: *so_far = apply(OP_MAX, t, *so_far, x); break;
     case COMBINE_ARGMIN:
     case COMBINE_ARGMAX:
-        if (step && !is_more_extreme(how, t, x, slot->extreme)) break;
+        if (step && !is_more_extreme(how, t, x, slot->running)) break;
         so_far->i = step;
-        slot->extreme = x;
+        slot->running = x;
         break;
     case COMBINE_CUMSUM:
     case COMBINE_CUMPROD:
         if (step >= slot->array.sizes[0])
             broken(e, nest->results.items[position], "it is shorter than its nest");
-        so_far[step] =
-            step ? apply(how == COMBINE_CUMSUM ? OP_ADD : OP_MUL, t, so_far[step - 1], x) : x;
+        slot->running = so_far[step] =
+            step ? apply(how == COMBINE_CUMSUM ? OP_ADD : OP_MUL, t, slot->running, x) : x;
+        if (jitters) jitter_total(e, how, slot, step);
         break;
     }
 }
@@ -198,6 +213,7 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
 static void begin_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = create(e, result);
     slot_of(e, result)->filled = 0;
+    slot_of(e, result)->tally = (Tally){0};
     if (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX)
         array->elements[0].i = 0;
     else if (combine_reduces(how))
@@ -207,6 +223,8 @@ static void begin_result(Evaluator *e, Combine how, const Value *result) {
 static void end_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = array_of(e, result);
     int64_t count = array_count(array);
+    if (combine_reduces(how) && dtype_is_float(array->dtype))
+        jitter_total(e, how, slot_of(e, result), 0);
     if (!combine_collects(how))
         for (int64_t i = 0; i < count; i++)
             array->elements[i] = rounded(array->elements[i], array->dtype);
@@ -268,7 +286,10 @@ static bool run_update(Evaluator *e, const Instr *update) {
 static void run_write(Evaluator *e, const Instr *write) {
     Scalar *element = element_at(e, write), x = scalar_of(e, write->operands.items[1]);
     DType t = write->operands.items[0]->type.dtype;
-    *element = write->flag ? rounded(apply(OP_ADD, accumulator_type(t), *element, x), t) : x;
+    Scalar terms[] = {*element, x};
+    *element = write->flag ? rounded(op_evaluate(OP_ADD, accumulator_type(t), terms), t) : x;
+    if (write->flag && dtype_is_float(t))
+        element->f = jitter_op(&e->jitter, OP_ADD, t, terms, element->f);
 }
 
 typedef struct {
@@ -341,7 +362,13 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
     for (int i = 0; i < instr->operands.count; i++)
         operands[i] = scalar_of(e, instr->operands.items[i]);
     DType from = VEC_LAST(instr->operands)->type.dtype;
-    if (instr->kind == IR_OP) return op_evaluate(instr->op, from, operands);
+    if (instr->kind == IR_OP) {
+        Scalar result = op_evaluate(instr->op, from, operands);
+        if (dtype_is_float(to)) result.f = jitter_op(&e->jitter, instr->op, to, operands, result.f);
+        return result;
+    }
+    if (instr->kind == IR_NARROW && jitter_keeps_wide(&e->jitter, instr->results.items[0]->id))
+        return operands[0];
     if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
     return td_element_convert(operands[0], from, to);
 }
@@ -392,9 +419,14 @@ static bool run_block(Evaluator *e, const Block *block) {
 }
 
 Evaluation ir_evaluate(const Function *f, const Array *arguments, int64_t step_limit) {
+    return ir_evaluate_jittered(f, arguments, step_limit, 0);
+}
+
+Evaluation ir_evaluate_jittered(const Function *f, const Array *arguments, int64_t step_limit,
+                                uint64_t seed) {
     Compiler *c = f->algebra->c;
     const Block *body = f->body;
-    Evaluator e = {.c = c, .steps_left = step_limit};
+    Evaluator e = {.c = c, .steps_left = step_limit, .jitter = {.seed = seed}};
     e.slots = NEW_ARRAY(c, Slot, f->algebra->value_count + 1);
     for (int i = 0; i < body->params.count; i++) assign(&e, body->params.items[i], &arguments[i]);
     check_sizes(&e, body->params.items, body->params.count);

@@ -1,0 +1,88 @@
+#include "ir/evaluate_jitter.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MATHS_ULPS = 4, MOST_SUM_ULPS = 32 };
+
+static uint64_t scrambled(uint64_t seed, uint64_t count) {
+    uint64_t x = (seed << 40) + count;
+    for (int round = 0; round < 3; round++) x = (x ^ x >> 31) * 0xd6e8feb86659fd93U;
+    return x;
+}
+
+// Between a half and one, of either sign.
+static double draw(Jitter *jitter) {
+    uint64_t bits = scrambled(jitter->seed, ++jitter->draws);
+    return (bits >> 63 ? -0.5 : 0.5) * (1 + ldexp((double)(uint32_t)(bits >> 24), -32));
+}
+
+static double epsilon(DType t) {
+    if (dtype_is_half(t)) return t == DT_F16 ? 0x1p-10 : 0x1p-7;
+    return t == DT_F64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
+static double rounded(DType t, double x) {
+    return td_element_convert((Scalar){.f = x}, DT_F64, t).f;
+}
+
+static double moved(Jitter *jitter, DType t, double x, double ulps, double scale) {
+    if (!isfinite(x)) return x;
+    double least = t == DT_F64 ? DBL_MIN : FLT_MIN; // Below this an ulp no longer shrinks.
+    return rounded(t, x + draw(jitter) * ulps * epsilon(t) * (scale ? fmax(scale, least) : 0));
+}
+
+// What overflows in one order may not in another, so NaN marks the result as undecided.
+static double overflowed(Jitter *jitter, double x) { return draw(jitter) < 0 ? NAN : x; }
+
+void tally_add(Tally *tally, double term) {
+    tally->count++;
+    if (term == 0 || !isfinite(term)) return;
+    int exponent = 0;
+    uint64_t digits = (uint64_t)ldexp(frexp(fabs(term), &exponent), DBL_MANT_DIG);
+    double grain = ldexp((double)(digits & -digits), exponent - DBL_MANT_DIG);
+    tally->grain = tally->grain ? fmin(tally->grain, grain) : grain;
+    tally->magnitude += fabs(term);
+}
+
+double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result) {
+    if (!jitter->seed) return result;
+    double x = operands[0].f, y = op_info[op].arity > 1 ? operands[1].f : 0;
+    bool is_exact = true;
+    switch (op) {
+    case OP_ADD: is_exact = result - x == y && result - y == x; break;
+    case OP_SUB: is_exact = x - result == y && result + y == x; break;
+    case OP_MUL:
+        if (isinf(result) && isfinite(x) && isfinite(y)) return overflowed(jitter, result);
+        is_exact = fma(x, y, -result) == 0;
+        break;
+    case OP_DIV: is_exact = fma(result, y, -x) == 0; break;
+    case OP_SQRT: is_exact = fma(result, result, -x) == 0; break;
+    case OP_FMA: return moved(jitter, t, result, 1, fabs(x * y) + fabs(result));
+    default:
+        if (op == OP_POW || op >= OP_RSQRT)
+            return moved(jitter, t, result, MATHS_ULPS, fabs(result));
+    }
+    return is_exact ? result : moved(jitter, t, result, 1, fabs(result));
+}
+
+// Rounding errors add up like a random walk, and blocking bounds its length.
+static double walk_ulps(const Tally *tally) {
+    return 1 + fmin(sqrt((double)tally->count), MOST_SUM_ULPS);
+}
+
+double jitter_sum(Jitter *jitter, DType t, const Tally *terms, double result) {
+    if (!jitter->seed) return result;
+    if (isinf(rounded(t, terms->magnitude))) return overflowed(jitter, result);
+    if (terms->magnitude * epsilon(t) <= terms->grain) return result; // Exact in any order.
+    return moved(jitter, t, result, walk_ulps(terms), terms->magnitude);
+}
+
+double jitter_product(Jitter *jitter, DType t, const Tally *factors, double result) {
+    if (!jitter->seed || factors->count < 2) return result;
+    return moved(jitter, t, result, (double)factors->count, fabs(result));
+}
+
+bool jitter_keeps_wide(const Jitter *jitter, int id) {
+    return jitter->seed && scrambled(jitter->seed, ~(uint64_t)id) >> 63;
+}

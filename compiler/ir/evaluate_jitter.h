@@ -1,0 +1,34 @@
+// The evaluator's model of the freedom that compiled code has with floats: it may fuse a multiply
+// with an add, reorder a reduction, approximate a maths function and keep a half float wide.
+//
+// Each function moves a result at random, by somewhat more than that freedom could, and leaves
+// alone a result that every valid compilation gives exactly. The spread of several such evaluations
+// is a tolerance that follows the conditioning of each element.
+#ifndef TD_IR_EVALUATE_JITTER_H
+#define TD_IR_EVALUATE_JITTER_H
+
+#include "ir/op.h"
+
+// With a seed of 0 nothing moves.
+typedef struct {
+    uint64_t seed, draws;
+} Jitter;
+
+// What is known of the terms of a sum or the factors of a product. A zeroed one has none.
+typedef struct {
+    int64_t count;
+    double magnitude; // The sum of the absolute values of the finite ones.
+    double grain;     // The largest power of two that divides them all; 0 if they are all 0.
+} Tally;
+
+void tally_add(Tally *tally, double term);
+
+// These take the plain `result` of type `t`, which must be a float type.
+double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result);
+double jitter_sum(Jitter *jitter, DType t, const Tally *terms, double result);
+double jitter_product(Jitter *jitter, DType t, const Tally *factors, double result);
+
+// Whether the half float with this value id skips its rounding, throughout one evaluation.
+bool jitter_keeps_wide(const Jitter *jitter, int id);
+
+#endif
