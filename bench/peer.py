@@ -1,0 +1,129 @@
+"""Times one peer: `peer.py NAME SECONDS SHRINK`.
+
+It imports the library once and prints its version. Then, for each line `WORKLOAD FOLDER` of its
+input, it forks a child that times that workload and prints a cell as JSON. So each cell has a fresh
+process, with a heap and a thread pool of its own, and pays for no import.
+"""
+
+import functools
+import importlib
+import inspect
+import json
+import os
+import statistics
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from data import Data, as_list
+from workloads import Array, workloads
+
+Call = Callable[[], object]
+LEAST_SAMPLES = 3
+SHORTEST_SAMPLE = 1e-4  # Seconds. Quicker calls are timed in batches.
+
+
+def numpy_call(name: str, inputs: list[Array]) -> Call:
+    return functools.partial(spelling("numpy", name), *inputs)
+
+
+def torch_call(name: str, inputs: list[Array], compiled: bool = False) -> Call:
+    import torch
+
+    torch.set_grad_enabled(False)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    function = spelling("torch", name)
+    if compiled:
+        function = spelling("torch", f"{name}_for_compile") or function
+        compile_whole = functools.partial(torch.compile, fullgraph=True, dynamic=False)
+        if step := inspect.signature(function).parameters.get("step"):
+            function = functools.partial(function, step=compile_whole(step.default))
+        else:
+            function = compile_whole(function)
+    return functools.partial(function, *(torch.tensor(x) for x in inputs))
+
+
+def jax_call(name: str, inputs: list[Array]) -> Call:
+    import jax
+
+    jax.config.update("jax_enable_x64", any(x.itemsize == 8 for x in inputs))
+    function, arrays = jax.jit(spelling("jax", name)), [jax.numpy.array(x) for x in inputs]
+    return lambda: jax.block_until_ready(function(*arrays))
+
+
+# Each peer's library, and how to make a call of a workload.
+PEERS: dict[str, tuple[str, Callable[[str, list[Array]], Call]]] = {
+    "numpy": ("numpy", numpy_call),
+    "torch": ("torch", torch_call),
+    "torch.compile": ("torch", functools.partial(torch_call, compiled=True)),
+    "jax.jit": ("jax", jax_call),
+}
+
+
+def spelling(library: str, name: str) -> Any:
+    return getattr(importlib.import_module(f"spellings.with_{library}"), name, None)
+
+
+def prepare_inductor() -> None:
+    """Does once what every first compilation would do, and rules out silent scalar code."""
+    from torch._inductor import codecache, compile_fx, cpu_vec_isa  # noqa: F401
+
+    if not cpu_vec_isa.pick_vec_isa():
+        sys.exit("Inductor found no SIMD instructions, so its times would be unfair")
+    codecache.torch_key()
+
+
+def sample_times(call: Call, seconds: float, batch: int, least: int) -> list[float]:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < least or time.perf_counter() < end:
+        start = time.perf_counter()
+        for _ in range(batch):
+            call()
+        times.append((time.perf_counter() - start) / batch)
+    return times
+
+
+def measure(peer: str, data: Data, seconds: float) -> dict[str, object]:
+    call = PEERS[peer][1](data.workload.name, data.inputs())
+    if fault := data.fault_in(as_list(call())):
+        return {"fault": fault}
+    quickest = min(sample_times(call, seconds / 4, 1, 1))
+    times = sample_times(call, seconds, int(SHORTEST_SAMPLE / quickest) + 1, LEAST_SAMPLES)
+    return {"ms": 1000 * statistics.median(times)}
+
+
+def main() -> None:
+    peer, seconds, shrink = sys.argv[1], float(sys.argv[2]), int(sys.argv[3])
+    # Whatever a library prints must not mix with the replies.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    # Nothing is computed before a fork, so no thread pool is in use.
+    warnings.filterwarnings("ignore", message=r".*fork\(\)")
+    library = PEERS[peer][0]
+    importlib.import_module(f"spellings.with_{library}")
+    if peer == "torch.compile":
+        prepare_inductor()
+    print(importlib.import_module(library).__version__, file=replies)
+
+    by_name = {workload.name: workload for workload in workloads(shrink)}
+    for line in sys.stdin:
+        name, folder = line.rstrip("\n").split(" ", 1)
+        if not (child := os.fork()):
+            try:
+                print(json.dumps(measure(peer, Data(by_name[name], Path(folder)), seconds)), file=replies)
+                os._exit(0)
+            except Exception:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+            print(json.dumps({"fault": f"its process ended with status {status}"}), file=replies)
+
+
+if __name__ == "__main__":
+    main()

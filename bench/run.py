@@ -1,0 +1,250 @@
+"""Times tdc beside NumPy, PyTorch and JAX. See README.md for the method."""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from data import Data
+from peer import PEERS
+from workloads import FOLDER, Workload, workloads
+
+# With these the C library keeps freed memory, so a peer's temporaries cost it no page faults.
+MALLOC_TUNABLES = (
+    "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.arena_max=1"
+)
+# These would hold a peer to an older processor's code, or to another number of threads.
+UNFAIR_SETTINGS = (
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_L2_SIZE",
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "ATEN_CPU_CAPABILITY",
+)
+ONE_LINER = "fn main() { print(sum(arange(1000) * 0.5)) }\n"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A median time, or why there is none. Only tdc fills in the rest."""
+
+    ms: float | None = None
+    fault: str = ""
+    kernels: int | None = None
+    peak_bytes: int | None = None
+    compile_ms: float | None = None
+
+
+class Peer:
+    """A running peer.py, which is idle between requests."""
+
+    def __init__(self, name: str, options: argparse.Namespace) -> None:
+        environment = {key: os.environ[key] for key in os.environ if key not in UNFAIR_SETTINGS}
+        environment |= {
+            "GLIBC_TUNABLES": MALLOC_TUNABLES,
+            "JAX_PLATFORMS": "cpu",
+            "TORCHINDUCTOR_CACHE_DIR": str(options.tdc.parent / "inductor-cache"),
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        }
+        self.process = subprocess.Popen(
+            [sys.executable, FOLDER / "peer.py", name, str(options.seconds), str(options.shrink)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment,
+        )
+        self.name, self.version = name, self.reply()
+
+    def reply(self) -> str:
+        assert self.process.stdout
+        return self.process.stdout.readline().strip() or sys.exit(
+            f"error: {self.name} has stopped; --peers can leave it out"
+        )
+
+    def measure(self, data: Data) -> Cell:
+        print(data.workload.name, data.folder, file=self.process.stdin, flush=True)
+        return Cell(**json.loads(self.reply()))
+
+
+class Tdc:
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.path, self.scratch = path, scratch
+
+    def run(self, *arguments: str | Path) -> str:
+        """Its output, with nothing cached and no verifier."""
+        environment = os.environ | {
+            "TD_CACHE_DIR": tempfile.mkdtemp(dir=self.scratch),
+            "TD_THREADS": str(len(os.sched_getaffinity(0))),
+        }
+        environment.pop("TD_VERIFY", None)
+        command = [self.path, *arguments]
+        return subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=True
+        ).stdout
+
+    def fault_in(self, call: list[str], data: Data) -> str:
+        count = len(data.expected())
+        path = self.scratch / ("result.npy" if count == 1 else "result.safetensors")
+        self.run("run", *call, "-o", path)
+        if count == 1:
+            return data.fault_in([np.load(path)])
+        return data.fault_in([tensor for _, tensor in sorted(load_file(path).items())])
+
+    def measure(self, data: Data) -> Cell:
+        call = [str(data.workload.source), "--entry", data.workload.name]
+        call += [f"{name}={path}" for name, path in data.input_paths().items()]
+        try:
+            if fault := self.fault_in(call, data):
+                return Cell(fault=fault)
+            report = json.loads(self.run("bench", *call, "--json"))
+        except subprocess.CalledProcessError as error:
+            return Cell(fault=error.stderr.strip() or f"status {error.returncode}")
+        return Cell(report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"])
+
+    def one_liner_ms(self) -> float:
+        source = self.scratch / "one.td"
+        source.write_text(ONE_LINER)
+        times = []
+        for _ in range(15):
+            start = time.perf_counter()
+            self.run("run", source)
+            times.append(time.perf_counter() - start)
+        return 1000 * statistics.median(times)
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
+
+
+def print_row(columns: list[str], cells: list[str]) -> None:
+    rest = (cell.rjust(max(len(title), 8)) for title, cell in zip(columns, cells, strict=True))
+    next(rest)
+    print(f"| {cells[0]:<15} | {' | '.join(rest)} |", flush=True)
+
+
+def ratio(workload: Workload, cells: dict[str, Cell]) -> float | None:
+    """The best peer's time over tdc's."""
+    times = [cell.ms for name, cell in cells.items() if name in PEERS and cell.ms]
+    own = cells["tdc"].ms if "tdc" in cells else None
+    return min(times) / own if times and own and workload.comparable else None
+
+
+def row_of(workload: Workload, cells: dict[str, Cell]) -> list[str]:
+    own = cells.get("tdc", Cell())
+    return [
+        workload.name,
+        *("FAILED" if cell.fault else figure(cell.ms) for cell in cells.values()),
+        figure(ratio(workload, cells)),
+        figure(own.kernels),
+        "-" if own.peak_bytes is None else f"{own.peak_bytes:,}",
+        figure(own.compile_ms),
+    ]
+
+
+def processor_name() -> str:
+    for line in Path("/proc/cpuinfo").read_text().splitlines():
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help="a name, a pattern, `workloads` or `kinds`")
+    add("--peers", default=",".join(PEERS), help="some of %(default)s, or `none`")
+    add("--no-tdc", action="store_true", help="time only the peers")
+    add("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and reuse them")
+    add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
+    add("--seconds", type=float, default=0.4, help="time spent sampling each peer's cell (0.4)")
+    add("--shrink", type=int, default=1, metavar="N", help="divide the long axes by N")
+    add("--json", type=Path, metavar="FILE", help="also write every cell here")
+    add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
+    options = parser.parse_args()
+
+    options.tdc = options.tdc.resolve()
+    if not options.no_tdc and not options.tdc.is_file():
+        parser.error(f"there is no compiler at {options.tdc}; run make first")
+    options.peers = [] if options.peers == "none" else options.peers.split(",")
+    if unknown := set(options.peers) - set(PEERS):
+        parser.error(f"no peer is called {unknown.pop()}; there are {', '.join(PEERS)}")
+    if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
+        parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
+    if options.shrink < 1:
+        parser.error("--shrink must be at least 1")
+    options.workloads, everything = [], workloads(options.shrink)
+    for name in options.names or ["*"]:
+        found = [w for w in everything if fnmatch(w.name, name) or name == w.source.stem]
+        if not found:
+            parser.error(f"no workload matches {name}: {' '.join(w.name for w in everything)}")
+        options.workloads += [w for w in found if w not in options.workloads]
+    return options
+
+
+def run_table(
+    options: argparse.Namespace, runners: dict[str, Tdc | Peer], scratch: Path
+) -> dict[str, dict[str, Cell]]:
+    columns = ["workload", *runners, "best / tdc", "kernels", "  peak bytes", "compile ms"]
+    print_row(columns, columns)
+    print_row(columns, ["-" * 15] + ["-" * (max(len(title), 8) - 1) + ":" for title in columns[1:]])
+    table = {}
+    for workload in options.workloads:
+        data = Data(workload, (options.inputs or scratch).resolve() / workload.name)
+        data.prepare()
+        table[workload.name] = {name: runner.measure(data) for name, runner in runners.items()}
+        print_row(columns, row_of(workload, table[workload.name]))
+        if not options.inputs:
+            shutil.rmtree(data.folder)
+    return table
+
+
+def main() -> int:
+    options = parse_options()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdc-bench-")))
+        tdc = Tdc(options.tdc, scratch)
+        runners: dict[str, Tdc | Peer] = {} if options.no_tdc else {"tdc": tdc}
+        setting = [f"{processor_name()}, {options.threads} threads"]
+        for name in options.peers:
+            runners[name] = peer = Peer(name, options)
+            stack.enter_context(peer.process)
+            setting.append(f"{name} {peer.version}")
+        print(f"Median milliseconds on {'; '.join(setting)}\n")
+        table = run_table(options, runners, scratch)
+        print()
+        if ratios := [r for w in options.workloads if (r := ratio(w, table[w.name]))]:
+            print(f"Geometric mean of best / tdc: {statistics.geometric_mean(ratios):.2f}")
+        if not options.no_tdc and not options.names:
+            print(f"A one-line program, as a whole process: {tdc.one_liner_ms():.1f} ms")
+
+    if options.json:
+        options.json.write_text(json.dumps(table, default=asdict, indent=1) + "\n")
+    faults = [
+        f"error: {name} with {runner}: {cell.fault}"
+        for name, cells in table.items()
+        for runner, cell in cells.items()
+        if cell.fault
+    ]
+    print(*faults, sep="\n", end="\n" if faults else "", file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,222 @@
+"""The workloads in NumPy. On float64 inputs these are also the reference."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from workloads import Array
+
+
+def gelu_in_place(x: Array) -> Array:
+    inner = x * x
+    inner *= 0.044715
+    inner += 1
+    inner *= x
+    inner *= math.sqrt(2 / math.pi)
+    np.tanh(inner, out=inner)
+    inner += 1
+    x *= inner
+    x *= 0.5
+    return x
+
+
+def bias_gelu(x: Array, b: Array) -> Array:
+    return gelu_in_place(x + b)
+
+
+def softmax(x: Array) -> Array:
+    e = x - x.max(axis=-1, keepdims=True)
+    np.exp(e, out=e)
+    e /= e.sum(axis=-1, keepdims=True)
+    return e
+
+
+def layernorm(x: Array, w: Array, b: Array) -> Array:
+    y = x - x.mean(axis=1, keepdims=True)
+    y *= 1 / np.sqrt(np.vecdot(y, y)[:, None] / x.shape[1] + 1e-5)
+    y *= w
+    y += b
+    return y
+
+
+def column_stats(x: Array) -> tuple[Array, Array]:
+    mean = x.mean(axis=0)
+    centred = x - mean
+    return mean, np.einsum("ij,ij->j", centred, centred) / len(x)
+
+
+def matmul(a: Array, b: Array) -> Array:
+    return a @ b
+
+
+matvec = odd_matmul = batched = vecmat = matmul
+
+
+def mlp(x: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Array:
+    return gelu_in_place(x @ w1 + b1) @ w2 + b2
+
+
+def attention(q: Array, k: Array, v: Array) -> Array:
+    length, width = q.shape[-2:]
+    scores = (q / math.sqrt(width)) @ k.mT
+    scores += np.triu(np.full((length, length), -np.inf, q.dtype), 1)
+    return softmax(scores) @ v
+
+
+def conv2d(x: Array, w: Array, b: Array) -> Array:
+    batch, _, height, width = x.shape
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (height, width), axis=(2, 3))
+    y = w.reshape(len(w), -1) @ windows.reshape(batch, -1, height * width)
+    y += b[:, None]
+    return np.maximum(y, 0, out=y).reshape(batch, -1, height, width)
+
+
+def heat(start: Array) -> Array:
+    u = start.copy()
+    for _ in range(100):
+        around = u[:-2, 1:-1] + u[2:, 1:-1]
+        around += u[1:-1, :-2]
+        around += u[1:-1, 2:]
+        around *= 0.1
+        u[1:-1, 1:-1] *= 0.6
+        u[1:-1, 1:-1] += around
+    return u
+
+
+def nbody(position: Array, mass: Array) -> Array:
+    pull = np.empty_like(position)
+    block = 16  # Bodies whose offsets fit in the cache.
+    for first in range(0, len(mass), block):
+        offset = position[:, None, :] - position[:, first : first + block, None]
+        square = np.einsum("aij,aij->ij", offset, offset) + 0.01
+        pull[:, first : first + block] = np.vecdot(offset, mass / (square * np.sqrt(square)))
+    return pull
+
+
+def kmeans(points: Array, centres: Array) -> Array:
+    distance = points @ (-2 * centres.T)
+    distance += np.vecdot(centres, centres)
+    return distance.argmin(axis=1)
+
+
+def black_scholes(spot: Array, strike: Array, years: Array) -> Array:
+    rate, volatility = 0.02, 0.3
+    spread = volatility * np.sqrt(years)
+    d1 = (np.log(spot / strike) + (rate + volatility**2 / 2) * years) / spread
+    return spot * ndtr(d1) - strike * np.exp(-rate * years) * ndtr(d1 - spread)
+
+
+def tiny(a: Array, b: Array, c: Array) -> Array:
+    return a * b + c
+
+
+def swiglu(gate: Array, up: Array) -> Array:
+    return gate * up / (1 + np.exp(-gate))
+
+
+def haversine(latitude: Array, longitude: Array) -> Array:
+    north, east = np.sin((latitude - 0.9) / 2), np.sin((longitude - 0.2) / 2)
+    return 2 * 6371 * np.arcsin(np.sqrt(north**2 + np.cos(latitude) * math.cos(0.9) * east**2))
+
+
+def grey(image: Array) -> Array:
+    red, green, blue = (image[..., channel].astype(np.uint16) for channel in range(3))
+    return ((77 * red + 150 * green + 29 * blue) >> 8).astype(np.uint8)
+
+
+def mandelbrot(real: Array, imaginary: Array) -> Array:
+    c = (real + 1j * imaginary[:, None]).ravel()
+    z, live, steps = np.zeros_like(c), np.arange(len(c)), np.full(len(c), 64, np.int32)
+    for step in range(1, 64):
+        z = z * z + c
+        inside = z.real**2 + z.imag**2 <= 4
+        steps[live[~inside]] = step
+        z, c, live = z[inside], c[inside], live[inside]
+    return steps.reshape(len(imaginary), len(real))
+
+
+def rms_norm(x: Array, w: Array) -> Array:
+    y = x / np.sqrt(np.vecdot(x, x)[:, None] / x.shape[1] + 1e-6)
+    y *= w
+    return y
+
+
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    chosen = shifted[np.arange(len(labels)), labels]
+    return np.mean(np.log(np.exp(shifted, out=shifted).sum(axis=1)) - chosen)
+
+
+def unit_vectors(v: Array) -> Array:
+    return v / np.sqrt(np.einsum("ij,ij->i", v, v))[:, None]
+
+
+def rescale_columns(x: Array) -> Array:
+    low = x.min(axis=0)
+    y = x - low
+    y /= x.max(axis=0) - low
+    return y
+
+
+def squared_error(a: Array, b: Array) -> Array:
+    error = a - b
+    return error @ error / len(a)
+
+
+def sobel(x: Array) -> Array:
+    down = x[:-2] + 2 * x[1:-1] + x[2:]
+    across = x[:, :-2] + 2 * x[:, 1:-1] + x[:, 2:]
+    return np.sqrt((down[:, 2:] - down[:, :-2]) ** 2 + (across[2:] - across[:-2]) ** 2)
+
+
+def laplace3d(u: Array) -> Array:
+    total = -6 * u[1:-1, 1:-1, 1:-1]
+    for side in (slice(None, -2), slice(2, None)):
+        total += u[side, 1:-1, 1:-1]
+        total += u[1:-1, side, 1:-1]
+        total += u[1:-1, 1:-1, side]
+    return total
+
+
+def life(cells: Array) -> Array:
+    columns = cells + np.roll(cells, 1, 0) + np.roll(cells, -1, 0)
+    block = columns + np.roll(columns, 1, 1) + np.roll(columns, -1, 1)
+    return ((block == 3) | ((block == 4) & (cells == 1))).view(np.uint8)
+
+
+def fir(x: Array, taps: Array) -> Array:
+    return np.correlate(x, taps)
+
+
+def covariance(x: Array) -> Array:
+    centred = x - x.mean(axis=0)
+    return centred.T @ centred / (len(x) - 1)
+
+
+def symmetrise(a: Array) -> Array:
+    return (a + a.T) / 2
+
+
+def channels_last(x: Array) -> Array:
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1))
+
+
+def embedding_bag(table: Array, ids: Array) -> Array:
+    return table.take(ids.T, axis=0).sum(axis=0)
+
+
+def histogram(bins: Array, weights: Array) -> Array:
+    return np.bincount(bins, weights, 256)
+
+
+def integral_image(x: Array) -> Array:
+    y = x.cumsum(axis=1)
+    for row in range(1, len(y)):
+        y[row] += y[row - 1]
+    return y
+
+
+def offsets(lengths: Array) -> Array:
+    return lengths.cumsum() - lengths

@@ -1,0 +1,231 @@
+"""The workloads in PyTorch.
+
+torch.compile takes `NAME_for_compile` where that exists. A function with a `step` parameter keeps
+its loop in Python and has only the step compiled, which spares Inductor a hundred copies of it.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def bias_gelu(x: Tensor, b: Tensor) -> Tensor:
+    return functional.gelu(x + b, approximate="tanh")
+
+
+def softmax(x: Tensor) -> Tensor:
+    return torch.softmax(x, 1)
+
+
+def layernorm(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+    return functional.layer_norm(x, w.shape, w, b)
+
+
+def column_stats(x: Tensor) -> tuple[Tensor, Tensor]:
+    mean = x.mean(0)
+    return mean, (x - mean).square_().mean(0)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    return a @ b
+
+
+matvec = odd_matmul = batched = vecmat = matmul
+
+
+def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+    return torch.addmm(b2, functional.gelu(torch.addmm(b1, x, w1), approximate="tanh"), w2)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def conv2d(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+    return functional.conv2d(x, w, b, padding=1).relu_()
+
+
+def heat(start: Tensor) -> Tensor:
+    u = start.clone()
+    for _ in range(100):
+        around = (u[:-2, 1:-1] + u[2:, 1:-1]).add_(u[1:-1, :-2]).add_(u[1:-1, 2:])
+        u[1:-1, 1:-1].mul_(0.6).add_(around, alpha=0.1)
+    return u
+
+
+def heat_step(u: Tensor, following: Tensor) -> None:
+    around = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+    following[1:-1, 1:-1] = 0.6 * u[1:-1, 1:-1] + 0.1 * around
+
+
+def heat_for_compile(start: Tensor, step: Callable[[Tensor, Tensor], None] = heat_step) -> Tensor:
+    u, following = start.clone(), start.clone()
+    for _ in range(100):
+        step(u, following)
+        u, following = following, u
+    return u
+
+
+def nbody(position: Tensor, mass: Tensor) -> Tensor:
+    pulls = []
+    for block in position.split(64, dim=1):
+        offset = position[:, None, :] - block[:, :, None]
+        weight = offset.square().sum(0).add_(0.01).rsqrt_().pow_(3).mul_(mass)
+        pulls.append(offset.mul_(weight).sum(2))
+    return torch.cat(pulls, dim=1)
+
+
+def nbody_for_compile(position: Tensor, mass: Tensor) -> Tensor:
+    x, y, z = (axis[None, :] - axis[:, None] for axis in position)
+    weight = mass * torch.rsqrt(x * x + y * y + z * z + 0.01) ** 3
+    return torch.stack([(offset * weight).sum(1) for offset in (x, y, z)])
+
+
+def kmeans(points: Tensor, centres: Tensor) -> Tensor:
+    return torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2).min(1).indices
+
+
+def kmeans_for_compile(points: Tensor, centres: Tensor) -> Tensor:
+    return (centres.square().sum(1) - 2 * (points @ centres.T)).argmin(1)
+
+
+def normal_cdf(x: Tensor) -> Tensor:
+    return 0.5 * (1 + torch.erf(x * math.sqrt(0.5)))
+
+
+def black_scholes(spot: Tensor, strike: Tensor, years: Tensor) -> Tensor:
+    rate, volatility = 0.02, 0.3
+    spread = volatility * years.sqrt()
+    d1 = ((spot / strike).log() + (rate + volatility**2 / 2) * years) / spread
+    return spot * normal_cdf(d1) - strike * (-rate * years).exp() * normal_cdf(d1 - spread)
+
+
+def tiny(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return torch.addcmul(c, a, b)
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    return functional.silu(gate).mul_(up)
+
+
+def haversine(latitude: Tensor, longitude: Tensor) -> Tensor:
+    north, east = ((latitude - 0.9) / 2).sin(), ((longitude - 0.2) / 2).sin()
+    return 2 * 6371 * (north**2 + latitude.cos() * math.cos(0.9) * east**2).sqrt().asin()
+
+
+def grey(image: Tensor) -> Tensor:
+    red, green, blue = (channel.int() for channel in image.unbind(2))
+    return (red.mul_(77).add_(green, alpha=150).add_(blue, alpha=29) >> 8).byte()
+
+
+def mandelbrot(real: Tensor, imaginary: Tensor) -> Tensor:
+    x = y = torch.zeros(len(imaginary), len(real))
+    steps = torch.zeros_like(x)
+    for _ in range(64):
+        # A point that has escaped only grows, or becomes NaN: it is never counted again.
+        xx, yy = x * x, y * y
+        steps = steps + (xx + yy <= 4)
+        x, y = xx - yy + real, 2 * x * y + imaginary[:, None]
+    return steps.int()
+
+
+Orbit = tuple[Tensor, Tensor, Tensor]
+
+
+def mandelbrot_steps(orbit: Orbit, real: Tensor, imaginary: Tensor) -> Orbit:
+    x, y, steps = orbit
+    for _ in range(8):
+        steps = steps + (x * x + y * y <= 4)
+        x, y = x * x - y * y + real, 2 * x * y + imaginary[:, None]
+    return x, y, steps
+
+
+def mandelbrot_for_compile(
+    real: Tensor,
+    imaginary: Tensor,
+    step: Callable[[Orbit, Tensor, Tensor], Orbit] = mandelbrot_steps,
+) -> Tensor:
+    x, y, steps = (torch.zeros(len(imaginary), len(real)) for _ in range(3))
+    for _ in range(8):
+        x, y, steps = step((x, y, steps), real, imaginary)
+    return steps.int()
+
+
+def rms_norm(x: Tensor, w: Tensor) -> Tensor:
+    return functional.rms_norm(x, w.shape, w, 1e-6)
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return functional.cross_entropy(logits, labels)
+
+
+def unit_vectors(v: Tensor) -> Tensor:
+    return v / torch.linalg.vector_norm(v, dim=1, keepdim=True)
+
+
+def rescale_columns(x: Tensor) -> Tensor:
+    low = x.amin(0)
+    return (x - low).div_(x.amax(0) - low)
+
+
+def squared_error(a: Tensor, b: Tensor) -> Tensor:
+    return functional.mse_loss(a, b)
+
+
+def sobel(x: Tensor) -> Tensor:
+    down = (x[:-2] + x[2:]).add_(x[1:-1], alpha=2)
+    across = (x[:, :-2] + x[:, 2:]).add_(x[:, 1:-1], alpha=2)
+    return ((down[:, 2:] - down[:, :-2]) ** 2 + (across[2:] - across[:-2]) ** 2).sqrt_()
+
+
+def laplace3d(u: Tensor) -> Tensor:
+    total = -6 * u[1:-1, 1:-1, 1:-1]
+    for side in (slice(None, -2), slice(2, None)):
+        total.add_(u[side, 1:-1, 1:-1]).add_(u[1:-1, side, 1:-1]).add_(u[1:-1, 1:-1, side])
+    return total
+
+
+def life(cells: Tensor) -> Tensor:
+    columns = cells + cells.roll(1, 0) + cells.roll(-1, 0)
+    block = columns + columns.roll(1, 1) + columns.roll(-1, 1)
+    return ((block == 3) | ((block == 4) & (cells == 1))).byte()
+
+
+def fir(x: Tensor, taps: Tensor) -> Tensor:
+    length = len(x) - len(taps) + 1
+    total = x[:length] * taps[0]
+    for k in range(1, len(taps)):
+        total.addcmul_(x[k : k + length], taps[k])
+    return total
+
+
+def covariance(x: Tensor) -> Tensor:
+    centred = x - x.mean(0)
+    return centred.T @ centred / (len(x) - 1)
+
+
+def symmetrise(a: Tensor) -> Tensor:
+    return (a + a.T).div_(2)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1).contiguous()
+
+
+def embedding_bag(table: Tensor, ids: Tensor) -> Tensor:
+    return functional.embedding_bag(ids, table, mode="sum")
+
+
+def histogram(bins: Tensor, weights: Tensor) -> Tensor:
+    return torch.zeros(256).scatter_add_(0, bins, weights)
+
+
+def integral_image(x: Tensor) -> Tensor:
+    return x.cumsum(1).cumsum(0)
+
+
+def offsets(lengths: Tensor) -> Tensor:
+    return lengths.cumsum(0).sub_(lengths)

@@ -1,0 +1,143 @@
+"""What is timed: each td function, with its inputs and how close its results must be."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+FOLDER = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Input:
+    """A random array: standard normal times `scale`, or uniform from `span[0]` up to `span[1]`."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    scale: float = 1
+    span: tuple[float, float] | None = None
+    ascending: bool = False
+
+    def generate(self, rng: np.random.Generator) -> Array:
+        values: Array
+        if self.span is None:
+            values = rng.standard_normal(self.shape) * self.scale
+        else:
+            values = rng.uniform(*self.span, self.shape)
+        return (np.sort(values) if self.ascending else values).astype(self.dtype)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The function `name` of `source`, and of each peer's module in spellings/."""
+
+    name: str
+    source: Path
+    inputs: dict[str, Input]
+    # The share of an integer result that may differ, where rounding decides it.
+    misses: float = 0
+    # False where a peer's time is mostly Python's cost of a call.
+    comparable: bool = True
+
+
+def f32(*shape: int, **options: Any) -> Input:
+    return Input(shape, "float32", **options)
+
+
+def f64(*shape: int, **options: Any) -> Input:
+    return Input(shape, "float64", **options)
+
+
+def integers(dtype: str, limit: int, *shape: int) -> Input:
+    return Input(shape, dtype, span=(0, limit))
+
+
+def workloads(shrink: int = 1) -> list[Workload]:
+    """Every workload, with its long axes `shrink` times shorter."""
+
+    def n(size: int) -> int:
+        return max(size // shrink, 4)
+
+    def suite(name: str, misses: float = 0, comparable: bool = True, /, **inputs: Input) -> Workload:
+        return Workload(name, FOLDER / "workloads.td", inputs, misses, comparable)
+
+    def kind(name: str, misses: float = 0, /, **inputs: Input) -> Workload:
+        return Workload(name, FOLDER / "kinds.td", inputs, misses)
+
+    rows, square = f32(n(4096), n(1024)), f32(n(1024), n(1024))
+    heads, options = f32(1, 12, n(512), 64), n(4 * 2**20)
+    return [
+        suite("bias_gelu", x=rows, b=f32(n(1024))),
+        suite("softmax", x=rows),
+        suite("layernorm", x=f32(n(4096), 768), w=f32(768), b=f32(768)),
+        suite("column_stats", x=f32(n(8192), n(1024))),
+        suite("matmul", a=square, b=square),
+        suite(
+            "mlp",
+            x=f32(n(256), 768),
+            w1=f32(768, n(3072), scale=0.04),
+            b1=f32(n(3072)),
+            w2=f32(n(3072), 768, scale=0.02),
+            b2=f32(768),
+        ),
+        suite("attention", q=heads, k=heads, v=heads),
+        suite("conv2d", x=f32(8, 64, n(56), n(56)), w=f32(64, 64, 3, 3, scale=0.04), b=f32(64)),
+        suite("matvec", a=f32(n(4096), n(4096)), x=f32(n(4096))),
+        suite("heat", start=f32(n(1024), n(1024), span=(0, 1))),
+        suite("nbody", position=f32(3, n(4096)), mass=f32(n(4096), span=(0.5, 1.5))),
+        suite("kmeans", 1e-4, points=f32(n(100_000), 32), centres=f32(64, 32)),
+        suite(
+            "black_scholes",
+            spot=f32(options, span=(5, 30)),
+            strike=f32(options, span=(1, 100)),
+            years=f32(options, span=(0.25, 10)),
+        ),
+        suite("tiny", 0, False, a=f32(16), b=f32(16), c=f32(16)),
+        kind("swiglu", gate=f32(n(1024), n(2816)), up=f32(n(1024), n(2816))),
+        kind(
+            "haversine",
+            latitude=f64(n(10**6), span=(-0.5, 1.5)),
+            longitude=f64(n(10**6), span=(-2, 2)),
+        ),
+        kind("grey", image=integers("uint8", 256, n(2160), n(3840), 3)),
+        kind(
+            "mandelbrot",
+            2e-3,
+            real=f32(n(1000), span=(-2, 0.6), ascending=True),
+            imaginary=f32(n(750), span=(-1.2, 1.2), ascending=True),
+        ),
+        kind("rms_norm", x=f32(n(3001), n(1003)), w=f32(n(1003))),
+        kind(
+            "cross_entropy",
+            logits=f32(n(512), n(10_000), scale=3),
+            labels=integers("int64", n(10_000), n(512)),
+        ),
+        kind("unit_vectors", v=f32(n(10**6), 3)),
+        kind("rescale_columns", x=f32(n(20_000), n(200))),
+        kind("squared_error", a=f64(n(2 * 10**6)), b=f64(n(2 * 10**6))),
+        kind("sobel", x=f32(n(1080), n(1920))),
+        kind("laplace3d", u=f64(n(130), n(130), n(130))),
+        kind("life", cells=integers("uint8", 2, n(2048), n(2048))),
+        kind("fir", x=f32(n(2 * 10**6) + 30), taps=f32(31)),
+        kind("odd_matmul", a=f64(n(501), n(703)), b=f64(n(703), n(333))),
+        kind("covariance", x=f32(n(20_000), n(128))),
+        kind("batched", a=f32(n(512), 48, 32), b=f32(n(512), 32, 40)),
+        kind("vecmat", x=f32(n(4096)), a=f32(n(4096), n(3000))),
+        kind("symmetrise", a=f32(n(2000), n(2000))),
+        kind("channels_last", x=f32(16, 64, n(56), n(56))),
+        kind(
+            "embedding_bag",
+            table=f32(n(50_000), 64),
+            ids=integers("int64", n(50_000), n(8192), 20),
+        ),
+        kind(
+            "histogram",
+            bins=integers("int64", 256, n(2 * 10**6)),
+            weights=f32(n(2 * 10**6), span=(0, 1)),
+        ),
+        kind("integral_image", x=f32(n(1080), n(1920), span=(0, 1))),
+        kind("offsets", lengths=integers("int64", 100, n(2 * 10**6))),
+    ]
