@@ -1,0 +1,422 @@
+# Neural-network functions, with the arguments of torch.nn.functional, and the layers' structs, with
+# PyTorch's field names. Half floats are widened on the way in and rounded once on the way out.
+
+# A dense layer from `I` features to `O`.
+struct Linear[I, O] { weight: f32[O, I], bias: f32[O] }
+
+# A convolution from `I` channels to `O`, with an `H` by `W` kernel.
+struct Conv2d[I, O, H, W] { weight: f32[O, I, H, W], bias: f32[O] }
+
+# The scale and shift of a layer norm over `C` features.
+struct LayerNorm[C] { weight: f32[C], bias: f32[C] }
+
+# The scale, shift and running statistics of a batch norm over `C` channels.
+struct BatchNorm[C] {
+  weight: f32[C],
+  bias: f32[C],
+  buffer running_mean: f32[C],
+  buffer running_var: f32[C],
+  buffer num_batches_tracked: i64,
+}
+
+# A table of `N` vectors of size `C`.
+struct Embedding[N, C] { weight: f32[N, C] }
+
+# ---- Activations
+
+# max(x, 0). NaN stays NaN.
+fn relu(x) { maximum(x, 0) }
+
+# `x` times the normal distribution function of `x`, or its approximation with `approximate="tanh"`.
+fn gelu(x, approximate="none") {
+  _require_choice(approximate, "approximate", ["none", "tanh"])
+  let wide = _widened(x)
+  let y = if approximate == "tanh" {
+    # (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), which is cheaper and does not cancel.
+    let factor = -2 * sqrt(2 / pi)
+    wide / (1 + exp(wide * (factor + factor * 0.044715 * (wide * wide))))
+  } else {
+    0.5 * wide * (1 + erf(wide * sqrt(0.5)))
+  }
+  _narrowed(y, x)
+}
+
+# x * sigmoid(x).
+fn silu(x) {
+  let wide = _widened(x)
+  _narrowed(wide / (1 + exp(-wide)), x)
+}
+
+fn _below_peak(x, axis) {
+  let wide = _widened(x)
+  wide - _peak(wide, axis, true)
+}
+
+# exp(x), scaled to sum to 1 along an axis. With `dtype`, `x` is converted first.
+fn softmax(x, axis=-1, dtype=none) {
+  let x = _converted(x, dtype)
+  let e = exp(_below_peak(x, axis))
+  _narrowed(e / sum(e, axis, true), x)
+}
+
+# log(softmax(x)), without underflow.
+fn log_softmax(x, axis=-1, dtype=none) {
+  let x = _converted(x, dtype)
+  let shifted = _below_peak(x, axis)
+  _narrowed(shifted - log(sum(exp(shifted), axis, true)), x)
+}
+
+# ---- Normalisation
+
+# A vector with one value for each place along an axis of `x`, shaped to broadcast against it.
+fn _per_place(vector, name, x, axis) {
+  let axis = prim.axis(axis, x.ndim)
+  let values = _converted(vector, x.dtype)
+  _require_shape(_tensor(vector), [x.shape[axis]], "`" + name + "`")
+  if axis == x.ndim - 1 { values } else { unsqueeze(values, [a for a in range(1, x.ndim - axis)]) }
+}
+
+fn _scaled_and_shifted(x, weight, bias, axis) {
+  let scaled = if weight == none { x } else { x * _per_place(weight, "weight", x, axis) }
+  if bias == none { scaled } else { scaled + _per_place(bias, "bias", x, axis) }
+}
+
+fn _over_rms(x, eps) { x * rsqrt(mean(x * x, -1, true) + eps) }
+
+# Gives the last axis mean 0 and variance 1, then scales and shifts it.
+fn layer_norm(x, weight=none, bias=none, eps=1e-5) {
+  let wide = _widened(_ranked(x, "layer_norm", 1, none))
+  _narrowed(_scaled_and_shifted(_over_rms(wide - mean(wide, -1, true), eps), weight, bias, -1), x)
+}
+
+# Divides the last axis by its root mean square, then scales it.
+fn rms_norm(x, weight=none, eps=1e-6) {
+  let wide = _widened(_ranked(x, "rms_norm", 1, none))
+  _narrowed(_scaled_and_shifted(_over_rms(wide, eps), weight, none, -1), x)
+}
+
+# The batch's mean and variance for each channel, and the layer with them in its running statistics.
+fn _batch_statistics(x, layer, momentum) {
+  let axes = _axes_where(x.ndim, |a| a != 1)
+  let count = _count(x, axes)
+  prim.check(count > 1, "batch_norm needs more than one value for each channel to train, and has ", count)
+  _require_shape(layer.running_mean, [x.shape[1]], "`running_mean`")
+  let (centre, spread) = (mean(x, axes), variance(x, axes))
+  let blend = |old, new| old.dtype((1 - momentum) * _widened(old) + momentum * new)
+  var updated = layer
+  updated.running_mean = blend(layer.running_mean, centre)
+  updated.running_var = blend(layer.running_var, spread * (count / (count - 1)))
+  updated.num_batches_tracked += 1
+  (centre, spread, updated)
+}
+
+# Normalises each channel (axis 1) by a BatchNorm's running statistics, or by the batch's own when
+# `training`. Gives `(y, updated layer)`.
+fn batch_norm(x, layer, training=false, momentum=0.1, eps=1e-5) {
+  if prim.kind(layer) != "struct" {
+    prim.fail("batch_norm takes a layer, and not ", layer, "\nbuild one with `nn.BatchNorm(...)`")
+  }
+  let wide = _widened(_ranked(x, "batch_norm", 2, none))
+  let (centre, spread, updated) = if training { _batch_statistics(wide, layer, momentum) }
+    else { (wide.dtype(layer.running_mean), wide.dtype(layer.running_var), layer) }
+  let centred = wide - _per_place(centre, "running_mean", wide, 1)
+  let y = centred * _per_place(rsqrt(spread + eps), "running_var", wide, 1)
+  (_narrowed(_scaled_and_shifted(y, layer.weight, layer.bias, 1), x), updated)
+}
+
+# ---- Dense layers and look-ups
+
+fn _layer_type(x, weight, bias) { prim.result_type(x, weight, _default(bias, weight)) }
+
+# x @ weight.T + bias, for a weight of shape [outputs, inputs].
+fn linear(x, weight, bias=none) {
+  let (x, weight) = (_ranked(x, "linear", 1, none), _ranked(weight, "linear's weight", 2, 2))
+  let inputs = prim.same_size(x.shape[-1], weight.shape[1], "the last axes of ", x, " and ", weight,
+                              " must match\nlinear's weight has the shape [outputs, inputs]")
+  let dtype = _layer_type(x, weight, bias)
+  let wide = _product_type(dtype)
+  let y = prim.tabulate(_replaced(x.shape, x.ndim - 1, weight.shape[0]), |at| {
+    let feature = |k| wide(prim.read(x, _replaced(at, x.ndim - 1, k)))
+    sum(feature(k) * wide(prim.read(weight, [at[-1], k])) for k < inputs)
+  })
+  dtype(_scaled_and_shifted(y, none, bias, -1))
+}
+
+fn _integers(x, user) {
+  let x = _tensor(x)
+  if not _is_integer(x) { prim.fail(user, " needs integers, and not ", x) }
+  x
+}
+
+# The rows of `weight` that the integers in `ids` name.
+fn embedding(ids, weight) {
+  let ids = _integers(ids, "embedding's first argument")
+  _ranked(weight, "embedding's weight", 2, 2)[ids]
+}
+
+# Adds a last axis that is 1 at each integer's own position, as i64. By default its size is
+# max(ids) + 1.
+fn one_hot(ids, num_classes=-1) {
+  let (ids, given) = (i64(_integers(ids, "one_hot")), _integer(num_classes, "num_classes"))
+  let count = if _is_exactly(given, -1) { max(ids) + 1 } else { given }
+  prim.tabulate(ids.shape, |at| {
+    let id = prim.read(ids, at)
+    prim.check(id >= 0 and id < count, "one_hot is given the class ", id, ", but there are ", count)
+    (i64(id == class) for class < count)
+  })
+}
+
+# ---- Windows: convolution and pooling
+#
+# How a window slides along one axis is a tuple: (size, kernel, stride, dilation, before, after),
+# of which the last two are the padding.
+
+fn _integers_each(value, count, name, least) {
+  let values = [_integer(item, name) for item in _each(value, count, name)]
+  for item in values { prim.check(item >= least, "`", name, "` must be at least ", least, ", but is ", item) }
+  values
+}
+
+fn _slides(sizes, kernel, stride, padding, dilation) {
+  let rank = len(sizes)
+  let kernel = _integers_each(kernel, rank, "kernel_size", 1)
+  let stride = _integers_each(stride, rank, "stride", 1)
+  let dilation = _integers_each(dilation, rank, "dilation", 1)
+  let total = if prim.kind(padding) == "str" {
+    _require_choice(padding, "padding", ["same", "valid"])
+    prim.check(padding == "valid" or _product(stride) == 1, "padding=\"same\" needs a stride of 1")
+    [if padding == "same" { dilation[a] * (kernel[a] - 1) } else { 0 } for a in range(rank)]
+  } else {
+    [2 * side for side in _integers_each(padding, rank, "padding", 0)]
+  }
+  [(sizes[a], kernel[a], stride[a], dilation[a], total[a] // 2, total[a] - total[a] // 2) for a in range(rank)]
+}
+
+# How many windows there are. With `ceil_mode` the last may hang over the end, provided that it
+# starts inside the input or the padding before it.
+fn _window_count(slide, ceil_mode) {
+  let (size, kernel, stride, dilation, before, after) = slide
+  let (padded, span) = (before + size + after, dilation * (kernel - 1) + 1)
+  let count = if ceil_mode { minimum((padded - span + stride - 1) // stride, (before + size - 1) // stride) + 1 }
+              else { (padded - span) // stride + 1 }
+  prim.check(count > 0, "a window that spans ", span, " does not fit in a size of ", size, ", padded to ", padded)
+  count
+}
+
+# The place in the input of the element `offset` of the window `position`.
+fn _window_place(slides, position, offset) {
+  let place = |(_, _, stride, dilation, before, _), i, k| i * stride + k * dilation - before
+  [place(slides[a], position[a], offset[a]) for a in range(len(slides))]
+}
+
+# Whether a place is in the input. This is the constant `true` where no window can leave it.
+fn _is_inside(slides, place, ceil_mode) {
+  if len(slides) == 0 { return true }
+  let (size, _, _, _, before, after) = slides[0]
+  let rest = _is_inside(slides[1:], place[1:], ceil_mode)
+  if _is_exactly(before + after, 0) and _is_exactly(ceil_mode, false) { return rest }
+  let inside = (place[0] >= 0) & (place[0] < size)
+  if _is_exactly(rest, true) { inside } else { inside & rest }
+}
+
+# Reads `x` at the indices `lead` and then `place`, or gives `outside` in the padding.
+fn _read_padded(x, lead, slides, place, ceil_mode, outside) {
+  if _is_inside(slides, place, ceil_mode) { prim.read(x, prim.join(lead, place)) } else { x.dtype(outside) }
+}
+
+fn _convolution(user, rank, x, weight, bias, stride, padding, dilation, groups) {
+  let x = _ranked(x, user, rank + 1, rank + 2)
+  let weight = _ranked(weight, user + "'s weight", rank + 2, rank + 2)
+  let (axis, groups) = (x.ndim - rank - 1, _integers_each(groups, 1, "groups", 1)[0])
+  let (batch, filters, depth) = (x.shape[:axis], weight.shape[0], weight.shape[1])
+  prim.same_size(x.shape[axis], depth * groups, "the channels of ", x, " do not match ", weight,
+                 "\na weight has the shape [outputs, inputs / groups, kernel...]")
+  prim.check(filters % groups == 0, filters, " output channels do not split into ", groups, " groups")
+  let slides = _slides(x.shape[axis + 1:], weight.shape[2:], stride, padding, dilation)
+  let counts = [_window_count(slide, false) for slide in slides]
+  let dtype = _layer_type(x, weight, bias)
+  let wide = _product_type(dtype)
+
+  let element = |item, group, filter, position| sum(prim.tabulate(weight.shape[1:], |k| {
+    let (lead, place) = (prim.join(item, [group * depth + k[0]]), _window_place(slides, position, k[1:]))
+    wide(_read_padded(x, lead, slides, place, false, 0)) * wide(prim.read(weight, prim.join([filter], k)))
+  }))
+  let shape = prim.join(batch, [filters], counts)
+  let y = if _is_exactly(groups, 1) {
+    prim.tabulate(shape, |at| element(at[:axis], 0, at[axis], at[axis + 1:]))
+  } else {
+    # An axis for the groups keeps every subscript free of division.
+    let share = filters // groups
+    reshape(prim.tabulate(prim.join(batch, [groups, share], counts), |at|
+      element(at[:axis], at[axis], at[axis] * share + at[axis + 1], at[axis + 2:])), shape)
+  }
+  dtype(_scaled_and_shifted(y, none, bias, axis))
+}
+
+# Cross-correlates x[B, C, L] or x[C, L] with weight[F, C / groups, K]. `padding` may also be "same"
+# or "valid".
+fn conv1d(x, weight, bias=none, stride=1, padding=0, dilation=1, groups=1) {
+  _convolution("conv1d", 1, x, weight, bias, stride, padding, dilation, groups)
+}
+
+# Cross-correlates x[B, C, H, W] or x[C, H, W] with weight[F, C / groups, KH, KW]. `stride`, `padding`
+# and `dilation` are one number or a pair; `padding` may also be "same" or "valid".
+fn conv2d(x, weight, bias=none, stride=1, padding=0, dilation=1, groups=1) {
+  _convolution("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
+}
+
+# Gives `f(window, slides, position)` for each window of the last two axes, where `window(g, outside)`
+# is the matrix of `g(element, place)`.
+fn _pool(x, kernel_size, stride, padding, dilation, ceil_mode, f) {
+  if prim.kind(padding) == "str" { prim.fail("a pool's `padding` must be one integer or a pair") }
+  let slides = _slides(x.shape[-2:], kernel_size, _default(stride, kernel_size), padding, dilation)
+  for (_, kernel, _, _, before, _) in slides {
+    prim.check(2 * before <= kernel, "a padding of ", before, " is more than half of a kernel of ", kernel)
+  }
+  prim.tabulate(prim.join(x.shape[:-2], [_window_count(slide, ceil_mode) for slide in slides]), |at| {
+    let window = |g, outside| prim.tabulate([slide[1] for slide in slides], |offset| {
+      let place = _window_place(slides, at[-2:], offset)
+      if _is_inside(slides, place, ceil_mode) { g(prim.read(x, prim.join(at[:-2], place)), place) }
+      else { outside }
+    })
+    f(window, slides, at[-2:])
+  })
+}
+
+# The largest element of each window of x[B, C, H, W] or x[C, H, W]. `stride` defaults to the kernel's
+# size. `return_indices` gives `(values, positions)`, each position being `row * W + column`.
+fn max_pool2d(x, kernel_size, stride=none, padding=0, dilation=1, ceil_mode=false, return_indices=false) {
+  let x = _ranked(x, "max_pool2d", 3, 4)
+  let (height, width) = (x.shape[-2], x.shape[-1])
+  _pool(x, kernel_size, stride, padding, dilation, ceil_mode, |window, _, _| {
+    let peak = _peak(window(|element, _| element, x.dtype(if x.dtype == bool { 0 } else { -inf })), none, false)
+    let position = |element, (i, j)| where((element == peak) | isnan(element), i * width + j, height * width)
+    if return_indices { (peak, min(window(position, height * width))) } else { peak }
+  })
+}
+
+# How many places of a window lie in the input, or in the input and its padding.
+fn _covered(slide, position, with_padding) {
+  let (size, kernel, stride, _, before, after) = slide
+  let start = position * stride - before
+  if with_padding { minimum(kernel, size + after - start) }
+  else { minimum(start + kernel, size) - maximum(start, 0) }
+}
+
+# The mean of each window of x[B, C, H, W] or x[C, H, W]. `stride` defaults to the kernel's size.
+# The padding counts as zeros, unless `count_include_pad` is false.
+fn avg_pool2d(x, kernel_size, stride=none, padding=0, ceil_mode=false, count_include_pad=true,
+              divisor_override=none) {
+  let wide = _widened(_ranked(x, "avg_pool2d", 3, 4))
+  if divisor_override != none { prim.check(divisor_override != 0, "`divisor_override` cannot be 0") }
+  _narrowed(_pool(wide, kernel_size, stride, padding, 1, ceil_mode, |window, slides, position| {
+    let covered = |a| if count_include_pad and not ceil_mode { slides[a][1] }
+                      else { _covered(slides[a], position[a], count_include_pad) }
+    sum(window(|element, _| element, wide.dtype(0))) / _default(divisor_override, covered(0) * covered(1))
+  }), x)
+}
+
+# ---- Attention
+
+fn _masked(scores, mask) {
+  if mask == none { return scores }
+  let mask = _tensor(mask)
+  if _is_integer(mask) { prim.fail("attention's mask must hold bools or floats, and not ", mask) }
+  let stretched = broadcast_to(mask, scores.shape)
+  if mask.dtype == bool { where(stretched, scores, -inf) } else { scores + scores.dtype(stretched) }
+}
+
+fn _causal(scores) {
+  let ahead = scores.shape[-1] - scores.shape[-2]
+  prim.tabulate(scores.shape, |at| if at[-1] <= at[-2] + ahead { prim.read(scores, at) } else { -inf })
+}
+
+# softmax(q @ k.T * scale) @ v over the last two axes; `scale` defaults to 1 / sqrt(q.shape[-1]). A bool
+# mask keeps where it is true, a float mask is added, and `causal` aligns the last query with the last key.
+fn attention(q, k, v, mask=none, causal=false, scale=none) {
+  let (q, k, v) = [_ranked(x, "attention", 2, none) for x in (q, k, v)]
+  let depth = prim.same_size(q.shape[-1], k.shape[-1], "the last axes of ", q, " and ", k, " must match")
+  prim.same_size(k.shape[-2], v.shape[-2], k, " and ", v, " must have the same number of rows")
+  let dtype = _float_type(prim.result_type(q, k, v))
+  let wide = _working_type(dtype)
+  let scaled = (wide(q) @ wide(k).T) * wide(_default(scale, 1 / sqrt(maximum(depth, 1))))
+  let scores = _masked(if causal { _causal(scaled) } else { scaled }, mask)
+  # A query that may see no key gives zeros, and not NaN.
+  let peak = _peak(scores, -1, true)
+  let weights = exp(scores - where(peak == -inf, 0, peak))
+  let total = sum(weights, -1, true)
+  dtype((weights @ wide(v)) / where(total == 0, 1, total))
+}
+
+# Rotary position embedding of x[..., S, C]. Row `s` turns each pair of elements (i, i + C / 2) by the
+# angle (offset + s) / base ** (2 * i / C).
+fn rope(x, offset=0, base=10000) {
+  let wide = _widened(_ranked(x, "rope", 2, none))
+  let (rows, size, last) = (wide.shape[-2], wide.shape[-1], wide.ndim - 1)
+  prim.check(size % 2 == 0, "rope needs a last axis of even size, and not ", size)
+  let half = size // 2
+  # In f32, the angles of late positions would be off in their third decimal place.
+  let frequency[i < half] = f64(base) ** (-i / half)
+  let angle[s < rows, i < half] = (f64(offset) + s) * frequency[i]
+  let (cosine, sine) = (wide.dtype(cos(angle)), wide.dtype(sin(angle)))
+  _narrowed(prim.tabulate(wide.shape, |at| {
+    let turned = |i, partner, sign| {
+      let (own, other) = (prim.read(wide, at), prim.read(wide, _replaced(at, last, partner)))
+      own * prim.read(cosine, [at[-2], i]) + sign * other * prim.read(sine, [at[-2], i])
+    }
+    let i = at[-1]
+    if i < half { turned(i, i + half, -1) } else { turned(i - half, i - half, 1) }
+  }), x)
+}
+
+# ---- Losses
+
+fn _reduced(losses, reduction, divisor) {
+  _require_choice(reduction, "reduction", ["mean", "sum", "none"])
+  if reduction == "none" { losses } else if reduction == "sum" { sum(losses) } else { sum(losses) / divisor }
+}
+
+# The losses against class numbers, and the total weight of those that count.
+fn _class_losses(surprise, axis, target, weight, ignore_index, smoothing) {
+  let classes = surprise.shape[axis]
+  _require_shape(target, prim.join(surprise.shape[:axis], surprise.shape[axis + 1:]), "a target of class numbers")
+  let (losses, weights) = prim.tabulate(target.shape, |at| {
+    let label = i64(prim.read(target, at))
+    let of_class = |class| prim.join(at[:axis], [class], at[axis:])
+    if label == ignore_index { (surprise.dtype(0), surprise.dtype(0)) } else {
+      prim.check(label >= 0 and label < classes, "the target holds the class ", label, ", but there are ", classes)
+      let own = prim.checked_read(surprise, of_class(label))
+      let loss = if smoothing == 0 { own } else {
+        (1 - smoothing) * own + smoothing * mean(prim.read(surprise, of_class(class)) for class < classes)
+      }
+      (loss, surprise.dtype(if weight == none { 1 } else { _tensor(weight)[label] }))
+    }
+  })
+  (losses, sum(weights))
+}
+
+# The loss of logits x[C], x[B, C] or x[B, C, ...] against integer class numbers, or against
+# probabilities of the same shape. `reduction` is "mean", "sum" or "none".
+fn cross_entropy(x, target, weight=none, ignore_index=-100, reduction="mean", label_smoothing=0.0) {
+  let (wide, target) = (_widened(_ranked(x, "cross_entropy", 1, none)), _tensor(target))
+  prim.check(label_smoothing >= 0 and label_smoothing <= 1,
+             "`label_smoothing` must be from 0 to 1, but is ", label_smoothing)
+  let axis = minimum(wide.ndim - 1, 1)
+  let surprise = _scaled_and_shifted(-log_softmax(wide, axis), weight, none, axis)
+  let (losses, divisor) = if _is_float(target) {
+    _require_shape(target, wide.shape, "a target of probabilities")
+    let smoothed = (1 - label_smoothing) * wide.dtype(target) + label_smoothing / wide.shape[axis]
+    let losses = sum(smoothed * surprise, axis)
+    (losses, _product(losses.shape))
+  } else {
+    _class_losses(surprise, axis, target, weight, ignore_index, label_smoothing)
+  }
+  _narrowed(_reduced(losses, reduction, divisor), x)
+}
+
+# The squared difference of `x` and `target`. `reduction` is "mean", "sum" or "none".
+fn mse_loss(x, target, reduction="mean") {
+  let dtype = _float_type(prim.result_type(x, target))
+  let difference = _converted(x, _working_type(dtype)) - _converted(target, _working_type(dtype))
+  dtype(_reduced(difference * difference, reduction, _product(difference.shape)))
+}
