@@ -1,0 +1,149 @@
+"""The `td` fixture, which drives the built compiler as a user would.
+
+    y = td.run("fn main(x: f32[N]) -> f32[N] { 2 * x }", x=np.ones(3, np.float32))
+
+An array travels as a file, and so does a dict, list or tuple that holds arrays. Anything else is
+written as a literal. A result comes back as an array, or as tuples (for tuples and lists) and dicts
+(for structs) of arrays. The compiler is $TDC, or else build/tdc.
+"""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+
+ROOT = Path(__file__).resolve().parent.parent
+TDC = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve()
+
+DTYPES = {
+    "BOOL": np.bool_,
+    "U8": np.uint8,
+    "I8": np.int8,
+    "I16": np.int16,
+    "I32": np.int32,
+    "I64": np.int64,
+    "U32": np.uint32,
+    "U64": np.uint64,
+    "F16": np.float16,
+    "BF16": ml_dtypes.bfloat16,
+    "F32": np.float32,
+    "F64": np.float64,
+}
+
+
+def flatten(tree, key=""):
+    """The leaves of a tree, by dotted field names and positions."""
+    if not isinstance(tree, dict | list | tuple):
+        return {key: tree}
+    children = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    leaves = {}
+    for name, child in children:
+        leaves |= flatten(child, f"{key}.{name}" if key else str(name))
+    return leaves
+
+
+def unflatten(leaves):
+    if "" in leaves:
+        return leaves[""]
+    groups = {}
+    for key, leaf in leaves.items():
+        head, _, rest = key.partition(".")
+        groups.setdefault(head, {})[rest] = leaf
+    if all(head.isdigit() for head in groups):
+        return tuple(unflatten(groups[head]) for head in sorted(groups, key=int))
+    return {head: unflatten(group) for head, group in groups.items()}
+
+
+def literal(value):
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, tuple):
+        return "(" + "".join(literal(item) + "," for item in value) + ")"
+    return str(value)
+
+
+class Td:
+    """Runs tdc in a folder of its own. `entry` and `options` aside, keywords are arguments."""
+
+    root = ROOT
+    executable = TDC
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def cli(self, *arguments, status=0, env=None, **popen):
+        """Runs tdc, requires the exit status (unless None) and returns the CompletedProcess."""
+        done = subprocess.run(
+            [TDC, *map(str, arguments)],
+            cwd=self.folder,
+            env={"TD_VERIFY": "1"} | dict(os.environ) | (env or {}),
+            encoding="utf-8",
+            errors="replace",
+            timeout=300,
+            check=False,
+            **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | popen),
+        )
+        assert "internal error" not in done.stderr, done.stderr
+        assert done.returncode in ((0, 1, 2) if status is None else (status,)), done.stderr
+        return done
+
+    def write(self, text, name="program.td"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return name
+
+    def read_safetensors(self, name):
+        return {
+            key: np.frombuffer(tensor["data"], DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
+            for key, tensor in safetensors.deserialize((self.folder / name).read_bytes())
+        }
+
+    def _argument(self, name, value):
+        leaves = flatten(value)
+        if not any(isinstance(leaf, np.ndarray | np.generic) for leaf in leaves.values()):
+            return f"{name}={literal(value)}"
+        if "" in leaves and value.dtype != ml_dtypes.bfloat16:
+            np.save(self.folder / f"{name}.npy", value)
+            return f"{name}={name}.npy"
+        arrays = {key or name: np.array(leaf, order="C") for key, leaf in leaves.items()}
+        safetensors.numpy.save_file(arrays, self.folder / f"{name}.safetensors")
+        return f"{name}={name}.safetensors"
+
+    def command(self, command, source, /, *, entry="main", options=(), status=0, **arguments):
+        """Runs a tdc command on `source`, which is a program's text or its Path."""
+        file = source if isinstance(source, Path) else self.write(source)
+        values = [self._argument(name, value) for name, value in arguments.items()]
+        return self.cli(command, file, "--entry", entry, *values, *options, status=status)
+
+    def run(self, source, /, *, options=(), **arguments):
+        """The entry's result. A tuple or list of one tensor comes back as that tensor."""
+        self.command("run", source, options=[*options, "-o", "result.safetensors"], **arguments)
+        leaves = self.read_safetensors("result.safetensors")
+        return leaves["0"] if list(leaves) == ["0"] else unflatten(leaves)
+
+    def output(self, source, /, **arguments):
+        """What the program prints, and then its result."""
+        return self.command("run", source, **arguments).stdout
+
+    def error(self, source, /, **arguments):
+        """The diagnostics of a program that must fail."""
+        return self.command("run", source, status=1, **arguments).stderr
+
+    def bench(self, source, /, *, options=(), **arguments):
+        """The report of the shortest `tdc bench`: its `kernels` and `peak_bytes` are exact."""
+        options = [*options, "--json", "--seconds", "0"]
+        return json.loads(self.command("bench", source, options=options, **arguments).stdout)
+
+
+@pytest.fixture
+def td(tmp_path):
+    return Td(tmp_path)
