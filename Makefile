@@ -121,6 +121,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a
 NEED = @INSTALL=$(INSTALL) $(PACKAGES)
 VENV = @INSTALL=$(INSTALL) PYTHON='$(PYTHON)' scripts/venv.sh
 TEST_VENV ?= $(BUILD)/venv
+BENCH_VENV ?= $(BUILD)/bench-venv
 TEST_ENV = TD_VERIFY=1 TDC=$(abspath $(BUILD)/tdc)
 
 demo:
@@ -146,9 +147,9 @@ unit-%: $(BUILD)/unit/% FORCE
 
 bench:
 	$(NEED) build python bench
-	$(VENV) $(BUILD)/bench-venv bench/requirements.txt
+	$(VENV) $(BENCH_VENV) bench/requirements.txt
 	@$(MAKE) all
-	TDC=$(abspath $(BUILD)/tdc) $(BUILD)/bench-venv/bin/python bench/run.py $(ARGS)
+	TDC=$(abspath $(BUILD)/tdc) $(BENCH_VENV)/bin/python bench/run.py $(ARGS)
 
 lint:
 	$(NEED) build test python lint

@@ -37,7 +37,8 @@ static uint16_t half_from_double(DType t, double x) {
 }
 
 // Elements in files need not be aligned.
-#define LOAD(T) ((const struct __attribute__((packed, may_alias)) { T value; } *)data)[position].value
+#define LOAD(T)                                                                                    \
+    ((const struct __attribute__((packed, may_alias)) { T value; } *)data)[position].value
 
 Scalar td_element_load(DType t, const void *data, int64_t position) {
     switch (t) {

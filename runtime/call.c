@@ -1,0 +1,126 @@
+// A call from start to end: its worker, its memory, and the bookkeeping around each launch.
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/pool.h"
+#include "runtime/worker.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static pthread_key_t worker_key;
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static bool have_key;
+
+static void free_worker(void *data) {
+    Worker *worker = data;
+    td_heap_destroy(&worker->heap);
+    free(worker);
+}
+
+static void make_key(void) { have_key = pthread_key_create(&worker_key, free_worker) == 0; }
+
+Worker *td_worker(void) {
+    pthread_once(&key_once, make_key);
+    if (!have_key) return NULL;
+    Worker *worker = pthread_getspecific(worker_key);
+    if (worker) return worker;
+    worker = calloc(1, sizeof *worker);
+    if (worker && pthread_setspecific(worker_key, worker) == 0) return worker;
+    free(worker);
+    return NULL;
+}
+
+void td_worker_reset(Worker *worker) {
+    td_heap_reset(&worker->heap);
+    worker->heap.peak_bytes = 0;
+    while (worker->texts) {
+        KeptText *text = worker->texts;
+        worker->texts = text->older;
+        free(text);
+    }
+    td_file_close(worker->file);
+    worker->file = NULL;
+    worker->call = NULL;
+}
+
+Worker *td_call_begin(Call *call) {
+    Worker *worker = td_worker();
+    if (!worker) {
+        td_fail_out_of_memory();
+        return NULL;
+    }
+    call->launches = call->peak_bytes = 0;
+    worker->call = call;
+    worker->heap.peak_bytes = 0;
+    return worker;
+}
+
+bool td_call_keep(Worker *worker, Tensor *result) {
+    result->block = td_heap_detach(&worker->heap, result->data);
+    return result->block || td_tensor_own(result);
+}
+
+void td_call_end(Worker *worker) {
+    worker->call->peak_bytes = worker->heap.peak_bytes;
+    td_worker_reset(worker);
+}
+
+double td_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+const char *td_site_template(const char *site) {
+    const char *excerpt = site + strlen(site) + 1;
+    return excerpt + strlen(excerpt) + 1;
+}
+
+int64_t td_site_blame(const char *site) {
+    td_error_place(site ? site : "", site ? site + strlen(site) + 1 : "");
+    return 1;
+}
+
+Tensor td_value_next(const Scalar **values, int64_t *element) {
+    const Scalar *slots = *values;
+    Tensor t = {.dtype = (DType)(slots[0].i & 0xff), .rank = (int)(slots[0].i >> 8)};
+    t.data = t.rank ? slots[1].p : element;
+    if (!t.rank) td_element_store(t.dtype, element, 0, slots[1]);
+    for (int axis = 0; axis < t.rank; axis++) t.sizes[axis] = slots[2 + axis].i;
+    *values += 2 + t.rank;
+    return t;
+}
+
+int64_t td_rt_launch(Worker *worker, KernelFunction kernel, const Scalar *captures, int64_t tasks,
+                     int64_t task_cycles, int64_t launch) {
+    if (tasks <= 0) return 0;
+    if (worker->in_kernel) return kernel(worker, captures, 0, tasks);
+    Call *call = worker->call;
+    double start = call->profile ? td_seconds() : 0;
+    worker->in_kernel = true;
+    int64_t status = td_pool_run(worker, kernel, captures, tasks, task_cycles);
+    worker->in_kernel = false;
+    call->launches++;
+    if (call->profile) {
+        call->profile[launch].launches++;
+        call->profile[launch].seconds += td_seconds() - start;
+    }
+    return status;
+}
+
+int64_t td_rt_threads(Worker *worker) { return worker->in_kernel ? 1 : td_threads(); }
+
+void *td_rt_alloc(Worker *worker, int64_t bytes, const char *site) {
+    void *data = td_heap_alloc(&worker->heap, bytes);
+    if (data) return data;
+    td_fail_allocation(bytes);
+    td_site_blame(site);
+    return NULL;
+}
+
+int64_t td_rt_free(Worker *worker, void *block) {
+    td_heap_free(&worker->heap, block);
+    return 0;
+}

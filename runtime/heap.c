@@ -1,0 +1,179 @@
+// Sizes are rounded up to classes, four to each power of two, and a freed block waits on its
+// class's list, so a repeated call finds all its memory mapped and in the caches. A block's header
+// lies just before its data. Small blocks come from malloc, and large ones are mapped on huge
+// pages.
+#include "runtime/heap.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    PAGE = 4096,
+    HUGE_PAGE = 2 << 20,
+    STAGGERED_FROM = 16 << 10,
+    MAPPED_FROM = 1 << 20,
+    ALWAYS_CACHED = 64 << 20,
+    LARGER_CLASSES_TRIED = 3, // So a block is less than twice what its class would have been.
+};
+
+struct MemoryBlock {
+    MemoryBlock *next; // In its class's list.
+    void *base;        // What the system gave.
+    size_t mapped;     // The length of the mapping; 0 if from malloc.
+    int64_t bytes;     // As last requested.
+    int size_class;
+};
+_Static_assert(sizeof(MemoryBlock) <= HEAP_ALIGNMENT, "the header must fit before the data");
+
+static void *data_of(MemoryBlock *block) { return (char *)block + HEAP_ALIGNMENT; }
+static MemoryBlock *block_of(void *data) { return (MemoryBlock *)((char *)data - HEAP_ALIGNMENT); }
+static size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
+
+// The classes hold 64, 80, 96, 112, 128, 160... bytes.
+static int64_t class_bytes(int size_class) {
+    return (int64_t)(4 + size_class % 4) << (4 + size_class / 4);
+}
+
+static int class_of(int64_t bytes) {
+    if (bytes <= 64) return 0;
+    int top = 63 - __builtin_clzll((uint64_t)bytes - 1);
+    return 4 * (top - 6) + (int)((bytes - 1) >> (top - 2)) - 3;
+}
+
+// A kernel that loads and stores at equal offsets in a page stalls on false dependences, and equal
+// offsets in a huge page share cache sets. So each new block starts at another offset.
+static size_t next_stagger(void) {
+    static atomic_uint count;
+    size_t turn = atomic_fetch_add_explicit(&count, 1, memory_order_relaxed) % 15;
+    return turn * (PAGE + 17 * HEAP_ALIGNMENT);
+}
+
+static char *map_on_huge_pages(size_t length) {
+    char *start =
+        mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    size_t skipped = round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+    if (skipped) munmap(start, skipped);
+    munmap(start + skipped + length, HUGE_PAGE - skipped);
+    madvise(start + skipped, length, MADV_HUGEPAGE);
+    return start + skipped;
+}
+
+static MemoryBlock *new_block(int size_class) {
+    size_t capacity = (size_t)class_bytes(size_class), mapped = 0;
+    size_t offset = capacity >= STAGGERED_FROM ? next_stagger() : 0;
+    char *base;
+    if (capacity >= MAPPED_FROM) {
+        size_t length = offset + HEAP_ALIGNMENT + capacity;
+        // The end gets a huge page only if it would fill half. 64 KiB suits every base page size.
+        mapped = round_up(length, length % HUGE_PAGE >= HUGE_PAGE / 2 ? HUGE_PAGE : 64 << 10);
+        base = map_on_huge_pages(mapped);
+    } else {
+        size_t unit = capacity >= STAGGERED_FROM ? PAGE : HEAP_ALIGNMENT;
+        offset %= PAGE;
+        base = aligned_alloc(unit, round_up(offset + HEAP_ALIGNMENT + capacity, unit));
+    }
+    if (!base) return NULL;
+    MemoryBlock *block = (MemoryBlock *)(base + offset);
+    *block = (MemoryBlock){.base = base, .mapped = mapped, .size_class = size_class};
+    return block;
+}
+
+static void release_block(MemoryBlock *block) {
+    if (block->mapped) {
+        munmap(block->base, block->mapped);
+    } else {
+        free(block->base);
+    }
+}
+
+static MemoryBlock *pop_cached(Heap *heap, int size_class) {
+    MemoryBlock *block = heap->cached[size_class];
+    heap->cached[size_class] = block->next;
+    heap->cached_bytes -= class_bytes(size_class);
+    return block;
+}
+
+// The smallest blocks go first: they are the cheapest to get again, and a tensor that grows step by
+// step leaves them behind.
+static void trim_cache(Heap *heap, int64_t limit) {
+    for (int size_class = 0; heap->cached_bytes > limit; size_class++) {
+        while (heap->cached[size_class] && heap->cached_bytes > limit)
+            release_block(pop_cached(heap, size_class));
+    }
+}
+
+static MemoryBlock *find_block(Heap *heap, int64_t bytes) {
+    int size_class = class_of(bytes);
+    int last = size_class + (bytes >= MAPPED_FROM ? LARGER_CLASSES_TRIED : 0);
+    for (int tried = size_class; tried <= last && tried < HEAP_CLASSES; tried++) {
+        if (heap->cached[tried]) return pop_cached(heap, tried);
+    }
+    MemoryBlock *block = new_block(size_class);
+    if (block) return block;
+    trim_cache(heap, 0);
+    return new_block(size_class);
+}
+
+static bool reserve_live(Heap *heap) {
+    if (heap->live_count < heap->live_capacity) return true;
+    int64_t capacity = 2 * heap->live_capacity + 64;
+    void **live = realloc(heap->live, (size_t)capacity * sizeof *live);
+    if (!live) return false;
+    heap->live = live;
+    heap->live_capacity = capacity;
+    return true;
+}
+
+void *td_heap_alloc(Heap *heap, int64_t bytes) {
+    if (bytes < 0 || bytes > class_bytes(HEAP_CLASSES - 1) || !reserve_live(heap)) return NULL;
+    MemoryBlock *block = find_block(heap, bytes);
+    if (!block) return NULL;
+    block->bytes = bytes;
+    heap->live[heap->live_count++] = data_of(block);
+    heap->live_bytes += bytes;
+    if (heap->live_bytes > heap->peak_bytes) heap->peak_bytes = heap->live_bytes;
+    if (heap->live_bytes > heap->most_bytes) heap->most_bytes = heap->live_bytes;
+    return data_of(block);
+}
+
+// The search starts from the newest block, which is nearly always the one.
+MemoryBlock *td_heap_detach(Heap *heap, const void *data) {
+    int64_t at = heap->live_count - 1;
+    while (at >= 0 && heap->live[at] != data) at--;
+    if (at < 0) return NULL;
+    MemoryBlock *block = block_of(heap->live[at]);
+    size_t newer = (size_t)(--heap->live_count - at);
+    if (newer) memmove(&heap->live[at], &heap->live[at + 1], newer * sizeof *heap->live);
+    heap->live_bytes -= block->bytes;
+    return block;
+}
+
+void td_heap_recycle(Heap *heap, MemoryBlock *block) {
+    if (!heap) {
+        release_block(block);
+        return;
+    }
+    block->next = heap->cached[block->size_class];
+    heap->cached[block->size_class] = block;
+    heap->cached_bytes += class_bytes(block->size_class);
+    trim_cache(heap, 2 * heap->most_bytes + ALWAYS_CACHED);
+}
+
+void td_heap_free(Heap *heap, const void *data) {
+    MemoryBlock *block = td_heap_detach(heap, data);
+    if (block) td_heap_recycle(heap, block);
+}
+
+void td_heap_reset(Heap *heap) {
+    while (heap->live_count) td_heap_free(heap, heap->live[heap->live_count - 1]);
+}
+
+void td_heap_destroy(Heap *heap) {
+    td_heap_reset(heap);
+    trim_cache(heap, 0);
+    free(heap->live);
+    *heap = (Heap){0};
+}

@@ -1,0 +1,37 @@
+// A caching allocator for one thread. A zeroed heap is empty.
+#ifndef TD_RUNTIME_HEAP_H
+#define TD_RUNTIME_HEAP_H
+
+#include "runtime/tensor.h"
+
+enum { HEAP_ALIGNMENT = 64, HEAP_CLASSES = 4 * 48 };
+
+typedef struct {
+    MemoryBlock *cached[HEAP_CLASSES];
+    int64_t cached_bytes;
+    void **live; // The data of the blocks in use, oldest first.
+    int64_t live_count, live_capacity;
+    int64_t live_bytes;
+    int64_t peak_bytes; // The most that `live_bytes` has been since the owner last set this.
+    int64_t most_bytes; // The most that it has ever been, which bounds the cache.
+} Heap;
+
+// NULL if there is not enough memory, or `bytes` is negative. Records no message.
+void *td_heap_alloc(Heap *heap, int64_t bytes);
+
+// Does nothing unless `data` is one of the heap's live blocks.
+void td_heap_free(Heap *heap, const void *data);
+
+// Frees every live block.
+void td_heap_reset(Heap *heap);
+
+// Returns all of its memory to the system.
+void td_heap_destroy(Heap *heap);
+
+// Takes the live block at `data` out of the heap's care, or returns NULL if there is none.
+MemoryBlock *td_heap_detach(Heap *heap, const void *data);
+
+// Frees a detached block, from any heap, into this one; or to the system, if `heap` is NULL.
+void td_heap_recycle(Heap *heap, MemoryBlock *block);
+
+#endif

@@ -1,0 +1,88 @@
+// How many threads to use: what the host set, else TD_THREADS, else the processors that the
+// affinity mask and the control group's quota leave to this process.
+#include "runtime/call.h"
+
+#include <limits.h>
+#include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static atomic_int thread_count; // 0 until it is first needed.
+
+static bool read_line(const char *folder, const char *name, char *line, int size) {
+    char path[PATH_MAX + 64];
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+    bool ok = fgets(line, size, file) != NULL;
+    fclose(file);
+    return ok;
+}
+
+static double quota_ratio(double quota, double period) {
+    return quota > 0 && period > 0 ? quota / period : INFINITY;
+}
+
+static double unified_quota(const char *group) {
+    char line[64], *rest;
+    if (!read_line(group, "cpu.max", line, sizeof line)) return INFINITY;
+    double quota = strtod(line, &rest); // "max" reads as 0.
+    return quota_ratio(quota, strtod(rest, NULL));
+}
+
+static double legacy_quota(void) {
+    char quota[64], period[64];
+    if (!read_line("/cpu", "cpu.cfs_quota_us", quota, sizeof quota) ||
+        !read_line("/cpu", "cpu.cfs_period_us", period, sizeof period))
+        return INFINITY;
+    return quota_ratio(strtod(quota, NULL), strtod(period, NULL));
+}
+
+// The tightest quota, in processors, of this process's group and those above it.
+static double quota_processors(void) {
+    double quota = fmin(legacy_quota(), unified_quota(""));
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    if (!file) return quota;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, "0::", 3) != 0) continue;
+        char *group = line + 3;
+        for (char *end = strchrnul(group, '\n'); end > group + 1; end = strrchr(group, '/')) {
+            *end = '\0';
+            quota = fmin(quota, unified_quota(group));
+        }
+    }
+    fclose(file);
+    return quota;
+}
+
+static long default_count(void) {
+    const char *setting = getenv("TD_THREADS");
+    if (setting) {
+        char *end;
+        long count = strtol(setting, &end, 10);
+        if (count > 0 && !*end) return count;
+    }
+    cpu_set_t allowed;
+    long processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                          ? CPU_COUNT(&allowed)
+                          : sysconf(_SC_NPROCESSORS_ONLN);
+    return (long)fmax(1, fmin((double)processors, ceil(quota_processors())));
+}
+
+static int clamp_count(long count) {
+    if (count < 0) return 0;
+    return count > TD_MAX_THREADS ? TD_MAX_THREADS : (int)count;
+}
+
+void td_set_threads(int count) { atomic_store(&thread_count, clamp_count(count)); }
+
+int td_threads(void) {
+    int count = atomic_load_explicit(&thread_count, memory_order_relaxed);
+    if (count) return count;
+    int found = clamp_count(default_count());
+    return atomic_compare_exchange_strong(&thread_count, &count, found) ? found : count;
+}
