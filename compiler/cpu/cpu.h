@@ -6,12 +6,13 @@
 #include "runtime/abi.h"
 #include "schedule/schedule.h"
 
-// The instructions that generated code may use. Each x86-64 level includes those before it.
+// The instructions that generated code may use. Each x86-64 level includes those before it;
+// portable code has nothing of x86 in it, and serves AArch64.
 typedef enum { ISA_PORTABLE, ISA_SSE2, ISA_SSE4, ISA_AVX2, ISA_AVX512 } Isa;
 
 typedef struct {
-    const char *name;                  // As the user would write it.
-    const char *cpu, *tune, *features; // As LLVM takes them.
+    const char *name;                           // As the user would write it.
+    const char *triple, *cpu, *tune, *features; // As LLVM takes them.
     Isa isa;
     Machine machine;
 } CpuTarget;
@@ -39,8 +40,8 @@ typedef struct {
     VEC(CpuObject) objects;
 } CpuCode;
 
-// Compiles on at most `threads` threads, the caller's among them, giving an object for each that it
-// uses. The machine code does not depend on their number.
+// Compiles on at most `threads` threads, the caller's among them, giving an object for the host
+// routine and at most one for each thread. The machine code does not depend on their number.
 CpuCode *cpu_compile(Compiler *c, const KernelModule *module, const CpuTarget *target,
                      const char *entry, int threads);
 

@@ -1,0 +1,34 @@
+// Translating kernel IR to LLVM IR, with the meanings given in schedule/kernel.h and ir/op.h.
+#ifndef TD_CPU_EMIT_H
+#define TD_CPU_EMIT_H
+
+#include "cpu/vector.h"
+
+// routine.c. A routine that is only called is declared, and can lie in another object.
+void emit_routine(Emitter *e, const Routine *routine);
+
+// Calls a function of the runtime or of libm.
+LLVMValueRef emit_external_call(Emitter *e, const char *name, DType result, LLVMValueRef *arguments,
+                                int count);
+
+// arithmetic.c
+Vector *v_op(Op op, Vector *const *operands);
+Vector *v_floor(Vector *x);
+
+// convert.c
+Vector *v_convert(Vector *x, DType to);
+
+// memory.c. A mask may be NULL, and strides and indices count elements.
+Vector *v_offset(Vector *address, Vector *count, int64_t bytes);
+Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride);
+void v_store(Vector *address, Vector *mask, Vector *x, int64_t stride, bool is_streaming);
+Vector *v_gather(Vector *address, Vector *mask, DType t, Vector *indices);
+void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x);
+void v_prefetch(Vector *address, int64_t level);
+void emit_store_fence(Emitter *e);
+
+// The address of a copy of `x` on the stack, and one element of such a copy.
+Vector *v_spill(Vector *x);
+Vector *v_element(Vector *address, DType t, Vector *index);
+
+#endif

@@ -1,0 +1,102 @@
+// The exponential and the functions made from it. Each splits its argument into a whole number of
+// doublings and a small rest, which goes to a polynomial. None branches.
+#include "cpu/maths.h"
+
+#include <math.h>
+
+// Beyond these e^x rounds to zero, and even half of it overflows.
+static double exp_lowest(const Vector *x) { return by_type(x, -103.97208, -745.1332191019412); }
+static double exp_highest(const Vector *x) { return by_type(x, 90, 711); }
+
+// x times 2^n, where n's bias is twice the type's. It takes two factors, since the power itself may
+// be out of range; only the second product rounds.
+static Vector *scale(Vector *x, Whole n) {
+    int width = fraction_bits(x);
+    Vector *first = v_and(v_shl_by(n.bits, width - 1), v_bits(v_float(x, INFINITY)));
+    Vector *second = v_sub(v_shl_by(n.bits, width), first);
+    return v_mul(v_mul(x, v_as(x->dtype, first)), v_as(x->dtype, second));
+}
+
+static Vector *zero_where(Vector *mask, Vector *x) { return v_select(mask, v_float(x, 0), x); }
+
+// e^(x + tail) times 2^doublings, for an x that does not vanish. `tail` may be NULL.
+static Vector *scaled_exp(Vector *x, Vector *tail, int doublings) {
+    const Coefficients *k = coefficients(x);
+    x = v_at_most(x, v_float(x, exp_highest(x)));
+    Whole n = nearest_whole(x, v_float(x, M_LOG2E), 2 * exponent_bias(x) + doublings);
+    Vector *r = subtract_multiple(x, n.value, &k->ln2), *one = v_float(x, 1);
+    if (tail) r = v_add(r, tail);
+    return scale(v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one), n);
+}
+
+// Lanes that vanish compute e^0 instead, because a product that underflows takes a slow assist.
+Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
+    Vector *vanishes = v_lt(x, v_float(x, exp_lowest(x)));
+    if (tail) tail = v_select(v_lt(v_abs(x), v_float(x, -exp_lowest(x))), tail, v_float(x, 0));
+    return zero_where(vanishes, scaled_exp(zero_where(vanishes, x), tail, 0));
+}
+
+Vector *maths_exp(Vector *x) { return maths_exp_of_sum(x, NULL); }
+
+Vector *maths_exp2(Vector *x) {
+    int bias = exponent_bias(x);
+    Vector *vanishes = v_le(x, v_float(x, -bias - fraction_bits(x)));
+    x = v_at_most(zero_where(vanishes, x), v_float(x, bias + 1));
+    Whole n = nearest_whole(x, NULL, 2 * bias);
+    Vector *r = v_sub(x, n.value);
+    Vector *power = v_fma(v_polynomial(r, &coefficients(x)->exp2), r, v_float(x, 1));
+    return zero_where(vanishes, scale(power, n));
+}
+
+static Vector *clamp(Vector *x, double low, double high) {
+    return v_at_most(v_at_least(x, v_float(x, low)), v_float(x, high));
+}
+
+// 2^n (e^r - 1) + (2^n - 1), worked at half size so that 2^n cannot overflow.
+Vector *maths_expm1(Vector *x) {
+    const Coefficients *k = coefficients(x);
+    Vector *clamped = clamp(x, -40, by_type(x, 89, 710));
+    Whole n = nearest_whole(clamped, v_float(x, M_LOG2E), exponent_bias(x) - 1);
+    Vector *r = subtract_multiple(clamped, n.value, &k->ln2);
+    Vector *small = v_fma(v_mul(r, r), v_polynomial(r, &k->exp), r),
+           *power = power_of_two(x, n.bits);
+    Vector *half = v_fma(power, small, v_sub(power, v_float(x, 0.5)));
+    return v_select(v_lt(v_abs(x), v_float(x, 0x1p-60)), x, v_add(half, half));
+}
+
+// (e^a + sign e^-a) / 2, for a >= 0.
+static Vector *hyperbolic(Vector *a, double sign) {
+    Vector *half = scaled_exp(a, NULL, -1);
+    return v_add(half, v_div(v_float(a, sign / 4), half));
+}
+
+Vector *maths_cosh(Vector *x) { return hyperbolic(v_abs(x), 1); }
+
+Vector *maths_sinh(Vector *x) {
+    Vector *a = v_abs(x), *small = odd_series(a, &coefficients(x)->sinh);
+    return with_sign_of(v_select(v_lt(a, v_float(x, 1)), small, hyperbolic(a, -1)), x);
+}
+
+// With x = n ln(2) / 2 + r, the first term's tanh is (2^n - 1) / (2^n + 1), and the addition
+// formula joins it to tanh r. The order of the operations keeps the sign of a zero.
+Vector *maths_tanh(Vector *x) {
+    double limit = by_type(x, 10, 20);
+    x = clamp(x, -limit, limit);
+    Whole n = nearest_whole(x, v_float(x, 2 * M_LOG2E), exponent_bias(x));
+    Vector *r = v_fma(n.value, v_float(x, -M_LN2 / 2), x), *square = v_mul(r, r);
+    Vector *one = v_float(x, 1), *power = power_of_two(x, n.bits);
+    Vector *small = v_mul(r, v_fma(v_polynomial(square, &coefficients(x)->tanh), square, one));
+    Vector *above = v_add(power, one), *below = v_neg(v_sub(one, power));
+    return v_div(v_fma(small, above, below), v_fma(small, below, above));
+}
+
+// 1 - 2^(a P(a)), taken as (1 - 2^n) - 2^n (2^r - 1) so that nothing cancels near zero.
+Vector *maths_erf(Vector *x) {
+    const Coefficients *k = coefficients(x);
+    Vector *a = v_at_most(v_abs(x), v_float(x, by_type(x, 4, 6))),
+           *slope = v_polynomial(a, &k->erf);
+    Whole n = nearest_whole(a, slope, exponent_bias(x));
+    Vector *r = v_fma(a, slope, v_neg(n.value)), *power = power_of_two(x, n.bits);
+    Vector *rest = v_sub(v_float(x, 1), power);
+    return with_sign_of(v_fma(v_neg(v_mul(power, r)), v_polynomial(r, &k->exp2), rest), x);
+}

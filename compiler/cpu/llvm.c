@@ -1,0 +1,64 @@
+// LLVM's state for the whole process, set up once, and its ways of reporting errors.
+#include "cpu/llvm.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Support.h>
+#include <llvm-c/Target.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static _Thread_local struct {
+    void (*escape)(void *data, const char *reason);
+    void *data;
+} fatal_handler;
+
+void llvm_on_fatal_error(void (*escape)(void *data, const char *reason), void *data) {
+    fatal_handler.escape = escape;
+    fatal_handler.data = data;
+}
+
+static void handle_fatal_error(const char *reason) {
+    if (fatal_handler.escape) fatal_handler.escape(fatal_handler.data, reason);
+    (void)fprintf(stderr, "LLVM failed: %s\n", reason);
+}
+
+static void start_common(void) { LLVMInstallFatalErrorHandler(handle_fatal_error); }
+
+#define START(Architecture)                                                                        \
+    static void start_##Architecture(void) {                                                       \
+        LLVMInitialize##Architecture##TargetInfo();                                                \
+        LLVMInitialize##Architecture##Target();                                                    \
+        LLVMInitialize##Architecture##TargetMC();                                                  \
+        LLVMInitialize##Architecture##AsmPrinter();                                                \
+    }
+START(X86)
+START(AArch64)
+
+void llvm_start(const CpuTarget *target) {
+    static pthread_once_t common = PTHREAD_ONCE_INIT, x86 = PTHREAD_ONCE_INIT,
+                          aarch64 = PTHREAD_ONCE_INIT;
+    pthread_once(&common, start_common);
+    if (target->isa == ISA_PORTABLE)
+        pthread_once(&aarch64, start_AArch64);
+    else
+        pthread_once(&x86, start_X86);
+}
+
+static void dispose_message(void *message) { LLVMDisposeMessage(message); }
+static void dispose_error_message(void *message) { LLVMDisposeErrorMessage(message); }
+
+const char *llvm_take_message(Compiler *c, char *message) {
+    compiler_defer(c, dispose_message, message);
+    return message;
+}
+
+const char *llvm_take_error(Compiler *c, LLVMErrorRef error) {
+    char *message = LLVMGetErrorMessage(error);
+    compiler_defer(c, dispose_error_message, message);
+    return message;
+}

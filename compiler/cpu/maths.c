@@ -1,0 +1,107 @@
+// What the inline functions share, and the reciprocal square root.
+#include "cpu/maths.h"
+
+#include <math.h>
+
+Vector *v_polynomial(Vector *x, const Terms *terms) {
+    Vector *sum = v_float(x, terms->at[terms->count - 1]);
+    for (int i = terms->count - 2; i >= 0; i--) sum = v_fma(sum, x, v_float(x, terms->at[i]));
+    return sum;
+}
+
+Vector *odd_series(Vector *x, const Terms *terms) {
+    Vector *square = v_mul(x, x);
+    return v_fma(v_mul(x, square), v_polynomial(square, terms), x);
+}
+
+Vector *sign_bit(Vector *x) { return v_and(v_bits(x), v_bits(v_float(x, -0.0))); }
+
+Vector *flip_sign(Vector *x, Vector *sign) { return v_as(x->dtype, v_xor(v_bits(x), sign)); }
+
+Vector *with_sign_of(Vector *magnitude, Vector *x) { return flip_sign(magnitude, sign_bit(x)); }
+
+// Adding a number whose last bit is worth 1 does the rounding.
+Whole nearest_whole(Vector *x, Vector *y, int bias) {
+    Vector *shifter = v_float(x, ldexp(1.5, fraction_bits(x)) + bias);
+    Vector *shifted = y ? v_fma(x, y, shifter) : v_add(x, shifter);
+    return (Whole){v_sub(shifted, shifter), v_bits(shifted)};
+}
+
+Vector *power_of_two(const Vector *like, Vector *biased_exponent) {
+    return v_as(like->dtype, v_shl_by(biased_exponent, fraction_bits(like)));
+}
+
+Vector *subtract_multiple(Vector *x, Vector *n, const Terms *pieces) {
+    for (int i = 0; i < pieces->count; i++) x = v_fma(n, v_float(x, -pieces->at[i]), x);
+    return x;
+}
+
+Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *x, Vector *y) {
+    Emitter *e = x->e;
+    DType t = x->dtype;
+    Variable *patched = v_variable_of(result);
+    LLVMBasicBlockRef after = v_rarely_begin(v_any(mask));
+    Vector *results = v_spill(result), *masks = v_spill(mask);
+    Vector *operands[] = {v_spill(x), y ? v_spill(y) : NULL};
+
+    Loop loop = v_lane_loop_begin(x);
+    LLVMBasicBlockRef next_lane = v_rarely_begin(v_element(masks, DT_BOOL, loop.index));
+    LLVMValueRef arguments[2];
+    int count = y ? 2 : 1;
+    for (int i = 0; i < count; i++)
+        arguments[i] = v_convert(v_element(operands[i], t, loop.index), DT_F64)->parts[0];
+    Vector *exact = v_scalar(e, DT_F64, emit_external_call(e, name, DT_F64, arguments, count));
+    Vector *place = v_offset(results, loop.index, dtype_bytes(t));
+    v_store(place, NULL, v_convert(exact, t), 1, false);
+    v_rarely_end(e, next_lane);
+    v_loop_end(&loop);
+
+    v_variable_set(patched, v_load(results, NULL, t, x->lanes, 1));
+    v_rarely_end(e, after);
+    return v_variable_get(patched);
+}
+
+// The processor's estimate, good to 11 bits or more. Every width uses the same table, so a scalar
+// gets what a lane would.
+static Vector *estimate_rsqrt(Vector *x) {
+    Emitter *e = x->e;
+    if (x->lanes < 4) {
+        static const int repeated[2][4] = {{0, 0, 0, 0}, {0, 1, 0, 1}};
+        Vector *padded = estimate_rsqrt(v_shuffle(&x, 1, repeated[x->lanes - 1], 4));
+        return v_shuffle(&padded, 1, repeated[1], x->lanes);
+    }
+    static const char *const avx512[] = {"llvm.x86.avx512.rsqrt14.ps.128",
+                                         "llvm.x86.avx512.rsqrt14.ps.256",
+                                         "llvm.x86.avx512.rsqrt14.ps.512"};
+    static const char *const avx[] = {"llvm.x86.sse.rsqrt.ps", "llvm.x86.avx.rsqrt.ps.256"};
+    bool is_avx512 = e->target->isa == ISA_AVX512;
+    int width = is_avx512 || x->lanes < 8 ? v_part_lanes(x) : 8;
+    Vector *parts = v_regroup(x, x->lanes / width);
+    Vector *estimate = v_new(e, DT_F32, x->lanes, parts->count);
+    for (int i = 0; i < parts->count; i++) {
+        LLVMValueRef all_lanes = llvm_int(e, width == 16 ? DT_I16 : DT_I8, -1);
+        LLVMValueRef arguments[] = {parts->parts[i], parts->parts[i], all_lanes};
+        const char *name = (is_avx512 ? avx512 : avx)[width / 8];
+        estimate->parts[i] = llvm_intrinsic(e, name, NULL, arguments, is_avx512 ? 3 : 1);
+    }
+    return v_regroup(estimate, x->count);
+}
+
+static Vector *divide_by_root(Vector *x) {
+    return v_div(v_float(x, 1), v_intrinsic("llvm.sqrt", x));
+}
+
+// Where the estimate is y and r = 1 - x y^2, the answer is y (1 + r/2 + 3r^2/8 + ...). For zero,
+// infinity, NaN, negative and subnormal numbers r is not finite, and those lanes divide.
+Vector *maths_rsqrt(Vector *x) {
+    if (x->dtype != DT_F32 || x->e->target->isa < ISA_AVX2) return divide_by_root(x);
+    Vector *y = estimate_rsqrt(x);
+    Vector *r = v_fma(v_neg(v_mul(x, y)), y, v_float(x, 1));
+    Vector *refined = v_fma(v_mul(y, r), v_fma(r, v_float(x, 0.375), v_float(x, 0.5)), y);
+    Vector *failed = v_not(v_lt(v_abs(r), v_float(x, 1)));
+    Variable *result = v_variable_of(refined);
+    LLVMBasicBlockRef after = v_rarely_begin(v_any(failed));
+    v_variable_set(result, v_select(failed, divide_by_root(x), refined));
+    v_rarely_end(x->e, after);
+    return v_variable_get(result);
+}

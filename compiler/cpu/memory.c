@@ -1,0 +1,278 @@
+// Loads and stores: dense, strided and indexed, with and without masks.
+//
+// What the processor cannot do under a mask becomes a small loop over the lanes. LLVM would expand
+// it to a branch a lane, which is slow to compile.
+#include "cpu/emit.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <stdlib.h>
+
+static DType stored_dtype(DType t) { return t == DT_BOOL ? DT_U8 : t; }
+
+static LLVMValueRef element_address(Vector *address, DType t, LLVMValueRef index) {
+    Emitter *e = address->e;
+    LLVMTypeRef element = llvm_type(e, stored_dtype(t), 1);
+    return LLVMBuildGEP2(e->builder, element, address->parts[0], &index, 1, "");
+}
+
+Vector *v_offset(Vector *address, Vector *count, int64_t bytes) {
+    Vector *distance = v_convert(count, DT_I64);
+    if (distance->is_constant && distance->constant.i == 0) return address;
+    bool is_scale = bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
+    if (!is_scale) distance = v_mul(distance, v_int(distance, bytes));
+    DType unit = unsigned_dtype(is_scale ? (int)bytes : 1);
+    return v_scalar(address->e, address->dtype, element_address(address, unit, distance->parts[0]));
+}
+
+static Vector *advance(Vector *address, DType t, int64_t elements) {
+    return v_offset(address, v_index(address->e, elements), dtype_bytes(t));
+}
+
+static LLVMValueRef part_address(Vector *address, const Vector *x, int part) {
+    return advance(address, x->dtype, (int64_t)part * v_part_lanes(x))->parts[0];
+}
+
+static Vector *load_dense(Vector *address, DType t, int lanes) {
+    Emitter *e = address->e;
+    Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
+    LLVMTypeRef type = llvm_type(e, t, v_part_lanes(x));
+    for (int i = 0; i < x->count; i++) {
+        x->parts[i] = LLVMBuildLoad2(e->builder, type, part_address(address, x, i), "");
+        LLVMSetAlignment(x->parts[i], dtype_bytes(t));
+    }
+    return x;
+}
+
+static void store_dense(Vector *address, Vector *x, bool is_streaming) {
+    Emitter *e = x->e;
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef store = LLVMBuildStore(e->builder, x->parts[i], part_address(address, x, i));
+        LLVMSetAlignment(store, dtype_bytes(x->dtype) * (is_streaming ? v_part_lanes(x) : 1));
+        if (!is_streaming) continue;
+        LLVMMetadataRef one = LLVMValueAsMetadata(llvm_int(e, DT_I32, 1));
+        LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->context, "nontemporal", 11),
+                        LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, &one, 1)));
+    }
+}
+
+Vector *v_spill(Vector *x) {
+    x = v_convert(x, stored_dtype(x->dtype));
+    int64_t bytes = (int64_t)x->lanes * dtype_bytes(x->dtype);
+    Vector *address = v_scalar(x->e, DT_PTR, stack_bytes(x->e, bytes, 16));
+    store_dense(address, x, false);
+    return address;
+}
+
+Vector *v_element(Vector *address, DType t, Vector *index) {
+    return v_load(v_offset(address, index, dtype_bytes(t)), NULL, t, 1, 1);
+}
+
+// The lanes of one access: at `indices` if it has them, and else `stride` elements apart.
+typedef struct {
+    Vector *address, *mask, *indices;
+    int64_t stride;
+    DType dtype;
+    int lanes;
+} Access;
+
+static bool is_dense(const Access *a) { return !a->indices && a->stride == 1; }
+static bool is_reversed(const Access *a) { return !a->indices && a->stride == -1; }
+
+static Vector *lane_address(const Access *a, int lane) {
+    if (!a->indices) return advance(a->address, a->dtype, (int64_t)((uint64_t)a->stride * lane));
+    return v_offset(a->address, v_lane(a->indices, lane), dtype_bytes(a->dtype));
+}
+
+static Vector *reverse(Vector *x) {
+    int picks[MAX_LANES];
+    for (int i = 0; i < x->lanes; i++) picks[i] = x->lanes - 1 - i;
+    return v_shuffle(&x, 1, picks, x->lanes);
+}
+
+// The same elements as a reversed access, from the lowest address up.
+static Access forwards(const Access *a) {
+    Access dense = *a;
+    dense.address = lane_address(a, a->lanes - 1);
+    dense.mask = a->mask ? reverse(a->mask) : NULL;
+    dense.stride = 1;
+    return dense;
+}
+
+// Copies the unmasked lanes between memory and `buffer`, in order. A masked-off lane is copied
+// from its place in the buffer to itself, which needs no branch.
+static void copy_lanes(const Access *a, Vector *buffer, bool is_store) {
+    int bytes = dtype_bytes(a->dtype);
+    Vector *mask = v_spill(a->mask), *indices = a->indices ? v_spill(a->indices) : NULL;
+    Loop loop = v_lane_loop_begin(a->mask);
+    Vector *index = indices ? v_element(indices, a->indices->dtype, loop.index)
+                            : v_mul(loop.index, v_int(loop.index, a->stride));
+    Vector *inside = v_offset(buffer, loop.index, bytes);
+    Vector *outside =
+        v_select(v_element(mask, DT_BOOL, loop.index), v_offset(a->address, index, bytes), inside);
+    Vector *element = load_dense(is_store ? inside : outside, a->dtype, 1);
+    store_dense(is_store ? outside : inside, element, false);
+    v_loop_end(&loop);
+}
+
+// A masked scalar goes to the stack in place of a place that it must not touch.
+static Vector *scalar_address(const Access *a) {
+    Vector *address = lane_address(a, 0);
+    if (!a->mask) return address;
+    return v_select(a->mask, address, v_spill(v_constant(address->e, a->dtype, 1, (Scalar){0})));
+}
+
+static bool has_masked_instruction(const Access *a, bool is_store) {
+    Isa isa = a->address->e->target->isa;
+    bool is_wide = dtype_bytes(a->dtype) >= 4;
+    if (is_dense(a)) return isa == ISA_AVX512 || (isa == ISA_AVX2 && is_wide);
+    return is_wide && a->lanes >= 4 && (isa == ISA_AVX512 || (isa == ISA_AVX2 && !is_store));
+}
+
+static Vector *indices_of(const Access *a) {
+    if (a->indices) return a->indices;
+    bool is_narrow = a->stride > INT32_MIN / MAX_LANES && a->stride < INT32_MAX / MAX_LANES;
+    return v_ramp(a->address->e, is_narrow ? DT_I32 : DT_I64, a->lanes, a->stride);
+}
+
+// One of LLVM's masked loads, stores, gathers or scatters. A load's `x` fills masked-off lanes.
+static LLVMValueRef masked_intrinsic(Emitter *e, const char *name, bool is_store,
+                                     LLVMValueRef address, LLVMValueRef mask, LLVMValueRef x) {
+    LLVMTypeRef types[] = {LLVMTypeOf(x), LLVMTypeOf(address), NULL};
+    LLVMValueRef arguments[4];
+    int count = 0;
+    if (is_store) arguments[count++] = x;
+    arguments[count++] = address;
+#if LLVM_VERSION_MAJOR < 22
+    arguments[count++] = llvm_int(e, DT_I32, 1); // The alignment.
+#endif
+    arguments[count++] = mask;
+    if (!is_store) arguments[count++] = x;
+    return llvm_intrinsic(e, name, types, arguments, count);
+}
+
+static Vector *access_masked(const Access *a, Vector *x, bool is_store) {
+    static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
+                                            {"llvm.masked.load", "llvm.masked.store"}};
+    Vector *mask = v_regroup(a->mask, x->count);
+    Vector *indices = is_dense(a) ? NULL : v_regroup(indices_of(a), x->count);
+    Vector *result = v_new(x->e, x->dtype, x->lanes, x->count);
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef address = indices ? element_address(a->address, a->dtype, indices->parts[i])
+                                       : part_address(a->address, x, i);
+        result->parts[i] = masked_intrinsic(x->e, names[is_dense(a)][is_store], is_store, address,
+                                            mask->parts[i], x->parts[i]);
+    }
+    return result;
+}
+
+// Covers the lanes with dense loads, the last of them moved back so that it ends at the last lane.
+static Vector *load_and_shuffle(const Access *a, int width) {
+    int stride = abs((int)a->stride), span = (a->lanes - 1) * stride + 1;
+    int count = (span + width - 1) / width, overlap = count * width - span;
+    Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
+    Vector **loads = NEW_ARRAY(lowest->e->c, Vector *, count);
+    for (int i = 0; i < count; i++) {
+        int start = i * width - (i == count - 1 ? overlap : 0);
+        loads[i] = load_dense(advance(lowest, a->dtype, start), a->dtype, width);
+    }
+    int picks[MAX_LANES];
+    for (int i = 0; i < a->lanes; i++) {
+        int element = stride * (a->stride < 0 ? a->lanes - 1 - i : i);
+        picks[i] = element + (element / width == count - 1 ? overlap : 0);
+    }
+    return v_shuffle(loads, count, picks, a->lanes);
+}
+
+// Scalar loads are about as fast as a gather instruction at its best, and several times faster
+// where that is microcoded or has been slowed against side channels.
+static Vector *load_unmasked(const Access *a) {
+    Emitter *e = a->address->e;
+    if (is_dense(a)) return load_dense(a->address, a->dtype, a->lanes);
+    if (!a->indices) {
+        int width = a->lanes / part_count(e, a->dtype, a->lanes);
+        if (a->stride == 0) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
+        if (a->stride >= -width / 2 && a->stride <= width / 2) return load_and_shuffle(a, width);
+    }
+    Vector *scalars[MAX_LANES];
+    for (int i = 0; i < a->lanes; i++) scalars[i] = load_dense(lane_address(a, i), a->dtype, 1);
+    return v_from_lanes(scalars, a->lanes);
+}
+
+static Vector *load(const Access *a) {
+    if (a->lanes == 1) return load_dense(scalar_address(a), a->dtype, 1);
+    if (!a->mask) return load_unmasked(a);
+    if (is_reversed(a)) {
+        Access dense = forwards(a);
+        return reverse(load(&dense));
+    }
+    Vector *zeros = v_constant(a->address->e, a->dtype, a->lanes, (Scalar){0});
+    if (has_masked_instruction(a, false)) return access_masked(a, zeros, false);
+    Vector *buffer = v_spill(zeros);
+    copy_lanes(a, buffer, false);
+    return load_dense(buffer, a->dtype, a->lanes);
+}
+
+static void store(const Access *a, Vector *x, bool is_streaming) {
+    if (a->lanes == 1) {
+        store_dense(scalar_address(a), x, false);
+    } else if (is_reversed(a)) {
+        Access dense = forwards(a);
+        store(&dense, reverse(x), false);
+    } else if (a->mask && has_masked_instruction(a, true)) {
+        access_masked(a, x, true);
+    } else if (a->mask) {
+        copy_lanes(a, v_spill(x), true);
+    } else if (is_dense(a)) {
+        store_dense(a->address, x, is_streaming);
+    } else {
+        for (int i = 0; i < a->lanes; i++) store_dense(lane_address(a, i), v_lane(x, i), false);
+    }
+}
+
+static Access new_access(Vector *address, Vector *mask, DType t, int lanes, int64_t stride,
+                         Vector *indices) {
+    if (dtype_kind(address->dtype) != KIND_ADDRESS || address->lanes != 1)
+        emit_fail(address->e, "an address is %sx%d", dtype_name(address->dtype), address->lanes);
+    if ((mask && (mask->dtype != DT_BOOL || mask->lanes != lanes)) ||
+        (indices && indices->lanes != lanes))
+        emit_fail(address->e, "the mask or indices do not suit an access of %d lanes", lanes);
+    if (mask && mask->is_constant && mask->constant.i) mask = NULL;
+    return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes};
+}
+
+Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride) {
+    Access a = new_access(address, mask, t, lanes, stride, NULL);
+    return v_convert(load(&a), t);
+}
+
+Vector *v_gather(Vector *address, Vector *mask, DType t, Vector *indices) {
+    Access a = new_access(address, mask, t, indices->lanes, 0, indices);
+    return v_convert(load(&a), t);
+}
+
+void v_store(Vector *address, Vector *mask, Vector *x, int64_t stride, bool is_streaming) {
+    Access a = new_access(address, mask, x->dtype, x->lanes, stride, NULL);
+    store(&a, v_convert(x, a.dtype), is_streaming);
+}
+
+void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x) {
+    Access a = new_access(address, mask, x->dtype, x->lanes, 0, indices);
+    store(&a, v_convert(x, a.dtype), false);
+}
+
+void v_prefetch(Vector *address, int64_t level) {
+    Emitter *e = address->e;
+    enum { FOR_READING = 0, OF_DATA = 1 };
+    int locality = level <= 1 ? 3 : level == 2 ? 2 : 1;
+    LLVMValueRef arguments[] = {address->parts[0], llvm_int(e, DT_I32, FOR_READING),
+                                llvm_int(e, DT_I32, locality), llvm_int(e, DT_I32, OF_DATA)};
+    llvm_intrinsic(e, "llvm.prefetch", (LLVMTypeRef[]){llvm_type(e, DT_PTR, 1), NULL}, arguments,
+                   COUNT_OF(arguments));
+}
+
+void emit_store_fence(Emitter *e) {
+    if (e->target->isa == ISA_PORTABLE)
+        LLVMBuildFence(e->builder, LLVMAtomicOrderingRelease, false, "");
+    else
+        llvm_intrinsic(e, "llvm.x86.sse.sfence", NULL, NULL, 0);
+}

@@ -1,0 +1,135 @@
+// The processors that code can be made for. LLVM aborts on a name that it does not know, so it only
+// ever sees those in the tables here.
+//
+// Code uses the instructions of a whole x86-64 level and no others; a processor's own name adds its
+// cache sizes.
+#include "cpu/cpu.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define X86 "x86_64-unknown-linux-gnu"
+
+// Each with its usual caches. Gathers are only emitted where they are wanted, hence `fast-gather`.
+static const CpuTarget levels[] = {
+    [ISA_PORTABLE] = {"aarch64",
+                      "aarch64-unknown-linux-gnu",
+                      "generic",
+                      "generic",
+                      "+neon",
+                      ISA_PORTABLE,
+                      {16, 32, 64 << 10, 512 << 10}},
+    [ISA_SSE2] = {"x86-64", X86, "x86-64", "generic", "", ISA_SSE2, {16, 16, 32 << 10, 256 << 10}},
+    [ISA_SSE4] =
+        {"x86-64-v2", X86, "x86-64-v2", "generic", "", ISA_SSE4, {16, 16, 32 << 10, 256 << 10}},
+    [ISA_AVX2] = {"x86-64-v3",
+                  X86,
+                  "x86-64-v3",
+                  "x86-64-v3",
+                  "+fast-gather",
+                  ISA_AVX2,
+                  {32, 16, 32 << 10, 256 << 10}},
+    [ISA_AVX512] = {"x86-64-v4",
+                    X86,
+                    "x86-64-v4",
+                    "x86-64-v4",
+                    "",
+                    ISA_AVX512,
+                    {64, 32, 32 << 10, 1024 << 10}},
+};
+
+typedef struct {
+    const char *name;
+    Isa isa;
+    int l1_kib, l2_kib;
+} Processor;
+
+static const Processor processors[] = {
+    {"nehalem", ISA_SSE4, 32, 256},
+    {"sandybridge", ISA_SSE4, 32, 256},
+    {"ivybridge", ISA_SSE4, 32, 256},
+    {"haswell", ISA_AVX2, 32, 256},
+    {"broadwell", ISA_AVX2, 32, 256},
+    {"skylake", ISA_AVX2, 32, 256},
+    {"alderlake", ISA_AVX2, 48, 1280},
+    {"raptorlake", ISA_AVX2, 48, 2048},
+    {"skylake-avx512", ISA_AVX512, 32, 1024},
+    {"cascadelake", ISA_AVX512, 32, 1024},
+    {"icelake-client", ISA_AVX512, 48, 512},
+    {"icelake-server", ISA_AVX512, 48, 1280},
+    {"tigerlake", ISA_AVX512, 48, 1280},
+    {"sapphirerapids", ISA_AVX512, 48, 2048},
+    {"emeraldrapids", ISA_AVX512, 48, 2048},
+    {"graniterapids", ISA_AVX512, 48, 2048},
+    {"znver1", ISA_AVX2, 32, 512},
+    {"znver2", ISA_AVX2, 32, 512},
+    {"znver3", ISA_AVX2, 32, 512},
+    {"znver4", ISA_AVX512, 32, 1024},
+    {"znver5", ISA_AVX512, 48, 1024},
+};
+
+#if defined(__x86_64__)
+#define HAS(feature) __builtin_cpu_supports(feature)
+
+// These checks include the system's support for the wider registers. No processor has the features
+// named here without the rest of their level.
+static Isa native_isa(void) {
+    if (!(HAS("ssse3") && HAS("sse4.2") && HAS("popcnt"))) return ISA_SSE2;
+    if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))) return ISA_SSE4;
+    bool has_avx512 =
+        HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl");
+    return has_avx512 ? ISA_AVX512 : ISA_AVX2;
+}
+#elif defined(__aarch64__)
+static Isa native_isa(void) { return ISA_PORTABLE; }
+#else
+#error "tdc runs on x86-64 and AArch64"
+#endif
+
+// A size that is not known keeps the level's.
+static const CpuTarget *new_target(Compiler *c, const char *name, Isa isa, int64_t l1_bytes,
+                                   int64_t l2_bytes) {
+    CpuTarget *target = compiler_copy(c, &levels[isa], sizeof levels[isa]);
+    target->name = name;
+    if (l1_bytes > 0) target->machine.l1_bytes = l1_bytes;
+    if (l2_bytes > 0) target->machine.l2_bytes = l2_bytes;
+    return target;
+}
+
+_Noreturn static void fail_unknown(Compiler *c, const char *name) {
+    VEC(const char *) names = {0};
+    VEC_PUSH(c, names, "native");
+    for (int i = 0; i < COUNT_OF(levels); i++) VEC_PUSH(c, names, levels[i].name);
+    for (int i = 0; i < COUNT_OF(processors); i++) VEC_PUSH(c, names, processors[i].name);
+    Diagnostic *d = diag_new(c, (Span){0}, "unknown processor `%s`", name);
+    const char *nearest = string_nearest(name, names.items, names.count);
+    Text all = {0};
+    VEC_EACH (known, names) text_printf(c, &all, known_at ? ", %s" : "%s", known);
+    if (nearest)
+        diag_hint(c, d, "did you mean `%s`?", nearest);
+    else
+        diag_hint(c, d, "the known ones are %s", text_string(&all));
+    diag_raise(c, d);
+}
+
+const CpuTarget *cpu_target(Compiler *c, const char *name) {
+    if (!name || strcmp(name, "native") == 0)
+        return new_target(c, "native", native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE),
+                          sysconf(_SC_LEVEL2_CACHE_SIZE));
+    for (int i = 0; i < COUNT_OF(levels); i++)
+        if (strcmp(name, levels[i].name) == 0) return &levels[i];
+    for (const Processor *p = processors; p < processors + COUNT_OF(processors); p++)
+        if (strcmp(name, p->name) == 0)
+            return new_target(c, p->name, p->isa, p->l1_kib << 10, p->l2_kib << 10);
+    fail_unknown(c, name);
+}
+
+void cpu_check_runnable(Compiler *c, const CpuTarget *target) {
+    const CpuTarget *native = &levels[native_isa()];
+    if (strcmp(target->triple, native->triple) == 0 && target->isa <= native->isa) return;
+    Diagnostic *d = diag_new(c, (Span){0}, "this machine cannot run code for `%s`", target->name);
+    diag_hint(c, d, "its instructions are those of `%s`", native->name);
+    diag_raise(c, d);
+}

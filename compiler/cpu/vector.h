@@ -1,0 +1,139 @@
+// Building LLVM IR from typed values of any lane count.
+//
+// A value wider than a register is kept in *parts* of one register each, and every operation here
+// is emitted once a part. Left to split wide vectors itself, LLVM packs and unpacks their masks.
+// A mask has the parts of the comparison that made it, and is regrouped where it is used.
+#ifndef TD_CPU_VECTOR_H
+#define TD_CPU_VECTOR_H
+
+#include <llvm-c/Core.h>
+
+#include "cpu/cpu.h"
+
+enum { MAX_LANES = 256 };
+
+// The making of one LLVM module. It belongs to one thread, as does its compiler.
+typedef struct {
+    Compiler *c;
+    const CpuTarget *target;
+    const char *entry;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMValueRef function;
+    LLVMBuilderRef builder;
+    LLVMBuilderRef frame_builder; // Stays in the function's first block, which holds its stack.
+    const char *error;
+} Emitter;
+
+// Sets `error` and unwinds.
+_Noreturn void emit_fail(Emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Never changed once made. One lane is an LLVM scalar, a bool an i1, and a 16-bit float an i16.
+typedef struct {
+    Emitter *e;
+    DType dtype;
+    int lanes, count;
+    bool is_constant; // Every lane is `constant`.
+    Scalar constant;
+    LLVMValueRef parts[];
+} Vector;
+
+static inline int v_part_lanes(const Vector *x) { return x->lanes / x->count; }
+static inline bool has_fma(const Emitter *e) {
+    return e->target->isa == ISA_PORTABLE || e->target->isa >= ISA_AVX2;
+}
+
+// vector.c: types and constants.
+int part_count(const Emitter *e, DType t, int lanes);
+LLVMTypeRef llvm_type(const Emitter *e, DType t, int lanes);
+LLVMValueRef llvm_int(const Emitter *e, DType t, int64_t n);
+DType unsigned_dtype(int bytes); // There is no u16, so that is i16.
+DType signed_dtype(int bytes);
+
+Vector *v_new(Emitter *e, DType t, int lanes, int count); // The caller fills in the parts.
+Vector *v_scalar(Emitter *e, DType t, LLVMValueRef scalar);
+Vector *v_constant(Emitter *e, DType t, int lanes, Scalar constant);
+Vector *v_float(const Vector *like, double x);
+Vector *v_int(const Vector *like, int64_t n);
+Vector *v_index(Emitter *e, int64_t n);                       // A scalar i64.
+Vector *v_ramp(Emitter *e, DType t, int lanes, int64_t step); // 0, step, 2 step...
+
+// vector.c: single instructions, chosen by the operands' type. Integers wrap, but shifting too far
+// and dividing by zero are the caller's to avoid.
+Vector *v_add(Vector *x, Vector *y);
+Vector *v_sub(Vector *x, Vector *y);
+Vector *v_mul(Vector *x, Vector *y);
+Vector *v_div(Vector *x, Vector *y);
+Vector *v_neg(Vector *x);
+Vector *v_abs(Vector *x);
+Vector *v_fma(Vector *x, Vector *y, Vector *z); // Rounds twice unless has_fma.
+Vector *v_and(Vector *x, Vector *y);
+Vector *v_or(Vector *x, Vector *y);
+Vector *v_xor(Vector *x, Vector *y);
+Vector *v_not(Vector *x);
+Vector *v_shl(Vector *x, Vector *count);
+Vector *v_shr(Vector *x, Vector *count);
+Vector *v_shl_by(Vector *x, int count);
+Vector *v_shr_by(Vector *x, int count);
+Vector *v_eq(Vector *x, Vector *y);
+Vector *v_ne(Vector *x, Vector *y);
+Vector *v_lt(Vector *x, Vector *y);
+Vector *v_le(Vector *x, Vector *y);
+Vector *v_is_nan(Vector *x);
+Vector *v_select(Vector *mask, Vector *x, Vector *y);
+
+// These give `x` unless `limit` is beyond it, so NaN passes only from `x`.
+Vector *v_at_most(Vector *x, Vector *limit);
+Vector *v_at_least(Vector *x, Vector *limit);
+
+Vector *v_cast(LLVMOpcode opcode, Vector *x, DType to);
+Vector *v_as(DType t, Vector *x); // The same bits as another type of that size.
+Vector *v_bits(Vector *x);        // As unsigned_dtype.
+
+// Calls an intrinsic. `types` are those that it is overloaded on, and end in NULL.
+LLVMValueRef llvm_intrinsic(Emitter *e, const char *name, LLVMTypeRef *types,
+                            LLVMValueRef *arguments, int count);
+Vector *v_intrinsic(const char *name, Vector *x); // One whose result is like its operand.
+
+// lanes.c: moving values between lanes.
+Vector *v_regroup(Vector *x, int count);
+Vector *v_part(const Vector *x, int index);
+Vector *v_splat(Vector *scalar, int lanes);
+Vector *v_lane(const Vector *x, int lane);
+Vector *v_from_lanes(Vector *const *scalars, int lanes);
+Vector *v_any(Vector *mask);
+Vector *v_first(Vector *mask); // The lane count if no lane is set.
+
+// Lane i is lane `picks`[i] of the sources end to end. They are alike in type and lanes.
+Vector *v_shuffle(Vector *const *sources, int source_count, const int *picks, int lanes);
+
+// control.c: variables, branches and loops.
+typedef struct Variable Variable;
+Variable *v_variable_new(Emitter *e, DType t, int lanes);
+Variable *v_variable_of(Vector *initial);
+Vector *v_variable_get(const Variable *variable);
+void v_variable_set(const Variable *variable, Vector *x);
+
+LLVMValueRef stack_bytes(Emitter *e, int64_t bytes, int alignment);
+
+// Blocks lie in the order in which they are entered.
+LLVMBasicBlockRef v_block_new(Emitter *e);
+void v_block_enter(Emitter *e, LLVMBasicBlockRef block);
+void v_block_jump(Emitter *e, LLVMBasicBlockRef to); // Does nothing if the block has ended.
+void v_block_branch(Vector *condition, LLVMBasicBlockRef yes, LLVMBasicBlockRef no, bool is_rare);
+
+// What is emitted between these runs if the scalar `condition` holds.
+LLVMBasicBlockRef v_rarely_begin(Vector *condition);
+void v_rarely_end(Emitter *e, LLVMBasicBlockRef after);
+
+typedef struct {
+    Vector *index, *end, *step;
+    LLVMBasicBlockRef body, after;
+} Loop;
+
+// What is emitted between these runs for each i64 `index` from `start` while below `end`.
+Loop v_loop_begin(Vector *start, Vector *end, Vector *step);
+Loop v_lane_loop_begin(const Vector *x);
+void v_loop_end(const Loop *loop);
+
+#endif
