@@ -60,7 +60,8 @@ fn _integer(x, name) {
 fn _ranked(x, user, fewest, most) {
   let x = _tensor(x)
   if x.ndim < fewest or (most != none and x.ndim > most) {
-    let bound = if most == none { " or more" } else if most > fewest { " or " + str(most) } else { "" }
+    let bound = if most == none { " or more" }
+                else if most > fewest { " or " + str(most) } else { "" }
     prim.fail(user, " needs a tensor of rank ", fewest, bound, ", but ", x, " has rank ", x.ndim)
   }
   x
@@ -97,7 +98,7 @@ fn _unstretched(at, shape) {
 
 fn _unravelled(flat, shape) {
   let stride = |a| maximum(_product(shape[a + 1:]), 1)
-  [if a == 0 { flat // stride(a) } else { flat % stride(a - 1) // stride(a) } for a in range(len(shape))]
+  [(if a == 0 { flat } else { flat % stride(a - 1) }) // stride(a) for a in range(len(shape))]
 }
 
 # ---- Constructors
@@ -362,7 +363,9 @@ fn sort(x, axis=-1, descending=false) {
 }
 
 # The positions that sort `x` along an axis. Equal elements keep their order.
-fn argsort(x, axis=-1, descending=false) { _along(x, axis, |vector| prim.argsort(vector, descending)) }
+fn argsort(x, axis=-1, descending=false) {
+  _along(x, axis, |vector| prim.argsort(vector, descending))
+}
 
 # The `k` largest or smallest elements along an axis, best first, as `(values, positions)`.
 fn topk(x, k, axis=-1, largest=true) {
@@ -395,6 +398,11 @@ fn bincount(x, weights=none, minlength=0) {
 
 # ---- Shapes
 
+# A view whose element `at` lies at `source(at, a)` along each axis `a` of `x`.
+fn _rearranged(x, shape, source) {
+  prim.tabulate(shape, |at| prim.read(x, [source(at, a) for a in range(x.ndim)]))
+}
+
 # The same elements, in row-major order, in another shape. One size may be -1, for "the rest".
 fn reshape(x, shape) { prim.reshape(x, shape) }
 
@@ -415,10 +423,9 @@ fn transpose(x, axes=none) {
   let x = _tensor(x)
   let order = prim.axes(_default(axes, [x.ndim - 1 - a for a in range(x.ndim)]), x.ndim)
   if len(order) != x.ndim {
-    prim.fail("transpose needs all ", x.ndim, " axes of ", x, " in some order, but is given ", order)
+    prim.fail("transpose needs all ", x.ndim, " axes of ", x, " in some order, and not ", order)
   }
-  let source = |at| [at[_position(order, a)] for a in range(x.ndim)]
-  prim.tabulate([x.shape[a] for a in order], |at| prim.read(x, source(at)))
+  _rearranged(x, [x.shape[a] for a in order], |at, a| at[_position(order, a)])
 }
 
 # Removes axes of size 1: those given, or else all whose size is the constant 1.
@@ -427,8 +434,8 @@ fn squeeze(x, axis=none) {
   let gone = prim.axes(_default(axis, _axes_where(x.ndim, |a| _is_exactly(x.shape[a], 1))), x.ndim)
   for a in gone { prim.same_size(x.shape[a], 1, "axis ", a, " of ", x, " cannot be squeezed out") }
   let kept = _axes_where(x.ndim, |a| not _holds(gone, a))
-  let source = |at| [if _holds(gone, a) { 0 } else { at[_position(kept, a)] } for a in range(x.ndim)]
-  prim.tabulate([x.shape[a] for a in kept], |at| prim.read(x, source(at)))
+  let source = |at, a| if _holds(gone, a) { 0 } else { at[_position(kept, a)] }
+  _rearranged(x, [x.shape[a] for a in kept], source)
 }
 
 # Adds an axis of size 1, or several. `axis` counts the axes of the result.
@@ -438,7 +445,7 @@ fn unsqueeze(x, axis) {
   let added = prim.axes(_list(axis), rank)
   let kept = _axes_where(rank, |a| not _holds(added, a))
   let shape = [if _holds(added, a) { 1 } else { x.shape[_position(kept, a)] } for a in range(rank)]
-  prim.tabulate(shape, |at| prim.read(x, [at[a] for a in kept]))
+  _rearranged(x, shape, |at, a| at[kept[a]])
 }
 
 fn _parts(tensors, user) {
@@ -485,7 +492,8 @@ fn concat(tensors, axis=0) {
   let axis = prim.axis(axis, first.ndim)
   for part in parts[1:] {
     for a in _axes_where(first.ndim, |a| a != axis) {
-      prim.same_size(first.shape[a], part.shape[a], first, " and ", part, " may differ only in axis ", axis)
+      prim.same_size(first.shape[a], part.shape[a],
+                     first, " and ", part, " may differ only in axis ", axis)
     }
   }
   let shape = _replaced(first.shape, axis, _joined_size(parts, axis))
@@ -501,7 +509,8 @@ fn stack(tensors, axis=0) {
 
 # `count` places of an axis, from `start`. The caller answers for the range.
 fn _section(x, axis, start, count) {
-  prim.tabulate(_replaced(x.shape, axis, count), |at| prim.read(x, _replaced(at, axis, start + at[axis])))
+  let source = |at, a| if a == axis { start + at[a] } else { at[a] }
+  _rearranged(x, _replaced(x.shape, axis, count), source)
 }
 
 # A list of the pieces of `x` along an axis: a constant number of equal ones, or those between the
@@ -512,10 +521,10 @@ fn split(x, indices_or_sections, axis=0) {
   let size = x.shape[axis]
   if _is_sequence(indices_or_sections) {
     let given = [_integer(cut, "indices_or_sections") for cut in indices_or_sections]
-    let counted = [if prim.is_constant(cut) and cut < 0 { size + cut } else { cut } for cut in given]
-    let cuts = prim.join([0], counted, [size])
+    let from_front = |cut| if prim.is_constant(cut) and cut < 0 { size + cut } else { cut }
+    let cuts = prim.join([0], [from_front(cut) for cut in given], [size])
     for (start, stop) in zip(cuts[:-1], cuts[1:]) {
-      prim.check(start <= stop, "split needs ascending positions from 0 to ", size, ", and not ", given)
+      prim.check(start <= stop, "split needs ascending positions up to ", size, ", not ", given)
     }
     return [_section(x, axis, cuts[i], cuts[i + 1] - cuts[i]) for i in range(len(cuts) - 1)]
   }
@@ -531,8 +540,7 @@ fn split(x, indices_or_sections, axis=0) {
 fn flip(x, axis=none) {
   let x = _tensor(x)
   let axes = prim.axes(axis, x.ndim)
-  let source = |at, a| if _holds(axes, a) { x.shape[a] - 1 - at[a] } else { at[a] }
-  prim.tabulate(x.shape, |at| prim.read(x, [source(at, a) for a in range(x.ndim)]))
+  _rearranged(x, x.shape, |at, a| if _holds(axes, a) { x.shape[a] - 1 - at[a] } else { at[a] })
 }
 
 fn _rolled(x, shifts, axes) {
@@ -541,7 +549,8 @@ fn _rolled(x, shifts, axes) {
   let size = x.shape[axis]
   let shift = _integer(shifts[0], "shift") % maximum(size, 1)
   let read = |at, offset| prim.read(x, _replaced(at, axis, at[axis] + offset))
-  let y = prim.tabulate(x.shape, |at| if at[axis] < shift { read(at, size - shift) } else { read(at, -shift) })
+  let y = prim.tabulate(x.shape, |at|
+    if at[axis] < shift { read(at, size - shift) } else { read(at, -shift) })
   _rolled(y, shifts[1:], axes[1:])
 }
 
@@ -585,7 +594,8 @@ fn _padded(x, widths, mode, values) {
   let axis = x.ndim - len(widths)
   let (before, after) = [_integer(width, "pad_width") for width in widths[0]]
   let size = x.shape[axis]
-  prim.check(before >= 0 and after >= 0, "`pad_width` cannot be negative, but has ", [before, after])
+  prim.check(before >= 0 and after >= 0,
+             "`pad_width` cannot be negative, but has ", [before, after])
   prim.check(mode == "constant" or size > 0 or before + after == 0,
              "only the mode \"constant\" can pad an empty axis")
   let element = |at| {
@@ -601,7 +611,8 @@ fn _padded(x, widths, mode, values) {
 
 fn _require_choice(value, name, choices) {
   if prim.kind(value) != "str" { prim.fail("`", name, "` must be a string, and not ", value) }
-  prim.check(_holds(choices, value), "`", name, "` must be ", _alternatives(choices), ", and not \"", value, "\"")
+  prim.check(_holds(choices, value),
+             "`", name, "` must be ", _alternatives(choices), ", and not \"", value, "\"")
 }
 
 fn _alternatives(choices) {
@@ -615,7 +626,8 @@ fn _alternatives(choices) {
 fn pad(x, pad_width, mode="constant", constant_values=0) {
   let x = _tensor(x)
   _require_choice(mode, "mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
-  _padded(x, _sides(pad_width, x.ndim, "pad_width"), mode, _sides(constant_values, x.ndim, "constant_values"))
+  let values = _sides(constant_values, x.ndim, "constant_values")
+  _padded(x, _sides(pad_width, x.ndim, "pad_width"), mode, values)
 }
 
 # Keeps the elements of each matrix whose column less row is `wanted`.
@@ -635,7 +647,9 @@ fn take_along_axis(x, indices, axis=-1) {
   if axis == none { return take_along_axis(flatten(x), indices, 0) }
   let (x, indices) = (_tensor(x), _tensor(indices))
   if not _is_integer(indices) { prim.fail("`indices` must be integers, and not ", indices) }
-  if indices.ndim != x.ndim { prim.fail("take_along_axis needs ", x, " and ", indices, " to have one rank") }
+  if indices.ndim != x.ndim {
+    prim.fail("take_along_axis needs ", x, " and ", indices, " to have one rank")
+  }
   let axis = prim.axis(axis, x.ndim)
   prim.tabulate(prim.broadcast_shapes(_replaced(x.shape, axis, 1), indices.shape), |at| {
     let position = prim.read(indices, _unstretched(at, indices.shape))
@@ -670,7 +684,9 @@ fn _contract(a, b, shape, places) {
 # axes before the last two broadcast.
 fn matmul(a, b) {
   let (a, b) = (_tensor(a), _tensor(b))
-  if a.ndim == 0 or b.ndim == 0 { prim.fail("a matrix product cannot take a scalar\nto scale, write `*`") }
+  if a.ndim == 0 or b.ndim == 0 {
+    prim.fail("a matrix product cannot take a scalar\nto scale, write `*`")
+  }
   let (batch_a, batch_b) = (a.shape[:maximum(a.ndim - 2, 0)], b.shape[:maximum(b.ndim - 2, 0)])
   let batch = prim.broadcast_shapes(batch_a, batch_b)
   let (rows, columns) = (a.shape[len(batch_a):-1], b.shape[len(batch_b) + 1:])
@@ -703,8 +719,9 @@ fn _vector_norm(size, ord, axes) {
 }
 
 fn _matrix_norm(size, ord, axes) {
-  prim.check(abs(ord) == 1 or abs(ord) == inf, "a matrix norm's `ord` must be \"fro\", 1, -1, inf or -inf, and not ",
-             ord, "\nfor a norm of all the elements, write `norm(flatten(x), ord)`")
+  prim.check(abs(ord) == 1 or abs(ord) == inf,
+             "a matrix norm's `ord` must be \"fro\", 1, -1, inf or -inf, and not ", ord,
+             "\nfor a norm of all the elements, write `norm(flatten(x), ord)`")
   let (summed, compared) = if abs(ord) == 1 { (axes[0], axes[1]) } else { (axes[1], axes[0]) }
   _vector_norm(sum(size, summed, true), ord * inf, compared)
 }
@@ -749,19 +766,20 @@ fn _assert_tensors_close(actual, expected, rtol, atol, equal_nan) {
   if any(wrong) {
     let worst = argmax(where(wrong, error, -1))
     prim.assert(false, "values are not close: ", sum(wrong), " of ", got.shape[0], " differ; at ",
-                _unravelled(worst, a.shape), " there is ", got[worst], " instead of ", wanted[worst],
-                "\nthe tolerances are rtol=", rtol, " and atol=", atol)
+                _unravelled(worst, a.shape), " there is ", got[worst], " instead of ",
+                wanted[worst], "\nthe tolerances are rtol=", rtol, " and atol=", atol)
   }
 }
 
-# Fails unless abs(actual - expected) <= atol + rtol * abs(expected) throughout two tensors or trees.
-# The tolerances default to those of torch.testing.assert_close for the coarser dtype.
+# Fails unless abs(actual - expected) <= atol + rtol * abs(expected) throughout two tensors or
+# trees. The tolerances default to those of torch.testing.assert_close for the coarser dtype.
 fn assert_close(actual, expected, rtol=none, atol=none, equal_nan=false) {
   let is_leaf = |x| prim.kind(x) == "tensor" or prim.kind(x) == "number"
   if is_leaf(actual) or is_leaf(expected) {
     _assert_tensors_close(actual, expected, rtol, atol, equal_nan)
   } else {
-    let (got, wanted) = [if _is_sequence(x) { _list(x) } else { prim.leaves(x) } for x in (actual, expected)]
+    let parts = |x| if _is_sequence(x) { _list(x) } else { prim.leaves(x) }
+    let (got, wanted) = (parts(actual), parts(expected))
     if len(got) != len(wanted) {
       prim.fail("assert_close is given trees of ", len(got), " and of ", len(wanted), " parts")
     }

@@ -99,7 +99,7 @@ fn rms_norm(x, weight=none, eps=1e-6) {
 fn _batch_statistics(x, layer, momentum) {
   let axes = _axes_where(x.ndim, |a| a != 1)
   let count = _count(x, axes)
-  prim.check(count > 1, "batch_norm needs more than one value for each channel to train, and has ", count)
+  prim.check(count > 1, "batch_norm cannot train on fewer than 2 values a channel, and has ", count)
   _require_shape(layer.running_mean, [x.shape[1]], "`running_mean`")
   let (centre, spread) = (mean(x, axes), variance(x, axes))
   let blend = |old, new| old.dtype((1 - momentum) * _widened(old) + momentum * new)
@@ -173,7 +173,9 @@ fn one_hot(ids, num_classes=-1) {
 
 fn _integers_each(value, count, name, least) {
   let values = [_integer(item, name) for item in _each(value, count, name)]
-  for item in values { prim.check(item >= least, "`", name, "` must be at least ", least, ", but is ", item) }
+  for item in values {
+    prim.check(item >= least, "`", name, "` must be at least ", least, ", but is ", item)
+  }
   values
 }
 
@@ -189,7 +191,8 @@ fn _slides(sizes, kernel, stride, padding, dilation) {
   } else {
     [2 * side for side in _integers_each(padding, rank, "padding", 0)]
   }
-  [(sizes[a], kernel[a], stride[a], dilation[a], total[a] // 2, total[a] - total[a] // 2) for a in range(rank)]
+  [(sizes[a], kernel[a], stride[a], dilation[a], total[a] // 2, total[a] - total[a] // 2)
+   for a in range(rank)]
 }
 
 # How many windows there are. With `ceil_mode` the last may hang over the end, provided that it
@@ -197,10 +200,11 @@ fn _slides(sizes, kernel, stride, padding, dilation) {
 fn _window_count(slide, ceil_mode) {
   let (size, kernel, stride, dilation, before, after) = slide
   let (padded, span) = (before + size + after, dilation * (kernel - 1) + 1)
-  let count = if ceil_mode { minimum((padded - span + stride - 1) // stride, (before + size - 1) // stride) + 1 }
-              else { (padded - span) // stride + 1 }
-  prim.check(count > 0, "a window that spans ", span, " does not fit in a size of ", size, ", padded to ", padded)
-  count
+  let last_start = if ceil_mode { minimum(padded - span + stride, before + size) - 1 }
+                   else { padded - span }
+  prim.check(last_start >= 0, "a window that spans ", span, " does not fit in a size of ", size,
+             ", padded to ", padded)
+  last_start // stride + 1
 }
 
 # The place in the input of the element `offset` of the window `position`.
@@ -219,11 +223,6 @@ fn _is_inside(slides, place, ceil_mode) {
   if _is_exactly(rest, true) { inside } else { inside & rest }
 }
 
-# Reads `x` at the indices `lead` and then `place`, or gives `outside` in the padding.
-fn _read_padded(x, lead, slides, place, ceil_mode, outside) {
-  if _is_inside(slides, place, ceil_mode) { prim.read(x, prim.join(lead, place)) } else { x.dtype(outside) }
-}
-
 fn _convolution(user, rank, x, weight, bias, stride, padding, dilation, groups) {
   let x = _ranked(x, user, rank + 1, rank + 2)
   let weight = _ranked(weight, user + "'s weight", rank + 2, rank + 2)
@@ -231,15 +230,18 @@ fn _convolution(user, rank, x, weight, bias, stride, padding, dilation, groups) 
   let (batch, filters, depth) = (x.shape[:axis], weight.shape[0], weight.shape[1])
   prim.same_size(x.shape[axis], depth * groups, "the channels of ", x, " do not match ", weight,
                  "\na weight has the shape [outputs, inputs / groups, kernel...]")
-  prim.check(filters % groups == 0, filters, " output channels do not split into ", groups, " groups")
+  prim.check(filters % groups == 0,
+             filters, " output channels do not split into ", groups, " groups")
   let slides = _slides(x.shape[axis + 1:], weight.shape[2:], stride, padding, dilation)
   let counts = [_window_count(slide, false) for slide in slides]
   let dtype = _layer_type(x, weight, bias)
   let wide = _product_type(dtype)
 
   let element = |item, group, filter, position| sum(prim.tabulate(weight.shape[1:], |k| {
-    let (lead, place) = (prim.join(item, [group * depth + k[0]]), _window_place(slides, position, k[1:]))
-    wide(_read_padded(x, lead, slides, place, false, 0)) * wide(prim.read(weight, prim.join([filter], k)))
+    let place = _window_place(slides, position, k[1:])
+    let at = prim.join(item, [group * depth + k[0]], place)
+    let input = if _is_inside(slides, place, false) { wide(prim.read(x, at)) } else { wide(0) }
+    input * wide(prim.read(weight, prim.join([filter], k)))
   }))
   let shape = prim.join(batch, [filters], counts)
   let y = if _is_exactly(groups, 1) {
@@ -259,21 +261,23 @@ fn conv1d(x, weight, bias=none, stride=1, padding=0, dilation=1, groups=1) {
   _convolution("conv1d", 1, x, weight, bias, stride, padding, dilation, groups)
 }
 
-# Cross-correlates x[B, C, H, W] or x[C, H, W] with weight[F, C / groups, KH, KW]. `stride`, `padding`
-# and `dilation` are one number or a pair; `padding` may also be "same" or "valid".
+# Cross-correlates x[B, C, H, W] or x[C, H, W] with weight[F, C / groups, KH, KW]. `stride`,
+# `padding` and `dilation` are one number or a pair; `padding` may also be "same" or "valid".
 fn conv2d(x, weight, bias=none, stride=1, padding=0, dilation=1, groups=1) {
   _convolution("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
 }
 
-# Gives `f(window, slides, position)` for each window of the last two axes, where `window(g, outside)`
-# is the matrix of `g(element, place)`.
+# Gives `f(window, slides, position)` for each window of the last two axes, where
+# `window(g, outside)` is the matrix of `g(element, place)`.
 fn _pool(x, kernel_size, stride, padding, dilation, ceil_mode, f) {
   if prim.kind(padding) == "str" { prim.fail("a pool's `padding` must be one integer or a pair") }
   let slides = _slides(x.shape[-2:], kernel_size, _default(stride, kernel_size), padding, dilation)
   for (_, kernel, _, _, before, _) in slides {
-    prim.check(2 * before <= kernel, "a padding of ", before, " is more than half of a kernel of ", kernel)
+    prim.check(2 * before <= kernel,
+               "a padding of ", before, " is more than half of a kernel of ", kernel)
   }
-  prim.tabulate(prim.join(x.shape[:-2], [_window_count(slide, ceil_mode) for slide in slides]), |at| {
+  let counts = [_window_count(slide, ceil_mode) for slide in slides]
+  prim.tabulate(prim.join(x.shape[:-2], counts), |at| {
     let window = |g, outside| prim.tabulate([slide[1] for slide in slides], |offset| {
       let place = _window_place(slides, at[-2:], offset)
       if _is_inside(slides, place, ceil_mode) { g(prim.read(x, prim.join(at[:-2], place)), place) }
@@ -283,15 +287,18 @@ fn _pool(x, kernel_size, stride, padding, dilation, ceil_mode, f) {
   })
 }
 
-# The largest element of each window of x[B, C, H, W] or x[C, H, W]. `stride` defaults to the kernel's
-# size. `return_indices` gives `(values, positions)`, each position being `row * W + column`.
-fn max_pool2d(x, kernel_size, stride=none, padding=0, dilation=1, ceil_mode=false, return_indices=false) {
+# The largest element of each window of x[B, C, H, W] or x[C, H, W]. `stride` defaults to the
+# kernel's size. `return_indices` gives `(values, positions)`, a position being `row * W + column`.
+fn max_pool2d(x, kernel_size, stride=none, padding=0, dilation=1, ceil_mode=false,
+              return_indices=false) {
   let x = _ranked(x, "max_pool2d", 3, 4)
-  let (height, width) = (x.shape[-2], x.shape[-1])
+  let (width, nowhere) = (x.shape[-1], x.shape[-2] * x.shape[-1])
+  let lowest = x.dtype(if x.dtype == bool { 0 } else { -inf })
   _pool(x, kernel_size, stride, padding, dilation, ceil_mode, |window, _, _| {
-    let peak = _peak(window(|element, _| element, x.dtype(if x.dtype == bool { 0 } else { -inf })), none, false)
-    let position = |element, (i, j)| where((element == peak) | isnan(element), i * width + j, height * width)
-    if return_indices { (peak, min(window(position, height * width))) } else { peak }
+    let peak = _peak(window(|element, _| element, lowest), none, false)
+    let position = |element, (i, j)|
+      where((element == peak) | isnan(element), i * width + j, nowhere)
+    if return_indices { (peak, min(window(position, nowhere))) } else { peak }
   })
 }
 
@@ -308,11 +315,12 @@ fn _covered(slide, position, with_padding) {
 fn avg_pool2d(x, kernel_size, stride=none, padding=0, ceil_mode=false, count_include_pad=true,
               divisor_override=none) {
   let wide = _widened(_ranked(x, "avg_pool2d", 3, 4))
-  if divisor_override != none { prim.check(divisor_override != 0, "`divisor_override` cannot be 0") }
+  prim.check(_default(divisor_override, 1) != 0, "`divisor_override` cannot be 0")
   _narrowed(_pool(wide, kernel_size, stride, padding, 1, ceil_mode, |window, slides, position| {
     let covered = |a| if count_include_pad and not ceil_mode { slides[a][1] }
                       else { _covered(slides[a], position[a], count_include_pad) }
-    sum(window(|element, _| element, wide.dtype(0))) / _default(divisor_override, covered(0) * covered(1))
+    let divisor = _default(divisor_override, covered(0) * covered(1))
+    sum(window(|element, _| element, wide.dtype(0))) / divisor
   }), x)
 }
 
@@ -328,14 +336,16 @@ fn _masked(scores, mask) {
 
 fn _causal(scores) {
   let ahead = scores.shape[-1] - scores.shape[-2]
-  prim.tabulate(scores.shape, |at| if at[-1] <= at[-2] + ahead { prim.read(scores, at) } else { -inf })
+  prim.tabulate(scores.shape, |at|
+    if at[-1] <= at[-2] + ahead { prim.read(scores, at) } else { -inf })
 }
 
-# softmax(q @ k.T * scale) @ v over the last two axes; `scale` defaults to 1 / sqrt(q.shape[-1]). A bool
-# mask keeps where it is true, a float mask is added, and `causal` aligns the last query with the last key.
+# softmax(q @ k.T * scale) @ v; by default `scale` is 1 / sqrt(q.shape[-1]). A bool mask keeps
+# where it is true, a float mask is added, and `causal` aligns the last query with the last key.
 fn attention(q, k, v, mask=none, causal=false, scale=none) {
   let (q, k, v) = [_ranked(x, "attention", 2, none) for x in (q, k, v)]
-  let depth = prim.same_size(q.shape[-1], k.shape[-1], "the last axes of ", q, " and ", k, " must match")
+  let depth = prim.same_size(q.shape[-1], k.shape[-1],
+                             "the last axes of ", q, " and ", k, " must match")
   prim.same_size(k.shape[-2], v.shape[-2], k, " and ", v, " must have the same number of rows")
   let dtype = _float_type(prim.result_type(q, k, v))
   let wide = _working_type(dtype)
@@ -348,8 +358,8 @@ fn attention(q, k, v, mask=none, causal=false, scale=none) {
   dtype((weights @ wide(v)) / where(total == 0, 1, total))
 }
 
-# Rotary position embedding of x[..., S, C]. Row `s` turns each pair of elements (i, i + C / 2) by the
-# angle (offset + s) / base ** (2 * i / C).
+# Rotary position embedding of x[..., S, C]. Row `s` turns each pair of elements (i, i + C / 2) by
+# the angle (offset + s) / base ** (2 * i / C).
 fn rope(x, offset=0, base=10000) {
   let wide = _widened(_ranked(x, "rope", 2, none))
   let (rows, size, last) = (wide.shape[-2], wide.shape[-1], wide.ndim - 1)
@@ -373,21 +383,26 @@ fn rope(x, offset=0, base=10000) {
 
 fn _reduced(losses, reduction, divisor) {
   _require_choice(reduction, "reduction", ["mean", "sum", "none"])
-  if reduction == "none" { losses } else if reduction == "sum" { sum(losses) } else { sum(losses) / divisor }
+  if reduction == "none" { losses }
+  else if reduction == "sum" { sum(losses) }
+  else { sum(losses) / divisor }
 }
 
 # The losses against class numbers, and the total weight of those that count.
 fn _class_losses(surprise, axis, target, weight, ignore_index, smoothing) {
   let classes = surprise.shape[axis]
-  _require_shape(target, prim.join(surprise.shape[:axis], surprise.shape[axis + 1:]), "a target of class numbers")
+  let samples = prim.join(surprise.shape[:axis], surprise.shape[axis + 1:])
+  _require_shape(target, samples, "a target of class numbers")
   let (losses, weights) = prim.tabulate(target.shape, |at| {
     let label = i64(prim.read(target, at))
     let of_class = |class| prim.join(at[:axis], [class], at[axis:])
     if label == ignore_index { (surprise.dtype(0), surprise.dtype(0)) } else {
-      prim.check(label >= 0 and label < classes, "the target holds the class ", label, ", but there are ", classes)
+      prim.check(label >= 0 and label < classes,
+                 "the target holds the class ", label, ", but there are ", classes)
       let own = prim.checked_read(surprise, of_class(label))
       let loss = if smoothing == 0 { own } else {
-        (1 - smoothing) * own + smoothing * mean(prim.read(surprise, of_class(class)) for class < classes)
+        let average = mean(prim.read(surprise, of_class(class)) for class < classes)
+        (1 - smoothing) * own + smoothing * average
       }
       (loss, surprise.dtype(if weight == none { 1 } else { _tensor(weight)[label] }))
     }

@@ -1,0 +1,34 @@
+"""The code blocks of docs/language.md do what the manual says, and it names the whole library."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+MANUAL = (ROOT / "docs" / "language.md").read_text()
+BLOCKS = {
+    f"line{MANUAL.count(chr(10), 0, block.start()) + 1}": block[1]
+    for block in re.finditer(r"^```td\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
+}
+
+
+@pytest.mark.parametrize("place", BLOCKS)
+def test_block(td, place):
+    source = BLOCKS[place]
+    errors = re.findall(r"# error: (.*)", source)
+    report = td.cli("check", td.write(source), status=1 if errors else 0).stderr
+    for error in errors:
+        assert f"error: {error}" in report
+    if "fn main()" in source and not errors:
+        assert td.output(source).splitlines() == re.findall(r"# prints (.*)", source)
+    if 'test "' in source:
+        td.cli("test", "program.td")
+
+
+def test_every_public_name_has_a_comment_and_is_in_the_manual():
+    source = "".join(path.read_text() for path in (ROOT / "stdlib").rglob("*.td"))
+    public = re.findall(r"^(.*)\n(?:fn|struct) ([A-Za-z]\w*)", source, re.MULTILINE)
+    assert len(public) > 100
+    assert [name for above, name in public if not above.startswith("# ")] == []
+    assert [name for _, name in public if not re.search(rf"[` ]{name}[`( \[]", MANUAL)] == []
