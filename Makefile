@@ -10,6 +10,7 @@ make format          Format the C and Python sources in place.
 make bench           Time the benchmark suite beside NumPy, PyTorch and JAX (options in ARGS=).
 make objects         Only compile.
 make unit-TOPIC      Build and run tests/unit/TOPIC.c alone.
+make lang            Run only tests/lang; with ONLY=text, the files whose names contain it.
 make clean           Remove $(BUILD).
 
 BUILD=folder         Build somewhere other than build.
@@ -58,7 +59,7 @@ CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
 CORE_OBJECTS := $(call objects,$(CORE_SOURCES)) $(GENERATED:%=$(BUILD)/gen/%.o)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 
-.PHONY: all help objects packages demo test run-tests test-full lint format bench clean FORCE
+.PHONY: all help objects packages demo test run-tests test-full lang lint format bench clean FORCE
 
 all: $(BUILD)/tdc
 
@@ -108,6 +109,8 @@ $(BUILD)/tdc: $(CLI_OBJECTS) $(BUILD)/core.a
 	@$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/tests: $(TEST_OBJECTS) $(BUILD)/core.a
+$(BUILD)/lang: $(BUILD)/obj/tests/lang.o $(BUILD)/core.a
+$(BUILD)/tests $(BUILD)/lang:
 	$(call say,LINK,$@)
 	@$(LINK) $^ $(LIBS) -lcriterion -o $@
 
@@ -140,10 +143,14 @@ run-tests: $(BUILD)/tdc $(BUILD)/tests
 
 test-full: test
 	TD_RANDOM_PROGRAMS=5000 $(TEST_ENV) $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
-	@$(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) SANITIZE=address,undefined
+	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
+		SANITIZE=address,undefined
 
 unit-%: $(BUILD)/unit/% FORCE
 	$(TEST_ENV) $< --jobs $(JOBS)
+
+lang: $(BUILD)/lang
+	TD_ONLY='$(ONLY)' $< --jobs $(JOBS)
 
 bench:
 	$(NEED) build python bench

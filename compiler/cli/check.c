@@ -1,0 +1,12 @@
+// tdc check: loading a module checks it, so this only loads each file.
+#include "cli/cli.h"
+
+Status command_check(const Options *options) {
+    Status status = STATUS_OK;
+    for (int i = 0; i < options->operand_count; i++) {
+        Module *module = module_from_file(options->operands[i], options->device);
+        if (!module) status = report_last_error();
+        module_free(module);
+    }
+    return status;
+}

@@ -1,0 +1,56 @@
+// The command line: its options, and a function for each command.
+#ifndef TD_CLI_CLI_H
+#define TD_CLI_CLI_H
+
+#include "driver/driver.h"
+
+typedef enum { STATUS_OK, STATUS_ERROR, STATUS_USAGE } Status;
+
+typedef enum {
+    FOR_RUN = 1,
+    FOR_CHECK = 2,
+    FOR_TEST = 4,
+    FOR_BENCH = 8,
+    FOR_COMPILE = 16,
+} CommandSet;
+
+typedef struct Options Options;
+
+typedef struct {
+    const char *name, *operands, *summary;
+    CommandSet member;
+    Status (*run)(const Options *options);
+} Command;
+
+struct Options {
+    const Command *command;
+    const char **operands; // At least one. After a FILE, each is NAME=VALUE.
+    int operand_count;
+    const char *entry, *output, *cpu, *emit, *after;
+    DeviceKind device;
+    FixedSize *sizes;
+    int size_count;
+    double seconds;
+    bool dynamic, json, profile, help;
+};
+
+// Reads what follows the command's name. Free the options whatever this returns.
+Status options_parse(Options *options, const Command *command, int count, char **words);
+void options_free(Options *options);
+void options_print_help(const Command *command);
+
+// These print on standard error, and return the exit status. The first accepts NULL.
+Status usage_error(const Command *command, const char *format, ...) PRINTF_LIKE(2, 3);
+Status report_last_error(void); // One that has been placed, as the driver's are.
+Status report_bare_error(void); // One from the runtime, which belongs to no line of the program.
+
+// Reports an error unless all that was printed on standard output has been written.
+Status flush_output(void);
+
+Status command_run(const Options *options);
+Status command_check(const Options *options);
+Status command_test(const Options *options);
+Status command_bench(const Options *options);
+Status command_compile(const Options *options);
+
+#endif

@@ -1,0 +1,199 @@
+// Options are declared once, in a table that both the parser and the help read. They may come
+// anywhere among the operands, as `--name value` or `--name=value`, until a `--`.
+#include "cli/cli.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FOR_ENTRIES = FOR_RUN | FOR_BENCH | FOR_COMPILE,
+    FOR_BUILDS = FOR_ENTRIES | FOR_TEST,
+    FOR_ALL = FOR_BUILDS | FOR_CHECK,
+};
+
+#define OPTIONS(X) /* tag, spelling, value, commands, help */                                      \
+    X(ENTRY, "--entry", "F", FOR_ENTRIES, "Use the function F in place of `main`.")                \
+    X(OUTPUT, "-o", "FILE", FOR_RUN | FOR_BENCH, "Write the result, as .npy or .safetensors.")     \
+    X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm and asm.")                   \
+    X(AFTER, "--after", "STEP", FOR_COMPILE, "With `--emit ir`, stop after this pass.")            \
+    X(LISTING, "-o", "FILE", FOR_COMPILE, "Write the listing to a file.")                          \
+    X(PROFILE, "--profile", NULL, FOR_BENCH, "List each kernel's place, time and speed.")          \
+    X(JSON, "--json", NULL, FOR_BENCH, "Print one JSON object.")                                   \
+    X(SECONDS, "--seconds", "S", FOR_BENCH, "How long to keep timing (default 0.5).")              \
+    X(SIZE, "--size", "N=768", FOR_ENTRIES, "Fix a size variable. May be repeated.")               \
+    X(DYNAMIC, "--dynamic", NULL, FOR_ENTRIES, "Do not specialise on the arguments' sizes.")       \
+    X(DEVICE, "--device", "D", FOR_ALL, "The default device: cpu, cuda[:N] or auto.")              \
+    X(THREADS, "--threads", "N", FOR_BUILDS, "Use N threads (default: TD_THREADS, or all).")       \
+    X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
+    X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Compile afresh, as tdc always does.")             \
+    X(HELP, "--help", NULL, FOR_ALL, "Print this.")
+
+#define OPTION_AS_ENUM(tag, spelling, value, commands, help) OPTION_##tag,
+#define OPTION_AS_ROW(tag, spelling, value, commands, help) {spelling, value, commands, help},
+typedef enum { OPTIONS(OPTION_AS_ENUM) } Option;
+
+static const struct {
+    const char *spelling, *value;
+    unsigned commands;
+    const char *help;
+} table[] = {OPTIONS(OPTION_AS_ROW)};
+
+void options_print_help(const Command *command) {
+    printf("%s\n\nUsage: tdc %s %s [OPTIONS]\n\n", command->summary, command->name,
+           command->operands);
+    if (command->member & FOR_ENTRIES)
+        puts("A VALUE is a literal (n=100, x=[1,2,3]), a .npy or .safetensors file, or a string.\n"
+             "The parameter's type decides.\n");
+    puts("Options:");
+    for (int i = 0; i < COUNT_OF(table); i++) {
+        if (!(table[i].commands & command->member)) continue;
+        int width = printf("  %s %s", table[i].spelling, table[i].value ? table[i].value : "");
+        printf("%*s%s\n", 18 - width, "", table[i].help);
+    }
+}
+
+static bool parse_count(const char *text, int64_t *count) {
+    char *end;
+    errno = 0;
+    *count = strtoll(text, &end, 10);
+    return *text >= '0' && *text <= '9' && !*end && !errno;
+}
+
+static Status set_threads(const Options *options, const char *source, const char *text) {
+    int64_t count;
+    if (!parse_count(text, &count) || count < 1)
+        return usage_error(options->command, "%s must be a whole number above 0, not `%s`", source,
+                           text);
+    td_set_threads(count < TD_MAX_THREADS ? (int)count : TD_MAX_THREADS);
+    return STATUS_OK;
+}
+
+static Status set_device(Options *options, const char *name) {
+    Device device = {TD_DEVICE_CPU, 0};
+    const char *fault = strcmp(name, "auto") == 0 ? NULL : td_device_parse(name, &device);
+    if (fault) return usage_error(options->command, "`%s` is not a device: %s", name, fault);
+    options->device = device.type == TD_DEVICE_CUDA ? DEVICE_CUDA : DEVICE_CPU;
+    return STATUS_OK;
+}
+
+static Status set_seconds(Options *options, const char *text) {
+    char *end;
+    options->seconds = strtod(text, &end);
+    if (end > text && !*end && options->seconds >= 0 && options->seconds <= 86400) return STATUS_OK;
+    return usage_error(options->command, "--seconds must be from 0 to 86400, not `%s`", text);
+}
+
+// The name is ended in place.
+static Status add_size(Options *options, char *text) {
+    FixedSize size = {.name = text};
+    char *equals = strchr(text, '=');
+    if (!equals || equals == text || !parse_count(equals + 1, &size.value))
+        return usage_error(options->command, "--size takes a name and a count, as N=768, not `%s`",
+                           text);
+    *equals = '\0';
+    options->sizes[options->size_count++] = size;
+    return STATUS_OK;
+}
+
+static Status apply(Options *options, Option option, char *value) {
+    switch (option) {
+    case OPTION_ENTRY: options->entry = value; break;
+    case OPTION_OUTPUT:
+    case OPTION_LISTING: options->output = value; break;
+    case OPTION_EMIT: options->emit = value; break;
+    case OPTION_AFTER: options->after = value; break;
+    case OPTION_PROFILE: options->profile = true; break;
+    case OPTION_JSON: options->json = true; break;
+    case OPTION_SECONDS: return set_seconds(options, value);
+    case OPTION_SIZE: return add_size(options, value);
+    case OPTION_DYNAMIC: options->dynamic = true; break;
+    case OPTION_DEVICE: return set_device(options, value);
+    case OPTION_THREADS: return set_threads(options, "--threads", value);
+    case OPTION_CPU: options->cpu = value; break;
+    case OPTION_NO_CACHE: break;
+    case OPTION_HELP: options->help = true; break;
+    }
+    return STATUS_OK;
+}
+
+// Returns -1 after reporting that the command has no such option.
+static int find_option(const Command *command, const char *spelling) {
+    if (strcmp(spelling, "-h") == 0) return OPTION_HELP;
+    const char *known[COUNT_OF(table)];
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(table); i++) {
+        if (!(table[i].commands & command->member)) continue;
+        if (strcmp(spelling, table[i].spelling) == 0) return i;
+        known[count++] = table[i].spelling;
+    }
+    const char *nearest = string_nearest(spelling, known, count);
+    usage_error(command, "`tdc %s` has no option `%s`%s%s%s", command->name, spelling,
+                nearest ? "; did you mean `" : "", nearest ? nearest : "", nearest ? "`?" : "");
+    return -1;
+}
+
+// Reads the option at `words[*at]`, and leaves `*at` on its last word.
+static Status read_option(Options *options, int count, char **words, int *at) {
+    char *spelling = words[*at], *value = strchr(spelling, '=');
+    if (value) *value++ = '\0';
+    int option = find_option(options->command, spelling);
+    if (option < 0) return STATUS_USAGE;
+    if (value && !table[option].value)
+        return usage_error(options->command, "`%s` takes no value", spelling);
+    if (!value && table[option].value) {
+        if (*at + 1 == count)
+            return usage_error(options->command, "`%s` needs a value, as in `%s %s`", spelling,
+                               spelling, table[option].value);
+        value = words[++*at];
+    }
+    return apply(options, (Option)option, value);
+}
+
+static Status check_operands(const Options *options) {
+    const Command *command = options->command;
+    if (options->operand_count == 0)
+        return usage_error(command, "no file is given: expected `tdc %s %s`", command->name,
+                           command->operands);
+    for (int i = 1; command->member & FOR_ENTRIES && i < options->operand_count; i++) {
+        const char *operand = options->operands[i];
+        size_t length = strcspn(operand, "=");
+        if (!length || !operand[length])
+            return usage_error(command, "expected NAME=VALUE, not `%s`", operand);
+        for (int j = 1; j < i; j++) {
+            if (strncmp(operand, options->operands[j], length + 1) == 0)
+                return usage_error(command, "`%.*s` is given twice", (int)length, operand);
+        }
+    }
+    return STATUS_OK;
+}
+
+Status options_parse(Options *options, const Command *command, int count, char **words) {
+    *options = (Options){.command = command, .seconds = 0.5};
+    options->operands = calloc((size_t)count + 1, sizeof *options->operands);
+    options->sizes = calloc((size_t)count + 1, sizeof *options->sizes);
+    if (!options->operands || !options->sizes) {
+        td_fail_out_of_memory();
+        return report_bare_error();
+    }
+    const char *threads = getenv("TD_THREADS");
+    Status status = threads && *threads ? set_threads(options, "TD_THREADS", threads) : STATUS_OK;
+    bool options_ended = false;
+    for (int at = 0; at < count && status == STATUS_OK; at++) {
+        if (options_ended || words[at][0] != '-') {
+            options->operands[options->operand_count++] = words[at];
+        } else if (strcmp(words[at], "--") == 0) {
+            options_ended = true;
+        } else {
+            status = read_option(options, count, words, &at);
+        }
+    }
+    return status != STATUS_OK || options->help ? status : check_operands(options);
+}
+
+void options_free(Options *options) {
+    free(options->operands);
+    free(options->sizes);
+}

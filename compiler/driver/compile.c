@@ -1,0 +1,218 @@
+// The pipeline: elaborate, specialise, the passes, schedule, machine code.
+//
+// With TD_VERIFY=1 the IR is verified after each step, and with TD_DUMP=1 each step's result is
+// printed on standard error.
+#include "driver/driver.h"
+
+#include "base/text.h"
+#include "driver/outline.h"
+#include "ir/print.h"
+#include "ir/verify.h"
+#include "transform/transform.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Module *module;
+    const Request *request;
+    Executable *executable; // Filled in step by step.
+    const CpuTarget *target;
+    Stage stage;
+    const char *after; // The last step to run on the IR; NULL for all.
+    const char *listing;
+} Build;
+
+static bool is_switched_on(const char *variable) {
+    const char *setting = getenv(variable);
+    return setting && *setting && strcmp(setting, "0") != 0;
+}
+
+// Returns whether to go on to the next step.
+static bool finish_step(const Build *b, const Function *f, const char *step) {
+    if (is_switched_on("TD_DUMP")) fprintf(stderr, "# after %s\n%s\n", step, ir_text(f));
+    if (is_switched_on("TD_VERIFY")) ir_verify(f, step);
+    return !b->after || strcmp(b->after, step) != 0;
+}
+
+static void elaborate(const Build *b) {
+    Module *m = b->module;
+    Executable *e = b->executable;
+    const Signature *function = b->request->function;
+    if (!function) {
+        e->entry = elaborate_test(m->program, b->request->test, m->default_device);
+        return;
+    }
+    e->outlines = NEW_ARRAY(m->c, Tree *, function->parameters.count);
+    for (int i = 0; i < function->parameters.count; i++) {
+        const Datum *argument = b->request->arguments ? b->request->arguments[i] : NULL;
+        e->outlines[i] = outline_argument(m->c, &function->parameters.items[i], argument);
+    }
+    e->entry = elaborate_entry(m->program, function, e->outlines, m->default_device);
+}
+
+static _Noreturn void refuse_cuda(Compiler *c, Span at) {
+    Diagnostic *d = diag_new(c, at, "this is placed on `cuda`, but tdc has no CUDA back end");
+    diag_hint(c, d, "place it on `cpu` to run it; `tdc check` accepts programs for either device");
+    diag_raise(c, d);
+}
+
+static void require_cpu(Compiler *c, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (instr->placement && instr->placement->kind != DEVICE_CPU) refuse_cuda(c, instr->at);
+        for (int i = 0; i < COUNT_OF(instr->blocks); i++) {
+            if (instr->blocks[i]) require_cpu(c, instr->blocks[i]);
+        }
+    }
+}
+
+static bool is_on_cuda(const Tree *declared) {
+    if (declared->kind == TREE_TENSOR) return declared->device == DEVICE_CUDA;
+    VEC_EACH (child, declared->children) {
+        if (is_on_cuda(child)) return true;
+    }
+    return declared->element && is_on_cuda(declared->element);
+}
+
+static void require_cpu_parameters(Compiler *c, const Signature *function) {
+    VEC_EACH (parameter, function->parameters) {
+        if (is_on_cuda(parameter.declared)) refuse_cuda(c, parameter.at);
+    }
+}
+
+static void fix_argument_sizes(int64_t *fixed, const Tree *outline, const Datum *datum) {
+    for (int axis = 0; datum->kind == DATUM_TENSOR && axis < datum->tensor.rank; axis++)
+        fixed[outline->position + axis] = datum->tensor.sizes[axis];
+    for (int i = 0; i < datum->count; i++)
+        fix_argument_sizes(fixed, outline->children.items[i], datum->children[i]);
+}
+
+static void fix_named_size(const Build *b, FixedSize *size) {
+    const Executable *e = b->executable;
+    ValueList params = e->entry.function->body->params;
+    for (int i = 0; i < params.count; i++) {
+        const Value *param = params.items[i];
+        if (param->type.dtype != DT_I64 || param->type.rank || !param->name) continue;
+        if (strcmp(param->name, size->name) != 0) continue;
+        e->fixed[i] = size->value;
+        size->was_found = true;
+    }
+}
+
+static void choose_sizes(const Build *b) {
+    const Request *request = b->request;
+    Executable *e = b->executable;
+    int count = e->entry.function->body->params.count;
+    e->fixed = NEW_ARRAY(b->module->c, int64_t, count);
+    for (int i = 0; i < count; i++) e->fixed[i] = -1;
+    if (request->specialise && request->function && request->arguments) {
+        for (int i = 0; i < request->function->parameters.count; i++) {
+            const Datum *argument = request->arguments[i];
+            if (argument) fix_argument_sizes(e->fixed, e->outlines[i], argument);
+        }
+    }
+    for (int i = 0; i < request->size_count; i++) fix_named_size(b, &request->sizes[i]);
+}
+
+static const Function *build_ir(const Build *b) {
+    Compiler *c = b->module->c;
+    Executable *e = b->executable;
+    if (b->module->default_device != DEVICE_CPU)
+        diag_fail(c, (Span){0}, "the default device is `cuda`, but tdc has no CUDA back end");
+    if (e->function) require_cpu_parameters(c, e->function);
+    elaborate(b);
+    const Function *f = e->entry.function;
+    choose_sizes(b);
+    if (!finish_step(b, f, "elaborate")) return f;
+    require_cpu(c, f->body);
+    f = specialise(f, e->fixed);
+    if (!finish_step(b, f, "specialise")) return f;
+    for (int i = 0; i < transform_pass_count; i++) {
+        f = transform_passes[i].run(f);
+        if (!finish_step(b, f, transform_passes[i].name)) break;
+    }
+    return f;
+}
+
+static void build_kernels(Build *b) {
+    Compiler *c = b->module->c;
+    b->target = cpu_target(c, b->request->cpu);
+    b->executable->kernels = schedule(build_ir(b), &b->target->machine);
+    if (is_switched_on("TD_DUMP"))
+        fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->executable->kernels));
+}
+
+// Calls may come from any thread, so what their errors show is made beforehand.
+static void note_places(Compiler *c, Executable *e) {
+    e->places = NEW_ARRAY(c, Place, e->function->parameters.count);
+    for (int i = 0; i < e->function->parameters.count; i++) {
+        Span at = e->function->parameters.items[i].at;
+        e->places[i] = (Place){span_place(c, at), span_excerpt(c, at)};
+    }
+}
+
+static void build_executable(void *data) {
+    Build *b = data;
+    Compiler *c = b->module->c;
+    Executable *e = b->executable;
+    build_kernels(b);
+    ValueList results = e->entry.function->body->yields;
+    e->result_slots = NEW_ARRAY(c, int, results.count + 1);
+    for (int i = 0; i < results.count; i++)
+        e->result_slots[i + 1] = e->result_slots[i] + 1 + results.items[i]->type.rank;
+    if (e->function) note_places(c, e);
+    e->code = cpu_load(c, cpu_compile(c, e->kernels, b->target, "td_entry", td_threads()));
+}
+
+Executable *module_compile(Module *module, const Request *request) {
+    Executable *executable = malloc(sizeof *executable);
+    if (!executable) {
+        td_fail_out_of_memory();
+        td_error_place("", "");
+        return NULL;
+    }
+    *executable = (Executable){.module = module, .function = request->function};
+    Build b = {.module = module, .request = request, .executable = executable};
+    if (module_try(module, build_executable, &b)) return executable;
+    executable_free(executable);
+    return NULL;
+}
+
+void executable_free(Executable *executable) {
+    if (executable) cpu_unload(executable->code);
+    free(executable);
+}
+
+static void check_step_name(Compiler *c, const char *name) {
+    bool is_known = strcmp(name, "elaborate") == 0 || strcmp(name, "specialise") == 0;
+    Text steps = {0};
+    for (int i = 0; i < transform_pass_count; i++) {
+        is_known |= strcmp(name, transform_passes[i].name) == 0;
+        text_printf(c, &steps, ", %s", transform_passes[i].name);
+    }
+    if (is_known) return;
+    Diagnostic *d = diag_new(c, (Span){0}, "the compiler has no step called `%s`", name);
+    diag_hint(c, d, "the steps are elaborate, specialise%s", text_string(&steps));
+    diag_raise(c, d);
+}
+
+static void build_listing(void *data) {
+    Build *b = data;
+    Compiler *c = b->module->c;
+    if (b->after) check_step_name(c, b->after);
+    if (b->stage != STAGE_IR) build_kernels(b);
+    const KernelModule *kernels = b->executable->kernels;
+    switch (b->stage) {
+    case STAGE_IR: b->listing = ir_text(build_ir(b)); break;
+    case STAGE_KERNELS: b->listing = kernel_module_text(c, kernels); break;
+    case STAGE_LLVM: b->listing = cpu_llvm_text(c, kernels, b->target); break;
+    case STAGE_ASM: b->listing = cpu_assembly(c, kernels, b->target); break;
+    }
+}
+
+const char *module_emit(Module *module, const Request *request, Stage stage, const char *after) {
+    Executable partial = {.module = module, .function = request->function};
+    Build b = {.module = module, .request = request, .executable = &partial, .stage = stage};
+    if (stage == STAGE_IR) b.after = after;
+    return module_try(module, build_listing, &b) ? b.listing : NULL;
+}

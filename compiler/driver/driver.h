@@ -1,0 +1,97 @@
+// The whole compiler behind a few calls: load a module, compile a function, call it.
+//
+// Nothing here unwinds. A failure returns NULL or false, and td_last_error() then has the
+// diagnostics as the user should see them. One thread at a time compiles from a module, and any
+// number may call what it has compiled.
+#ifndef TD_DRIVER_DRIVER_H
+#define TD_DRIVER_DRIVER_H
+
+#include "cpu/cpu.h"
+#include "elaborate/elaborate.h"
+#include "runtime/call.h"
+#include "runtime/datum.h"
+#include "runtime/error.h"
+
+typedef VEC(const Signature *) SignatureList;
+
+// A program that has been parsed and checked.
+typedef struct {
+    Compiler *c;
+    Algebra algebra;
+    const Source *source;
+    Program *program;
+    SignatureList functions; // Those of the main file, in order.
+    DeviceKind default_device;
+    size_t reported; // How much of diag_report has been passed on.
+    void *stack;     // What module_try runs on.
+    bool on_stack;
+} Module;
+
+// Diagnostics call the text `name`. Both are copied.
+Module *module_from_text(const char *name, const char *text, size_t length,
+                         DeviceKind default_device);
+Module *module_from_file(const char *path, DeviceKind default_device);
+
+// Accepts NULL. Free the module's executables first.
+void module_free(Module *module);
+
+// A function of the main file. A missing one is an error.
+const Signature *module_function(Module *module, const char *name);
+
+// Runs `work` under compiler_try, and makes what it raises the last error. It runs on a deep stack
+// of the module's own, so the compiler's recursion does not depend on the calling thread's.
+bool module_try(Module *module, void (*work)(void *data), void *data);
+
+// A size variable with a fixed value.
+typedef struct {
+    const char *name;
+    int64_t value;
+    bool was_found; // Set when a function that is compiled has a size of this name.
+} FixedSize;
+
+// What to compile.
+typedef struct {
+    const Signature *function; // If NULL, the test at position `test`.
+    int test;
+    // One for each parameter, as examples of what calls will pass. A NULL one stands for the
+    // parameter's default or else its declared type, and a NULL array for all of them.
+    Datum *const *arguments;
+    bool specialise; // Fixes every size to that of the arguments.
+    FixedSize *sizes;
+    int size_count;
+    const char *cpu; // NULL for this machine.
+} Request;
+
+// A span as td_error_place takes it.
+typedef struct {
+    const char *text, *excerpt;
+} Place;
+
+// A function in machine code. With TD_VERIFY=1 in the environment, its IR was verified at each
+// step.
+typedef struct {
+    Module *module;
+    const Signature *function; // NULL for a test.
+    Tree **outlines;           // For each parameter; NULL where the default is used.
+    Place *places;             // Of each parameter.
+    Entry entry;               // Its function is as elaborated, before any pass.
+    int64_t *fixed;            // For each IR parameter, its fixed value or -1.
+    int *result_slots;         // Where each IR result starts, and lastly where they end.
+    const KernelModule *kernels;
+    CpuProgram *code;
+} Executable;
+
+Executable *module_compile(Module *module, const Request *request);
+void executable_free(Executable *executable); // Accepts NULL.
+
+// `arguments` must have the outlines, and any fixed sizes, of those that it was compiled for. Those
+// that are `inout` are updated in place. Returns the result, which the caller frees.
+Datum *executable_call(const Executable *executable, Datum *const *arguments, Call *call);
+
+typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM } Stage;
+
+// The listing of a stage, which lives as long as the module. For STAGE_IR, `after` may name the
+// last step to run: "elaborate", "specialise" or one of transform_passes.
+const char *module_emit(Module *module, const Request *request, Stage stage, const char *after);
+
+#endif

@@ -1,0 +1,82 @@
+// An outline is a datum without its sizes and contents: what the compiler must know beforehand.
+#include "driver/outline.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static const TreeKind tree_kinds[] = {
+    [DATUM_TENSOR] = TREE_TENSOR, [DATUM_STRING] = TREE_STRING, [DATUM_DEVICE] = TREE_DEVICE,
+    [DATUM_DTYPE] = TREE_DTYPE,   [DATUM_NONE] = TREE_NONE,     [DATUM_TUPLE] = TREE_TUPLE,
+    [DATUM_STRUCT] = TREE_STRUCT, [DATUM_LIST] = TREE_LIST,
+};
+
+DatumKind outline_datum_kind(const Tree *outline) {
+    for (int kind = 0; kind < COUNT_OF(tree_kinds); kind++) {
+        if (tree_kinds[kind] == outline->kind) return (DatumKind)kind;
+    }
+    return DATUM_NONE;
+}
+
+static DeviceKind device_kind(Device device) {
+    return device.type == TD_DEVICE_CUDA ? DEVICE_CUDA : DEVICE_CPU;
+}
+
+static const char *copy_of(Compiler *c, const char *text) {
+    return text ? string_copy(c, text, strlen(text)) : NULL;
+}
+
+static Tree *from_datum(Compiler *c, const Datum *datum) {
+    Tree *tree = NEW(c, Tree);
+    tree->kind = tree_kinds[datum->kind];
+    tree->field = copy_of(c, datum->field);
+    if (datum->kind == DATUM_STRUCT) tree->type_text = copy_of(c, datum->text);
+    tree->dtype = datum->kind == DATUM_TENSOR ? datum->tensor.dtype : datum->dtype;
+    tree->rank = datum->tensor.rank;
+    tree->device = device_kind(datum->device);
+    tree->gpu_index = datum->device.index;
+    for (int i = 0; i < datum->count; i++)
+        VEC_PUSH(c, tree->children, from_datum(c, datum->children[i]));
+    return tree;
+}
+
+static Tree *from_type(Compiler *c, const Parameter *parameter, const Tree *declared) {
+    bool is_open = declared->kind == TREE_TENSOR
+                       ? declared->any_dtype || declared->rank < 0
+                       : declared->kind == TREE_ANY || declared->kind == TREE_DTYPE ||
+                             declared->kind == TREE_DEVICE || declared->open_length;
+    if (is_open) {
+        const char *name = parameter->declared->field;
+        Diagnostic *d =
+            diag_new(c, parameter->at, "the type of `%s` depends on its argument", name);
+        diag_hint(c, d, "give an example of one, as `%s=VALUE`", name);
+        diag_raise(c, d);
+    }
+    Tree *tree = compiler_copy(c, declared, sizeof *tree);
+    memset(&tree->children, 0, sizeof tree->children);
+    VEC_EACH (child, declared->children)
+        VEC_PUSH(c, tree->children, from_type(c, parameter, child));
+    return tree;
+}
+
+Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *argument) {
+    if (!argument && parameter->has_default) return NULL;
+    Tree *tree = argument ? from_datum(c, argument) : from_type(c, parameter, parameter->declared);
+    tree->field = parameter->declared->field;
+    return tree;
+}
+
+bool outline_matches(const Tree *outline, const Datum *datum) {
+    if (tree_kinds[datum->kind] != outline->kind || datum->count != outline->children.count)
+        return false;
+    if (datum->kind == DATUM_TENSOR)
+        return datum->tensor.dtype == outline->dtype && datum->tensor.rank == outline->rank;
+    if (datum->kind == DATUM_DTYPE) return datum->dtype == outline->dtype;
+    if (datum->kind == DATUM_DEVICE)
+        return device_kind(datum->device) == outline->device &&
+               datum->device.index == outline->gpu_index;
+    for (int i = 0; i < datum->count; i++) {
+        if (!outline_matches(outline->children.items[i], datum->children[i])) return false;
+    }
+    return true;
+}
