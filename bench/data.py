@@ -33,7 +33,10 @@ class Data:
     def prepare(self) -> None:
         """Writes the files, unless they are there already and were made in the same way."""
         reference = getattr(with_numpy, self.workload.name)
-        recipe, stamp = f"{self.workload.inputs}\n{inspect.getsource(reference)}", self.folder / "recipe"
+        recipe, stamp = (
+            f"{self.workload.inputs}\n{inspect.getsource(reference)}",
+            self.folder / "recipe",
+        )
         if stamp.exists() and stamp.read_text() == recipe:
             return
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -115,7 +115,10 @@ def main() -> None:
         name, folder = line.rstrip("\n").split(" ", 1)
         if not (child := os.fork()):
             try:
-                print(json.dumps(measure(peer, Data(by_name[name], Path(folder)), seconds)), file=replies)
+                print(
+                    json.dumps(measure(peer, Data(by_name[name], Path(folder)), seconds)),
+                    file=replies,
+                )
                 os._exit(0)
             except Exception:
                 traceback.print_exc()

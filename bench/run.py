@@ -113,7 +113,9 @@ class Tdc:
             report = json.loads(self.run("bench", *call, "--json"))
         except subprocess.CalledProcessError as error:
             return Cell(fault=error.stderr.strip() or f"status {error.returncode}")
-        return Cell(report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"])
+        return Cell(
+            report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"]
+        )
 
     def one_liner_ms(self) -> float:
         source = self.scratch / "one.td"

@@ -61,7 +61,9 @@ def workloads(shrink: int = 1) -> list[Workload]:
     def n(size: int) -> int:
         return max(size // shrink, 4)
 
-    def suite(name: str, misses: float = 0, comparable: bool = True, /, **inputs: Input) -> Workload:
+    def suite(
+        name: str, misses: float = 0, comparable: bool = True, /, **inputs: Input
+    ) -> Workload:
         return Workload(name, FOLDER / "workloads.td", inputs, misses, comparable)
 
     def kind(name: str, misses: float = 0, /, **inputs: Input) -> Workload:

@@ -133,9 +133,7 @@ def sobel(x: Array) -> Array:
     def across(rows: Array) -> Array:
         return rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]
 
-    return jnp.sqrt(
-        (down(x[:, 2:]) - down(x[:, :-2])) ** 2 + (across(x[2:]) - across(x[:-2])) ** 2
-    )
+    return jnp.sqrt((down(x[:, 2:]) - down(x[:, :-2])) ** 2 + (across(x[2:]) - across(x[:-2])) ** 2)
 
 
 def laplace3d(u: Array) -> Array:
