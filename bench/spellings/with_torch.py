@@ -137,7 +137,7 @@ Orbit = tuple[Tensor, Tensor, Tensor]
 
 def mandelbrot_steps(orbit: Orbit, real: Tensor, imaginary: Tensor) -> Orbit:
     x, y, steps = orbit
-    for _ in range(8):
+    for _ in range(4):
         steps = steps + (x * x + y * y <= 4)
         x, y = x * x - y * y + real, 2 * x * y + imaginary[:, None]
     return x, y, steps
@@ -149,7 +149,7 @@ def mandelbrot_for_compile(
     step: Callable[[Orbit, Tensor, Tensor], Orbit] = mandelbrot_steps,
 ) -> Tensor:
     x, y, steps = (torch.zeros(len(imaginary), len(real)) for _ in range(3))
-    for _ in range(8):
+    for _ in range(16):
         x, y, steps = step((x, y, steps), real, imaginary)
     return steps.int()
 
