@@ -15,6 +15,7 @@ typedef struct {
     const char *triple, *cpu, *tune, *features; // As LLVM takes them.
     Isa isa;
     Machine machine;
+    bool divides_quickly; // A square root and a division beat refining an estimate.
 } CpuTarget;
 
 // The processor called `name`; NULL or "native" is this machine's. An unknown name is an error.

@@ -7,10 +7,6 @@
 #include <llvm-c/Target.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/text.h"
 
 static _Thread_local struct {
     void (*escape)(void *data, const char *reason);
@@ -27,7 +23,18 @@ static void handle_fatal_error(const char *reason) {
     (void)fprintf(stderr, "LLVM failed: %s\n", reason);
 }
 
-static void start_common(void) { LLVMInstallFatalErrorHandler(handle_fatal_error); }
+// Passes that cost time and leave our code no better, or worse. LLVM has no other way to drop them.
+static const char *const options[] = {
+    "tdc",
+    "-enable-misched=false", // It undoes the interleaving of a wide vector's parts.
+    "-disable-machine-licm", // It hoists more constants than there are registers.
+    "-x86-machine-combiner=false",
+};
+
+static void start_common(void) {
+    LLVMInstallFatalErrorHandler(handle_fatal_error);
+    LLVMParseCommandLineOptions(COUNT_OF(options), options, "");
+}
 
 #define START(Architecture)                                                                        \
     static void start_##Architecture(void) {                                                       \

@@ -69,8 +69,9 @@ CpuProgram *cpu_load(Compiler *c, const CpuCode *code) {
     CpuProgram *program = calloc(1, sizeof *program);
     if (!program) diag_fail(c, (Span){0}, "out of memory while loading compiled code");
     LLVMErrorRef error = link_program(program, code);
-    if (!error) return program;
-    keep_report(program, error);
+    if (error) keep_report(program, error);
+    // The lookup can succeed although an object that the entry calls has failed to link.
+    if (!program->first_report) return program;
     error = program->first_report;
     program->first_report = NULL;
     cpu_unload(program);

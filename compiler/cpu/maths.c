@@ -94,7 +94,9 @@ static Vector *divide_by_root(Vector *x) {
 // Where the estimate is y and r = 1 - x y^2, the answer is y (1 + r/2 + 3r^2/8 + ...). For zero,
 // infinity, NaN, negative and subnormal numbers r is not finite, and those lanes divide.
 Vector *maths_rsqrt(Vector *x) {
-    if (x->dtype != DT_F32 || x->e->target->isa < ISA_AVX2) return divide_by_root(x);
+    const CpuTarget *target = x->e->target;
+    if (x->dtype != DT_F32 || target->isa < ISA_AVX2 || target->divides_quickly)
+        return divide_by_root(x);
     Vector *y = estimate_rsqrt(x);
     Vector *r = v_fma(v_neg(v_mul(x, y)), y, v_float(x, 1));
     Vector *refined = v_fma(v_mul(y, r), v_fma(r, v_float(x, 0.375), v_float(x, 0.5)), y);

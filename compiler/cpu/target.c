@@ -2,7 +2,7 @@
 // ever sees those in the tables here.
 //
 // Code uses the instructions of a whole x86-64 level and no others; a processor's own name adds its
-// cache sizes.
+// cache sizes and the speed of its divider.
 #include "cpu/cpu.h"
 
 #include <string.h>
@@ -10,40 +10,33 @@
 
 #include "base/text.h"
 
-#define X86 "x86_64-unknown-linux-gnu"
+#define X86_LEVEL(level, tuning)                                                                   \
+    .name = (level), .triple = "x86_64-unknown-linux-gnu", .cpu = (level), .tune = (tuning)
 
-// Each with its usual caches. Gathers are only emitted where they are wanted, hence `fast-gather`.
+// In the order of Isa, each with its usual caches. Gathers are only emitted where they are wanted,
+// hence `fast-gather`.
 static const CpuTarget levels[] = {
-    [ISA_PORTABLE] = {"aarch64",
-                      "aarch64-unknown-linux-gnu",
-                      "generic",
-                      "generic",
-                      "+neon",
-                      ISA_PORTABLE,
-                      {16, 32, 64 << 10, 512 << 10}},
-    [ISA_SSE2] = {"x86-64", X86, "x86-64", "generic", "", ISA_SSE2, {16, 16, 32 << 10, 256 << 10}},
-    [ISA_SSE4] =
-        {"x86-64-v2", X86, "x86-64-v2", "generic", "", ISA_SSE4, {16, 16, 32 << 10, 256 << 10}},
-    [ISA_AVX2] = {"x86-64-v3",
-                  X86,
-                  "x86-64-v3",
-                  "x86-64-v3",
-                  "+fast-gather",
-                  ISA_AVX2,
-                  {32, 16, 32 << 10, 256 << 10}},
-    [ISA_AVX512] = {"x86-64-v4",
-                    X86,
-                    "x86-64-v4",
-                    "x86-64-v4",
-                    "",
-                    ISA_AVX512,
-                    {64, 32, 32 << 10, 1024 << 10}},
+    {.name = "aarch64",
+     .triple = "aarch64-unknown-linux-gnu",
+     .cpu = "generic",
+     .tune = "generic",
+     .features = "+neon",
+     .isa = ISA_PORTABLE,
+     .machine = {16, 32, 64 << 10, 512 << 10}},
+    {X86_LEVEL("x86-64", "generic"), .features = "", .isa = ISA_SSE2,
+     .machine = {16, 16, 32 << 10, 256 << 10}},
+    {X86_LEVEL("x86-64-v2", "generic"), .features = "", .isa = ISA_SSE4,
+     .machine = {16, 16, 32 << 10, 256 << 10}},
+    {X86_LEVEL("x86-64-v3", "x86-64-v3"), .features = "+fast-gather", .isa = ISA_AVX2,
+     .machine = {32, 16, 32 << 10, 256 << 10}},
+    {X86_LEVEL("x86-64-v4", "x86-64-v4"), .features = "", .isa = ISA_AVX512,
+     .machine = {64, 32, 32 << 10, 1024 << 10}},
 };
 
 typedef struct {
     const char *name;
     Isa isa;
-    int l1_kib, l2_kib;
+    int64_t l1_kib, l2_kib; // 0 if not known.
 } Processor;
 
 static const Processor processors[] = {
@@ -82,19 +75,21 @@ static Isa native_isa(void) {
         HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl");
     return has_avx512 ? ISA_AVX512 : ISA_AVX2;
 }
+
+static bool native_is_amd(void) { return __builtin_cpu_is("amd"); }
 #elif defined(__aarch64__)
 static Isa native_isa(void) { return ISA_PORTABLE; }
+static bool native_is_amd(void) { return false; }
 #else
 #error "tdc runs on x86-64 and AArch64"
 #endif
 
-// A size that is not known keeps the level's.
-static const CpuTarget *new_target(Compiler *c, const char *name, Isa isa, int64_t l1_bytes,
-                                   int64_t l2_bytes) {
-    CpuTarget *target = compiler_copy(c, &levels[isa], sizeof levels[isa]);
-    target->name = name;
-    if (l1_bytes > 0) target->machine.l1_bytes = l1_bytes;
-    if (l2_bytes > 0) target->machine.l2_bytes = l2_bytes;
+static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd) {
+    CpuTarget *target = compiler_copy(c, &levels[p->isa], sizeof levels[p->isa]);
+    target->name = p->name;
+    if (p->l1_kib > 0) target->machine.l1_bytes = p->l1_kib << 10;
+    if (p->l2_kib > 0) target->machine.l2_bytes = p->l2_kib << 10;
+    target->divides_quickly = is_amd && p->isa == ISA_AVX2;
     return target;
 }
 
@@ -115,14 +110,15 @@ _Noreturn static void fail_unknown(Compiler *c, const char *name) {
 }
 
 const CpuTarget *cpu_target(Compiler *c, const char *name) {
-    if (!name || strcmp(name, "native") == 0)
-        return new_target(c, "native", native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE),
-                          sysconf(_SC_LEVEL2_CACHE_SIZE));
+    if (!name || strcmp(name, "native") == 0) {
+        Processor native = {"native", native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
+                            sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024};
+        return new_target(c, &native, native_is_amd());
+    }
     for (int i = 0; i < COUNT_OF(levels); i++)
         if (strcmp(name, levels[i].name) == 0) return &levels[i];
     for (const Processor *p = processors; p < processors + COUNT_OF(processors); p++)
-        if (strcmp(name, p->name) == 0)
-            return new_target(c, p->name, p->isa, p->l1_kib << 10, p->l2_kib << 10);
+        if (strcmp(name, p->name) == 0) return new_target(c, p, strncmp(name, "znver", 5) == 0);
     fail_unknown(c, name);
 }
 
