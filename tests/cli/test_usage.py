@@ -1,0 +1,96 @@
+"""Help, wrong usage, and ending with a status whatever the surroundings."""
+
+import os
+import re
+import resource
+
+import numpy as np
+import pytest
+
+COMMANDS = ["run", "check", "test", "bench", "compile"]
+
+
+def test_version(td):
+    assert re.fullmatch(r"tdc \d+\.\d+\.\d+ \(LLVM .+\)\n", td.cli("--version").stdout)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_manual_agree(td, command):
+    assert f"\n  {command} " in td.cli("--help").stdout
+    text = td.cli(command, "--help").stdout
+    assert f"Usage: tdc {command}" in text
+    manual = (td.root / "docs" / "cli.md").read_text()
+    assert [name for name in re.findall(r"^  (-\S+)", text, re.M) if name not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "Usage: tdc COMMAND"),
+        ("bnech a.td", "did you mean `bench`?"),
+        ("run", "no file is given"),
+        ("run a.td --entyr f", "did you mean `--entry`?"),
+        ("run a.td --json", "`tdc run` has no option `--json`"),
+        ("run a.td --entry", "`--entry` needs a value"),
+        ("run a.td --dynamic=yes", "takes no value"),
+        ("run a.td x.npy", "expected NAME=VALUE"),
+        ("run a.td n=1 n=2", "`n` is given twice"),
+        ("run a.td --threads 0", "above 0"),
+        ("run a.td --size N=-1", "as N=768"),
+        ("run a.td --device tpu", "unsupported"),
+        ("run a.td -o out.txt", ".npy or .safetensors"),
+        ("bench a.td --seconds nan", "--seconds must be"),
+        ("compile a.td", "--emit is needed"),
+        ("compile a.td --emit java", "not `java`"),
+        ("compile a.td --emit asm --after elaborate", "only with `--emit ir`"),
+    ],
+)
+def test_wrong_usage(td, words, message):
+    done = td.cli(*words.split(), status=2)
+    assert message in done.stderr
+    assert done.stdout == ""
+
+
+def test_wrong_thread_variable(td):
+    assert "TD_THREADS" in td.cli("run", "a.td", status=2, env={"TD_THREADS": "x"}).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "check", "test", "bench"])
+def test_missing_source(td, command):
+    assert "No such file" in td.cli(command, "absent.td", status=1).stderr
+
+
+def test_closed_pipe_stops_the_program(td):
+    program = td.write("fn main() { for i in range(1_000_000_000_000) { print(i) } }")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = td.cli("run", program, status=1, stdout=writer)
+    os.close(writer)
+    assert "cannot write the output" in done.stderr
+
+
+def limit(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def test_failed_write_leaves_the_old_file(td):
+    program = td.write("fn main() { ones([100000]) }")
+    np.save(td.folder / "out.npy", [1, 2])
+    small = limit(resource.RLIMIT_FSIZE, 4096)
+    done = td.cli("run", program, "-o", "out.npy", status=1, preexec_fn=small)
+    assert "cannot write `out.npy`: File too large" in done.stderr
+    assert np.load(td.folder / "out.npy").tolist() == [1, 2]
+    assert sorted(path.name for path in td.folder.iterdir()) == ["out.npy", program]
+
+
+def test_deep_program_on_a_small_stack(td):
+    if b"__asan_init" in td.executable.read_bytes():
+        pytest.skip("under the address sanitizer, the compiler stays on the caller's stack")
+    program = td.write("fn main(x: i64) { " + "abs(" * 200 + "x" + ")" * 200 + " }")
+    done = td.cli("run", program, "x=-3", preexec_fn=limit(resource.RLIMIT_STACK, 256 << 10))
+    assert done.stdout == "3\n"
+
+
+def test_too_much_memory(td):
+    message = td.error("fn main(n: i64) { ones([n, n]) }", n=2**29)
+    assert re.match(r"program.td:1:\d+: error: out of memory", message)
