@@ -1,13 +1,14 @@
 // A stable argsort. Each key becomes an unsigned integer with the same order, and is paired with
-// its position. A short run of pairs is sorted by insertion. A longer one is dealt into buckets by
-// the highest bits in which its keys differ, and each bucket is then sorted in the same way, so the
-// work soon fits in the caches, and bits that the keys share cost nothing.
+// its position. Neither method below branches on a key, since such a branch cannot be predicted.
+//
+// Few pairs are ranked by counting in short runs, which are then merged. Many are sorted by radix,
+// from the lowest digit, over only the bits in which the keys differ.
 #include "runtime/worker.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { INSERTION_LIMIT = 24, MAX_DIGIT_BITS = 11 };
+enum { RUN = 8, MAX_DIGIT_BITS = 11 };
 
 typedef struct {
     uint64_t key;
@@ -16,10 +17,11 @@ typedef struct {
 
 static const uint64_t sign_bit = (uint64_t)1 << 63;
 
+// The low bits of a widened float are zero, and stay so in its key.
 static uint64_t float_key(double x) {
-    if (isnan(x)) return UINT64_MAX;
-    Scalar bits = {.f = x + 0.0}; // Which turns -0 into 0.
-    return bits.i < 0 ? -(uint64_t)bits.i : (uint64_t)bits.i | sign_bit;
+    Scalar bits = {.f = isnan(x) ? (double)NAN : x};
+    uint64_t magnitude = (uint64_t)bits.i & ~sign_bit, negative = (uint64_t)(bits.i >> 63);
+    return sign_bit + ((magnitude ^ negative) - negative);
 }
 
 static uint64_t key_at(DType dtype, const void *keys, int64_t i) {
@@ -29,64 +31,100 @@ static uint64_t key_at(DType dtype, const void *keys, int64_t i) {
     return (uint64_t)value.i ^ (dtype == DT_U64 ? 0 : sign_bit);
 }
 
-static void insertion_sort(Pair *pairs, int64_t count) {
-    for (int64_t i = 1; i < count; i++) {
-        Pair moved = pairs[i];
-        int64_t at = i;
-        for (; at > 0 && pairs[at - 1].key > moved.key; at--) pairs[at] = pairs[at - 1];
-        pairs[at] = moved;
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+static int bit_length(uint64_t n) { return 64 - __builtin_clzll(n); }
+
+static void rank_run(const Pair *from, Pair *to, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        int64_t rank = 0;
+        for (int64_t j = 0; j < i; j++) rank += from[j].key <= from[i].key;
+        for (int64_t j = i + 1; j < count; j++) rank += from[j].key < from[i].key;
+        to[rank] = from[i];
     }
 }
 
-static int bit_length(uint64_t n) { return 64 - __builtin_clzll(n); }
+static void merge(const Pair *left, const Pair *middle, const Pair *end, Pair *to) {
+    const Pair *right = middle;
+    while (left < middle && right < end) {
+        int64_t from_right = right->key < left->key;
+        *to++ = left[(right - left) & -from_right];
+        right += from_right;
+        left += 1 - from_right;
+    }
+    while (left < middle) *to++ = *left++;
+    while (right < end) *to++ = *right++;
+}
 
-// Each level settles at least five bits, so the recursion is at most 13 deep.
-static void sort_pairs(Pair *pairs, Pair *spare, int64_t count) {
-    uint64_t low = UINT64_MAX, high = 0;
+// Both sorts pass the pairs back and forth between two arrays, and return the one that they end in.
+static Pair *merge_sort(Pair *from, Pair *to, int64_t count) {
+    for (int64_t at = 0; at < count; at += RUN)
+        rank_run(from + at, to + at, smaller(RUN, count - at));
+    for (int64_t run = RUN; run < count; run *= 2) {
+        Pair *sorted = to;
+        to = from;
+        from = sorted;
+        for (int64_t at = 0; at < count; at += 2 * run)
+            merge(from + at, from + smaller(at + run, count), from + smaller(at + 2 * run, count),
+                  to + at);
+    }
+    return to;
+}
+
+// The keys less `base` are zero but for `passes` digits of `bits` bits, the lowest at `shift`.
+typedef struct {
+    uint64_t base;
+    int shift, bits, passes;
+} Digits;
+
+static Digits find_digits(const Pair *pairs, int64_t count) {
+    uint64_t low = UINT64_MAX, high = 0, differing = 0;
     for (int64_t i = 0; i < count; i++) {
         low = pairs[i].key < low ? pairs[i].key : low;
         high = pairs[i].key > high ? pairs[i].key : high;
+        differing |= pairs[i].key ^ pairs[0].key;
     }
-    if (low == high) return;
-    int bits = bit_length((uint64_t)count);
-    if (bits > MAX_DIGIT_BITS) bits = MAX_DIGIT_BITS;
-    int shift = bit_length(high - low) > bits ? bit_length(high - low) - bits : 0;
-    int64_t buckets = (int64_t)((high - low) >> shift) + 1, ends[(1 << MAX_DIGIT_BITS) + 1];
+    if (!differing) return (Digits){0};
+    int shift = __builtin_ctzll(differing), width = bit_length(high - low) - shift;
+    int most = (int)smaller(MAX_DIGIT_BITS, bit_length((uint64_t)count));
+    int passes = (width + most - 1) / most;
+    return (Digits){low, shift, (width + passes - 1) / passes, passes};
+}
 
-    memset(ends, 0, (size_t)(buckets + 1) * sizeof *ends);
-    for (int64_t i = 0; i < count; i++) ends[((pairs[i].key - low) >> shift) + 1]++;
-    for (int64_t b = 1; b < buckets; b++) ends[b] += ends[b - 1];
-    for (int64_t i = 0; i < count; i++) spare[ends[(pairs[i].key - low) >> shift]++] = pairs[i];
-    memcpy(pairs, spare, (size_t)count * sizeof *pairs);
-    if (shift == 0) return;
-
-    // Neighbouring short buckets are finished by one insertion sort, as no pair leaves its own.
-    int64_t finished = 0;
-    for (int64_t b = 0, begin = 0; b < buckets; begin = ends[b++]) {
-        if (ends[b] - begin <= INSERTION_LIMIT) continue;
-        insertion_sort(pairs + finished, begin - finished);
-        sort_pairs(pairs + begin, spare, ends[b] - begin);
-        finished = ends[b];
+static Pair *radix_sort(Pair *from, Pair *to, int64_t count, Digits digits) {
+    uint64_t mask = ((uint64_t)1 << digits.bits) - 1;
+    for (int pass = 0; pass < digits.passes; pass++) {
+        int shift = digits.shift + pass * digits.bits;
+        int64_t next[(1 << MAX_DIGIT_BITS) + 1];
+        memset(next, 0, (mask + 2) * sizeof *next);
+        for (int64_t i = 0; i < count; i++)
+            next[((from[i].key - digits.base) >> shift & mask) + 1]++;
+        for (uint64_t digit = 1; digit <= mask; digit++) next[digit] += next[digit - 1];
+        for (int64_t i = 0; i < count; i++)
+            to[next[(from[i].key - digits.base) >> shift & mask]++] = from[i];
+        Pair *sorted = to;
+        to = from;
+        from = sorted;
     }
-    insertion_sort(pairs + finished, count - finished);
+    return from;
+}
+
+// A pass costs about the same in either.
+static const Pair *sort_pairs(Pair *pairs, Pair *spare, int64_t count) {
+    Digits digits = find_digits(pairs, count);
+    if (count > RUN && digits.passes <= bit_length((uint64_t)count) - 1)
+        return radix_sort(pairs, spare, count, digits);
+    return merge_sort(pairs, spare, count);
 }
 
 int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_t dtype,
                       int64_t count, int64_t descending, int64_t *order) {
-    Pair few[INSERTION_LIMIT], *pairs = few;
-    if (count > INSERTION_LIMIT) {
-        int64_t bytes;
-        if (__builtin_mul_overflow(count, 2 * sizeof(Pair), &bytes)) bytes = -1;
-        pairs = td_rt_alloc(worker, bytes, site);
-        if (!pairs) return 1;
-    }
+    int64_t bytes;
+    if (__builtin_mul_overflow(count, 2 * sizeof(Pair), &bytes)) bytes = -1;
+    Pair *pairs = td_rt_alloc(worker, bytes, site);
+    if (!pairs) return 1;
     uint64_t flip = descending ? UINT64_MAX : 0;
     for (int64_t i = 0; i < count; i++) pairs[i] = (Pair){key_at((DType)dtype, keys, i) ^ flip, i};
-    if (pairs == few) {
-        insertion_sort(pairs, count);
-    } else {
-        sort_pairs(pairs, pairs + count, count);
-    }
-    for (int64_t i = 0; i < count; i++) order[i] = pairs[i].position;
-    return pairs == few ? 0 : td_rt_free(worker, pairs);
+    const Pair *sorted = sort_pairs(pairs, pairs + count, count);
+    for (int64_t i = 0; i < count; i++) order[i] = sorted[i].position;
+    return td_rt_free(worker, pairs);
 }
