@@ -1,0 +1,19 @@
+// The arguments that a program's head comments describe (see trial.h).
+#ifndef TESTS_RANDOM_INPUTS_H
+#define TESTS_RANDOM_INPUTS_H
+
+#include "runtime/datum.h"
+
+enum { MAX_INPUTS = 100 };
+
+typedef struct {
+    Datum *arguments[MAX_INPUTS];
+    int count;
+    char cpu[64]; // Empty for this machine.
+} Inputs;
+
+// An argument's elements depend only on its name and description. They are read-only and end at an
+// unmapped page, so code that writes them or reads past them crashes. Nothing is ever freed.
+bool inputs_make(const char *program, Inputs *inputs);
+
+#endif
