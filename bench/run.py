@@ -15,7 +15,6 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
 from safetensors.numpy import load_file
 
 from data import Data
@@ -80,9 +79,11 @@ class Peer:
         return Cell(**json.loads(self.reply()))
 
 
+@dataclass(frozen=True)
 class Tdc:
-    def __init__(self, path: Path, scratch: Path) -> None:
-        self.path, self.scratch = path, scratch
+    path: Path
+    scratch: Path
+    seconds: float
 
     def run(self, *arguments: str | Path) -> str:
         """Its output, with nothing cached and no verifier."""
@@ -96,23 +97,19 @@ class Tdc:
             command, env=environment, capture_output=True, text=True, check=True
         ).stdout
 
-    def fault_in(self, call: list[str], data: Data) -> str:
-        count = len(data.expected())
-        path = self.scratch / ("result.npy" if count == 1 else "result.safetensors")
-        self.run("run", *call, "-o", path)
-        if count == 1:
-            return data.fault_in([np.load(path)])
-        return data.fault_in([tensor for _, tensor in sorted(load_file(path).items())])
-
     def measure(self, data: Data) -> Cell:
+        result = self.scratch / "result.safetensors"
         call = [str(data.workload.source), "--entry", data.workload.name]
         call += [f"{name}={path}" for name, path in data.input_paths().items()]
         try:
-            if fault := self.fault_in(call, data):
-                return Cell(fault=fault)
-            report = json.loads(self.run("bench", *call, "--json"))
+            output = self.run(
+                "bench", *call, "--json", "--seconds", str(self.seconds), "-o", result
+            )
         except subprocess.CalledProcessError as error:
             return Cell(fault=error.stderr.strip() or f"status {error.returncode}")
+        if fault := data.fault_in([tensor for _, tensor in sorted(load_file(result).items())]):
+            return Cell(fault=fault)
+        report = json.loads(output)
         return Cell(
             report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"]
         )
@@ -174,7 +171,7 @@ def parse_options() -> argparse.Namespace:
     add("--no-tdc", action="store_true", help="time only the peers")
     add("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and reuse them")
     add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
-    add("--seconds", type=float, default=0.4, help="time spent sampling each peer's cell (0.4)")
+    add("--seconds", type=float, default=0.4, help="time spent sampling each cell (0.4)")
     add("--shrink", type=int, default=1, metavar="N", help="divide the long axes by N")
     add("--json", type=Path, metavar="FILE", help="also write every cell here")
     add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
@@ -221,7 +218,7 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdc-bench-")))
-        tdc = Tdc(options.tdc, scratch)
+        tdc = Tdc(options.tdc, scratch, options.seconds)
         runners: dict[str, Tdc | Peer] = {} if options.no_tdc else {"tdc": tdc}
         setting = [f"{processor_name()}, {options.threads} threads"]
         for name in options.peers:

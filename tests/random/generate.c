@@ -340,6 +340,19 @@ static void choose_sizes(Generator *g) {
     if (scale >= 90) g->sketch.sizes[below(g, SIZE_COUNT)] = PICK(g, large);
 }
 
+// Now and then stores a result over a parameter of its type, which it may well have read.
+static void choose_target(Generator *g, int position) {
+    Node *node = &g->sketch.nodes[position];
+    for (int i = 0; i < position && !node->is_opaque && !node->is_stored; i++) {
+        const Node *target = &g->sketch.nodes[i];
+        Bindings same = {.pack = node->shape, .has_pack = true};
+        node->target = i;
+        node->is_stored = !target->expression && target->shape.dtype == node->shape.dtype &&
+                          match_pack(&same, target->shape.sizes, target->shape.rank) &&
+                          percent(g, 30);
+    }
+}
+
 // Returns most values that nothing uses, and a few that something does.
 static void choose_results(Generator *g) {
     for (int i = g->sketch.count - 1; i >= 0; i--) {
@@ -348,6 +361,7 @@ static void choose_results(Generator *g) {
         Node *node = &g->sketch.nodes[i];
         int chance = node->expression ? (needed[i] ? 10 : 90) : 1;
         node->is_returned = i == g->sketch.count - 1 || percent(g, chance);
+        if (node->expression) choose_target(g, i);
     }
 }
 

@@ -57,6 +57,9 @@ static void use_plainer_inputs(Shrinker *s) {
     for (int i = 0; i < candidate.count; i++) candidate.nodes[i].data = DATA_PLAIN;
     attempt(s, &candidate);
     candidate = s->best;
+    for (int i = 0; i < candidate.count; i++) candidate.nodes[i].is_stored = false;
+    attempt(s, &candidate);
+    candidate = s->best;
     candidate.cpu = NULL;
     attempt(s, &candidate);
 }

@@ -50,9 +50,18 @@ static int64_t read_sum(const Sketch *sketch, const char **at) {
 
 int64_t sketch_size(const Sketch *sketch, const char *size) { return read_sum(sketch, &size); }
 
+static bool is_stored(const Node *node) { return node->is_returned && node->is_stored; }
+
+static bool is_inout(const Sketch *sketch, int position) {
+    for (int i = position; i < sketch->count; i++)
+        if (is_stored(&sketch->nodes[i]) && sketch->nodes[i].target == position) return true;
+    return false;
+}
+
 void sketch_find_needed(const Sketch *sketch, bool needed[MAX_NODES]) {
     for (int i = 0; i < sketch->count; i++) needed[i] = sketch->nodes[i].is_returned;
     for (int i = sketch->count - 1; i >= 0; i--) {
+        if (is_stored(&sketch->nodes[i])) needed[sketch->nodes[i].target] = true;
         const char *text = sketch->nodes[i].expression;
         for (const char *at = text; needed[i] && at && *at; at++)
             if (*at == 'v' && isdigit(at[1]) && (at == text || !isalpha(at[-1])))
@@ -63,15 +72,17 @@ void sketch_find_needed(const Sketch *sketch, bool needed[MAX_NODES]) {
 typedef struct {
     Compiler *c;
     const Sketch *sketch;
-    Text inputs, parameters, body, results;
+    Text inputs, parameters, body, stores, results;
     bool is_declared[SIZE_COUNT];
     bool has_negative_size;
 } Writer;
 
-static void write_parameter(Writer *w, const char *name, const Shape *shape, DataKind data) {
+static void write_parameter(Writer *w, const char *name, const Node *node, bool inout) {
+    const Shape *shape = &node->shape;
     const char *dtype = dtype_name(shape->dtype);
-    text_printf(w->c, &w->inputs, "# input: %s %s %s", name, data_kind_names[data], dtype);
-    text_printf(w->c, &w->parameters, "%s%s: %s", w->parameters.length ? ", " : "", name, dtype);
+    text_printf(w->c, &w->inputs, "# input: %s %s %s", name, data_kind_names[node->data], dtype);
+    text_printf(w->c, &w->parameters, "%s%s%s: %s", w->parameters.length ? ", " : "",
+                inout ? "inout " : "", name, dtype);
     for (int axis = 0; axis < shape->rank; axis++) {
         const char *size = shape->sizes[axis];
         int64_t value = sketch_size(w->sketch, size);
@@ -92,8 +103,8 @@ static void declare_missing_sizes(Writer *w) {
         bool is_used = strstr(text_string(&w->parameters), name) != NULL ||
                        strstr(text_string(&w->body), name) != NULL;
         if (w->is_declared[i] || !is_used) continue;
-        Shape shape = {DT_BOOL, 1, {name}};
-        write_parameter(w, string_format(w->c, "size%s", name), &shape, DATA_PLAIN);
+        Node node = {.shape = {DT_BOOL, 1, {name}}};
+        write_parameter(w, string_format(w->c, "size%s", name), &node, false);
     }
 }
 
@@ -108,13 +119,15 @@ const char *sketch_text(Compiler *c, const Sketch *sketch) {
         if (node->expression)
             text_printf(c, &w.body, "  let v%d = %s\n", i, node->expression);
         else
-            write_parameter(&w, string_format(c, "v%d", i), &node->shape, node->data);
-        if (node->is_returned || node->may_fail)
+            write_parameter(&w, string_format(c, "v%d", i), node, is_inout(sketch, i));
+        if (is_stored(node)) text_printf(c, &w.stores, "  v%d = v%d\n", node->target, i);
+        if ((node->is_returned && !node->is_stored) || node->may_fail)
             text_printf(c, &w.results, "%sv%d", w.results.length ? ", " : "", i);
     }
     declare_missing_sizes(&w);
-    if (w.has_negative_size || !w.results.length) return NULL;
-    return string_format(c, "%simport nn\n\nexport fn main(%s) {\n%s  (%s)\n}\n",
-                         text_string(&w.inputs), text_string(&w.parameters), text_string(&w.body),
-                         text_string(&w.results));
+    if (w.has_negative_size || !(w.results.length + w.stores.length)) return NULL;
+    text_printf(c, &w.body, "%s", text_string(&w.stores));
+    if (w.results.length) text_printf(c, &w.body, "  (%s)\n", w.results.chars);
+    return string_format(c, "%simport nn\n\nexport fn main(%s) {\n%s}\n", text_string(&w.inputs),
+                         text_string(&w.parameters), text_string(&w.body));
 }

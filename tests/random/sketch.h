@@ -28,6 +28,8 @@ typedef struct {
     bool is_opaque;   // A tree, or sized by data: `shape` says nothing.
     bool is_returned; // Everything that no returned value needs is left out.
     bool may_fail;    // Returned whenever it is needed, since an unused element's check may go.
+    bool is_stored;   // If returned, it goes into the `inout` parameter `target` instead.
+    int target;
 } Node;
 
 typedef struct {

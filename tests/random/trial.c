@@ -43,7 +43,7 @@ typedef struct {
     double *spread[MAX_RESULTS]; // By the function's result, then by element.
 } Trial;
 
-// The tensors of a call's result, and for each its position among the function's results.
+// A call's results and `inout` arguments, and for each its position among the function's results.
 typedef struct {
     const Tensor *tensors[MAX_RESULTS];
     int positions[MAX_RESULTS];
@@ -210,7 +210,13 @@ static void compare_bits(Trial *t, int leaf, const Tensor *one, const Tensor *tw
 static Leaves call_on(Trial *t, const Executable *executable, int threads) {
     td_set_threads(threads);
     Call call = {0};
-    Datum *result = executable_call(executable, t->inputs.arguments, &call);
+    Inputs inputs = t->inputs;
+    for (int i = 0; i < inputs.count; i++) {
+        const Tensor *x = &inputs.arguments[i]->tensor;
+        if (t->entry.final_values[i])
+            inputs.arguments[i] = td_datum_tensor(x->dtype, x->rank, x->sizes, x->data);
+    }
+    Datum *result = executable_call(executable, inputs.arguments, &call);
     if (!result != !t->expected.results) {
         const char *error = result ? t->expected.message : strdup(td_last_error());
         while (jitter_again(t)) continue;
@@ -218,6 +224,9 @@ static Leaves call_on(Trial *t, const Executable *executable, int threads) {
     }
     Leaves leaves = {0};
     if (result) find_leaves(result, t->entry.result, &leaves);
+    for (int i = 0; result && i < inputs.count; i++)
+        if (t->entry.final_values[i])
+            find_leaves(inputs.arguments[i], t->entry.final_values[i], &leaves);
     return leaves;
 }
 
