@@ -11,8 +11,9 @@
 // One thread's part in a call: its heap, and the way to the call's shared state.
 typedef struct Worker Worker;
 
-// A *site* is a source position for errors: three strings in a row, each ending in NUL. They are the
-// place ("file.td:3:9"), the marked source line, and a template for the message. In a template each
+// A *site* is a source position for errors: three strings in a row, each ending in NUL. They are
+// the place ("file.td:3:9"), the marked source line, and a template for the message. In a template
+// each
 // `{}` stands for the next value, and `{{` and `}}` for braces; a second line is a hint.
 //
 // A *value list* describes values in consecutive slots. Each takes a tag (see td_value_tag), then

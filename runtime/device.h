@@ -10,7 +10,8 @@ typedef struct {
     int index; // 0 for the CPU; TD_CURRENT_GPU where the name leaves it open.
 } Device;
 
-// Returns NULL and sets `out`, or returns a static phrase that says why `name` is refused, to follow
+// Returns NULL and sets `out`, or returns a static phrase that says why `name` is refused, to
+// follow
 // "`NAME` is not a device: ". It never asks whether the device exists.
 const char *td_device_parse(const char *name, Device *out);
 

@@ -62,7 +62,8 @@ typedef union {
     void *p;
 } Scalar;
 
-// Conversions between a stored element and its widened form. Storing a float rounds to nearest even.
+// Conversions between a stored element and its widened form. Storing a float rounds to nearest
+// even.
 Scalar td_element_load(DType t, const void *data, int64_t position);
 void td_element_store(DType t, void *data, int64_t position, Scalar value);
 
