@@ -35,8 +35,8 @@ struct Tree {
     int gpu_index;     // Of a TREE_DEVICE; -1 is the current GPU.
 
     // Set by elaborate_entry on tensors and strings. In an argument, this is the position among the
-    // function's parameters of the first of `rank` actual sizes, which the value itself follows. In a
-    // result, it is the position among the function's results.
+    // function's parameters of the first of `rank` actual sizes, which the value itself follows. In
+    // a result, it is the position among the function's results.
     int position;
 };
 

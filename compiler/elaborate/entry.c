@@ -1,0 +1,170 @@
+// Where the checker starts: an entry, a test, or the check of a whole program. Each makes one IR
+// function. A function is checked alone by compiling it as an entry for its own declared outline.
+#include "elaborate/call.h"
+#include "elaborate/type.h"
+
+enum { MAX_ATTEMPTS = 8 };
+
+static Elab *begin(Program *p, Module *module, Name name, DeviceKind default_device) {
+    Elab *e = NEW(p->c, Elab);
+    *e = (Elab){.c = p->c, .algebra = p->algebra, .program = p, .b = NEW(p->c, Builder)};
+    *e->b = ir_new_function(p->algebra, name.text);
+    e->b->at = name.at;
+    e->scope.module = module;
+    e->devices.fallback = default_device;
+    return e;
+}
+
+static const Val *function_val(Elab *e, const Item *item) {
+    Val *function = val_new(e, VAL_FUNCTION);
+    function->item = item;
+    function->scope = e->scope;
+    return function;
+}
+
+static DeviceVar *host_device(Elab *e, const Tree *leaf) {
+    if (e->is_checking) return device_open(e);
+    bool has_index = leaf->device == DEVICE_CUDA && leaf->kind == TREE_DEVICE;
+    int index = has_index ? leaf->gpu_index : leaf->device == DEVICE_CUDA ? -1 : 0;
+    return device_known(e, (DeviceName){leaf->device, index});
+}
+
+static const Val *host_leaf(Elab *e, Tree *leaf, const char *path, void *data) {
+    const Parameter *parameter = data;
+    if (leaf->kind == TREE_DTYPE) return val_dtype(e, leaf->dtype);
+    if (leaf->kind == TREE_DEVICE) return val_device(e, host_device(e, leaf));
+    leaf->position = e->b->function->body->params.count;
+    if (leaf->kind == TREE_STRING)
+        return val_string(e, ir_param(e->b, ir_scalar_type(DT_STR), path));
+    if (leaf->kind != TREE_TENSOR || leaf->rank < 0) fail(e, "`%s` has no value", path);
+    Shape shape = {0};
+    for (int axis = 0; axis < leaf->rank; axis++) {
+        Value *size = ir_size_param(e->b, words(e, "%s.shape[%d]", path, axis));
+        shape_push(e, &shape, index_var(e->algebra, size));
+    }
+    Value *value = ir_param(e->b, ir_type(e->c, leaf->dtype, shape.rank, shape.sizes), path);
+    if (parameter && parameter->is_inout && shape.rank)
+        VEC_PUSH(e->c, e->b->function->writable, value);
+    return val_tensor(e, value, host_device(e, leaf));
+}
+
+// `given` is NULL to check the function alone. On return `arguments` holds the last values.
+static const Val *call_as_entry(Elab *e, const Item *item, Tree *const *given,
+                                const Val **arguments) {
+    const Val *function = function_val(e, item);
+    const Signature *signature = signature_of(e, function);
+    Span *written_at = NEW_ARRAY(e->c, Span, item->members.count + 1);
+    for (int i = 0; i < item->members.count; i++) {
+        Parameter parameter = signature->parameters.items[i];
+        Tree *tree = e->is_checking ? parameter.declared : given[i];
+        const char *name = parameter.declared->field;
+        e->b->at = written_at[i] = parameter.at;
+        if (!tree && !parameter.has_default)
+            fail(e, "`%s` needs a value for `%s`", signature->name, name);
+        arguments[i] =
+            tree ? value_of_outline(e, tree, parameter.declared, name, host_leaf, &parameter)
+                 : NULL;
+    }
+    e->b->at = item->name.at;
+    return strengthen(e, call_function(e, function, arguments, written_at, FIT_HOST));
+}
+
+static Entry finish_entry(Elab *e, const Item *item, const Val *result, const Val **last_values) {
+    ValueList results = {0};
+    e->b->at = item->name.at;
+    Entry entry = {e->b->function, outline_of_value(e, result, &results),
+                   NEW_ARRAY(e->c, Tree *, item->members.count + 1)};
+    for (int i = 0; i < item->members.count; i++)
+        if (item->members.items[i].is_inout)
+            entry.final_values[i] = outline_of_value(e, last_values[i], &results);
+    ir_return(e->b, results);
+    return entry;
+}
+
+typedef struct {
+    Program *program;
+    Module *module;
+    const Item *item;
+    DeviceKind default_device;
+    bool is_checking;
+} Job;
+
+static Elab *begin_job(const Job *job) {
+    Elab *e = begin(job->program, job->module, job->item->name, job->default_device);
+    e->is_checking = job->is_checking;
+    return e;
+}
+
+// Starts again whenever the program looked at a device that a later statement decided otherwise.
+static Entry compile_function(const Job *job, Tree *const *given) {
+    DeviceNames guesses = {0};
+    for (int attempt = 1;; attempt++) {
+        Elab *e = begin_job(job);
+        e->devices.guesses = guesses;
+        const Val **arguments = NEW_ARRAY(e->c, const Val *, job->item->members.count + 1);
+        const Val *result = call_as_entry(e, job->item, given, arguments);
+        if (devices_settle(e))
+            return e->is_checking ? (Entry){0} : finish_entry(e, job->item, result, arguments);
+        e->b->at = job->item->name.at;
+        if (attempt == MAX_ATTEMPTS)
+            fail(e, "the devices here depend on a test of themselves\ngive the tested tensor a "
+                    "`device=`");
+        guesses = e->devices.guesses;
+    }
+}
+
+Entry elaborate_entry(Program *program, const Signature *function, Tree *const *arguments,
+                      DeviceKind default_device) {
+    Module *main_file = program->modules.items[0];
+    Job job = {program, main_file, module_global(main_file, function->name)->item, default_device,
+               false};
+    return compile_function(&job, arguments);
+}
+
+Entry elaborate_test(Program *program, int position, DeviceKind default_device) {
+    Job job = {program, program->modules.items[0], program->tests.items[position], default_device,
+               false};
+    return compile_function(&job, NULL);
+}
+
+const Signature *program_function(Program *program, int position) {
+    const Item *item = program->functions.items[position];
+    const Signature *known = map_get(&program->signatures, item);
+    if (known) return known;
+    Elab *e = begin(program, program->modules.items[0], item->name, DEVICE_CPU);
+    return signature_of(e, function_val(e, item));
+}
+
+static void check_struct(Elab *e, const Item *item) {
+    Expr name = {.kind = EXPR_NAME, .at = item->name.at};
+    name.name = item->name;
+    Tree *outline = outline_of_type(e, &name);
+    if (outline_is_complete(outline))
+        construct(e, value_of_outline(e, outline, outline, item->name.text, host_leaf, NULL));
+}
+
+static void check_item(void *data) {
+    const Job *job = data;
+    const Item *item = job->item;
+    Elab *e = begin_job(job);
+    if (item->kind == ITEM_CONST)
+        global_value(e, module_global(job->module, item->name.text));
+    else if (item->kind == ITEM_STRUCT)
+        check_struct(e, item);
+    else if (signature_of(e, function_val(e, item)) && stands_alone(e, function_val(e, item)))
+        compile_function(job, NULL);
+}
+
+void program_check(Program *program, DeviceKind default_device) {
+    bool is_sound = true;
+    program->reported = (Map){0};
+    VEC_EACH (module, program->modules) {
+        if (is_library(module)) continue;
+        VEC_EACH (item, module->syntax->items) {
+            Job job = {program, module, item, default_device, true};
+            if (item->kind != ITEM_IMPORT && item->kind != ITEM_FROM)
+                is_sound &= compiler_try(program->c, check_item, &job);
+        }
+    }
+    if (!is_sound) compiler_unwind(program->c);
+}

@@ -1,0 +1,145 @@
+// Reductions, scans and reshapes, and the positions of a mask, which is built from all three.
+#include "elaborate/internal.h"
+
+static bool is_position(Combine how) { return how == COMBINE_ARGMIN || how == COMBINE_ARGMAX; }
+static bool compares(Combine how) {
+    return is_position(how) || how == COMBINE_MIN || how == COMBINE_MAX;
+}
+
+static DType accumulator_dtype(Combine how, DType t) {
+    if (dtype_is_half(t)) return DT_F32;
+    return compares(how) || dtype_is_float(t) || t == DT_U64 ? t : DT_I64;
+}
+
+static Value *as_result(Elab *e, Combine how, Value *accumulated, DType t) {
+    return dtype_is_half(t) && !is_position(how) ? ir_cast(e->b, accumulated, t) : accumulated;
+}
+
+const Val *reshape(Elab *e, const Val *x, const Shape *shape) {
+    Algebra *a = e->algebra;
+    Shape from = shape_of(x);
+    // Axes that are alike at either end map straight across, and only those between are flattened.
+    int front = 0, back = 0, shared = from.rank < shape->rank ? from.rank : shape->rank;
+    while (front < shared && from.sizes[front] == shape->sizes[front]) front++;
+    if (front == from.rank && front == shape->rank) return x;
+    while (front + back < shared &&
+           from.sizes[from.rank - 1 - back] == shape->sizes[shape->rank - 1 - back])
+        back++;
+    DeviceVar *device = device_of_operation(e, &x, 1);
+    Grid grid = ir_begin_grid(e->b, shape->rank, shape->sizes);
+    const Index *subscripts[MAX_RANK];
+    for (int i = 0; i < front; i++) subscripts[i] = grid.axes[i];
+    for (int i = 1; i <= back; i++) subscripts[from.rank - i] = grid.axes[grid.rank - i];
+    const Index *flat =
+        index_flatten(a, grid.axes + front, shape->sizes + front, shape->rank - front - back);
+    for (int axis = from.rank - back - 1; axis >= front; axis--) {
+        subscripts[axis] = axis == front ? flat : index_mod(a, flat, from.sizes[axis]);
+        if (axis > front) flat = index_div(a, flat, from.sizes[axis]);
+    }
+    Value *element = ir_read(e->b, x->ir, subscripts);
+    return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
+}
+
+static const Val *flattened(Elab *e, const Val *x) {
+    Shape shape = shape_of(x);
+    return reshape(e, x, &(Shape){1, {element_count(e, &shape)}});
+}
+
+// An extreme of nothing is an error, unless there is no result to compute.
+void check_not_empty(Elab *e, Combine how, const Val *x, unsigned axes) {
+    Value *no_result = ir_bool(e->b, false), *has_steps = ir_bool(e->b, true);
+    for (int axis = 0; axis < rank_of(x); axis++) {
+        Value *is_filled = ir_nonnegative(e->b, index_offset(e->algebra, size_of(x, axis), -1));
+        if (axes >> axis & 1)
+            has_steps = ir_binary(e->b, OP_AND, has_steps, is_filled);
+        else
+            no_result = ir_binary(e->b, OP_OR, no_result, ir_unary(e->b, OP_NOT, is_filled));
+    }
+    require(e, ir_binary(e->b, OP_OR, has_steps, no_result),
+            "cannot take the %s of an empty axis of %v",
+            how == COMBINE_MIN || how == COMBINE_ARGMIN ? "minimum" : "maximum", x);
+}
+
+static const Val *reduce_all_positions(Elab *e, Combine how, const Val *x, bool keep) {
+    const Val *position = reduce_axes(e, how, flattened(e, x), 1, false);
+    Shape ones = {0};
+    while (keep && ones.rank < rank_of(x)) shape_push(e, &ones, index_const(e->algebra, 1));
+    return reshape(e, position, &ones);
+}
+
+const Val *reduce_axes(Elab *e, Combine how, const Val *x, unsigned axes, bool keep) {
+    if (is_position(how) && __builtin_popcount(axes) != 1)
+        return reduce_all_positions(e, how, x, keep);
+    Shape kept = {0}, reduced = {0};
+    for (int axis = 0; axis < rank_of(x); axis++) {
+        bool is_reduced = axes >> axis & 1;
+        shape_push(e, is_reduced ? &reduced : &kept, size_of(x, axis));
+        if (is_reduced && keep) shape_push(e, &kept, index_const(e->algebra, 1));
+    }
+    DeviceVar *device = device_of_operation(e, &x, 1);
+    Grid outer = ir_begin_grid(e->b, kept.rank, kept.sizes);
+    Grid inner = ir_begin_grid(e->b, reduced.rank, reduced.sizes);
+    const Index *subscripts[MAX_RANK];
+    for (int axis = 0, o = 0, i = 0; axis < rank_of(x); axis++) {
+        bool is_reduced = axes >> axis & 1;
+        subscripts[axis] = is_reduced ? inner.axes[i++] : outer.axes[o];
+        o += keep || !is_reduced;
+    }
+    Value *element =
+        ir_cast(e->b, ir_read(e->b, x->ir, subscripts), accumulator_dtype(how, dtype_of(x)));
+    Value *total = as_result(e, how, ir_end_grid(e->b, &inner, element, how), dtype_of(x));
+    return val_tensor(e, ir_end_grid(e->b, &outer, total, COMBINE_STACK), device);
+}
+
+// The subscripts of the other axes, with `along` put in at `axis`.
+static void insert_axis(const Grid *others, int axis, const Index *along,
+                        const Index **subscripts) {
+    for (int i = 0; i <= others->rank; i++)
+        subscripts[i] = i == axis ? along : others->axes[i - (i > axis)];
+}
+
+const Val *scan_axis(Elab *e, Combine how, const Val *x, int axis) {
+    int rank = rank_of(x);
+    Shape others = {0};
+    for (int i = 0; i < rank; i++)
+        if (i != axis) shape_push(e, &others, size_of(x, i));
+    DeviceVar *device = device_of_operation(e, &x, 1);
+    Grid outer = ir_begin_grid(e->b, others.rank, others.sizes);
+    Grid along = ir_begin_grid(e->b, 1, x->ir->type.sizes + axis);
+    const Index *subscripts[MAX_RANK];
+    insert_axis(&outer, axis, along.axes[0], subscripts);
+    Value *element =
+        ir_cast(e->b, ir_read(e->b, x->ir, subscripts), accumulator_dtype(how, dtype_of(x)));
+    Value *rows = ir_end_grid(e->b, &outer, ir_end_grid(e->b, &along, element, how), COMBINE_STACK);
+    if (axis == rank - 1 && !dtype_is_half(dtype_of(x))) return val_tensor(e, rows, device);
+    // The scanned axis came out last: put it back.
+    Grid grid = ir_begin_grid(e->b, rank, x->ir->type.sizes);
+    for (int i = 0; i < rank; i++)
+        subscripts[i] = grid.axes[i == rank - 1 ? axis : i + (i >= axis)];
+    element = as_result(e, how, ir_read(e->b, rows, subscripts), dtype_of(x));
+    return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
+}
+
+ValList mask_positions(Elab *e, const Val *mask) {
+    Shape shape = shape_of(mask);
+    const Val *total = reduce_axes(e, COMBINE_SUM, mask, ~0U, false);
+    if (!total->ir->low) total->ir->low = index_const(e->algebra, 0);
+    const Index *count = ir_to_index(e->b, total->ir);
+    Value *ranks = scan_axis(e, COMBINE_CUMSUM, flattened(e, mask), 0)->ir;
+    ValList positions = {0};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        Grid blank = ir_begin_grid(e->b, 1, &count);
+        Value *zeros = ir_end_grid(e->b, &blank, ir_int(e->b, DT_I64, 0), COMBINE_STACK);
+        Instr *update = ir_begin_update(e->b, zeros);
+        Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
+        Instr *chosen = ir_begin_if(e->b, ir_read(e->b, mask->ir, grid.axes));
+        const Index *flat = index_flatten(e->algebra, grid.axes, shape.sizes, shape.rank);
+        const Index *slot =
+            index_offset(e->algebra, ir_to_index(e->b, ir_read(e->b, ranks, &flat)), -1);
+        ir_write(e->b, update, &slot, ir_index(e->b, grid.axes[axis]), false);
+        ir_end_if(e->b, chosen, (ValueList){0}, (ValueList){0});
+        ir_end_grid(e->b, &grid, NULL, COMBINE_STACK);
+        VEC_PUSH(e->c, positions, val_tensor(e, ir_end_update(e->b, update), mask->device));
+    }
+    return positions;
+}

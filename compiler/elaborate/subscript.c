@@ -1,0 +1,344 @@
+// Subscripts, with NumPy's layout and without its wrapping and clamping. They are first turned into
+// a Selection, with the checks that do not depend on the element; reading or writing it is one
+// grid.
+#include "elaborate/subscript.h"
+
+static bool is_negation(const Expr *expr) {
+    return expr && expr->kind == EXPR_UNARY && expr->op == OPERATOR_NEG;
+}
+
+static const char *axis_words(Elab *e, const Val *base, int axis) {
+    const char *name = user_words(e, base);
+    name = name ? words(e, "`%s`", name) : is_tree(base) ? "the list" : "the tensor";
+    return is_tree(base) || rank_of(base) == 1 ? name : words(e, "axis %d of %s", axis, name);
+}
+
+// `index` is as the user wrote it, and the result counts from the front.
+static const Index *checked_index(Elab *e, const Val *base, int axis, const Index *size,
+                                  const Index *index, bool from_end) {
+    const Index *position = from_end ? index_add(e->algebra, size, index) : index;
+    const Index *room = index_offset(e->algebra, index_sub(e->algebra, size, position), -1);
+    const Index *bounds[] = {position, room};
+    for (int i = 0; i < COUNT_OF(bounds); i++) {
+        if (ir_proves(e->b, bounds[i])) continue;
+        require(e, ir_nonnegative(e->b, bounds[i]),
+                "index %i is out of range for %s, whose size is %i%s", index,
+                axis_words(e, base, axis), size,
+                i || from_end ? ""
+                              : "\nonly an index written with a minus sign counts from the end");
+    }
+    return position;
+}
+
+typedef struct {
+    const Index *start, *length;
+    int64_t step;
+} Slice;
+
+static const Index *slice_bound(Elab *e, const Expr *bound, const Index *size) {
+    const Val *value = bound ? eval(e, bound) : &none_val;
+    if (value->kind == VAL_NONE) return NULL;
+    const Index *index = as_index(e, value, "a slice's bound");
+    return is_negation(bound) ? index_add(e->algebra, size, index) : index;
+}
+
+static int64_t slice_step(Elab *e, const Expr *step) {
+    int64_t n = step ? constant_int(e, eval(e, step), "a slice's step") : 1;
+    if (n == 0 || n == INT64_MIN)
+        fail(e, "a slice's step cannot be %i", index_const(e->algebra, n));
+    return n;
+}
+
+static Slice checked_slice(Elab *e, const Val *base, int axis, const Index *size,
+                           const Expr *slice) {
+    Algebra *a = e->algebra;
+    const Index *start = slice_bound(e, slice->start, size);
+    const Index *stop = slice_bound(e, slice->stop, size);
+    int64_t step = slice_step(e, slice->step);
+    bool forward = step > 0;
+    const Index *zero = index_const(a, 0), *top = forward ? size : index_offset(a, size, -1);
+    const Index *from = start ? start : forward ? zero : top;
+    const Index *to = stop ? stop : forward ? size : zero;
+    const Index *low = forward ? from : to, *high = forward ? to : from;
+    const Index *bounds[] = {low, index_sub(a, top, high), index_sub(a, high, low)};
+    for (int i = 0; (start || stop) && i < COUNT_OF(bounds); i++) {
+        if (ir_proves(e->b, bounds[i])) continue;
+        require(e, ir_nonnegative(e->b, bounds[i]),
+                "the slice %i:%i is out of range for %s, whose size is %i\n%s", from, to,
+                axis_words(e, base, axis), size,
+                forward ? "bounds are never clamped: a slice needs 0 <= start <= stop <= size"
+                        : "a backward slice needs size > start >= stop >= 0");
+    }
+    const Index *span = index_offset(a, bounds[2], !forward && !stop);
+    return (Slice){from, size_after_check(e, index_ceil_div(a, span, forward ? step : -step)),
+                   step};
+}
+
+static void add_slice(Elab *e, Selection *s, int axis, Slice slice) {
+    s->axes[axis] =
+        (AxisSelection){.start = slice.start, .step = slice.step, .result_axis = s->shape.rank};
+    shape_push(e, &s->shape, slice.length);
+}
+
+static void add_whole_axis(Elab *e, Selection *s, int axis) {
+    add_slice(e, s, axis, (Slice){index_const(e->algebra, 0), size_of(s->base, axis), 1});
+}
+
+static void add_positions(Elab *e, Selection *s, int axis, const Val *value, bool from_end,
+                          bool is_checked) {
+    AxisSelection *selected = &s->axes[axis];
+    *selected = (AxisSelection){.from_end = from_end, .is_checked = is_checked};
+    if (value->kind == VAL_TENSOR && rank_of(value) > 0 && dtype_is_integer(dtype_of(value))) {
+        selected->positions = value;
+        return;
+    }
+    selected->start = as_index(e, value, "a subscript");
+    if (is_checked)
+        selected->start =
+            checked_index(e, s->base, axis, size_of(s->base, axis), selected->start, from_end);
+}
+
+static bool is_mask(const Val *v) {
+    return v->kind == VAL_TENSOR && dtype_of(v) == DT_BOOL && rank_of(v) > 0;
+}
+
+static void add_mask(Elab *e, Selection *s, int axis, const Val *mask) {
+    for (int i = 0; i < rank_of(mask); i++)
+        agree(e, size_of(mask, i), size_of(s->base, axis + i), ": the mask %v does not fit %v",
+              mask, s->base);
+    device_of_operation(e, (const Val *[]){s->base, mask}, 2);
+    VEC_EACH (positions, mask_positions(e, mask))
+        add_positions(e, s, axis++, positions, false, false);
+}
+
+// Makes room in the result for the axes of the integer tensors.
+static void insert_gather(Elab *e, Selection *s, int result_axis) {
+    const Val *tensors[MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < rank_of(s->base); axis++)
+        if (s->axes[axis].positions) tensors[count++] = s->axes[axis].positions;
+    if (!count) return;
+    Shape gathered = broadcast_shapes(e, tensors, count), rest = s->shape;
+    s->gather_axis = s->shape.rank = result_axis;
+    s->gather_rank = gathered.rank;
+    for (int i = 0; i < gathered.rank; i++) shape_push(e, &s->shape, gathered.sizes[i]);
+    for (int i = result_axis; i < rest.rank; i++) shape_push(e, &s->shape, rest.sizes[i]);
+    for (int axis = 0; axis < rank_of(s->base); axis++)
+        if (s->axes[axis].result_axis >= result_axis) s->axes[axis].result_axis += gathered.rank;
+}
+
+static void check_subscript_count(Elab *e, const Val *tensor, int count) {
+    if (count > rank_of(tensor))
+        fail(e, "too many subscripts: %d for %v, whose rank is %d", count, tensor, rank_of(tensor));
+}
+
+static const Val *as_subscript(Elab *e, const Val *value) {
+    if (value->kind != VAL_LIST) return value;
+    return value->items.count ? as_tensor(e, value) : convert(e, value, DT_I64);
+}
+
+// Fills `values`, and says how many axes the items take.
+static int eval_items(Elab *e, ExprList items, const Val *const *known, const Val **values) {
+    int used = 0;
+    for (int i = 0; i < items.count; i++) {
+        const Expr *item = items.items[i];
+        used += item->kind == EXPR_SLICE;
+        if (!is_value_item(item)) continue;
+        values[i] = as_subscript(e, known ? known[i] : eval(e, item));
+        used += is_mask(values[i]) ? rank_of(values[i]) : values[i]->kind != VAL_NONE;
+    }
+    return used;
+}
+
+Selection *select_part(Elab *e, const Val *tensor, ExprList items, const Val *const *known) {
+    const Val **values = NEW_ARRAY(e->c, const Val *, items.count);
+    int used = eval_items(e, items, known, values);
+    check_subscript_count(e, tensor, used);
+    Selection *s = NEW(e->c, Selection);
+    s->base = tensor;
+    int axis = 0, gather_axis = 0, last_picked = -1;
+    for (int i = 0; i < items.count; i++) {
+        const Expr *item = items.items[i];
+        if (item->kind == EXPR_ELLIPSIS) {
+            for (int n = rank_of(tensor) - used; n > 0; n--) add_whole_axis(e, s, axis++);
+        } else if (item->kind == EXPR_SLICE) {
+            add_slice(e, s, axis, checked_slice(e, tensor, axis, size_of(tensor, axis), item));
+            axis++;
+        } else if (values[i]->kind == VAL_NONE) {
+            shape_push(e, &s->shape, index_const(e->algebra, 1));
+        } else {
+            // NumPy's rule: the gathered axes stay in place if they are adjacent, else come first.
+            gather_axis = last_picked < 0 ? s->shape.rank : last_picked == i - 1 ? gather_axis : 0;
+            last_picked = i;
+            if (is_mask(values[i]))
+                add_mask(e, s, axis, values[i]);
+            else
+                add_positions(e, s, axis, values[i], is_negation(item), true);
+            axis += is_mask(values[i]) ? rank_of(values[i]) : 1;
+        }
+    }
+    while (axis < rank_of(tensor)) add_whole_axis(e, s, axis++);
+    insert_gather(e, s, gather_axis);
+    return s;
+}
+
+Selection *select_leading(Elab *e, const Val *tensor, ValList subscripts, bool is_checked) {
+    check_subscript_count(e, tensor, subscripts.count);
+    Selection *s = NEW(e->c, Selection);
+    s->base = tensor;
+    for (int axis = 0; axis < rank_of(tensor); axis++) {
+        if (axis < subscripts.count)
+            add_positions(e, s, axis, subscripts.items[axis], false, is_checked);
+        else
+            add_whole_axis(e, s, axis);
+    }
+    insert_gather(e, s, 0);
+    return s;
+}
+
+static const Index *subscript_at(Elab *e, const Selection *s, int axis, const Grid *grid) {
+    const AxisSelection *selected = &s->axes[axis];
+    if (selected->step) {
+        const Index *along = grid->axes[selected->result_axis];
+        return index_add(e->algebra, selected->start,
+                         index_scale(e->algebra, along, selected->step));
+    }
+    if (!selected->positions) return selected->start;
+    Value *read =
+        read_stretched(e, selected->positions, grid->axes + s->gather_axis, s->gather_rank);
+    const Index *index = ir_to_index(e->b, ir_cast(e->b, read, DT_I64));
+    if (!selected->is_checked) return index;
+    return checked_index(e, s->base, axis, size_of(s->base, axis), index, selected->from_end);
+}
+
+static DeviceVar *selection_device(Elab *e, const Selection *s, const Val *tensor,
+                                   const Val *value) {
+    const Val *operands[MAX_RANK + 2] = {tensor};
+    int count = 1;
+    bool is_one_element = !value && s->shape.rank == 0;
+    for (int axis = 0; axis < rank_of(tensor); axis++) {
+        if (s->axes[axis].positions) operands[count++] = s->axes[axis].positions;
+        is_one_element = is_one_element && index_is_const(s->axes[axis].start);
+    }
+    // Even inside a kernel this is a scalar like any other, which may come from the CPU.
+    if (is_one_element) {
+        device_run_on(e, tensor->device);
+        return tensor->device;
+    }
+    if (value) operands[count++] = value;
+    return device_of_operation(e, operands, count);
+}
+
+static bool selects_all(const Selection *s) {
+    for (int axis = 0; axis < rank_of(s->base); axis++)
+        if (s->axes[axis].step != 1 || s->shape.sizes[axis] != size_of(s->base, axis)) return false;
+    return s->shape.rank == rank_of(s->base);
+}
+
+const Val *read_selection(Elab *e, const Selection *s, const Val *tensor) {
+    if (selects_all(s)) return tensor;
+    tensor = strengthen(e, tensor);
+    DeviceVar *device = selection_device(e, s, tensor, NULL);
+    Grid grid = ir_begin_grid(e->b, s->shape.rank, s->shape.sizes);
+    const Index *subscripts[MAX_RANK];
+    for (int axis = 0; axis < rank_of(tensor); axis++)
+        subscripts[axis] = subscript_at(e, s, axis, &grid);
+    Value *element = ir_read(e->b, tensor->ir, subscripts);
+    return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
+}
+
+const Val *write_selection(Elab *e, const Selection *s, const Val *tensor, const Val *value,
+                           bool add) {
+    check_stretches(e, value, &s->shape);
+    selection_device(e, s, tensor, value);
+    const Index *subscripts[MAX_RANK];
+    if (rank_of(tensor) == 0) {
+        for (int axis = 0; axis < rank_of(value); axis++)
+            subscripts[axis] = index_const(e->algebra, 0);
+        return val_holding(e, tensor, ir_read(e->b, value->ir, subscripts));
+    }
+    Instr *update = ir_begin_update(e->b, tensor->ir);
+    Grid grid = ir_begin_grid(e->b, s->shape.rank, s->shape.sizes);
+    for (int axis = 0; axis < rank_of(tensor); axis++)
+        subscripts[axis] = subscript_at(e, s, axis, &grid);
+    ir_write(e->b, update, subscripts, read_stretched(e, value, grid.axes, grid.rank), add);
+    ir_end_grid(e->b, &grid, NULL, COMBINE_STACK);
+    return val_holding(e, tensor, ir_end_update(e->b, update));
+}
+
+// The lowest and highest positions that are selected along an axis.
+static void axis_range(Elab *e, const Selection *s, int axis, const Index *range[2]) {
+    const AxisSelection *selected = &s->axes[axis];
+    range[0] = range[1] = selected->start;
+    if (!selected->step) return;
+    const Index *steps = index_offset(e->algebra, s->shape.sizes[selected->result_axis], -1);
+    range[selected->step > 0] =
+        index_add(e->algebra, selected->start, index_scale(e->algebra, steps, selected->step));
+}
+
+Value *selections_are_apart(Elab *e, const Selection *a, const Selection *b) {
+    Algebra *algebra = e->algebra;
+    Value *apart = ir_bool(e->b, false);
+    for (int axis = 0; axis < rank_of(a->base); axis++) {
+        if (a->axes[axis].positions || b->axes[axis].positions) continue;
+        const Index *x[2], *y[2];
+        axis_range(e, a, axis, x);
+        axis_range(e, b, axis, y);
+        IndexList gaps = {0};
+        VEC_PUSH(e->c, gaps, index_sub(algebra, y[0], x[1]));
+        VEC_PUSH(e->c, gaps, index_sub(algebra, x[0], y[1]));
+        int64_t step = a->axes[axis].step;
+        if (step > 1 && step == b->axes[axis].step)
+            VEC_PUSH(
+                e->c, gaps,
+                index_mod(algebra, index_sub(algebra, x[0], y[0]), index_const(algebra, step)));
+        VEC_EACH (gap, gaps)
+            apart =
+                ir_binary(e->b, OP_OR, apart, ir_nonnegative(e->b, index_offset(algebra, gap, -1)));
+    }
+    return apart;
+}
+
+int item_position(Elab *e, const Val *tree, const Expr *item, const Val *value) {
+    if (is_integer(value) && !value->is_constant)
+        fail(e,
+             "the position in %v must be known at compile time\n`for (i, item) in "
+             "enumerate(items)` is unrolled, and gives a constant `i`",
+             tree);
+    int64_t index = constant_int(e, value, "a position"), count = tree->items.count;
+    if (is_negation(item) ? index < -count || index >= 0 : index < 0 || index >= count)
+        fail(e, "index %n is out of range for %v, whose length is %d%s", value, tree, (int)count,
+             index < 0 && index >= -count
+                 ? "\nonly an index written with a minus sign counts from the end"
+                 : "");
+    return (int)(index < 0 ? index + count : index);
+}
+
+static const Val *slice_tree(Elab *e, const Val *tree, const Expr *item) {
+    Slice slice = checked_slice(e, tree, 0, index_const(e->algebra, tree->items.count), item);
+    if (!index_is_const(slice.start) || !index_is_const(slice.length))
+        fail(e, "a slice of %v needs bounds that are known at compile time", tree);
+    ValList items = {0};
+    for (int64_t i = 0; i < slice.length->constant; i++) {
+        int64_t position = slice.start->constant + i * slice.step;
+        if (position < 0 || position >= tree->items.count)
+            fail(e, "this slice is out of range for %v", tree);
+        VEC_PUSH(e->c, items, tree->items.items[position]);
+    }
+    return val_tree(e, tree->kind == VAL_LIST ? VAL_LIST : VAL_TUPLE, NULL, items);
+}
+
+const Val *eval_subscript(Elab *e, const Expr *expr) {
+    const Val *base = eval(e, expr->base), *first = NULL;
+    const Expr *item = expr->items.items[0];
+    if (is_tree(base) && expr->items.count == 1 && item->kind != EXPR_ELLIPSIS) {
+        if (item->kind == EXPR_SLICE) return slice_tree(e, base, item);
+        first = eval(e, item);
+        if (first->is_constant || !is_numeric(base))
+            return base->items.items[item_position(e, base, item, first)];
+    }
+    if (!is_numeric(base))
+        fail(e, "%v cannot take %s", base, is_tree(base) ? "these subscripts" : "a subscript");
+    base = labelled(e, as_tensor(e, base), expr->base);
+    return read_selection(e, select_part(e, base, expr->items, first ? &first : NULL), base);
+}

@@ -1,0 +1,124 @@
+// Device values, and the functions that move or convert a tensor or a whole tree.
+#include "elaborate/call.h"
+#include "runtime/device.h"
+
+const Val *gpu_numbered(Elab *e, const Val *number) {
+    const Index *index = as_index(e, number, "a GPU's index");
+    const Index *room = index_sub(e->algebra, index_const(e->algebra, TD_MAX_GPU_INDEX), index);
+    Value *fits = ir_binary(e->b, OP_AND, ir_nonnegative(e->b, index), ir_nonnegative(e->b, room));
+    require(e, fits, "a GPU's index must be from 0 to %d, but this is %i", TD_MAX_GPU_INDEX, index);
+    DeviceName name = {DEVICE_CUDA, number->is_constant ? (int)index->constant : -1};
+    Val *device = val_copy(e, val_device(e, device_known(e, name)));
+    if (!number->is_constant) device->ir = ir_index(e->b, index);
+    return device;
+}
+
+const Val *as_device(Elab *e, const Val *v) {
+    if (v->kind == VAL_DEVICE) return v;
+    if (v->kind != VAL_STRING)
+        fail(e, "expected a device such as `cpu` or `cuda:0`, but this is %v", v);
+    Device parsed;
+    const char *refusal = td_device_parse(constant_text(e, v, "a device's name"), &parsed);
+    if (refusal) fail(e, "`%s` is not a device: %s", v->text, refusal);
+    DeviceName name = {parsed.type == TD_DEVICE_CPU ? DEVICE_CPU : DEVICE_CUDA, parsed.index};
+    return val_device(e, device_known(e, name));
+}
+
+Value *gpu_index(Elab *e, const Val *device) {
+    return device->ir ? device->ir : ir_int(e->b, DT_I64, device_observe(e, device->device).index);
+}
+
+const Val *place_on(Elab *e, const Val *x, const Val *device) {
+    if (!is_given(device)) return x;
+    Val *placed = val_copy(e, as_strong_tensor(e, x));
+    DeviceVar *wanted = as_device(e, device)->device;
+    device_require(e, placed, wanted, "the new tensor");
+    placed->device = wanted;
+    return placed;
+}
+
+static const Val *move_leaf(Elab *e, const Val *leaf, void *data) {
+    const Val *device = data;
+    if (leaf->kind != VAL_TENSOR || leaf->is_weak) return leaf;
+    if (e->kernel.device) fail(e, "index notation cannot move a tensor\nmove it beforehand");
+    DeviceName to = device_observe(e, device->device), from = {DEVICE_CPU, 0};
+    if (leaf->device) from = device_observe(e, leaf->device);
+    Val *moved = val_holding(e, leaf, leaf->ir);
+    moved->device = device->device;
+    if (from.kind == to.kind && from.index == to.index && from.index >= 0) return moved;
+    device_run_on(e, device->device);
+    moved->ir = ir_transfer(e->b, leaf->ir, gpu_index(e, device));
+    return moved;
+}
+
+// Numbers by themselves stand for a tensor, and so does a list of them.
+static const Val *as_movable(Elab *e, const Val *x) {
+    if (!is_numeric(x) || !element_of(e, x).is_weak) return x;
+    return as_strong_tensor(e, x);
+}
+
+static const Val *move(Elab *e, const Val *tree, const Val *device) {
+    return tree_map(e, as_movable(e, tree), move_leaf, val_copy(e, as_device(e, device)));
+}
+
+static const Val *convert_float_leaf(Elab *e, const Val *leaf, void *data) {
+    bool converts = leaf->kind == VAL_TENSOR && !leaf->is_weak && dtype_is_float(dtype_of(leaf));
+    return converts ? convert(e, leaf, *(const DType *)data) : leaf;
+}
+
+static const Val *convert_tree(Elab *e, const Val *tree, DType dtype) {
+    bool is_one_tensor =
+        tree->kind == VAL_TENSOR || (is_numeric(tree) && element_of(e, tree).is_weak);
+    return is_one_tensor ? convert_explicitly(e, tree, dtype)
+                         : tree_map(e, tree, convert_float_leaf, &dtype);
+}
+
+static const Val *builtin_to(Elab *e, ValList arguments) {
+    const Val *x = arguments.items[0], *device = arguments.items[1], *dtype = arguments.items[2];
+    if (!device && !dtype) fail(e, "`to` needs a device or an element type");
+    if (device && device->kind == VAL_DTYPE && !dtype) return convert_tree(e, x, device->dtype);
+    if (is_given(dtype)) x = convert_tree(e, x, as_dtype(e, dtype));
+    return is_given(device) ? move(e, x, device) : x;
+}
+
+static const Val *builtin_cpu(Elab *e, ValList arguments) {
+    return move(e, arguments.items[0], val_device(e, device_known(e, (DeviceName){DEVICE_CPU, 0})));
+}
+
+static const Val *builtin_cuda(Elab *e, ValList arguments) {
+    const Val *index = arguments.items[1];
+    if (is_given(index)) return move(e, arguments.items[0], gpu_numbered(e, index));
+    return move(e, arguments.items[0],
+                val_device(e, device_known(e, (DeviceName){DEVICE_CUDA, -1})));
+}
+
+static const Val *builtin_device(Elab *e, ValList arguments) {
+    const Val *device = as_device(e, arguments.items[0]), *index = arguments.items[1];
+    if (!is_given(index)) return device;
+    DeviceName name = device_observe(e, device->device);
+    if (name.kind == DEVICE_CUDA && name.index >= 0) fail(e, "%n has an index already", device);
+    return name.kind == DEVICE_CUDA ? gpu_numbered(e, index) : device;
+}
+
+// Page-locking only speeds up copies to a GPU, so without one it comes to lying on the CPU.
+static const Val *pin_leaf(Elab *e, const Val *leaf, void *data) {
+    if (leaf->kind == VAL_TENSOR) device_require(e, leaf, data, "page-locked memory");
+    return leaf;
+}
+
+const Val *pin_memory(Elab *e, const Val *tree) {
+    return tree_map(e, as_movable(e, tree), pin_leaf, device_known(e, (DeviceName){DEVICE_CPU, 0}));
+}
+
+static const Val *builtin_pin_memory(Elab *e, ValList arguments) {
+    return pin_memory(e, arguments.items[0]);
+}
+
+const Builtin device_builtins[] = {
+    {"to", builtin_to, 1, {"x", "device", "dtype"}, false},
+    {"cpu", builtin_cpu, 1, {"x"}, false},
+    {"cuda", builtin_cuda, 1, {"x", "index"}, false},
+    {"device", builtin_device, 1, {"name", "index"}, false},
+    {"pin_memory", builtin_pin_memory, 1, {"x"}, false},
+    {0},
+};
