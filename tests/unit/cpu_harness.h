@@ -142,7 +142,9 @@ static inline void unload_program(void *program) { cpu_unload(program); }
 
 static inline void compile_bench(Bench *b) {
     if (!b->module.host) add_dispatching_host(b);
-    b->program = cpu_load(b->c, cpu_compile(b->c, &b->module, b->target, "bench", 2));
+    CpuCode *code = cpu_compile(b->c, &b->module, b->target, "bench", 2);
+    code->target = cpu_target(b->c, NULL); // See as_if_avx512.
+    b->program = cpu_load(b->c, code);
     compiler_defer(b->c, unload_program, b->program);
 }
 
@@ -183,6 +185,16 @@ typedef struct {
     bool only_runnable;
 } Sweep;
 
+// Takes the back end's AVX-512 paths, and has LLVM express them in the instructions of `native`.
+static inline const CpuTarget *as_if_avx512(Compiler *c, const CpuTarget *native) {
+    CpuTarget *target = compiler_copy(c, native, sizeof *native);
+    target->name = "emulated-x86-64-v4";
+    target->isa = ISA_AVX512;
+    target->machine.vector_bytes = 64;
+    target->divides_quickly = true;
+    return target;
+}
+
 static inline void sweep_levels(void *data) {
     static const char *const names[] = {"aarch64", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
     const Sweep *sweep = data;
@@ -192,6 +204,8 @@ static inline void sweep_levels(void *data) {
         bool runs = strcmp(target->triple, native->triple) == 0 && target->isa <= native->isa;
         if (runs || !sweep->only_runnable) on_target(target, sweep->body);
     }
+    if (sweep->only_runnable && native->isa == ISA_AVX2)
+        on_target(as_if_avx512(sweep->c, native), sweep->body);
 }
 
 static inline void on_levels(void (*body)(Bench *b), bool only_runnable) {
