@@ -113,7 +113,7 @@ static const Rule scans_and_sorts[] = {
 
 static const Rule products[] = {
     RULE(FLOATS, "T[m,k] T[k,n] -> T[m,n]", "$0 @ $1"),
-    RULE(FLOATS, "T[m,k] T[n,k] T[n] -> T[m,n]", "$f($0 @ $1.T + $2)"),
+    RULE(FLOATS, "T[m,k] T[n,k] T[n] -> T[m,n]", "$f(($0 @ $1.T + $2))"),
     RULE(FLOATS, "T[k,m] T[k,n] -> T[m,n]", "$f($0).T @ $f($1)"),
     RULE(FLOATS, "T[m,k] -> T[m,m]", "$0 @ $0.T", .work = "m*m*k"),
     RULE(FLOATS, "T[m,k] T[k] -> T[m]", "$0 @ $1"),
@@ -121,7 +121,7 @@ static const Rule products[] = {
     RULE(FLOATS, "T[k] T[k] -> T[]", "dot($0, $1)"),
     RULE(FLOATS, "T[b,m,k] T[b,k,n] -> T[b,m,n]", "$0 @ $1"),
     RULE(FLOATS, "T[b,m,k] T[k,n] -> T[b,m,n]", "$0 @ $1"),
-    RULE(FLOATS, "T[m,k] T[k,n] T[n,p] -> T[m,p]", "$f($0 @ $1) @ $2"),
+    RULE(FLOATS, "T[m,k] T[k,n] T[n,p] -> T[m,p]", "$f(($0 @ $1)) @ $2"),
     RULE(NUMBERS, "T[m,k] T[k,n] -> S[m,n]", "(sum($0[i, k] * $1[k, j] for k) for i, j)"),
     RULE(NUMBERS, "T[m,k] T[k,n] -> S[n,m]", "(sum($f($0[i, k]) * $1[k, j] for k) for j, i)"),
     RULE(NUMBERS, "T[m,k] T[n,k] -> S[m,n]", "(sum(($0[i, k] - $1[j, k]) ** 2 for k) for i, j)"),

@@ -10,6 +10,7 @@
 //   $T $U    the element types             $k       a constant of type T
 //   $b       an operator from T to T       $c       a comparison
 //   $f(x)    a function of x from T to T   $[a;b]   either a or b
+//            (x goes in as it stands, so a sum or product needs its own parentheses)
 //   $r(...)  sum, min or max, giving T
 #ifndef TESTS_RANDOM_RULES_H
 #define TESTS_RANDOM_RULES_H
