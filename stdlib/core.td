@@ -29,6 +29,8 @@ fn _converted(x, dtype) {
   else { dtype(x) }
 }
 
+fn _like(x, value) { _converted(value, x.dtype) }
+
 fn _number_kind(x) { prim.dtype_kind(prim.result_type(x)) }
 
 fn _is_float(x) { _number_kind(x) == "float" }
@@ -601,7 +603,7 @@ fn _padded(x, widths, mode, values) {
   let element = |at| {
     let i = at[axis] - before
     if (i >= 0) & (i < size) { prim.read(x, _replaced(at, axis, i)) }
-    else if mode == "constant" { where(i < 0, x.dtype(values[0][0]), x.dtype(values[0][1])) }
+    else if mode == "constant" { where(i < 0, _like(x, values[0][0]), _like(x, values[0][1])) }
     else { prim.read(x, _replaced(at, axis, _pad_source(mode, i, maximum(size, 1)))) }
   }
   let y = if _is_exactly(before + after, 0) { x }
@@ -632,7 +634,7 @@ fn pad(x, pad_width, mode="constant", constant_values=0) {
 
 # Keeps the elements of each matrix whose column less row is `wanted`.
 fn _triangle(x, wanted) {
-  prim.tabulate(x.shape, |at| where(wanted(at[-1] - at[-2]), prim.read(x, at), x.dtype(0)))
+  prim.tabulate(x.shape, |at| where(wanted(at[-1] - at[-2]), prim.read(x, at), _like(x, 0)))
 }
 
 # Zeros above the diagonal of the last two axes, or above the one `k` places higher.
@@ -715,7 +717,7 @@ fn _vector_norm(size, ord, axes) {
   else if ord == 0 { sum(size != 0, axes, true, size.dtype) }
   else if ord == inf { maximum(_peak(size, axes, true), 0) }
   else if ord == -inf { min(size, axes, true) }
-  else { size.dtype(sum(size ** ord, axes, true) ** (1 / ord)) }
+  else { _like(size, sum(size ** ord, axes, true) ** (1 / ord)) }
 }
 
 fn _matrix_norm(size, ord, axes) {

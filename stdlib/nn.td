@@ -102,7 +102,7 @@ fn _batch_statistics(x, layer, momentum) {
   prim.check(count > 1, "batch_norm cannot train on fewer than 2 values a channel, and has ", count)
   _require_shape(layer.running_mean, [x.shape[1]], "`running_mean`")
   let (centre, spread) = (mean(x, axes), variance(x, axes))
-  let blend = |old, new| old.dtype((1 - momentum) * _widened(old) + momentum * new)
+  let blend = |old, new| _like(old, (1 - momentum) * _widened(old) + momentum * new)
   var updated = layer
   updated.running_mean = blend(layer.running_mean, centre)
   updated.running_var = blend(layer.running_var, spread * (count / (count - 1)))
@@ -118,7 +118,7 @@ fn batch_norm(x, layer, training=false, momentum=0.1, eps=1e-5) {
   }
   let wide = _widened(_ranked(x, "batch_norm", 2, none))
   let (centre, spread, updated) = if training { _batch_statistics(wide, layer, momentum) }
-    else { (wide.dtype(layer.running_mean), wide.dtype(layer.running_var), layer) }
+    else { (_like(wide, layer.running_mean), _like(wide, layer.running_var), layer) }
   let centred = wide - _per_place(centre, "running_mean", wide, 1)
   let y = centred * _per_place(rsqrt(spread + eps), "running_var", wide, 1)
   (_narrowed(_scaled_and_shifted(y, layer.weight, layer.bias, 1), x), updated)
@@ -293,7 +293,7 @@ fn max_pool2d(x, kernel_size, stride=none, padding=0, dilation=1, ceil_mode=fals
               return_indices=false) {
   let x = _ranked(x, "max_pool2d", 3, 4)
   let (width, nowhere) = (x.shape[-1], x.shape[-2] * x.shape[-1])
-  let lowest = x.dtype(if x.dtype == bool { 0 } else { -inf })
+  let lowest = _like(x, if x.dtype == bool { 0 } else { -inf })
   _pool(x, kernel_size, stride, padding, dilation, ceil_mode, |window, _, _| {
     let peak = _peak(window(|element, _| element, lowest), none, false)
     let position = |element, (i, j)|
@@ -320,7 +320,7 @@ fn avg_pool2d(x, kernel_size, stride=none, padding=0, ceil_mode=false, count_inc
     let covered = |a| if count_include_pad and not ceil_mode { slides[a][1] }
                       else { _covered(slides[a], position[a], count_include_pad) }
     let divisor = _default(divisor_override, covered(0) * covered(1))
-    sum(window(|element, _| element, wide.dtype(0))) / divisor
+    sum(window(|element, _| element, _like(wide, 0))) / divisor
   }), x)
 }
 
@@ -331,7 +331,7 @@ fn _masked(scores, mask) {
   let mask = _tensor(mask)
   if _is_integer(mask) { prim.fail("attention's mask must hold bools or floats, and not ", mask) }
   let stretched = broadcast_to(mask, scores.shape)
-  if mask.dtype == bool { where(stretched, scores, -inf) } else { scores + scores.dtype(stretched) }
+  if mask.dtype == bool { where(stretched, scores, -inf) } else { scores + _like(scores, stretched) }
 }
 
 fn _causal(scores) {
@@ -368,7 +368,7 @@ fn rope(x, offset=0, base=10000) {
   # In f32, the angles of late positions would be off in their third decimal place.
   let frequency[i < half] = f64(base) ** (-i / half)
   let angle[s < rows, i < half] = (f64(offset) + s) * frequency[i]
-  let (cosine, sine) = (wide.dtype(cos(angle)), wide.dtype(sin(angle)))
+  let (cosine, sine) = (_like(wide, cos(angle)), _like(wide, sin(angle)))
   _narrowed(prim.tabulate(wide.shape, |at| {
     let turned = |i, partner, sign| {
       let (own, other) = (prim.read(wide, at), prim.read(wide, _replaced(at, last, partner)))
@@ -396,7 +396,7 @@ fn _class_losses(surprise, axis, target, weight, ignore_index, smoothing) {
   let (losses, weights) = prim.tabulate(target.shape, |at| {
     let label = i64(prim.read(target, at))
     let of_class = |class| prim.join(at[:axis], [class], at[axis:])
-    if label == ignore_index { (surprise.dtype(0), surprise.dtype(0)) } else {
+    if label == ignore_index { (_like(surprise, 0), _like(surprise, 0)) } else {
       prim.check(label >= 0 and label < classes,
                  "the target holds the class ", label, ", but there are ", classes)
       let own = prim.checked_read(surprise, of_class(label))
@@ -404,7 +404,7 @@ fn _class_losses(surprise, axis, target, weight, ignore_index, smoothing) {
         let average = mean(prim.read(surprise, of_class(class)) for class < classes)
         (1 - smoothing) * own + smoothing * average
       }
-      (loss, surprise.dtype(if weight == none { 1 } else { _tensor(weight)[label] }))
+      (loss, _like(surprise, if weight == none { 1 } else { _tensor(weight)[label] }))
     }
   })
   (losses, sum(weights))
@@ -420,7 +420,7 @@ fn cross_entropy(x, target, weight=none, ignore_index=-100, reduction="mean", la
   let surprise = _scaled_and_shifted(-log_softmax(wide, axis), weight, none, axis)
   let (losses, divisor) = if _is_float(target) {
     _require_shape(target, wide.shape, "a target of probabilities")
-    let smoothed = (1 - label_smoothing) * wide.dtype(target) + label_smoothing / wide.shape[axis]
+    let smoothed = (1 - label_smoothing) * _like(wide, target) + label_smoothing / wide.shape[axis]
     let losses = sum(smoothed * surprise, axis)
     (losses, _product(losses.shape))
   } else {

@@ -71,7 +71,7 @@ def test_options(td):
         td,
         """
         (round(x * 100, 1), round(x * 100, decimals=-1), round(k), round(k * 5, -1), round(k, 2))
-        (clip(x, 0), clip(x, max=0), clip(x, 1, -1), clip(k, -2, 3), clip(x, none, none))
+        (clip(x, min=0), clip(x, max=0), clip(x, 1, -1), clip(k, -2, 3), clip(x, none, none))
         (where(x > 0, 1, 0), where(x > 0, x, -inf), where([true, false], [[1], [2]], 0))
         (sign(-2), sign(0.5), abs([-1, 2]), isnan([nan, 1]), isinf(-inf), sigmoid([0, 1]))
         """,

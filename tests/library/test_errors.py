@@ -78,7 +78,7 @@ AT_RUN_TIME = {
 
 
 def test_errors_found_by_the_checker(td):
-    functions = [f"fn f{i}({PARAMETERS}) {{ {call} }}" for i, call in enumerate(AT_COMPILE_TIME)]
+    functions = [f"fn g{i}({PARAMETERS}) {{ {call} }}" for i, call in enumerate(AT_COMPILE_TIME)]
     name = td.write("\n".join([*functions, "import nn"]))
     report = "\n" + td.cli("check", name, status=1).stderr
     errors = {}
