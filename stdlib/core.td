@@ -24,9 +24,13 @@ fn _operand(x) { if prim.kind(x) == "number" { x } else { _tensor(x) } }
 
 # Converts in one step, so that a literal is not rounded to f32 on its way to f64.
 fn _converted(x, dtype) {
-  if dtype == none { _tensor(x) }
-  else if _is_sequence(x) { tensor(x, dtype=dtype) }
-  else { dtype(x) }
+  if dtype == none { return _tensor(x) }
+  if prim.kind(dtype) != "dtype" {
+    let hint = if prim.kind(dtype) == "str" { "write it without quotes" }
+               else { "a shape is one argument, as in `zeros([2, 3])`" }
+    prim.fail("`dtype` must be a dtype such as f32, and not ", dtype, "\n", hint)
+  }
+  if _is_sequence(x) { tensor(x, dtype=dtype) } else { dtype(x) }
 }
 
 fn _like(x, value) { _converted(value, x.dtype) }
@@ -158,8 +162,8 @@ fn arange(start, stop=none, step=1, dtype=none, device=none, pin_memory=false) {
     let (start, step) = (_integer(start, "start"), _integer(step, "step"))
     (-((start - _integer(stop, "stop")) // step), start, step)
   }
-  let dtype = _default(dtype, natural)
-  _placed((dtype(start + i * step) for i < maximum(count, 0)), device, pin_memory)
+  let element = |i| _converted(start + i * step, _default(dtype, natural))
+  _placed((element(i) for i < maximum(count, 0)), device, pin_memory)
 }
 
 # `num` evenly spaced numbers from `start` to `stop`, which is the last one if `endpoint` holds.
@@ -168,14 +172,14 @@ fn linspace(start, stop, num=50, endpoint=true, dtype=none, device=none, pin_mem
   let (start, stop, num) = (_in_f64(start), _in_f64(stop), _integer(num, "num"))
   let gaps = maximum(if endpoint { num - 1 } else { num }, 1)
   let step = (stop - start) / gaps
-  let finish = |x| dtype(if _is_float(dtype) { x } else { floor(x) })
+  let finish = |x| _converted(if _is_float(_converted(0, dtype)) { x } else { floor(x) }, dtype)
   _placed((finish(where(i == gaps, stop, start + i * step)) for i < num), device, pin_memory)
 }
 
 # An `N` by `M` matrix with ones on its diagonal, or on the one `k` places above it.
 fn eye(N, M=none, k=0, dtype=f32, device=none, pin_memory=false) {
   let (dtype, k) = (_default(dtype, f32), _integer(k, "k"))
-  _placed((dtype(j - i == k) for i < N, j < _default(M, N)), device, pin_memory)
+  _placed((_converted(j - i == k, dtype) for i < N, j < _default(M, N)), device, pin_memory)
 }
 
 # ---- Element by element
@@ -755,7 +759,7 @@ fn _tolerance(x) {
 fn _assert_tensors_close(actual, expected, rtol, atol, equal_nan) {
   let exact = not _is_float(actual) and not _is_float(expected)
   let (a, e) = [cpu(_converted(x, if exact { none } else { f64 })) for x in (actual, expected)]
-  if e.ndim > 0 { _require_shape(a, e.shape, "the actual value") }
+  if e.ndim > 0 { _require_shape(_tensor(actual), e.shape, "the actual value") }
   let (mine, theirs) = (_tolerance(actual), _tolerance(expected))
   let least = if exact { 0.0 } else { 1e-7 }
   let rtol = _default(rtol, maximum(maximum(mine[0], theirs[0]), least))

@@ -130,6 +130,9 @@ fn _layer_type(x, weight, bias) { prim.result_type(x, weight, _default(bias, wei
 
 # x @ weight.T + bias, for a weight of shape [outputs, inputs].
 fn linear(x, weight, bias=none) {
+  if prim.kind(weight) == "struct" {
+    prim.fail("linear takes tensors, and not a layer\nwrite `linear(x, layer.weight, layer.bias)`")
+  }
   let (x, weight) = (_ranked(x, "linear", 1, none), _ranked(weight, "linear's weight", 2, 2))
   let inputs = prim.same_size(x.shape[-1], weight.shape[1], "the last axes of ", x, " and ", weight,
                               " must match\nlinear's weight has the shape [outputs, inputs]")
@@ -150,7 +153,7 @@ fn _integers(x, user) {
 
 # The rows of `weight` that the integers in `ids` name.
 fn embedding(ids, weight) {
-  let ids = _integers(ids, "embedding's first argument")
+  let ids = _integers(ids, "embedding")
   _ranked(weight, "embedding's weight", 2, 2)[ids]
 }
 

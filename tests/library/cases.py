@@ -80,10 +80,10 @@ def compare(case, got, wanted, floats, tolerance=None):
     np.testing.assert_allclose(widened(got), wanted, rtol, rtol * max(typical, 0.1), err_msg=case)
 
 
-def check(td, cases, /, floats="f32", **arrays):
+def check(td, cases, /, floats="f32", options=(), **arrays):
     """Runs the cases, a list or one a line, and requires the reference's dtypes and values."""
     cases = lines(cases)
-    td.command("run", program(cases, arrays), options=["-o", "all.safetensors"], **arrays)
+    td.command("run", program(cases, arrays), options=[*options, "-o", "all.safetensors"], **arrays)
     results = td.read_safetensors("all.safetensors")
     for position, case in enumerate(cases):
         for path, wanted in leaves(reference(case, arrays), str(position)):

@@ -21,3 +21,9 @@ def test_every_length(td):
         [f"(nn.softmax({x}), nn.layer_norm({x}), nn.linear({x}, {x}))" for x in arrays],
         **arrays,
     )
+
+
+@pytest.mark.parametrize("group", ["everyday", "extremes", "pools"])
+def test_group_with_sizes_known_only_at_run_time(td, group):
+    cases, inputs = GROUPS[group]
+    check(td, cases, options=["--dynamic"], **inputs("f32"))
