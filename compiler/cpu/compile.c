@@ -85,12 +85,24 @@ static void verify(Emitter *e) {
     if (is_broken) emit_fail(e, "%s", complaint);
 }
 
+// Instruction selection moves loads from one address up to join their neighbours. In a helper that
+// keeps a tile in nearly all the registers they would then be spilled, but volatile ones stay put.
+static void pin_vector_loads(LLVMValueRef function) {
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block))
+        for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
+            if (LLVMIsALoadInst(at) && LLVMGetTypeKind(LLVMTypeOf(at)) == LLVMVectorTypeKind)
+                LLVMSetVolatile(at, true);
+}
+
 static void optimise(Unit *unit) {
     Emitter *e = &unit->e;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(e->module, passes, unit->machine, options);
     LLVMDisposePassBuilderOptions(options);
     if (error) emit_fail(e, "%s", llvm_take_error(e->c, error));
+    VEC_EACH (routine, unit->routines)
+        if (routine->kind == ROUTINE_HELPER) pin_vector_loads(routine_function(e, routine));
 }
 
 static void dispose_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }

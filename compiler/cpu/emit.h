@@ -6,6 +6,7 @@
 
 // routine.c. A routine that is only called is declared, and can lie in another object.
 void emit_routine(Emitter *e, const Routine *routine);
+LLVMValueRef routine_function(Emitter *e, const Routine *routine);
 
 // Calls a function of the runtime or of libm.
 LLVMValueRef emit_external_call(Emitter *e, const char *name, DType result, LLVMValueRef *arguments,

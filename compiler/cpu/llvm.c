@@ -24,9 +24,9 @@ static void handle_fatal_error(const char *reason) {
 }
 
 // Passes that cost time and leave our code no better, or worse. LLVM has no other way to drop them.
-// The machine scheduler must stay: without it a matrix product's inner loop spills.
 static const char *const options[] = {
     "tdc",
+    "-enable-misched=false", // It undoes the interleaving of a wide vector's parts.
     "-disable-machine-licm", // It hoists more constants than there are registers.
     "-x86-machine-combiner=false",
 };

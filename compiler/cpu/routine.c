@@ -64,7 +64,7 @@ static LLVMTypeRef routine_type(Emitter *e, const Routine *routine) {
     return LLVMFunctionType(status, types.items, types.count, false);
 }
 
-static LLVMValueRef routine_function(Emitter *e, const Routine *routine) {
+LLVMValueRef routine_function(Emitter *e, const Routine *routine) {
     bool is_host = routine->kind == ROUTINE_HOST;
     const char *name = is_host ? e->entry : string_format(e->c, "%s_%s", e->entry, routine->name);
     return declare(e, name, routine_type(e, routine));
