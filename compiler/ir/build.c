@@ -9,6 +9,7 @@ ValueList ir_values(Compiler *c, Value *const *values, int count) {
 Builder ir_new_function(Algebra *algebra, const char *name) {
     Function *f = NEW(algebra->c, Function);
     *f = (Function){.algebra = algebra, .name = name, .body = NEW(algebra->c, Block)};
+    f->first_id = algebra->value_count;
     return (Builder){.c = algebra->c, .algebra = algebra, .function = f, .block = f->body};
 }
 

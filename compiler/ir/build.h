@@ -67,9 +67,11 @@ Value *ir_transfer(Builder *b, Value *x, Value *gpu_index); // To the builder's 
 // outside the nest; what is summed or multiplied is a number, and no reduction takes f16 or bf16.
 Instr *ir_begin_nest(Builder *b, const Index *extent, const char *axis_name);
 void ir_yield(Builder *b, Instr *nest, Value *value, Combine how);
-// For COMBINE_CONCAT: every piece but the last has `rows` rows, and together they have `total`.
+// For COMBINE_CONCAT: along the nest's `join_axis`, every piece but the last has `rows` rows, and
+// together they have `total`.
 void ir_yield_piece(Builder *b, Instr *nest, Value *piece, const Index *rows, const Index *total);
 ValueList ir_end_nest(Builder *b, Instr *nest);
+ValueList ir_end_nest_here(Builder *b, Instr *nest); // It stays in the block where it began.
 
 // Several nests, one inside the other, with one result. `rank` may be 0.
 typedef struct {

@@ -11,6 +11,7 @@ Value *build_result(Builder *b, Instr *instr, Type type);
 
 // Appends the instruction to the outermost block where it may run.
 void build_place(Builder *b, Instr *instr);
+void build_place_here(Builder *b, Instr *instr);
 
 // The instruction that equals `probe`, which holds no blocks; it is made and placed if it is new.
 // `type` is that of its result, or NULL if it has none. The probe's lists are copied.

@@ -72,6 +72,14 @@ static void set_parent(Instr *instr, Block *parent) {
     }
 }
 
+static void append(Builder *b, Block *block, Instr *instr) {
+    set_parent(instr, block);
+    VEC_PUSH(b->c, block->instrs, instr);
+    block->traits |= instr->traits;
+}
+
+void build_place_here(Builder *b, Instr *instr) { append(b, b->block, instr); }
+
 void build_place(Builder *b, Instr *instr) {
     Block *block = b->block;
     if (block->depth) {
@@ -79,9 +87,7 @@ void build_place(Builder *b, Instr *instr) {
         instr_visit_uses(instr, note_depth, &deepest);
         while (block->depth > deepest.depth && may_leave(b, instr, block)) block = block->parent;
     }
-    set_parent(instr, block);
-    VEC_PUSH(b->c, block->instrs, instr);
-    block->traits |= instr->traits;
+    append(b, block, instr);
 }
 
 typedef struct {
@@ -105,7 +111,8 @@ static bool same_instr(const void *item, const void *data) {
         if (x->operands.items[i] != y->operands.items[i]) return false;
     for (int i = 0; i < x->indices.count; i++)
         if (x->indices.items[i] != y->indices.items[i]) return false;
-    return x->kind == IR_CHECK || (x->flag == y->flag && (!x->text || !strcmp(x->text, y->text)));
+    if (x->kind == IR_ARGSORT) return x->flag == y->flag;
+    return x->kind == IR_CHECK || !x->text || !strcmp(x->text, y->text);
 }
 
 static uint64_t hash_instr(const Instr *instr) {

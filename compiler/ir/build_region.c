@@ -66,8 +66,9 @@ void ir_yield(Builder *b, Instr *nest, Value *value, Combine how) {
 }
 
 void ir_yield_piece(Builder *b, Instr *nest, Value *piece, const Index *rows, const Index *total) {
-    const Index *sizes[MAX_RANK] = {total};
-    for (int axis = 1; axis < piece->type.rank; axis++) sizes[axis] = piece->type.sizes[axis];
+    const Index *sizes[MAX_RANK];
+    for (int axis = 0; axis < piece->type.rank; axis++)
+        sizes[axis] = axis == nest->join_axis ? total : piece->type.sizes[axis];
     if (nest->indices.count == 1) VEC_PUSH(b->c, nest->indices, rows);
     add_yield(b, nest, piece, COMBINE_CONCAT,
               ir_type(b->c, piece->type.dtype, piece->type.rank, sizes));
@@ -93,14 +94,17 @@ static ValueList share_results(Builder *b, Instr *nest) {
     return given;
 }
 
-ValueList ir_end_nest(Builder *b, Instr *nest) {
+static ValueList end_nest(Builder *b, Instr *nest, void (*place)(Builder *, Instr *)) {
     ValueList results = share_results(b, nest);
     leave(b, nest);
     VEC_EACH (result, nest->results) result->block = b->block;
     if (!index_nonnegative(b->algebra, nest_extent(nest))) nest->traits |= MAY_MISBEHAVE;
-    if (results.count || nest->traits & (MAY_FAIL | HAS_WRITES | HAS_EFFECTS)) build_place(b, nest);
+    if (results.count || nest->traits & (MAY_FAIL | HAS_WRITES | HAS_EFFECTS)) place(b, nest);
     return results;
 }
+
+ValueList ir_end_nest(Builder *b, Instr *nest) { return end_nest(b, nest, build_place); }
+ValueList ir_end_nest_here(Builder *b, Instr *nest) { return end_nest(b, nest, build_place_here); }
 
 Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents) {
     Grid grid = {.rank = rank};
@@ -114,7 +118,8 @@ Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents) {
 Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how) {
     for (int axis = grid->rank - 1; axis >= 0; axis--) {
         if (element) ir_yield(b, grid->nests[axis], element, how);
-        ValueList results = ir_end_nest(b, grid->nests[axis]);
+        bool is_row = axis > 0 && element && how == COMBINE_STACK;
+        ValueList results = end_nest(b, grid->nests[axis], is_row ? build_place_here : build_place);
         if (element) element = results.items[0];
     }
     return element;

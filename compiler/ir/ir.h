@@ -68,8 +68,9 @@ typedef enum { INSTR_KINDS(INSTR_AS_ENUM) } InstrKind;
 // tensors. Over no steps a sum is 0, a product 1, `min` and `max` the type's largest and smallest
 // value (an infinity for floats) and a position 0.
 #define COMBINES(X)                                                                                \
-    X(STACK, "stack")   /* A new leading axis: this is a map. */                                   \
-    X(CONCAT, "concat") /* Pieces joined along axis 0; all but the last have indices[1] rows. */   \
+    X(STACK, "stack") /* A new leading axis: this is a map. */                                     \
+    X(CONCAT,                                                                                      \
+      "concat") /* Pieces joined along `join_axis`; all but the last have indices[1] rows. */      \
     X(SUM, "sum")                                                                                  \
     X(PROD, "prod")                                                                                \
     X(MIN, "min")                                                                                  \
@@ -103,7 +104,11 @@ struct Instr {
     Scalar constant;
     const char *text;
     const void *data;
-    bool flag; // For a nest: it was made to be stored, so fusion must not inline it.
+    // A nest with this flag was made to be stored, so fusion must not inline it. An operation or a
+    // narrowing with it has copies elsewhere, so it must round as they do.
+    bool flag;
+    bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
+    int join_axis;
     VEC(Combine) combines;
 };
 
@@ -123,7 +128,16 @@ typedef struct {
     const char *name;
     Block *body;        // Its parameters and yields are the function's.
     ValueList writable; // The `inout` parameters, whose memory the function may reuse.
+    int threads;        // How many it is tiled for, or 0 if unknown. Never changes a result.
+    int first_id;       // None of its values has a lower id.
 } Function;
+
+// A table with a zeroed T for each of a function's values, and a value's position in it.
+#define VALUE_TABLE(f, T)                                                                          \
+    NEW_ARRAY((f)->algebra->c, T, (f)->algebra->value_count - (f)->first_id + 1)
+static inline int value_slot(const Function *f, const Value *value) {
+    return value->id - f->first_id;
+}
 
 static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->params.items[0]; }
 static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }

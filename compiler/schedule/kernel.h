@@ -1,11 +1,11 @@
 // The kernel IR: imperative code with loops, buffers and lanes. Back ends only translate it.
 //
 // A step is also the value that it gives, and can be used later in its block or in blocks inside
-// that. What changes lives in a variable. A value with several lanes is a vector, of any power of two
-// up to 256 lanes: one wider than the machine's is that many registers. A mask is a vector of bools,
-// and a missing (NULL) mask is all lanes. Masked-off lanes touch no memory and load as zero. In
-// memory a bool is one byte, stored as 0 or 1 and true when not 0. Nothing needs more alignment than
-// its element's.
+// that. What changes lives in a variable. A value with several lanes is a vector, of any power of
+// two up to MOST_LANES: one wider than the machine's is that many registers. A mask is a vector of
+// bools, and a missing (NULL) mask is all lanes. Masked-off lanes touch no memory and load as zero.
+// In memory a bool is one byte, stored as 0 or 1 and true when not 0. Nothing needs more alignment
+// than its element's.
 #ifndef TD_SCHEDULE_KERNEL_H
 #define TD_SCHEDULE_KERNEL_H
 
@@ -13,11 +13,13 @@
 #include "base/vec.h"
 #include "ir/op.h"
 
+enum { MOST_LANES = 256 };
+
 typedef struct Step Step;
 typedef struct Routine Routine;
 typedef VEC(Step *) StepList;
 
-#define STEP_KINDS(X) /* In the comments, a, b, c... are the operands. */                          \
+#define STEP_KINDS(X)     /* In the comments, a, b, c... are the operands. */                      \
     X(CONST, "const")     /* `constant` in every lane. */                                          \
     X(PARAM, "param")     /* One of the routine's `params`; in no block. */                        \
     X(OP, "op")           /* `op`, lane by lane; all operands have the same lanes. */              \

@@ -1,0 +1,37 @@
+// Recognises contractions by their structure: matrix products, convolutions, distance tables.
+#ifndef TD_IR_CONTRACTION_H
+#define TD_IR_CONTRACTION_H
+
+#include "ir/ir.h"
+
+// Maps over the M axes and then the N axes, around reductions over the K axes of f(left, right),
+// where `left` does not depend on N nor `right` on M. Batch axes are simply outside it.
+typedef struct {
+    const Instr *maps[MAX_RANK], *sums[MAX_RANK]; // Outermost first.
+    int map_count, m_count, sum_count;
+    Value *left, *right;
+    Value *term;    // f(left, right): operations on those two and on constants.
+    Value *total;   // The result of the outermost reduction.
+    Value *element; // What the innermost map yields: `total`, or something computed from it.
+    double m, n, k; // Estimates of the groups' sizes.
+} Contraction;
+
+// Whether `nest` is the first M axis of a contraction with enough reuse to be worth tiles.
+bool contraction_match(Compiler *c, const Instr *nest, Contraction *found);
+
+// Whether that is true of `instr` or of a nest inside it.
+bool contraction_within(Compiler *c, const Instr *instr);
+
+// An operand as a matrix in memory: the strides along its own group and along K. One of them is 1.
+typedef struct {
+    const Index *own, *k;
+} MatrixStrides;
+
+// False unless the operand is a plain read of such a matrix. `group` is the nests of its own group.
+bool contraction_operand_strides(Algebra *a, const Contraction *found, const Value *operand,
+                                 const Instr *const *group, int count, MatrixStrides *strides);
+
+// Whether `value` changes with the axis of `nest`.
+bool value_varies_with(Compiler *c, const Value *value, const Instr *nest);
+
+#endif

@@ -1,0 +1,196 @@
+#include "ir/nest.h"
+
+#include <math.h>
+
+bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
+               const void *data) {
+    if (holds(data, instr)) return true;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (inner, instr->blocks[side]->instrs)
+            if (instr_any(inner, holds, data)) return true;
+    return false;
+}
+
+static bool is_heavy(const void *unused, const Instr *instr) {
+    (void)unused;
+    VEC_EACH (result, instr->results)
+        if (result->type.rank) return true;
+    return instr->kind == IR_NEST || instr->kind == IR_LOOP;
+}
+
+bool instr_is_light(const Instr *instr) { return !instr_any(instr, is_heavy, NULL); }
+
+Instr *block_only_nest(const Block *block) {
+    Instr *found = NULL;
+    VEC_EACH (instr, block->instrs) {
+        if (instr_is_light(instr)) continue;
+        if (found || instr->kind != IR_NEST) return NULL;
+        found = instr;
+    }
+    return found;
+}
+
+Instr *nest_inner(const Instr *nest) {
+    const Block *body = nest->blocks[0];
+    Instr *inner = block_only_nest(body);
+    if (!inner || VEC_LAST(body->instrs) != inner || inner->results.count != body->yields.count)
+        return NULL;
+    VEC_EACH (yield, body->yields)
+        if (yield->def != inner) return NULL;
+    VEC_EACH (instr, body->instrs)
+        if (instr != inner && instr->traits & (HAS_WRITES | HAS_EFFECTS)) return NULL;
+    return inner;
+}
+
+bool nest_all(const Instr *nest, bool (*is)(Combine how)) {
+    VEC_EACH (how, nest->combines)
+        if (!is(how)) return false;
+    return true;
+}
+
+bool nest_scans(const Instr *nest) {
+    VEC_EACH (how, nest->combines)
+        if (combine_scans(how)) return true;
+    return false;
+}
+
+bool index_inside(const Index *x, const Instr *instr) {
+    for (int i = 0; i < x->value_count; i++)
+        if (instr_contains(instr, x->values[i]->block)) return true;
+    return false;
+}
+
+const Index *access_position(Algebra *a, const Instr *access) {
+    Type type = access->operands.items[0]->type;
+    return index_flatten(a, access->indices.items, type.sizes, type.rank);
+}
+
+const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count) {
+    const Index *joint = NULL, *expected = NULL;
+    for (int i = count - 1; i >= 0; i--) {
+        if (index_is(nest_extent(nests[i]), 1)) continue;
+        const Index *stride = index_stride(a, position, nest_axis(nests[i]));
+        if (!stride || index_inside(stride, nests[0]) || (expected && stride != expected))
+            return NULL;
+        if (!joint) joint = stride;
+        expected = index_mul(a, stride, nest_extent(nests[i]));
+    }
+    return joint ? joint : index_const(a, 0);
+}
+
+// The writes inside `instr` to updates that enclose it.
+static void find_writes(Compiler *c, const Instr *instr, InstrList *writes) {
+    if (instr->kind == IR_WRITE) VEC_PUSH(c, *writes, (Instr *)instr);
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (inner, instr->blocks[side]->instrs)
+            if (inner->traits & HAS_WRITES) find_writes(c, inner, writes);
+}
+
+// Whether the subscript differs from step to step, whatever happens inside the nest.
+static bool follows_axis(Algebra *a, const Index *subscript, const Instr *nest) {
+    const Index *stride = index_stride(a, subscript, nest_axis(nest));
+    if (!stride || !index_is_const(stride) || !stride->constant) return false;
+    return !index_inside(index_substitute(a, subscript, nest_axis(nest), index_const(a, 0)), nest);
+}
+
+bool nest_writes_apart(Algebra *a, const Instr *nest) {
+    if (!(nest->traits & HAS_WRITES) || index_is(nest_extent(nest), 1)) return true;
+    InstrList writes = {0};
+    find_writes(a->c, nest, &writes);
+    if (writes.count != 1) return !writes.count;
+    VEC_EACH (subscript, writes.items[0]->indices)
+        if (follows_axis(a, subscript, nest)) return true;
+    return false;
+}
+
+typedef struct {
+    const Value *base;
+    const Instr *write; // NULL if reading the written element is no safer than reading another.
+} Overwrite;
+
+static bool uses_overwritten(const void *data, const Instr *instr) {
+    const Overwrite *o = data;
+    bool uses_base = false;
+    VEC_EACH (operand, instr->operands) uses_base |= operand == o->base;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (yield, instr->blocks[side]->yields) uses_base |= yield == o->base;
+    if (!uses_base) return false;
+    if (instr->kind != IR_READ || !o->write) return true;
+    for (int axis = 0; axis < instr->indices.count; axis++)
+        if (instr->indices.items[axis] != o->write->indices.items[axis]) return true;
+    return false;
+}
+
+// Whether the write comes last in its step, and no other step names the same element.
+static bool writes_once(Algebra *a, const Instr *write, const Instr *update) {
+    for (const Instr *instr = write; instr != update; instr = instr->parent->owner) {
+        if (instr->kind == IR_LOOP || VEC_LAST(instr->parent->instrs) != instr) return false;
+        if (instr->kind == IR_NEST && !nest_writes_apart(a, instr)) return false;
+    }
+    return true;
+}
+
+bool update_has_hazard(Algebra *a, const Instr *update) {
+    InstrList writes = {0};
+    find_writes(a->c, update, &writes);
+    bool is_simple = writes.count == 1 && writes_once(a, writes.items[0], update);
+    Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL};
+    VEC_EACH (instr, update->blocks[0]->instrs)
+        if (instr_any(instr, uses_overwritten, &overwrite)) return true;
+    return false;
+}
+
+double nest_steps(const Instr *nest) {
+    enum { UNBOUNDED_LOOP_STEPS = 100 };
+    return nest->indices.count ? fmax(index_estimate(nest_extent(nest)), 1) : UNBOUNDED_LOOP_STEPS;
+}
+
+double type_elements(Type type) {
+    double count = 1;
+    for (int axis = 0; axis < type.rank; axis++) count *= fmax(index_estimate(type.sizes[axis]), 1);
+    return count;
+}
+
+double instr_cycles(const Instr *instr) {
+    enum { SORT_CYCLES = 100, CALL_CYCLES = 1000 };
+    switch (instr->kind) {
+    case IR_CONST:
+    case IR_TABLE:
+    case IR_INDEX: return 0;
+    case IR_OP: return op_info[instr->op].cost;
+    case IR_NEST:
+    case IR_LOOP:
+        return nest_steps(instr) * (block_cycles(instr->blocks[0]) + instr->results.count);
+    case IR_UPDATE: return block_cycles(instr->blocks[0]);
+    case IR_IF: return 1 + fmax(block_cycles(instr->blocks[0]), block_cycles(instr->blocks[1]));
+    case IR_ARGSORT: return SORT_CYCLES * type_elements(instr->results.items[0]->type);
+    default: return instr->traits & HAS_EFFECTS ? CALL_CYCLES : 1;
+    }
+}
+
+double block_cycles(const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs) cycles += instr_cycles(instr);
+    return cycles;
+}
+
+static bool atom_is_known(const Atom *atom) {
+    if (atom->kind == ATOM_VALUE) return atom->value->high && index_is_known(atom->value->high);
+    bool left = index_is_known(atom->left), right = index_is_known(atom->right);
+    if (atom->kind == ATOM_MOD) return right;
+    return atom->kind == ATOM_MIN ? left || right : left && right;
+}
+
+bool index_is_known(const Index *x) {
+    for (int t = 0; t < x->term_count; t++)
+        for (int i = 0; i < x->terms[t].degree; i++)
+            if (!atom_is_known(x->terms[t].atoms[i])) return false;
+    return true;
+}
+
+static bool has_unknown_extent(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_NEST && !index_is_known(nest_extent(instr));
+}
+
+bool instr_work_is_known(const Instr *instr) { return !instr_any(instr, has_unknown_extent, NULL); }

@@ -1,0 +1,62 @@
+// Questions about the structure and the cost of nests.
+#ifndef TD_IR_NEST_H
+#define TD_IR_NEST_H
+
+#include "ir/ir.h"
+
+// Whether it gives only scalars and holds no nest, loop or update.
+bool instr_is_light(const Instr *instr);
+
+// Whether `holds` is true of the instruction or of one inside it.
+bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
+               const void *data);
+
+// The one instruction of the block that is not light, if that is a nest; otherwise NULL.
+Instr *block_only_nest(const Block *block);
+
+// The nest whose results are just what `nest` yields, if all else in its body is light; or NULL.
+Instr *nest_inner(const Instr *nest);
+
+// Whether `is` holds for every one of the nest's combines.
+bool nest_all(const Instr *nest, bool (*is)(Combine how));
+bool nest_scans(const Instr *nest);
+
+// Whether it has the single result that `how` makes.
+static inline bool nest_is(const Instr *nest, Combine how) {
+    return nest->kind == IR_NEST && nest->combines.count == 1 && nest->combines.items[0] == how;
+}
+
+// Whether no two of its steps write to one element of an enclosing update.
+bool nest_writes_apart(Algebra *a, const Instr *nest);
+
+// Whether the update reads an element of its base that it may have overwritten by then.
+bool update_has_hazard(Algebra *a, const Instr *update);
+
+// Whether `x` mentions a value that is defined inside `instr`.
+bool index_inside(const Index *x, const Instr *instr);
+
+// The position of the element that a read or a write names, in row-major order.
+const Index *access_position(Algebra *a, const Instr *access);
+
+// How far `position` moves when nests that lie one inside the other take one step together, as if
+// they were a single nest; NULL if it does not move evenly.
+const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count);
+
+// Whether it has too few steps to keep threads busy, so that they had better share the nests in it.
+enum { FEW_STEPS = 8 };
+static inline bool nest_has_few_steps(const Instr *nest) {
+    return !nest->flag && index_is_const(nest_extent(nest)) &&
+           nest_extent(nest)->constant < FEW_STEPS;
+}
+
+// Estimates for cost models. Cycles are those of one vector, or of one scalar.
+double nest_steps(const Instr *nest);
+double type_elements(Type type);
+double instr_cycles(const Instr *instr);
+double block_cycles(const Block *block);
+
+// Whether the estimates rest on constants, and not on a guess at some size.
+bool index_is_known(const Index *x);
+bool instr_work_is_known(const Instr *instr);
+
+#endif

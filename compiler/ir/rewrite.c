@@ -1,0 +1,297 @@
+#include "ir/rewrite.h"
+
+#include "ir/prune.h"
+
+static Value **binding(const Rewriter *r, const Value *old) {
+    return &r->values[value_slot(r->from, old)];
+}
+
+void rewrite_bind(Rewriter *r, const Value *old, Value *value) { *binding(r, old) = value; }
+
+void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values) {
+    for (int i = 0; i < old.count; i++) rewrite_bind(r, old.items[i], values.items[i]);
+}
+
+void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at) {
+    rewrite_bind(r, nest_axis(nest), ir_index(&r->b, at));
+}
+
+Value *rewrite_value(Rewriter *r, const Value *old) {
+    Value *value = *binding(r, old);
+    if (!value) diag_internal(r->b.c, "a pass uses %%%d before it has copied it", old->id);
+    return value;
+}
+
+ValueList rewrite_values(Rewriter *r, ValueList old) {
+    ValueList values = ir_values(r->b.c, old.items, old.count);
+    for (int i = 0; i < old.count; i++) values.items[i] = rewrite_value(r, old.items[i]);
+    return values;
+}
+
+static const Index *bound_index(void *data, Value *old) {
+    Rewriter *r = data;
+    return ir_as_index(r->b.algebra, rewrite_value(r, old));
+}
+
+const Index *rewrite_index(Rewriter *r, const Index *old) {
+    return index_rewrite(r->b.algebra, old, bound_index, r);
+}
+
+IndexList rewrite_indices(Rewriter *r, IndexList old) {
+    IndexList indices = {0};
+    VEC_EACH (index, old) VEC_PUSH(r->b.c, indices, rewrite_index(r, index));
+    return indices;
+}
+
+static Type rewrite_type(Rewriter *r, Type old) {
+    const Index *sizes[MAX_RANK];
+    for (int axis = 0; axis < old.rank; axis++) sizes[axis] = rewrite_index(r, old.sizes[axis]);
+    return ir_type(r->b.c, old.dtype, old.rank, sizes);
+}
+
+void rewrite_locate(Rewriter *r, const Instr *instr) {
+    r->b.at = instr->at;
+    r->b.placement = instr->placement;
+}
+
+Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
+    rewrite_locate(r, old);
+    Instr *nest = ir_begin_nest(&r->b, rewrite_index(r, nest_extent(old)), nest_axis(old)->name);
+    nest->flag = old->flag;
+    nest->stays = old->stays;
+    nest->join_axis = old->join_axis;
+    rewrite_bind_axis(r, old, index_var(r->b.algebra, nest_axis(nest)));
+    return nest;
+}
+
+void rewrite_yield(Rewriter *r, Instr *nest, const Instr *old, int position, Value *value) {
+    Combine how = old->combines.items[position];
+    if (how != COMBINE_CONCAT) {
+        ir_yield(&r->b, nest, value, how);
+        return;
+    }
+    const Index *total = old->results.items[position]->type.sizes[old->join_axis];
+    ir_yield_piece(&r->b, nest, value, rewrite_index(r, old->indices.items[1]),
+                   rewrite_index(r, total));
+}
+
+// A row of a larger tensor stays where it is: made once elsewhere, it would have to be copied.
+static bool is_row(const Instr *nest) {
+    if (!nest->parent->owner || nest->parent->owner->kind != IR_NEST) return false;
+    VEC_EACH (yield, nest->parent->yields)
+        if (yield->def == nest && yield->type.rank) return true;
+    return false;
+}
+
+ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old) {
+    return nest->stays || is_row(old) ? ir_end_nest_here(&r->b, nest) : ir_end_nest(&r->b, nest);
+}
+
+static void copy_nest(Rewriter *r, const Instr *old) {
+    Instr *nest = rewrite_open_nest(r, old);
+    const Block *body = old->blocks[0];
+    rewrite_block(r, body);
+    for (int i = 0; i < body->yields.count; i++)
+        rewrite_yield(r, nest, old, i, rewrite_value(r, body->yields.items[i]));
+    rewrite_bind_all(r, old->results, rewrite_close_nest(r, nest, old));
+}
+
+static ValueList copy_yielding(Rewriter *r, const Block *block) {
+    rewrite_block(r, block);
+    return rewrite_values(r, block->yields);
+}
+
+static void copy_if(Rewriter *r, const Instr *old) {
+    Value *condition = rewrite_value(r, old->operands.items[0]);
+    Scalar known;
+    if (value_constant(condition, &known)) {
+        rewrite_bind_all(r, old->results, copy_yielding(r, old->blocks[!known.i]));
+        return;
+    }
+    Instr *branch = ir_begin_if(&r->b, condition);
+    ValueList thens = copy_yielding(r, old->blocks[0]);
+    r->b.block = branch->blocks[1];
+    ValueList elses = copy_yielding(r, old->blocks[1]);
+    rewrite_bind_all(r, old->results, ir_end_if(&r->b, branch, thens, elses));
+}
+
+static void copy_loop(Rewriter *r, const Instr *old) {
+    const Block *body = old->blocks[0];
+    const Index *limit = old->indices.count ? rewrite_index(r, old->indices.items[0]) : NULL;
+    ValueList firsts = rewrite_values(r, old->operands), results = {0}, next = {0};
+    if (limit && index_is_const(limit) && limit->constant <= 0) {
+        rewrite_bind_all(r, old->results, firsts);
+        return;
+    }
+    Instr *loop = ir_begin_loop(&r->b, limit);
+    rewrite_bind(r, nest_axis(old), nest_axis(loop));
+    for (int i = 0; i < firsts.count; i++) {
+        Value *param = body->params.items[i + 1], *value = firsts.items[i];
+        rewrite_bind(r, old->results.items[i], value);
+        if (body->yields.items[i + 1] != param) {
+            value = ir_carry(&r->b, loop, value, rewrite_type(r, param->type));
+            VEC_PUSH(r->b.c, results, old->results.items[i]);
+            VEC_PUSH(r->b.c, next, body->yields.items[i + 1]);
+        }
+        rewrite_bind(r, param, value);
+    }
+    rewrite_block(r, body);
+    Value *again = rewrite_value(r, body->yields.items[0]);
+    rewrite_bind_all(r, results, ir_end_loop(&r->b, loop, again, rewrite_values(r, next)));
+}
+
+static Value *copy_update(Rewriter *r, const Instr *old, Value *base) {
+    Instr *update = ir_begin_update(&r->b, base);
+    rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
+    rewrite_block(r, old->blocks[0]);
+    return ir_end_update(&r->b, update);
+}
+
+static Value *copy_load(Rewriter *r, const Instr *old, Value *path) {
+    Type type = VEC_LAST(old->results)->type;
+    Value *tensor = ir_load(&r->b, path, old->text, type.dtype, type.rank);
+    rewrite_bind_all(r, old->results, tensor->def->results);
+    return tensor;
+}
+
+static Value *keep_rounding(const Rewriter *r, const Instr *old, Value *value) {
+    bool may_fuse = value_op(value, OP_MUL) || value_def(value, IR_NARROW);
+    if (may_fuse && (old->flag || r->duplicating)) value->def->flag = true;
+    return value;
+}
+
+static ValueList after_first(ValueList values) {
+    return (ValueList){values.items + 1, values.count - 1, values.count - 1};
+}
+
+// Returns the last result, if there is one.
+static Value *copy_plain(Rewriter *r, const Instr *old) {
+    Builder *b = &r->b;
+    ValueList in = rewrite_values(r, old->operands);
+    const Index *at[MAX_RANK] = {0};
+    for (int i = 0; i < old->indices.count; i++) at[i] = rewrite_index(r, old->indices.items[i]);
+    DType t = old->results.count ? VEC_LAST(old->results)->type.dtype : DT_BOOL;
+    switch (old->kind) {
+    case IR_CONST: return t == DT_STR ? ir_string(b, old->text) : ir_const(b, t, old->constant);
+    case IR_TABLE: return ir_table(b, rewrite_type(r, old->results.items[0]->type), old->data);
+    case IR_INDEX: return ir_index(b, at[0]);
+    case IR_NONNEG: return ir_nonnegative(b, at[0]);
+    case IR_OP: return keep_rounding(r, old, ir_op(b, old->op, in.items));
+    case IR_CAST: return ir_cast(b, in.items[0], t);
+    case IR_NARROW: return keep_rounding(r, old, ir_narrow(b, in.items[0], t));
+    case IR_READ: return ir_read(b, in.items[0], at);
+    case IR_UPDATE: return copy_update(r, old, in.items[0]);
+    case IR_WRITE: ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag); break;
+    case IR_ARGSORT: return ir_argsort(b, in.items[0], old->flag);
+    case IR_TRANSFER: return ir_transfer(b, in.items[0], in.count > 1 ? in.items[1] : NULL);
+    case IR_CHECK: ir_check(b, in.items[0], old->text, after_first(in)); break;
+    case IR_PRINT: ir_print(b, old->text, in); break;
+    case IR_FORMAT: return ir_format(b, old->text, in);
+    case IR_SAME_TEXT: return ir_same_text(b, in.items[0], in.items[1]);
+    case IR_LOAD: return copy_load(r, old, in.items[0]);
+    case IR_SAVE: ir_save(b, in.items[0], after_first(in)); break;
+    case IR_EXISTS: return ir_exists(b, in.items[0]);
+    case IR_NEST:
+    case IR_IF:
+    case IR_LOOP: break;
+    }
+    return NULL;
+}
+
+void rewrite_copy(Rewriter *r, const Instr *instr) {
+    rewrite_locate(r, instr);
+    if (instr->kind == IR_NEST) {
+        copy_nest(r, instr);
+    } else if (instr->kind == IR_IF) {
+        copy_if(r, instr);
+    } else if (instr->kind == IR_LOOP) {
+        copy_loop(r, instr);
+    } else {
+        Value *result = copy_plain(r, instr);
+        if (result) rewrite_bind(r, VEC_LAST(instr->results), result);
+    }
+}
+
+void rewrite_instr(Rewriter *r, const Instr *instr) {
+    rewrite_locate(r, instr);
+    if (r->visit && r->visit(r, instr))
+        r->changed = true;
+    else
+        rewrite_copy(r, instr);
+}
+
+void rewrite_block(Rewriter *r, const Block *block) {
+    VEC_EACH (instr, block->instrs) rewrite_instr(r, instr);
+}
+
+void rewrite_forget(Rewriter *r, const Instr *root) {
+    for (int side = 0; side < COUNT_OF(root->blocks) && root->blocks[side]; side++) {
+        VEC_EACH (param, root->blocks[side]->params) rewrite_bind(r, param, NULL);
+        VEC_EACH (instr, root->blocks[side]->instrs) {
+            VEC_EACH (result, instr->results) rewrite_bind(r, result, NULL);
+            rewrite_forget(r, instr);
+        }
+    }
+}
+
+Value *rewrite_slice(Rewriter *r, const Instr *root, const Value *old) {
+    if (!*binding(r, old) && old->def && instr_contains(root, old->block)) {
+        ValueList needed = instr_free_values(r->b.c, old->def);
+        VEC_EACH (value, needed) rewrite_slice(r, root, value);
+        rewrite_copy(r, old->def);
+    }
+    return rewrite_value(r, old);
+}
+
+Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
+    Rewriter r = {.from = f, .values = VALUE_TABLE(f, Value *), .visit = visit, .pass = pass};
+    r.b = ir_new_function(f->algebra, f->name);
+    VEC_EACH (old, f->body->params) {
+        Value *param = ir_param(&r.b, ir_scalar_type(old->type.dtype), old->name);
+        if (old->low && index_is_const(old->low)) param->low = old->low;
+        rewrite_bind(&r, old, param);
+    }
+    r.b.function->threads = f->threads;
+    r.b.function->writable = rewrite_values(&r, f->writable);
+    return r;
+}
+
+Function *rewrite_end(Rewriter *r) {
+    // Only now, because the pass may have bound sizes to something else.
+    const Block *old = r->from->body;
+    for (int i = 0; i < old->params.count; i++)
+        r->b.block->params.items[i]->type = rewrite_type(r, old->params.items[i]->type);
+    ir_return(&r->b, copy_yielding(r, old));
+    ir_prune(r->b.function);
+    return r->b.function;
+}
+
+typedef struct {
+    Rewriter rewriter; // First, so that a visit can find the rest.
+    bool (*applies)(const void *pass, const Instr *instr);
+    void (*replace)(Rewriter *r, const Instr *instr);
+} Rule;
+
+static bool apply_rule(Rewriter *r, const Instr *instr) {
+    const Rule *rule = (const Rule *)r;
+    if (!rule->applies(r->pass, instr)) return false;
+    rule->replace(r, instr);
+    return true;
+}
+
+static bool applies_within(const Rule *rule, const void *pass, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (rule->applies(pass, instr)) return true;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            if (applies_within(rule, pass, instr->blocks[side])) return true;
+    }
+    return false;
+}
+
+Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
+                        void (*replace)(Rewriter *r, const Instr *instr), void *pass) {
+    Rule rule = {.applies = applies, .replace = replace};
+    if (!applies_within(&rule, pass, f->body)) return (Function *)f;
+    rule.rewriter = rewrite_begin(f, apply_rule, pass);
+    return rewrite_end(&rule.rewriter);
+}

@@ -1,0 +1,59 @@
+// Copies a function through the builder, which simplifies it on the way. A pass steps in where it
+// wants something else than a copy. "Old" values are the source's, and "new" ones the copy's.
+#ifndef TD_IR_REWRITE_H
+#define TD_IR_REWRITE_H
+
+#include "ir/build.h"
+
+typedef struct Rewriter Rewriter;
+
+// Returns true if it has dealt with the instruction and bound its results, and false for a copy.
+typedef bool (*RewriteVisit)(Rewriter *r, const Instr *instr);
+
+struct Rewriter {
+    Builder b;
+    const Function *from;
+    Value **values;
+    RewriteVisit visit;
+    void *pass;
+    bool duplicating; // What is copied now is also copied elsewhere.
+    bool changed;     // Whether `visit` has ever returned true.
+};
+
+// Beginning copies the parameters; ending copies the body and removes dead code.
+Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass);
+Function *rewrite_end(Rewriter *r);
+
+// Both at once, but gives `f` itself if `applies` is true of none of its instructions.
+Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
+                        void (*replace)(Rewriter *r, const Instr *instr), void *pass);
+
+void rewrite_bind(Rewriter *r, const Value *old, Value *value);
+void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);
+void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at);
+Value *rewrite_value(Rewriter *r, const Value *old);
+ValueList rewrite_values(Rewriter *r, ValueList old);
+const Index *rewrite_index(Rewriter *r, const Index *old);
+IndexList rewrite_indices(Rewriter *r, IndexList old);
+
+// Gives what is built next the instruction's source position and placement.
+void rewrite_locate(Rewriter *r, const Instr *instr);
+
+// These offer each instruction to `visit`, except that rewrite_copy offers only those in its
+// blocks.
+void rewrite_block(Rewriter *r, const Block *block);
+void rewrite_instr(Rewriter *r, const Instr *instr);
+void rewrite_copy(Rewriter *r, const Instr *instr);
+
+// A nest in steps: open a new one with the old one's extent and bind its axis; yield a value as the
+// old one's yield at `position`; end the new one as the old one was placed.
+Instr *rewrite_open_nest(Rewriter *r, const Instr *old);
+void rewrite_yield(Rewriter *r, Instr *nest, const Instr *old, int position, Value *value);
+ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
+
+// Copies only what `old` needs of the instructions inside `root`, into the current block. The axes
+// that it depends on must be bound, after rewrite_forget has unbound everything inside `root`.
+void rewrite_forget(Rewriter *r, const Instr *root);
+Value *rewrite_slice(Rewriter *r, const Instr *root, const Value *old);
+
+#endif

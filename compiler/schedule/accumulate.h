@@ -1,0 +1,28 @@
+// The running state of a reduction or a scan.
+#ifndef TD_SCHEDULE_ACCUMULATE_H
+#define TD_SCHEDULE_ACCUMULATE_H
+
+#include "schedule/emit.h"
+
+#include "ir/ir.h"
+
+// Variables, or what they hold. Only an argmin or argmax has a position.
+typedef struct {
+    Combine how;
+    Step *value, *position;
+} Accumulator;
+
+// `positions` is the integer type of an argmin's or argmax's position.
+Accumulator accumulator_begin(Emitter *e, Combine how, DType dtype, DType positions, int lanes);
+void accumulator_clear(Emitter *e, Accumulator variables);
+Accumulator accumulator_get(Emitter *e, Accumulator variables);
+
+// Takes in `term`, or its product with `factor` unless that is NULL, in the lanes of `mask`.
+void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor, Step *position,
+                     Step *mask);
+
+// These work on held values. Folding combines lanes, until there are at most `lanes`.
+Accumulator accumulator_join(Emitter *e, Accumulator x, Accumulator y);
+Accumulator accumulator_fold(Emitter *e, Accumulator x, int lanes);
+
+#endif

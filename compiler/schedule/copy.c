@@ -1,0 +1,47 @@
+// Copies a whole tensor. One routine does it for every type and shape.
+#include "schedule/lower.h"
+
+enum { TASK_BYTES = 1 << 16, BYTES_A_CYCLE = 8 };
+
+static Routine *copy_helper(Lowering *l) {
+    Emitter helper = emit_routine(l->c, ROUTINE_HELPER), *e = &helper;
+    Step *to = emit_param(e, DT_PTR), *from = emit_param(e, DT_PTR), *bytes = emit_param(e, DT_I64);
+    Step *start = emit_int(e, 0);
+    const int widths[] = {2 * l->planner.machine->vector_bytes, 4, 1};
+    for (int i = 0; i < COUNT_OF(widths); i++) {
+        Step *end = emit_with(e, OP_AND, bytes, -widths[i]);
+        Region loop = emit_for(e, start, end, widths[i]);
+        Step *chunk = emit_load(e, DT_U8, widths[i], emit_offset(e, from, loop.step, DT_U8), NULL);
+        emit_store(e, emit_offset(e, to, loop.step, DT_U8), NULL, chunk);
+        emit_end(e, loop);
+        start = end;
+    }
+    return module_add(l, helper.routine, "copy");
+}
+
+void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
+    Step *source = place_address(l, place_of(l, tensor), tensor->type.dtype);
+    Step *bytes = lower_bytes(l, tensor->type);
+    Routine *helper = copy_helper(l);
+    if (!in_host(l)) {
+        emit_call(l->e, helper, STEPS(destination, source, bytes));
+        return;
+    }
+    // Passing the count as data lets all copies share one kernel.
+    Step *count = emit_get(l->e, emit_var_from(l->e, bytes, 1));
+    Kernel kernel;
+    kernel_begin(l, &kernel);
+    Emitter *e = l->e;
+    Step *start = emit_with(e, OP_MUL, kernel.begin, TASK_BYTES);
+    Step *end = emit_binary(e, OP_MIN, emit_with(e, OP_MUL, kernel.end, TASK_BYTES), count);
+    Step *to = emit_offset(e, destination, start, DT_U8),
+         *from = emit_offset(e, source, start, DT_U8);
+    emit_call(e, helper, STEPS(to, from, emit_binary(e, OP_SUB, end, start)));
+    kernel_end(l, &kernel);
+    e = l->e;
+    Launch launch = {.at = tensor->def ? tensor->def->at : (Span){0}};
+    launch.bytes = bytes->kind == STEP_CONST ? 2.0 * (double)bytes->constant.i : 0;
+    Step *tasks =
+        emit_with(e, OP_FLOORDIV, emit_with(e, OP_ADD, bytes, TASK_BYTES - 1), TASK_BYTES);
+    kernel_launch(l, &kernel, launch, tasks, emit_int(e, TASK_BYTES / BYTES_A_CYCLE));
+}

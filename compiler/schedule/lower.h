@@ -1,0 +1,137 @@
+// What the files that lower tensor IR to kernel IR share.
+//
+// One set of functions lowers every block, in one of three settings. In the host a nest becomes the
+// launch of a kernel. In a kernel it becomes a loop, which may get lanes. Inside such a loop
+// everything, inner loops included, runs in all lanes at once.
+#ifndef TD_SCHEDULE_LOWER_H
+#define TD_SCHEDULE_LOWER_H
+
+#include "ir/uses.h"
+#include "schedule/emit.h"
+#include "schedule/plan.h"
+
+// Where a tensor lies. Positions count elements.
+typedef struct {
+    Step *address;
+    const Index *offset;         // May be NULL for 0.
+    const Index *const *strides; // NULL if it is dense.
+    int lanes;                   // Above 1 for scratch in which each element is a vector.
+} Place;
+
+// The steps of a loop from `start` up to `end`.
+typedef struct {
+    Step *start, *end;
+    bool is_one_step;
+} Range;
+
+typedef struct {
+    const Plan *plan; // NULL outside a loop with lanes.
+    int count;
+    Step *mask; // NULL is all lanes.
+} Lanes;
+
+typedef struct {
+    Compiler *c;
+    Algebra *algebra;
+    const Function *function;
+    Uses uses;
+    Planner planner;
+    KernelModule *module;
+    Map routines; // By their text.
+    Map sites;    // By instruction.
+
+    Emitter *host, *e;
+    Step *worker;
+    Lanes lanes;
+    Map ranges;     // For each nest that threads share, the current task's part of it.
+    Step **scalars; // By value. For the axis that has the lanes, this is its first lane.
+    Place *places;  // By value.
+} Lowering;
+
+static inline Step **scalar_of(Lowering *l, const Value *value) {
+    return &l->scalars[value_slot(l->function, value)];
+}
+static inline Place *place_of(Lowering *l, const Value *value) {
+    return &l->places[value_slot(l->function, value)];
+}
+static inline bool in_host(const Lowering *l) { return l->e == l->host; }
+
+// How many lanes a variable for `value` needs.
+static inline int lanes_for(const Lowering *l, const Value *value) {
+    return l->lanes.plan && plan_varies(l->lanes.plan, value) ? l->lanes.count : 1;
+}
+
+// lower_scalar.c. The first two give a vector where lanes differ.
+Step *lower_value(Lowering *l, const Value *value);
+Step *lower_index(Lowering *l, const Index *x);
+Step *lower_first_lane(Lowering *l, const Index *x); // `x` may vary only through the axis.
+Step *lower_offsets(Lowering *l, const Index *x);    // As lower_index, but i32 if that is enough.
+bool index_varies(const Lowering *l, const Index *x);
+void lower_operation(Lowering *l, const Instr *instr);
+
+// lower_access.c.
+const Index *place_position(Lowering *l, const Place *place, Type type,
+                            const Index *const *subscripts);
+Place place_part(Lowering *l, const Place *whole, Type type, const Instr *nest); // One step's part.
+Step *place_address(Lowering *l, const Place *place, DType dtype);
+void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
+void lower_read(Lowering *l, const Instr *read);
+void lower_write(Lowering *l, const Instr *write);
+
+// ownership.c. A block owns some heap tensors, and frees each after its last use unless something
+// takes it over there.
+typedef struct {
+    const Block *block;
+    int position; // Of the instruction being lowered, or the count of them at the yields.
+    Map last_uses;
+    ValueList owned;
+} Scope;
+
+Scope scope_begin(Lowering *l, const Block *block, ValueList owned);
+void scope_free_dead(Lowering *l, Scope *scope);
+ValueList scope_hand_over(Lowering *l, Scope *scope); // Gives up those that die at this position.
+void scope_allocate(Lowering *l, Scope *scope, const Value *tensor);
+void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
+// Memory with the tensor's elements, for the caller to own. It is a copy unless the tensor dies
+// here and `may_reuse`.
+Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
+Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
+void lower_free(Lowering *l, Step *address);
+Step *lower_bytes(Lowering *l, Type type);
+
+// copy.c. The source and the destination are dense.
+void lower_copy(Lowering *l, const Value *tensor, Step *destination);
+
+// lower_control.c. After lower_block the scope stands at the yields.
+Scope lower_block(Lowering *l, const Block *block, ValueList owned);
+void lower_instr(Lowering *l, Scope *scope, const Instr *instr);
+StepList lower_yields(Lowering *l, Scope *scope); // Scalars, and addresses for the caller to own.
+
+// lower_nest.c. The results' places must be set.
+void lower_nest(Lowering *l, const Instr *nest);
+
+// lower_effects.c.
+Step *lower_site(Lowering *l, const Instr *instr, const char *template);
+void lower_effect(Lowering *l, Scope *scope, const Instr *instr);
+
+// launch.c. These return false if the host should run the instruction itself.
+bool launch_nest(Lowering *l, const Instr *nest);
+bool launch_loop(Lowering *l, Scope *scope, const Instr *loop);
+
+// A kernel being built from the host, and the tasks that one call of it runs.
+typedef struct {
+    Emitter emitter;
+    Step *host_worker, *begin, *end;
+} Kernel;
+void kernel_begin(Lowering *l, Kernel *kernel);
+void kernel_end(Lowering *l, Kernel *kernel);
+void kernel_launch(Lowering *l, const Kernel *kernel, Launch launch, Step *tasks,
+                   Step *task_cycles);
+
+// schedule.c. Adds a finished routine to the module, or gives the equal one that is there.
+Routine *module_add(Lowering *l, Routine *routine, const char *name);
+
+// product.c. Returns false unless the nest is a bare contraction of matrices in memory.
+bool lower_product(Lowering *l, const Instr *nest);
+
+#endif

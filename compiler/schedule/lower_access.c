@@ -1,0 +1,160 @@
+// Lowers reads and writes. Across the lanes a position is the same, grows evenly, or is anything;
+// these become a scalar access, a contiguous or strided one, and a gather or a scatter.
+#include "schedule/lower.h"
+
+static const Index *offset_of(Lowering *l, const Place *place) {
+    return place->offset ? place->offset : index_const(l->algebra, 0);
+}
+
+static const Index *const *strides_of(Lowering *l, const Place *place, Type type) {
+    if (place->strides) return place->strides;
+    const Index **strides = NEW_ARRAY(l->c, const Index *, type.rank);
+    const Index *stride = index_const(l->algebra, 1);
+    for (int axis = type.rank - 1; axis >= 0; axis--) {
+        strides[axis] = stride;
+        stride = index_mul(l->algebra, stride, type.sizes[axis]);
+    }
+    return strides;
+}
+
+const Index *place_position(Lowering *l, const Place *place, Type type,
+                            const Index *const *subscripts) {
+    Algebra *a = l->algebra;
+    const Index *position = offset_of(l, place);
+    if (!place->strides)
+        return index_add(a, position, index_flatten(a, subscripts, type.sizes, type.rank));
+    for (int axis = 0; axis < type.rank; axis++)
+        position = index_add(a, position, index_mul(a, subscripts[axis], place->strides[axis]));
+    return position;
+}
+
+Place place_part(Lowering *l, const Place *whole, Type type, const Instr *nest) {
+    Algebra *a = l->algebra;
+    const Index *const *strides = strides_of(l, whole, type);
+    const Index *row = index_var(a, nest_axis(nest));
+    bool joins = nest->indices.count > 1;
+    if (joins) row = index_mul(a, row, nest->indices.items[1]);
+    Place part = *whole;
+    part.offset = index_add(a, offset_of(l, whole), index_mul(a, row, strides[nest->join_axis]));
+    if (whole->strides || nest->join_axis) part.strides = joins ? strides : strides + 1;
+    return part;
+}
+
+Step *place_address(Lowering *l, const Place *place, DType dtype) {
+    return emit_offset(l->e, place->address, lower_first_lane(l, offset_of(l, place)), dtype);
+}
+
+typedef struct {
+    Step *address;
+    int64_t stride; // 0 if every lane has the same element.
+    Step *offsets;  // From `address`, or NULL if the stride says it all.
+} Access;
+
+typedef struct {
+    const Plan *plan;
+    const Index *zero;
+} Uniform;
+
+static const Index *zero_if_varying(void *data, Value *value) {
+    const Uniform *uniform = data;
+    return plan_varies(uniform->plan, value) ? uniform->zero : NULL;
+}
+
+static const Index *lane_stride(Lowering *l, const Index *position) {
+    const Plan *plan = l->lanes.plan;
+    for (int i = 0; i < position->value_count; i++)
+        if (position->values[i] != plan->axis && plan_varies(plan, position->values[i]))
+            return NULL;
+    return index_stride(l->algebra, position, plan->axis);
+}
+
+static Access locate_in_lane_scratch(Lowering *l, const Place *place, const Index *position,
+                                     DType dtype) {
+    Emitter *e = l->e;
+    Step *first = emit_with(e, OP_MUL, lower_index(l, position), place->lanes);
+    if (first->lanes == 1) return (Access){emit_offset(e, place->address, first, dtype), 1, NULL};
+    Step *offsets =
+        emit_binary(e, OP_ADD, emit_cast(e, first, DT_I32), emit_iota(e, DT_I32, place->lanes));
+    return (Access){place->address, 1, offsets};
+}
+
+static Access locate(Lowering *l, const Place *place, const Index *position, DType dtype) {
+    Emitter *e = l->e;
+    Algebra *a = l->algebra;
+    if (place->lanes > 1) return locate_in_lane_scratch(l, place, position, dtype);
+    const Index *stride = index_varies(l, position) ? lane_stride(l, position) : index_const(a, 0);
+    if (!stride) {
+        const Index *shared = index_const(a, 0);
+        if (index_is_polynomial(position))
+            shared = index_rewrite(a, position, zero_if_varying, &(Uniform){l->lanes.plan, shared});
+        Step *address = emit_offset(e, place->address, lower_index(l, shared), dtype);
+        return (Access){
+            address, 1,
+            emit_splat(e, lower_offsets(l, index_sub(a, position, shared)), l->lanes.count)};
+    }
+    Step *address = emit_offset(e, place->address, lower_first_lane(l, position), dtype);
+    if (index_is_const(stride)) return (Access){address, stride->constant, NULL};
+    return (Access){
+        address, 1,
+        emit_binary(e, OP_MUL, emit_iota(e, DT_I64, l->lanes.count), lower_index(l, stride))};
+}
+
+static Step *load(Lowering *l, Access at, DType dtype) {
+    Lanes lanes = l->lanes;
+    if (!at.stride) return emit_load(l->e, dtype, 1, at.address, NULL);
+    if (at.offsets)
+        return emit_step(l->e, STEP_GATHER, dtype, lanes.count,
+                         STEPS(at.address, lanes.mask, at.offsets));
+    Step *step = emit_load(l->e, dtype, lanes.count, at.address, lanes.mask);
+    step->number = at.stride;
+    return step;
+}
+
+static void store(Lowering *l, Access at, Step *value) {
+    Lanes lanes = l->lanes;
+    if (!at.stride && lanes.plan && lanes.count > 1)
+        at.offsets = emit_splat(l->e, emit_int(l->e, 0), lanes.count);
+    if (!at.stride && !at.offsets) {
+        emit_store(l->e, at.address, NULL, value);
+        return;
+    }
+    value = emit_splat(l->e, value, lanes.count);
+    if (at.offsets)
+        emit_step(l->e, STEP_SCATTER, value->dtype, 0,
+                  STEPS(at.address, lanes.mask, at.offsets, value));
+    else
+        emit_store(l->e, at.address, lanes.mask, value)->number = at.stride;
+}
+
+void place_store(Lowering *l, const Place *place, Step *value) {
+    Step *mask = l->lanes.mask;
+    // Every lane has room in its scratch, and whole stores are faster.
+    if (place->lanes > 1) l->lanes.mask = NULL;
+    store(l, locate(l, place, offset_of(l, place), value->dtype), value);
+    l->lanes.mask = mask;
+}
+
+static Access locate_element(Lowering *l, const Instr *access) {
+    const Value *tensor = access->operands.items[0];
+    const Place *place = place_of(l, tensor);
+    return locate(l, place, place_position(l, place, tensor->type, access->indices.items),
+                  tensor->type.dtype);
+}
+
+void lower_read(Lowering *l, const Instr *read) {
+    const Value *result = read->results.items[0];
+    *scalar_of(l, result) = load(l, locate_element(l, read), result->type.dtype);
+}
+
+void lower_write(Lowering *l, const Instr *write) {
+    Access at = locate_element(l, write);
+    Step *value = lower_value(l, write->operands.items[1]);
+    DType t = value->dtype, wide = dtype_is_half(t) ? DT_F32 : t;
+    if (write->flag) {
+        Step *old = emit_cast(l->e, load(l, at, t), wide);
+        value = emit_cast(
+            l->e,
+            emit_binary(l->e, t == DT_BOOL ? OP_OR : OP_ADD, old, emit_cast(l->e, value, wide)), t);
+    }
+    store(l, at, value);
+}

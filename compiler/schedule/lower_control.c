@@ -1,0 +1,228 @@
+// Lowers blocks, branches, loops and updates. Where lanes disagree, a branch runs both sides under
+// masks, and a loop runs until no lane is left.
+#include "schedule/lower.h"
+
+#include "ir/nest.h"
+
+static Step *new_variable(Lowering *l, const Value *value) {
+    return value->type.rank ? emit_var(l->e, DT_PTR, 1)
+                            : emit_var(l->e, value->type.dtype, lanes_for(l, value));
+}
+
+static StepList new_variables(Lowering *l, ValueList values) {
+    StepList variables = {0};
+    VEC_EACH (value, values) VEC_PUSH(l->c, variables, new_variable(l, value));
+    return variables;
+}
+
+static void bind_results(Lowering *l, Scope *scope, const Instr *instr, StepList variables) {
+    for (int i = 0; i < variables.count; i++) {
+        const Value *result = instr->results.items[i];
+        Step *value = emit_get(l->e, variables.items[i]);
+        if (result->type.rank)
+            scope_adopt(l, scope, result, value);
+        else
+            *scalar_of(l, result) = value;
+    }
+}
+
+StepList lower_yields(Lowering *l, Scope *scope) {
+    StepList steps = {0};
+    VEC_EACH (yield, scope->block->yields)
+        VEC_PUSH(l->c, steps,
+                 yield->type.rank ? scope_take(l, scope, yield, true) : lower_value(l, yield));
+    scope_free_dead(l, scope);
+    return steps;
+}
+
+// Sets the variables to the values, in the lanes of `mask` (NULL is all).
+static void assign(Lowering *l, StepList variables, Step *const *values, Step *mask) {
+    for (int i = 0; i < variables.count; i++) {
+        Step *var = variables.items[i];
+        emit_set(l->e, var,
+                 mask ? emit_select(l->e, mask, values[i], emit_get(l->e, var)) : values[i]);
+    }
+}
+
+static StepList run_block(Lowering *l, const Block *block, ValueList owned) {
+    Scope scope = lower_block(l, block, owned);
+    return lower_yields(l, &scope);
+}
+
+// Whether it is harmless, and cheaper than asking, to run the block when no lane wants it.
+static bool may_run_idle(const Lowering *l, const Block *block) {
+    enum { CHEAP_CYCLES = 12 };
+    VEC_EACH (instr, block->instrs) {
+        if (instr->blocks[0] || instr->traits & MAY_FAIL) return false;
+        if (instr->kind != IR_READ || !(instr->traits & MAY_MISBEHAVE)) continue;
+        if (!index_varies(l, access_position(l->algebra, instr))) return false;
+    }
+    return block_cycles(block) <= CHEAP_CYCLES;
+}
+
+static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, StepList variables) {
+    Emitter *e = l->e;
+    Step *outer_mask = l->lanes.mask;
+    VEC_EACH (var, variables) emit_set(e, var, emit_number(e, var->dtype, 0));
+    for (int side = 1; side >= 0; side--) {
+        const Block *block = branch->blocks[side];
+        l->lanes.mask = emit_both(e, outer_mask, side ? emit_not(e, condition) : condition);
+        Region any = may_run_idle(l, block) ? (Region){NULL, e->body}
+                                            : emit_if(e, emit_any(e, l->lanes.mask));
+        assign(l, variables, run_block(l, block, (ValueList){0}).items, side ? NULL : condition);
+        emit_end(e, any);
+    }
+    l->lanes.mask = outer_mask;
+}
+
+static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
+    Step *condition = lower_value(l, branch->operands.items[0]);
+    StepList variables = new_variables(l, branch->results);
+    if (condition->lanes > 1) {
+        lower_masked_if(l, branch, condition, variables);
+    } else {
+        ValueList dying = scope_hand_over(l, scope);
+        Region region = emit_if(l->e, condition);
+        assign(l, variables, run_block(l, branch->blocks[0], dying).items, NULL);
+        emit_else(l->e, region);
+        assign(l, variables, run_block(l, branch->blocks[1], dying).items, NULL);
+        emit_end(l->e, region);
+    }
+    bind_results(l, scope, branch, variables);
+}
+
+typedef struct {
+    const Value *value;
+    int count;
+} Search;
+
+static void count_use(void *data, Value *used) {
+    Search *search = data;
+    search->count += used == search->value;
+}
+
+static bool is_used_once(const Instr *instr, const Value *value) {
+    Search search = {value, 0};
+    instr_visit_uses(instr, count_use, &search);
+    return search.count == 1;
+}
+
+static StepList start_carried(Lowering *l, Scope *scope, const Instr *loop) {
+    StepList variables = new_variables(l, loop->results);
+    for (int i = 0; i < variables.count; i++) {
+        const Value *first = loop->operands.items[i];
+        emit_set(l->e, variables.items[i],
+                 first->type.rank ? scope_take(l, scope, first, is_used_once(loop, first))
+                                  : lower_value(l, first));
+    }
+    return variables;
+}
+
+// Returns the step's yields: whether to go on, and the next values.
+static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList variables) {
+    const Block *body = loop->blocks[0];
+    ValueList owned = {0};
+    *scalar_of(l, nest_axis(loop)) = step;
+    for (int i = 0; i < variables.count; i++) {
+        Value *param = body->params.items[i + 1];
+        Step *value = emit_get(l->e, variables.items[i]);
+        if (param->type.rank) VEC_PUSH(l->c, owned, param);
+        if (param->type.rank)
+            *place_of(l, param) = (Place){.address = value};
+        else
+            *scalar_of(l, param) = value;
+    }
+    return run_block(l, body, owned);
+}
+
+static void lower_masked_loop(Lowering *l, const Instr *loop, Step *limit, StepList variables) {
+    Emitter *e = l->e;
+    Step *outer_mask = l->lanes.mask;
+    Step *live =
+        emit_var_from(e, outer_mask ? outer_mask : emit_number(e, DT_BOOL, 1), l->lanes.count);
+    Region region = emit_count(e, limit->lanes == 1 ? limit : emit_int(e, INT64_MAX));
+    Step *mask = emit_get(e, live);
+    if (limit->lanes > 1) mask = emit_both(e, mask, emit_binary(e, OP_LT, region.step, limit));
+    emit_break_if(e, emit_not(e, emit_any(e, mask)));
+    l->lanes.mask = mask;
+    StepList yields = run_step(l, loop, region.step, variables);
+    assign(l, variables, yields.items + 1, mask);
+    emit_set(e, live, emit_both(e, mask, yields.items[0]));
+    emit_end(e, region);
+    l->lanes.mask = outer_mask;
+}
+
+static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
+    Emitter *e = l->e;
+    StepList variables = start_carried(l, scope, loop);
+    Step *limit =
+        loop->indices.count ? lower_index(l, loop->indices.items[0]) : emit_int(e, INT64_MAX);
+    if (l->lanes.plan && l->lanes.count > 1 && plan_varies(l->lanes.plan, loop)) {
+        lower_masked_loop(l, loop, limit, variables);
+    } else {
+        Region region = emit_count(e, limit);
+        StepList yields = run_step(l, loop, region.step, variables);
+        assign(l, variables, yields.items + 1, NULL);
+        emit_break_if(e, emit_not(e, yields.items[0]));
+        emit_end(e, region);
+    }
+    bind_results(l, scope, loop, variables);
+}
+
+static void lower_update(Lowering *l, Scope *scope, const Instr *update) {
+    const Block *body = update->blocks[0];
+    Step *address =
+        scope_take(l, scope, update->operands.items[0], !update_has_hazard(l->algebra, update));
+    *place_of(l, body->params.items[0]) = (Place){.address = address};
+    run_block(l, body, (ValueList){0});
+    scope_adopt(l, scope, update->results.items[0], address);
+}
+
+static void lower_table(Lowering *l, const Instr *table) {
+    const Value *tensor = table->results.items[0];
+    Step *address = emit_data(l->host, table->data, lower_bytes(l, tensor->type)->constant.i);
+    *place_of(l, tensor) = (Place){.address = address};
+}
+
+void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
+    switch (instr->kind) {
+    case IR_CONST:
+    case IR_INDEX:
+    case IR_NONNEG: break;
+    case IR_TABLE: lower_table(l, instr); break;
+    case IR_OP:
+    case IR_CAST:
+    case IR_NARROW: lower_operation(l, instr); break;
+    case IR_READ: lower_read(l, instr); break;
+    case IR_WRITE: lower_write(l, instr); break;
+    case IR_UPDATE: lower_update(l, scope, instr); break;
+    case IR_IF: lower_if(l, scope, instr); break;
+    case IR_LOOP:
+        if (!in_host(l) || !launch_loop(l, scope, instr)) lower_loop(l, scope, instr);
+        break;
+    case IR_NEST:
+        VEC_EACH (result, instr->results)
+            if (result->type.rank && !tensor_destination(result)) scope_allocate(l, scope, result);
+        if (!in_host(l) || !launch_nest(l, instr)) lower_nest(l, instr);
+        break;
+    case IR_TRANSFER:
+    case IR_ARGSORT:
+    case IR_CHECK:
+    case IR_PRINT:
+    case IR_FORMAT:
+    case IR_SAME_TEXT:
+    case IR_LOAD:
+    case IR_SAVE:
+    case IR_EXISTS: lower_effect(l, scope, instr); break;
+    }
+}
+
+Scope lower_block(Lowering *l, const Block *block, ValueList owned) {
+    Scope scope = scope_begin(l, block, owned);
+    scope_free_dead(l, &scope);
+    for (scope.position = 0; scope.position < block->instrs.count; scope.position++) {
+        lower_instr(l, &scope, block->instrs.items[scope.position]);
+        scope_free_dead(l, &scope);
+    }
+    return scope;
+}

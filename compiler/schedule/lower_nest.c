@@ -1,0 +1,247 @@
+// Lowers a nest to loops, by its plan.
+//
+// The range is cut into segments where a guard changes or a long sum has filled a block. A segment
+// is a loop of whole steps, `lanes * unroll` wide, and then a loop over what is left.
+#include "schedule/lower.h"
+
+#include "ir/nest.h"
+#include "schedule/accumulate.h"
+
+// A sum of floats moves into an f64 total after this many steps, which keeps its error near that of
+// a pairwise sum.
+enum { BLOCK_STEPS = 128 };
+
+// The state behind one result.
+typedef struct {
+    Accumulator whole, rest; // For the two loops of a segment.
+    Step *total;             // Of the finished blocks, or NULL.
+} Running;
+
+typedef struct {
+    Lowering *l;
+    const Plan *plan;
+    const Instr *nest; // The innermost.
+    int width;
+    bool has_whole, has_rest, is_blocked;
+    Place *places; // For each result, where one step's part of it goes.
+    Running *running;
+} Loop;
+
+static bool has_own_lanes(const Loop *loop) { return loop->plan->lanes > 1; }
+
+static bool is_below(Algebra *a, const Index *x, int64_t limit) {
+    return index_nonnegative(a, index_sub(a, index_const(a, limit - 1), x));
+}
+
+static bool is_float_sum(const Instr *nest, int position) {
+    return nest->combines.items[position] == COMBINE_SUM &&
+           dtype_is_float(nest->results.items[position]->type.dtype);
+}
+
+static void begin_result(Loop *loop, int position) {
+    Lowering *l = loop->l;
+    const Plan *plan = loop->plan;
+    const Value *result = plan->nests[0]->results.items[position];
+    Combine how = loop->nest->combines.items[position];
+    if (!combine_reduces(how)) {
+        Place place = *place_of(l, result);
+        for (int i = 0; i < plan->count; i++)
+            place = place_part(l, &place, plan->nests[i]->results.items[position]->type,
+                               plan->nests[i]);
+        loop->places[position] = place;
+    }
+    if (combine_collects(how)) return;
+    DType t = loop->nest->blocks[0]->yields.items[position]->type.dtype;
+    if (combine_scans(how) && dtype_is_float(t)) t = DT_F64;
+    DType positions = is_below(l->algebra, plan->extent, 1 << 30) ? DT_I32 : DT_I64;
+    Running *running = &loop->running[position];
+    int lanes = has_own_lanes(loop) ? plan->lanes : lanes_for(l, result);
+    if (loop->has_whole)
+        running->whole = accumulator_begin(l->e, how, t, positions, lanes * plan->unroll);
+    if (loop->has_rest)
+        running->rest = accumulator_begin(l->e, how, t, positions, plan->tail_lanes);
+    if (loop->is_blocked && is_float_sum(loop->nest, position))
+        running->total =
+            emit_var_from(l->e, emit_number(l->e, DT_F64, 0), has_own_lanes(loop) ? 1 : lanes);
+}
+
+static void accumulate(Loop *loop, int position, Accumulator variables) {
+    Lowering *l = loop->l;
+    const Value *term = loop->nest->blocks[0]->yields.items[position];
+    Step *mask = has_own_lanes(loop) ? l->lanes.mask : NULL, *step = NULL;
+    if (variables.position) {
+        step = emit_cast(l->e, *scalar_of(l, loop->plan->axis), variables.position->dtype);
+        if (has_own_lanes(loop))
+            step = emit_binary(l->e, OP_ADD, step, emit_iota(l->e, step->dtype, l->lanes.count));
+    }
+    bool is_product = is_float_sum(loop->nest, position) && value_op(term, OP_MUL);
+    Step *first = lower_value(l, is_product ? term->def->operands.items[0] : term);
+    Step *second = is_product ? lower_value(l, term->def->operands.items[1]) : NULL;
+    accumulator_add(l->e, variables, first, second, step, mask);
+    if (combine_scans(variables.how))
+        place_store(l, &loop->places[position],
+                    emit_cast(l->e, emit_get(l->e, variables.value), term->type.dtype));
+}
+
+static void run_step(Loop *loop, Step *at, bool is_rest) {
+    Lowering *l = loop->l;
+    const Block *body = loop->nest->blocks[0];
+    *scalar_of(l, loop->plan->axis) = at;
+    for (int i = 0; i < body->yields.count; i++) {
+        const Value *yield = body->yields.items[i];
+        if (yield->type.rank && tensor_destination(yield) == loop->nest)
+            *place_of(l, yield) = loop->places[i];
+    }
+    Scope scope = lower_block(l, body, (ValueList){0});
+    for (int i = 0; i < body->yields.count; i++) {
+        const Value *yield = body->yields.items[i];
+        if (!combine_collects(loop->nest->combines.items[i]))
+            accumulate(loop, i, is_rest ? loop->running[i].rest : loop->running[i].whole);
+        else if (!yield->type.rank)
+            place_store(l, &loop->places[i], lower_value(l, yield));
+        else if (tensor_destination(yield) != loop->nest)
+            lower_copy(l, yield, place_address(l, &loop->places[i], yield->type.dtype));
+    }
+    scope_free_dead(l, &scope);
+}
+
+static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
+    Lowering *l = loop->l;
+    int lanes = is_rest ? loop->plan->tail_lanes : loop->width;
+    Region region = emit_for(l->e, start, end, lanes);
+    l->lanes = (Lanes){loop->plan, lanes, NULL};
+    if (is_rest && lanes > 1)
+        l->lanes.mask = emit_first_lanes(l->e, emit_binary(l->e, OP_SUB, end, region.step), lanes);
+    run_step(loop, region.step, is_rest);
+    l->lanes = (Lanes){0};
+    emit_end(l->e, region);
+}
+
+static void run_segment(Loop *loop, Range range) {
+    Emitter *e = loop->l->e;
+    if (range.is_one_step) {
+        run_step(loop, range.start, false);
+    } else if (!has_own_lanes(loop)) {
+        Region region = emit_for(e, range.start, range.end, 1);
+        run_step(loop, region.step, false);
+        emit_end(e, region);
+    } else {
+        Step *middle = loop->has_whole ? range.end : range.start;
+        if (loop->has_whole && loop->has_rest) {
+            Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
+            middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
+        }
+        if (loop->has_whole) run_lanes(loop, range.start, middle, false);
+        if (loop->has_rest) run_lanes(loop, middle, range.end, true);
+    }
+}
+
+// What the two accumulators of a result hold together.
+static Accumulator gather(Loop *loop, const Running *running) {
+    Emitter *e = loop->l->e;
+    Accumulator all = accumulator_get(e, loop->has_whole ? running->whole : running->rest);
+    if (!has_own_lanes(loop)) return all;
+    if (loop->has_whole && loop->has_rest) {
+        all = accumulator_fold(e, all, loop->plan->tail_lanes);
+        all = accumulator_join(e, all, accumulator_get(e, running->rest));
+    }
+    return accumulator_fold(e, all, 1);
+}
+
+static void finish_block(Loop *loop) {
+    Emitter *e = loop->l->e;
+    for (int i = 0; i < loop->nest->results.count; i++) {
+        const Running *running = &loop->running[i];
+        if (!running->total) continue;
+        Step *block = emit_cast(e, gather(loop, running).value, DT_F64);
+        emit_set(e, running->total, emit_binary(e, OP_ADD, emit_get(e, running->total), block));
+        if (loop->has_whole) accumulator_clear(e, running->whole);
+        if (loop->has_rest) accumulator_clear(e, running->rest);
+    }
+}
+
+// Settles the guard for the segment that begins at `start`, and gives the step at which it changes.
+static Step *settle_guard(Loop *loop, const Value *guard, Step *start) {
+    Lowering *l = loop->l;
+    Algebra *a = l->algebra;
+    Value *axis = loop->plan->axis;
+    const Index *x = guard->def->indices.items[0];
+    *scalar_of(l, axis) = start;
+    *scalar_of(l, guard) = NULL;
+    *scalar_of(l, guard) = lower_value(l, guard);
+    int64_t stride = index_stride(a, x, axis)->constant;
+    const Index *at_zero = index_substitute(a, x, axis, index_const(a, 0));
+    if (stride > 0) return lower_index(l, index_ceil_div(a, index_scale(a, at_zero, -1), stride));
+    return lower_index(l, index_offset(a, index_div(a, at_zero, index_const(a, -stride)), 1));
+}
+
+static void run_segments(Loop *loop, Range range) {
+    Emitter *e = loop->l->e;
+    Step *next = emit_var_from(e, range.start, 1);
+    Region region = emit_count(e, emit_int(e, INT64_MAX));
+    Step *start = emit_get(e, next), *end = range.end;
+    emit_break_if(e, emit_binary(e, OP_LE, range.end, start));
+    if (loop->is_blocked)
+        end = emit_binary(e, OP_MIN, end,
+                          emit_with(e, OP_ADD, start, (int64_t)BLOCK_STEPS * loop->width));
+    VEC_EACH (guard, loop->plan->guards) {
+        Step *change = settle_guard(loop, guard, start);
+        Step *is_ahead = emit_binary(e, OP_LT, start, change);
+        end = emit_select(e, is_ahead, emit_binary(e, OP_MIN, end, change), end);
+    }
+    run_segment(loop, (Range){start, end, false});
+    finish_block(loop);
+    emit_set(e, next, end);
+    emit_end(e, region);
+    VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
+}
+
+static Loop begin_loop(Lowering *l, const Plan *plan) {
+    Algebra *a = l->algebra;
+    Loop loop = {
+        .l = l, .plan = plan, .nest = plan_innermost(plan), .width = plan->lanes * plan->unroll};
+    int count = loop.nest->results.count;
+    bool divides = index_is(index_mod(a, plan->extent, index_const(a, loop.width)), 0);
+    loop.has_rest = has_own_lanes(&loop) && (plan->guards.count || !divides);
+    loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
+    for (int i = 0; i < count; i++) loop.is_blocked |= is_float_sum(loop.nest, i);
+    loop.is_blocked =
+        loop.is_blocked && !is_below(a, plan->extent, (int64_t)2 * BLOCK_STEPS * loop.width + 1);
+    loop.places = NEW_ARRAY(l->c, Place, count);
+    loop.running = NEW_ARRAY(l->c, Running, count);
+    for (int i = 0; i < plan->count; i++)
+        *scalar_of(l, nest_axis(plan->nests[i])) = emit_int(l->e, 0);
+    for (int i = 0; i < count; i++) begin_result(&loop, i);
+    return loop;
+}
+
+static void end_loop(Loop *loop) {
+    Lowering *l = loop->l;
+    for (int i = 0; i < loop->nest->results.count; i++) {
+        const Value *result = loop->plan->nests[0]->results.items[i];
+        if (result->type.rank) continue;
+        const Running *running = &loop->running[i];
+        Accumulator all = running->total ? (Accumulator){.value = emit_get(l->e, running->total)}
+                                         : gather(loop, running);
+        *scalar_of(l, result) =
+            emit_cast(l->e, all.position ? all.position : all.value, result->type.dtype);
+    }
+}
+
+void lower_nest(Lowering *l, const Instr *nest) {
+    bool is_plain = in_host(l) || l->lanes.plan;
+    if (!is_plain && lower_product(l, nest)) return;
+    Plan plain = in_host(l) ? plan_single(nest)
+                 : is_plain ? plan_without_lanes(l->algebra, nest)
+                            : (Plan){0};
+    Loop loop = begin_loop(l, is_plain ? &plain : plan_nest(&l->planner, nest));
+    const Index *extent = loop.plan->extent;
+    const Range *shared = map_get(&l->ranges, nest);
+    Range range =
+        shared ? *shared : (Range){emit_int(l->e, 0), lower_index(l, extent), index_is(extent, 1)};
+    if (loop.is_blocked || loop.plan->guards.count)
+        run_segments(&loop, range);
+    else
+        run_segment(&loop, range);
+    end_loop(&loop);
+}

@@ -1,0 +1,184 @@
+// Lowers scalars. Constants, indices and conditions on indices are lowered where they are used, so
+// a kernel sees them whole and nothing is spent on those that only form addresses.
+#include "schedule/lower.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_lanes(const Lowering *l) { return l->lanes.plan && l->lanes.count > 1; }
+
+bool index_varies(const Lowering *l, const Index *x) {
+    return has_lanes(l) && plan_index_varies(l->lanes.plan, x);
+}
+
+static double magnitude(const Index *x);
+
+static double atom_magnitude(const Atom *atom) {
+    if (atom->kind != ATOM_VALUE) return fmax(magnitude(atom->left), magnitude(atom->right));
+    const Value *value = atom->value;
+    return value->low && value->high ? fmax(magnitude(value->low), magnitude(value->high))
+                                     : INFINITY;
+}
+
+// A bound on every part of `x`.
+static double magnitude(const Index *x) {
+    double sum = fabs((double)x->constant);
+    for (int t = 0; t < x->term_count; t++) {
+        double product = fabs((double)x->terms[t].coefficient);
+        for (int i = 0; i < x->terms[t].degree; i++)
+            product *= atom_magnitude(x->terms[t].atoms[i]);
+        sum += product;
+    }
+    return sum;
+}
+
+// A collapsed loop runs its axis beyond the axis's own range.
+static bool fits_in_i32(const Lowering *l, const Index *x) {
+    return magnitude(x) < 0x1p30 && magnitude(l->lanes.plan->extent) < 0x1p30 &&
+           (l->lanes.plan->count == 1 || magnitude(x) * magnitude(l->lanes.plan->extent) < 0x1p30);
+}
+
+// How a polynomial is evaluated: in which type, and whether for the first lane only.
+typedef struct {
+    DType dtype;
+    bool first_lane;
+} Manner;
+
+static Step *evaluate(Lowering *l, const Index *x, Manner manner);
+
+static Step *evaluate_variable(Lowering *l, const Value *value, Manner manner) {
+    Emitter *e = l->e;
+    if (!has_lanes(l) || value != l->lanes.plan->axis)
+        return emit_cast(e, lower_value(l, value), manner.dtype);
+    Step *first = emit_cast(e, *scalar_of(l, value), manner.dtype);
+    return manner.first_lane
+               ? first
+               : emit_binary(e, OP_ADD, first, emit_iota(e, manner.dtype, l->lanes.count));
+}
+
+static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
+    static const Op ops[] = {
+        [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
+    if (atom->kind == ATOM_VALUE) return evaluate_variable(l, atom->value, manner);
+    Step *left = evaluate(l, atom->left, manner), *right = evaluate(l, atom->right, manner);
+    // Rounding down needs no correction where nothing is negative.
+    bool is_unsigned = atom->kind <= ATOM_MOD && index_nonnegative(l->algebra, atom->left) &&
+                       index_nonnegative(l->algebra, atom->right);
+    DType t = !is_unsigned ? manner.dtype : manner.dtype == DT_I32 ? DT_U32 : DT_U64;
+    Step *result =
+        emit_binary(l->e, ops[atom->kind], emit_cast(l->e, left, t), emit_cast(l->e, right, t));
+    return emit_cast(l->e, result, manner.dtype);
+}
+
+static int atom_depth(const Atom *atom) {
+    if (atom->kind == ATOM_VALUE) return atom->value->block->depth;
+    int depth = 0;
+    for (int side = 0; side < 2; side++) {
+        const Index *x = side ? atom->right : atom->left;
+        for (int i = 0; i < x->value_count; i++)
+            if (x->values[i]->block->depth > depth) depth = x->values[i]->block->depth;
+    }
+    return depth;
+}
+
+static int term_depth(const Term *term) {
+    int depth = 0;
+    for (int i = 0; i < term->degree; i++)
+        if (atom_depth(term->atoms[i]) > depth) depth = atom_depth(term->atoms[i]);
+    return depth;
+}
+
+// Outer terms are added first, so that their sum can leave the inner loops.
+static Step *evaluate(Lowering *l, const Index *x, Manner manner) {
+    Emitter *e = l->e;
+    Step *sum = NULL;
+    for (int depth = 0, done = 0; done < x->term_count; depth++)
+        for (const Term *term = x->terms; term != x->terms + x->term_count; term++) {
+            if (term_depth(term) != depth) continue;
+            Step *product =
+                emit_with(e, OP_MUL, evaluate_atom(l, term->atoms[0], manner), term->coefficient);
+            for (int i = 1; i < term->degree; i++)
+                product = emit_binary(e, OP_MUL, product, evaluate_atom(l, term->atoms[i], manner));
+            sum = sum ? emit_binary(e, OP_ADD, sum, product) : product;
+            done++;
+        }
+    if (!sum) return emit_number(e, manner.dtype, x->constant);
+    return x->constant ? emit_with(e, OP_ADD, sum, x->constant) : sum;
+}
+
+Step *lower_first_lane(Lowering *l, const Index *x) {
+    return evaluate(l, x, (Manner){DT_I64, true});
+}
+
+Step *lower_offsets(Lowering *l, const Index *x) {
+    return evaluate(l, x,
+                    (Manner){index_varies(l, x) && fits_in_i32(l, x) ? DT_I32 : DT_I64, false});
+}
+
+Step *lower_index(Lowering *l, const Index *x) {
+    return emit_cast(l->e, lower_offsets(l, x), DT_I64);
+}
+
+// How `x` grows from lane to lane, if that is a small constant; otherwise 0.
+static int64_t small_lane_stride(Lowering *l, const Index *x) {
+    const Plan *plan = l->lanes.plan;
+    for (int i = 0; i < x->value_count; i++)
+        if (x->values[i] != plan->axis && plan_varies(plan, x->values[i])) return 0;
+    const Index *stride = index_stride(l->algebra, x, plan->axis);
+    return stride && index_is_const(stride) && fabs((double)stride->constant) < 0x1p20
+               ? stride->constant
+               : 0;
+}
+
+static Step *lower_nonnegative(Lowering *l, const Index *x) {
+    Emitter *e = l->e;
+    int64_t stride = index_varies(l, x) && !fits_in_i32(l, x) ? small_lane_stride(l, x) : 0;
+    Step *value;
+    if (stride) {
+        // Far from zero only the sign matters, so 32 bits do.
+        Step *first =
+            emit_with(e, OP_MAX, emit_with(e, OP_MIN, lower_first_lane(l, x), 1 << 30), -(1 << 30));
+        Step *growth = emit_with(e, OP_MUL, emit_iota(e, DT_I32, l->lanes.count), stride);
+        value = emit_binary(e, OP_ADD, emit_cast(e, first, DT_I32), growth);
+    } else {
+        value = lower_offsets(l, x);
+    }
+    return emit_binary(e, OP_LE, emit_number(e, value->dtype, 0), value);
+}
+
+static Step *lower_string(Lowering *l, const char *text) {
+    return emit_cast(l->host, emit_data(l->host, text, (int64_t)strlen(text) + 1), DT_STR);
+}
+
+Step *lower_value(Lowering *l, const Value *value) {
+    const Instr *def = value->def;
+    if (has_lanes(l) && value == l->lanes.plan->axis)
+        return evaluate_variable(l, value, (Manner){DT_I64, false});
+    if (*scalar_of(l, value)) return *scalar_of(l, value);
+    if (value_def(value, IR_INDEX)) return lower_index(l, def->indices.items[0]);
+    if (value_def(value, IR_NONNEG)) return lower_nonnegative(l, def->indices.items[0]);
+    if (!value_def(value, IR_CONST))
+        diag_internal(l->c, "%%%d is used before it is lowered", value->id);
+    return value->type.dtype == DT_STR ? lower_string(l, def->text)
+                                       : emit_const(l->e, value->type.dtype, def->constant);
+}
+
+// Few machines convert vectors of i64 to floats, so an index goes through i32 where it can.
+static Step *lower_cast(Lowering *l, const Value *x, DType to) {
+    const Index *index = value_def(x, IR_INDEX) ? x->def->indices.items[0] : NULL;
+    if (has_lanes(l) && x == l->lanes.plan->axis) index = index_var(l->algebra, (Value *)x);
+    return emit_cast(l->e, index ? lower_offsets(l, index) : lower_value(l, x), to);
+}
+
+void lower_operation(Lowering *l, const Instr *instr) {
+    const Value *result = instr->results.items[0];
+    if (instr->kind != IR_OP) {
+        *scalar_of(l, result) = lower_cast(l, instr->operands.items[0], result->type.dtype);
+        return;
+    }
+    Step *operands[3] = {0};
+    for (int i = 0; i < instr->operands.count; i++)
+        operands[i] = lower_value(l, instr->operands.items[i]);
+    *scalar_of(l, result) = emit_op(l->e, instr->op, operands);
+}

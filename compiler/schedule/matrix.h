@@ -1,0 +1,14 @@
+// Helper routines that move rectangles of elements. Each takes the destination and its row stride,
+// the source and its row stride, and then the destination's rows and columns.
+#ifndef TD_SCHEDULE_MATRIX_H
+#define TD_SCHEDULE_MATRIX_H
+
+#include "schedule/lower.h"
+
+Routine *matrix_copy(Lowering *l, DType dtype);
+Routine *matrix_transpose(Lowering *l, DType dtype);
+
+// The address of an element, in a matrix whose rows are `stride` elements apart.
+Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *column, DType dtype);
+
+#endif

@@ -1,0 +1,117 @@
+// The memory plan. Which block owns a tensor is known at compile time, so nothing counts
+// references: a tensor is freed right after its last use, or handed to the update, loop, branch or
+// caller that needs memory of its own. Small tensors that are only read live on the stack.
+#include "schedule/lower.h"
+
+#include "ir/nest.h"
+
+enum { LARGEST_ON_STACK = 16 << 10, STACK_BUDGET = 64 << 10 };
+
+typedef struct {
+    Compiler *c;
+    Scope *scope;
+    int *position;
+} Visit;
+
+static void note_use(void *data, Value *used) {
+    Visit *visit = data;
+    if (used->type.rank) map_put(visit->c, &visit->scope->last_uses, used, visit->position);
+}
+
+Scope scope_begin(Lowering *l, const Block *block, ValueList owned) {
+    Scope scope = {.block = block, .position = -1};
+    VEC_EACH (tensor, owned) VEC_PUSH(l->c, scope.owned, tensor);
+    bool has_tensors = owned.count;
+    VEC_EACH (instr, block->instrs)
+        VEC_EACH (result, instr->results) has_tensors |= result->type.rank > 0;
+    if (!has_tensors) return scope;
+    int *positions = NEW_ARRAY(l->c, int, block->instrs.count + 1);
+    for (int i = 0; i <= block->instrs.count; i++) {
+        Visit visit = {l->c, &scope, &positions[i]};
+        positions[i] = i;
+        if (i < block->instrs.count)
+            instr_visit_uses(block->instrs.items[i], note_use, &visit);
+        else
+            VEC_EACH (yield, block->yields) note_use(&visit, yield);
+    }
+    return scope;
+}
+
+static bool dies_here(const Scope *scope, const Value *tensor) {
+    const int *last = map_get(&scope->last_uses, tensor);
+    return !last || *last <= scope->position;
+}
+
+ValueList scope_hand_over(Lowering *l, Scope *scope) {
+    ValueList dying = {0};
+    int kept = 0;
+    VEC_EACH (tensor, scope->owned) {
+        if (dies_here(scope, tensor))
+            VEC_PUSH(l->c, dying, tensor);
+        else
+            scope->owned.items[kept++] = tensor;
+    }
+    scope->owned.count = kept;
+    return dying;
+}
+
+void lower_free(Lowering *l, Step *address) {
+    emit_runtime(l->e, "td_rt_free", DT_I64, STEPS(l->worker, address));
+}
+
+void scope_free_dead(Lowering *l, Scope *scope) {
+    ValueList dead = scope_hand_over(l, scope);
+    VEC_EACH (tensor, dead) lower_free(l, place_of(l, tensor)->address);
+}
+
+// -1 if it is too many to count.
+Step *lower_bytes(Lowering *l, Type type) {
+    Emitter *e = l->e;
+    Step *bytes = emit_int(e, dtype_bytes(type.dtype)), *roughly = emit_cast(e, bytes, DT_F64);
+    for (int axis = 0; axis < type.rank; axis++) {
+        Step *size = lower_index(l, type.sizes[axis]);
+        bytes = emit_binary(e, OP_MUL, bytes, size);
+        roughly = emit_binary(e, OP_MUL, roughly, emit_cast(e, size, DT_F64));
+    }
+    return emit_select(e, emit_with(e, OP_LT, roughly, INT64_C(1) << 62), bytes, emit_int(e, -1));
+}
+
+Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes) {
+    Step *site = lower_site(l, at, "");
+    Step *address = emit_runtime(l->e, "td_rt_alloc", DT_PTR, STEPS(l->worker, bytes, site));
+    emit_fail_if(l->e, emit_with(l->e, OP_EQ, emit_cast(l->e, address, DT_I64), 0));
+    return address;
+}
+
+void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address) {
+    *place_of(l, tensor) = (Place){.address = address};
+    VEC_PUSH(l->c, scope->owned, (Value *)tensor);
+}
+
+void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
+    Step *bytes = lower_bytes(l, tensor->type);
+    int64_t known = bytes->kind == STEP_CONST ? bytes->constant.i : -1;
+    const Use *use = uses_of(&l->uses, tensor);
+    if (l->lanes.plan) {
+        int lanes = l->lanes.count;
+        *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known * lanes), .lanes = lanes};
+    } else if (known >= 0 && known <= LARGEST_ON_STACK &&
+               l->e->stack_bytes + known <= STACK_BUDGET && use->count == use->reads.count) {
+        *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known)};
+    } else {
+        scope_adopt(l, scope, tensor, lower_allocation(l, tensor->def, bytes));
+    }
+}
+
+Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse) {
+    for (int i = 0; may_reuse && i < scope->owned.count; i++) {
+        if (scope->owned.items[i] != tensor || !dies_here(scope, tensor)) continue;
+        scope->owned.items[i] = scope->owned.items[--scope->owned.count];
+        return place_of(l, tensor)->address;
+    }
+    bool at_yields = scope->position == scope->block->instrs.count;
+    const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
+    Step *copy = lower_allocation(l, at, lower_bytes(l, tensor->type));
+    lower_copy(l, tensor, copy);
+    return copy;
+}

@@ -1,0 +1,309 @@
+// Chooses each nest's plan by estimating its cycles both ways: with the lanes along its own axis,
+// and as a plain loop around the best plans of the nests inside it.
+#include "schedule/plan.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    LOOP_CYCLES = 6,     // To enter and leave one.
+    FOLD_CYCLES = 14,    // To reduce the lanes of a vector.
+    MASKED_CYCLES = 6,   // What a masked step costs beyond a whole one.
+    SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
+    LONG_ENOUGH_TO_CUT = 128,
+    MOST_GUARDS = 8,
+};
+
+const Instr *tensor_destination(const Value *tensor) {
+    const Instr *owner = tensor->block->owner;
+    if (!value_def(tensor, IR_NEST) || !owner || owner->kind != IR_NEST) return NULL;
+    VEC_EACH (yield, tensor->block->yields)
+        if (yield == tensor) return owner;
+    return NULL;
+}
+
+// Whether the nest's results are dense: a tile of a larger tensor is not.
+static bool is_dense(const Instr *nest) {
+    VEC_EACH (result, nest->results) {
+        const Instr *outer = result->type.rank ? tensor_destination(result) : NULL;
+        if (outer && (outer->join_axis || !is_dense(outer))) return false;
+    }
+    return true;
+}
+
+typedef struct {
+    Algebra *algebra;
+    const Plan *plan;
+} Collapse;
+
+static bool is_own_axis(const Plan *plan, const Value *value) {
+    for (int i = 0; i < plan->count; i++)
+        if (value == nest_axis(plan->nests[i]) && !index_is(nest_extent(plan->nests[i]), 1))
+            return true;
+    return false;
+}
+
+static bool needs_separate_axes(const void *data, const Instr *instr) {
+    const Collapse *q = data;
+    const Plan *plan = q->plan;
+    VEC_EACH (operand, instr->operands)
+        if (is_own_axis(plan, operand)) return true;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (yield, instr->blocks[side]->yields)
+            if (is_own_axis(plan, yield)) return true;
+    if (instr->kind == IR_READ || instr->kind == IR_WRITE) {
+        const Value *tensor = instr->operands.items[0];
+        if (value_def(tensor, IR_NEST) && !is_dense(tensor->def)) return true;
+        return !joint_stride(q->algebra, access_position(q->algebra, instr), plan->nests,
+                             plan->count);
+    }
+    VEC_EACH (index, instr->indices)
+        for (int i = 0; i < index->value_count; i++)
+            if (is_own_axis(plan, index->values[i])) return true;
+    return false;
+}
+
+static bool continues(const Instr *outer, const Instr *inner) {
+    if (!inner || outer->blocks[0]->instrs.count != 1 || index_inside(nest_extent(inner), outer))
+        return false;
+    for (int i = 0; i < outer->combines.count; i++) {
+        Combine how = outer->combines.items[i];
+        if (outer->blocks[0]->yields.items[i] != inner->results.items[i] ||
+            inner->combines.items[i] != how)
+            return false;
+        if (how == COMBINE_CONCAT || how > COMBINE_MAX) return false;
+    }
+    return true;
+}
+
+Plan plan_single(const Instr *nest) {
+    Plan plan = {.nests = {nest}, .count = 1, .axis = nest_axis(nest), .extent = nest_extent(nest)};
+    plan.lanes = plan.unroll = plan.tail_lanes = 1;
+    return plan;
+}
+
+Plan plan_without_lanes(Algebra *a, const Instr *nest) {
+    Plan plan = plan_single(nest);
+    while (plan.count < MAX_RANK && is_dense(nest)) {
+        const Instr *inner = nest_inner(plan_innermost(&plan));
+        if (!continues(plan_innermost(&plan), inner) || contraction_within(a->c, inner)) break;
+        Plan longer = plan;
+        longer.nests[longer.count++] = inner;
+        longer.extent = index_mul(a, plan.extent, nest_extent(inner));
+        if (!index_is(nest_extent(inner), 1)) longer.axis = nest_axis(inner);
+        bool is_trivial = index_is(nest_extent(inner), 1) || index_is(plan.extent, 1);
+        if (!is_trivial && instr_any(inner, needs_separate_axes, &(Collapse){a, &longer})) break;
+        plan = longer;
+    }
+    return plan;
+}
+
+static double plan_steps(const Plan *plan) { return fmax(index_estimate(plan->extent), 1); }
+
+static void add_guards(Algebra *a, Plan *plan, const Value *condition) {
+    const Instr *def = condition->def, *nest = plan->nests[0];
+    if (!def || !instr_contains(nest, condition->block)) return;
+    if (value_op(condition, OP_AND) || value_op(condition, OP_OR) || value_op(condition, OP_NOT))
+        VEC_EACH (part, def->operands) add_guards(a, plan, part);
+    if (def->kind != IR_NONNEG || plan->guards.count == MOST_GUARDS) return;
+    const Index *x = def->indices.items[0], *stride = index_stride(a, x, plan->axis);
+    if (!stride || !index_is_const(stride) || !stride->constant) return;
+    for (int i = 0; i < x->value_count; i++) {
+        const Value *value = x->values[i];
+        if (value != plan->axis && (!value->low || instr_contains(nest, value->block))) return;
+    }
+    VEC_EACH (guard, plan->guards)
+        if (guard == condition) return;
+    VEC_PUSH(a->c, plan->guards, (Value *)condition);
+}
+
+static void find_guards(Algebra *a, Plan *plan, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind == IR_IF) add_guards(a, plan, instr->operands.items[0]);
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_guards(a, plan, instr->blocks[side]);
+    }
+}
+
+// What the loop's body holds, as far as lanes care.
+typedef struct {
+    Algebra *algebra;
+    const Machine *machine;
+    const Plan *plan;
+    int widest, narrowest_access; // In bytes.
+    int accumulators;
+    double straight_cycles; // Of its code, with each inner loop counted once.
+} Survey;
+
+static void survey_type(Survey *s, DType t, bool in_memory) {
+    int bytes = dtype_bytes(t);
+    if (bytes > s->widest) s->widest = bytes;
+    if (in_memory && bytes < s->narrowest_access) s->narrowest_access = bytes;
+}
+
+static void survey_results(Survey *s, const Instr *nest) {
+    for (int i = 0; i < nest->results.count; i++) {
+        Combine how = nest->combines.items[i];
+        survey_type(s, nest->blocks[0]->yields.items[i]->type.dtype, !combine_reduces(how));
+        s->accumulators +=
+            !combine_collects(how) + (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX);
+    }
+}
+
+static void survey_block(Survey *s, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            survey_block(s, instr->blocks[side]);
+        if (!instr->blocks[0]) s->straight_cycles += instr_cycles(instr);
+        if (instr->kind == IR_NEST) survey_results(s, instr);
+        if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
+        if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
+        if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
+        VEC_EACH (result, instr->results)
+            if (plan_varies(s->plan, result))
+                survey_type(s, result->type.dtype, instr->kind == IR_READ);
+    }
+}
+
+static double registers(const Survey *s, DType t) {
+    return fmax((double)s->plan->lanes * dtype_bytes(t) / s->machine->vector_bytes, 1);
+}
+
+static double strided_cycles(const Survey *s, const Index *stride, bool is_store) {
+    double lanes = s->plan->lanes;
+    if (stride && index_is(stride, 1)) return 1;
+    if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
+        return is_store && stride->constant != -1 ? 1.5 * lanes
+                                                  : 1.5 * (double)llabs(stride->constant);
+    return (is_store ? 2 : 1.25) * lanes;
+}
+
+static double access_cycles(const Survey *s, const Instr *access) {
+    const Plan *plan = s->plan;
+    const Index *position = access_position(s->algebra, access);
+    if (!plan_index_varies(plan, position)) return 1;
+    const Index *stride = index_stride(s->algebra, position, plan->axis);
+    for (int i = 0; i < position->value_count; i++)
+        if (position->values[i] != plan->axis && plan_varies(plan, position->values[i]))
+            stride = NULL;
+    return strided_cycles(s, stride, access->kind == IR_WRITE);
+}
+
+// A result that reaches the loop's own is stored with the lanes far apart.
+static double store_cycles(const Survey *s, const Value *tensor) {
+    const Index *apart = index_const(s->algebra, 1);
+    for (const Instr *outer; (outer = tensor_destination(tensor));
+         tensor = outer->results.items[0]) {
+        apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
+        if (outer == plan_innermost(s->plan)) return strided_cycles(s, apart, true);
+    }
+    return 1;
+}
+
+static double lane_block_cycles(const Survey *s, const Block *block);
+
+static double lane_cycles(const Survey *s, const Instr *instr) {
+    switch (instr->kind) {
+    case IR_READ:
+    case IR_WRITE: return access_cycles(s, instr);
+    case IR_IF: {
+        double a = lane_block_cycles(s, instr->blocks[0]),
+               b = lane_block_cycles(s, instr->blocks[1]);
+        return plan_varies(s->plan, instr->operands.items[0]) ? 2 + a + b : 1 + fmax(a, b);
+    }
+    case IR_NEST:
+    case IR_LOOP: {
+        double step = lane_block_cycles(s, instr->blocks[0]);
+        for (int i = 0; i < instr->results.count; i++) {
+            const Value *result = instr->results.items[i];
+            step += result->type.rank == 1 ? store_cycles(s, result) : !result->type.rank;
+        }
+        return LOOP_CYCLES + nest_steps(instr) * step;
+    }
+    case IR_OP: return instr_cycles(instr) * registers(s, VEC_LAST(instr->operands)->type.dtype);
+    default: return instr_cycles(instr);
+    }
+}
+
+static double lane_block_cycles(const Survey *s, const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs) cycles += lane_cycles(s, instr);
+    return cycles;
+}
+
+// Several vectors a step hide latency, until registers run out or the code takes long to compile.
+static int choose_unroll(const Survey *s) {
+    enum { TINY_BODY = 20, LARGE_BODY = 160 };
+    int unroll = s->straight_cycles <= TINY_BODY ? 4 : s->straight_cycles <= LARGE_BODY ? 2 : 1;
+    while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
+    // Folding the vectors of a reduction must not cost more than they save.
+    int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;
+    while (unroll > 1 && least_steps * unroll * s->plan->lanes > plan_steps(s->plan)) unroll /= 2;
+    return unroll;
+}
+
+// False if the loop cannot have lanes.
+static bool give_lanes(const Planner *planner, Plan *plan) {
+    const Instr *nest = plan_innermost(plan);
+    double steps = plan_steps(plan);
+    if (index_is_const(plan->extent) && plan->extent->constant < 2) return false;
+    if (plan->count == 1 && steps >= LONG_ENOUGH_TO_CUT)
+        find_guards(planner->algebra, plan, nest->blocks[0]);
+    if (contraction_within(planner->algebra->c, plan->nests[0]) ||
+        !find_varying(planner->algebra, plan))
+        return false;
+
+    Survey s = {planner->algebra, planner->machine, plan, .widest = 1, .narrowest_access = 8};
+    survey_results(&s, nest);
+    survey_block(&s, nest->blocks[0]);
+    // Wide values take two registers if there are narrower ones in memory.
+    int lane_bytes = s.widest == 8 && s.narrowest_access < 8 ? 4 : s.widest;
+    plan->lanes = s.machine->vector_bytes / lane_bytes;
+    while (index_is_const(plan->extent) && plan->lanes >= 2 * steps) plan->lanes /= 2;
+    plan->unroll = choose_unroll(&s);
+    bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
+    plan->tail_lanes = has_masks ? plan->lanes : 1;
+
+    double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
+    double rest = fmod(steps, plan->lanes);
+    double tail = !rest       ? 0
+                  : has_masks ? step + MASKED_CYCLES
+                              : rest * block_cycles(nest->blocks[0]);
+    plan->cycles = LOOP_CYCLES + floor(steps / plan->lanes) * step + tail;
+    VEC_EACH (how, nest->combines)
+        plan->cycles += combine_reduces(how) * FOLD_CYCLES * (how > COMBINE_MAX ? 2 : 1);
+    return true;
+}
+
+static double scalar_block_cycles(Planner *planner, const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs) {
+        double inside = 0;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            if (instr->kind != IR_NEST)
+                inside = fmax(inside, scalar_block_cycles(planner, instr->blocks[side]));
+        if (instr->kind == IR_NEST)
+            cycles += plan_nest(planner, instr)->cycles;
+        else if (instr->kind == IR_LOOP)
+            cycles += nest_steps(instr) * (inside + instr->results.count);
+        else
+            cycles += instr->blocks[0] ? 2 + inside : instr_cycles(instr);
+    }
+    return cycles;
+}
+
+const Plan *plan_nest(Planner *planner, const Instr *nest) {
+    const Plan *known = map_get(&planner->plans, nest);
+    if (known) return known;
+    Plan plain = plan_without_lanes(planner->algebra, nest), wide = plain;
+    double step =
+        scalar_block_cycles(planner, plan_innermost(&plain)->blocks[0]) + nest->results.count;
+    plain.cycles = LOOP_CYCLES + plan_steps(&plain) * step;
+    const Plan *best = give_lanes(planner, &wide) && wide.cycles < plain.cycles ? &wide : &plain;
+    best = compiler_copy(planner->algebra->c, best, sizeof *best);
+    map_put(planner->algebra->c, &planner->plans, nest, best);
+    return best;
+}

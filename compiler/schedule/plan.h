@@ -1,0 +1,49 @@
+// How each nest runs: which nests collapse into one loop, and which loop gets the lanes.
+#ifndef TD_SCHEDULE_PLAN_H
+#define TD_SCHEDULE_PLAN_H
+
+#include "ir/ir.h"
+#include "schedule/schedule.h"
+
+// One loop. Where several nests walk memory evenly, `axis` runs through all their steps and their
+// other axes stay at 0.
+typedef struct {
+    const Instr *nests[MAX_RANK];
+    int count;
+    Value *axis;
+    const Index *extent;
+    double cycles; // An estimate for the whole loop.
+
+    // The rest holds only if `lanes` is above 1.
+    int lanes, unroll;
+    int tail_lanes; // `lanes` if the steps left over run masked, or 1 if they run one by one.
+    Map varying;    // The values that differ between lanes; also the loops that lanes leave apart.
+    // Conditions that are linear in the axis. The loop is cut where they change, so that they are
+    // the same in every lane.
+    ValueList guards;
+} Plan;
+
+typedef struct {
+    Algebra *algebra;
+    const Machine *machine;
+    Map plans;
+} Planner;
+
+static inline const Instr *plan_innermost(const Plan *plan) { return plan->nests[plan->count - 1]; }
+
+// The fastest plan for a nest that is not inside a vectorised loop.
+const Plan *plan_nest(Planner *planner, const Instr *nest);
+
+// Plans for a plain loop: over the nest alone, and over as many nests as collapse.
+Plan plan_single(const Instr *nest);
+Plan plan_without_lanes(Algebra *a, const Instr *nest);
+
+// The nest that yields `tensor` straight into a larger result, or NULL if it has memory of its own.
+const Instr *tensor_destination(const Value *tensor);
+
+// Fills `varying`. Returns false if the loop's steps cannot run side by side in lanes.
+bool find_varying(Algebra *a, Plan *plan);
+bool plan_varies(const Plan *plan, const void *value_or_loop);
+bool plan_index_varies(const Plan *plan, const Index *x);
+
+#endif

@@ -1,0 +1,74 @@
+// Lowers a function to a host routine and its kernels.
+#include "schedule/lower.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *text;
+    Routine *routine;
+} Listed;
+
+static bool has_text(const void *item, const void *text) {
+    return !strcmp(((const Listed *)item)->text, text);
+}
+
+Routine *module_add(Lowering *l, Routine *routine, const char *name) {
+    const char *text = routine_text(l->c, routine);
+    uint64_t hash = hash_bytes(text, strlen(text));
+    Listed *listed = map_find(&l->routines, hash, has_text, text);
+    if (listed) return listed->routine;
+    routine->name = string_format(l->c, "%s%d", name, l->module->routines.count);
+    VEC_PUSH(l->c, l->module->routines, routine);
+    map_add(l->c, &l->routines, hash,
+            compiler_copy(l->c, &(Listed){text, routine}, sizeof(Listed)));
+    return routine;
+}
+
+static void take_arguments(Lowering *l, Step *arguments) {
+    ValueList params = l->function->body->params;
+    for (int i = 0; i < params.count; i++) {
+        const Value *param = params.items[i];
+        if (param->type.rank)
+            place_of(l, param)->address = emit_load_slot(l->e, arguments, i, DT_PTR);
+        else
+            *scalar_of(l, param) = emit_load_slot(l->e, arguments, i, param->type.dtype);
+    }
+}
+
+static void give_results(Lowering *l, Step *results, StepList values) {
+    int slot = 0;
+    for (int i = 0; i < values.count; i++) {
+        Type type = l->function->body->yields.items[i]->type;
+        emit_store_slot(l->e, results, slot++, values.items[i]);
+        for (int axis = 0; axis < type.rank; axis++)
+            emit_store_slot(l->e, results, slot++, lower_index(l, type.sizes[axis]));
+    }
+}
+
+KernelModule *schedule(const Function *f, const Machine *machine) {
+    Compiler *c = f->algebra->c;
+    Emitter host = emit_routine(c, ROUTINE_HOST);
+    Lowering l = {.c = c,
+                  .algebra = f->algebra,
+                  .function = f,
+                  .uses = uses_find(f),
+                  .planner = {.algebra = f->algebra, .machine = machine},
+                  .module = NEW(c, KernelModule),
+                  .host = &host,
+                  .e = &host,
+                  .worker = emit_param(&host, DT_PTR),
+                  .scalars = VALUE_TABLE(f, Step *),
+                  .places = VALUE_TABLE(f, Place)};
+    Step *arguments = emit_param(&host, DT_PTR), *results = emit_param(&host, DT_PTR);
+    take_arguments(&l, arguments);
+    ValueList writable = {0};
+    VEC_EACH (param, f->writable)
+        if (param->type.rank) VEC_PUSH(c, writable, param);
+    Scope scope = lower_block(&l, f->body, writable);
+    give_results(&l, results, lower_yields(&l, &scope));
+    host.routine->name = "host";
+    l.module->host = host.routine;
+    return l.module;
+}

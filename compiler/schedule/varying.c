@@ -1,0 +1,140 @@
+// Finds the values that differ between the lanes of a loop. Everything else is computed once for
+// all of them.
+#include "schedule/plan.h"
+
+#include "ir/nest.h"
+
+enum { LARGEST_LANE_SCRATCH = 64 };
+
+typedef struct {
+    Compiler *c;
+    Plan *plan;
+    int marked;
+} Finder;
+
+bool plan_varies(const Plan *plan, const void *value_or_loop) {
+    return map_get(&plan->varying, value_or_loop);
+}
+
+bool plan_index_varies(const Plan *plan, const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (plan_varies(plan, x->values[i])) return true;
+    return false;
+}
+
+static void mark(Finder *f, const void *value_or_loop) {
+    f->marked += !plan_varies(f->plan, value_or_loop);
+    map_put(f->c, &f->plan->varying, value_or_loop, value_or_loop);
+}
+
+static bool inputs_vary(const Plan *plan, const Instr *instr) {
+    VEC_EACH (operand, instr->operands)
+        if (plan_varies(plan, operand)) return true;
+    VEC_EACH (index, instr->indices)
+        if (plan_index_varies(plan, index)) return true;
+    return false;
+}
+
+static bool gives_numbers(const Instr *instr) {
+    VEC_EACH (result, instr->results)
+        if (result->type.rank || result->type.dtype == DT_STR) return false;
+    return true;
+}
+
+static bool visit_block(Finder *f, const Block *block);
+
+// Each lane has its own copy of a scratch tensor, so that must be small and of a fixed size.
+static bool fits_in_lanes(const Value *tensor) {
+    if (tensor_destination(tensor)) return true;
+    for (int axis = 0; axis < tensor->type.rank; axis++)
+        if (!index_is_const(tensor->type.sizes[axis])) return false;
+    return type_elements(tensor->type) <= LARGEST_LANE_SCRATCH;
+}
+
+static bool makes_own_rows(const Instr *nest) {
+    VEC_EACH (yield, nest->blocks[0]->yields)
+        if (yield->type.rank && tensor_destination(yield) != nest) return false;
+    return nest->indices.count == 1;
+}
+
+static bool visit_nest(Finder *f, const Instr *nest) {
+    const Block *body = nest->blocks[0];
+    if (inputs_vary(f->plan, nest) || !makes_own_rows(nest) || !visit_block(f, body)) return false;
+    for (int i = 0; i < nest->results.count; i++) {
+        const Value *result = nest->results.items[i];
+        if (result->type.rank && !fits_in_lanes(result)) return false;
+        if (result->type.rank || plan_varies(f->plan, body->yields.items[i])) mark(f, result);
+    }
+    return true;
+}
+
+static bool visit_if(Finder *f, const Instr *branch) {
+    for (int side = 0; side < 2; side++) {
+        if (!visit_block(f, branch->blocks[side])) return false;
+        for (int i = 0; i < branch->results.count; i++)
+            if (inputs_vary(f->plan, branch) ||
+                plan_varies(f->plan, branch->blocks[side]->yields.items[i]))
+                mark(f, branch->results.items[i]);
+    }
+    return true;
+}
+
+static bool visit_loop(Finder *f, const Instr *loop) {
+    const Block *body = loop->blocks[0];
+    if (loop->indices.count && plan_index_varies(f->plan, loop->indices.items[0])) mark(f, loop);
+    for (int before = -1; before != f->marked;) {
+        before = f->marked;
+        if (plan_varies(f->plan, body->yields.items[0])) mark(f, loop);
+        for (int i = 0; i < loop->results.count; i++) {
+            if (!plan_varies(f->plan, loop) && !plan_varies(f->plan, loop->operands.items[i]) &&
+                !plan_varies(f->plan, body->yields.items[i + 1]))
+                continue;
+            mark(f, body->params.items[i + 1]);
+            mark(f, loop->results.items[i]);
+        }
+        if (!visit_block(f, body)) return false;
+    }
+    return true;
+}
+
+static bool visit_instr(Finder *f, const Instr *instr) {
+    switch (instr->kind) {
+    case IR_NEST: return visit_nest(f, instr);
+    case IR_IF: return gives_numbers(instr) && visit_if(f, instr);
+    case IR_LOOP: return gives_numbers(instr) && visit_loop(f, instr);
+    case IR_WRITE: return true;
+    case IR_CHECK:
+        VEC_EACH (operand, instr->operands)
+            if (operand->type.rank && plan_varies(f->plan, operand)) return false;
+        return true;
+    case IR_NONNEG:
+        VEC_EACH (guard, f->plan->guards)
+            if (guard->def == instr) return true;
+        break;
+    case IR_CONST:
+    case IR_INDEX:
+    case IR_OP:
+    case IR_CAST:
+    case IR_NARROW:
+    case IR_READ: break;
+    default: return false;
+    }
+    if (inputs_vary(f->plan, instr)) mark(f, instr->results.items[0]);
+    return true;
+}
+
+static bool visit_block(Finder *f, const Block *block) {
+    VEC_EACH (instr, block->instrs)
+        if (!visit_instr(f, instr)) return false;
+    return true;
+}
+
+bool find_varying(Algebra *a, Plan *plan) {
+    const Instr *nest = plan_innermost(plan);
+    if (nest_scans(nest) || !makes_own_rows(nest)) return false;
+    for (int i = 0; i < plan->count; i++)
+        if (!nest_writes_apart(a, plan->nests[i])) return false;
+    Finder f = {.c = a->c, .plan = plan};
+    mark(&f, plan->axis);
+    return visit_block(&f, nest->blocks[0]);
+}

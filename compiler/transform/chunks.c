@@ -1,0 +1,66 @@
+#include "transform/chunks.h"
+
+static bool is_position(Combine how) { return how == COMBINE_ARGMIN || how == COMBINE_ARGMAX; }
+
+Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
+    Algebra *a = b->algebra;
+    const Index *count = index_div(a, index_offset(a, index_add(a, total, rows), -1), rows);
+    Chunks chunks = {.nest = ir_begin_nest(b, count, "chunk"), .rows = rows, .total = total};
+    chunks.nest->flag = true;
+    chunks.first = index_mul(a, index_var(a, nest_axis(chunks.nest)), rows);
+    chunks.count = index_min(a, index_sub(a, total, chunks.first), rows);
+    return chunks;
+}
+
+ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
+    Builder *b = &r->b;
+    Instr *nest = ir_begin_nest(b, chunks->count, nest_axis(old)->name);
+    rewrite_bind_axis(r, old,
+                      index_add(b->algebra, chunks->first, index_var(b->algebra, nest_axis(nest))));
+    rewrite_block(r, old->blocks[0]);
+    ValueList terms = rewrite_values(r, old->blocks[0]->yields);
+    for (int i = 0; i < terms.count; i++) ir_yield(b, nest, terms.items[i], old->combines.items[i]);
+    for (int i = 0; i < terms.count; i++) {
+        Combine how = old->combines.items[i];
+        if (is_position(how))
+            ir_yield(b, nest, terms.items[i], how == COMBINE_ARGMIN ? COMBINE_MIN : COMBINE_MAX);
+    }
+    nest->stays = true;
+    ValueList partials = ir_end_nest_here(b, nest);
+    for (int i = 0; i < terms.count; i++)
+        if (is_position(old->combines.items[i]))
+            partials.items[i] = ir_binary(b, OP_ADD, partials.items[i], ir_index(b, chunks->first));
+    return partials;
+}
+
+// The position that the winning chunk found. With no chunks at all, that is 0.
+static Value *winning_position(Builder *b, Value *positions, Value *winner, const Index *column) {
+    Instr *branch =
+        ir_begin_if(b, ir_nonnegative(b, index_offset(b->algebra, positions->type.sizes[0], -1)));
+    Value *found =
+        ir_read(b, positions, (const Index *[]){ir_as_index(b->algebra, winner), column});
+    return ir_end_if(b, branch, VALUES(b->c, found), VALUES(b->c, ir_int(b, DT_I64, 0))).items[0];
+}
+
+void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Index *column) {
+    Builder *b = &r->b;
+    int first = 0, extreme = old->combines.count, next = 0;
+    while (!combine_reduces(old->combines.items[first])) first++;
+    rewrite_locate(r, old);
+    Instr *nest = ir_begin_nest(b, partials.items[first]->type.sizes[0], "chunk");
+    const Index *at[] = {index_var(b->algebra, nest_axis(nest)), column};
+    for (int i = first; i < old->combines.count; i++) {
+        Combine how = old->combines.items[i];
+        if (combine_reduces(how))
+            ir_yield(b, nest, ir_read(b, partials.items[is_position(how) ? extreme++ : i], at),
+                     how);
+    }
+    ValueList totals = ir_end_nest(b, nest);
+    for (int i = first; i < old->combines.count; i++) {
+        if (!combine_reduces(old->combines.items[i])) continue;
+        Value *total = totals.items[next++];
+        if (is_position(old->combines.items[i]))
+            total = winning_position(b, partials.items[i], total, column);
+        rewrite_bind(r, old->results.items[i], total);
+    }
+}

@@ -1,0 +1,25 @@
+// Cuts a reduction into chunks, whose partial results are then reduced in turn.
+#ifndef TD_TRANSFORM_CHUNKS_H
+#define TD_TRANSFORM_CHUNKS_H
+
+#include "ir/rewrite.h"
+
+// A nest over the chunks of an axis, and the steps that its current chunk covers.
+typedef struct {
+    Instr *nest;
+    const Index *rows, *total;
+    const Index *first, *count;
+} Chunks;
+
+// `total` and `rows` are new indices, and `rows` is positive.
+Chunks chunks_begin(Builder *b, const Index *total, const Index *rows);
+
+// Copies the old nest for the steps of the current chunk. Gives a partial value for each result,
+// and after those the extreme value behind each argmin or argmax.
+ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old);
+
+// Binds the old nest's reduced results. `partials` are tensors of the values above, whose first
+// axis is the chunk; `column` is their second subscript, or NULL.
+void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Index *column);
+
+#endif

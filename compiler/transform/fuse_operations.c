@@ -1,0 +1,57 @@
+// Drops roundings that nobody else sees: a product that is only added becomes a multiply-add, and a
+// half float that is only widened again stays in f32.
+#include "transform/passes.h"
+
+#include "ir/rewrite.h"
+#include "ir/uses.h"
+
+static bool may_skip_rounding(const Uses *uses, const Value *value) {
+    return !value->def->flag && uses_of(uses, value)->count == 1;
+}
+
+// Which operand of a sum or a difference is a product that can be fused, or -1.
+static int fusable_side(const Uses *uses, const Instr *instr) {
+    if (instr->kind != IR_OP || (instr->op != OP_ADD && instr->op != OP_SUB)) return -1;
+    for (int side = 1; side >= 0; side--) {
+        const Value *x = instr->operands.items[side];
+        if (dtype_is_float(x->type.dtype) && value_op(x, OP_MUL) && x->block == instr->parent &&
+            may_skip_rounding(uses, x))
+            return side;
+    }
+    return -1;
+}
+
+static bool is_round_trip(const Uses *uses, const Instr *instr) {
+    if (instr->kind != IR_CAST || instr->results.items[0]->type.dtype != DT_F32) return false;
+    const Value *x = instr->operands.items[0];
+    return value_def(x, IR_NARROW) && may_skip_rounding(uses, x);
+}
+
+static bool can_fuse(const void *uses, const Instr *instr) {
+    return is_round_trip(uses, instr) || fusable_side(uses, instr) >= 0;
+}
+
+static void fuse(Rewriter *r, const Instr *instr) {
+    int side = fusable_side(r->pass, instr);
+    ValueList inner = rewrite_values(r, instr->operands.items[side > 0]->def->operands);
+    Value *result = inner.items[0];
+    if (side >= 0) {
+        Value *terms[] = {inner.items[0], inner.items[1],
+                          rewrite_value(r, instr->operands.items[!side])};
+        Value **subtracted = &terms[side ? 0 : 2];
+        if (instr->op == OP_SUB) *subtracted = ir_unary(&r->b, OP_NEG, *subtracted);
+        result = ir_op(&r->b, OP_FMA, terms);
+    }
+    rewrite_bind(r, instr->results.items[0], result);
+}
+
+static Function *fuse_once(const Function *f) {
+    Uses uses = uses_find(f);
+    return rewrite_where(f, can_fuse, fuse, &uses);
+}
+
+// Twice, because dropping a round trip may bring a product and a sum together.
+Function *fuse_operations(const Function *f) {
+    const Function *fused = fuse_once(f);
+    return fused == f ? (Function *)f : fuse_once(fused);
+}

@@ -1,0 +1,301 @@
+// Computes a tensor's elements where they are read, instead of storing them.
+//
+// Producers are judged from the last to the first, so that each knows where its readers will end up
+// and how often they will run. Blind substitution would make a softmax quadratic and a chain of
+// stencils exponential, so anything but a view must pay for itself.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+#include "ir/uses.h"
+
+#include <math.h>
+
+enum {
+    STORE_CYCLES = 7,    // What it costs to put a vector through memory, beside loading it.
+    SERIAL_CYCLES = 4,   // The most that may move into a loop that has neither lanes nor threads.
+    MOST_COPIED = 400,   // Instructions, over all the copies of one producer.
+    LARGEST_NEST = 1500, // Instructions.
+    LONGEST_CHAIN = 48,  // Producers inside one another in one round, which bounds the recursion.
+};
+
+// Where a producer's elements would be computed, summed over its reads.
+typedef struct {
+    double elements, copies;
+    int position, chain;
+    bool is_divided;   // Some subscript has a `//` or `%` of an axis.
+    bool is_serial;    // In a scan, a scatter or a loop.
+    bool in_product;   // In a contraction, or beside one that is moving in.
+    const Instr *home; // The stored nest that gets the first copy, or NULL.
+} Sites;
+
+typedef struct {
+    bool is_inlined, gets_reduction, gets_product;
+    int growth; // Instructions that are moving into it.
+    Sites sites;
+} Decision;
+
+typedef struct {
+    Compiler *c;
+    Algebra *algebra;
+    InlineLevel level;
+    Uses uses;
+    Decision *decisions; // By the nest's axis.
+    bool any;
+} Inliner;
+
+static Decision *decision_of(const Inliner *in, const Instr *nest) {
+    return &in->decisions[value_slot(in->uses.f, nest_axis(nest))];
+}
+
+// The nest that makes the rows of `nest`, if it does nothing else.
+static const Instr *row_nest(const Inliner *in, const Instr *nest) {
+    const Value *row = nest->blocks[0]->yields.items[0];
+    const Instr *inner = value_def(row, IR_NEST);
+    bool is_own = inner && inner->parent == nest->blocks[0] && uses_of(&in->uses, row)->count == 1;
+    return is_own && nest_is(inner, COMBINE_STACK) && !inner->flag ? inner : NULL;
+}
+
+// What it takes to compute one element.
+typedef struct {
+    double cycles;
+    bool is_view, is_light;
+} Element;
+
+static bool computes(const Instr *instr) {
+    return instr->kind != IR_CONST && instr->kind != IR_INDEX && instr->kind != IR_READ;
+}
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *root;
+    const Index *position;
+} OwnPosition;
+
+static bool looks_elsewhere(const void *data, const Instr *instr) {
+    const OwnPosition *own = data;
+    if (instr->kind == IR_READ) {
+        const Index *position = access_position(own->algebra, instr);
+        return index_inside(index_sub(own->algebra, position, own->position), own->root);
+    }
+    VEC_EACH (index, instr->indices)
+        if (index_inside(index, own->root)) return true;
+    VEC_EACH (operand, instr->operands)
+        if (!operand->def && instr_contains(own->root, operand->block)) return true;
+    return false;
+}
+
+// Whether it reads only at its own position, so that the divisions of a reshape cancel.
+static bool keeps_order(const Inliner *in, const Instr *root) {
+    const Index *axes[MAX_RANK];
+    Type type = root->results.items[0]->type;
+    int rank = 0;
+    for (const Instr *nest = root; nest; nest = row_nest(in, nest)) {
+        axes[rank++] = index_var(in->algebra, nest_axis(nest));
+        if (nest->blocks[0]->yields.items[0] == nest_axis(nest)) return false;
+    }
+    if (rank != type.rank) return false;
+    OwnPosition own = {in->algebra, root, index_flatten(in->algebra, axes, type.sizes, rank)};
+    return !instr_any(root, looks_elsewhere, &own);
+}
+
+// False if a row shares work among its elements: merging is for that.
+static bool describe(const Inliner *in, const Instr *root, Element *element) {
+    *element = (Element){.is_view = true, .is_light = true};
+    int reads = 0;
+    for (const Instr *nest = root, *inner; nest; nest = inner) {
+        inner = row_nest(in, nest);
+        const Value *row = nest->blocks[0]->yields.items[0];
+        if (!inner && row->type.rank && instr_contains(root, row->block)) return false;
+        bool is_last = true;
+        for (int axis = 0; axis < row->type.rank; axis++)
+            is_last &= index_is(row->type.sizes[axis], 1);
+        VEC_EACH (instr, nest->blocks[0]->instrs) {
+            if (instr == inner) continue;
+            bool is_light = instr_is_light(instr);
+            if (!is_light && !is_last) return false;
+            element->cycles += instr_cycles(instr);
+            element->is_light &= is_light;
+            element->is_view &= !computes(instr) && (reads += instr->kind == IR_READ) <= 1;
+        }
+    }
+    return true;
+}
+
+static bool divides_an_axis(const Index *x) {
+    for (int t = 0; t < x->term_count; t++)
+        for (int i = 0; i < x->terms[t].degree; i++) {
+            const Atom *atom = x->terms[t].atoms[i];
+            if (atom->kind != ATOM_DIV && atom->kind != ATOM_MOD) continue;
+            for (int v = 0; v < atom->left->value_count; v++)
+                if (!atom->left->values[v]->def && atom->left->values[v]->high) return true;
+        }
+    return false;
+}
+
+// Whether different steps of the nest read different elements.
+static bool reads_apart(Algebra *a, const Instr *read, const Instr *nest, const Block *from) {
+    VEC_EACH (subscript, read->indices) {
+        const Index *stride = index_stride(a, subscript, nest_axis(nest));
+        bool alone = stride && !index_is(stride, 0);
+        for (int i = 0; alone && i < subscript->value_count; i++) {
+            const Value *value = subscript->values[i];
+            alone = value == nest_axis(nest) || block_contains(value->block, from);
+        }
+        if (alone) return true;
+    }
+    return index_is(nest_extent(nest), 1);
+}
+
+// Takes on the fate of a producer that the read is in, and that is itself being inlined.
+static void follow(Sites *site, const Instr *producer, const Sites *next) {
+    site->elements *= next->elements / type_elements(producer->results.items[0]->type);
+    site->copies *= next->copies;
+    site->position = next->position;
+    site->chain = next->chain + 1;
+    site->is_divided |= next->is_divided;
+    site->is_serial |= next->is_serial;
+    site->in_product |= next->in_product;
+    site->home = next->home;
+}
+
+static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
+    Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
+    VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript);
+    bool is_one_to_one = true;
+    for (const Block *block = read->parent; block != producer->parent; block = block->parent) {
+        const Instr *owner = block->owner;
+        if (owner->kind != IR_NEST && owner->kind != IR_LOOP) continue;
+        site.elements *= nest_steps(owner);
+        is_one_to_one &= reads_apart(in->algebra, read, owner, producer->parent);
+        site.is_serial |=
+            owner->kind == IR_LOOP || nest_scans(owner) || !nest_writes_apart(in->algebra, owner);
+        if (owner->kind == IR_NEST) site.home = owner;
+    }
+    if (is_one_to_one)
+        site.elements = fmin(site.elements, type_elements(producer->results.items[0]->type));
+    for (const Block *block = read->parent; block != producer->parent; block = block->parent)
+        if (block->owner->kind == IR_NEST && decision_of(in, block->owner)->is_inlined)
+            follow(&site, block->owner, &decision_of(in, block->owner)->sites);
+    return site;
+}
+
+static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) {
+    Sites all = {0};
+    VEC_EACH (read, uses_of(&in->uses, producer->results.items[0])->reads) {
+        Sites site = site_of(in, read, producer);
+        all.elements += site.elements;
+        all.copies += site.copies;
+        if (site.position > all.position) all.position = site.position;
+        if (site.chain > all.chain) all.chain = site.chain;
+        all.is_divided |= site.is_divided;
+        all.is_serial |= site.is_serial;
+        all.in_product |= site.in_product;
+        if (!is_light && site.home)
+            all.in_product |=
+                decision_of(in, site.home)->gets_product || contraction_within(in->c, site.home);
+        if (!all.home) all.home = site.home;
+    }
+    return all;
+}
+
+// A contraction keeps its structure only under an element-wise consumer of its own shape.
+static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *sites) {
+    const Instr *read = uses_of(&in->uses, producer->results.items[0])->reads.items[0];
+    const Instr *nest = sites->home, *last = NULL;
+    if (sites->copies != 1 || sites->chain || !nest || nest->parent != producer->parent)
+        return false;
+    if (nest->traits & MAY_FAIL || decision_of(in, nest)->gets_reduction) return false;
+    VEC_EACH (subscript, read->indices) {
+        if (!nest || !nest_is(nest, COMBINE_STACK) ||
+            subscript != index_var(in->algebra, nest_axis(nest)))
+            return false;
+        last = nest;
+        nest = nest_inner(nest);
+    }
+    if (!last || read->parent != last->blocks[0]) return false;
+    VEC_EACH (instr, read->parent->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
+static bool pays(const Inliner *in, const Instr *producer, Element element, const Sites *sites) {
+    if (element.is_view) return sites->copies <= MOST_COPIED;
+    if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
+    if (sites->is_serial && element.cycles > SERIAL_CYCLES) return false;
+    if (!element.is_light && sites->in_product) return false;
+    int size = instr_size(producer);
+    if (sites->home &&
+        instr_size(sites->home) + decision_of(in, sites->home)->growth + size > LARGEST_NEST)
+        return false;
+    double stored = type_elements(producer->results.items[0]->type);
+    if (sites->copies == 1 && sites->elements <= 1.1 * stored) return true;
+    if (in->level < INLINE_COPIES || sites->copies * size > MOST_COPIED) return false;
+    // Copies of a reduction could add in different orders.
+    if (!element.is_light) return false;
+    return element.cycles * (sites->elements - stored) <= STORE_CYCLES * stored + sites->elements;
+}
+
+static void decide(Inliner *in, const Instr *nest) {
+    if (!nest_is(nest, COMBINE_STACK) || nest->flag || nest->traits & (HAS_WRITES | HAS_EFFECTS))
+        return;
+    const Use *use = uses_of(&in->uses, nest->results.items[0]);
+    Element element;
+    if (use->count != use->reads.count || !use->count || !describe(in, nest, &element)) return;
+    if (in->level == INLINE_VIEWS && !element.is_view) return;
+    Sites sites = all_sites(in, nest, element.is_light);
+    if (sites.chain >= LONGEST_CHAIN || !pays(in, nest, element, &sites)) return;
+    if (sites.position >= uses_deadline(&in->uses, nest)) return;
+    if (sites.is_divided && !keeps_order(in, nest)) return;
+    bool is_product = !element.is_light && contraction_within(in->c, nest);
+    if (is_product && !is_epilogue(in, nest, &sites)) return;
+
+    decision_of(in, nest)->is_inlined = in->any = true;
+    decision_of(in, nest)->sites = sites;
+    if (!sites.home) return;
+    Decision *home = decision_of(in, sites.home);
+    home->growth += instr_size(nest) - nest->results.items[0]->type.rank;
+    home->gets_reduction |= !element.is_light;
+    home->gets_product |= is_product;
+}
+
+static void decide_block(Inliner *in, const Block *block) {
+    for (int i = block->instrs.count - 1; i >= 0; i--) {
+        const Instr *instr = block->instrs.items[i];
+        decide(in, instr);
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            decide_block(in, instr->blocks[side]);
+    }
+}
+
+static Value *compute_element(Rewriter *r, const Instr *nest, const Index *const *subscripts) {
+    const Instr *inner = row_nest(r->pass, nest);
+    rewrite_bind_axis(r, nest, subscripts[0]);
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (instr != inner) rewrite_instr(r, instr);
+    if (inner) return compute_element(r, inner, subscripts + 1);
+    return ir_read(&r->b, rewrite_value(r, nest->blocks[0]->yields.items[0]), subscripts + 1);
+}
+
+static bool inline_read(Rewriter *r, const Instr *instr) {
+    const Inliner *in = r->pass;
+    if (instr->kind == IR_NEST) return decision_of(in, instr)->is_inlined;
+    const Instr *producer =
+        instr->kind == IR_READ ? value_def(instr->operands.items[0], IR_NEST) : NULL;
+    if (!producer || !decision_of(in, producer)->is_inlined) return false;
+    bool was_duplicating = r->duplicating;
+    r->duplicating = decision_of(in, producer)->sites.copies > 1;
+    Value *element = compute_element(r, producer, rewrite_indices(r, instr->indices).items);
+    rewrite_bind(r, instr->results.items[0], element);
+    r->duplicating = was_duplicating;
+    return true;
+}
+
+Function *inline_producers(const Function *f, InlineLevel level) {
+    Inliner in = {f->algebra->c, f->algebra, level, uses_find(f), VALUE_TABLE(f, Decision), false};
+    decide_block(&in, f->body);
+    if (!in.any) return (Function *)f;
+    Rewriter r = rewrite_begin(f, inline_read, &in);
+    return rewrite_end(&r);
+}

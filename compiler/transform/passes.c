@@ -1,0 +1,51 @@
+// The order of the passes.
+#include "transform/passes.h"
+
+#include "transform/transform.h"
+
+// Each round of fusion exposes more, but seldom more than a few do.
+enum { MOST_ROUNDS = 24 };
+
+static Function *inline_fully(const Function *f, InlineLevel level) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *before = f;
+        f = inline_producers(f, level);
+        if (f == before) break;
+    }
+    return (Function *)f;
+}
+
+static Function *inline_views(const Function *f) { return inline_fully(f, INLINE_VIEWS); }
+static Function *inline_light(const Function *f) { return inline_fully(f, INLINE_LIGHT); }
+static Function *inline_once(const Function *f) { return inline_fully(f, INLINE_ONCE); }
+static Function *inline_copies(const Function *f) { return inline_fully(f, INLINE_COPIES); }
+
+static Function *merge_fully(const Function *f) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *merged = merge_nests(f);
+        if (merged == f) break;
+        f = inline_copies(merged);
+    }
+    return (Function *)f;
+}
+
+const Pass transform_passes[] = {
+    {"hoist checks", hoist_checks}, // First, so that a check holds for the nest as it was written.
+    {"inline views", inline_views},
+    {"share", share_nests},
+    {"inline element-wise", inline_light},
+    {"unroll components", unroll_components},
+    {"split columns", split_columns}, // While each reduction is still a nest of its own.
+    {"inline reductions", inline_once},
+    {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
+    {"recompute", inline_copies},
+    {"merge", merge_fully},
+    {"stage updates", stage_updates},
+    {"tile contractions", tile_contractions},
+    {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
+    {"recompute unrolled", inline_copies},
+    {"fuse merged operations", fuse_operations},
+    {"split reductions", split_reductions},
+};
+
+const int transform_pass_count = COUNT_OF(transform_passes);

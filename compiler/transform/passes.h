@@ -1,0 +1,27 @@
+// The steps behind transform_passes. Each gives `f` itself if it finds nothing to do.
+#ifndef TD_TRANSFORM_PASSES_H
+#define TD_TRANSFORM_PASSES_H
+
+#include "ir/ir.h"
+
+// Which producers may be computed where they are read. Each level includes those before it.
+typedef enum {
+    INLINE_VIEWS,  // Those that only read.
+    INLINE_LIGHT,  // Element-wise ones, if each element is still computed once.
+    INLINE_ONCE,   // Reductions too.
+    INLINE_COPIES, // Those that are cheaper to compute again than to store.
+} InlineLevel;
+
+Function *hoist_checks(const Function *f);
+Function *inline_producers(const Function *f, InlineLevel level);
+Function *share_nests(const Function *f);
+Function *split_columns(const Function *f);
+Function *fuse_operations(const Function *f);
+Function *unroll_components(const Function *f);
+Function *merge_nests(const Function *f);
+Function *stage_updates(const Function *f);
+Function *tile_contractions(const Function *f);
+Function *unroll_reductions(const Function *f);
+Function *split_reductions(const Function *f);
+
+#endif

@@ -1,0 +1,58 @@
+// Gives a large reduction that nothing encloses a map over chunks, for threads to share. The chunks
+// depend on the shape alone, so any number of threads gives the same bits.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "transform/chunks.h"
+
+#include <math.h>
+
+enum { CHUNK_CYCLES = 1 << 15 };
+
+// Whether the host runs the block itself, so that each nest in it can be a parallel kernel.
+static bool is_host_block(const Block *block) {
+    for (; block->owner; block = block->parent) {
+        const Instr *nest = block->owner;
+        if (nest->kind != IR_NEST) continue;
+        if (!nest_has_few_steps(nest)) return false;
+    }
+    return true;
+}
+
+static bool is_large_reduction(const void *unused, const Instr *nest) {
+    (void)unused;
+    if (nest->kind != IR_NEST || nest_all(nest, combine_collects) || nest_scans(nest)) return false;
+    if (nest->indices.count > 1 || nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
+    if (index_is(nest_extent(nest), 1) || !is_host_block(nest->parent)) return false;
+    return !instr_work_is_known(nest) || instr_cycles(nest) > 4 * CHUNK_CYCLES;
+}
+
+static bool split(Rewriter *r, const Instr *old) {
+    if (r->pass || !is_large_reduction(NULL, old)) return false;
+    Builder *b = &r->b;
+    double step_cycles = instr_cycles(old) / nest_steps(old);
+    int64_t rows = (int64_t)exp2(fmax(ceil(log2(CHUNK_CYCLES / step_cycles)), 0));
+    Chunks chunks =
+        chunks_begin(b, rewrite_index(r, nest_extent(old)), index_const(b->algebra, rows));
+    r->pass = &chunks; // What is inside a chunk is one thread's work.
+    ValueList partials = chunks_reduce(r, &chunks, old);
+    r->pass = NULL;
+    for (int i = 0; i < partials.count; i++) {
+        if (i < old->combines.count && combine_collects(old->combines.items[i]))
+            ir_yield_piece(b, chunks.nest, partials.items[i], chunks.rows, chunks.total);
+        else
+            ir_yield(b, chunks.nest, partials.items[i], COMBINE_STACK);
+    }
+    partials = ir_end_nest(b, chunks.nest);
+    rewrite_bind_all(r, old->results, partials);
+    chunks_finish(r, old, partials, NULL);
+    return true;
+}
+
+Function *split_reductions(const Function *f) {
+    bool any = false;
+    VEC_EACH (instr, f->body->instrs) any |= instr_any(instr, is_large_reduction, NULL);
+    if (!any) return (Function *)f;
+    Rewriter r = rewrite_begin(f, split, NULL);
+    return rewrite_end(&r);
+}
