@@ -125,7 +125,9 @@ static const Function *build_ir(const Build *b) {
     choose_sizes(b);
     if (!finish_step(b, f, "elaborate")) return f;
     require_cpu(c, f->body);
-    f = specialise(f, e->fixed);
+    Function *sized = specialise(f, e->fixed);
+    sized->threads = td_threads();
+    f = sized;
     if (!finish_step(b, f, "specialise")) return f;
     for (int i = 0; i < transform_pass_count; i++) {
         f = transform_passes[i].run(f);

@@ -4,7 +4,7 @@
 enum { TASK_BYTES = 1 << 16, BYTES_A_CYCLE = 8 };
 
 static Routine *copy_helper(Lowering *l) {
-    Emitter helper = emit_routine(l->c, ROUTINE_HELPER), *e = &helper;
+    Emitter helper = emit_begin(l->c, ROUTINE_HELPER), *e = &helper;
     Step *to = emit_param(e, DT_PTR), *from = emit_param(e, DT_PTR), *bytes = emit_param(e, DT_I64);
     Step *start = emit_int(e, 0);
     const int widths[] = {2 * l->planner.machine->vector_bytes, 4, 1};

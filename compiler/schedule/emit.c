@@ -1,6 +1,6 @@
 #include "schedule/emit.h"
 
-Emitter emit_routine(Compiler *c, RoutineKind kind) {
+Emitter emit_begin(Compiler *c, RoutineKind kind) {
     Routine *routine = NEW(c, Routine);
     routine->kind = kind;
     return (Emitter){.c = c, .routine = routine, .body = &routine->body};

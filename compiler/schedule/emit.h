@@ -15,7 +15,7 @@ typedef struct {
     int64_t stack_bytes;
 } Emitter;
 
-Emitter emit_routine(Compiler *c, RoutineKind kind);
+Emitter emit_begin(Compiler *c, RoutineKind kind);
 Step *emit_param(Emitter *e, DType dtype);
 
 // `operands` may hold NULL, for a missing mask.

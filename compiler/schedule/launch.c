@@ -16,7 +16,7 @@ enum {
 };
 
 void kernel_begin(Lowering *l, Kernel *kernel) {
-    *kernel = (Kernel){.emitter = emit_routine(l->c, ROUTINE_KERNEL), .host_worker = l->worker};
+    *kernel = (Kernel){.emitter = emit_begin(l->c, ROUTINE_KERNEL), .host_worker = l->worker};
     l->e = &kernel->emitter;
     l->worker = emit_param(l->e, DT_PTR);
     kernel->begin = emit_param(l->e, DT_I64);

@@ -2,6 +2,7 @@
 #include "schedule/lower.h"
 
 #include "base/text.h"
+#include "runtime/abi.h"
 
 #include <string.h>
 

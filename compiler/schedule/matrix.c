@@ -7,7 +7,7 @@ typedef struct {
 } Mover;
 
 static Emitter *begin_mover(Lowering *l, Mover *m, DType dtype) {
-    m->emitter = emit_routine(l->c, ROUTINE_HELPER);
+    m->emitter = emit_begin(l->c, ROUTINE_HELPER);
     m->dtype = dtype;
     Step **params[] = {&m->to, &m->to_stride, &m->from, &m->from_stride, &m->rows, &m->columns};
     for (int i = 0; i < COUNT_OF(params); i++)

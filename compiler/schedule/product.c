@@ -57,7 +57,7 @@ static void add_term(const Product *p, Emitter *e, Accumulator row, Step *left, 
 // Parameters: the packed left rows, the panel, the tile and its stride, the slab's length, and
 // whether the tile already holds earlier slabs.
 static Routine *tile_helper(const Product *p) {
-    Emitter helper = emit_routine(p->l->c, ROUTINE_HELPER), *e = &helper;
+    Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
     DType t = p->dtype;
     Step *left = emit_param(e, DT_PTR), *panel = emit_param(e, DT_PTR),
          *tile = emit_param(e, DT_PTR);
@@ -238,7 +238,7 @@ static Matrix matrix_param(Emitter *e) {
 // Parameters: the left and right operands and the result, each with its stride; then scratch for a
 // block; then M, N and K.
 static Routine *product_helper(const Product *p) {
-    Emitter helper = emit_routine(p->l->c, ROUTINE_HELPER), *e = &helper;
+    Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
     Blocking b = {.p = p, .e = e};
     for (int side = 0; side < 2; side++) b.operands[side] = matrix_param(e);
     b.result = matrix_param(e);

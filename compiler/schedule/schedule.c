@@ -49,7 +49,7 @@ static void give_results(Lowering *l, Step *results, StepList values) {
 
 KernelModule *schedule(const Function *f, const Machine *machine) {
     Compiler *c = f->algebra->c;
-    Emitter host = emit_routine(c, ROUTINE_HOST);
+    Emitter host = emit_begin(c, ROUTINE_HOST);
     Lowering l = {.c = c,
                   .algebra = f->algebra,
                   .function = f,
