@@ -84,7 +84,7 @@ def test_failed_write_leaves_the_old_file(td):
 
 
 def test_deep_program_on_a_small_stack(td):
-    if b"__asan_init" in td.executable.read_bytes():
+    if b"libasan.so" in td.executable.read_bytes():
         pytest.skip("under the address sanitizer, the compiler stays on the caller's stack")
     program = td.write("fn main(x: i64) { " + "abs(" * 200 + "x" + ")" * 200 + " }")
     done = td.cli("run", program, "x=-3", preexec_fn=limit(resource.RLIMIT_STACK, 256 << 10))
