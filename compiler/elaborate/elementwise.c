@@ -4,7 +4,7 @@
 
 #include "elaborate/internal.h"
 
-enum { MAX_OPERANDS = 3, LARGEST_UNROLLED_POWER = 16 };
+enum { MAX_OPERANDS = 3, LARGEST_UNROLLED_POWER = 8 };
 
 typedef struct {
     Op op;
@@ -70,25 +70,33 @@ static Value *compute_element(Elab *e, const Operation *o, const Grid *grid) {
     }
     if (divides_integers(o)) check_divisor(e, x[1]);
     Value *result = o->op == OP_POW ? power(e->b, x[0], x[1]) : ir_op(e->b, o->op, x);
-    return op_info[o->op].gives_bool ? result : ir_cast(e->b, result, o->element.dtype);
+    return operand_dtype(o) == o->element.dtype ? result
+                                                : ir_narrow(e->b, result, o->element.dtype);
+}
+
+// For a result that the builder has folded. `N - N` and `N == N` are constants, but a condition
+// that merely follows from the ranges of indices is not: which arms of an `if` are checked must not
+// depend on how much can be proved.
+static bool gives_constant(const Operation *o, const Value *result) {
+    bool all_constant = true;
+    for (int i = 0; i < o->count; i++) all_constant &= o->operands[i]->is_constant;
+    if (all_constant || !o->element.is_weak || o->op == OP_SELECT) return all_constant;
+    return result->type.dtype != DT_BOOL ||
+           (o->count == 2 && o->operands[0]->ir == o->operands[1]->ir);
 }
 
 static const Val *compute(Elab *e, Operation *o) {
-    bool is_constant = true;
     for (int i = 0; i < o->count; i++) {
-        if (o->operands[i]->kind == VAL_LIST) {
-            o->element = (Element){stored_dtype(o->element), false};
-            o->operands[i] = convert(e, o->operands[i], o->element.dtype);
-        }
-        is_constant &= o->operands[i]->is_constant;
+        if (o->operands[i]->kind != VAL_LIST) continue;
+        o->element = (Element){stored_dtype(o->element), false};
+        o->operands[i] = convert(e, o->operands[i], o->element.dtype);
     }
     DeviceVar *device = device_of_operation(e, o->operands, o->count);
     Shape shape = broadcast_shapes(e, o->operands, o->count);
     Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
     Value *result = ir_end_grid(e->b, &grid, compute_element(e, o, &grid), COMBINE_STACK);
-    bool is_folded = value_constant(result, &(Scalar){0});
     Val *v = val_copy(e, o->element.is_weak ? val_weak(e, result) : val_tensor(e, result, device));
-    v->is_constant = is_folded && (is_constant || (v->is_weak && o->op != OP_SELECT));
+    v->is_constant = value_constant(result, &(Scalar){0}) && gives_constant(o, result);
     return v;
 }
 

@@ -45,7 +45,7 @@ static const Val *eval_aside(Elab *e, const Expr *expr) {
     Kernel kernel = e->kernel;
     if (!kernel.device) e->kernel.device = device_open(e);
     e->kernel.outer_variables = e->variables.count;
-    ir_begin_loop(e->b, NULL);
+    ir_begin_if(e->b, ir_bool(e->b, false));
     const Val *value = eval(e, expr);
     e->b->block = block;
     e->kernel = kernel;

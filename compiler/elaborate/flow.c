@@ -28,8 +28,16 @@ static ValList copy_variables(Elab *e, ValList variables, int count) {
     return (ValList){compiler_copy(e->c, variables.items, bytes), count, count};
 }
 
+static _Noreturn void fail_not_static(Elab *e, const Val *v) {
+    fail(e, "a %t must be known at compile time, but this one depends on a run-time condition", v);
+}
+
 static const Val *placeholder_leaf(Elab *e, const Val *leaf, void *data) {
     (void)data;
+    // These hold values that the other path cannot see.
+    if (leaf->kind == VAL_LAMBDA || leaf->kind == VAL_RANGE || leaf->kind == VAL_ZIP ||
+        leaf->kind == VAL_FILE || (leaf->kind == VAL_DEVICE && leaf->ir))
+        fail_not_static(e, leaf);
     if (leaf->kind == VAL_STRING) return val_string(e, ir_string(e->b, ""));
     if (leaf->kind != VAL_TENSOR || block_contains(leaf->ir->block, e->b->block)) return leaf;
     const Index *zero = index_const(e->algebra, 0);
@@ -75,10 +83,7 @@ static void merge_values(Elab *e, Merge *m, Value *a, Value *b, Value **result) 
 }
 
 static _Noreturn void fail_to_merge(Elab *e, const Val *a, const Val *b) {
-    bool is_static = a->kind == b->kind && a->kind != VAL_TENSOR && !is_tree(a);
-    if (is_static)
-        fail(e, "a %t must be known at compile time, but this one depends on a run-time condition",
-             a);
+    if (a->kind == b->kind && a->kind != VAL_TENSOR && !is_tree(a)) fail_not_static(e, a);
     fail(e, "one path gives %t and the other %t\nthe paths of a run-time `if` must give one type",
          a, b);
 }

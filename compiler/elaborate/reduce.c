@@ -12,7 +12,7 @@ static DType accumulator_dtype(Combine how, DType t) {
 }
 
 static Value *as_result(Elab *e, Combine how, Value *accumulated, DType t) {
-    return dtype_is_half(t) && !is_position(how) ? ir_cast(e->b, accumulated, t) : accumulated;
+    return dtype_is_half(t) && !is_position(how) ? ir_narrow(e->b, accumulated, t) : accumulated;
 }
 
 const Val *reshape(Elab *e, const Val *x, const Shape *shape) {

@@ -40,12 +40,12 @@ const Val *place_on(Elab *e, const Val *x, const Val *device) {
 static const Val *move_leaf(Elab *e, const Val *leaf, void *data) {
     const Val *device = data;
     if (leaf->kind != VAL_TENSOR || leaf->is_weak) return leaf;
-    if (e->kernel.device) fail(e, "index notation cannot move a tensor\nmove it beforehand");
     DeviceName to = device_observe(e, device->device), from = {DEVICE_CPU, 0};
     if (leaf->device) from = device_observe(e, leaf->device);
     Val *moved = val_holding(e, leaf, leaf->ir);
     moved->device = device->device;
     if (from.kind == to.kind && from.index == to.index && from.index >= 0) return moved;
+    if (e->kernel.device) fail(e, "index notation cannot move a tensor\nmove it beforehand");
     device_run_on(e, device->device);
     moved->ir = ir_transfer(e->b, leaf->ir, gpu_index(e, device));
     return moved;
