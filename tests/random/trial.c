@@ -27,6 +27,7 @@ enum {
     CPU_SECONDS = 120,
     WALL_SECONDS = 600,
     MAX_RESULTS = 256,
+    LARGE_INPUT = 2000,
 };
 
 #define VERDICT_AS_TEXT(tag, text) text,
@@ -230,20 +231,33 @@ static Leaves call_on(Trial *t, const Executable *executable, int threads) {
     return leaves;
 }
 
-static void try_compiled(Trial *t, Module *module, bool specialise) {
-    const char *mode = specialise ? "specialised" : "dynamic";
-    begin_stage(t, "compiling %s code", mode);
+static const Executable *compile_for(Trial *t, Module *module, bool specialise, int threads) {
+    begin_stage(t, "compiling %s code", specialise ? "specialised" : "dynamic");
     Request request = {.function = module_function(module, "main"),
                        .arguments = t->inputs.arguments,
                        .specialise = specialise,
                        .cpu = t->inputs.cpu[0] ? t->inputs.cpu : NULL};
-    td_set_threads(1);
+    td_set_threads(threads);
     const Executable *executable = module_compile(module, &request);
     if (!executable) conclude(t, VERDICT_REJECTED, "%s", td_last_error());
+    return executable;
+}
 
+static bool has_large_input(const Trial *t) {
+    for (int i = 0; i < t->inputs.count; i++)
+        if (td_tensor_count(&t->inputs.arguments[i]->tensor) >= LARGE_INPUT) return true;
+    return false;
+}
+
+static void try_compiled(Trial *t, Module *module, bool specialise) {
+    const char *mode = specialise ? "specialised" : "dynamic";
+    const Executable *executable = compile_for(t, module, specialise, 1);
     begin_stage(t, "running %s code on 1 thread", mode);
     Leaves one = call_on(t, executable, 1);
     for (int i = 0; i < one.count; i++) compare_leaf(t, i, one.tensors[i], one.positions[i]);
+
+    // Tiles are cut to suit the number of threads at compile time.
+    if (has_large_input(t)) executable = compile_for(t, module, specialise, 2);
     begin_stage(t, "running %s code on 2 threads", mode);
     Leaves two = call_on(t, executable, 2);
     for (int i = 0; i < one.count; i++) compare_bits(t, i, one.tensors[i], two.tensors[i]);
