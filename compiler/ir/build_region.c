@@ -61,7 +61,20 @@ static Value *add_yield(Builder *b, Instr *nest, Value *value, Combine how, Type
     return build_result(b, nest, type);
 }
 
+// A row that was made outside the nest is read into it, which keeps maps whole for fusion.
+static Value *own_row(Builder *b, const Instr *nest, Value *row) {
+    if (!row->type.rank || row->block == nest->blocks[0]) return row;
+    Grid grid = ir_begin_grid(b, row->type.rank, row->type.sizes);
+    Value *element = ir_read(b, row, grid.axes);
+    for (int axis = grid.rank - 1; axis >= 0; axis--) {
+        ir_yield(b, grid.nests[axis], element, COMBINE_STACK);
+        element = ir_end_nest_here(b, grid.nests[axis]).items[0];
+    }
+    return element;
+}
+
 void ir_yield(Builder *b, Instr *nest, Value *value, Combine how) {
+    value = own_row(b, nest, value);
     add_yield(b, nest, value, how, combined_type(b, nest, value->type, how));
 }
 

@@ -72,7 +72,8 @@ void lower_operation(Lowering *l, const Instr *instr);
 // lower_access.c.
 const Index *place_position(Lowering *l, const Place *place, Type type,
                             const Index *const *subscripts);
-Place place_part(Lowering *l, const Place *whole, Type type, const Instr *nest); // One step's part.
+// Where one step of the nest puts its part of the result at `position`.
+Place place_part(Lowering *l, const Place *whole, const Instr *nest, int position);
 Step *place_address(Lowering *l, const Place *place, DType dtype);
 void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
 void lower_read(Lowering *l, const Instr *read);

@@ -28,11 +28,11 @@ const Index *place_position(Lowering *l, const Place *place, Type type,
     return position;
 }
 
-Place place_part(Lowering *l, const Place *whole, Type type, const Instr *nest) {
+Place place_part(Lowering *l, const Place *whole, const Instr *nest, int position) {
     Algebra *a = l->algebra;
-    const Index *const *strides = strides_of(l, whole, type);
+    const Index *const *strides = strides_of(l, whole, nest->results.items[position]->type);
     const Index *row = index_var(a, nest_axis(nest));
-    bool joins = nest->indices.count > 1;
+    bool joins = nest->combines.items[position] == COMBINE_CONCAT;
     if (joins) row = index_mul(a, row, nest->indices.items[1]);
     Place part = *whole;
     part.offset = index_add(a, offset_of(l, whole), index_mul(a, row, strides[nest->join_axis]));

@@ -46,8 +46,7 @@ static void begin_result(Loop *loop, int position) {
     if (!combine_reduces(how)) {
         Place place = *place_of(l, result);
         for (int i = 0; i < plan->count; i++)
-            place = place_part(l, &place, plan->nests[i]->results.items[position]->type,
-                               plan->nests[i]);
+            place = place_part(l, &place, plan->nests[i], position);
         loop->places[position] = place;
     }
     if (combine_collects(how)) return;
