@@ -18,7 +18,8 @@ static const Val *builtin_tensor(Elab *e, ValList arguments) {
     if (is_given(pinned)) constant_bool(e, pinned, "`pin_memory`");
     const Val *x =
         is_given(dtype) ? convert(e, data, as_dtype(e, dtype)) : as_strong_tensor(e, data);
-    x = place_on(e, x, arguments.items[2]);
+    const Val *device = arguments.items[2];
+    x = is_given(device) && data->device ? move_tree(e, x, device) : place_on(e, x, device);
     return is_given(pinned) && constant_of(pinned).i ? pin_memory(e, x) : x;
 }
 

@@ -108,10 +108,11 @@ static int named_position(Elab *e, const Call *call, const char *name) {
         if (call->values.items[i]) fail(e, "`%s` is given twice", name);
         return i;
     }
-    const char *meant = same_name(name, "dim") ? "axis" : name;
+    const char *hint = suggestion(e, name, names.items, names.count);
+    VEC_EACH (formal, names)
+        if (same_name(name, "dim") && same_name(formal, "axis")) hint = "\ndid you mean `axis`?";
     fail(e, "%s has no %s `%s`%s", callee_words(e, &call->callee),
-         call->function->kind == VAL_STRUCT_TYPE ? "field" : "parameter", name,
-         suggestion(e, meant, names.items, names.count));
+         call->function->kind == VAL_STRUCT_TYPE ? "field" : "parameter", name, hint);
 }
 
 static void check_complete(Elab *e, const Call *call) {
@@ -218,6 +219,27 @@ static void bind_parameters(Elab *e, const Item *item, const Val **arguments,
     }
 }
 
+static Disguise bind_again_disguised(Elab *e, const Val *function, const Val **arguments,
+                                     const Span *written_at) {
+    Disguise disguise = {0};
+    for (int i = 0; i < function->item->members.count; i++)
+        arguments[i] = hide_ones(e, &disguise, arguments[i]);
+    if (!disguise.one) return disguise;
+    e->scope = function->scope;
+    bind_parameters(e, function->item, arguments, written_at, FIT_ARGUMENT);
+    return disguise;
+}
+
+static void bind_inout_variables(Elab *e, const Item *item, const Val **arguments, FitMode mode) {
+    for (int i = 0; i < item->members.count; i++) {
+        if (!item->members.items[i].is_inout) continue;
+        // The host's memory cannot change its size.
+        const Val *value =
+            mode == FIT_HOST ? with_fixed_sizes(e, arguments[i], true) : arguments[i];
+        bind_variable(e, item->members.items[i].name, value);
+    }
+}
+
 const Val *call_function(Elab *e, const Val *function, const Val **arguments,
                          const Span *written_at, FitMode mode) {
     const Item *item = function->item;
@@ -227,18 +249,16 @@ const Val *call_function(Elab *e, const Val *function, const Val **arguments,
     Frame frame;
     push_frame(e, &frame, function);
     bind_parameters(e, item, arguments, written_at, mode);
-    for (int i = 0; i < item->members.count; i++) {
-        // The host's memory cannot change its size.
-        const Member *member = &item->members.items[i];
-        if (!member->is_inout) continue;
-        bind_variable(e, member->name,
-                      mode == FIT_HOST ? with_fixed_sizes(e, arguments[i], true) : arguments[i]);
-    }
+    Disguise disguise = {0};
+    if (mode != FIT_HOST && map_get(&e->program->broadcasts_at_run_time, item))
+        disguise = bind_again_disguised(e, function, arguments, written_at);
+    bind_inout_variables(e, item, arguments, mode);
     frame.stands_alone = !is_library(function->scope.module) && stands_alone(e, function);
     e->sizes_were_checked |= frame.stands_alone && mode != FIT_HOST;
-    const Val *result = run_frame(e, &frame, item->body);
+    const Val *result = reveal_ones(e, &disguise, run_frame(e, &frame, item->body));
     for (int i = 0, slot = variables; i < item->members.count; i++)
-        if (item->members.items[i].is_inout) arguments[i] = e->variables.items[slot++];
+        if (item->members.items[i].is_inout)
+            arguments[i] = reveal_ones(e, &disguise, e->variables.items[slot++]);
     e->scope = scope;
     e->variables.count = variables;
     e->named_sizes.count = named_sizes;

@@ -38,6 +38,7 @@ const Val *gpu_numbered(Elab *e, const Val *number);
 
 // `x`, which must lie on `device` if that is given.
 const Val *place_on(Elab *e, const Val *x, const Val *device);
+const Val *move_tree(Elab *e, const Val *tree, const Val *device);
 const Val *pin_memory(Elab *e, const Val *tree);
 
 DType as_dtype(Elab *e, const Val *v);

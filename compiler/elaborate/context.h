@@ -42,8 +42,9 @@ struct Program {
     Module *core;
     VEC(const Item *) functions;
     VEC(const Item *) tests;
-    Map reported;   // The places of the errors that the check has found.
-    Map signatures; // By a function's Item.
+    Map reported;               // The places of the errors that the check has found.
+    Map broadcasts_at_run_time; // The functions that, checked alone, left a broadcast to the run.
+    Map signatures;             // By a function's Item.
 };
 
 struct Binding {
@@ -110,6 +111,7 @@ struct Elab {
     Map constants;
     ValueList named_sizes;
     bool sizes_were_checked; // An enclosing call has been checked alone, with its own size names.
+    bool left_a_broadcast;   // Some broadcast checks its sizes at run time.
     bool is_checking;        // Nothing will run: the devices of the parameters are open.
     int depth, type_depth, steps;
 };

@@ -103,6 +103,8 @@ static Entry compile_function(const Job *job, Tree *const *given) {
         e->devices.guesses = guesses;
         const Val **arguments = NEW_ARRAY(e->c, const Val *, job->item->members.count + 1);
         const Val *result = call_as_entry(e, job->item, given, arguments);
+        if (e->is_checking && e->left_a_broadcast)
+            map_put(e->c, &e->program->broadcasts_at_run_time, job->item, job->item);
         if (devices_settle(e))
             return e->is_checking ? (Entry){0} : finish_entry(e, job->item, result, arguments);
         e->b->at = job->item->name.at;

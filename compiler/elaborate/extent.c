@@ -117,14 +117,25 @@ static bool is_the_index(const Search *s, const Expr *item, const Local *locals)
     return locals == s->index;
 }
 
+static bool is_decided(Elab *e, const Expr *condition, const Local *locals, bool *truth) {
+    const Val *value = is_outer(e, condition, locals) ? eval_aside(e, condition) : &none_val;
+    if (!is_scalar(value) || !value->is_constant) return false;
+    *truth = constant_of(value).i;
+    return true;
+}
+
+// Code that will not be compiled is not searched.
 static bool search(Walker *w, const Expr *expr, const Local *locals) {
     Search *s = (Search *)w;
-    if (expr->kind == EXPR_IF && is_outer(w->e, expr->condition, locals)) {
-        const Val *condition = eval_aside(w->e, expr->condition);
-        if (!is_scalar(condition) || !condition->is_constant) return true;
-        walk(w, constant_of(condition).i ? expr->body : expr->otherwise, locals);
+    bool truth;
+    if (expr->kind == EXPR_IF && is_decided(w->e, expr->condition, locals, &truth)) {
+        walk(w, truth ? expr->body : expr->otherwise, locals);
         return false;
     }
+    bool is_logic =
+        expr->kind == EXPR_BINARY && (expr->op == OPERATOR_AND || expr->op == OPERATOR_OR);
+    if (is_logic && is_decided(w->e, expr->left, locals, &truth))
+        return truth == (expr->op == OPERATOR_AND);
     for (int i = 0; expr->kind == EXPR_INDEX && i < expr->items.count; i++)
         if (is_the_index(s, expr->items.items[i], locals)) note_subscript(s, expr, i, locals);
     return true;

@@ -80,6 +80,13 @@ int64_t constant_int(Elab *e, const Val *v, const char *what);
 bool constant_bool(Elab *e, const Val *v, const char *what);
 const char *constant_text(Elab *e, const Val *v, const char *what);
 
+// disguise.c: sizes of 1 that must not stretch. `one` is NULL until some size is disguised.
+typedef struct {
+    Value *one;
+} Disguise;
+const Val *hide_ones(Elab *e, Disguise *disguise, const Val *argument);
+const Val *reveal_ones(Elab *e, const Disguise *disguise, const Val *result);
+
 // number.c: element types. A weak type gives way to any other of its class.
 typedef struct {
     DType dtype;

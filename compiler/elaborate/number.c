@@ -149,7 +149,10 @@ static const Val *list_to_tensor(Elab *e, const Val *list, DType dtype) {
         VEC_PUSH(e->c, rows, with_shape(e, convert(e, item, dtype), &row));
         VEC_PUSH(e->c, values, VEC_LAST(rows)->ir);
     }
-    DeviceVar *device = device_of_operation(e, rows.items, rows.count);
+    // Scalars make a new tensor, which goes where it is used.
+    DeviceVar *device = row.rank ? device_of_operation(e, rows.items, rows.count) : device_open(e);
+    for (int i = 0; !row.rank && i < rows.count; i++) device_use_scalar(e, rows.items[i], device);
+    device_run_on(e, device);
     return val_tensor(e, ir_stack(e->b, values), device);
 }
 

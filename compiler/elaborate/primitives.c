@@ -269,7 +269,9 @@ static const Val *prim_fail(Elab *e, ValList arguments) {
 static const Val *check_with_pieces(Elab *e, ValList arguments, bool may_fail_now) {
     const Val *condition = as_condition(e, arguments.items[0]);
     if (condition->is_constant && constant_of(condition).i) return &none_val;
-    Message m = {.is_for_run_time = !may_fail_now || !condition->is_constant};
+    // In a function that has passed its own check, only the caller's sizes made it a constant.
+    bool may_never_run = e->sizes_were_checked && e->b->block->parent;
+    Message m = {.is_for_run_time = !may_fail_now || !condition->is_constant || may_never_run};
     add_pieces(e, &m, arguments, 1);
     device_run_on(e, NULL);
     message_check(e, &m, condition->ir);

@@ -73,6 +73,7 @@ Shape broadcast_pair(Elab *e, const Shape *a, const Shape *b, const Val *x, cons
             *size = index_is(left, 1) ? right : left;
             continue;
         }
+        e->left_a_broadcast |= left != right;
         agree(e, left, right,
               ": cannot broadcast %v with %v\nshapes are matched from the last axis, and only a "
               "missing axis or a constant 1 stretches",
@@ -100,9 +101,10 @@ void check_stretches(Elab *e, const Val *tensor, const Shape *shape) {
              val_sizes(e, shape->sizes, shape->rank));
     for (int axis = 0; axis < rank_of(tensor); axis++) {
         const Index *size = size_of(tensor, axis), *wanted = shape->sizes[missing + axis];
-        if (size != wanted && !index_is(size, 1))
-            agree(e, size, wanted, ": cannot broadcast %v to %v", tensor,
-                  val_sizes(e, shape->sizes, shape->rank));
+        if (size == wanted || index_is(size, 1)) continue;
+        e->left_a_broadcast = true;
+        agree(e, size, wanted, ": cannot broadcast %v to %v", tensor,
+              val_sizes(e, shape->sizes, shape->rank));
     }
 }
 

@@ -250,7 +250,7 @@ const Val *read_selection(Elab *e, const Selection *s, const Val *tensor) {
 const Val *write_selection(Elab *e, const Selection *s, const Val *tensor, const Val *value,
                            bool add) {
     check_stretches(e, value, &s->shape);
-    selection_device(e, s, tensor, value);
+    selection_device(e, s, s->base, value);
     const Index *subscripts[MAX_RANK];
     if (rank_of(tensor) == 0) {
         for (int axis = 0; axis < rank_of(value); axis++)

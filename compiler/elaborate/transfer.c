@@ -57,7 +57,7 @@ static const Val *as_movable(Elab *e, const Val *x) {
     return as_strong_tensor(e, x);
 }
 
-static const Val *move(Elab *e, const Val *tree, const Val *device) {
+const Val *move_tree(Elab *e, const Val *tree, const Val *device) {
     return tree_map(e, as_movable(e, tree), move_leaf, val_copy(e, as_device(e, device)));
 }
 
@@ -78,18 +78,19 @@ static const Val *builtin_to(Elab *e, ValList arguments) {
     if (!device && !dtype) fail(e, "`to` needs a device or an element type");
     if (device && device->kind == VAL_DTYPE && !dtype) return convert_tree(e, x, device->dtype);
     if (is_given(dtype)) x = convert_tree(e, x, as_dtype(e, dtype));
-    return is_given(device) ? move(e, x, device) : x;
+    return is_given(device) ? move_tree(e, x, device) : x;
 }
 
 static const Val *builtin_cpu(Elab *e, ValList arguments) {
-    return move(e, arguments.items[0], val_device(e, device_known(e, (DeviceName){DEVICE_CPU, 0})));
+    return move_tree(e, arguments.items[0],
+                     val_device(e, device_known(e, (DeviceName){DEVICE_CPU, 0})));
 }
 
 static const Val *builtin_cuda(Elab *e, ValList arguments) {
     const Val *index = arguments.items[1];
-    if (is_given(index)) return move(e, arguments.items[0], gpu_numbered(e, index));
-    return move(e, arguments.items[0],
-                val_device(e, device_known(e, (DeviceName){DEVICE_CUDA, -1})));
+    if (is_given(index)) return move_tree(e, arguments.items[0], gpu_numbered(e, index));
+    return move_tree(e, arguments.items[0],
+                     val_device(e, device_known(e, (DeviceName){DEVICE_CUDA, -1})));
 }
 
 static const Val *builtin_device(Elab *e, ValList arguments) {

@@ -1,0 +1,1 @@
+const A = A + 1  # error: depends on itself

@@ -1,0 +1,1 @@
+const A = print(1)  # error: a constant cannot print

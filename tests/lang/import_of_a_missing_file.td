@@ -1,0 +1,1 @@
+import "modules/absent.td" as absent  # error: absent.td

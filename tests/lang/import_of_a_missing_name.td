@@ -1,0 +1,1 @@
+from nn import rleu  # error: did you mean `relu`?

@@ -1,0 +1,1 @@
+import numpy  # error: unknown module `numpy`

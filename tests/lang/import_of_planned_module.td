@@ -1,0 +1,1 @@
+import optim  # error: `optim` is not available yet

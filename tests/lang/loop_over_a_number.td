@@ -1,0 +1,1 @@
+fn f(n: i64) { for i in n {} }  # error: `range(n)`

@@ -1,0 +1,1 @@
+fn f(x: f32[N]) { x.sum }  # error: write `.sum()`

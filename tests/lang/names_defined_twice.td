@@ -1,0 +1,2 @@
+fn f() { 1 }
+const f = 2  # error: `f` is defined twice

@@ -1,0 +1,4 @@
+fn f() {
+  { let inner = 1; print(inner) }
+  inner  # error: unknown name `inner`
+}

@@ -1,0 +1,4 @@
+fn f(x: f32[N]) {
+  let sum = sum(x)
+  sum(x)  # error: `core.sum`
+}

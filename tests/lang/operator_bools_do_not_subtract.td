@@ -1,0 +1,1 @@
+fn f(a: bool[N]) { a - a }  # error: does not take bools

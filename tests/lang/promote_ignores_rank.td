@@ -1,0 +1,3 @@
+fn main() {
+  print((f32([1, 2]) + f64(1)).dtype, (u8([1]) + i64(1)).dtype)  # expect: f64 i64
+}

@@ -1,0 +1,2 @@
+fn f(x=f()) { x }  # error: nested too deeply
+fn main() { f() }

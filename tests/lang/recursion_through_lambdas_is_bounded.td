@@ -1,0 +1,1 @@
+fn f() { (|g| g(g))(|g| g(g)) }  # error: nested more than

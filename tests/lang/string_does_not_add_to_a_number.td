@@ -1,0 +1,1 @@
+fn f() { "step" + 1 }  # error: `str(x)`

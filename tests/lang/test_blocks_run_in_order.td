@@ -1,0 +1,6 @@
+test "first" { print(1) }  # expect: 1
+
+test "second" {
+  assert(1 + 1 == 2)
+  print(2)  # expect: 2
+}

@@ -1,0 +1,4 @@
+﻿# This file has a byte-order mark and CRLF line ends.
+fn main() {
+  print("hé")  # expect: hé
+}
