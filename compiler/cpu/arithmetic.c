@@ -94,7 +94,7 @@ static Vector *power_by_constant(Vector *x, uint64_t exponent) {
 // Squares until no lane has exponent bits left.
 static Vector *integer_pow(Vector *x, Vector *y) {
     if (is_positive_constant(y)) return power_by_constant(x, y->constant.i);
-    Emitter *e = x->e;
+    Translation *e = x->e;
     Vector *zero = v_int(x, 0), *one = v_int(x, 1), *is_negative = v_lt(y, zero);
     Variable *power = v_variable_of(v_select(is_negative, zero, one)), *base = v_variable_of(x);
     Variable *exponent = v_variable_of(v_select(is_negative, zero, y));
@@ -157,7 +157,7 @@ Vector *v_op(Op op, Vector *const *operands) {
     int arity = op_info[op].arity;
     Vector *x = operands[0], *y = operands[arity > 1], *z = operands[arity - 1];
     if (!op_accepts(op, z->dtype) && !((op == OP_EQ || op == OP_NE) && z->dtype == DT_PTR))
-        emit_fail(x->e, "%s does not take %s", op_info[op].name, dtype_name(z->dtype));
+        translation_fail(x->e, "%s does not take %s", op_info[op].name, dtype_name(z->dtype));
     bool is_float = dtype_is_float(x->dtype);
     switch (op) {
     case OP_ADD: return v_add(x, y);
@@ -206,5 +206,5 @@ Vector *v_op(Op op, Vector *const *operands) {
     case OP_TANH: return maths_tanh(x);
     case OP_ERF: return maths_erf(x);
     }
-    emit_fail(x->e, "unknown operation %d", op);
+    translation_fail(x->e, "unknown operation %d", op);
 }

@@ -2,7 +2,7 @@
 //
 // A unit has its own LLVM context and its own Compiler, so threads share nothing that changes. The
 // host routine is a unit by itself, which skips the optimiser and takes the quick code generator.
-#include "cpu/emit.h"
+#include "cpu/translate.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/TargetMachine.h>
@@ -24,7 +24,7 @@ enum { ROUTINE_COST = 50, MAX_THREADS = 16 };
 typedef enum { OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM } Output;
 
 typedef struct {
-    Emitter e;
+    Translation e;
     VEC(const Routine *) routines;
     int64_t cost;
     Output output;
@@ -44,16 +44,16 @@ static void note_diagnostic(LLVMDiagnosticInfoRef info, void *data) {
 static void escape_fatal_error(void *data, const char *reason) {
     Unit *unit = data;
     unit->is_wrecked = true;
-    emit_fail(&unit->e, "%s", reason);
+    translation_fail(&unit->e, "%s", reason);
 }
 
 static void open_unit(Unit *unit) {
-    Emitter *e = &unit->e;
+    Translation *e = &unit->e;
     const CpuTarget *target = e->target;
     LLVMTargetRef architecture;
     char *message;
     if (LLVMGetTargetFromTriple(target->triple, &architecture, &message))
-        emit_fail(e, "%s", llvm_take_message(e->c, message));
+        translation_fail(e, "%s", llvm_take_message(e->c, message));
     unit->machine =
         LLVMCreateTargetMachine(architecture, target->triple, target->cpu, target->features,
                                 unit->is_quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault,
@@ -70,7 +70,7 @@ static void open_unit(Unit *unit) {
 }
 
 static void close_unit(Unit *unit) {
-    Emitter *e = &unit->e;
+    Translation *e = &unit->e;
     if (unit->is_wrecked || !e->context) return;
     LLVMDisposeBuilder(e->builder);
     LLVMDisposeBuilder(e->frame_builder);
@@ -78,11 +78,11 @@ static void close_unit(Unit *unit) {
     LLVMDisposeTargetMachine(unit->machine);
 }
 
-static void verify(Emitter *e) {
+static void verify(Translation *e) {
     char *message;
     bool is_broken = LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message);
     const char *complaint = llvm_take_message(e->c, message);
-    if (is_broken) emit_fail(e, "%s", complaint);
+    if (is_broken) translation_fail(e, "%s", complaint);
 }
 
 // Instruction selection moves loads from one address up to join their neighbours. In a helper that
@@ -96,11 +96,11 @@ static void pin_vector_loads(LLVMValueRef function) {
 }
 
 static void optimise(Unit *unit) {
-    Emitter *e = &unit->e;
+    Translation *e = &unit->e;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(e->module, passes, unit->machine, options);
     LLVMDisposePassBuilderOptions(options);
-    if (error) emit_fail(e, "%s", llvm_take_error(e->c, error));
+    if (error) translation_fail(e, "%s", llvm_take_error(e->c, error));
     VEC_EACH (routine, unit->routines)
         if (routine->kind == ROUTINE_HELPER) pin_vector_loads(routine_function(e, routine));
 }
@@ -108,7 +108,7 @@ static void optimise(Unit *unit) {
 static void dispose_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }
 
 static CpuObject generate(Unit *unit) {
-    Emitter *e = &unit->e;
+    Translation *e = &unit->e;
     if (unit->output == OUTPUT_LLVM) {
         const char *text = llvm_take_message(e->c, LLVMPrintModuleToString(e->module));
         return (CpuObject){text, strlen(text)};
@@ -117,7 +117,7 @@ static CpuObject generate(Unit *unit) {
     LLVMMemoryBufferRef buffer;
     char *message;
     if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, e->module, type, &message, &buffer))
-        emit_fail(e, "%s", llvm_take_message(e->c, message));
+        translation_fail(e, "%s", llvm_take_message(e->c, message));
     compiler_defer(e->c, dispose_buffer, buffer);
     if (e->error) compiler_unwind(e->c);
     return (CpuObject){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
@@ -128,7 +128,7 @@ static void build_unit(void *data) {
     open_unit(unit);
     VEC_EACH (routine, unit->routines) {
         unit->emitting = routine;
-        emit_routine(&unit->e, routine);
+        translate_routine(&unit->e, routine);
     }
     unit->emitting = NULL;
     verify(&unit->e);
@@ -172,7 +172,7 @@ static void build_batch(Compiler *c, Batch *batch, int threads) {
     }
 }
 
-static int64_t block_cost(const Emitter *e, StepList steps) {
+static int64_t block_cost(const Translation *e, StepList steps) {
     int64_t cost = 0;
     VEC_EACH (step, steps) {
         int instructions = step->kind == STEP_OP ? op_info[step->op].cost : 1;

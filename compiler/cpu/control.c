@@ -8,11 +8,11 @@ struct Variable {
 };
 
 // Without mask registers, LLVM would carry a mask around a loop packed into narrow lanes.
-static DType held_dtype(const Emitter *e, DType t, int lanes) {
+static DType held_dtype(const Translation *e, DType t, int lanes) {
     return t == DT_BOOL && lanes > 1 && e->target->isa != ISA_AVX512 ? DT_I32 : t;
 }
 
-Variable *v_variable_new(Emitter *e, DType t, int lanes) {
+Variable *v_variable_new(Translation *e, DType t, int lanes) {
     DType held = held_dtype(e, t, lanes);
     Vector *slots = v_new(e, held, lanes, part_count(e, held, lanes));
     LLVMTypeRef type = llvm_type(e, held, v_part_lanes(slots));
@@ -29,7 +29,7 @@ Variable *v_variable_of(Vector *initial) {
 
 Vector *v_variable_get(const Variable *variable) {
     const Vector *slots = variable->slots;
-    Emitter *e = slots->e;
+    Translation *e = slots->e;
     Vector *x = v_new(e, slots->dtype, slots->lanes, slots->count);
     LLVMTypeRef type = llvm_type(e, x->dtype, v_part_lanes(x));
     for (int i = 0; i < x->count; i++)
@@ -40,34 +40,34 @@ Vector *v_variable_get(const Variable *variable) {
 void v_variable_set(const Variable *variable, Vector *x) {
     const Vector *slots = variable->slots;
     if (x->dtype != variable->dtype || x->lanes != slots->lanes)
-        emit_fail(x->e, "a variable of %sx%d is set to %sx%d", dtype_name(variable->dtype),
-                  slots->lanes, dtype_name(x->dtype), x->lanes);
+        translation_fail(x->e, "a variable of %sx%d is set to %sx%d", dtype_name(variable->dtype),
+                         slots->lanes, dtype_name(x->dtype), x->lanes);
     x = x->dtype == slots->dtype ? v_regroup(x, slots->count) : v_cast(LLVMSExt, x, slots->dtype);
     for (int i = 0; i < x->count; i++) LLVMBuildStore(x->e->builder, x->parts[i], slots->parts[i]);
 }
 
-LLVMValueRef stack_bytes(Emitter *e, int64_t bytes, int alignment) {
+LLVMValueRef stack_bytes(Translation *e, int64_t bytes, int alignment) {
     LLVMTypeRef type = LLVMArrayType2(llvm_type(e, DT_U8, 1), bytes);
     LLVMValueRef address = LLVMBuildAlloca(e->frame_builder, type, "");
     LLVMSetAlignment(address, alignment);
     return address;
 }
 
-LLVMBasicBlockRef v_block_new(Emitter *e) {
+LLVMBasicBlockRef v_block_new(Translation *e) {
     return LLVMAppendBasicBlockInContext(e->context, e->function, "");
 }
 
-void v_block_enter(Emitter *e, LLVMBasicBlockRef block) {
+void v_block_enter(Translation *e, LLVMBasicBlockRef block) {
     LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(e->builder));
     LLVMPositionBuilderAtEnd(e->builder, block);
 }
 
-void v_block_jump(Emitter *e, LLVMBasicBlockRef to) {
+void v_block_jump(Translation *e, LLVMBasicBlockRef to) {
     if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(e->builder))) LLVMBuildBr(e->builder, to);
 }
 
 void v_block_branch(Vector *condition, LLVMBasicBlockRef yes, LLVMBasicBlockRef no, bool is_rare) {
-    Emitter *e = condition->e;
+    Translation *e = condition->e;
     LLVMValueRef branch = LLVMBuildCondBr(e->builder, condition->parts[0], yes, no);
     if (!is_rare) return;
     LLVMMetadataRef weights[] = {LLVMMDStringInContext2(e->context, "branch_weights", 14),
@@ -79,21 +79,21 @@ void v_block_branch(Vector *condition, LLVMBasicBlockRef yes, LLVMBasicBlockRef 
 }
 
 LLVMBasicBlockRef v_rarely_begin(Vector *condition) {
-    Emitter *e = condition->e;
+    Translation *e = condition->e;
     LLVMBasicBlockRef body = v_block_new(e), after = v_block_new(e);
     v_block_branch(condition, body, after, true);
     v_block_enter(e, body);
     return after;
 }
 
-void v_rarely_end(Emitter *e, LLVMBasicBlockRef after) {
+void v_rarely_end(Translation *e, LLVMBasicBlockRef after) {
     v_block_jump(e, after);
     v_block_enter(e, after);
 }
 
 // The test is made once before the loop and then at its foot, which spares LLVM rotating it.
 Loop v_loop_begin(Vector *start, Vector *end, Vector *step) {
-    Emitter *e = start->e;
+    Translation *e = start->e;
     Loop loop = {.end = end, .step = step, .body = v_block_new(e), .after = v_block_new(e)};
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder);
     v_block_branch(v_lt(start, end), loop.body, loop.after, false);
@@ -111,7 +111,7 @@ Loop v_lane_loop_begin(const Vector *x) {
 // step of 1 never does. Any other is compared with the distance left.
 void v_loop_end(const Loop *loop) {
     Vector *index = loop->index, *step = loop->step;
-    Emitter *e = index->e;
+    Translation *e = index->e;
     LLVMBasicBlockRef foot = LLVMGetInsertBlock(e->builder);
     if (!LLVMGetBasicBlockTerminator(foot)) {
         bool is_small = step->is_constant && step->constant.i <= INT32_MAX;

@@ -1,14 +1,14 @@
 // Conversions between element types. LLVM would call a support library for most that involve a
 // 16-bit float, and saturate one lane at a time, so those are spelled out here.
-#include "cpu/emit.h"
+#include "cpu/translate.h"
 
 #include <math.h>
 
-static bool has_f16_conversion(const Emitter *e) { return has_fma(e); } // They came together.
+static bool has_f16_conversion(const Translation *e) { return has_fma(e); } // They came together.
 
 // Between f16 and f32, by the processor's instruction.
 static Vector *convert_f16_natively(Vector *x, DType to) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     x = v_regroup(x, part_count(e, DT_F32, x->lanes));
     int width = v_part_lanes(x);
     LLVMTypeRef half = LLVMHalfTypeInContext(e->context), type = llvm_type(e, to, width);

@@ -17,23 +17,26 @@ static Vector *scale(Vector *x, Whole n) {
     return v_mul(v_mul(x, v_as(x->dtype, first)), v_as(x->dtype, second));
 }
 
-static Vector *zero_where(Vector *mask, Vector *x) { return v_select(mask, v_float(x, 0), x); }
+static Vector *zero_where(Vector *mask, Vector *x) {
+    return mask ? v_select(mask, v_int(x, 0), x) : x;
+}
 
-// e^(x + tail) times 2^doublings, for an x that does not vanish. `tail` may be NULL.
-static Vector *scaled_exp(Vector *x, Vector *tail, int doublings) {
+// e^(x + tail) times 2^doublings. Lanes that vanish compute e^0 and scale it by zero, because a
+// product that underflows takes a slow assist. `tail` and `vanishes` may be NULL.
+static Vector *scaled_exp(Vector *x, Vector *tail, Vector *vanishes, int doublings) {
     const Coefficients *k = coefficients(x);
-    x = v_at_most(x, v_float(x, exp_highest(x)));
+    x = v_at_most(zero_where(vanishes, x), v_float(x, exp_highest(x)));
     Whole n = nearest_whole(x, v_float(x, M_LOG2E), 2 * exponent_bias(x) + doublings);
+    n.bits = zero_where(vanishes, n.bits);
     Vector *r = subtract_multiple(x, n.value, &k->ln2), *one = v_float(x, 1);
     if (tail) r = v_add(r, tail);
     return scale(v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one), n);
 }
 
-// Lanes that vanish compute e^0 instead, because a product that underflows takes a slow assist.
 Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
     Vector *vanishes = v_lt(x, v_float(x, exp_lowest(x)));
     if (tail) tail = v_select(v_lt(v_abs(x), v_float(x, -exp_lowest(x))), tail, v_float(x, 0));
-    return zero_where(vanishes, scaled_exp(zero_where(vanishes, x), tail, 0));
+    return scaled_exp(x, tail, vanishes, 0);
 }
 
 Vector *maths_exp(Vector *x) { return maths_exp_of_sum(x, NULL); }
@@ -43,9 +46,10 @@ Vector *maths_exp2(Vector *x) {
     Vector *vanishes = v_le(x, v_float(x, -bias - fraction_bits(x)));
     x = v_at_most(zero_where(vanishes, x), v_float(x, bias + 1));
     Whole n = nearest_whole(x, NULL, 2 * bias);
+    n.bits = zero_where(vanishes, n.bits);
     Vector *r = v_sub(x, n.value);
     Vector *power = v_fma(v_polynomial(r, &coefficients(x)->exp2), r, v_float(x, 1));
-    return zero_where(vanishes, scale(power, n));
+    return scale(power, n);
 }
 
 static Vector *clamp(Vector *x, double low, double high) {
@@ -66,7 +70,7 @@ Vector *maths_expm1(Vector *x) {
 
 // (e^a + sign e^-a) / 2, for a >= 0.
 static Vector *hyperbolic(Vector *a, double sign) {
-    Vector *half = scaled_exp(a, NULL, -1);
+    Vector *half = scaled_exp(a, NULL, NULL, -1);
     return v_add(half, v_div(v_float(a, sign / 4), half));
 }
 

@@ -2,7 +2,7 @@
 #include "cpu/vector.h"
 
 // A negative pick leaves its lane undefined. `y` may be NULL.
-static LLVMValueRef shuffle(Emitter *e, LLVMValueRef x, LLVMValueRef y, const int *picks,
+static LLVMValueRef shuffle(Translation *e, LLVMValueRef x, LLVMValueRef y, const int *picks,
                             int lanes) {
     LLVMValueRef mask[MAX_LANES];
     for (int i = 0; i < lanes; i++)
@@ -12,7 +12,8 @@ static LLVMValueRef shuffle(Emitter *e, LLVMValueRef x, LLVMValueRef y, const in
     return LLVMBuildShuffleVector(e->builder, x, y, LLVMConstVector(mask, lanes), "");
 }
 
-static LLVMValueRef run_of_lanes(Emitter *e, LLVMValueRef x, LLVMValueRef y, int first, int lanes) {
+static LLVMValueRef run_of_lanes(Translation *e, LLVMValueRef x, LLVMValueRef y, int first,
+                                 int lanes) {
     int picks[MAX_LANES];
     for (int i = 0; i < lanes; i++) picks[i] = first + i;
     return shuffle(e, x, y, picks, lanes);
@@ -44,13 +45,13 @@ Vector *v_part(const Vector *x, int index) {
     return part;
 }
 
-static LLVMValueRef insert(Emitter *e, LLVMValueRef vector, const Vector *scalar, int lane) {
+static LLVMValueRef insert(Translation *e, LLVMValueRef vector, const Vector *scalar, int lane) {
     return LLVMBuildInsertElement(e->builder, vector, scalar->parts[0], llvm_int(e, DT_I32, lane),
                                   "");
 }
 
 Vector *v_splat(Vector *scalar, int lanes) {
-    Emitter *e = scalar->e;
+    Translation *e = scalar->e;
     if (lanes == 1) return scalar;
     if (scalar->is_constant) return v_constant(e, scalar->dtype, lanes, scalar->constant);
     Vector *x = v_new(e, scalar->dtype, lanes, part_count(e, scalar->dtype, lanes));
@@ -63,7 +64,7 @@ Vector *v_splat(Vector *scalar, int lanes) {
 }
 
 Vector *v_lane(const Vector *x, int lane) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     if (x->lanes == 1) return v_part(x, 0);
     int width = v_part_lanes(x);
     LLVMValueRef index = llvm_int(e, DT_I32, lane % width);
@@ -73,7 +74,7 @@ Vector *v_lane(const Vector *x, int lane) {
 
 Vector *v_from_lanes(Vector *const *scalars, int lanes) {
     if (lanes == 1) return scalars[0];
-    Emitter *e = scalars[0]->e;
+    Translation *e = scalars[0]->e;
     DType t = scalars[0]->dtype;
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
     int width = v_part_lanes(x);
@@ -87,7 +88,7 @@ Vector *v_from_lanes(Vector *const *scalars, int lanes) {
 
 // Parts of one width, end to end.
 typedef struct {
-    Emitter *e;
+    Translation *e;
     VEC(LLVMValueRef) parts;
     int width;
 } PartList;
@@ -116,10 +117,10 @@ static LLVMValueRef shuffle_part(const PartList *from, const int *picks, int lan
 
 Vector *v_shuffle(Vector *const *sources, int source_count, const int *picks, int lanes) {
     const Vector *model = sources[0];
-    Emitter *e = model->e;
+    Translation *e = model->e;
     for (int i = 0; i < lanes; i++)
         if (picks[i] < 0 || picks[i] >= source_count * model->lanes)
-            emit_fail(e, "a shuffle picks the missing lane %d", picks[i]);
+            translation_fail(e, "a shuffle picks the missing lane %d", picks[i]);
     if (lanes == 1 || model->lanes == 1) {
         Vector *scalars[MAX_LANES] = {NULL};
         for (int i = 0; i < lanes; i++)
@@ -151,7 +152,7 @@ Vector *v_any(Vector *mask) {
 }
 
 Vector *v_first(Vector *mask) {
-    Emitter *e = mask->e;
+    Translation *e = mask->e;
     LLVMTypeRef type = LLVMIntTypeInContext(e->context, mask->lanes);
     LLVMValueRef bits = LLVMConstNull(type);
     for (int i = 0, lane = 0; i < mask->count; i++, lane += v_part_lanes(mask)) {

@@ -28,6 +28,7 @@ static const char *const options[] = {
     "tdc",
     "-enable-misched=false", // It undoes the interleaving of a wide vector's parts.
     "-disable-machine-licm", // It hoists more constants than there are registers.
+    "-disable-lsr", // A quarter of the time, to save one or two scalar instructions a loop.
     "-x86-machine-combiner=false",
 };
 

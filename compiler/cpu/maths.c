@@ -37,7 +37,7 @@ Vector *subtract_multiple(Vector *x, Vector *n, const Terms *pieces) {
 }
 
 Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *x, Vector *y) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     DType t = x->dtype;
     Variable *patched = v_variable_of(result);
     LLVMBasicBlockRef after = v_rarely_begin(v_any(mask));
@@ -50,7 +50,7 @@ Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *
     int count = y ? 2 : 1;
     for (int i = 0; i < count; i++)
         arguments[i] = v_convert(v_element(operands[i], t, loop.index), DT_F64)->parts[0];
-    Vector *exact = v_scalar(e, DT_F64, emit_external_call(e, name, DT_F64, arguments, count));
+    Vector *exact = v_scalar(e, DT_F64, translate_external_call(e, name, DT_F64, arguments, count));
     Vector *place = v_offset(results, loop.index, dtype_bytes(t));
     v_store(place, NULL, v_convert(exact, t), 1, false);
     v_rarely_end(e, next_lane);
@@ -64,7 +64,7 @@ Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *
 // The processor's estimate, good to 11 bits or more. Every width uses the same table, so a scalar
 // gets what a lane would.
 static Vector *estimate_rsqrt(Vector *x) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     if (x->lanes < 4) {
         static const int repeated[2][4] = {{0, 0, 0, 0}, {0, 1, 0, 1}};
         Vector *padded = estimate_rsqrt(v_shuffle(&x, 1, repeated[x->lanes - 1], 4));

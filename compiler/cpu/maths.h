@@ -3,7 +3,7 @@
 #define TD_CPU_MATHS_H
 
 #include "cpu/coefficients.h"
-#include "cpu/emit.h"
+#include "cpu/translate.h"
 
 // maths.c: what the functions share.
 static inline double by_type(const Vector *x, double f32, double f64) {

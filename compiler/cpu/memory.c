@@ -2,7 +2,7 @@
 //
 // What the processor cannot do under a mask becomes a small loop over the lanes. LLVM would expand
 // it to a branch a lane, which is slow to compile.
-#include "cpu/emit.h"
+#include "cpu/translate.h"
 
 #include <llvm/Config/llvm-config.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 static DType stored_dtype(DType t) { return t == DT_BOOL ? DT_U8 : t; }
 
 static LLVMValueRef element_address(Vector *address, DType t, LLVMValueRef index) {
-    Emitter *e = address->e;
+    Translation *e = address->e;
     LLVMTypeRef element = llvm_type(e, stored_dtype(t), 1);
     return LLVMBuildGEP2(e->builder, element, address->parts[0], &index, 1, "");
 }
@@ -33,7 +33,7 @@ static LLVMValueRef part_address(Vector *address, const Vector *x, int part) {
 }
 
 static Vector *load_dense(Vector *address, DType t, int lanes) {
-    Emitter *e = address->e;
+    Translation *e = address->e;
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
     LLVMTypeRef type = llvm_type(e, t, v_part_lanes(x));
     for (int i = 0; i < x->count; i++) {
@@ -44,7 +44,7 @@ static Vector *load_dense(Vector *address, DType t, int lanes) {
 }
 
 static void store_dense(Vector *address, Vector *x, bool is_streaming) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     for (int i = 0; i < x->count; i++) {
         LLVMValueRef store = LLVMBuildStore(e->builder, x->parts[i], part_address(address, x, i));
         LLVMSetAlignment(store, dtype_bytes(x->dtype) * (is_streaming ? v_part_lanes(x) : 1));
@@ -135,7 +135,7 @@ static Vector *indices_of(const Access *a) {
 }
 
 // One of LLVM's masked loads, stores, gathers or scatters. A load's `x` fills masked-off lanes.
-static LLVMValueRef masked_intrinsic(Emitter *e, const char *name, bool is_store,
+static LLVMValueRef masked_intrinsic(Translation *e, const char *name, bool is_store,
                                      LLVMValueRef address, LLVMValueRef mask, LLVMValueRef x) {
     LLVMTypeRef types[] = {LLVMTypeOf(x), LLVMTypeOf(address), NULL};
     LLVMValueRef arguments[4];
@@ -186,7 +186,7 @@ static Vector *load_and_shuffle(const Access *a, int width) {
 // Scalar loads are about as fast as a gather instruction at its best, and several times faster
 // where that is microcoded or has been slowed against side channels.
 static Vector *load_unmasked(const Access *a) {
-    Emitter *e = a->address->e;
+    Translation *e = a->address->e;
     if (is_dense(a)) return load_dense(a->address, a->dtype, a->lanes);
     if (!a->indices) {
         int width = a->lanes / part_count(e, a->dtype, a->lanes);
@@ -232,10 +232,12 @@ static void store(const Access *a, Vector *x, bool is_streaming) {
 static Access new_access(Vector *address, Vector *mask, DType t, int lanes, int64_t stride,
                          Vector *indices) {
     if (dtype_kind(address->dtype) != KIND_ADDRESS || address->lanes != 1)
-        emit_fail(address->e, "an address is %sx%d", dtype_name(address->dtype), address->lanes);
+        translation_fail(address->e, "an address is %sx%d", dtype_name(address->dtype),
+                         address->lanes);
     if ((mask && (mask->dtype != DT_BOOL || mask->lanes != lanes)) ||
         (indices && indices->lanes != lanes))
-        emit_fail(address->e, "the mask or indices do not suit an access of %d lanes", lanes);
+        translation_fail(address->e, "the mask or indices do not suit an access of %d lanes",
+                         lanes);
     if (mask && mask->is_constant && mask->constant.i) mask = NULL;
     return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes};
 }
@@ -261,7 +263,7 @@ void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x) {
 }
 
 void v_prefetch(Vector *address, int64_t level) {
-    Emitter *e = address->e;
+    Translation *e = address->e;
     enum { FOR_READING = 0, OF_DATA = 1 };
     int locality = level <= 1 ? 3 : level == 2 ? 2 : 1;
     LLVMValueRef arguments[] = {address->parts[0], llvm_int(e, DT_I32, FOR_READING),
@@ -270,7 +272,7 @@ void v_prefetch(Vector *address, int64_t level) {
                    COUNT_OF(arguments));
 }
 
-void emit_store_fence(Emitter *e) {
+void translate_store_fence(Translation *e) {
     if (e->target->isa == ISA_PORTABLE)
         LLVMBuildFence(e->builder, LLVMAtomicOrderingRelease, false, "");
     else

@@ -1,5 +1,5 @@
 // One routine as an LLVM function: its signature, and a walk over its steps.
-#include "cpu/emit.h"
+#include "cpu/translate.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@
 enum { KERNEL_FIXED_PARAMS = 3 }; // A kernel's captures follow these, and so do a launch's.
 
 typedef struct {
-    Emitter *e;
+    Translation *e;
     const Routine *routine;
     Vector **values; // Both by step id.
     Variable **variables;
@@ -20,18 +20,19 @@ typedef struct {
     int capture_room;
 } Walk;
 
-static void add_flag(Emitter *e, LLVMValueRef function, LLVMAttributeIndex at, const char *name) {
+static void add_flag(Translation *e, LLVMValueRef function, LLVMAttributeIndex at,
+                     const char *name) {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
     LLVMAddAttributeAtIndex(function, at, LLVMCreateEnumAttribute(e->context, kind, 0));
 }
 
-static void add_setting(Emitter *e, const char *key, const char *value) {
+static void add_setting(Translation *e, const char *key, const char *value) {
     LLVMAddAttributeAtIndex(
         e->function, LLVMAttributeFunctionIndex,
         LLVMCreateStringAttribute(e->context, key, strlen(key), value, strlen(value)));
 }
 
-static LLVMValueRef declare(Emitter *e, const char *name, LLVMTypeRef type) {
+static LLVMValueRef declare(Translation *e, const char *name, LLVMTypeRef type) {
     LLVMValueRef function = LLVMGetNamedFunction(e->module, name);
     if (function) return function;
     function = LLVMAddFunction(e->module, name, type);
@@ -39,8 +40,8 @@ static LLVMValueRef declare(Emitter *e, const char *name, LLVMTypeRef type) {
     return function;
 }
 
-LLVMValueRef emit_external_call(Emitter *e, const char *name, DType result, LLVMValueRef *arguments,
-                                int count) {
+LLVMValueRef translate_external_call(Translation *e, const char *name, DType result,
+                                     LLVMValueRef *arguments, int count) {
     LLVMTypeRef *types = NEW_ARRAY(e->c, LLVMTypeRef, count);
     for (int i = 0; i < count; i++) types[i] = LLVMTypeOf(arguments[i]);
     LLVMTypeRef type = LLVMFunctionType(llvm_type(e, result, 1), types, count, false);
@@ -48,7 +49,7 @@ LLVMValueRef emit_external_call(Emitter *e, const char *name, DType result, LLVM
 }
 
 // A helper takes a vector as one parameter a part.
-static LLVMTypeRef routine_type(Emitter *e, const Routine *routine) {
+static LLVMTypeRef routine_type(Translation *e, const Routine *routine) {
     LLVMTypeRef status = llvm_type(e, DT_I64, 1), address = llvm_type(e, DT_PTR, 1);
     if (routine->kind == ROUTINE_HOST)
         return LLVMFunctionType(status, (LLVMTypeRef[]){address, address, address}, 3, false);
@@ -64,7 +65,7 @@ static LLVMTypeRef routine_type(Emitter *e, const Routine *routine) {
     return LLVMFunctionType(status, types.items, types.count, false);
 }
 
-LLVMValueRef routine_function(Emitter *e, const Routine *routine) {
+LLVMValueRef routine_function(Translation *e, const Routine *routine) {
     bool is_host = routine->kind == ROUTINE_HOST;
     const char *name = is_host ? e->entry : string_format(e->c, "%s_%s", e->entry, routine->name);
     return declare(e, name, routine_type(e, routine));
@@ -73,13 +74,14 @@ LLVMValueRef routine_function(Emitter *e, const Routine *routine) {
 static const Step *operand_step(Walk *w, const Step *step, int index) {
     const Step *used = index < step->operands.count ? step->operands.items[index] : NULL;
     if (!used || used->owner != w->routine)
-        emit_fail(w->e, "operand %d of step %d is missing or another routine's", index, step->id);
+        translation_fail(w->e, "operand %d of step %d is missing or another routine's", index,
+                         step->id);
     return used;
 }
 
 static Vector *operand(Walk *w, const Step *step, int index) {
     Vector *x = w->values[operand_step(w, step, index)->id];
-    if (!x) emit_fail(w->e, "operand %d of step %d has no value yet", index, step->id);
+    if (!x) translation_fail(w->e, "operand %d of step %d has no value yet", index, step->id);
     return x;
 }
 
@@ -90,7 +92,7 @@ static Vector *optional_operand(Walk *w, const Step *step, int index) {
 
 static Variable *variable_operand(Walk *w, const Step *step) {
     Variable *variable = w->variables[operand_step(w, step, 0)->id];
-    if (!variable) emit_fail(w->e, "step %d uses a variable that is not declared", step->id);
+    if (!variable) translation_fail(w->e, "step %d uses a variable that is not declared", step->id);
     return variable;
 }
 
@@ -99,11 +101,11 @@ static Vector *capture_address(Vector *captures, int index) {
     return v_offset(captures, v_index(captures->e, index), sizeof(Scalar));
 }
 
-static Vector *emit_launch(Walk *w, const Step *step) {
-    Emitter *e = w->e;
+static Vector *translate_launch(Walk *w, const Step *step) {
+    Translation *e = w->e;
     int count = step->operands.count - KERNEL_FIXED_PARAMS;
     if (step->operands.count != step->routine->params.count)
-        emit_fail(e, "a launch of %s has the wrong number of captures", step->routine->name);
+        translation_fail(e, "a launch of %s has the wrong number of captures", step->routine->name);
     if (!w->captures || count > w->capture_room) {
         w->capture_room = 2 * count + 1;
         int64_t bytes = w->capture_room * (int64_t)sizeof(Scalar);
@@ -118,11 +120,12 @@ static Vector *emit_launch(Walk *w, const Step *step) {
                                 v_convert(operand(w, step, 1), DT_I64)->parts[0],
                                 v_convert(operand(w, step, 2), DT_I64)->parts[0],
                                 llvm_int(e, DT_I64, step->number)};
-    return v_scalar(e, DT_I64,
-                    emit_external_call(e, "td_rt_launch", DT_I64, arguments, COUNT_OF(arguments)));
+    return v_scalar(
+        e, DT_I64,
+        translate_external_call(e, "td_rt_launch", DT_I64, arguments, COUNT_OF(arguments)));
 }
 
-static Vector *emit_runtime_call(Walk *w, const Step *step) {
+static Vector *translate_runtime_call(Walk *w, const Step *step) {
     LLVMValueRef *arguments = NEW_ARRAY(w->e->c, LLVMValueRef, step->operands.count);
     for (int i = 0; i < step->operands.count; i++) {
         Vector *x = operand(w, step, i);
@@ -130,11 +133,11 @@ static Vector *emit_runtime_call(Walk *w, const Step *step) {
     }
     DType t = step->lanes ? step->dtype : DT_I64;
     return v_scalar(w->e, t,
-                    emit_external_call(w->e, step->name, t, arguments, step->operands.count));
+                    translate_external_call(w->e, step->name, t, arguments, step->operands.count));
 }
 
-static Vector *emit_helper_call(Walk *w, const Step *step) {
-    Emitter *e = w->e;
+static Vector *translate_helper_call(Walk *w, const Step *step) {
+    Translation *e = w->e;
     VEC(LLVMValueRef) arguments = {0};
     for (int i = 0; i < step->operands.count; i++) {
         Vector *x = operand(w, step, i);
@@ -147,7 +150,7 @@ static Vector *emit_helper_call(Walk *w, const Step *step) {
                                    arguments.items, arguments.count, ""));
 }
 
-static LLVMValueRef emit_data(Emitter *e, const Step *step) {
+static LLVMValueRef translate_data(Translation *e, const Step *step) {
     LLVMValueRef bytes = LLVMConstStringInContext2(e->context, step->data, step->number, true);
     LLVMValueRef global = LLVMAddGlobal(e->module, LLVMTypeOf(bytes), "");
     LLVMSetInitializer(global, bytes);
@@ -157,82 +160,82 @@ static LLVMValueRef emit_data(Emitter *e, const Step *step) {
     return global;
 }
 
-static Vector *emit_lane(Vector *x, Vector *index) {
+static Vector *translate_lane(Vector *x, Vector *index) {
     index = v_convert(index, DT_I64);
     if (index->is_constant) return v_lane(x, (int)(index->constant.i & (x->lanes - 1)));
     return v_element(v_spill(x), x->dtype, v_and(index, v_int(index, x->lanes - 1)));
 }
 
-static Vector *emit_shuffle(Walk *w, const Step *step) {
+static Vector *translate_shuffle(Walk *w, const Step *step) {
     Vector *sources[] = {operand(w, step, 0), optional_operand(w, step, 1)};
     if (sources[1] && sources[1]->lanes != sources[0]->lanes)
-        emit_fail(w->e, "the operands of shuffle %d differ in lanes", step->id);
+        translation_fail(w->e, "the operands of shuffle %d differ in lanes", step->id);
     return v_shuffle(sources, sources[1] ? 2 : 1, step->data, step->lanes);
 }
 
-static Vector *emit_operation(Walk *w, const Step *step) {
+static Vector *translate_operation(Walk *w, const Step *step) {
     Vector *operands[3] = {NULL};
     for (int i = 0; i < op_info[step->op].arity; i++) operands[i] = operand(w, step, i);
     return v_op(step->op, operands);
 }
 
-static void emit_block(Walk *w, StepList steps);
+static void translate_block(Walk *w, StepList steps);
 
-static void emit_if(Walk *w, const Step *step) {
-    Emitter *e = w->e;
+static void translate_if(Walk *w, const Step *step) {
+    Translation *e = w->e;
     LLVMBasicBlockRef yes = v_block_new(e), after = v_block_new(e);
     LLVMBasicBlockRef arms[] = {yes, step->bodies[1].count ? v_block_new(e) : after};
     v_block_branch(operand(w, step, 0), arms[0], arms[1], step->flag);
     for (int i = 0; i < 2 && arms[i] != after; i++) {
         v_block_enter(e, arms[i]);
-        emit_block(w, step->bodies[i]);
+        translate_block(w, step->bodies[i]);
         v_block_jump(e, after);
     }
     v_block_enter(e, after);
 }
 
-static void emit_for(Walk *w, const Step *step) {
+static void translate_for(Walk *w, const Step *step) {
     const Loop *outer = w->loop;
     Loop loop = v_loop_begin(operand(w, step, 0), operand(w, step, 1), operand(w, step, 2));
     w->values[step->id] = loop.index;
     w->loop = &loop;
-    emit_block(w, step->bodies[0]);
+    translate_block(w, step->bodies[0]);
     v_loop_end(&loop);
     w->loop = outer;
 }
 
-static void emit_break(Walk *w, const Step *step) {
-    if (!w->loop) emit_fail(w->e, "a break is outside any loop");
+static void translate_break(Walk *w, const Step *step) {
+    if (!w->loop) translation_fail(w->e, "a break is outside any loop");
     LLVMBasicBlockRef onward = v_block_new(w->e);
     v_block_branch(operand(w, step, 0), w->loop->after, onward, false);
     v_block_enter(w->e, onward);
 }
 
-static void emit_return(Walk *w, int64_t status) {
+static void translate_return(Walk *w, int64_t status) {
     v_variable_set(w->status, v_index(w->e, status));
     v_block_jump(w->e, w->exit);
 }
 
 // Gives the step's value, or NULL if it has none.
-static Vector *emit_step(Walk *w, const Step *step) {
-    Emitter *e = w->e;
+static Vector *translate_step(Walk *w, const Step *step) {
+    Translation *e = w->e;
     DType t = step->dtype;
     switch (step->kind) {
     case STEP_CONST: return v_constant(e, t, step->lanes, step->constant);
-    case STEP_PARAM: emit_fail(e, "a parameter is in a block");
-    case STEP_OP: return emit_operation(w, step);
+    case STEP_PARAM: translation_fail(e, "a parameter is in a block");
+    case STEP_OP: return translate_operation(w, step);
     case STEP_CAST: return v_convert(operand(w, step, 0), t);
     case STEP_SPLAT: return v_splat(operand(w, step, 0), step->lanes);
     case STEP_IOTA: return v_ramp(e, t, step->lanes, 1);
-    case STEP_LANE: return emit_lane(operand(w, step, 0), operand(w, step, 1));
-    case STEP_SHUFFLE: return emit_shuffle(w, step);
+    case STEP_LANE: return translate_lane(operand(w, step, 0), operand(w, step, 1));
+    case STEP_SHUFFLE: return translate_shuffle(w, step);
     case STEP_ANY: return v_any(operand(w, step, 0));
     case STEP_FIRST: return v_first(operand(w, step, 0));
     case STEP_VAR: w->variables[step->id] = v_variable_new(e, t, step->lanes); break;
     case STEP_GET: return v_variable_get(variable_operand(w, step));
     case STEP_SET: v_variable_set(variable_operand(w, step), operand(w, step, 1)); break;
     case STEP_STACK: return v_scalar(e, t, stack_bytes(e, step->number, 64));
-    case STEP_DATA: return v_scalar(e, t, emit_data(e, step));
+    case STEP_DATA: return v_scalar(e, t, translate_data(e, step));
     case STEP_OFFSET: return v_offset(operand(w, step, 0), operand(w, step, 1), step->number);
     case STEP_LOAD:
         return v_load(operand(w, step, 0), optional_operand(w, step, 1), t, step->lanes,
@@ -249,28 +252,28 @@ static Vector *emit_step(Walk *w, const Step *step) {
                   operand(w, step, 3));
         break;
     case STEP_PREFETCH: v_prefetch(operand(w, step, 0), step->number); break;
-    case STEP_IF: emit_if(w, step); break;
-    case STEP_FOR: emit_for(w, step); break;
-    case STEP_BREAK: emit_break(w, step); break;
-    case STEP_RUNTIME: return emit_runtime_call(w, step);
-    case STEP_CALL: return emit_helper_call(w, step);
-    case STEP_LAUNCH: return emit_launch(w, step);
-    case STEP_RETURN: emit_return(w, step->number); break;
+    case STEP_IF: translate_if(w, step); break;
+    case STEP_FOR: translate_for(w, step); break;
+    case STEP_BREAK: translate_break(w, step); break;
+    case STEP_RUNTIME: return translate_runtime_call(w, step);
+    case STEP_CALL: return translate_helper_call(w, step);
+    case STEP_LAUNCH: return translate_launch(w, step);
+    case STEP_RETURN: translate_return(w, step->number); break;
     }
     return NULL;
 }
 
-static void emit_block(Walk *w, StepList steps) {
+static void translate_block(Walk *w, StepList steps) {
     VEC_EACH (step, steps) {
         if (step->lanes > MAX_LANES || (step->lanes & (step->lanes - 1)))
-            emit_fail(w->e, "step %d has %d lanes", step->id, step->lanes);
-        w->values[step->id] = emit_step(w, step);
+            translation_fail(w->e, "step %d has %d lanes", step->id, step->lanes);
+        w->values[step->id] = translate_step(w, step);
         if (step->kind == STEP_RETURN) return;
     }
 }
 
 static void bind_params(Walk *w) {
-    Emitter *e = w->e;
+    Translation *e = w->e;
     RoutineKind kind = w->routine->kind;
     unsigned next = 0;
     VEC_EACH (param, w->routine->params) {
@@ -292,9 +295,9 @@ static void bind_params(Walk *w) {
 
 // Only the definition is hidden. Other objects then reach it through a table, and may be loaded at
 // any distance.
-static void begin_function(Emitter *e, const Routine *routine) {
+static void begin_function(Translation *e, const Routine *routine) {
     e->function = routine_function(e, routine);
-    if (LLVMCountBasicBlocks(e->function)) emit_fail(e, "two routines have one name");
+    if (LLVMCountBasicBlocks(e->function)) translation_fail(e, "two routines have one name");
     if (routine->kind != ROUTINE_HOST) LLVMSetVisibility(e->function, LLVMHiddenVisibility);
     add_flag(e, e->function, LLVMAttributeFunctionIndex, "noinline");
     add_setting(e, "tune-cpu", e->target->tune);
@@ -307,7 +310,7 @@ static void begin_function(Emitter *e, const Routine *routine) {
     v_block_enter(e, body);
 }
 
-void emit_routine(Emitter *e, const Routine *routine) {
+void translate_routine(Translation *e, const Routine *routine) {
     begin_function(e, routine);
     Walk w = {.e = e,
               .routine = routine,
@@ -316,9 +319,9 @@ void emit_routine(Emitter *e, const Routine *routine) {
               .status = v_variable_of(v_index(e, 0)),
               .exit = v_block_new(e)};
     bind_params(&w);
-    emit_block(&w, routine->body);
+    translate_block(&w, routine->body);
     v_block_jump(e, w.exit);
     v_block_enter(e, w.exit);
-    if (w.needs_fence) emit_store_fence(e);
+    if (w.needs_fence) translate_store_fence(e);
     LLVMBuildRet(e->builder, v_variable_get(w.status)->parts[0]);
 }

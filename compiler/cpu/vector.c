@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-void emit_fail(Emitter *e, const char *format, ...) {
+void translation_fail(Translation *e, const char *format, ...) {
     Text text = {0};
     va_list values;
     va_start(values, format);
@@ -16,13 +16,13 @@ void emit_fail(Emitter *e, const char *format, ...) {
 }
 
 // A mask with no better guide is laid out for the commonest elements.
-int part_count(const Emitter *e, DType t, int lanes) {
+int part_count(const Translation *e, DType t, int lanes) {
     int bytes = lanes * (t == DT_BOOL ? 4 : dtype_bytes(t));
     int register_bytes = e->target->machine.vector_bytes;
     return bytes > register_bytes ? bytes / register_bytes : 1;
 }
 
-static LLVMTypeRef element_type(const Emitter *e, DType t) {
+static LLVMTypeRef element_type(const Translation *e, DType t) {
     if (t == DT_BOOL) return LLVMInt1TypeInContext(e->context);
     if (t == DT_F32) return LLVMFloatTypeInContext(e->context);
     if (t == DT_F64) return LLVMDoubleTypeInContext(e->context);
@@ -30,11 +30,11 @@ static LLVMTypeRef element_type(const Emitter *e, DType t) {
     return LLVMIntTypeInContext(e->context, 8 * dtype_bytes(t));
 }
 
-LLVMTypeRef llvm_type(const Emitter *e, DType t, int lanes) {
+LLVMTypeRef llvm_type(const Translation *e, DType t, int lanes) {
     return lanes == 1 ? element_type(e, t) : LLVMVectorType(element_type(e, t), lanes);
 }
 
-LLVMValueRef llvm_int(const Emitter *e, DType t, int64_t n) {
+LLVMValueRef llvm_int(const Translation *e, DType t, int64_t n) {
     int width = t == DT_BOOL ? 1 : 8 * dtype_bytes(t);
     return LLVMConstInt(element_type(e, t), (uint64_t)n & UINT64_MAX >> (64 - width), false);
 }
@@ -47,7 +47,7 @@ DType signed_dtype(int bytes) {
     return bytes == 1 ? DT_I8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_I32 : DT_I64;
 }
 
-Vector *v_new(Emitter *e, DType t, int lanes, int count) {
+Vector *v_new(Translation *e, DType t, int lanes, int count) {
     Vector *x = compiler_alloc(e->c, sizeof(Vector) + count * sizeof(LLVMValueRef));
     *x = (Vector){.e = e, .dtype = t, .lanes = lanes, .count = count};
     return x;
@@ -55,13 +55,13 @@ Vector *v_new(Emitter *e, DType t, int lanes, int count) {
 
 static Vector *new_like(const Vector *x, DType t) { return v_new(x->e, t, x->lanes, x->count); }
 
-Vector *v_scalar(Emitter *e, DType t, LLVMValueRef scalar) {
+Vector *v_scalar(Translation *e, DType t, LLVMValueRef scalar) {
     Vector *x = v_new(e, t, 1, 1);
     x->parts[0] = scalar;
     return x;
 }
 
-static LLVMValueRef element_constant(const Emitter *e, DType t, Scalar constant) {
+static LLVMValueRef element_constant(const Translation *e, DType t, Scalar constant) {
     if (dtype_is_half(t)) {
         uint16_t bits;
         td_element_store(t, &bits, 0, constant);
@@ -72,7 +72,7 @@ static LLVMValueRef element_constant(const Emitter *e, DType t, Scalar constant)
     return LLVMConstIntToPtr(llvm_int(e, DT_I64, constant.i), element_type(e, t));
 }
 
-Vector *v_constant(Emitter *e, DType t, int lanes, Scalar constant) {
+Vector *v_constant(Translation *e, DType t, int lanes, Scalar constant) {
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
     x->is_constant = true;
     x->constant = td_element_convert(constant, t, t);
@@ -92,9 +92,9 @@ Vector *v_int(const Vector *like, int64_t n) {
     return v_constant(like->e, like->dtype, like->lanes, (Scalar){.i = n});
 }
 
-Vector *v_index(Emitter *e, int64_t n) { return v_constant(e, DT_I64, 1, (Scalar){.i = n}); }
+Vector *v_index(Translation *e, int64_t n) { return v_constant(e, DT_I64, 1, (Scalar){.i = n}); }
 
-Vector *v_ramp(Emitter *e, DType t, int lanes, int64_t step) {
+Vector *v_ramp(Translation *e, DType t, int lanes, int64_t step) {
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
     LLVMValueRef elements[MAX_LANES];
     for (int i = 0; i < lanes; i++) elements[i] = llvm_int(e, t, (int64_t)((uint64_t)step * i));
@@ -107,8 +107,8 @@ Vector *v_ramp(Emitter *e, DType t, int lanes, int64_t step) {
 // LLVM's builder checks nothing, and may crash on operands that differ.
 static void check_alike(const Vector *x, const Vector *y) {
     if (x->dtype != y->dtype || x->lanes != y->lanes)
-        emit_fail(x->e, "operands differ: %sx%d and %sx%d", dtype_name(x->dtype), x->lanes,
-                  dtype_name(y->dtype), y->lanes);
+        translation_fail(x->e, "operands differ: %sx%d and %sx%d", dtype_name(x->dtype), x->lanes,
+                         dtype_name(y->dtype), y->lanes);
 }
 
 // Gives both the same parts, which only masks may lack.
@@ -162,10 +162,10 @@ Vector *v_abs(Vector *x) {
     return is_signed(x) ? v_select(v_lt(x, v_int(x, 0)), v_neg(x), x) : x;
 }
 
-LLVMValueRef llvm_intrinsic(Emitter *e, const char *name, LLVMTypeRef *types,
+LLVMValueRef llvm_intrinsic(Translation *e, const char *name, LLVMTypeRef *types,
                             LLVMValueRef *arguments, int count) {
     unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
-    if (!id) emit_fail(e, "LLVM has no %s", name);
+    if (!id) translation_fail(e, "LLVM has no %s", name);
     size_t type_count = 0;
     while (types && types[type_count]) type_count++;
     LLVMValueRef callee = LLVMGetIntrinsicDeclaration(e->module, id, types, type_count);
@@ -219,8 +219,8 @@ Vector *v_le(Vector *x, Vector *y) {
 
 Vector *v_select(Vector *mask, Vector *x, Vector *y) {
     if (mask->dtype != DT_BOOL || mask->lanes != x->lanes)
-        emit_fail(x->e, "a select of %d lanes has the condition %sx%d", x->lanes,
-                  dtype_name(mask->dtype), mask->lanes);
+        translation_fail(x->e, "a select of %d lanes has the condition %sx%d", x->lanes,
+                         dtype_name(mask->dtype), mask->lanes);
     align(&x, &y);
     mask = v_regroup(mask, x->count);
     Vector *result = new_like(x, x->dtype);
@@ -234,7 +234,7 @@ Vector *v_at_most(Vector *x, Vector *limit) { return v_select(v_lt(limit, x), li
 Vector *v_at_least(Vector *x, Vector *limit) { return v_select(v_lt(x, limit), limit, x); }
 
 Vector *v_cast(LLVMOpcode opcode, Vector *x, DType to) {
-    Emitter *e = x->e;
+    Translation *e = x->e;
     Vector *result = v_new(e, to, x->lanes, part_count(e, to, x->lanes));
     x = v_regroup(x, result->count);
     LLVMTypeRef type = llvm_type(e, to, v_part_lanes(result));

@@ -23,14 +23,14 @@ typedef struct {
     LLVMBuilderRef builder;
     LLVMBuilderRef frame_builder; // Stays in the function's first block, which holds its stack.
     const char *error;
-} Emitter;
+} Translation;
 
 // Sets `error` and unwinds.
-_Noreturn void emit_fail(Emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
+_Noreturn void translation_fail(Translation *e, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Never changed once made. One lane is an LLVM scalar, a bool an i1, and a 16-bit float an i16.
 typedef struct {
-    Emitter *e;
+    Translation *e;
     DType dtype;
     int lanes, count;
     bool is_constant; // Every lane is `constant`.
@@ -39,24 +39,24 @@ typedef struct {
 } Vector;
 
 static inline int v_part_lanes(const Vector *x) { return x->lanes / x->count; }
-static inline bool has_fma(const Emitter *e) {
+static inline bool has_fma(const Translation *e) {
     return e->target->isa == ISA_PORTABLE || e->target->isa >= ISA_AVX2;
 }
 
 // vector.c: types and constants.
-int part_count(const Emitter *e, DType t, int lanes);
-LLVMTypeRef llvm_type(const Emitter *e, DType t, int lanes);
-LLVMValueRef llvm_int(const Emitter *e, DType t, int64_t n);
+int part_count(const Translation *e, DType t, int lanes);
+LLVMTypeRef llvm_type(const Translation *e, DType t, int lanes);
+LLVMValueRef llvm_int(const Translation *e, DType t, int64_t n);
 DType unsigned_dtype(int bytes); // There is no u16, so that is i16.
 DType signed_dtype(int bytes);
 
-Vector *v_new(Emitter *e, DType t, int lanes, int count); // The caller fills in the parts.
-Vector *v_scalar(Emitter *e, DType t, LLVMValueRef scalar);
-Vector *v_constant(Emitter *e, DType t, int lanes, Scalar constant);
+Vector *v_new(Translation *e, DType t, int lanes, int count); // The caller fills in the parts.
+Vector *v_scalar(Translation *e, DType t, LLVMValueRef scalar);
+Vector *v_constant(Translation *e, DType t, int lanes, Scalar constant);
 Vector *v_float(const Vector *like, double x);
 Vector *v_int(const Vector *like, int64_t n);
-Vector *v_index(Emitter *e, int64_t n);                       // A scalar i64.
-Vector *v_ramp(Emitter *e, DType t, int lanes, int64_t step); // 0, step, 2 step...
+Vector *v_index(Translation *e, int64_t n);                       // A scalar i64.
+Vector *v_ramp(Translation *e, DType t, int lanes, int64_t step); // 0, step, 2 step...
 
 // vector.c: single instructions, chosen by the operands' type. Integers wrap, but shifting too far
 // and dividing by zero are the caller's to avoid.
@@ -91,7 +91,7 @@ Vector *v_as(DType t, Vector *x); // The same bits as another type of that size.
 Vector *v_bits(Vector *x);        // As unsigned_dtype.
 
 // Calls an intrinsic. `types` are those that it is overloaded on, and end in NULL.
-LLVMValueRef llvm_intrinsic(Emitter *e, const char *name, LLVMTypeRef *types,
+LLVMValueRef llvm_intrinsic(Translation *e, const char *name, LLVMTypeRef *types,
                             LLVMValueRef *arguments, int count);
 Vector *v_intrinsic(const char *name, Vector *x); // One whose result is like its operand.
 
@@ -109,22 +109,22 @@ Vector *v_shuffle(Vector *const *sources, int source_count, const int *picks, in
 
 // control.c: variables, branches and loops.
 typedef struct Variable Variable;
-Variable *v_variable_new(Emitter *e, DType t, int lanes);
+Variable *v_variable_new(Translation *e, DType t, int lanes);
 Variable *v_variable_of(Vector *initial);
 Vector *v_variable_get(const Variable *variable);
 void v_variable_set(const Variable *variable, Vector *x);
 
-LLVMValueRef stack_bytes(Emitter *e, int64_t bytes, int alignment);
+LLVMValueRef stack_bytes(Translation *e, int64_t bytes, int alignment);
 
 // Blocks lie in the order in which they are entered.
-LLVMBasicBlockRef v_block_new(Emitter *e);
-void v_block_enter(Emitter *e, LLVMBasicBlockRef block);
-void v_block_jump(Emitter *e, LLVMBasicBlockRef to); // Does nothing if the block has ended.
+LLVMBasicBlockRef v_block_new(Translation *e);
+void v_block_enter(Translation *e, LLVMBasicBlockRef block);
+void v_block_jump(Translation *e, LLVMBasicBlockRef to); // Does nothing if the block has ended.
 void v_block_branch(Vector *condition, LLVMBasicBlockRef yes, LLVMBasicBlockRef no, bool is_rare);
 
 // What is emitted between these runs if the scalar `condition` holds.
 LLVMBasicBlockRef v_rarely_begin(Vector *condition);
-void v_rarely_end(Emitter *e, LLVMBasicBlockRef after);
+void v_rarely_end(Translation *e, LLVMBasicBlockRef after);
 
 typedef struct {
     Vector *index, *end, *step;

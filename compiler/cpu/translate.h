@@ -1,16 +1,16 @@
 // Translating kernel IR to LLVM IR, with the meanings given in schedule/kernel.h and ir/op.h.
-#ifndef TD_CPU_EMIT_H
-#define TD_CPU_EMIT_H
+#ifndef TD_CPU_TRANSLATE_H
+#define TD_CPU_TRANSLATE_H
 
 #include "cpu/vector.h"
 
 // routine.c. A routine that is only called is declared, and can lie in another object.
-void emit_routine(Emitter *e, const Routine *routine);
-LLVMValueRef routine_function(Emitter *e, const Routine *routine);
+void translate_routine(Translation *e, const Routine *routine);
+LLVMValueRef routine_function(Translation *e, const Routine *routine);
 
 // Calls a function of the runtime or of libm.
-LLVMValueRef emit_external_call(Emitter *e, const char *name, DType result, LLVMValueRef *arguments,
-                                int count);
+LLVMValueRef translate_external_call(Translation *e, const char *name, DType result,
+                                     LLVMValueRef *arguments, int count);
 
 // arithmetic.c
 Vector *v_op(Op op, Vector *const *operands);
@@ -26,7 +26,7 @@ void v_store(Vector *address, Vector *mask, Vector *x, int64_t stride, bool is_s
 Vector *v_gather(Vector *address, Vector *mask, DType t, Vector *indices);
 void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x);
 void v_prefetch(Vector *address, int64_t level);
-void emit_store_fence(Emitter *e);
+void translate_store_fence(Translation *e);
 
 // The address of a copy of `x` on the stack, and one element of such a copy.
 Vector *v_spill(Vector *x);
