@@ -4,7 +4,7 @@
 // A negative pick leaves its lane undefined. `y` may be NULL.
 static LLVMValueRef shuffle(Translation *e, LLVMValueRef x, LLVMValueRef y, const int *picks,
                             int lanes) {
-    LLVMValueRef mask[MAX_LANES];
+    LLVMValueRef mask[MOST_LANES];
     for (int i = 0; i < lanes; i++)
         mask[i] =
             picks[i] < 0 ? LLVMGetPoison(llvm_type(e, DT_I32, 1)) : llvm_int(e, DT_I32, picks[i]);
@@ -14,7 +14,7 @@ static LLVMValueRef shuffle(Translation *e, LLVMValueRef x, LLVMValueRef y, cons
 
 static LLVMValueRef run_of_lanes(Translation *e, LLVMValueRef x, LLVMValueRef y, int first,
                                  int lanes) {
-    int picks[MAX_LANES];
+    int picks[MOST_LANES];
     for (int i = 0; i < lanes; i++) picks[i] = first + i;
     return shuffle(e, x, y, picks, lanes);
 }
@@ -55,7 +55,7 @@ Vector *v_splat(Vector *scalar, int lanes) {
     if (lanes == 1) return scalar;
     if (scalar->is_constant) return v_constant(e, scalar->dtype, lanes, scalar->constant);
     Vector *x = v_new(e, scalar->dtype, lanes, part_count(e, scalar->dtype, lanes));
-    static const int zeros[MAX_LANES];
+    static const int zeros[MOST_LANES];
     int width = v_part_lanes(x);
     LLVMValueRef first = insert(e, LLVMGetPoison(llvm_type(e, x->dtype, width)), scalar, 0);
     LLVMValueRef part = shuffle(e, first, NULL, zeros, width);
@@ -97,10 +97,10 @@ typedef struct {
 // pairs, and each pair's lanes are blended into the result.
 static LLVMValueRef shuffle_part(const PartList *from, const int *picks, int lanes) {
     LLVMValueRef result = NULL;
-    bool is_placed[MAX_LANES] = {false};
+    bool is_placed[MOST_LANES] = {false};
     for (int start = 0; start < lanes; start++) {
         if (is_placed[start]) continue;
-        int first = picks[start] / from->width, second = -1, pair[MAX_LANES], blend[MAX_LANES];
+        int first = picks[start] / from->width, second = -1, pair[MOST_LANES], blend[MOST_LANES];
         for (int i = 0; i < lanes; i++) {
             int part = picks[i] / from->width, lane = picks[i] % from->width;
             if (second < 0 && part != first && !is_placed[i]) second = part;
@@ -122,7 +122,7 @@ Vector *v_shuffle(Vector *const *sources, int source_count, const int *picks, in
         if (picks[i] < 0 || picks[i] >= source_count * model->lanes)
             translation_fail(e, "a shuffle picks the missing lane %d", picks[i]);
     if (lanes == 1 || model->lanes == 1) {
-        Vector *scalars[MAX_LANES] = {NULL};
+        Vector *scalars[MOST_LANES] = {NULL};
         for (int i = 0; i < lanes; i++)
             scalars[i] = v_lane(sources[picks[i] / model->lanes], picks[i] % model->lanes);
         return v_from_lanes(scalars, lanes);

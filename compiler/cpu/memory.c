@@ -84,7 +84,7 @@ static Vector *lane_address(const Access *a, int lane) {
 }
 
 static Vector *reverse(Vector *x) {
-    int picks[MAX_LANES];
+    int picks[MOST_LANES];
     for (int i = 0; i < x->lanes; i++) picks[i] = x->lanes - 1 - i;
     return v_shuffle(&x, 1, picks, x->lanes);
 }
@@ -130,7 +130,7 @@ static bool has_masked_instruction(const Access *a, bool is_store) {
 
 static Vector *indices_of(const Access *a) {
     if (a->indices) return a->indices;
-    bool is_narrow = a->stride > INT32_MIN / MAX_LANES && a->stride < INT32_MAX / MAX_LANES;
+    bool is_narrow = a->stride > INT32_MIN / MOST_LANES && a->stride < INT32_MAX / MOST_LANES;
     return v_ramp(a->address->e, is_narrow ? DT_I32 : DT_I64, a->lanes, a->stride);
 }
 
@@ -175,7 +175,7 @@ static Vector *load_and_shuffle(const Access *a, int width) {
         int start = i * width - (i == count - 1 ? overlap : 0);
         loads[i] = load_dense(advance(lowest, a->dtype, start), a->dtype, width);
     }
-    int picks[MAX_LANES];
+    int picks[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) {
         int element = stride * (a->stride < 0 ? a->lanes - 1 - i : i);
         picks[i] = element + (element / width == count - 1 ? overlap : 0);
@@ -193,7 +193,7 @@ static Vector *load_unmasked(const Access *a) {
         if (a->stride == 0) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
         if (a->stride >= -width / 2 && a->stride <= width / 2) return load_and_shuffle(a, width);
     }
-    Vector *scalars[MAX_LANES];
+    Vector *scalars[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) scalars[i] = load_dense(lane_address(a, i), a->dtype, 1);
     return v_from_lanes(scalars, a->lanes);
 }

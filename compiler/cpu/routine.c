@@ -265,7 +265,7 @@ static Vector *translate_step(Walk *w, const Step *step) {
 
 static void translate_block(Walk *w, StepList steps) {
     VEC_EACH (step, steps) {
-        if (step->lanes > MAX_LANES || (step->lanes & (step->lanes - 1)))
+        if (step->lanes > MOST_LANES || (step->lanes & (step->lanes - 1)))
             translation_fail(w->e, "step %d has %d lanes", step->id, step->lanes);
         w->values[step->id] = translate_step(w, step);
         if (step->kind == STEP_RETURN) return;

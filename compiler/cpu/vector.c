@@ -76,7 +76,7 @@ Vector *v_constant(Translation *e, DType t, int lanes, Scalar constant) {
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
     x->is_constant = true;
     x->constant = td_element_convert(constant, t, t);
-    LLVMValueRef elements[MAX_LANES], element = element_constant(e, t, x->constant);
+    LLVMValueRef elements[MOST_LANES], element = element_constant(e, t, x->constant);
     int width = v_part_lanes(x);
     for (int i = 0; i < width; i++) elements[i] = element;
     LLVMValueRef part = width == 1 ? element : LLVMConstVector(elements, width);
@@ -96,7 +96,7 @@ Vector *v_index(Translation *e, int64_t n) { return v_constant(e, DT_I64, 1, (Sc
 
 Vector *v_ramp(Translation *e, DType t, int lanes, int64_t step) {
     Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
-    LLVMValueRef elements[MAX_LANES];
+    LLVMValueRef elements[MOST_LANES];
     for (int i = 0; i < lanes; i++) elements[i] = llvm_int(e, t, (int64_t)((uint64_t)step * i));
     int width = v_part_lanes(x);
     for (int i = 0, lane = 0; i < x->count; i++, lane += width)

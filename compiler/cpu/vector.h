@@ -10,8 +10,6 @@
 
 #include "cpu/cpu.h"
 
-enum { MAX_LANES = 256 };
-
 // The making of one LLVM module. It belongs to one thread, as does its compiler.
 typedef struct {
     Compiler *c;

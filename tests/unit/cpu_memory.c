@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { ARENA_BYTES = 1 << 16, MOST_LANES = 32, FAR = 1 << 20 };
+enum { ARENA_BYTES = 1 << 16, WIDEST = 32, FAR = 1 << 20 };
 
 typedef struct {
     DType t;
@@ -41,8 +41,8 @@ static void fill(void *memory, DType t, int count, uint64_t *state) {
 }
 
 typedef struct {
-    uint8_t mask[MOST_LANES];
-    int64_t places[MOST_LANES], lowest, highest; // The last two are of live lanes.
+    uint8_t mask[WIDEST];
+    int64_t places[WIDEST], lowest, highest; // The last two are of live lanes.
 } Pattern;
 
 // Round 0 has all lanes live, round 1 none, and the others some.
@@ -65,7 +65,7 @@ static bool access_is_right(Bench *b, int position, const Access *a, char *arena
     Pattern p = new_pattern(a, round / 2, &state);
     int64_t bytes = dtype_bytes(a->t), span = p.highest - p.lowest + 1;
     char *start = round % 2 ? arena : arena + ARENA_BYTES - span * bytes;
-    Scalar indices[MOST_LANES], lanes[MOST_LANES], expected[MOST_LANES * 16];
+    Scalar indices[WIDEST], lanes[WIDEST], expected[WIDEST * 16];
     fill(start, a->t, (int)span, &state);
     fill(lanes, a->t, a->lanes, &state);
     memcpy(expected, start, span * bytes);

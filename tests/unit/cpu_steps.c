@@ -3,8 +3,6 @@
 
 #include "runtime/call.h"
 
-enum { MOST_LANES = 256 };
-
 static const int lane_counts[] = {1, 2, 8, 32, MOST_LANES};
 
 static void check_masks(Bench *b) {
