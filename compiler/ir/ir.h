@@ -68,7 +68,7 @@ typedef enum { INSTR_KINDS(INSTR_AS_ENUM) } InstrKind;
 // tensors. Over no steps a sum is 0, a product 1, `min` and `max` the type's largest and smallest
 // value (an infinity for floats) and a position 0.
 #define COMBINES(X)                                                                                \
-    X(STACK, "stack") /* A new leading axis: this is a map. */                                     \
+    X(STACK, "stack") /* A new axis at `join_axis`, which is 0 until layouts are chosen: a map. */ \
     X(CONCAT,                                                                                      \
       "concat") /* Pieces joined along `join_axis`; all but the last have indices[1] rows. */      \
     X(SUM, "sum")                                                                                  \

@@ -1,6 +1,8 @@
 // Copies a whole tensor. One routine does it for every type and shape.
 #include "schedule/lower.h"
 
+#include "ir/nest.h"
+
 enum { TASK_BYTES = 1 << 16, BYTES_A_CYCLE = 8 };
 
 static Routine *copy_helper(Lowering *l) {
@@ -44,4 +46,32 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
     Step *tasks =
         emit_with(e, OP_FLOORDIV, emit_with(e, OP_ADD, bytes, TASK_BYTES - 1), TASK_BYTES);
     kernel_launch(l, &kernel, launch, tasks, emit_int(e, TASK_BYTES / BYTES_A_CYCLE));
+}
+
+// The tensor whose elements the nest lists in their own order, or NULL.
+static const Value *reshaped_tensor(Algebra *a, const Instr *root) {
+    Type type = root->results.items[0]->type;
+    const Index *axes[MAX_RANK], *count = index_const(a, 1), *source_count = count;
+    const Instr *nest = root;
+    for (int axis = 0; axis < type.rank; axis++) {
+        if (axis) nest = nest_inner(nest);
+        if (!nest || !nest_is(nest, COMBINE_STACK) || nest->join_axis) return NULL;
+        axes[axis] = index_var(a, nest_axis(nest));
+        count = index_mul(a, count, type.sizes[axis]);
+    }
+    const Instr *read = value_def(nest->blocks[0]->yields.items[0], IR_READ);
+    if (!read || access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank))
+        return NULL;
+    const Value *source = read->operands.items[0];
+    for (int axis = 0; axis < source->type.rank; axis++)
+        source_count = index_mul(a, source_count, source->type.sizes[axis]);
+    return source_count == count ? source : NULL;
+}
+
+bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
+    if (l->lanes.plan || !nest_is(nest, COMBINE_STACK) || nest->traits & MAY_FAIL) return false;
+    const Value *result = nest->results.items[0], *source = reshaped_tensor(l->algebra, nest);
+    if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
+    scope_adopt(l, scope, result, scope_take(l, scope, source, true));
+    return true;
 }

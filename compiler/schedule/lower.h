@@ -100,7 +100,9 @@ Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);
 
-// copy.c. The source and the destination are dense.
+// copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
+// copy; lower_reshape returns false for any other. The source and destination of a copy are dense.
+bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest);
 void lower_copy(Lowering *l, const Value *tensor, Step *destination);
 
 // lower_control.c. After lower_block the scope stands at the yields.

@@ -30,13 +30,18 @@ const Index *place_position(Lowering *l, const Place *place, Type type,
 
 Place place_part(Lowering *l, const Place *whole, const Instr *nest, int position) {
     Algebra *a = l->algebra;
-    const Index *const *strides = strides_of(l, whole, nest->results.items[position]->type);
+    Type type = nest->results.items[position]->type;
+    const Index *const *strides = strides_of(l, whole, type);
     const Index *row = index_var(a, nest_axis(nest));
     bool joins = nest->combines.items[position] == COMBINE_CONCAT;
     if (joins) row = index_mul(a, row, nest->indices.items[1]);
     Place part = *whole;
     part.offset = index_add(a, offset_of(l, whole), index_mul(a, row, strides[nest->join_axis]));
-    if (whole->strides || nest->join_axis) part.strides = joins ? strides : strides + 1;
+    if (!whole->strides && !nest->join_axis) return part;
+    const Index **kept = NEW_ARRAY(l->c, const Index *, type.rank);
+    for (int axis = 0, count = 0; axis < type.rank; axis++)
+        if (joins || axis != nest->join_axis) kept[count++] = strides[axis];
+    part.strides = kept;
     return part;
 }
 

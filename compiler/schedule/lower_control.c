@@ -201,6 +201,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
         if (!in_host(l) || !launch_loop(l, scope, instr)) lower_loop(l, scope, instr);
         break;
     case IR_NEST:
+        if (lower_reshape(l, scope, instr)) break;
         VEC_EACH (result, instr->results)
             if (result->type.rank && !tensor_destination(result)) scope_allocate(l, scope, result);
         if (!in_host(l) || !launch_nest(l, instr)) lower_nest(l, instr);

@@ -67,7 +67,8 @@ static bool needs_separate_axes(const void *data, const Instr *instr) {
 }
 
 static bool continues(const Instr *outer, const Instr *inner) {
-    if (!inner || outer->blocks[0]->instrs.count != 1 || index_inside(nest_extent(inner), outer))
+    if (!inner || outer->join_axis || inner->join_axis || outer->blocks[0]->instrs.count != 1 ||
+        index_inside(nest_extent(inner), outer))
         return false;
     for (int i = 0; i < outer->combines.count; i++) {
         Combine how = outer->combines.items[i];
@@ -198,7 +199,8 @@ static double store_cycles(const Survey *s, const Value *tensor) {
     for (const Instr *outer; (outer = tensor_destination(tensor));
          tensor = outer->results.items[0]) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
-        if (outer == plan_innermost(s->plan)) return strided_cycles(s, apart, true);
+        if (outer == plan_innermost(s->plan))
+            return outer->join_axis ? 1 : strided_cycles(s, apart, true);
     }
     return 1;
 }

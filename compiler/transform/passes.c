@@ -46,6 +46,7 @@ const Pass transform_passes[] = {
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
     {"split reductions", split_reductions},
+    {"lay out scans", lay_out_scans},
 };
 
 const int transform_pass_count = COUNT_OF(transform_passes);

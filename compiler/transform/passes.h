@@ -22,6 +22,7 @@ Function *merge_nests(const Function *f);
 Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);
 Function *unroll_reductions(const Function *f);
+Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
 
 #endif
