@@ -1,0 +1,77 @@
+"""Tiled contractions, at sizes around the edges of register tiles, slabs and blocks."""
+
+import numpy as np
+import pytest
+
+RNG = np.random.default_rng(0)
+MODES = pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+
+
+def whole(*shape, dtype=np.float32):
+    """Small whole numbers, whose products and sums are exact in any order."""
+    return RNG.integers(-4, 5, shape).astype(dtype)
+
+
+LAYOUTS = """
+    fn main(a: T[M, K], b: T[K, N], at: T[K, M], bt: T[N, K]) {
+      (a @ b, at.T @ b, a @ bt.T, at.T @ bt.T + 1)
+    }"""
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("m", "k", "n", "dtype"),
+    [
+        (5, 200, 5, np.float32),
+        (13, 257, 33, np.float32),
+        (24, 512, 64, np.float32),
+        (350, 20, 370, np.float32),
+        (7, 0, 9, np.float32),
+        (0, 9, 7, np.float32),
+        (1, 300, 300, np.float32),
+        (3, 300, 300, np.float32),
+        (37, 131, 21, np.float64),
+        (37, 131, 21, np.int32),
+        (19, 40, 23, np.float16),
+    ],
+)
+def test_every_layout(td, m, k, n, dtype, options):
+    a, b = whole(m, k, dtype=dtype), whole(k, n, dtype=dtype)
+    results = td.run(LAYOUTS, a=a, b=b, at=a.T.copy(), bt=b.T.copy(), options=options)
+    for result, extra in zip(results, [0, 0, 0, 1], strict=True):
+        np.testing.assert_array_equal(result, np.float64(a) @ np.float64(b) + extra)
+
+
+@MODES
+def test_other_terms_and_reductions(td, options):
+    source = """
+        fn main(a: f32[M, K], b: f32[N, K]) {
+          ((sum((a[i, k] - b[j, k]) ** 2 for k) for i, j),
+           (min(a[i, k] + b[j, k] for k) for i, j),
+           sum(abs(a[:, none] - b), axis=2))
+        }"""
+    a, b = whole(45, 300), whole(50, 300)
+    squares, tropical, manhattan = td.run(source, a=a, b=b, options=options)
+    np.testing.assert_array_equal(squares, ((a[:, None] - b) ** 2).sum(2))
+    np.testing.assert_array_equal(tropical, (a[:, None] + b).min(2))
+    np.testing.assert_array_equal(manhattan, np.abs(a[:, None] - b).sum(2))
+
+
+@MODES
+def test_groups_of_several_axes(td, options):
+    source = """
+        fn main(a: f32[B, P, Q, K, L], b: f32[K, L, R, S]) {
+          (sum(a[n, p, q, k, l] * b[k, l, r, s] for k, l) + p for n, p, q, r, s)
+        }"""
+    a, b = whole(3, 30, 11, 5, 7), whole(5, 7, 29, 13)
+    expected = np.einsum("npqkl,klrs->npqrs", a, b) + np.arange(30)[:, None, None, None]
+    np.testing.assert_array_equal(td.run(source, a=a, b=b, options=options), expected)
+
+
+def test_any_thread_count_gives_the_same_bits(td):
+    source = "fn main(a: f32[M, K], b: f32[K, N]) { (a @ b, sum(a), mean(b, axis=0), argmax(b)) }"
+    a, b = RNG.standard_normal((200, 700), np.float32), RNG.standard_normal((700, 300), np.float32)
+    alone, *others = (td.run(source, a=a, b=b, options=["--threads", n]) for n in (1, 2, 7))
+    for other in others:
+        for x, y in zip(alone, other, strict=True):
+            assert x.tobytes() == y.tobytes()

@@ -1,0 +1,138 @@
+"""What is fused: kernel counts and peak memory, which are exact, and the values with them."""
+
+import numpy as np
+import pytest
+
+RNG = np.random.default_rng(0)
+MODES = pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+
+
+def normal(*shape):
+    return RNG.standard_normal(shape, np.float32)
+
+
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+# The body, over x[M, N] and w[N], and its reference.
+ONE_KERNEL = {
+    "broadcast": ("exp(x * w) + 1", lambda x, w: np.exp(x * w) + 1),
+    "value used twice": ("let t = tanh(x); t * t + t", lambda x, w: np.tanh(x) ** 2 + np.tanh(x)),
+    "softmax": (
+        "let e = exp(x - max(x, axis=1, keepdims=true)); e / sum(e, axis=1, keepdims=true)",
+        lambda x, w: softmax(x),
+    ),
+    "layer norm": (
+        "nn.layer_norm(x, w, w)",
+        lambda x, w: (
+            (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * w + w
+        ),
+    ),
+    "rows by index": (
+        "(x[i] / norm(x[i]) for i)",
+        lambda x, w: x / np.linalg.norm(x, axis=1)[:, None],
+    ),
+    "row reduction": (
+        "sqrt(sum((x - w) ** 2, axis=1))",
+        lambda x, w: np.linalg.norm(x - w, axis=1),
+    ),
+    "slices": ("x[2:] - 2 * x[1:-1] + x[:-2]", lambda x, w: np.diff(x, 2, axis=0)),
+    "transpose": ("(x * w).T + 1", lambda x, w: (x * w).T + 1),
+    "concatenation": ("concat([x + 1, x * 2], axis=1)", lambda x, w: np.hstack([x + 1, x * 2])),
+    "reshape": ("reshape(abs(x), [-1]) * 2", lambda x, w: np.abs(x).ravel() * 2),
+    "matrix by vector": ("nn.relu(x @ w)", lambda x, w: np.maximum(x @ w, 0)),
+}
+
+
+@MODES
+@pytest.mark.parametrize("name", ONE_KERNEL)
+def test_one_kernel_and_no_full_size_temporary(td, name, options):
+    body, reference = ONE_KERNEL[name]
+    source = f"import nn\nfn main(x: f32[M, N], w: f32[N]) {{ {body} }}"
+    x, w = normal(300, 200), normal(200)
+    result = td.run(source, x=x, w=w, options=options)
+    np.testing.assert_allclose(result, reference(np.float64(x), np.float64(w)), 1e-4, 1e-4)
+    report = td.bench(source, x=x, w=w, options=options)
+    assert report["kernels"] == 1
+    assert report["peak_bytes"] < result.nbytes + x.nbytes / 10
+
+
+@MODES
+@pytest.mark.parametrize("name", ["bias_gelu", "softmax", "layernorm", "black_scholes"])
+def test_the_suites_fused_workloads(td, name, options):
+    x, row, prices = normal(256, 300), normal(300), np.abs(normal(76800)) + 1
+    arguments = {
+        "bias_gelu": {"x": x, "b": row},
+        "softmax": {"x": x},
+        "layernorm": {"x": x, "w": row, "b": row},
+        "black_scholes": {"spot": prices, "strike": prices, "years": prices},
+    }[name]
+    report = td.bench(td.root / "bench/workloads.td", entry=name, options=options, **arguments)
+    assert report["kernels"] == 1
+    assert report["peak_bytes"] < 1.1 * x.nbytes
+
+
+def test_siblings_share_one_pass(td):
+    source = "fn main(x: f32[M, N]) { (min(x, axis=1), max(x, axis=1), x + 1) }"
+    assert td.bench(source, x=normal(100, 100))["kernels"] == 1
+
+
+def test_an_epilogue_runs_on_the_products_tiles(td):
+    source = "fn main(a: f32[M, K], b: f32[K, N], c: f32[N]) { tanh(a @ b + c) }"
+    assert td.bench(source, a=normal(100, 90), b=normal(90, 80), c=normal(80))["kernels"] == 1
+
+
+def test_an_outer_difference_is_never_stored(td):
+    source = "fn main(x: f32[N]) { sum(exp(-abs(x[:, none] - x)), axis=1) }"
+    assert td.bench(source, x=normal(1000))["peak_bytes"] < 10_000
+
+
+def test_a_column_maximum_is_not_computed_for_each_row(td):
+    ir = td.command("compile", "fn main(x: f32[M, N]) { x / max(x, axis=0) }",
+                    options=["--emit", "ir"], x=normal(50, 60)).stdout  # fmt: skip
+    assert ir.index("yield max") < ir.rindex("< 50")
+
+
+def test_a_chain_of_stencils_grows_linearly(td):
+    def lines(steps):
+        source = "fn main(x: f32[N]) {\n" + "let x = x[2:] + x[1:-1] + x[:-2]\n" * steps + "x }"
+        done = td.command("compile", source, options=["--emit", "ir"], x=normal(1000))
+        return done.stdout.count("\n")
+
+    assert lines(24) < 4 * lines(8)
+
+
+def test_a_loop_updates_in_place(td):
+    source = """
+        fn main(start: f32[N, C]) {
+          var x = start
+          for i in range(1, N) {
+            let row = x[i - 1]
+            x[i - 1] = x[i]
+            x[i] = row
+          }
+          x
+        }"""
+    start = normal(200, 50)
+    np.testing.assert_array_equal(td.run(source, start=start), np.roll(start, -1, axis=0))
+    assert td.bench(source, start=start)["peak_bytes"] < 1.1 * start.nbytes
+
+
+def test_a_scalar_loop_is_one_kernel(td):
+    source = "fn main(n: i64) { var s = 0; for i in range(n) { s = (s * 31 + i) % 1009 }; s }"
+    assert td.bench(source, n=1000)["kernels"] == 1
+
+
+def test_equal_layers_compile_once(td):
+    def routines(layers):
+        source = (
+            "fn main(x: f32[M, N], w: f32[N, N]) {\n" + "let x = tanh(x @ w)\n" * layers + "x }"
+        )
+        arguments = {"x": normal(64, 64), "w": normal(64, 64)}
+        return td.command("compile", source, options=["--emit", "llvm"], **arguments).stdout.count(
+            "define "
+        )
+
+    assert routines(12) == routines(1)
