@@ -332,15 +332,16 @@ static void add_argument(Elab *e, Call *call, Argument argument, const Val *valu
 static const Val *find_method(Elab *e, const Val *receiver, Name name) {
     const Val *function = find_function(e, name.text);
     if (function) return function;
-    if (receiver->kind == VAL_STRUCT || is_property(name.text)) return get_field(e, receiver, name);
+    if (receiver->kind == VAL_STRUCT) return get_field(e, receiver, name);
     fail_unknown_name(e, name);
 }
 
 static const Val *eval_callee(Elab *e, const Expr *callee, const Val **receiver) {
     if (callee->kind == EXPR_FIELD) {
         const Val *base = eval(e, callee->base);
-        bool has_field =
-            base->kind == VAL_STRUCT && field_position(base->layout, callee->name.text) >= 0;
+        bool has_field = base->kind == VAL_STRUCT
+                             ? field_position(base->layout, callee->name.text) >= 0
+                             : is_numeric(base) && is_property(callee->name.text);
         if (base->kind == VAL_MODULE || has_field) return get_field(e, base, callee->name);
         *receiver = base;
         return find_method(e, base, callee->name);

@@ -1,19 +1,26 @@
-// Keeps a size variable from stretching when it happens to be 1.
+// Sizes that the checker must not know, though the optimiser may.
 //
-// A function is inlined with its caller's sizes, so its N may be the constant 1, which broadcasts.
-// If the function, checked alone, compared that size at run time, it must still do so. Such a call
-// hides each 1 in its arguments behind a value that only the optimiser sees through.
+// A size written `_` is one. The other is a size variable that happens to be 1: a function is
+// inlined with its caller's sizes, so its N may be the constant 1, which broadcasts. If the
+// function, checked alone, compared that size at run time, it must still do so, and the call hides
+// each 1 in its arguments.
 #include "elaborate/internal.h"
 
+// A loop of no steps gives back what it was given. The builder would fold anything simpler, and the
+// first pass folds this.
+const Index *hidden_size(Elab *e, const Index *size, const char *name) {
+    Value *first = ir_index(e->b, size);
+    Instr *loop = ir_begin_loop(e->b, index_const(e->algebra, 0));
+    Value *carried = ir_carry(e->b, loop, first, ir_scalar_type(DT_I64));
+    carried->low = index_const(e->algebra, 0);
+    Value *hidden = ir_end_loop(e->b, loop, ir_bool(e->b, true), VALUES(e->c, carried)).items[0];
+    hidden->name = name;
+    return index_var(e->algebra, hidden);
+}
+
 static const Index *hidden_one(Elab *e, Disguise *disguise) {
-    if (!disguise->one) {
-        // The builder folds every simpler way to write a constant.
-        Instr *loop = ir_begin_loop(e->b, index_const(e->algebra, 0));
-        Value *one = ir_carry(e->b, loop, ir_int(e->b, DT_I64, 1), ir_scalar_type(DT_I64));
-        one->low = index_const(e->algebra, 0);
-        disguise->one = ir_end_loop(e->b, loop, ir_bool(e->b, true), VALUES(e->c, one)).items[0];
-        disguise->one->name = "1";
-    }
+    if (!disguise->one)
+        disguise->one = index_as_var(hidden_size(e, index_const(e->algebra, 1), "1"));
     return index_var(e->algebra, disguise->one);
 }
 

@@ -59,6 +59,7 @@ typedef enum { SIZES_EQUAL, SIZES_DIFFER, SIZES_UNKNOWN } SizeVerdict;
 Shape shape_of(const Val *tensor);
 void shape_push(Elab *e, Shape *shape, const Index *size);
 void check_rank(Elab *e, int rank);
+bool is_in_named_sizes(const Elab *e, const Index *x); // A polynomial in them, or a constant.
 void name_size(Elab *e, const Index *size, const char *name);
 SizeVerdict compare_sizes(Elab *e, const Index *a, const Index *b);
 Message size_mismatch(Elab *e, SizeVerdict verdict, const Index *a, const Index *b);
@@ -80,7 +81,8 @@ int64_t constant_int(Elab *e, const Val *v, const char *what);
 bool constant_bool(Elab *e, const Val *v, const char *what);
 const char *constant_text(Elab *e, const Val *v, const char *what);
 
-// disguise.c: sizes of 1 that must not stretch. `one` is NULL until some size is disguised.
+// disguise.c: sizes that only the optimiser knows. `one` is NULL until some 1 is hidden.
+const Index *hidden_size(Elab *e, const Index *size, const char *name);
 typedef struct {
     Value *one;
 } Disguise;

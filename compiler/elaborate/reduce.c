@@ -60,35 +60,37 @@ void check_not_empty(Elab *e, Combine how, const Val *x, unsigned axes) {
             how == COMBINE_MIN || how == COMBINE_ARGMIN ? "minimum" : "maximum", x);
 }
 
-static const Val *reduce_all_positions(Elab *e, Combine how, const Val *x, bool keep) {
-    const Val *position = reduce_axes(e, how, flattened(e, x), 1, false);
-    Shape ones = {0};
-    while (keep && ones.rank < rank_of(x)) shape_push(e, &ones, index_const(e->algebra, 1));
-    return reshape(e, position, &ones);
-}
-
-const Val *reduce_axes(Elab *e, Combine how, const Val *x, unsigned axes, bool keep) {
-    if (is_position(how) && __builtin_popcount(axes) != 1)
-        return reduce_all_positions(e, how, x, keep);
+static const Val *reduce_away(Elab *e, Combine how, const Val *x, unsigned axes) {
     Shape kept = {0}, reduced = {0};
-    for (int axis = 0; axis < rank_of(x); axis++) {
-        bool is_reduced = axes >> axis & 1;
-        shape_push(e, is_reduced ? &reduced : &kept, size_of(x, axis));
-        if (is_reduced && keep) shape_push(e, &kept, index_const(e->algebra, 1));
-    }
+    for (int axis = 0; axis < rank_of(x); axis++)
+        shape_push(e, axes >> axis & 1 ? &reduced : &kept, size_of(x, axis));
     DeviceVar *device = device_of_operation(e, &x, 1);
     Grid outer = ir_begin_grid(e->b, kept.rank, kept.sizes);
     Grid inner = ir_begin_grid(e->b, reduced.rank, reduced.sizes);
     const Index *subscripts[MAX_RANK];
-    for (int axis = 0, o = 0, i = 0; axis < rank_of(x); axis++) {
-        bool is_reduced = axes >> axis & 1;
-        subscripts[axis] = is_reduced ? inner.axes[i++] : outer.axes[o];
-        o += keep || !is_reduced;
-    }
+    for (int axis = 0, o = 0, i = 0; axis < rank_of(x); axis++)
+        subscripts[axis] = axes >> axis & 1 ? inner.axes[i++] : outer.axes[o++];
     Value *element =
         ir_cast(e->b, ir_read(e->b, x->ir, subscripts), accumulator_dtype(how, dtype_of(x)));
     Value *total = as_result(e, how, ir_end_grid(e->b, &inner, element, how), dtype_of(x));
     return val_tensor(e, ir_end_grid(e->b, &outer, total, COMBINE_STACK), device);
+}
+
+// Kept axes are a view of the plain reduction, so that the two can share one nest.
+const Val *reduce_axes(Elab *e, Combine how, const Val *x, unsigned axes, bool keep) {
+    bool is_flat = is_position(how) && __builtin_popcount(axes) != 1;
+    const Val *plain =
+        is_flat ? reduce_away(e, how, flattened(e, x), 1) : reduce_away(e, how, x, axes);
+    if (!keep) return plain;
+    Shape shape = shape_of(x);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (axes >> axis & 1) shape.sizes[axis] = index_const(e->algebra, 1);
+    Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
+    const Index *subscripts[MAX_RANK];
+    for (int axis = 0, used = 0; axis < shape.rank; axis++)
+        if (!(axes >> axis & 1)) subscripts[used++] = grid.axes[axis];
+    Value *element = ir_read(e->b, plain->ir, subscripts);
+    return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), plain->device);
 }
 
 // The subscripts of the other axes, with `along` put in at `axis`.

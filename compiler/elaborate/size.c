@@ -29,7 +29,7 @@ void name_size(Elab *e, const Index *size, const char *name) {
     VEC_PUSH(e->c, e->named_sizes, value);
 }
 
-static bool is_in_named_sizes(const Elab *e, const Index *x) {
+bool is_in_named_sizes(const Elab *e, const Index *x) {
     for (int i = 0; i < x->value_count; i++)
         if (!is_named_size(e, x->values[i])) return false;
     return index_is_polynomial(x);

@@ -130,6 +130,12 @@ static void retype_parameter(Elab *e, const Val *v, Shape shape) {
     v->ir->type = ir_type(e->c, dtype_of(v), shape.rank, shape.sizes);
 }
 
+// What follows a `_` in a `let` or a result must not count on the size that stood there.
+static const Index *unnamed_size(const Matcher *m, const Index *size) {
+    bool forgets = (m->mode == FIT_CAST || m->mode == FIT_RESULT) && !m->e->scope.is_struct;
+    return forgets && is_in_named_sizes(m->e, size) ? hidden_size(m->e, size, "_") : size;
+}
+
 // The last pass for a tensor. A NULL size in `shape` is loose.
 static const Val *fit_tensor(const Matcher *m, Wanted wanted, const Val *given, DType dtype,
                              Shape shape) {
@@ -141,7 +147,7 @@ static const Val *fit_tensor(const Matcher *m, Wanted wanted, const Val *given, 
             fit_size(m, wanted, v, shape.sizes[axis], size_of(v, axis));
             shape.sizes[axis] = size_after_check(e, shape.sizes[axis]);
         } else {
-            shape.sizes[axis] = size_of(v, axis);
+            shape.sizes[axis] = unnamed_size(m, size_of(v, axis));
             loose |= 1U << axis;
         }
     }
