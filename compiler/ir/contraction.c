@@ -129,9 +129,7 @@ bool contraction_operand_strides(Algebra *a, const Contraction *found, const Val
                                  const Instr *const *group, int count, MatrixStrides *strides) {
     if (!value_def(operand, IR_READ)) return false;
     const Index *position = access_position(a, operand->def);
-    for (int i = 0; i < position->value_count; i++)
-        if (position->values[i]->def && instr_contains(found->maps[0], position->values[i]->block))
-            return false;
+    if (index_uses_results(position, found->maps[0])) return false;
     strides->own = joint_stride(a, position, group, count);
     strides->k = joint_stride(a, position, found->sums, found->sum_count);
     if (!strides->own || !strides->k) return false;

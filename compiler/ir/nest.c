@@ -60,6 +60,12 @@ bool index_inside(const Index *x, const Instr *instr) {
     return false;
 }
 
+bool index_uses_results(const Index *x, const Instr *instr) {
+    for (int i = 0; i < x->value_count; i++)
+        if (x->values[i]->def && instr_contains(instr, x->values[i]->block)) return true;
+    return false;
+}
+
 const Index *access_position(Algebra *a, const Instr *access) {
     Type type = access->operands.items[0]->type;
     return index_flatten(a, access->indices.items, type.sizes, type.rank);

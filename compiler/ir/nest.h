@@ -35,6 +35,9 @@ bool update_has_hazard(Algebra *a, const Instr *update);
 // Whether `x` mentions a value that is defined inside `instr`.
 bool index_inside(const Index *x, const Instr *instr);
 
+// Whether it mentions one that an instruction in there computes: an axis does not count.
+bool index_uses_results(const Index *x, const Instr *instr);
+
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
 

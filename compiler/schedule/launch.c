@@ -112,11 +112,11 @@ static bool steps_are_independent(Algebra *a, const Plan *plan) {
 static Sharing plan_sharing(Lowering *l, const Instr *root) {
     Sharing sharing = {.tasks = 1};
     bool is_known = true;
-    Contraction product;
+
     for (const Instr *nest = root; nest && sharing.count < MAX_RANK;) {
         const Plan *plan = plan_nest(&l->planner, nest);
         if (!steps_are_independent(l->algebra, plan) || index_inside(plan->extent, root)) break;
-        if (nest->stays && contraction_match(l->c, nest, &product)) break;
+        if (nest->stays) break; // A tile's work is one thread's.
         if (sharing.count && plan->cycles < 2 * TASK_CYCLES && instr_work_is_known(nest)) break;
         sharing.loops[sharing.count++] = plan;
         sharing.tasks *= fmax(index_estimate(plan->extent), 1);

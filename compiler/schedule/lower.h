@@ -75,6 +75,7 @@ const Index *place_position(Lowering *l, const Place *place, Type type,
 // Where one step of the nest puts its part of the result at `position`.
 Place place_part(Lowering *l, const Place *whole, const Instr *nest, int position);
 Step *place_address(Lowering *l, const Place *place, DType dtype);
+Step *element_address(Lowering *l, const Value *tensor, const Index *const *subscripts);
 void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
 void lower_read(Lowering *l, const Instr *read);
 void lower_write(Lowering *l, const Instr *write);
@@ -134,7 +135,9 @@ void kernel_launch(Lowering *l, const Kernel *kernel, Launch launch, Step *tasks
 // schedule.c. Adds a finished routine to the module, or gives the equal one that is there.
 Routine *module_add(Lowering *l, Routine *routine, const char *name);
 
-// product.c. Returns false unless the nest is a bare contraction of matrices in memory.
+// product.c and matrix.c. These return false unless the nest is a tile's bare contraction of
+// matrices in memory, or its bare transposition of one.
 bool lower_product(Lowering *l, const Instr *nest);
+bool lower_transpose(Lowering *l, const Instr *nest);
 
 #endif

@@ -49,6 +49,12 @@ Step *place_address(Lowering *l, const Place *place, DType dtype) {
     return emit_offset(l->e, place->address, lower_first_lane(l, offset_of(l, place)), dtype);
 }
 
+Step *element_address(Lowering *l, const Value *tensor, const Index *const *subscripts) {
+    Place place = *place_of(l, tensor);
+    place.offset = place_position(l, &place, tensor->type, subscripts);
+    return place_address(l, &place, tensor->type.dtype);
+}
+
 typedef struct {
     Step *address;
     int64_t stride; // 0 if every lane has the same element.

@@ -229,7 +229,7 @@ static void end_loop(Loop *loop) {
 
 void lower_nest(Lowering *l, const Instr *nest) {
     bool is_plain = in_host(l) || l->lanes.plan;
-    if (!is_plain && lower_product(l, nest)) return;
+    if (!is_plain && (lower_product(l, nest) || lower_transpose(l, nest))) return;
     Plan plain = in_host(l) ? plan_single(nest)
                  : is_plain ? plan_without_lanes(l->algebra, nest)
                             : (Plan){0};

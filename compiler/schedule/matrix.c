@@ -1,5 +1,7 @@
 #include "schedule/matrix.h"
 
+#include "ir/nest.h"
+
 typedef struct {
     Emitter emitter;
     DType dtype;
@@ -71,6 +73,7 @@ Routine *matrix_transpose(Lowering *l, DType dtype) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
     int side = (l->planner.machine->vector_bytes > 16 ? 32 : 16) / dtype_bytes(dtype);
+    if (side > WIDEST_SQUARE) side = WIDEST_SQUARE;
     Step *zero = emit_int(e, 0), *square[WIDEST_SQUARE];
     Step *whole_rows = emit_with(e, OP_AND, m.rows, -side),
          *whole_columns = emit_with(e, OP_AND, m.columns, -side);
@@ -93,4 +96,44 @@ Routine *matrix_transpose(Lowering *l, DType dtype) {
     emit_end(e, row);
     emit_end(e, column);
     return module_add(l, e->routine, "transpose_matrix");
+}
+
+// Any type of the same width moves alike.
+static DType carrier(DType t) {
+    int bytes = dtype_bytes(t);
+    return bytes == 1 ? DT_U8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_F32 : DT_F64;
+}
+
+bool lower_transpose(Lowering *l, const Instr *root) {
+    Algebra *a = l->algebra;
+    const Instr *maps[MAX_RANK];
+    const Index *axes[MAX_RANK], *columns = index_const(a, 1);
+    int count = 0;
+    for (const Instr *nest = root; nest && nest->stays && nest_is(nest, COMBINE_STACK);
+         nest = nest_inner(nest)) {
+        if (count) columns = index_mul(a, columns, nest_extent(nest));
+        axes[count] = index_var(a, nest_axis(nest));
+        maps[count++] = nest;
+    }
+    const Instr *read =
+        count > 1 ? value_def(maps[count - 1]->blocks[0]->yields.items[0], IR_READ) : NULL;
+    if (!read || index_uses_results(access_position(a, read), root)) return false;
+    const Value *result = root->results.items[0];
+    const Index *positions[] = {place_position(l, place_of(l, result), result->type, axes),
+                                access_position(a, read)};
+    const Index *strides[2];
+    for (int side = 0; side < 2; side++) {
+        const Index *down = joint_stride(a, positions[side], maps, 1);
+        const Index *across = joint_stride(a, positions[side], maps + 1, count - 1);
+        if (!down || !across || !index_is(side ? down : across, 1)) return false;
+        strides[side] = side ? across : down;
+        if (index_inside(strides[side], root)) return false;
+    }
+    for (int i = 0; i < count; i++) *scalar_of(l, nest_axis(maps[i])) = emit_int(l->e, 0);
+    Step *to = element_address(l, result, axes), *to_stride = lower_index(l, strides[0]);
+    Step *from = element_address(l, read->operands.items[0], read->indices.items);
+    Step *from_stride = lower_index(l, strides[1]), *rows = lower_index(l, nest_extent(root));
+    Routine *helper = matrix_transpose(l, carrier(result->type.dtype));
+    emit_call(l->e, helper, STEPS(to, to_stride, from, from_stride, rows, lower_index(l, columns)));
+    return true;
 }

@@ -90,7 +90,9 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest) {
     Plan plan = plan_single(nest);
     while (plan.count < MAX_RANK && is_dense(nest)) {
         const Instr *inner = nest_inner(plan_innermost(&plan));
-        if (!continues(plan_innermost(&plan), inner) || contraction_within(a->c, inner)) break;
+        if (!continues(plan_innermost(&plan), inner) || inner->stays != nest->stays ||
+            contraction_within(a->c, inner))
+            break;
         Plan longer = plan;
         longer.nests[longer.count++] = inner;
         longer.extent = index_mul(a, plan.extent, nest_extent(inner));

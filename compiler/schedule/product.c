@@ -269,14 +269,6 @@ static Step *group_extent(Lowering *l, const Instr *const *nests, int count) {
     return lower_index(l, extent);
 }
 
-// Where a tensor's element lies when every axis of the product is 0.
-static Step *first_element(const Product *p, const Value *tensor, const Index *const *subscripts) {
-    Lowering *l = p->l;
-    Place place = *place_of(l, tensor);
-    place.offset = place_position(l, &place, tensor->type, subscripts);
-    return place_address(l, &place, p->dtype);
-}
-
 static void call_product(Product *p, const MatrixStrides *strides, const Index *const *axes,
                          const Index *result_stride) {
     Lowering *l = p->l;
@@ -291,10 +283,10 @@ static void call_product(Product *p, const MatrixStrides *strides, const Index *
         const Instr *read = (side ? found->right : found->left)->def;
         bool rows_are_own = side ? !index_is(strides[side].own, 1) : index_is(strides[side].k, 1);
         p->transposed[side] = rows_are_own == side;
-        operands[count++] = first_element(p, read->operands.items[0], read->indices.items);
+        operands[count++] = element_address(l, read->operands.items[0], read->indices.items);
         operands[count++] = lower_index(l, rows_are_own ? strides[side].own : strides[side].k);
     }
-    operands[count++] = first_element(p, found->maps[0]->results.items[0], axes);
+    operands[count++] = element_address(l, found->maps[0]->results.items[0], axes);
     operands[count++] = lower_index(l, result_stride);
     Step *m = group_extent(l, found->maps, found->m_count);
     Step *rows = emit_with(l->e, OP_MIN, emit_with(l->e, OP_ADD, m, p->tile_rows), p->block_rows);

@@ -47,6 +47,7 @@ const Pass transform_passes[] = {
     {"fuse merged operations", fuse_operations},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
+    {"tile transposes", tile_transposes},
 };
 
 const int transform_pass_count = COUNT_OF(transform_passes);

@@ -21,6 +21,7 @@ Function *unroll_components(const Function *f);
 Function *merge_nests(const Function *f);
 Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);
+Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);

@@ -5,7 +5,7 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
-#include "transform/chunks.h"
+#include "transform/tiles.h"
 
 #include <math.h>
 
@@ -31,12 +31,12 @@ typedef struct {
     Rewriter *r;
     Contraction found;
     Group groups[2];
-    Chunks chunks[MAX_RANK]; // For each map; `nest` is NULL if its axis is not cut.
+    Tiles tiles;
 } Tiling;
 
 static bool is_in_memory(const Tiling *t, const Group *group) {
     int first = 0;
-    const Chunks *chunks = &t->chunks[group->nests - t->found.maps];
+    const Chunks *chunks = &t->tiles.chunks[group->nests - t->found.maps];
     while (first + 1 < group->count && chunks[first].nest && index_is(chunks[first].rows, 1))
         first++;
     MatrixStrides strides;
@@ -107,35 +107,9 @@ static void cut_group(Tiling *t, const Group *group) {
         if (index_is(nest_extent(nest), 1)) continue;
         int position = (int)(group->nests + axis - t->found.maps);
         const Index *rows = rows_of_tile(t, group, axis);
-        t->chunks[position] = chunks_begin(&t->r->b, rewrite_index(t->r, nest_extent(nest)), rows);
-        t->chunks[position].nest->join_axis = position;
+        tiles_cut(&t->tiles, position, rows);
         if (!index_is(rows, 1)) return;
     }
-}
-
-// Opens a nest for each of the old ones, over the current tile. `axes` gets the new axes.
-static void open_nests(Tiling *t, const Instr *const *old, int count, Instr **nests,
-                       const Index **axes) {
-    Builder *b = &t->r->b;
-    for (int i = 0; i < count; i++) {
-        const Chunks *chunks = NULL;
-        for (int map = 0; map < t->found.map_count; map++)
-            if (t->found.maps[map] == old[i] && t->chunks[map].nest) chunks = &t->chunks[map];
-        const Index *extent = chunks ? chunks->count : rewrite_index(t->r, nest_extent(old[i]));
-        nests[i] = ir_begin_nest(b, extent, nest_axis(old[i])->name);
-        nests[i]->flag = nests[i]->stays = true;
-        axes[i] = index_var(b->algebra, nest_axis(nests[i]));
-        rewrite_bind_axis(t->r, old[i],
-                          chunks ? index_add(b->algebra, chunks->first, axes[i]) : axes[i]);
-    }
-}
-
-static Value *close_nests(Builder *b, Instr **nests, int count, Value *value, Combine how) {
-    for (int i = count - 1; i >= 0; i--) {
-        ir_yield(b, nests[i], value, how);
-        value = ir_end_nest_here(b, nests[i]).items[0];
-    }
-    return value;
 }
 
 // The left operand as an M by K tensor, or the right one as K by N.
@@ -147,10 +121,10 @@ static Value *make_operand(Tiling *t, int side) {
     rewrite_forget(t->r, found->maps[0]);
     int before = side ? found->sum_count : group->count,
         after = side ? group->count : found->sum_count;
-    open_nests(t, side ? found->sums : group->nests, before, nests, axes);
-    open_nests(t, side ? group->nests : found->sums, after, nests + before, axes + before);
+    tiles_open(&t->tiles, side ? found->sums : group->nests, before, nests, axes);
+    tiles_open(&t->tiles, side ? group->nests : found->sums, after, nests + before, axes + before);
     Value *element = rewrite_slice(t->r, found->maps[0], group->operand);
-    return close_nests(&t->r->b, nests, before + after, element, COMBINE_STACK);
+    return tiles_close(&t->tiles, nests, before + after, element, COMBINE_STACK);
 }
 
 static Value *multiply(Tiling *t, Value *const *made) {
@@ -159,8 +133,8 @@ static Value *multiply(Tiling *t, Value *const *made) {
     Instr *maps[MAX_RANK], *sums[MAX_RANK];
     const Index *axes[MAX_RANK], *k_axes[MAX_RANK], *at[MAX_RANK];
     rewrite_forget(t->r, found->maps[0]);
-    open_nests(t, found->maps, found->map_count, maps, axes);
-    open_nests(t, found->sums, found->sum_count, sums, k_axes);
+    tiles_open(&t->tiles, found->maps, found->map_count, maps, axes);
+    tiles_open(&t->tiles, found->sums, found->sum_count, sums, k_axes);
     for (int side = 0; side < 2; side++) {
         const Group *group = &t->groups[side];
         if (!made[side]) continue;
@@ -170,20 +144,9 @@ static Value *multiply(Tiling *t, Value *const *made) {
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
-    Value *total = close_nests(b, sums, found->sum_count, term, found->sums[0]->combines.items[0]);
-    return close_nests(b, maps, found->map_count, total, COMBINE_STACK);
-}
-
-static Value *finish_tile(Tiling *t, Value *product) {
-    const Contraction *found = &t->found;
-    if (found->element == found->total) return product;
-    Instr *maps[MAX_RANK];
-    const Index *axes[MAX_RANK];
-    rewrite_forget(t->r, found->maps[0]);
-    open_nests(t, found->maps, found->map_count, maps, axes);
-    rewrite_bind(t->r, found->total, ir_read(&t->r->b, product, axes));
-    Value *element = rewrite_slice(t->r, found->maps[0], found->element);
-    return close_nests(&t->r->b, maps, found->map_count, element, COMBINE_STACK);
+    Value *total =
+        tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);
+    return tiles_close(&t->tiles, maps, found->map_count, total, COMBINE_STACK);
 }
 
 static bool is_contraction(const void *compiler, const Instr *instr) {
@@ -195,6 +158,7 @@ static void tile(Rewriter *r, const Instr *nest) {
     Tiling t = {.r = r};
     const Contraction *found = &t.found;
     contraction_match(r->b.c, nest, &t.found);
+    t.tiles = (Tiles){.r = r, .maps = found->maps, .count = found->map_count};
     int n_count = found->map_count - found->m_count;
     t.groups[0] = (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, found->m, 0};
     t.groups[1] =
@@ -205,14 +169,10 @@ static void tile(Rewriter *r, const Instr *nest) {
     for (int side = 0; side < 2; side++) cut_group(&t, &t.groups[side]);
     for (int side = 0; side < 2; side++)
         made[side] = is_in_memory(&t, &t.groups[side]) ? NULL : make_operand(&t, side);
-    Value *piece = finish_tile(&t, multiply(&t, made));
-    for (int i = found->map_count - 1; i >= 0; i--) {
-        const Chunks *chunks = &t.chunks[i];
-        if (!chunks->nest) continue;
-        ir_yield_piece(&r->b, chunks->nest, piece, chunks->rows, chunks->total);
-        piece = ir_end_nest_here(&r->b, chunks->nest).items[0];
-    }
-    rewrite_bind(r, nest->results.items[0], piece);
+    Value *product = multiply(&t, made);
+    if (found->element != found->total)
+        product = tiles_finish(&t.tiles, VALUES(r->b.c, found->total), VALUES(r->b.c, product));
+    tiles_end(&t.tiles, product);
 }
 
 Function *tile_contractions(const Function *f) {

@@ -1,0 +1,82 @@
+// A map that reads a tensor across its rows would gather every element from another cache line.
+// This cuts the map into tiles, and first copies such a read into scratch, transposed: a bare copy
+// that scheduling does with whole vectors and shuffles.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "transform/tiles.h"
+
+#include <math.h>
+
+enum { TILE_ROWS = 32, TILE_COLUMNS = 128, SHORTEST_SIDE = 8, FEWEST_ELEMENTS = 1024 };
+
+typedef struct {
+    const Instr *maps[MAX_RANK];
+    int count;
+    ValueList reads;
+} Transposition;
+
+// Whether the read is contiguous along the first map, and far from it along the last.
+static bool reads_across(Algebra *a, const Transposition *t, const Instr *instr) {
+    if (instr->kind != IR_READ) return false;
+    const Index *position = access_position(a, instr);
+    if (index_uses_results(position, t->maps[0])) return false;
+    const Index *down = index_stride(a, position, nest_axis(t->maps[0]));
+    const Index *across = index_stride(a, position, nest_axis(t->maps[t->count - 1]));
+    return down && across && index_is(down, 1) && !index_inside(across, t->maps[0]) &&
+           fabs(index_estimate(across)) >= SHORTEST_SIDE;
+}
+
+static bool find_transposition(Algebra *a, const Instr *root, Transposition *t) {
+    *t = (Transposition){0};
+    if (!nest_is(root, COMBINE_STACK) || root->stays || root->traits & ~MAY_MISBEHAVE) return false;
+    for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
+        if (nest->join_axis || index_inside(nest_extent(nest), root)) return false;
+        t->maps[t->count++] = nest;
+    }
+    const Instr *last = t->maps[t->count - 1];
+    if (t->count < 2 || last->blocks[0]->yields.items[0]->type.rank) return false;
+    if (fmin(nest_steps(root), nest_steps(last)) < SHORTEST_SIDE) return false;
+    if (type_elements(root->results.items[0]->type) < FEWEST_ELEMENTS) return false;
+    VEC_EACH (instr, last->blocks[0]->instrs) {
+        if (!instr_is_light(instr)) return false;
+        if (reads_across(a, t, instr)) VEC_PUSH(a->c, t->reads, instr->results.items[0]);
+    }
+    return t->reads.count;
+}
+
+static bool transposes(const void *algebra, const Instr *instr) {
+    Transposition t;
+    return find_transposition((Algebra *)algebra, instr, &t);
+}
+
+static Value *transpose_to_scratch(Tiles *tiles, const Value *element) {
+    const Instr *ends[] = {tiles->maps[0], tiles->maps[tiles->count - 1]};
+    Instr *nests[2];
+    const Index *axes[2];
+    rewrite_forget(tiles->r, ends[0]);
+    for (int i = 1; i + 1 < tiles->count; i++)
+        rewrite_bind_axis(tiles->r, tiles->maps[i], tiles->chunks[i].first);
+    tiles_open(tiles, ends, 2, nests, axes);
+    return tiles_close(tiles, nests, 2, rewrite_slice(tiles->r, ends[0], element), COMBINE_STACK);
+}
+
+static void tile(Rewriter *r, const Instr *root) {
+    Transposition t;
+    find_transposition(r->b.algebra, root, &t);
+    Tiles tiles = {.r = r, .maps = t.maps, .count = t.count};
+    for (int i = 0; i < t.count; i++)
+        tiles_cut(&tiles, i,
+                  index_const(r->b.algebra, i == 0             ? TILE_ROWS
+                                            : i == t.count - 1 ? TILE_COLUMNS
+                                                               : 1));
+    ValueList scratch = {0};
+    bool is_bare = t.maps[t.count - 1]->blocks[0]->yields.items[0] == t.reads.items[0];
+    if (is_bare) t.reads.count = 0;
+    VEC_EACH (element, t.reads) VEC_PUSH(r->b.c, scratch, transpose_to_scratch(&tiles, element));
+    tiles_end(&tiles, tiles_finish(&tiles, t.reads, scratch));
+}
+
+Function *tile_transposes(const Function *f) {
+    return rewrite_where(f, transposes, tile, f->algebra);
+}
