@@ -145,7 +145,7 @@ static bool reads_apart(Algebra *a, const Instr *read, const Instr *nest, const 
         }
         if (alone) return true;
     }
-    return nest->indices.count && index_is(nest_extent(nest), 1);
+    return nest->indices.count && index_is(nest_extent(nest), 1); // A `while` has no extent.
 }
 
 // Takes on the fate of a producer that the read is in, and that is itself being inlined.
