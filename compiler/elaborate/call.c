@@ -201,13 +201,13 @@ static void bind_parameters(Elab *e, const Item *item, const Val **arguments,
             arguments[i] = with_fixed_sizes(e, arguments[i], false);
         fittings[i] = (Fitting){member->type, arguments[i],  member->name.text,
                                 item,         written_at[i], member->is_inout};
-        if (arguments[i]) bindings[i] = bind(e, member->name, arguments[i]);
+        if (arguments[i]) bindings[i] = bind_name(e, member->name, arguments[i]);
     }
     bind_type_names(e, mode, fittings, count);
     for (int i = 0; i < count; i++) {
         if (arguments[i]) continue;
         fittings[i].value = eval(e, item->members.items[i].default_value);
-        bindings[i] = bind(e, item->members.items[i].name, fittings[i].value);
+        bindings[i] = bind_name(e, item->members.items[i].name, fittings[i].value);
         bind_type_names(e, mode, &fittings[i], 1);
     }
     for (int i = 0; i < count; i++) {

@@ -22,7 +22,7 @@ bool is_library_module(const char *name);
 const char *planned_feature(const char *name); // What a name is kept for, or NULL.
 
 // names.c: scopes. The `find` functions give NULL for an unknown name.
-Binding *bind(Elab *e, Name name, const Val *value);
+Binding *bind_name(Elab *e, Name name, const Val *value);
 void bind_variable(Elab *e, Name name, const Val *value);
 void set_variable(Elab *e, int slot, const Val *value);
 Binding *find_binding(const Elab *e, const char *name);

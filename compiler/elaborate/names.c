@@ -2,7 +2,7 @@
 // last what the checker supplies.
 #include "elaborate/call.h"
 
-Binding *bind(Elab *e, Name name, const Val *value) {
+Binding *bind_name(Elab *e, Name name, const Val *value) {
     Binding *binding = NEW(e->c, Binding);
     *binding = (Binding){
         .name = name.text, .at = name.at, .value = value, .slot = -1, .outer = e->scope.bindings};
@@ -23,7 +23,7 @@ void set_variable(Elab *e, int slot, const Val *value) {
 void bind_variable(Elab *e, Name name, const Val *value) {
     int slot = e->variables.count;
     value = strengthen(e, value);
-    bind(e, name, value)->slot = slot;
+    bind_name(e, name, value)->slot = slot;
     VEC_PUSH(e->c, e->variables, value);
     set_variable(e, slot, value);
 }

@@ -60,7 +60,7 @@ static const Val *eval_from_next_index(Elab *e, Notation *n);
 static const Val *eval_at(Elab *e, const Index *axis, void *data) {
     Notation *n = data;
     Scope scope = e->scope;
-    bind(e, n->expr->indices.items[n->open++].name, val_index(e, axis));
+    bind_name(e, n->expr->indices.items[n->open++].name, val_index(e, axis));
     const Val *element = eval_from_next_index(e, n);
     e->scope = scope;
     return element;

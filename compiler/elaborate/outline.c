@@ -84,7 +84,7 @@ TypeForm type_form(Elab *e, const Expr *type) {
 Scope struct_scope(Elab *e, const StructType *layout) {
     Scope outer = e->scope;
     e->scope = (Scope){.module = layout->module, .is_struct = true};
-    VEC_EACH (name, layout->item->names) bind(e, name, NULL);
+    VEC_EACH (name, layout->item->names) bind_name(e, name, NULL);
     Scope inner = e->scope;
     e->scope = outer;
     return inner;
@@ -320,7 +320,7 @@ const Signature *signature_of(Elab *e, const Val *function) {
     Scope scope = e->scope;
     e->scope = function->scope;
     // A parameter may serve as a size or an element type, whose value is not known yet.
-    VEC_EACH (member, item->members) bind(e, member.name, NULL);
+    VEC_EACH (member, item->members) bind_name(e, member.name, NULL);
     VEC_EACH (member, item->members) {
         Parameter parameter = {outline_of_type(e, member.type), member.at, member.is_inout,
                                member.default_value != NULL};

@@ -3,14 +3,32 @@
 #include "elaborate/subscript.h"
 #include "elaborate/walk.h"
 
-bool is_place(Elab *e, const Expr *expr) {
-    const Expr *root = place_root(expr);
-    const Binding *binding = root ? find_binding(e, root->name.text) : NULL;
-    if (!binding || binding->slot < 0) return false;
-    for (; expr != root; expr = expr->base)
-        if (expr->kind == EXPR_FIELD && is_property(expr->name.text)) return false;
-    return true;
+// A value of the same kind as the part of a variable that `expr` names, or NULL if it names none.
+// No subscript is computed, so one item of a tree may have to stand for another.
+static const Val *named_part(Elab *e, const Expr *expr) {
+    if (expr->kind == EXPR_NAME) {
+        const Binding *binding = find_binding(e, expr->name.text);
+        return binding && binding->slot >= 0 ? binding->value : NULL;
+    }
+    const Val *whole =
+        expr->kind == EXPR_FIELD || expr->kind == EXPR_INDEX ? named_part(e, expr->base) : NULL;
+    if (!whole) return NULL;
+    if (expr->kind == EXPR_FIELD) {
+        int position =
+            whole->kind == VAL_STRUCT ? field_position(whole->layout, expr->name.text) : -1;
+        return position < 0 ? NULL : whole->items.items[position];
+    }
+    if (whole->kind == VAL_TENSOR) return whole;
+    const Expr *item = expr->items.items[0];
+    if (!is_tree(whole) || !whole->items.count || expr->items.count > 1 || !is_value_item(item))
+        return NULL;
+    if (item->kind == EXPR_INT && item->integer < (uint64_t)whole->items.count)
+        return whole->items.items[item->integer];
+    // A run-time subscript reads a list of numbers as a new tensor.
+    return whole->kind == VAL_LIST && !is_numeric(whole) ? whole->items.items[0] : NULL;
 }
+
+bool is_place(Elab *e, const Expr *expr) { return named_part(e, expr) != NULL; }
 
 static _Noreturn void fail_not_assignable(Elab *e, const Binding *binding, const char *name) {
     const char *why = "it is not a `var`\ndeclare it with `var`";

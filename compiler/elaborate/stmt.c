@@ -17,7 +17,7 @@ void bind_pattern(Elab *e, const Expr *pattern, const Val *value, bool is_var) {
     } else if (pattern->kind == EXPR_NAME && is_var) {
         bind_variable(e, pattern->name, value);
     } else if (pattern->kind == EXPR_NAME) {
-        bind(e, pattern->name, value);
+        bind_name(e, pattern->name, value);
     }
 }
 

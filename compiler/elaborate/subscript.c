@@ -60,8 +60,11 @@ static Slice checked_slice(Elab *e, const Val *base, int axis, const Index *size
     const Index *from = start ? start : forward ? zero : top;
     const Index *to = stop ? stop : forward ? size : zero;
     const Index *low = forward ? from : to, *high = forward ? to : from;
-    const Index *bounds[] = {low, index_sub(a, top, high), index_sub(a, high, low)};
-    for (int i = 0; (start || stop) && i < COUNT_OF(bounds); i++) {
+    const Index *bounds[] = {low, index_sub(a, top, high), index_sub(a, high, low),
+                             index_sub(a, top, low)};
+    // The last follows from the others, unless `high` is so far below 0 that they wrap.
+    bool may_wrap = !index_is_const(high) && !ir_proves(e->b, high);
+    for (int i = 0; (start || stop) && i < COUNT_OF(bounds) - !may_wrap; i++) {
         if (ir_proves(e->b, bounds[i])) continue;
         require(e, ir_nonnegative(e->b, bounds[i]),
                 "the slice %i:%i is out of range for %s, whose size is %i\n%s", from, to,
@@ -247,8 +250,18 @@ const Val *read_selection(Elab *e, const Selection *s, const Val *tensor) {
     return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
 }
 
+// As in NumPy, a value may have more axes than its place, if those in front have the size 1.
+static const Val *without_leading_ones(Elab *e, const Val *value, int rank) {
+    Shape shape = {0};
+    for (int axis = 0; axis < rank_of(value); axis++)
+        if (shape.rank || rank_of(value) - axis <= rank || !index_is(size_of(value, axis), 1))
+            shape_push(e, &shape, size_of(value, axis));
+    return reshape(e, value, &shape);
+}
+
 const Val *write_selection(Elab *e, const Selection *s, const Val *tensor, const Val *value,
                            bool add) {
+    value = without_leading_ones(e, value, s->shape.rank);
     check_stretches(e, value, &s->shape);
     selection_device(e, s, s->base, value);
     const Index *subscripts[MAX_RANK];
@@ -301,10 +314,10 @@ Value *selections_are_apart(Elab *e, const Selection *a, const Selection *b) {
 
 int item_position(Elab *e, const Val *tree, const Expr *item, const Val *value) {
     if (is_integer(value) && !value->is_constant)
-        fail(e,
-             "the position in %v must be known at compile time\n`for (i, item) in "
-             "enumerate(items)` is unrolled, and gives a constant `i`",
-             tree);
+        fail(e, "the position in %v must be known at compile time\n%s", tree,
+             is_numeric(tree)
+                 ? "`tensor(list)` makes a tensor, which takes any subscript"
+                 : "`for (i, item) in enumerate(items)` is unrolled, and gives a constant `i`");
     int64_t index = constant_int(e, value, "a position"), count = tree->items.count;
     if (is_negation(item) ? index < -count || index >= 0 : index < 0 || index >= count)
         fail(e, "index %n is out of range for %v, whose length is %d%s", value, tree, (int)count,

@@ -63,7 +63,7 @@ static void define(const Matcher *m, Name name, const Val *value) {
     if (waiting)
         waiting->value = value;
     else
-        bind(m->e, name, value);
+        bind_name(m->e, name, value);
     bool is_own_name = !m->e->scope.is_struct && m->mode != FIT_ARGUMENT;
     if (is_own_name && is_integer(value))
         name_size(m->e, ir_to_index(m->e->b, value->ir), name.text);
