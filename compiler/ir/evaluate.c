@@ -367,8 +367,9 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
         if (dtype_is_float(to)) result.f = jitter_op(&e->jitter, instr->op, to, operands, result.f);
         return result;
     }
-    if (instr->kind == IR_NARROW && jitter_keeps_wide(&e->jitter, instr->results.items[0]->id))
-        return operands[0];
+    if (instr->kind == IR_NARROW)
+        return (Scalar){
+            .f = jitter_narrow(&e->jitter, to, instr->results.items[0]->id, operands[0].f)};
     if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
     return td_element_convert(operands[0], from, to);
 }

@@ -83,6 +83,11 @@ double jitter_product(Jitter *jitter, DType t, const Tally *factors, double resu
     return moved(jitter, t, result, (double)factors->count, fabs(result));
 }
 
-bool jitter_keeps_wide(const Jitter *jitter, int id) {
-    return jitter->seed && scrambled(jitter->seed, ~(uint64_t)id) >> 63;
+// A few evaluations cannot try every choice of what stays wide, so half of them move what they
+// round.
+double jitter_narrow(Jitter *jitter, DType t, int id, double wide) {
+    double narrow = rounded(t, wide);
+    if (!jitter->seed || narrow == wide) return narrow;
+    if (scrambled(jitter->seed, ~(uint64_t)id) >> 63) return wide;
+    return jitter->seed % 2 ? narrow : moved(jitter, t, narrow, 1, fabs(narrow));
 }

@@ -28,7 +28,7 @@ double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double 
 double jitter_sum(Jitter *jitter, DType t, const Tally *terms, double result);
 double jitter_product(Jitter *jitter, DType t, const Tally *factors, double result);
 
-// Whether the half float with this value id skips its rounding, throughout one evaluation.
-bool jitter_keeps_wide(const Jitter *jitter, int id);
+// `wide` narrowed to the half float `t`, or left as it is, by the instruction whose result is `id`.
+double jitter_narrow(Jitter *jitter, DType t, int id, double wide);
 
 #endif

@@ -336,8 +336,8 @@ static void choose_sizes(Generator *g) {
     static const int large[] = {513, 1024, 1031, 2049, 4100, 10007, 40000, 70001};
     int scale = below(g, 100);
     for (int i = 0; i < SIZE_COUNT; i++)
-        g->sketch.sizes[i] = scale < 16 && percent(g, 65) ? PICK(g, middling) : PICK(g, small);
-    if (scale >= 90) g->sketch.sizes[below(g, SIZE_COUNT)] = PICK(g, large);
+        g->sketch.sizes[i] = scale < 22 && percent(g, 65) ? PICK(g, middling) : PICK(g, small);
+    if (scale >= 88) g->sketch.sizes[below(g, SIZE_COUNT)] = PICK(g, large);
 }
 
 // Now and then stores a result over a parameter of its type, which it may well have read.

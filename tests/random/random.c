@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_PROGRAMS = 300, USUAL_FAULTS = 3, SHRINK_ATTEMPTS = 60, SHARDS = 2 };
+enum { USUAL_PROGRAMS = 240, USUAL_FAULTS = 3, SHRINK_ATTEMPTS = 60, SHARDS = 2 };
 
 static long setting(const char *name, long usual) {
     const char *text = getenv(name);

@@ -282,7 +282,7 @@ static const Rule failures[] = {
     RULE(ALL_TYPES, "T[m,n] i64[] -> T[m,n] | m*n-1",
          "($0[i, j + $1 % 3 - 1] for i < #m, j < #n)", .may_fail = true),
     RULE(NUMBERS, "T[m,n] i64[m] -> S[]", "sum($0[i, $1[i] % (#n + 1)] for i)", .may_fail = true),
-    RULE(NUMBERS, "T[m] i64[] -> T[2]", "$0[$1 % 8:$1 % 8 + 2]", .may_fail = true),
+    RULE(NUMBERS, "T[m] i64[] -> T[2] | m-3", "$0[$1 % 8:$1 % 8 + 2]", .may_fail = true),
     RULE(NUMBERS, "T[m] i64[k] -> T[m] | m-1", "{ var u = $0; u[$1 % (#m + 1)] $[=;+=] $k; u }",
          .may_fail = true),
     RULE(INTEGERS, "T[..] T[..] -> T[..]", "$0 $[//;%] $1", .may_fail = true),
