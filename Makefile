@@ -41,7 +41,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -ffp-contract=of
 # Static LLVM at a fixed address leaves the loader nothing to relocate, so tdc starts in a few ms.
 LLVM_LIBS = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs orcjit passes x86 aarch64)
 LINK = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -no-pie -pthread \
-	-Wl,--gc-sections -Wl,--as-needed $(LDFLAGS)
+	-Wl,--as-needed $(LDFLAGS)
 LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz -lzstd -ldl -lm
 
 # Sources.
@@ -52,7 +52,7 @@ CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find
 TEST_SOURCES := $(call find,tests,c)
 SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(TEST_SOURCES)
 HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
-STDLIB := $(sort $(wildcard stdlib/*.td))
+STDLIB := $(call find,stdlib,td)
 GENERATED := $(patsubst grammar/%.re,%,$(wildcard grammar/*.re)) stdlib
 
 CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
@@ -99,24 +99,29 @@ $(BUILD)/gen/%.c: grammar/%.re | packages
 
 $(BUILD)/gen/stdlib.c: scripts/embed_stdlib.sh $(STDLIB) $(BUILD)/members
 	$(call say,EMBED,stdlib)
-	@scripts/embed_stdlib.sh $(STDLIB) > $@
+	@scripts/embed_stdlib.sh $(sort $(wildcard stdlib/*.td) $(dir $(wildcard stdlib/*/*.td))) > $@
 
 $(BUILD)/core.a: $(CORE_OBJECTS) $(BUILD)/members
 	@rm -f $@ && $(AR) rcsT $@ $(CORE_OBJECTS)
 
 $(BUILD)/tdc: $(CLI_OBJECTS) $(BUILD)/core.a
 	$(call say,LINK,$@)
-	@$(LINK) $^ $(LIBS) -o $@
+	@$(LINK) -Wl,--gc-sections $^ $(LIBS) -o $@
+
+# Criterion finds tests in sections that nothing refers to, so --gc-sections would drop them. It also
+# succeeds when it finds none, so that is refused here.
+LINK_TESTS = @$(LINK) $^ $(LIBS) -lcriterion -o $@ && \
+	{ [ -n "$$($@ --list 2>&1)" ] || { echo 'error: $@ holds no tests' >&2; exit 1; }; }
 
 $(BUILD)/tests: $(TEST_OBJECTS) $(BUILD)/core.a
 $(BUILD)/lang: $(BUILD)/obj/tests/lang.o $(BUILD)/core.a
 $(BUILD)/tests $(BUILD)/lang:
 	$(call say,LINK,$@)
-	@$(LINK) $^ $(LIBS) -lcriterion -o $@
+	$(LINK_TESTS)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a
 	$(call say,LINK,$@)
-	@$(LINK) $^ $(LIBS) -lcriterion -o $@
+	$(LINK_TESTS)
 
 -include $(wildcard $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(TEST_OBJECTS)))
 

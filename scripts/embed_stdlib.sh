@@ -1,13 +1,14 @@
 #!/bin/sh
-# Usage: embed_stdlib.sh FILE.td...
-# Prints the C that defines compiler/elaborate/stdlib.h. Bytes are written as numbers, so that
-# nothing in a file needs escaping.
+# Usage: embed_stdlib.sh MODULE...
+# Prints the C that defines compiler/elaborate/stdlib.h. A module is a .td file, or a folder whose
+# .td files are joined. Bytes are written as numbers, so that nothing needs escaping.
 set -eu
 
 echo '#include "elaborate/stdlib.h"'
 for file; do
     echo "static const unsigned char text_$(basename "$file" .td)[] = {"
-    od -An -v -tu1 "$file" | sed 's/[0-9][0-9]*/&,/g'
+    if [ -d "$file" ]; then cat "$file"/*.td; else cat "$file"; fi |
+        od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
     echo '0};'
 done
 echo 'const LibraryFile library_files[] = {'
