@@ -80,12 +80,17 @@ def compare(case, got, wanted, floats, tolerance=None):
     np.testing.assert_allclose(widened(got), wanted, rtol, rtol * max(typical, 0.1), err_msg=case)
 
 
-def check(td, cases, /, floats="f32", options=(), **arrays):
-    """Runs the cases, a list or one a line, and requires the reference's dtypes and values."""
+def check(td, cases, /, floats="f32", **arrays):
+    """Runs the cases, a list or one a line, and requires the reference's dtypes and values.
+
+    Programs in f32 are also compiled for sizes that are known only at run time.
+    """
     cases = lines(cases)
-    td.command("run", program(cases, arrays), options=[*options, "-o", "all.safetensors"], **arrays)
-    results = td.read_safetensors("all.safetensors")
-    for position, case in enumerate(cases):
-        for path, wanted in leaves(reference(case, arrays), str(position)):
-            compare(f"{case} at {path}", results.pop(path), wanted, floats)
-    assert not results
+    for options in [[], ["--dynamic"]] if floats == "f32" else [[]]:
+        source = program(cases, arrays)
+        td.command("run", source, options=[*options, "-o", "all.safetensors"], **arrays)
+        results = td.read_safetensors("all.safetensors")
+        for position, case in enumerate(cases):
+            for path, wanted in leaves(reference(case, arrays), str(position)):
+                compare(f"{case} at {path} {options}", results.pop(path), wanted, floats)
+        assert not results

@@ -23,7 +23,15 @@ def test_every_length(td):
     )
 
 
-@pytest.mark.parametrize("group", ["everyday", "extremes", "pools"])
-def test_group_with_sizes_known_only_at_run_time(td, group):
-    cases, inputs = GROUPS[group]
-    check(td, cases, options=["--dynamic"], **inputs("f32"))
+def test_inputs_large_enough_for_tiles_and_threads(td):
+    check(
+        td,
+        """
+        (nn.conv2d(x, w, padding=1), nn.conv2d(x, w[:, :3], stride=2, groups=3))
+        (nn.max_pool2d(x, 3, 2, 1), nn.layer_norm(x), nn.softmax(x, axis=1), nn.rope(x, 3))
+        (nn.attention(x, x, x, causal=true), nn.linear(x, x[0, 0]), nn.cross_entropy(x, labels))
+        """,
+        x=sample("f32", 3, 9, 71, 38),
+        w=sample("f32", 21, 9, 3, 3),
+        labels=abs(sample("i64", 3, 71, 38)) % 9,
+    )

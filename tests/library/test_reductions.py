@@ -63,3 +63,10 @@ def test_options(td):
 def test_half_floats_accumulate_in_f32(td):
     x = np.full(5000, 300, np.float16)
     check(td, "(mean(x), std(x), norm(x), logsumexp(x), dot(x / 512, x / 512))", floats="f16", x=x)
+
+
+def test_inputs_large_enough_for_threads(td):
+    names = ["mean", "std", "argmax", "all", "logsumexp", "argsort"]
+    cases = [f"{name}(x, axis={axis})" for name in names for axis in ["none", 0, 1]]
+    cases += ["(cumsum(k), cumsum(k, axis=0), bincount(flatten(k)), nonzero(k), topk(x, 3))"]
+    check(td, cases, x=sample("f32", 301, 517), k=sample("u8", 301, 517))
