@@ -357,15 +357,28 @@ fn _along(x, axis, f) {
   map(|y| transpose(y, [_position(order, a) for a in range(x.ndim)]), results)
 }
 
-# The first `count` elements of a vector in sorted order, and their positions.
-fn _first_sorted(vector, count, descending) {
-  let order = prim.argsort(vector, descending)
-  ((prim.read(vector, [prim.read(order, [i])]), prim.read(order, [i])) for i < count)
+fn _picked(vector, order) { (prim.read(vector, [order[i]]) for i) }
+
+# The first `count` positions of argsort, kept in order by insertion. Most elements lose to the last
+# of them at once, so for a small count this is much cheaper than sorting.
+fn _first_few(vector, count, descending) {
+  let is_above = |a, b| (a > b) | (isnan(a) & ~isnan(b))
+  let precedes = |a, b| if descending { is_above(a, b) } else { is_above(b, a) }
+  var order = zeros([count], i64)
+  for i in range(len(vector)) {
+    var place = minimum(i, count)
+    while place > 0 and precedes(vector[i], prim.read(vector, [prim.read(order, [place - 1])])) {
+      if place < count { order[place] = order[place - 1] }
+      place -= 1
+    }
+    if place < count { order[place] = i }
+  }
+  order
 }
 
 # The elements in order along an axis. NaN counts as the largest.
 fn sort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| _first_sorted(vector, vector.shape[0], descending)[0])
+  _along(x, axis, |vector| _picked(vector, prim.argsort(vector, descending)))
 }
 
 # The positions that sort `x` along an axis. Equal elements keep their order.
@@ -378,7 +391,11 @@ fn topk(x, k, axis=-1, largest=true) {
   let (x, k) = (_tensor(x), _integer(k, "k"))
   let size = _count(x, axis)
   prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
-  _along(x, axis, |vector| _first_sorted(vector, k, largest))
+  _along(x, axis, |vector| {
+    let order = if k <= 16 { _first_few(vector, k, largest) }
+                else { _section(prim.argsort(vector, largest), 0, 0, k) }
+    (_picked(vector, order), order)
+  })
 }
 
 # The positions of the elements that are not zero: a tuple with one vector for each axis.

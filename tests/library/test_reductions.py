@@ -38,7 +38,8 @@ def test_nan_and_infinity(td):
     x[0, [3, 11]] = x[1, 18] = np.nan
     x[2, 5], x[3], x[4] = np.inf, -np.inf, x[4] + 1000
     names = [*OF_SOMETHING, "logsumexp", "any", "sort", "argsort"]
-    check(td, [f"{name}(x, axis=1)" for name in names] + ["sort(x, descending=true)"], x=x)
+    others = ["sort(x, descending=true)", "(topk(x, 3), topk(x, 16, largest=false), topk(x, 17))"]
+    check(td, [f"{name}(x, axis=1)" for name in names] + others, x=x)
 
 
 def test_options(td):
