@@ -181,12 +181,6 @@ static const Val *call_lambda(Elab *e, const Val *lambda, ValList arguments) {
     return result;
 }
 
-// A value that has passed a typed parameter is a run-time one, whatever the caller knew of it.
-static const Val *forget_constant(Elab *e, const Val *leaf, void *data) {
-    (void)data;
-    return leaf->kind == VAL_TENSOR && leaf->is_constant ? val_holding(e, leaf, leaf->ir) : leaf;
-}
-
 // Parameters are bound before their types are matched, because an integer may serve as a size.
 static void bind_parameters(Elab *e, const Item *item, const Val **arguments,
                             const Span *written_at, FitMode mode) {
@@ -213,7 +207,7 @@ static void bind_parameters(Elab *e, const Item *item, const Val **arguments,
     for (int i = 0; i < count; i++) {
         arguments[i] = fit_bound_type(e, mode, &fittings[i]);
         if (fittings[i].type && !is_library(e->scope.module))
-            arguments[i] = tree_map(e, arguments[i], forget_constant, NULL);
+            arguments[i] = without_constants(e, arguments[i]);
         bindings[i]->value = arguments[i];
         bindings[i]->is_parameter = true;
     }

@@ -10,14 +10,8 @@ Binding *bind_name(Elab *e, Name name, const Val *value) {
     return binding;
 }
 
-static const Val *as_variable(Elab *e, const Val *leaf, void *data) {
-    (void)data;
-    if (leaf->kind != VAL_TENSOR && leaf->kind != VAL_STRING) return leaf;
-    return val_holding(e, leaf, leaf->ir);
-}
-
 void set_variable(Elab *e, int slot, const Val *value) {
-    e->variables.items[slot] = tree_map(e, value, as_variable, NULL);
+    e->variables.items[slot] = without_constants(e, value);
 }
 
 void bind_variable(Elab *e, Name name, const Val *value) {

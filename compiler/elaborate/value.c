@@ -155,3 +155,12 @@ const Val *tree_with_item(Elab *e, const Val *tree, int position, const Val *ite
         VEC_PUSH(e->c, items, i == position ? item : tree->items.items[i]);
     return val_tree(e, tree->kind, tree->layout, items);
 }
+
+static const Val *forget_constant(Elab *e, const Val *leaf, void *data) {
+    (void)data;
+    return leaf->is_constant ? val_holding(e, leaf, leaf->ir) : leaf;
+}
+
+const Val *without_constants(Elab *e, const Val *tree) {
+    return tree_map(e, tree, forget_constant, NULL);
+}

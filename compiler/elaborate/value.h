@@ -129,4 +129,7 @@ ValList tree_leaves(Elab *e, const Val *tree);
 const Val *tree_with_leaves(Elab *e, const Val *tree, ValList leaves);
 const Val *tree_with_item(Elab *e, const Val *tree, int position, const Val *item);
 
+// What a `var` or a typed parameter holds is a run-time value, whatever was known of it.
+const Val *without_constants(Elab *e, const Val *tree);
+
 #endif
