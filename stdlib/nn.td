@@ -329,18 +329,35 @@ fn avg_pool2d(x, kernel_size, stride=none, padding=0, ceil_mode=false, count_inc
 
 # ---- Attention
 
-fn _masked(scores, mask) {
-  if mask == none { return scores }
-  let mask = _tensor(mask)
-  if _is_integer(mask) { prim.fail("attention's mask must hold bools or floats, and not ", mask) }
-  let stretched = broadcast_to(mask, scores.shape)
-  if mask.dtype == bool { where(stretched, scores, -inf) } else { scores + _like(scores, stretched) }
+# Queries are taken at most this many at a time, so that their scores stay in the cache.
+const _QUERY_BLOCK = 96
+
+# softmax(scores) @ values, except that a row with only -inf gives zeros, and not NaN.
+fn _weighted_by_softmax(scores, values) {
+  let peak = _peak(scores, -1, true)
+  let weights = exp(scores - where(peak == -inf, 0, peak))
+  let total = sum(weights, -1, true)
+  (weights @ values) / where(total == 0, 1, total)
 }
 
-fn _causal(scores) {
-  let ahead = scores.shape[-1] - scores.shape[-2]
-  prim.tabulate(scores.shape, |at|
-    if at[-1] <= at[-2] + ahead { prim.read(scores, at) } else { -inf })
+fn _masked(score, mask, at) {
+  if mask == none { score }
+  else if mask.dtype == bool { where(prim.read(mask, at), score, -inf) }
+  else { score + _like(score, prim.read(mask, at)) }
+}
+
+# Attention for the `rows` queries from `first` on, in the batch item `item`. Rows past the last
+# query repeat it. When `causal`, keys that none of them sees are left out of both products.
+fn _attend_block(q, k, v, mask, causal, scale, item, first, rows) {
+  let (queries, keys) = (q.shape[-2], k.shape[-2])
+  let query = |r| minimum(first + r, queries - 1)
+  let row = |x, i| _like(scale, prim.read(x, prim.join(_unstretched(item, x.shape[:-2]), [i])))
+  let last_key = first + keys - queries # Of the first query.
+  let seen = if causal { clip(last_key + rows, 0, keys) } else { keys }
+  let products = (row(q, query(r)) * scale for r < rows) @ (row(k, j) for j < seen).T
+  let scores[r < rows, j < seen] = if causal and j > last_key + r { -inf }
+    else { _masked(products[r, j], mask, prim.join(item, [query(r), j])) }
+  _weighted_by_softmax(scores, (row(v, j) for j < seen))
 }
 
 # softmax(q @ k.T * scale) @ v; by default `scale` is 1 / sqrt(q.shape[-1]). A bool mask keeps
@@ -350,15 +367,20 @@ fn attention(q, k, v, mask=none, causal=false, scale=none) {
   let depth = prim.same_size(q.shape[-1], k.shape[-1],
                              "the last axes of ", q, " and ", k, " must match")
   prim.same_size(k.shape[-2], v.shape[-2], k, " and ", v, " must have the same number of rows")
+  if mask != none and _is_integer(mask) {
+    prim.fail("attention's mask must hold bools or floats, and not ", mask)
+  }
+  let batch = prim.broadcast_shapes(prim.broadcast_shapes(q.shape[:-2], k.shape[:-2]), v.shape[:-2])
+  let (queries, keys) = (q.shape[-2], k.shape[-2])
+  let mask = if mask == none { none } else { broadcast_to(mask, prim.join(batch, [queries, keys])) }
   let dtype = _float_type(prim.result_type(q, k, v))
-  let wide = _working_type(dtype)
-  let scaled = (wide(q) @ wide(k).T) * wide(_default(scale, 1 / sqrt(maximum(depth, 1))))
-  let scores = _masked(if causal { _causal(scaled) } else { scaled }, mask)
-  # A query that may see no key gives zeros, and not NaN.
-  let peak = _peak(scores, -1, true)
-  let weights = exp(scores - where(peak == -inf, 0, peak))
-  let total = sum(weights, -1, true)
-  dtype((weights @ wide(v)) / where(total == 0, 1, total))
+  let scale = _working_type(dtype)(_default(scale, 1 / sqrt(maximum(depth, 1))))
+
+  let blocks = (queries + _QUERY_BLOCK - 1) // _QUERY_BLOCK
+  let rows = (queries + maximum(blocks, 1) - 1) // maximum(blocks, 1)
+  let tiles = prim.tabulate(prim.join(batch, [blocks]), |at|
+    dtype(_attend_block(q, k, v, mask, causal, scale, at[:-1], at[-1] * rows, rows)))
+  _section(flatten(tiles, -3, -2), len(batch), 0, queries)
 }
 
 # Rotary position embedding of x[..., S, C]. Row `s` turns each pair of elements (i, i + C / 2) by

@@ -14,6 +14,15 @@ def test_group(td, group, dtype):
     check(td, cases, floats=dtype, **inputs(dtype))
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(0, 3), (1, 200), (97, 97), (101, 230), (200, 50)])
+def test_attention_across_blocks_of_queries(td, queries, keys):
+    q, k = sample("f32", 2, queries, 5), sample("f32", 2, keys, 5, seed=1)
+    keep = sample("bool", queries, keys)
+    check(
+        td, "(nn.attention(q, k, k, causal=true), nn.attention(q, k, k, keep))", q=q, k=k, keep=keep
+    )
+
+
 def test_every_length(td):
     arrays = {f"x{size}": sample("f32", 3, size) for size in SIZES}
     check(

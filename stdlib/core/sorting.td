@@ -1,0 +1,74 @@
+# Sorting and counting.
+
+# Maps each vector along an axis, or the flattened tensor, to a vector or a tuple of them.
+fn _along(x, axis, f) {
+  let x = _tensor(x)
+  if axis == none { return f(flatten(x)) }
+  let (axis, last) = (prim.axis(axis, x.ndim), x.ndim - 1)
+  let order = prim.join(_axes_where(x.ndim, |a| a != axis), [axis])
+  let rows = transpose(x, order)
+  let results = prim.tabulate(rows.shape[:last], |at| f(prim.read(rows, at)))
+  map(|y| transpose(y, [_position(order, a) for a in range(x.ndim)]), results)
+}
+
+fn _picked(vector, order) { (prim.read(vector, [order[i]]) for i) }
+
+# The first `count` positions of argsort, kept in order by insertion. Most elements lose to the last
+# of them at once, so for a small count this is much cheaper than sorting.
+fn _first_few(vector, count, descending) {
+  let is_above = |a, b| (a > b) | (isnan(a) & ~isnan(b))
+  let precedes = |a, b| if descending { is_above(a, b) } else { is_above(b, a) }
+  var order = zeros([count], i64)
+  for i in range(len(vector)) {
+    var place = minimum(i, count)
+    while place > 0 and precedes(vector[i], prim.read(vector, [prim.read(order, [place - 1])])) {
+      if place < count { order[place] = order[place - 1] }
+      place -= 1
+    }
+    if place < count { order[place] = i }
+  }
+  order
+}
+
+# The elements in order along an axis. NaN counts as the largest.
+fn sort(x, axis=-1, descending=false) {
+  _along(x, axis, |vector| _picked(vector, prim.argsort(vector, descending)))
+}
+
+# The positions that sort `x` along an axis. Equal elements keep their order.
+fn argsort(x, axis=-1, descending=false) {
+  _along(x, axis, |vector| prim.argsort(vector, descending))
+}
+
+# The `k` largest or smallest elements along an axis, best first, as `(values, positions)`.
+fn topk(x, k, axis=-1, largest=true) {
+  let (x, k) = (_tensor(x), _integer(k, "k"))
+  let size = _count(x, axis)
+  prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
+  _along(x, axis, |vector| {
+    let order = if k <= 16 { _first_few(vector, k, largest) }
+                else { _section(prim.argsort(vector, largest), 0, 0, k) }
+    (_picked(vector, order), order)
+  })
+}
+
+# The positions of the elements that are not zero: a tuple with one vector for each axis.
+fn nonzero(x) {
+  let x = _ranked(x, "nonzero", 1, none)
+  prim.tuple(_unravelled(arange(_product(x.shape))[flatten(_truth(x))], x.shape))
+}
+
+# How often each of 0, 1, ... max(x) occurs in a vector of integers, or the sum of its `weights`.
+fn bincount(x, weights=none, minlength=0) {
+  let (x, minlength) = (_ranked(x, "bincount", 1, 1), _integer(minlength, "minlength"))
+  if _is_float(x) { prim.fail("bincount counts integers, and not ", x) }
+  prim.check(minlength >= 0, "`minlength` cannot be negative, but is ", minlength)
+  let bins = i64(x)
+  prim.check(not any(bins < 0), "bincount cannot count negative numbers")
+  let size = maximum(_peak(bins, none, false) + 1, minlength)
+  let amounts = if weights == none { ones_like(bins) } else { _widened(_tensor(weights)) }
+  _require_shape(amounts, x.shape, "`weights`")
+  var counts = zeros([size], amounts.dtype)
+  counts[bins] += amounts
+  if weights == none { counts } else { _float_type(weights)(counts) }
+}
