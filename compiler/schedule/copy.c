@@ -60,9 +60,11 @@ static const Value *reshaped_tensor(Algebra *a, const Instr *root) {
         count = index_mul(a, count, type.sizes[axis]);
     }
     const Instr *read = value_def(nest->blocks[0]->yields.items[0], IR_READ);
-    if (!read || access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank))
-        return NULL;
+    // A read from before the nest does not keep its tensor alive.
+    if (!read || !instr_contains(root, read->parent)) return NULL;
+    if (access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank)) return NULL;
     const Value *source = read->operands.items[0];
+    if (instr_contains(root, source->block)) return NULL;
     for (int axis = 0; axis < source->type.rank; axis++)
         source_count = index_mul(a, source_count, source->type.sizes[axis]);
     return source_count == count ? source : NULL;

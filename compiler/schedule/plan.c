@@ -198,11 +198,13 @@ static double access_cycles(const Survey *s, const Instr *access) {
 // A result that reaches the loop's own is stored with the lanes far apart.
 static double store_cycles(const Survey *s, const Value *tensor) {
     const Index *apart = index_const(s->algebra, 1);
-    for (const Instr *outer; (outer = tensor_destination(tensor));
-         tensor = outer->results.items[0]) {
+    for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
         if (outer == plan_innermost(s->plan))
             return outer->join_axis ? 1 : strided_cycles(s, apart, true);
+        int position = 0;
+        while (outer->blocks[0]->yields.items[position] != tensor) position++;
+        tensor = outer->results.items[position];
     }
     return 1;
 }
