@@ -14,8 +14,8 @@ typedef struct {
 void *map_get(const Map *map, const void *key);
 void map_put(Compiler *c, Map *map, const void *key, const void *value);
 
-// Keyed by content: finds the item that was added under `hash` and is `equal` to `probe`. One map is
-// used in one of the two ways.
+// Keyed by content: finds the item that was added under `hash` and is `equal` to `probe`. One map
+// is used in one of the two ways.
 void *map_find(const Map *map, uint64_t hash, bool (*equal)(const void *item, const void *probe),
                const void *probe);
 void map_add(Compiler *c, Map *map, uint64_t hash, const void *item);
