@@ -1,6 +1,9 @@
 // Grows a sketch one rule at a time. A rule's operands are matched against the values so far, the
 // latest first, and become new parameters where none fits. A step that would make a size negative
 // or cost the evaluator too much is dropped.
+//
+// A *nested* step applies its rule to each row `z` of its operands, inside a map or a loop, so that
+// every form is also met within every kind of region.
 #include "rules.h"
 #include "sketch.h"
 
@@ -30,12 +33,13 @@ typedef struct {
     DType t, u;
     const char *operands[MAX_OPERANDS];
     int operand_count;
-    bool is_valid;
+    bool is_valid, is_nested;
+    Text rows; // Statements that name the current row of each operand.
 } Generator;
 
 // A type in a signature, split at its commas.
 typedef struct {
-    const char *dtype, *axes[SKETCH_RANK + 1];
+    const char *dtype, *axes[SKETCH_RANK + 2];
     int count;
 } Pattern;
 
@@ -95,9 +99,10 @@ static double element_count(const Generator *g, const Shape *shape) {
 
 // Signatures.
 
-static Pattern parse_pattern(Generator *g, const char *word) {
+static Pattern parse_pattern(Generator *g, const char *word, bool has_rows) {
     char *rest = (char *)string_format(g->c, "%s", word);
     Pattern pattern = {.dtype = strsep(&rest, "[")};
+    if (has_rows) pattern.axes[pattern.count++] = "z";
     for (const char *axis; (axis = strsep(&rest, ",]")) && *axis;)
         pattern.axes[pattern.count++] = axis;
     return pattern;
@@ -198,14 +203,20 @@ static int find_operand(Generator *g, const Pattern *pattern) {
     return add_node(g, (Node){.shape = instantiate(g, pattern), .data = data});
 }
 
-static void add_operand(Generator *g, const Rule *rule, const Pattern *pattern) {
-    int position = find_operand(g, pattern);
+static void add_operand(Generator *g, const Rule *rule, const char *word) {
+    bool has_rows = g->is_nested && !strchr(word, '~') && (!g->operand_count || percent(g, 50));
+    Pattern pattern = parse_pattern(g, word, has_rows);
+    int position = find_operand(g, &pattern);
     DType found = g->sketch.nodes[position].shape.dtype;
     if (!g->operand_count && type_class(found) & rule->types) g->t = found;
-    DType wanted = pattern_dtype(g, pattern);
-    g->operands[g->operand_count++] =
-        found == wanted ? string_format(g->c, "v%d", position)
-                        : string_format(g->c, "%s(v%d)", dtype_name(wanted), position);
+    DType wanted = pattern_dtype(g, &pattern);
+    const char *text = string_format(g->c, "v%d", position);
+    if (found != wanted) text = string_format(g->c, "%s(%s)", dtype_name(wanted), text);
+    if (has_rows) {
+        text_printf(g->c, &g->rows, "let row%d = %s[z]; ", g->operand_count, text);
+        text = string_format(g->c, "row%d", g->operand_count);
+    }
+    g->operands[g->operand_count++] = text;
 }
 
 // The first of `stops` at or after `at` that is outside any brackets opened since.
@@ -277,7 +288,10 @@ static const char *expand(Generator *g, const char *template, const char *argume
 }
 
 static double step_work(Generator *g, const Rule *rule) {
-    if (rule->work) return (double)sketch_size(&g->sketch, substituted(g, rule->work));
+    if (rule->work) {
+        const char *work = string_format(g->c, "%s*%s", g->is_nested ? "z" : "1", rule->work);
+        return (double)sketch_size(&g->sketch, substituted(g, work));
+    }
     double work = element_count(g, &g->bound.pack);
     for (int letter = 0; letter < COUNT_OF(g->bound.sizes); letter++)
         if (g->bound.sizes[letter])
@@ -285,16 +299,37 @@ static double step_work(Generator *g, const Rule *rule) {
     return work;
 }
 
+// The step's source text. `result` is NULL unless it is one tensor of known shape.
+static const char *step_text(Generator *g, const Rule *rule, const Shape *result) {
+    const char *text = expand(g, rule->template, NULL);
+    if (!g->is_nested) return text;
+    if (percent(g, 25)) {
+        const char *condition = expand(g, "$[z % 3 == 1;z > 0;z + 2 < #z]", NULL);
+        text = string_format(g->c, "if %s { %s } else { %s }", condition, text,
+                             expand(g, rule->template, NULL));
+    }
+    const char *rows = text_string(&g->rows), *extent = size_of_letter(g, 'z');
+    if (!result || percent(g, 80))
+        return string_format(g->c, "({ %s%s } for z < %s)", rows, text, extent);
+    Text sizes = {0};
+    for (int axis = 0; axis < result->rank; axis++)
+        text_printf(g->c, &sizes, "%s%s", axis ? ", " : "", result->sizes[axis]);
+    return string_format(
+        g->c, "{ var out = zeros([%s], dtype=%s); for z in range(%s) { %sout[z] = %s }; out }",
+        sizes.chars, dtype_name(result->dtype), extent, rows, text);
+}
+
 static void add_results(Generator *g, const Rule *rule, char *results) {
     Shape shapes[2];
     int count = 0;
     for (const char *word; (word = strsep(&results, " ")) && *word != '|';) {
-        Pattern pattern = parse_pattern(g, word);
+        Pattern pattern = parse_pattern(g, word, g->is_nested);
         if (*word != '?') shapes[count++] = instantiate(g, &pattern);
     }
     for (const char *size; (size = strsep(&results, " "));) substituted(g, size);
     if (!g->is_valid) return;
-    Node node = {.expression = expand(g, rule->template, NULL), .is_opaque = count != 1};
+    Node node = {.expression = step_text(g, rule, count == 1 ? shapes : NULL),
+                 .is_opaque = count != 1};
     node.may_fail = rule->may_fail;
     if (count == 1) node.shape = shapes[0];
     int whole = add_node(g, node);
@@ -310,11 +345,11 @@ static bool apply_rule(Generator *g, const Rule *rule) {
     g->u = (DType)below(g, ELEMENT_DTYPE_COUNT);
     g->operand_count = 0;
     g->is_valid = true;
+    g->is_nested = !strchr(rule->signature, '?') && percent(g, 20);
+    g->rows = (Text){0};
     char *rest = (char *)string_format(g->c, "%s", rule->signature);
-    for (const char *word; g->is_valid && strcmp(word = strsep(&rest, " "), "->");) {
-        Pattern pattern = parse_pattern(g, word);
-        add_operand(g, rule, &pattern);
-    }
+    for (const char *word; g->is_valid && strcmp(word = strsep(&rest, " "), "->");)
+        add_operand(g, rule, word);
     if (g->is_valid) add_results(g, rule, rest);
     if (g->is_valid && step_work(g, rule) <= MAX_WORK) return true;
     g->sketch.count = old_count;

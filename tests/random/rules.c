@@ -39,6 +39,7 @@ static const Rule element_wise[] = {
     RULE(ALL_TYPES, "T[..] -> U[..]", "$U($0)"),
     RULE(NUMBERS, "T[m] T[n] -> T[m,n]", "$0[:, none] $b $1"),
     RULE(NUMBERS, "T[m,n] T[m] -> T[m,n]", "$0 $b $1[:, none]"),
+    RULE(NUMBERS, "T[..,3] -> T[..,3]", "$0 $b tensor([2, 0, 5], dtype=$T)"),
     RULE(NUMBERS, "T[..,n] -> T[..,n]", "$0 $b $T(arange(#n) % 7)"),
     RULE(NUMBERS, "T[m,n] -> T[m,n]", "($0[i, j] $b $T((i * 3 + j) % 5) for i, j)"),
 };
@@ -71,6 +72,9 @@ static const Rule views[] = {
     RULE(ALL_TYPES, "T[..] T[..] -> T[..,3]", "stack([$0, $1, $0], axis=-1)"),
     RULE(ALL_TYPES, "T[m,..] -> T[m,..]", "roll($0, $[1;-2;5], axis=$[0;-1])"),
     RULE(ALL_TYPES, "T[m,..] -> T[m,..]", "flip($0, axis=$[0;-1])"),
+    RULE(NUMBERS, "T[m,n] -> T[m+3,n+3] | m-3 n-3",
+         "pad($0, [[1, 2], [2, 1]], mode=\"$[constant;edge;reflect;wrap]\")"),
+    RULE(ALL_TYPES, "T[b,m,n,k] -> T[b,n,k,m]", "transpose($0, [0, 2, 3, 1])"),
     RULE(NUMBERS, "T[..,m,n] -> T[..,m,n]", "$[tril;triu]($0)"),
 };
 
@@ -108,6 +112,7 @@ static const Rule scans_and_sorts[] = {
     RULE(INTEGERS, "T[m,..] -> S[m,..]", "cumprod($0 | 1, axis=$[0;-1])"),
     RULE(FLOATS, "T[m,..] -> T[m,..]", "cumprod(1 + clip($0, -1, 1) / 64, axis=$[0;-1])"),
     RULE(NUMBERS, "T[m,..] -> T[m,..]", "sort($0, axis=$[0;-1])"),
+    RULE(NUMBERS, "T[..,n] -> T[..,2] i64[..,2] | n-2", "topk($0, 2)"),
     RULE(NUMBERS, "T[m,..] -> i64[m,..]", "argsort($0, axis=$[0;-1])"),
 };
 
@@ -233,6 +238,8 @@ static const Rule gathers_and_scatters[] = {
     RULE(ALL_TYPES, "T[m,n] i64[k] -> T[m,k] | n-1", "$0[:, $1 % #n]"),
     RULE(ALL_TYPES, "T[m,n] i32[m] -> T[m] | n-1", "($0[i, i64($1[i]) % #n] for i)"),
     RULE(ALL_TYPES, "T[m,n] i64[m,k] -> T[m,k] | n-1", "take_along_axis($0, $1 % #n, axis=1)"),
+    RULE(NUMBERS, "T[..] -> T[..]", "tensor([3, 1, 4, 1, 5], dtype=$T)[i64($0) % 5]"),
+    RULE(FLOATS, "T[m,n] i64[m] -> T[] | m*n-1", "nn.cross_entropy($0, $1 % #n)"),
     RULE(NUMBERS, "T[m,..] i64[] -> T[..] | m-1", "$0[$1 % #m]"),
     RULE(NUMBERS, "T[m,..] i64[] -> S[..]", "sum($0[$1 % (#m + 1):], axis=0)"),
     RULE(NUMBERS, "T[k,..] T[m,..] i64[k] -> T[m,..] | m-1",
@@ -286,6 +293,7 @@ static const Rule failures[] = {
     RULE(NUMBERS, "T[m] i64[k] -> T[m] | m-1", "{ var u = $0; u[$1 % (#m + 1)] $[=;+=] $k; u }",
          .may_fail = true),
     RULE(INTEGERS, "T[..] T[..] -> T[..]", "$0 $[//;%] $1", .may_fail = true),
+    RULE(NUMBERS, "T[m] -> T[m]", "({ assert($0[i] != 3); $f($0[i]) } for i)", .may_fail = true),
     RULE(NUMBERS, "T[m] -> T[]", "$[min;max]($0[$0 > 3])", .may_fail = true),
 };
 // clang-format on
