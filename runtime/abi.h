@@ -22,7 +22,7 @@ static inline int64_t td_value_tag(DType dtype, int rank) { return (int64_t)dtyp
 
 // A compiled function. `arguments` has a slot for each IR parameter. `results` receives, for each
 // result, the widened scalar or a block of the worker's heap, followed by one slot an axis. Tensors
-// that the function may write (`inout`) can come back as results in place of a heap block.
+// that the function may write (`inout`) can come back as results in place of a heap block. On entry a tensor's slot in `results` is NULL, or memory of its size that overlaps nothing else; the tensor may then come back there.
 typedef int64_t (*EntryFunction)(Worker *worker, const Scalar *arguments, Scalar *results);
 
 // Runs the tasks from `begin` up to `end` of one launch.
@@ -69,7 +69,15 @@ int64_t td_rt_exists(const char *path);
 int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_t dtype,
                       int64_t count, int64_t descending, int64_t *order);
 
-#define RUNTIME_CALLS(X)                                                                           \
+// Fails if the host has asked for the call to stop.
+int64_t td_rt_interrupted(Worker *worker, const char *site);
+
+// What an IR_CALL names. Its operands come as a value list. `results` has a slot for each result: it
+// holds the address of a tensor to fill, or is to receive a widened scalar.
+typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *values, Scalar *results);
+
+#define RUNTIME_CALLS(X) \
+    X(td_rt_interrupted) \
     X(td_rt_launch)                                                                                \
     X(td_rt_threads)                                                                               \
     X(td_rt_alloc)                                                                                 \

@@ -124,3 +124,9 @@ int64_t td_rt_free(Worker *worker, void *block) {
     td_heap_free(&worker->heap, block);
     return 0;
 }
+
+int64_t td_rt_interrupted(Worker *worker, const char *site) {
+    if (!worker->call->interrupt || !*worker->call->interrupt) return 0;
+    td_fail("the call was interrupted");
+    return td_site_blame(site);
+}

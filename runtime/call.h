@@ -5,6 +5,7 @@
 #include "runtime/abi.h"
 #include "runtime/tensor.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 // The totals for one place where a kernel is launched.
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
     FILE *output;           // Where `print` goes.
     LaunchProfile *profile; // If not NULL, an entry for each launch number, which the call adds to.
+    const atomic_bool *interrupt; // If not NULL, the call fails soon after this is set.
     int64_t launches;       // Set by the call.
     int64_t peak_bytes;     // Likewise: the most that it held at once, results included.
 } Call;

@@ -216,7 +216,7 @@ Datum *executable_call(const Executable *executable, Datum *const *arguments, Ca
     const Block *body = executable->entry.function->body;
     size_t inputs = (size_t)body->params.count;
     size_t outputs = (size_t)executable->result_slots[body->yields.count];
-    Scalar *slots = malloc((inputs + outputs + 1) * sizeof *slots);
+    Scalar *slots = calloc(inputs + outputs + 1, sizeof *slots);
     if (!slots) {
         td_fail_out_of_memory();
         td_error_place("", "");

@@ -40,6 +40,8 @@ Value *ir_select(Builder *b, Value *condition, Value *x, Value *y);
 Value *ir_cast(Builder *b, Value *x, DType dtype);
 Value *ir_narrow(Builder *b, Value *x, DType dtype); // See IR_NARROW.
 
+Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position);
+
 // Between i64 values and the index algebra. Arithmetic and comparisons on sizes and axes enter the
 // algebra by themselves. ir_to_index also sees through arithmetic on other i64 values.
 Value *ir_index(Builder *b, const Index *x);
@@ -112,6 +114,7 @@ Value *ir_same_text(Builder *b, Value *x, Value *y);
 Value *ir_load(Builder *b, Value *path, const char *key, DType dtype, int rank); // Unnamed sizes.
 void ir_save(Builder *b, Value *path, ValueList keys_and_tensors);
 Value *ir_exists(Builder *b, Value *path);
+ValueList ir_call(Builder *b, const char *name, ValueList operands, const Type *results, int count);
 
 // A list of the given values, as in VALUES(c, x, y).
 ValueList ir_values(Compiler *c, Value *const *values, int count);

@@ -50,6 +50,11 @@ Value *ir_narrow(Builder *b, Value *x, DType dtype) {
     return shared_scalar(b, (Instr){.kind = IR_NARROW, .operands = borrowed(&x, 1)}, dtype);
 }
 
+Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position) {
+    Instr probe = {.kind = IR_PHILOX, .operands = VALUES(b->c, key, stream), .indices = {&position, 1, 1}};
+    return shared_scalar(b, probe, DT_U32);
+}
+
 Value *ir_index(Builder *b, const Index *x) {
     if (index_is_const(x)) return ir_int(b, DT_I64, x->constant);
     if (index_as_var(x)) return index_as_var(x);

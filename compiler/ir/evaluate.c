@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ir/evaluate_jitter.h"
 #include "ir/print.h"
+#include "runtime/philox.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -370,6 +371,8 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
     if (instr->kind == IR_NARROW)
         return (Scalar){
             .f = jitter_narrow(&e->jitter, to, instr->results.items[0]->id, operands[0].f)};
+    if (instr->kind == IR_PHILOX)
+        return (Scalar){.i = philox_word((uint64_t)operands[0].i, (uint64_t)operands[1].i, (uint64_t)index_value(e, instr->indices.items[0]))};
     if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
     return td_element_convert(operands[0], from, to);
 }
@@ -384,6 +387,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_NARROW:
     case IR_READ:
     case IR_FORMAT:
+    case IR_PHILOX:
     case IR_SAME_TEXT: set_scalar(e, instr->results.items[0], scalar_result(e, instr)); break;
     case IR_TABLE: {
         Array *table = create(e, instr->results.items[0]);
@@ -406,7 +410,8 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_PRINT: text_printf(e->c, &e->printed, "%s\n", filled_template(e, instr)); break;
     case IR_LOAD:
     case IR_SAVE:
-    case IR_EXISTS: diag_internal(e->c, "the evaluator does not touch files");
+    case IR_CALL:
+    case IR_EXISTS: diag_internal(e->c, "the evaluator does not touch files or generators");
     }
     return true;
 }

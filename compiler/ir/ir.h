@@ -59,6 +59,8 @@ typedef struct {
     X(SAME_TEXT, "same_text") /* Whether two strings are equal. */                                 \
     X(LOAD, "load")           /* The sizes, then the tensor, under key `text` in operands[0]. */   \
     X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
+    X(PHILOX, "philox") /* The u32 philox_word of the u64 operands, at indices[0]. */ \
+    X(CALL, "call") /* Calls the RuntimeEffect named `text`, in program order. */ \
     X(EXISTS, "exists")       /* Whether the path operands[0] exists. */
 
 #define INSTR_AS_ENUM(tag, name) IR_##tag,

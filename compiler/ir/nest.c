@@ -158,12 +158,13 @@ double type_elements(Type type) {
 }
 
 double instr_cycles(const Instr *instr) {
-    enum { SORT_CYCLES = 100, CALL_CYCLES = 1000 };
+    enum { PHILOX_CYCLES = 20, SORT_CYCLES = 100, CALL_CYCLES = 1000 };
     switch (instr->kind) {
     case IR_CONST:
     case IR_TABLE:
     case IR_INDEX: return 0;
     case IR_OP: return op_info[instr->op].cost;
+    case IR_PHILOX: return PHILOX_CYCLES;
     case IR_NEST:
     case IR_LOOP:
         return nest_steps(instr) * (block_cycles(instr->blocks[0]) + instr->results.count);

@@ -154,6 +154,12 @@ static Value *copy_load(Rewriter *r, const Instr *old, Value *path) {
     return tensor;
 }
 
+static void copy_call(Rewriter *r, const Instr *old, ValueList operands) {
+    Type *types = NEW_ARRAY(r->b.c, Type, old->results.count);
+    for (int i = 0; i < old->results.count; i++) types[i] = rewrite_type(r, old->results.items[i]->type);
+    rewrite_bind_all(r, old->results, ir_call(&r->b, old->text, operands, types, old->results.count));
+}
+
 static Value *keep_rounding(const Rewriter *r, const Instr *old, Value *value) {
     bool may_fuse = value_op(value, OP_MUL) || value_def(value, IR_NARROW);
     if (may_fuse && (old->flag || r->duplicating)) value->def->flag = true;
@@ -191,6 +197,8 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_LOAD: return copy_load(r, old, in.items[0]);
     case IR_SAVE: ir_save(b, in.items[0], after_first(in)); break;
     case IR_EXISTS: return ir_exists(b, in.items[0]);
+    case IR_PHILOX: return ir_philox(b, in.items[0], in.items[1], at[0]);
+    case IR_CALL: copy_call(r, old, in); break;
     case IR_NEST:
     case IR_IF:
     case IR_LOOP: break;

@@ -239,6 +239,12 @@ static void check_signature(const Verifier *v, const Instr *instr) {
         check_counts(v, 1, 0, last_result(v)->type.rank + 1);
         check_takes(v, 0, DT_STR);
         break;
+    case IR_PHILOX:
+        check_counts(v, 2, 1, 1);
+        for (int i = 0; i < 2; i++) check_takes(v, i, DT_U64);
+        check_gives(v, DT_U32, 0);
+        break;
+    case IR_CALL: require(v, instr->text, "has no name"); break;
     case IR_SAVE:
         check_counts(v, ANY, 0, 0);
         require(v, instr->operands.count % 2 == 1, "has a key without a tensor");

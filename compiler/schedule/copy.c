@@ -48,8 +48,8 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
     kernel_launch(l, &kernel, launch, tasks, emit_int(e, TASK_BYTES / BYTES_A_CYCLE));
 }
 
-// The tensor whose elements the nest lists in their own order, or NULL.
-static const Value *reshaped_tensor(Algebra *a, const Instr *root) {
+const Value *reshaped_tensor(Algebra *a, const Instr *root) {
+    if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
     Type type = root->results.items[0]->type;
     const Index *axes[MAX_RANK], *count = index_const(a, 1), *source_count = count;
     const Instr *nest = root;
@@ -71,7 +71,7 @@ static const Value *reshaped_tensor(Algebra *a, const Instr *root) {
 }
 
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
-    if (l->lanes.plan || !nest_is(nest, COMBINE_STACK) || nest->traits & MAY_FAIL) return false;
+    if (l->lanes.plan || !nest->results.count) return false;
     const Value *result = nest->results.items[0], *source = reshaped_tensor(l->algebra, nest);
     if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
     scope_adopt(l, scope, result, scope_take(l, scope, source, true));

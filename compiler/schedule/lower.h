@@ -39,6 +39,7 @@ typedef struct {
     KernelModule *module;
     Map routines; // By their text.
     Map sites;    // By instruction.
+    Map offered;  // For a tensor that becomes a result, the caller's memory for it, which may be NULL.
 
     Emitter *host, *e;
     Step *worker;
@@ -67,7 +68,11 @@ Step *lower_index(Lowering *l, const Index *x);
 Step *lower_first_lane(Lowering *l, const Index *x); // `x` may vary only through the axis.
 Step *lower_offsets(Lowering *l, const Index *x);    // As lower_index, but i32 if that is enough.
 bool index_varies(const Lowering *l, const Index *x);
+const Index *lane_stride(const Lowering *l, const Index *x); // NULL unless it grows evenly.
 void lower_operation(Lowering *l, const Instr *instr);
+
+// philox.c.
+void lower_philox(Lowering *l, const Instr *instr);
 
 // lower_access.c.
 const Index *place_position(Lowering *l, const Place *place, Type type,
@@ -103,6 +108,7 @@ Step *lower_bytes(Lowering *l, Type type);
 
 // copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.
+const Value *reshaped_tensor(Algebra *a, const Instr *root); // That tensor, or NULL.
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest);
 void lower_copy(Lowering *l, const Value *tensor, Step *destination);
 
@@ -116,6 +122,7 @@ void lower_nest(Lowering *l, const Instr *nest);
 
 // lower_effects.c.
 Step *lower_site(Lowering *l, const Instr *instr, const char *template);
+void lower_poll(Lowering *l, const Instr *loop, Step *step);
 void lower_effect(Lowering *l, Scope *scope, const Instr *instr);
 
 // launch.c. These return false if the host should run the instruction itself.

@@ -71,14 +71,6 @@ static const Index *zero_if_varying(void *data, Value *value) {
     return plan_varies(uniform->plan, value) ? uniform->zero : NULL;
 }
 
-static const Index *lane_stride(Lowering *l, const Index *position) {
-    const Plan *plan = l->lanes.plan;
-    for (int i = 0; i < position->value_count; i++)
-        if (position->values[i] != plan->axis && plan_varies(plan, position->values[i]))
-            return NULL;
-    return index_stride(l->algebra, position, plan->axis);
-}
-
 static Access locate_in_lane_scratch(Lowering *l, const Place *place, const Index *position,
                                      DType dtype) {
     Emitter *e = l->e;

@@ -123,6 +123,7 @@ static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList va
     const Block *body = loop->blocks[0];
     ValueList owned = {0};
     *scalar_of(l, nest_axis(loop)) = step;
+    lower_poll(l, loop, step);
     for (int i = 0; i < variables.count; i++) {
         Value *param = body->params.items[i + 1];
         Step *value = emit_get(l->e, variables.items[i]);
@@ -193,6 +194,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_OP:
     case IR_CAST:
     case IR_NARROW: lower_operation(l, instr); break;
+    case IR_PHILOX: lower_philox(l, instr); break;
     case IR_READ: lower_read(l, instr); break;
     case IR_WRITE: lower_write(l, instr); break;
     case IR_UPDATE: lower_update(l, scope, instr); break;
@@ -214,6 +216,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_SAME_TEXT:
     case IR_LOAD:
     case IR_SAVE:
+    case IR_CALL:
     case IR_EXISTS: lower_effect(l, scope, instr); break;
     }
 }

@@ -83,6 +83,17 @@ Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes) {
     return address;
 }
 
+static Step *allocate_for(Lowering *l, const Value *tensor, const Instr *at, Step *bytes) {
+    Emitter *e = l->e;
+    Step *offered = tensor ? map_get(&l->offered, tensor) : NULL;
+    if (!offered) return lower_allocation(l, at, bytes);
+    Step *address = emit_var_from(e, offered, 1);
+    Region is_missing = emit_if(e, emit_with(e, OP_EQ, emit_cast(e, offered, DT_I64), 0));
+    emit_set(e, address, lower_allocation(l, at, bytes));
+    emit_end(e, is_missing);
+    return emit_get(e, address);
+}
+
 void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address) {
     *place_of(l, tensor) = (Place){.address = address};
     VEC_PUSH(l->c, scope->owned, (Value *)tensor);
@@ -99,7 +110,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
                l->e->stack_bytes + known <= STACK_BUDGET && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known)};
     } else {
-        scope_adopt(l, scope, tensor, lower_allocation(l, tensor->def, bytes));
+        scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes));
     }
 }
 
@@ -111,7 +122,8 @@ Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse)
     }
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
-    Step *copy = lower_allocation(l, at, lower_bytes(l, tensor->type));
+    bool has_successor = !at_yields && at->results.count == 1 && at->kind != IR_LOOP;
+    Step *copy = allocate_for(l, has_successor ? at->results.items[0] : NULL, at, lower_bytes(l, tensor->type));
     lower_copy(l, tensor, copy);
     return copy;
 }

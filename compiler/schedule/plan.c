@@ -60,9 +60,10 @@ static bool needs_separate_axes(const void *data, const Instr *instr) {
         return !joint_stride(q->algebra, access_position(q->algebra, instr), plan->nests,
                              plan->count);
     }
+    if (instr->kind == IR_PHILOX) return !joint_stride(q->algebra, instr->indices.items[0], plan->nests, plan->count);
     VEC_EACH (index, instr->indices)
-        for (int i = 0; i < index->value_count; i++)
-            if (is_own_axis(plan, index->values[i])) return true;
+ for (int i = 0; i < index->value_count; i++)
+ if (is_own_axis(plan, index->values[i])) return true;
     return false;
 }
 
@@ -138,6 +139,7 @@ typedef struct {
     const Plan *plan;
     int widest, narrowest_access; // In bytes.
     int accumulators;
+    bool has_long_chains; // Of steps that wait for one another.
     double straight_cycles; // Of its code, with each inner loop counted once.
 } Survey;
 
@@ -162,6 +164,7 @@ static void survey_block(Survey *s, const Block *block) {
             survey_block(s, instr->blocks[side]);
         if (!instr->blocks[0]) s->straight_cycles += instr_cycles(instr);
         if (instr->kind == IR_NEST) survey_results(s, instr);
+        s->has_long_chains |= instr->kind == IR_PHILOX;
         if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
         if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
         if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
@@ -188,10 +191,7 @@ static double access_cycles(const Survey *s, const Instr *access) {
     const Plan *plan = s->plan;
     const Index *position = access_position(s->algebra, access);
     if (!plan_index_varies(plan, position)) return 1;
-    const Index *stride = index_stride(s->algebra, position, plan->axis);
-    for (int i = 0; i < position->value_count; i++)
-        if (position->values[i] != plan->axis && plan_varies(plan, position->values[i]))
-            stride = NULL;
+    const Index *stride = plan_stride(s->algebra, plan, position);
     return strided_cycles(s, stride, access->kind == IR_WRITE);
 }
 
@@ -243,7 +243,8 @@ static double lane_block_cycles(const Survey *s, const Block *block) {
 // Several vectors a step hide latency, until registers run out or the code takes long to compile.
 static int choose_unroll(const Survey *s) {
     enum { TINY_BODY = 20, LARGE_BODY = 160 };
-    int unroll = s->straight_cycles <= TINY_BODY ? 4 : s->straight_cycles <= LARGE_BODY ? 2 : 1;
+    bool is_wide = s->straight_cycles <= TINY_BODY || s->has_long_chains;
+    int unroll = is_wide ? 4 : s->straight_cycles <= LARGE_BODY ? 2 : 1;
     while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
     // Folding the vectors of a reduction must not cost more than they save.
     int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;

@@ -46,4 +46,7 @@ bool find_varying(Algebra *a, Plan *plan);
 bool plan_varies(const Plan *plan, const void *value_or_loop);
 bool plan_index_varies(const Plan *plan, const Index *x);
 
+// How much `x` grows from lane to lane, or NULL if not evenly.
+const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x);
+
 #endif

@@ -37,6 +37,25 @@ static void take_arguments(Lowering *l, Step *arguments) {
     }
 }
 
+// The tensor whose memory `tensor` will take over, if nothing else could; otherwise NULL.
+static const Value *forerunner(const Lowering *l, const Value *tensor) {
+    const Value *base = value_def(tensor, IR_UPDATE) ? tensor->def->operands.items[0] : NULL;
+    if (value_def(tensor, IR_NEST)) base = reshaped_tensor(l->algebra, tensor->def);
+    return base && uses_of(&l->uses, base)->count == 1 ? base : NULL;
+}
+
+static void note_offered_memory(Lowering *l, Step *results) {
+    int slot = 0;
+    VEC_EACH (result, l->function->body->yields) {
+        if (result->type.rank && !map_get(&l->offered, result)) {
+            Step *offered = emit_load_slot(l->e, results, slot, DT_PTR);
+            for (const Value *tensor = result; tensor; tensor = forerunner(l, tensor))
+                map_put(l->c, &l->offered, tensor, offered);
+        }
+        slot += 1 + result->type.rank;
+    }
+}
+
 static void give_results(Lowering *l, Step *results, StepList values) {
     int slot = 0;
     for (int i = 0; i < values.count; i++) {
@@ -63,6 +82,7 @@ KernelModule *schedule(const Function *f, const Machine *machine) {
                   .places = VALUE_TABLE(f, Place)};
     Step *arguments = emit_param(&host, DT_PTR), *results = emit_param(&host, DT_PTR);
     take_arguments(&l, arguments);
+    note_offered_memory(&l, results);
     ValueList writable = {0};
     VEC_EACH (param, f->writable)
         if (param->type.rank) VEC_PUSH(c, writable, param);

@@ -22,6 +22,12 @@ bool plan_index_varies(const Plan *plan, const Index *x) {
     return false;
 }
 
+const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (x->values[i] != plan->axis && plan_varies(plan, x->values[i])) return NULL;
+    return index_stride(a, x, plan->axis);
+}
+
 static void mark(Finder *f, const void *value_or_loop) {
     f->marked += !plan_varies(f->plan, value_or_loop);
     map_put(f->c, &f->plan->varying, value_or_loop, value_or_loop);
@@ -116,6 +122,7 @@ static bool visit_instr(Finder *f, const Instr *instr) {
     case IR_OP:
     case IR_CAST:
     case IR_NARROW:
+    case IR_PHILOX:
     case IR_READ: break;
     default: return false;
     }
