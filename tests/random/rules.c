@@ -102,6 +102,9 @@ static const Rule reductions[] = {
     RULE(FLOATS, "T[..,n] -> T[..,n] | n-1", "nn.$[softmax;log_softmax]($0, axis=-1)"),
     RULE(FLOATS, "T[..,n] T[n] T[n] -> T[..,n]", "nn.layer_norm($0, $1, $2)"),
     RULE(FLOATS, "T[..,n] T[n] -> T[..,n]", "nn.rms_norm($0, $1)"),
+    // These two hold only if a value that is used twice is the same both times.
+    RULE(FLOATS, "T[..,n] -> bool[..] | n-1", "any($0 == max($0, axis=-1, keepdims=true), axis=-1)"),
+    RULE(FLOATS, "T[m,n] -> T[n] | m-1", "($0[argmin($0[:, j]), j] for j) - min($0, axis=0)"),
     RULE(NUMBERS, "T[m,n] -> T[m] T[n] | m*n-1", "($r($0, axis=1), $r($0, axis=0))"),
 };
 
