@@ -1,6 +1,6 @@
-// Each value is a file named by its key: a checksum, the key and then the value. It is written under
-// another name and renamed, so nothing needs a lock, and a reader sees all of it or none. Reading it
-// renews its date.
+// Each value is a file named by its key: a checksum, the key and then the value. It is written
+// under another name and renamed, so nothing needs a lock, and a reader sees all of it or none.
+// Reading it renews its date.
 //
 // To bound the size without listing the folder at every write, a writer appends a byte to the tally
 // file for each block that it used. Whoever brings the tally to a quarter of the limit empties it,
@@ -13,6 +13,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>

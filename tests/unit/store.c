@@ -71,7 +71,8 @@ Test(store, the_digest_is_blake2b) {
     const char *mixed = "The order of a block's words matters only when they differ from one "
                         "another, so this text fills most of a block with unlike ones.";
     DigestText text = digest_text(digest_of(mixed, strlen(mixed)));
-    cr_assert_str_eq(text.chars, "f75b920226e8970dfef30f7a0dfce412a6bd718a013168c48bb57eb217a517e7");
+    cr_assert_str_eq(text.chars,
+                     "f75b920226e8970dfef30f7a0dfce412a6bd718a013168c48bb57eb217a517e7");
 }
 
 STORE_TEST(values_come_back_and_are_private) {
@@ -134,12 +135,14 @@ STORE_TEST(what_cannot_be_written_is_dropped) {
 }
 
 STORE_TEST(a_read_only_folder_is_still_read) {
-    if (geteuid() == 0) cr_skip_test("root can write to any folder");
+    uid_t user = geteuid();
+    if (user == 0 && (chmod(".", 0777) != 0 || seteuid(65534) != 0))
+        cr_skip_test("root can write to any folder");
     put(s, 1);
     cr_assert(chmod(s->folder, 0500) == 0);
     put(s, 2);
     cr_assert(has(s, 1) && !has(s, 2));
-    chmod(s->folder, 0700);
+    cr_assert(chmod(s->folder, 0700) == 0 && seteuid(user) == 0);
 }
 
 static void churn(void *s) {
