@@ -28,6 +28,8 @@ typedef struct {
     const Plan *plan; // NULL outside a loop with lanes.
     int count;
     Step *mask; // NULL is all lanes.
+    // In the steps that are left over: their own mask, and whether that has every lane after all.
+    Step *tail_mask, *is_full;
 } Lanes;
 
 typedef struct {
@@ -39,7 +41,8 @@ typedef struct {
     KernelModule *module;
     Map routines; // By their text.
     Map sites;    // By instruction.
-    Map offered;  // For a tensor that becomes a result, the caller's memory for it, which may be NULL.
+    Map offered;  // For a tensor that becomes a result, the caller's memory for it, which may be
+                  // NULL.
 
     Emitter *host, *e;
     Step *worker;

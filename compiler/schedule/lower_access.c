@@ -122,11 +122,20 @@ static void store(Lowering *l, Access at, Step *value) {
         return;
     }
     value = emit_splat(l->e, value, lanes.count);
-    if (at.offsets)
+    if (at.offsets) {
         emit_step(l->e, STEP_SCATTER, value->dtype, 0,
                   STEPS(at.address, lanes.mask, at.offsets, value));
-    else
-        emit_store(l->e, at.address, lanes.mask, value)->number = at.stride;
+        return;
+    }
+    // Some processors take ten times as long over a masked store.
+    Region branch = {NULL, l->e->body};
+    if (lanes.is_full && lanes.mask == lanes.tail_mask && at.stride == 1) {
+        branch = emit_if(l->e, lanes.is_full);
+        emit_store(l->e, at.address, NULL, value);
+        emit_else(l->e, branch);
+    }
+    emit_store(l->e, at.address, lanes.mask, value)->number = at.stride;
+    emit_end(l->e, branch);
 }
 
 void place_store(Lowering *l, const Place *place, Step *value) {

@@ -33,6 +33,13 @@ static bool is_below(Algebra *a, const Index *x, int64_t limit) {
     return index_nonnegative(a, index_sub(a, index_const(a, limit - 1), x));
 }
 
+// Whether every segment is a multiple of that many steps.
+static bool divides(const Loop *loop, int steps) {
+    Algebra *a = loop->l->algebra;
+    return !loop->plan->guards.count &&
+           index_is(index_mod(a, loop->plan->extent, index_const(a, steps)), 0);
+}
+
 static bool is_float_sum(const Instr *nest, int position) {
     return nest->combines.items[position] == COMBINE_SUM &&
            dtype_is_float(nest->results.items[position]->type.dtype);
@@ -108,9 +115,13 @@ static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     Lowering *l = loop->l;
     int lanes = is_rest ? loop->plan->tail_lanes : loop->width;
     Region region = emit_for(l->e, start, end, lanes);
-    l->lanes = (Lanes){loop->plan, lanes, NULL};
-    if (is_rest && lanes > 1)
-        l->lanes.mask = emit_first_lanes(l->e, emit_binary(l->e, OP_SUB, end, region.step), lanes);
+    l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
+    if (is_rest && lanes > 1 && !divides(loop, lanes)) {
+        Step *left = emit_binary(l->e, OP_SUB, end, region.step);
+        l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, left, lanes);
+        if (loop->width > lanes)
+            l->lanes.is_full = emit_not(l->e, emit_with(l->e, OP_LT, left, lanes));
+    }
     run_step(loop, region.step, is_rest);
     l->lanes = (Lanes){0};
     emit_end(l->e, region);
@@ -200,8 +211,7 @@ static Loop begin_loop(Lowering *l, const Plan *plan) {
     Loop loop = {
         .l = l, .plan = plan, .nest = plan_innermost(plan), .width = plan->lanes * plan->unroll};
     int count = loop.nest->results.count;
-    bool divides = index_is(index_mod(a, plan->extent, index_const(a, loop.width)), 0);
-    loop.has_rest = has_own_lanes(&loop) && (plan->guards.count || !divides);
+    loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);
     loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
     for (int i = 0; i < count; i++) loop.is_blocked |= is_float_sum(loop.nest, i);
     loop.is_blocked =

@@ -38,6 +38,8 @@ Routine *matrix_copy(Lowering *l, DType dtype) {
     Step *whole = emit_with(e, OP_AND, m.columns, -2 * lanes);
     Region row = emit_count(e, m.rows);
     Region column = emit_for(e, emit_int(e, 0), whole, 2 * lanes);
+    // A row is too short for the processor to learn its direction in time.
+    emit_prefetch(e, source(&m, emit_with(e, OP_ADD, row.step, 2), column.step), 1);
     put(&m, row.step, column.step, NULL,
         emit_load(e, dtype, 2 * lanes, source(&m, row.step, column.step), NULL));
     emit_end(e, column);

@@ -57,7 +57,7 @@ static void choose_tiles(Tiling *t) {
     Group *m = &t->groups[0], *n = &t->groups[1];
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
-        double most = TILE_SIDE * 1.25;
+        double most = side ? 3 * TILE_SIDE : 1.25 * TILE_SIDE;
         if (!is_in_memory(t, group))
             most = fmin(most, fmax(SCRATCH_ELEMENTS / t->found.k, 2 * NARROWEST_TILE));
         group->tile = ceil(group->size / ceil(group->size / most));
@@ -66,6 +66,10 @@ static void choose_tiles(Tiling *t) {
     for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
         if (block->owner->kind == IR_NEST) outer *= nest_steps(block->owner);
     int threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
+    // A few tasks for each thread make up for one that is held back.
+    while (n->tile > 1.5 * TILE_SIDE && threads > 1 &&
+           outer * tiles_in(m) * tiles_in(n) < 4 * threads)
+        add_tile(n);
     while (!shares_evenly(outer * tiles_in(m) * tiles_in(n), threads)) {
         Group *wider = m->tile > n->tile ? m : n;
         if (wider->tile < 2 * NARROWEST_TILE ||
