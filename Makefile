@@ -130,7 +130,7 @@ NEED = @INSTALL=$(INSTALL) $(PACKAGES)
 VENV = @INSTALL=$(INSTALL) PYTHON='$(PYTHON)' scripts/venv.sh
 TEST_VENV ?= $(BUILD)/venv
 BENCH_VENV ?= $(BUILD)/bench-venv
-TEST_ENV = TD_VERIFY=1 TDC=$(abspath $(BUILD)/tdc)
+TEST_ENV = TD_VERIFY=1 TD_CACHE_MB=0 TDC=$(abspath $(BUILD)/tdc)
 
 demo:
 	$(NEED) build

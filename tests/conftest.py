@@ -21,6 +21,9 @@ import safetensors.numpy
 ROOT = Path(__file__).resolve().parent.parent
 TDC = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve()
 
+# No test, nor anything that it starts, uses the disk cache unless it asks for one of its own.
+os.environ["TD_CACHE_MB"] = "0"
+
 DTYPES = {
     "BOOL": np.bool_,
     "U8": np.uint8,

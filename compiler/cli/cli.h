@@ -26,6 +26,7 @@ struct Options {
     const Command *command;
     const char **operands; // At least one. After a FILE, each is NAME=VALUE.
     int operand_count;
+    bool use_cache;
     const char *entry, *output, *cpu, *emit, *after;
     DeviceKind device;
     FixedSize *sizes;

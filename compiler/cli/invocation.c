@@ -85,7 +85,8 @@ Status invocation_bind(Invocation *invocation, const Signature *function) {
                                     .specialise = !options->dynamic,
                                     .sizes = options->sizes,
                                     .size_count = options->size_count,
-                                    .cpu = options->cpu};
+                                    .cpu = options->cpu,
+                                    .use_cache = options->use_cache};
     if (!module_try(invocation->module, read_arguments, invocation)) return report_last_error();
     invocation->request.arguments = invocation->arguments;
     return STATUS_OK;

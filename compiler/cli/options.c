@@ -28,7 +28,7 @@ enum {
     X(DEVICE, "--device", "D", FOR_ALL, "The default device: cpu, cuda[:N] or auto.")              \
     X(THREADS, "--threads", "N", FOR_BUILDS, "Use N threads (default: TD_THREADS, or all).")       \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
-    X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Compile afresh, as tdc always does.")             \
+    X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Neither read nor write the disk cache.")          \
     X(HELP, "--help", NULL, FOR_ALL, "Print this.")
 
 #define OPTION_AS_ENUM(tag, spelling, value, commands, help) OPTION_##tag,
@@ -113,7 +113,7 @@ static Status apply(Options *options, Option option, char *value) {
     case OPTION_DEVICE: return set_device(options, value);
     case OPTION_THREADS: return set_threads(options, "--threads", value);
     case OPTION_CPU: options->cpu = value; break;
-    case OPTION_NO_CACHE: break;
+    case OPTION_NO_CACHE: options->use_cache = false; break;
     case OPTION_HELP: options->help = true; break;
     }
     return STATUS_OK;
@@ -172,6 +172,7 @@ static Status check_operands(const Options *options) {
 
 Status options_parse(Options *options, const Command *command, int count, char **words) {
     *options = (Options){.command = command, .seconds = 0.5};
+    options->use_cache = command->member != FOR_BENCH; // It reports the time that compiling takes.
     options->operands = calloc((size_t)count + 1, sizeof *options->operands);
     options->sizes = calloc((size_t)count + 1, sizeof *options->sizes);
     if (!options->operands || !options->sizes) {

@@ -22,8 +22,8 @@ static void record(Tally *tally, bool passed, const char *path, const char *name
 }
 
 static bool run_test(const Options *options, Module *module, int position) {
-    Executable *executable =
-        module_compile(module, &(Request){.test = position, .cpu = options->cpu});
+    Executable *executable = module_compile(
+        module, &(Request){.test = position, .cpu = options->cpu, .use_cache = options->use_cache});
     Datum *result =
         executable ? executable_call(executable, NULL, &(Call){.output = stdout}) : NULL;
     bool passed = result != NULL;

@@ -5,6 +5,7 @@
 #include "driver/driver.h"
 
 #include "base/text.h"
+#include "driver/cache.h"
 #include "driver/outline.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -163,7 +164,8 @@ static void build_executable(void *data) {
     for (int i = 0; i < results.count; i++)
         e->result_slots[i + 1] = e->result_slots[i] + 1 + results.items[i]->type.rank;
     if (e->function) note_places(c, e);
-    e->code = cpu_load(c, cpu_compile(c, e->kernels, b->target, "td_entry", td_threads()));
+    __typeof__(cpu_compile) *compile = b->request->use_cache ? cache_compile : cpu_compile;
+    e->code = cpu_load(c, compile(c, e->kernels, b->target, "td_entry", td_threads()));
 }
 
 Executable *module_compile(Module *module, const Request *request) {

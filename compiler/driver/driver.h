@@ -60,6 +60,7 @@ typedef struct {
     FixedSize *sizes;
     int size_count;
     const char *cpu; // NULL for this machine.
+    bool use_cache;  // The one on disk: see cache.h.
 } Request;
 
 // A span as td_error_place takes it.
