@@ -240,10 +240,13 @@ fn _convolution(user, rank, x, weight, bias, stride, padding, dilation, groups) 
   let dtype = _layer_type(x, weight, bias)
   let wide = _product_type(dtype)
 
+  # Padding first leaves plain windows, which a contraction reads where they lie.
+  let sides = prim.join([(0, 0) for _ in range(axis + 1)], [(s[4], s[5]) for s in slides])
+  let padded = wide(pad(x, sides))
   let element = |item, group, filter, position| sum(prim.tabulate(weight.shape[1:], |k| {
     let place = _window_place(slides, position, k[1:])
-    let at = prim.join(item, [group * depth + k[0]], place)
-    let input = if _is_inside(slides, place, false) { wide(prim.read(x, at)) } else { wide(0) }
+    let shifted = [place[a] + slides[a][4] for a in range(rank)]
+    let input = prim.read(padded, prim.join(item, [group * depth + k[0]], shifted))
     input * wide(prim.read(weight, prim.join([filter], k)))
   }))
   let shape = prim.join(batch, [filters], counts)

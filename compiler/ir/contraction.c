@@ -137,3 +137,19 @@ bool contraction_operand_strides(Algebra *a, const Contraction *found, const Val
         return false;
     return index_is(strides->own, 1) || index_is(strides->k, 1);
 }
+
+bool contraction_reads_windows(Algebra *a, const Contraction *found, const Instr *const *group,
+                               int count, const Index **run_stride) {
+    enum { SHORTEST_RUN = 6 };
+    if (!value_def(found->right, IR_READ) || nest_steps(group[count - 1]) < SHORTEST_RUN)
+        return false;
+    const Index *position = access_position(a, found->right->def);
+    if (index_uses_results(position, found->maps[0])) return false;
+    for (int i = 0; i < found->sum_count; i++) {
+        const Index *stride = index_stride(a, position, nest_axis(found->sums[i]));
+        if (!stride || index_inside(stride, found->maps[0])) return false;
+    }
+    const Index *along = joint_stride(a, position, group + count - 1, 1);
+    *run_stride = joint_stride(a, position, group, count - 1);
+    return along && index_is(along, 1) && *run_stride && !index_inside(*run_stride, found->maps[0]);
+}

@@ -31,6 +31,11 @@ typedef struct {
 bool contraction_operand_strides(Algebra *a, const Contraction *found, const Value *operand,
                                  const Instr *const *group, int count, MatrixStrides *strides);
 
+// Whether the right operand is a plain read of windows, as in a convolution: each K axis has a
+// stride of its own, and the N axes are runs of neighbouring elements, `run_stride` apart.
+bool contraction_reads_windows(Algebra *a, const Contraction *found, const Instr *const *group,
+                               int count, const Index **run_stride);
+
 // Whether `value` changes with the axis of `nest`.
 bool value_varies_with(Compiler *c, const Value *value, const Instr *nest);
 

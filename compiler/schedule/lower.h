@@ -125,7 +125,7 @@ void lower_nest(Lowering *l, const Instr *nest);
 
 // lower_effects.c.
 Step *lower_site(Lowering *l, const Instr *instr, const char *template);
-void lower_poll(Lowering *l, const Instr *loop, Step *step);
+void lower_poll(Lowering *l, const Instr *loop); // Fails if the host has interrupted the call.
 void lower_effect(Lowering *l, Scope *scope, const Instr *instr);
 
 // launch.c. These return false if the host should run the instruction itself.

@@ -69,7 +69,8 @@ static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, S
         l->lanes.mask = emit_both(e, outer_mask, side ? emit_not(e, condition) : condition);
         Region any = may_run_idle(l, block) ? (Region){NULL, e->body}
                                             : emit_if(e, emit_any(e, l->lanes.mask));
-        assign(l, variables, run_block(l, block, (ValueList){0}).items, side ? NULL : condition);
+        assign(l, variables, run_block(l, block, (ValueList){0}).items,
+               side ? NULL : l->lanes.mask);
         emit_end(e, any);
     }
     l->lanes.mask = outer_mask;
@@ -123,7 +124,6 @@ static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList va
     const Block *body = loop->blocks[0];
     ValueList owned = {0};
     *scalar_of(l, nest_axis(loop)) = step;
-    lower_poll(l, loop, step);
     for (int i = 0; i < variables.count; i++) {
         Value *param = body->params.items[i + 1];
         Step *value = emit_get(l->e, variables.items[i]);
@@ -136,36 +136,92 @@ static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList va
     return run_block(l, body, owned);
 }
 
+// A loop's steps. A long loop runs in batches, between which the host may interrupt it.
+typedef struct {
+    Region batches, steps;
+    Step *is_cut_short; // NULL if there are no batches.
+} Steps;
+
+// Steps that take about 30 microseconds, or 0 if the whole loop takes less.
+static int64_t steps_in_batch(const Instr *loop) {
+    enum { BATCH_CYCLES = 1 << 17 };
+    if (!instr_work_is_known(loop)) return 1;
+    if (loop->indices.count && index_is_known(nest_extent(loop)) &&
+        instr_cycles(loop) < BATCH_CYCLES)
+        return 0;
+    return 1 + (int64_t)(BATCH_CYCLES / (block_cycles(loop->blocks[0]) + 1));
+}
+
+static Steps begin_steps(Lowering *l, const Instr *loop, Step *limit) {
+    Emitter *e = l->e;
+    int64_t batch = steps_in_batch(loop);
+    if (!batch) return (Steps){.steps = emit_count(e, limit)};
+    Steps s = {.is_cut_short = emit_var(e, DT_BOOL, 1)};
+    s.batches = emit_for(e, emit_int(e, 0), limit, batch);
+    emit_set(e, s.is_cut_short, emit_number(e, DT_BOOL, 0));
+    Step *end = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, s.batches.step, batch), limit);
+    s.steps = emit_for(e, s.batches.step, end, 1);
+    return s;
+}
+
+static void stop_unless(Lowering *l, const Steps *s, Step *again) {
+    Step *stops = emit_not(l->e, again);
+    if (s->is_cut_short) emit_set(l->e, s->is_cut_short, stops);
+    emit_break_if(l->e, stops);
+}
+
+static void end_steps(Lowering *l, const Instr *loop, const Steps *s) {
+    emit_end(l->e, s->steps);
+    if (!s->is_cut_short) return;
+    emit_break_if(l->e, emit_get(l->e, s->is_cut_short));
+    lower_poll(l, loop);
+    emit_end(l->e, s->batches);
+}
+
+// Whether a masked branch has already kept the carried value in the lanes that are not live, as the
+// branch of a `while` does.
+static bool keeps_idle_lanes(const Lowering *l, const Value *next, const Value *param) {
+    const Instr *branch = value_def(next, IR_IF);
+    if (!branch || branch->parent != param->block || lanes_for(l, branch->operands.items[0]) == 1)
+        return false;
+    const Block *otherwise = branch->blocks[1];
+    return !otherwise->instrs.count && otherwise->yields.items[result_position(next)] == param;
+}
+
 static void lower_masked_loop(Lowering *l, const Instr *loop, Step *limit, StepList variables) {
     Emitter *e = l->e;
+    const Block *body = loop->blocks[0];
     Step *outer_mask = l->lanes.mask;
     Step *live =
         emit_var_from(e, outer_mask ? outer_mask : emit_number(e, DT_BOOL, 1), l->lanes.count);
-    Region region = emit_count(e, limit->lanes == 1 ? limit : emit_int(e, INT64_MAX));
+    Steps s = begin_steps(l, loop, limit->lanes == 1 ? limit : emit_int(e, INT64_MAX));
     Step *mask = emit_get(e, live);
-    if (limit->lanes > 1) mask = emit_both(e, mask, emit_binary(e, OP_LT, region.step, limit));
-    emit_break_if(e, emit_not(e, emit_any(e, mask)));
+    if (limit->lanes > 1) mask = emit_both(e, mask, emit_binary(e, OP_LT, s.steps.step, limit));
+    stop_unless(l, &s, emit_any(e, mask));
     l->lanes.mask = mask;
-    StepList yields = run_step(l, loop, region.step, variables);
-    assign(l, variables, yields.items + 1, mask);
+    StepList yields = run_step(l, loop, s.steps.step, variables);
+    for (int i = 1; i < yields.count; i++) {
+        bool is_kept = keeps_idle_lanes(l, body->yields.items[i], body->params.items[i]);
+        assign(l, (StepList){variables.items + i - 1, 1, 1}, yields.items + i,
+               is_kept ? NULL : mask);
+    }
     emit_set(e, live, emit_both(e, mask, yields.items[0]));
-    emit_end(e, region);
+    end_steps(l, loop, &s);
     l->lanes.mask = outer_mask;
 }
 
 static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
-    Emitter *e = l->e;
     StepList variables = start_carried(l, scope, loop);
     Step *limit =
-        loop->indices.count ? lower_index(l, loop->indices.items[0]) : emit_int(e, INT64_MAX);
+        loop->indices.count ? lower_index(l, loop->indices.items[0]) : emit_int(l->e, INT64_MAX);
     if (l->lanes.plan && l->lanes.count > 1 && plan_varies(l->lanes.plan, loop)) {
         lower_masked_loop(l, loop, limit, variables);
     } else {
-        Region region = emit_count(e, limit);
-        StepList yields = run_step(l, loop, region.step, variables);
+        Steps s = begin_steps(l, loop, limit);
+        StepList yields = run_step(l, loop, s.steps.step, variables);
         assign(l, variables, yields.items + 1, NULL);
-        emit_break_if(e, emit_not(e, yields.items[0]));
-        emit_end(e, region);
+        stop_unless(l, &s, yields.items[0]);
+        end_steps(l, loop, &s);
     }
     bind_results(l, scope, loop, variables);
 }

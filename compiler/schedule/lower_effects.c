@@ -2,7 +2,7 @@
 #include "schedule/lower.h"
 
 #include "base/text.h"
-#include "ir/nest.h"
+
 #include "runtime/abi.h"
 
 #include <string.h>
@@ -112,7 +112,8 @@ static void lower_argsort(Lowering *l, Scope *scope, const Instr *sort) {
 static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
     Emitter *e = l->e;
     ValueList results = instr->results;
-    Step *slots = emit_stack(e, results.count * (int64_t)sizeof(Scalar)), *site = lower_site(l, instr, "");
+    Step *slots = emit_stack(e, results.count * (int64_t)sizeof(Scalar)),
+         *site = lower_site(l, instr, "");
     for (int i = 0; i < results.count; i++) {
         if (!results.items[i]->type.rank) continue;
         scope_allocate(l, scope, results.items[i]);
@@ -121,21 +122,12 @@ static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
     call(l, instr->text, DT_I64, STEPS(l->worker, site, value_list(l, instr, 0, NULL), slots));
     for (int i = 0; i < results.count; i++)
         if (!results.items[i]->type.rank)
-            *scalar_of(l, results.items[i]) = emit_load_slot(e, slots, i, results.items[i]->type.dtype);
+            *scalar_of(l, results.items[i]) =
+                emit_load_slot(e, slots, i, results.items[i]->type.dtype);
 }
 
-// Lets the host interrupt a loop that may be long. It asks about every 30 microseconds.
-void lower_poll(Lowering *l, const Instr *loop, Step *step) {
-    enum { CYCLES_APART = 1 << 17 };
-    Emitter *e = l->e;
-    bool is_known = instr_work_is_known(loop);
-    if (is_known && loop->indices.count && index_is_known(nest_extent(loop)) && instr_cycles(loop) < CYCLES_APART) return;
-    int64_t steps_apart = 1;
-    while (is_known && (double)steps_apart * (block_cycles(loop->blocks[0]) + 1) < CYCLES_APART) steps_apart *= 2;
-    Region is_due = emit_if(e, emit_with(e, OP_EQ, emit_with(e, OP_AND, step, steps_apart - 1), steps_apart - 1));
-    is_due.step->flag = true;
+void lower_poll(Lowering *l, const Instr *loop) {
     call(l, "td_rt_interrupted", DT_I64, STEPS(l->worker, lower_site(l, loop, "")));
-    emit_end(e, is_due);
 }
 
 // On the CPU alone a transfer moves nothing.

@@ -18,6 +18,7 @@ typedef struct {
     DType dtype;
     Combine how;
     bool transposed[2];          // Whether K runs across the left operand, and along the right one.
+    bool has_windows;            // See contraction_reads_windows.
     int tile_rows, tile_columns; // In registers.
     int64_t slab, block_rows, block_stride;
 } Product;
@@ -101,6 +102,7 @@ typedef struct {
     Emitter *e;
     Matrix operands[2], result, block, panel, edge;
     Step *m, *n, *k;
+    Step *k_offsets, *run_length; // Of windows, whose `stride` lies between their runs.
     Step *slab_start, *slab_length;
 } Blocking;
 
@@ -164,6 +166,37 @@ static void pack_panel(const Blocking *b, Step *first_column, Step *columns) {
         move(b, matrix_transpose(p->l, p->dtype), b->panel, from, b->slab_length, columns);
 }
 
+// Loads each run's part of the panel under a mask. The first run also clears the rest.
+static void pack_windows(const Blocking *b, Step *first_column, Step *columns) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *zero = emit_int(e, 0), *lane = emit_iota(e, DT_I32, p->tile_columns);
+    Step *first_run = emit_binary(e, OP_FLOORDIV, first_column, b->run_length);
+    Step *offsets = emit_offset(e, b->k_offsets, b->slab_start, DT_I64);
+    Region run = emit_for(e, first_run, emit_int(e, INT64_MAX), 1);
+    Step *start =
+        emit_binary(e, OP_SUB, emit_binary(e, OP_MUL, run.step, b->run_length), first_column);
+    emit_break_if(e, emit_binary(e, OP_LE, columns, start));
+    Step *end = emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, b->run_length), columns);
+    Step *mask = emit_binary(e, OP_LE, emit_cast(e, emit_with(e, OP_MAX, start, 0), DT_I32), lane);
+    mask = emit_both(e, mask, emit_first_lanes(e, end, p->tile_columns));
+    Step *source = at(b, b->operands[1], run.step, emit_binary(e, OP_SUB, zero, start));
+    Region is_first = emit_if(e, emit_binary(e, OP_EQ, run.step, first_run));
+    for (int side = 0; side < 2; side++) {
+        if (side) emit_else(e, is_first);
+        Region k = emit_count(e, b->slab_length);
+        Step *offset = emit_load(e, DT_I64, 1, emit_offset(e, offsets, k.step, DT_I64), NULL);
+        Step *row =
+            emit_load(e, p->dtype, p->tile_columns, emit_offset(e, source, offset, p->dtype), mask);
+        Step *to = at(b, b->panel, k.step, zero);
+        if (side)
+            row = emit_select(e, mask, row, emit_load(e, p->dtype, p->tile_columns, to, NULL));
+        emit_store(e, to, NULL, row);
+        emit_end(e, k);
+    }
+    emit_end(e, run);
+}
+
 // Each tile asks for its share of the next panel, so that memory delivers it meanwhile.
 static void prefetch_panel(const Blocking *b, Step *first_column, Step *tile_number, Step *share) {
     const Product *p = b->p;
@@ -219,10 +252,10 @@ static void run_block(const Blocking *b, Step *first_row, Step *rows) {
     pack_block(b, first_row, rows);
     Region column = emit_for(e, zero, b->n, p->tile_columns);
     Step *columns = extent_from(e, column.step, b->n, p->tile_columns);
-    pack_panel(b, column.step, columns);
+    (p->has_windows ? pack_windows : pack_panel)(b, column.step, columns);
     Region number = emit_count(e, tiles);
     Step *row = emit_with(e, OP_MUL, number.step, p->tile_rows);
-    prefetch_panel(b, column.step, number.step, share);
+    if (!p->has_windows) prefetch_panel(b, column.step, number.step, share);
     Matrix tile = {at(b, b->result, emit_binary(e, OP_ADD, first_row, row), column.step),
                    b->result.stride};
     run_tile(b, at(b, b->block, row, zero), tile, extent_from(e, row, rows, p->tile_rows), columns);
@@ -236,7 +269,7 @@ static Matrix matrix_param(Emitter *e) {
 }
 
 // Parameters: the left and right operands and the result, each with its stride; then scratch for a
-// block; then M, N and K.
+// block; then M, N and K; and for windows, where each term starts and the length of a run.
 static Routine *product_helper(const Product *p) {
     Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
     Blocking b = {.p = p, .e = e};
@@ -246,6 +279,10 @@ static Routine *product_helper(const Product *p) {
     b.m = emit_param(e, DT_I64);
     b.n = emit_param(e, DT_I64);
     b.k = emit_param(e, DT_I64);
+    if (p->has_windows) {
+        b.k_offsets = emit_param(e, DT_PTR);
+        b.run_length = emit_param(e, DT_I64);
+    }
     int64_t row_bytes = (int64_t)p->tile_columns * dtype_bytes(p->dtype);
     Step *zero = emit_int(e, 0), *width = emit_int(e, p->tile_columns);
     b.panel = (Matrix){emit_stack(e, p->slab * row_bytes), width};
@@ -269,6 +306,29 @@ static Step *group_extent(Lowering *l, const Instr *const *nests, int count) {
     return lower_index(l, extent);
 }
 
+// A table of how far each step of K lies from the first.
+static Step *list_offsets(const Product *p, Step *count) {
+    Lowering *l = p->l;
+    Emitter *e = l->e;
+    const Contraction *found = &p->found;
+    const Index *position = access_position(l->algebra, found->right->def);
+    Step *table =
+        lower_allocation(l, found->maps[0], emit_with(e, OP_MUL, count, dtype_bytes(DT_I64)));
+    Step *offset = emit_int(e, 0), *number = offset;
+    Region outside = {NULL, e->body};
+    for (int i = 0; i < found->sum_count; i++) {
+        Step *extent = lower_index(l, nest_extent(found->sums[i]));
+        Step *stride =
+            lower_index(l, index_stride(l->algebra, position, nest_axis(found->sums[i])));
+        Step *step = emit_count(e, extent).step;
+        offset = emit_binary(e, OP_ADD, offset, emit_binary(e, OP_MUL, step, stride));
+        number = emit_binary(e, OP_ADD, emit_binary(e, OP_MUL, number, extent), step);
+    }
+    emit_store(e, emit_offset(e, table, number, DT_I64), NULL, offset);
+    emit_end(e, outside);
+    return table;
+}
+
 static void call_product(Product *p, const MatrixStrides *strides, const Index *const *axes,
                          const Index *result_stride) {
     Lowering *l = p->l;
@@ -277,7 +337,7 @@ static void call_product(Product *p, const MatrixStrides *strides, const Index *
         *scalar_of(l, nest_axis(found->maps[i])) = emit_int(l->e, 0);
     for (int i = 0; i < found->sum_count; i++)
         *scalar_of(l, nest_axis(found->sums[i])) = emit_int(l->e, 0);
-    Step *operands[10];
+    Step *operands[12];
     int count = 0;
     for (int side = 0; side < 2; side++) {
         const Instr *read = (side ? found->right : found->left)->def;
@@ -296,9 +356,15 @@ static void call_product(Product *p, const MatrixStrides *strides, const Index *
     operands[count++] = m;
     operands[count++] =
         group_extent(l, found->maps + found->m_count, found->map_count - found->m_count);
-    operands[count++] = group_extent(l, found->sums, found->sum_count);
+    Step *k = operands[count++] = group_extent(l, found->sums, found->sum_count);
+    Step *offsets = p->has_windows ? list_offsets(p, k) : NULL;
+    if (offsets) {
+        operands[count++] = offsets;
+        operands[count++] = lower_index(l, nest_extent(found->maps[found->map_count - 1]));
+    }
     emit_call(l->e, product_helper(p), operands, count);
     lower_free(l, block);
+    if (offsets) lower_free(l, offsets);
 }
 
 bool lower_product(Lowering *l, const Instr *nest) {
@@ -312,9 +378,13 @@ bool lower_product(Lowering *l, const Instr *nest) {
     MatrixStrides strides[2];
     for (int side = 0; side < 2; side++) {
         const Value *operand = side ? found->right : found->left;
-        if (!contraction_operand_strides(a, found, operand, groups[side], counts[side],
-                                         &strides[side]))
-            return false;
+        if (contraction_operand_strides(a, found, operand, groups[side], counts[side],
+                                        &strides[side]))
+            continue;
+        strides[side].own = index_const(a, 1);
+        p.has_windows = side && contraction_reads_windows(a, found, groups[side], counts[side],
+                                                          &strides[side].k);
+        if (!p.has_windows) return false;
     }
     const Index *axes[MAX_RANK];
     for (int i = 0; i < found->map_count; i++) axes[i] = index_var(a, nest_axis(found->maps[i]));

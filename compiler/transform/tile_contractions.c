@@ -1,6 +1,7 @@
-// Cuts a contraction's result into tiles. Within a tile, an operand that is not already a matrix in
-// memory (a window, a padded or converted tensor) is made into one; the bare product follows, which
-// scheduling turns into a blocked routine; and the epilogue runs on the finished tile.
+// Cuts a contraction's result into tiles. Within a tile, an operand that is not already a matrix or
+// plain windows in memory (a guarded, strided or converted read) is made into a matrix; the bare
+// product follows, which scheduling turns into a blocked routine; and the epilogue runs on the
+// finished tile.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -39,6 +40,11 @@ static bool is_in_memory(const Tiling *t, const Group *group) {
     const Chunks *chunks = &t->tiles.chunks[group->nests - t->found.maps];
     while (first + 1 < group->count && chunks[first].nest && index_is(chunks[first].rows, 1))
         first++;
+    const Index *run_stride;
+    if (group == &t->groups[1] &&
+        contraction_reads_windows(t->r->b.algebra, &t->found, group->nests + first,
+                                  group->count - first, &run_stride))
+        return true;
     MatrixStrides strides;
     return contraction_operand_strides(t->r->b.algebra, &t->found, group->operand,
                                        group->nests + first, group->count - first, &strides);
