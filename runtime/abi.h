@@ -51,7 +51,7 @@ int64_t td_rt_fail(Worker *worker, const char *site, const Scalar *values);
 // failure. Printing adds a line end.
 int64_t td_rt_print(Worker *worker, const char *site, const Scalar *values);
 const char *td_rt_format(Worker *worker, const char *site, const Scalar *values);
-int64_t td_rt_same_text(const char *a, const char *b);
+int64_t td_rt_same_text(Worker *worker, const char *a, const char *b);
 
 // Reads the tensor under `key` ("" for a file's only tensor), which must have the rank in `tag` and
 // its element type or, for floats, another width. Returns a heap block and sets `sizes`; NULL is a
@@ -63,7 +63,7 @@ void *td_rt_load(Worker *worker, const char *site, const char *path, const char 
 // is not part of a tree has the key "".
 int64_t td_rt_save(Worker *worker, const char *site, const char *path, int64_t count,
                    const Scalar *values);
-int64_t td_rt_exists(const char *path);
+int64_t td_rt_exists(Worker *worker, const char *path);
 
 // The stable order of `count` dense keys. NaN is the largest value, and -0 equals 0.
 int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_t dtype,
@@ -75,6 +75,12 @@ int64_t td_rt_interrupted(Worker *worker, const char *site);
 // What an IR_CALL names. Its operands come as a value list. `results` has a slot for each result: it
 // holds the address of a tensor to fill, or is to receive a widened scalar.
 typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *values, Scalar *results);
+
+// A worker starts with the address of a table of these, and each takes the worker first. Generated
+// code names none of them, so it runs on whichever copy of the runtime calls it. Compiled libraries
+// depend on the order: see TD_LAYOUT_VERSION.
+typedef void RuntimeCall(void);
+extern RuntimeCall *const td_runtime_calls[];
 
 #define RUNTIME_CALLS(X) \
     X(td_rt_interrupted) \

@@ -27,6 +27,7 @@ Worker *td_worker(void) {
     Worker *worker = pthread_getspecific(worker_key);
     if (worker) return worker;
     worker = calloc(1, sizeof *worker);
+    if (worker) worker->calls = td_runtime_calls;
     if (worker && pthread_setspecific(worker_key, worker) == 0) return worker;
     free(worker);
     return NULL;

@@ -70,4 +70,7 @@ int64_t td_rt_print(Worker *worker, const char *site, const Scalar *values) {
     return td_site_blame(site);
 }
 
-int64_t td_rt_same_text(const char *a, const char *b) { return strcmp(a, b) == 0; }
+int64_t td_rt_same_text(Worker *worker, const char *a, const char *b) {
+    (void)worker;
+    return strcmp(a, b) == 0;
+}

@@ -13,6 +13,7 @@ typedef struct KeptText {
 } KeptText;
 
 struct Worker {
+    RuntimeCall *const *calls; // First, where generated code looks for it.
     Heap heap;
     Call *call;       // The call that it is working for.
     bool in_kernel;   // A launch from here is part of another, and is not counted.

@@ -15,7 +15,7 @@
 static const struct {
     const char *name;
     void (*address)(void);
-} imports[] = {RUNTIME_CALLS(AS_IMPORT) LIBRARY_CALLS(AS_IMPORT)};
+} imports[] = {LIBRARY_CALLS(AS_IMPORT)};
 
 struct CpuProgram {
     LLVMOrcLLJITRef jit;

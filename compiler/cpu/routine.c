@@ -40,12 +40,35 @@ static LLVMValueRef declare(Translation *e, const char *name, LLVMTypeRef type) 
     return function;
 }
 
-LLVMValueRef translate_external_call(Translation *e, const char *name, DType result,
-                                     LLVMValueRef *arguments, int count) {
+static LLVMTypeRef call_type(Translation *e, DType result, LLVMValueRef *arguments, int count) {
     LLVMTypeRef *types = NEW_ARRAY(e->c, LLVMTypeRef, count);
     for (int i = 0; i < count; i++) types[i] = LLVMTypeOf(arguments[i]);
-    LLVMTypeRef type = LLVMFunctionType(llvm_type(e, result, 1), types, count, false);
+    return LLVMFunctionType(llvm_type(e, result, 1), types, count, false);
+}
+
+LLVMValueRef translate_external_call(Translation *e, const char *name, DType result,
+                                     LLVMValueRef *arguments, int count) {
+    LLVMTypeRef type = call_type(e, result, arguments, count);
     return LLVMBuildCall2(e->builder, type, declare(e, name, type), arguments, count, "");
+}
+
+#define AS_NAME(name) #name,
+static int runtime_call_position(Translation *e, const char *name) {
+    static const char *const names[] = {RUNTIME_CALLS(AS_NAME)};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0) return i;
+    translation_fail(e, "the runtime has no call `%s`", name);
+}
+
+// The first argument is the worker, which leads to the table of runtime calls.
+static Vector *call_runtime(Translation *e, const char *name, DType result, LLVMValueRef *arguments,
+                            int count) {
+    Vector *position = v_index(e, runtime_call_position(e, name));
+    Vector *table = v_load(v_scalar(e, DT_PTR, arguments[0]), NULL, DT_PTR, 1, 1);
+    Vector *callee = v_load(v_offset(table, position, sizeof(RuntimeCall *)), NULL, DT_PTR, 1, 1);
+    LLVMTypeRef type = call_type(e, result, arguments, count);
+    return v_scalar(e, result,
+                    LLVMBuildCall2(e->builder, type, callee->parts[0], arguments, count, ""));
 }
 
 // A helper takes a vector as one parameter a part.
@@ -120,9 +143,7 @@ static Vector *translate_launch(Walk *w, const Step *step) {
                                 v_convert(operand(w, step, 1), DT_I64)->parts[0],
                                 v_convert(operand(w, step, 2), DT_I64)->parts[0],
                                 llvm_int(e, DT_I64, step->number)};
-    return v_scalar(
-        e, DT_I64,
-        translate_external_call(e, "td_rt_launch", DT_I64, arguments, COUNT_OF(arguments)));
+    return call_runtime(e, "td_rt_launch", DT_I64, arguments, COUNT_OF(arguments));
 }
 
 static Vector *translate_runtime_call(Walk *w, const Step *step) {
@@ -132,8 +153,7 @@ static Vector *translate_runtime_call(Walk *w, const Step *step) {
         arguments[i] = (dtype_kind(x->dtype) == KIND_ADDRESS ? x : v_convert(x, DT_I64))->parts[0];
     }
     DType t = step->lanes ? step->dtype : DT_I64;
-    return v_scalar(w->e, t,
-                    translate_external_call(w->e, step->name, t, arguments, step->operands.count));
+    return call_runtime(w->e, step->name, t, arguments, step->operands.count);
 }
 
 static Vector *translate_helper_call(Walk *w, const Step *step) {

@@ -8,7 +8,7 @@
 void translate_routine(Translation *e, const Routine *routine);
 LLVMValueRef routine_function(Translation *e, const Routine *routine);
 
-// Calls a function of the runtime or of libm.
+// Calls a function by its symbol, such as one of libm.
 LLVMValueRef translate_external_call(Translation *e, const char *name, DType result,
                                      LLVMValueRef *arguments, int count);
 

@@ -140,9 +140,9 @@ static void lower_transfer(Lowering *l, Scope *scope, const Instr *transfer) {
 }
 
 static void lower_question(Lowering *l, const Instr *instr, const char *name) {
-    Step *strings[2] = {0};
-    for (int i = 0; i < instr->operands.count; i++) strings[i] = operand(l, instr, i);
-    Step *answer = emit_runtime(l->e, name, DT_I64, strings, instr->operands.count);
+    Step *operands[3] = {l->worker};
+    for (int i = 0; i < instr->operands.count; i++) operands[1 + i] = operand(l, instr, i);
+    Step *answer = emit_runtime(l->e, name, DT_I64, operands, 1 + instr->operands.count);
     *scalar_of(l, instr->results.items[0]) = emit_cast(l->e, answer, DT_BOOL);
 }
 

@@ -47,4 +47,7 @@ int64_t td_rt_save(Worker *worker, const char *site, const char *path, int64_t c
     return ok ? 0 : td_site_blame(site);
 }
 
-int64_t td_rt_exists(const char *path) { return access(path, F_OK) == 0; }
+int64_t td_rt_exists(Worker *worker, const char *path) {
+    (void)worker;
+    return access(path, F_OK) == 0;
+}
