@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cpu/image.h"
 #include "cpu/llvm.h"
 
 // The code is already vectorised and unrolled, and nothing here may change a float's rounding.
@@ -26,6 +27,7 @@ typedef enum { OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM } Output;
 typedef struct {
     Translation e;
     VEC(const Routine *) routines;
+    const Image *image;
     int64_t cost;
     Output output;
     bool is_quick;
@@ -131,6 +133,7 @@ static void build_unit(void *data) {
         translate_routine(&unit->e, routine);
     }
     unit->emitting = NULL;
+    if (unit->image) translate_image(&unit->e, unit->image);
     verify(&unit->e);
     if (!unit->is_quick) optimise(unit);
     unit->result = generate(unit);
@@ -247,6 +250,13 @@ CpuCode *cpu_compile(Compiler *c, const KernelModule *module, const CpuTarget *t
     code->entry = entry;
     for (int i = 0; i < batch->count; i++) VEC_PUSH(c, code->objects, batch->units[i].result);
     return code;
+}
+
+CpuObject cpu_compile_image(const Image *image, const CpuTarget *target) {
+    Unit unit = new_unit(image->c, target, "td", OUTPUT_OBJECT);
+    unit.image = image;
+    build_batch(image->c, &(Batch){.units = &unit, .count = 1}, 1);
+    return unit.result;
 }
 
 static const char *module_text(Compiler *c, const KernelModule *module, const CpuTarget *target,

@@ -11,7 +11,7 @@
 #include "cpu/cpu.h"
 
 // The making of one LLVM module. It belongs to one thread, as does its compiler.
-typedef struct {
+typedef struct Translation {
     Compiler *c;
     const CpuTarget *target;
     const char *entry;
