@@ -9,7 +9,7 @@ struct Variable {
 
 // Without mask registers, LLVM would carry a mask around a loop packed into narrow lanes.
 static DType held_dtype(const Translation *e, DType t, int lanes) {
-    return t == DT_BOOL && lanes > 1 && e->target->isa != ISA_AVX512 ? DT_I32 : t;
+    return t == DT_BOOL && masks_are_integers(e, lanes) ? DT_I32 : t;
 }
 
 Variable *v_variable_new(Translation *e, DType t, int lanes) {

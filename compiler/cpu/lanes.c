@@ -28,6 +28,12 @@ static LLVMValueRef join_parts(const Vector *x, int first, int count) {
 
 Vector *v_regroup(Vector *x, int count) {
     if (x->count == count) return x;
+    DType from = mask_integers(x->e, v_part_lanes(x)), to = mask_integers(x->e, x->lanes / count);
+    if (x->dtype == DT_BOOL && !x->is_constant && from != DT_BOOL && to != DT_BOOL) {
+        Vector *bits =
+            v_cast(count > x->count ? LLVMSExt : LLVMTrunc, v_cast(LLVMSExt, x, from), to);
+        return v_lt(bits, v_int(bits, 0));
+    }
     Vector *result = v_new(x->e, x->dtype, x->lanes, count);
     int old_width = v_part_lanes(x), width = v_part_lanes(result);
     for (int i = 0; i < count; i++) {
@@ -54,6 +60,10 @@ Vector *v_splat(Vector *scalar, int lanes) {
     Translation *e = scalar->e;
     if (lanes == 1) return scalar;
     if (scalar->is_constant) return v_constant(e, scalar->dtype, lanes, scalar->constant);
+    if (scalar->dtype == DT_BOOL && masks_are_integers(e, lanes)) {
+        Vector *bits = v_splat(v_cast(LLVMSExt, scalar, DT_I32), lanes);
+        return v_lt(bits, v_int(bits, 0));
+    }
     Vector *x = v_new(e, scalar->dtype, lanes, part_count(e, scalar->dtype, lanes));
     static const int zeros[MOST_LANES];
     int width = v_part_lanes(x);

@@ -134,9 +134,31 @@ static bool is_signed(const Vector *x) { return dtype_is_signed(x->dtype); }
 Vector *v_add(Vector *x, Vector *y) { return binary(is_float(x) ? LLVMFAdd : LLVMAdd, x, y); }
 Vector *v_sub(Vector *x, Vector *y) { return binary(is_float(x) ? LLVMFSub : LLVMSub, x, y); }
 Vector *v_mul(Vector *x, Vector *y) { return binary(is_float(x) ? LLVMFMul : LLVMMul, x, y); }
-Vector *v_and(Vector *x, Vector *y) { return binary(LLVMAnd, x, y); }
-Vector *v_or(Vector *x, Vector *y) { return binary(LLVMOr, x, y); }
-Vector *v_xor(Vector *x, Vector *y) { return binary(LLVMXor, x, y); }
+
+bool masks_are_integers(const Translation *e, int lanes) {
+    return lanes > 1 && e->target->isa != ISA_AVX512;
+}
+
+DType mask_integers(const Translation *e, int part_lanes) {
+    int bytes = e->target->machine.vector_bytes / part_lanes;
+    return masks_are_integers(e, part_lanes) && bytes >= 1 && bytes <= 8 ? signed_dtype(bytes)
+                                                                         : DT_BOOL;
+}
+
+// A mask that crosses from one block to another would be packed into narrow lanes and unpacked
+// again, unless it is a comparison, which LLVM repeats where it is used. So masks are combined as
+// integers, and then compared.
+static Vector *logical(LLVMOpcode opcode, Vector *x, Vector *y) {
+    align(&x, &y);
+    DType t = x->dtype == DT_BOOL ? mask_integers(x->e, v_part_lanes(x)) : DT_BOOL;
+    if (t == DT_BOOL) return binary(opcode, x, y);
+    Vector *bits = binary(opcode, v_cast(LLVMSExt, x, t), v_cast(LLVMSExt, y, t));
+    return v_lt(bits, v_int(bits, 0));
+}
+
+Vector *v_and(Vector *x, Vector *y) { return logical(LLVMAnd, x, y); }
+Vector *v_or(Vector *x, Vector *y) { return logical(LLVMOr, x, y); }
+Vector *v_xor(Vector *x, Vector *y) { return logical(LLVMXor, x, y); }
 Vector *v_not(Vector *x) { return v_xor(x, v_int(x, -1)); }
 Vector *v_shl(Vector *x, Vector *count) { return binary(LLVMShl, x, count); }
 Vector *v_shr(Vector *x, Vector *count) {

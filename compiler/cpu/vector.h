@@ -47,6 +47,8 @@ LLVMTypeRef llvm_type(const Translation *e, DType t, int lanes);
 LLVMValueRef llvm_int(const Translation *e, DType t, int64_t n);
 DType unsigned_dtype(int bytes); // There is no u16, so that is i16.
 DType signed_dtype(int bytes);
+bool masks_are_integers(const Translation *e, int lanes);  // As they are without mask registers.
+DType mask_integers(const Translation *e, int part_lanes); // What fills a register, or else bool.
 
 Vector *v_new(Translation *e, DType t, int lanes, int count); // The caller fills in the parts.
 Vector *v_scalar(Translation *e, DType t, LLVMValueRef scalar);

@@ -204,9 +204,22 @@ static void prefetch_panel(const Blocking *b, Step *first_column, Step *tile_num
     Step *next = emit_with(e, OP_ADD, first_column, p->tile_columns);
     Step *start = emit_binary(e, OP_MUL, tile_number, share);
     Step *end = emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, share), b->slab_length);
+    Step *window = NULL;
+    if (p->has_windows) {
+        Step *last = emit_with(e, OP_ADD, next, p->tile_columns - 1);
+        Step *run = emit_binary(e, OP_FLOORDIV, last, b->run_length);
+        window = at(b, b->operands[1], run,
+                    emit_binary(e, OP_SUB, last, emit_binary(e, OP_MUL, run, b->run_length)));
+    }
     Region each = emit_for(e, start, end, 1);
+    if (window) {
+        Step *offset =
+            emit_offset(e, b->k_offsets, emit_binary(e, OP_ADD, b->slab_start, each.step), DT_I64);
+        emit_prefetch(e, emit_offset(e, window, emit_load(e, DT_I64, 1, offset, NULL), p->dtype),
+                      2);
+    }
     int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
-    for (int64_t offset = 0; offset < p->tile_columns; offset += line) {
+    for (int64_t offset = 0; !window && offset < p->tile_columns; offset += line) {
         Step *row = emit_binary(e, OP_ADD, b->slab_start, each.step),
              *column = emit_with(e, OP_ADD, next, offset);
         if (p->transposed[1]) {
@@ -255,7 +268,7 @@ static void run_block(const Blocking *b, Step *first_row, Step *rows) {
     (p->has_windows ? pack_windows : pack_panel)(b, column.step, columns);
     Region number = emit_count(e, tiles);
     Step *row = emit_with(e, OP_MUL, number.step, p->tile_rows);
-    if (!p->has_windows) prefetch_panel(b, column.step, number.step, share);
+    prefetch_panel(b, column.step, number.step, share);
     Matrix tile = {at(b, b->result, emit_binary(e, OP_ADD, first_row, row), column.step),
                    b->result.stride};
     run_tile(b, at(b, b->block, row, zero), tile, extent_from(e, row, rows, p->tile_rows), columns);
