@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { MATHS_ULPS = 4, MOST_SUM_ULPS = 32 };
+enum { MATHS_ULPS = 4, MOST_SUM_ULPS = 32, BOLD_SEEDS = 8 };
 
 static uint64_t scrambled(uint64_t seed, uint64_t count) {
     uint64_t x = (seed << 40) + count;
@@ -11,10 +11,12 @@ static uint64_t scrambled(uint64_t seed, uint64_t count) {
     return x;
 }
 
-// Between a half and one, of either sign.
+// From -1 to 1. Low seeds stay far from 0, to find the size of errors quickly. Half of the others
+// stay near it, to find the values that are equal only by an accident of rounding.
 static double draw(Jitter *jitter) {
-    uint64_t bits = scrambled(jitter->seed, ++jitter->draws);
-    return (bits >> 63 ? -0.5 : 0.5) * (1 + ldexp((double)(uint32_t)(bits >> 24), -32));
+    double x = ldexp((double)(int64_t)scrambled(jitter->seed, ++jitter->draws), -63);
+    if (jitter->seed <= BOLD_SEEDS) return (x + copysign(1, x)) / 2;
+    return jitter->seed % 2 ? x / MATHS_ULPS : x;
 }
 
 static double epsilon(DType t) {

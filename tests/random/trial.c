@@ -22,7 +22,7 @@
 
 enum {
     STEP_LIMIT = 60000000,
-    MAX_JITTERS = 24,
+    MAX_JITTERS = 64,
     SLACK = 4,
     CPU_SECONDS = 120,
     WALL_SECONDS = 600,
