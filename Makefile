@@ -1,7 +1,7 @@
 # Builds the compiler at build/tdc. `make help` lists the targets and settings.
 
 define HELP
-make                 Build $(BUILD)/tdc. Installs nothing.
+make                 Build $(BUILD)/tdc, and libtd and libtdrt in $(BUILD)/lib. Installs nothing.
 make demo            Build, and run an example.
 make test            Build, and run the tests.
 make test-full       The tests again under the sanitizers, with many more random programs.
@@ -40,8 +40,9 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -ffp-contract=of
 
 # Static LLVM at a fixed address leaves the loader nothing to relocate, so tdc starts in a few ms.
 LLVM_LIBS = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs orcjit passes x86 aarch64)
-LINK = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -no-pie -pthread \
-	-Wl,--as-needed $(LDFLAGS)
+LINK = $(LINKER) -no-pie
+LINKER = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -pthread \
+	-Wl,--as-needed,--build-id $(LDFLAGS)
 LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz -lzstd -ldl -lm
 
 # Sources.
@@ -61,7 +62,7 @@ TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 
 .PHONY: all help objects packages demo test run-tests test-full lang lint format bench clean FORCE
 
-all: $(BUILD)/tdc
+all: $(BUILD)/tdc libraries
 
 help:
 	@: $(info $(HELP))
@@ -187,3 +188,5 @@ lint-python:
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
 	$(call say,TIDY,$<)
 	@clang-tidy-14 --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics && touch $@
+
+include $(sort $(wildcard mk/*.mk))

@@ -9,7 +9,7 @@ BUILT_HEADERS := $(addprefix $(BUILD)/include/td/,$(notdir $(PUBLIC_HEADERS)))
 RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
 JIT_OBJECTS := $(filter-out $(BUILD)/obj/compiler/aot/%,$(CORE_OBJECTS))
 
-LINK_SHARED = $(filter-out -no-pie,$(LINK)) -shared -Wl,--gc-sections,-z,relro,--version-script=mk/exports.map \
+LINK_SHARED = $(LINKER) -shared -Wl,--gc-sections,-z,relro,--version-script=mk/exports.map \
 	-Wl,-soname,$(@F:.$(VERSION)=.$(SOVERSION)) $(if $(SANITIZE),,-z defs)
 
 .PHONY: libraries libtd libtdrt

@@ -4,11 +4,8 @@
 #define TD_CPU_CPU_H
 
 #include "runtime/abi.h"
+#include "runtime/processor.h"
 #include "schedule/schedule.h"
-
-// The instructions that generated code may use. Each x86-64 level includes those before it;
-// portable code has nothing of x86 in it, and serves AArch64.
-typedef enum { ISA_PORTABLE, ISA_SSE2, ISA_SSE4, ISA_AVX2, ISA_AVX512 } Isa;
 
 typedef struct {
     const char *name;                           // As the user would write it.

@@ -64,24 +64,9 @@ static const Processor processors[] = {
 };
 
 #if defined(__x86_64__)
-#define HAS(feature) __builtin_cpu_supports(feature)
-
-// These checks include the system's support for the wider registers. No processor has the features
-// named here without the rest of their level.
-static Isa native_isa(void) {
-    if (!(HAS("ssse3") && HAS("sse4.2") && HAS("popcnt"))) return ISA_SSE2;
-    if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))) return ISA_SSE4;
-    bool has_avx512 =
-        HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl");
-    return has_avx512 ? ISA_AVX512 : ISA_AVX2;
-}
-
 static bool native_is_amd(void) { return __builtin_cpu_is("amd"); }
-#elif defined(__aarch64__)
-static Isa native_isa(void) { return ISA_PORTABLE; }
-static bool native_is_amd(void) { return false; }
 #else
-#error "tdc runs on x86-64 and AArch64"
+static bool native_is_amd(void) { return false; }
 #endif
 
 static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd) {
@@ -111,7 +96,7 @@ _Noreturn static void fail_unknown(Compiler *c, const char *name) {
 
 const CpuTarget *cpu_target(Compiler *c, const char *name) {
     if (!name || strcmp(name, "native") == 0) {
-        Processor native = {"native", native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
+        Processor native = {"native", td_native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
                             sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024};
         return new_target(c, &native, native_is_amd());
     }
@@ -123,7 +108,7 @@ const CpuTarget *cpu_target(Compiler *c, const char *name) {
 }
 
 void cpu_check_runnable(Compiler *c, const CpuTarget *target) {
-    const CpuTarget *native = &levels[native_isa()];
+    const CpuTarget *native = &levels[td_native_isa()];
     if (strcmp(target->triple, native->triple) == 0 && target->isa <= native->isa) return;
     Diagnostic *d = diag_new(c, (Span){0}, "this machine cannot run code for `%s`", target->name);
     diag_hint(c, d, "its instructions are those of `%s`", native->name);
