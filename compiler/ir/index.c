@@ -319,7 +319,7 @@ double index_estimate(const Index *x) {
         largest = fmax(largest, product);
     }
     // Two unknown sizes get the same guess, which does not make their difference zero.
-    return largest > 0 && sum <= 0 ? largest / 2 : sum;
+    return largest > 0 && sum < largest / 100 ? largest / 2 : sum;
 }
 
 static const char *operand_text(Compiler *c, const Index *x) {

@@ -60,10 +60,11 @@ static bool needs_separate_axes(const void *data, const Instr *instr) {
         return !joint_stride(q->algebra, access_position(q->algebra, instr), plan->nests,
                              plan->count);
     }
-    if (instr->kind == IR_PHILOX) return !joint_stride(q->algebra, instr->indices.items[0], plan->nests, plan->count);
+    if (instr->kind == IR_PHILOX)
+        return !joint_stride(q->algebra, instr->indices.items[0], plan->nests, plan->count);
     VEC_EACH (index, instr->indices)
- for (int i = 0; i < index->value_count; i++)
- if (is_own_axis(plan, index->values[i])) return true;
+        for (int i = 0; i < index->value_count; i++)
+            if (is_own_axis(plan, index->values[i])) return true;
     return false;
 }
 
@@ -105,7 +106,16 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest) {
     return plan;
 }
 
-static double plan_steps(const Plan *plan) { return fmax(index_estimate(plan->extent), 1); }
+// A reduction of unknown length may well be short, and a plan that suits a short one is seldom bad
+// for a long one.
+static double likely_steps(const Instr *nest, const Index *extent) {
+    enum { LIKELY_TERMS = 100 };
+    double steps = fmax(index_estimate(extent), 1);
+    return index_is_known(extent) || nest_all(nest, combine_collects) ? steps
+                                                                      : fmin(steps, LIKELY_TERMS);
+}
+
+static double plan_steps(const Plan *plan) { return likely_steps(plan->nests[0], plan->extent); }
 
 static void add_guards(Algebra *a, Plan *plan, const Value *condition) {
     const Instr *def = condition->def, *nest = plan->nests[0];
@@ -139,7 +149,7 @@ typedef struct {
     const Plan *plan;
     int widest, narrowest_access; // In bytes.
     int accumulators;
-    bool has_long_chains; // Of steps that wait for one another.
+    bool has_long_chains;   // Of steps that wait for one another.
     double straight_cycles; // Of its code, with each inner loop counted once.
 } Survey;
 
@@ -227,7 +237,9 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
             const Value *result = instr->results.items[i];
             step += result->type.rank == 1 ? store_cycles(s, result) : !result->type.rank;
         }
-        return LOOP_CYCLES + nest_steps(instr) * step;
+        return LOOP_CYCLES + step * (instr->kind == IR_NEST
+                                         ? likely_steps(instr, nest_extent(instr))
+                                         : nest_steps(instr));
     }
     case IR_OP: return instr_cycles(instr) * registers(s, VEC_LAST(instr->operands)->type.dtype);
     default: return instr_cycles(instr);
@@ -257,7 +269,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
     double steps = plan_steps(plan);
     if (index_is_const(plan->extent) && plan->extent->constant < 2) return false;
-    if (plan->count == 1 && steps >= LONG_ENOUGH_TO_CUT)
+    if (plan->count == 1 && index_estimate(plan->extent) >= LONG_ENOUGH_TO_CUT)
         find_guards(planner->algebra, plan, nest->blocks[0]);
     if (contraction_within(planner->algebra->c, plan->nests[0]) ||
         !find_varying(planner->algebra, plan))

@@ -27,6 +27,7 @@ typedef struct {
     bool is_divided;   // Some subscript has a `//` or `%` of an axis.
     bool is_serial;    // In a scan, a scatter or a loop.
     bool in_product;   // In a contraction, or beside one that is moving in.
+    bool in_tile;      // In a contraction that has been cut into tiles.
     const Instr *home; // The stored nest that gets the first copy, or NULL.
 } Sites;
 
@@ -157,6 +158,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->is_divided |= next->is_divided;
     site->is_serial |= next->is_serial;
     site->in_product |= next->in_product;
+    site->in_tile |= next->in_tile;
     site->home = next->home;
 }
 
@@ -172,6 +174,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
         site.is_serial |=
             owner->kind == IR_LOOP || nest_scans(owner) || !nest_writes_apart(in->algebra, owner);
         if (owner->kind == IR_NEST) site.home = owner;
+        site.in_tile |= owner->kind == IR_NEST && owner->flag && contraction_within(in->c, owner);
     }
     if (is_one_to_one)
         site.elements = fmin(site.elements, type_elements(producer->results.items[0]->type));
@@ -192,6 +195,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
         all.is_divided |= site.is_divided;
         all.is_serial |= site.is_serial;
         all.in_product |= site.in_product;
+        all.in_tile |= site.in_tile;
         if (!is_light && site.home)
             all.in_product |=
                 decision_of(in, site.home)->gets_product || contraction_within(in->c, site.home);
@@ -222,6 +226,8 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
 
 static bool pays(const Inliner *in, const Instr *producer, Element element, const Sites *sites) {
     if (element.is_view) return sites->copies <= MOST_COPIED;
+    // Tiles depend on the number of threads, and inlining can change a rounding.
+    if (sites->in_tile) return false;
     if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
     if (sites->is_serial && element.cycles > SERIAL_CYCLES) return false;
     if (!element.is_light && sites->in_product) return false;

@@ -25,7 +25,7 @@ typedef struct {
     const Instr *const *nests;
     int count, multiple;
     Value *operand;
-    double size, tile;
+    double size, tile, most; // Of the whole group, of a tile, and of the largest good tile.
 } Group;
 
 typedef struct {
@@ -33,6 +33,8 @@ typedef struct {
     Contraction found;
     Group groups[2];
     Tiles tiles;
+    int threads;
+    double outer; // Steps of the nests around it.
 } Tiling;
 
 static bool is_in_memory(const Tiling *t, const Group *group) {
@@ -66,6 +68,7 @@ static void choose_tiles(Tiling *t) {
         double most = side ? 3 * TILE_SIDE : 1.25 * TILE_SIDE;
         if (!is_in_memory(t, group))
             most = fmin(most, fmax(SCRATCH_ELEMENTS / t->found.k, 2 * NARROWEST_TILE));
+        group->most = fmin(most, 2 * TILE_SIDE);
         group->tile = ceil(group->size / ceil(group->size / most));
     }
     double outer = 1;
@@ -73,6 +76,8 @@ static void choose_tiles(Tiling *t) {
         if (block->owner->kind == IR_NEST) outer *= nest_steps(block->owner);
     int threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
     // A few tasks for each thread make up for one that is held back.
+    t->threads = threads;
+    t->outer = outer;
     while (n->tile > 1.5 * TILE_SIDE && threads > 1 &&
            outer * tiles_in(m) * tiles_in(n) < 4 * threads)
         add_tile(n);
@@ -99,11 +104,25 @@ static int64_t steps_in_tile(const Group *group, double rest) {
     return best;
 }
 
+// For an extent that only the call knows: M is cut evenly, and N so that every thread has a part.
+static const Index *rows_of_unknown(const Tiling *t, const Group *group, const Index *extent) {
+    Algebra *a = t->r->b.algebra;
+    const Index *parts = index_ceil_div(a, extent, (int64_t)group->most);
+    if (group == &t->groups[1] && t->threads > 1 && t->outer == 1)
+        parts = index_scale(a, index_ceil_div(a, parts, t->threads), t->threads);
+    parts = index_max(a, parts, index_const(a, 1));
+    const Index *rows = index_div(a, index_offset(a, index_add(a, extent, parts), -1), parts);
+    rows = index_scale(a, index_ceil_div(a, rows, group->multiple), group->multiple);
+    return index_max(a, rows, index_const(a, 2 * NARROWEST_TILE));
+}
+
 static const Index *rows_of_tile(Tiling *t, const Group *group, int axis) {
     Algebra *a = t->r->b.algebra;
     const Index *rest = index_const(a, 1);
     for (int i = axis + 1; i < group->count; i++)
         rest = index_mul(a, rest, rewrite_index(t->r, nest_extent(group->nests[i])));
+    const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
+    if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
     if (index_is_const(rest))
         return index_const(a, steps_in_tile(group, fmax((double)rest->constant, 1)));
     const Index *one = index_const(a, 1);
@@ -170,9 +189,9 @@ static void tile(Rewriter *r, const Instr *nest) {
     contraction_match(r->b.c, nest, &t.found);
     t.tiles = (Tiles){.r = r, .maps = found->maps, .count = found->map_count};
     int n_count = found->map_count - found->m_count;
-    t.groups[0] = (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, found->m, 0};
-    t.groups[1] =
-        (Group){found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right, found->n, 0};
+    t.groups[0] = (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, found->m, 0, 0};
+    t.groups[1] = (Group){
+        found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right, found->n, 0, 0};
     rewrite_locate(r, found->sums[0]);
     choose_tiles(&t);
     Value *made[2];
