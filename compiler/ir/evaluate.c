@@ -372,7 +372,8 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
         return (Scalar){
             .f = jitter_narrow(&e->jitter, to, instr->results.items[0]->id, operands[0].f)};
     if (instr->kind == IR_PHILOX)
-        return (Scalar){.i = philox_word((uint64_t)operands[0].i, (uint64_t)operands[1].i, (uint64_t)index_value(e, instr->indices.items[0]))};
+        return (Scalar){.i = philox_word((uint64_t)operands[0].i, (uint64_t)operands[1].i,
+                                         (uint64_t)index_value(e, instr->indices.items[0]))};
     if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
     return td_element_convert(operands[0], from, to);
 }

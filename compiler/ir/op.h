@@ -1,7 +1,7 @@
 // Operations on single elements, shared by the tensor IR and the kernel IR.
 //
-// All operands have one type, except a select's condition. The builder widens f16 and bf16 first, so
-// nothing but `select` and conversions ever sees them.
+// All operands have one type, except a select's condition. The builder widens f16 and bf16 first,
+// so nothing but `select` and conversions ever sees them.
 #ifndef TD_IR_OP_H
 #define TD_IR_OP_H
 
@@ -9,10 +9,10 @@
 
 enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY = 7 };
 
-// Integers wrap. `floordiv` and `mod` round down; they never trap, and give 0 for an integer divisor
-// of 0, which the program has checked beforehand. A shift by a count outside the type's width shifts
-// everything out. `min` and `max` pass NaN on. `round` goes to even. An integer `pow` with a negative
-// exponent gives 0. `fma` rounds once where the target has the instruction.
+// Integers wrap. `floordiv` and `mod` round down; they never trap, and give 0 for an integer
+// divisor of 0, which the program has checked beforehand. A shift by a count outside the type's
+// width shifts everything out. `min` and `max` pass NaN on. `round` goes to even. An integer `pow`
+// with a negative exponent gives 0. `fma` rounds once where the target has the instruction.
 #define OPS(X) /* tag, name, arity, operand types, gives bool, cost in cycles a vector */          \
     X(ADD, "add", 2, ON_NUMBER, false, 1)                                                          \
     X(SUB, "sub", 2, ON_NUMBER, false, 1)                                                          \
