@@ -76,6 +76,30 @@ int64_t td_rt_interrupted(Worker *worker, const char *site);
 // holds the address of a tensor to fill, or is to receive a widened scalar.
 typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *values, Scalar *results);
 
+// Those of runtime/random, which stdlib/core/random.td calls.
+#define RANDOM_CALLS(X) \
+    X(td_rt_new_generator) \
+    X(td_rt_is_philox) \
+    X(td_rt_next_stream) \
+    X(td_rt_entropy) \
+    X(td_rt_seed) \
+    X(td_rt_seed_gpus) \
+    X(td_rt_initial_seed) \
+    X(td_rt_state_bytes) \
+    X(td_rt_get_state) \
+    X(td_rt_set_state) \
+    X(td_rt_gpu_count) \
+    X(td_rt_get_gpu_states) \
+    X(td_rt_set_gpu_states) \
+    X(td_rt_uniform) \
+    X(td_rt_normal) \
+    X(td_rt_exponential) \
+    X(td_rt_bernoulli) \
+    X(td_rt_randint) \
+    X(td_rt_randperm)
+#define DECLARE_EFFECT(name) RuntimeEffect name;
+RANDOM_CALLS(DECLARE_EFFECT)
+
 // A worker starts with the address of a table of these, and each takes the worker first. Generated
 // code names none of them, so it runs on whichever copy of the runtime calls it. Compiled libraries
 // depend on the order: see TD_LAYOUT_VERSION.
@@ -95,6 +119,7 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_load)                                                                                  \
     X(td_rt_save)                                                                                  \
     X(td_rt_exists)                                                                                \
-    X(td_rt_argsort)
+    X(td_rt_argsort) \
+    RANDOM_CALLS(X)
 
 #endif

@@ -43,6 +43,7 @@ void td_worker_reset(Worker *worker) {
     }
     td_file_close(worker->file);
     worker->file = NULL;
+    if (worker->generators.items) td_made_release(&worker->generators);
     worker->call = NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/call.h"
 #include "runtime/heap.h"
+#include "runtime/random/made.h"
 
 typedef struct TensorFile TensorFile;
 
@@ -19,6 +20,7 @@ struct Worker {
     bool in_kernel;   // A launch from here is part of another, and is not counted.
     KeptText *texts;  // What td_rt_format has made.
     TensorFile *file; // The last that was loaded from, since a tree is loaded leaf by leaf.
+    MadeGenerators generators;
 };
 
 // This thread's worker, which is made on first use and freed with the thread. NULL if there is not

@@ -22,6 +22,47 @@ struct BatchNorm[C] {
 # A table of `N` vectors of size `C`.
 struct Embedding[N, C] { weight: f32[N, C] }
 
+# ---- New layers, with the weights that PyTorch's constructors draw from the same generator
+
+# A weight of this shape, and its bias. The bound is worked out as PyTorch does, to round alike.
+fn _initial_weights(shape, device, generator) {
+  let inputs = _product(shape[1:])
+  let gain = sqrt(2 / (1 + sqrt(5) ** 2))
+  let (bound, bias_bound) = if inputs > 0 { (sqrt(3) * (gain / sqrt(inputs)), 1 / sqrt(inputs)) }
+                            else { (0.0, 0.0) }
+  let weight = uniform(-bound, bound, shape, f32, device, generator)
+  (weight, uniform(-bias_bound, bias_bound, shape[:1], f32, weight.device, generator))
+}
+
+fn init_linear(in_features, out_features, device=none, generator=none) {
+  let (weight, bias) = _initial_weights(prim.shape([out_features, in_features]), device, generator)
+  Linear(weight, bias)
+}
+
+# `kernel_size` is one number or a pair.
+fn init_conv2d(in_channels, out_channels, kernel_size, groups=1, device=none, generator=none) {
+  let groups = _integers_each(groups, 1, "groups", 1)[0]
+  prim.check(in_channels % groups == 0 and out_channels % groups == 0,
+             in_channels, " and ", out_channels, " channels do not split into ", groups, " groups")
+  let kernel = _integers_each(kernel_size, 2, "kernel_size", 1)
+  let shape = prim.shape(prim.join([out_channels, in_channels // groups], kernel))
+  let (weight, bias) = _initial_weights(shape, device, generator)
+  Conv2d(weight, bias)
+}
+
+fn init_layer_norm(num_features, device=none) {
+  LayerNorm(ones([num_features], f32, device), zeros([num_features], f32, device))
+}
+
+fn init_batch_norm(num_features, device=none) {
+  let (one, zero) = init_layer_norm(num_features, device)
+  BatchNorm(one, zero, zero, one, zeros([], i64, device))
+}
+
+fn init_embedding(num_embeddings, embedding_dim, device=none, generator=none) {
+  Embedding(randn([num_embeddings, embedding_dim], f32, device, generator))
+}
+
 # ---- Activations
 
 # max(x, 0). NaN stays NaN.
@@ -64,6 +105,16 @@ fn log_softmax(x, axis=-1, dtype=none) {
   let x = _converted(x, dtype)
   let shifted = _below_peak(x, axis)
   _narrowed(shifted - log(sum(exp(shifted), axis, true)), x)
+}
+
+# While `training`, zeroes each element with probability `p`, and divides the rest by 1 - p.
+fn dropout(x, p=0.5, training=true, generator=none) {
+  let (x, p) = (_tensor(x), _probability(p))
+  if not _is_float(x) { prim.fail("dropout needs floats, and not ", x) }
+  if _is_exactly(training, false) or _is_exactly(p, 0) { return x }
+  let kept = if training { 1 - p } else { 1.0 }
+  let keeps = _coin_flips(_source_for(x, none, generator), x.shape, kept, training and p > 0 and p < 1)
+  x * where(keeps, _like(x, 1 / _widened(_like(x, kept))), 0)
 }
 
 # ---- Normalisation

@@ -95,6 +95,7 @@ static Datum *read_tree(Reading *r, const Tree *declared, const char *key) {
     case TREE_STRUCT: return read_children(r, declared, key, count);
     case TREE_STRING:
     case TREE_DEVICE:
+    case TREE_GENERATOR:
     case TREE_DTYPE: break;
     }
     td_fail("`%s` is not a tensor, so `%s` cannot supply it", *key ? key : r->name, r->path);

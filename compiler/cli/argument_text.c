@@ -211,6 +211,7 @@ static Datum *read_value(const Literal *l, const Expr *e, const Tree *declared) 
     case TREE_DEVICE: return is_string ? read_device(e->string) : mismatch(l, e, declared);
     case TREE_NONE:
         return e->kind == EXPR_NONE ? td_datum_new(DATUM_NONE, NULL) : mismatch(l, e, declared);
+    case TREE_GENERATOR:
     case TREE_ANY: break;
     }
     return mismatch(l, e, declared);

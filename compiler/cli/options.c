@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "runtime/random/generator.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ enum {
     X(SIZE, "--size", "N=768", FOR_ENTRIES, "Fix a size variable. May be repeated.")               \
     X(DYNAMIC, "--dynamic", NULL, FOR_ENTRIES, "Do not specialise on the arguments' sizes.")       \
     X(DEVICE, "--device", "D", FOR_ALL, "The default device: cpu, cuda[:N] or auto.")              \
+    X(SEED, "--seed", "S", FOR_RUN | FOR_BENCH | FOR_TEST, "Start as if by manual_seed(S).")       \
     X(THREADS, "--threads", "N", FOR_BUILDS, "Use N threads (default: TD_THREADS, or all).")       \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
     X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Neither read nor write the disk cache.")          \
@@ -71,6 +73,13 @@ static Status set_threads(const Options *options, const char *source, const char
     return STATUS_OK;
 }
 
+static Status set_seed(const Options *options, const char *text) {
+    uint64_t seed;
+    if (!td_seed_parse(text, &seed)) return usage_error(options->command, "%s", td_last_error());
+    td_seed_devices(seed);
+    return STATUS_OK;
+}
+
 static Status set_device(Options *options, const char *name) {
     Device device = {TD_DEVICE_CPU, 0};
     const char *fault = strcmp(name, "auto") == 0 ? NULL : td_device_parse(name, &device);
@@ -111,6 +120,7 @@ static Status apply(Options *options, Option option, char *value) {
     case OPTION_SIZE: return add_size(options, value);
     case OPTION_DYNAMIC: options->dynamic = true; break;
     case OPTION_DEVICE: return set_device(options, value);
+    case OPTION_SEED: return set_seed(options, value);
     case OPTION_THREADS: return set_threads(options, "--threads", value);
     case OPTION_CPU: options->cpu = value; break;
     case OPTION_NO_CACHE: options->use_cache = false; break;

@@ -17,7 +17,12 @@ struct Builtin {
     bool takes_more;
 };
 
-extern const Builtin core_builtins[], device_builtins[], io_builtins[], primitives[];
+extern const Builtin core_builtins[], device_builtins[], io_builtins[];
+
+// The module `prim`. PRIMITIVE lists the function prim_NAME.
+extern const Builtin primitives[], random_primitives[];
+#define PRIMITIVE(name, count, takes_more)                                                         \
+    { #name, prim_##name, count, {0 }, takes_more }
 
 const Val *eval_call(Elab *e, const Expr *call);
 const Val *call_value(Elab *e, const Val *function, const Val *const *arguments, int count);
@@ -41,6 +46,7 @@ const Val *place_on(Elab *e, const Val *x, const Val *device);
 const Val *move_tree(Elab *e, const Val *tree, const Val *device);
 const Val *pin_memory(Elab *e, const Val *tree);
 
+Shape as_shape(Elab *e, const Val *v);
 DType as_dtype(Elab *e, const Val *v);
 const Val *convert_explicitly(Elab *e, const Val *v, DType dtype);
 

@@ -110,6 +110,8 @@ struct Elab {
     Devices devices;
     Map constants;
     ValueList named_sizes;
+    ValueList carried_generators; // Each is a parameter of some loop's body.
+    int generator_origins;        // How many `Generator(...)` there have been.
     bool sizes_were_checked; // An enclosing call has been checked alone, with its own size names.
     bool left_a_broadcast;   // Some broadcast checks its sizes at run time.
     bool is_checking;        // Nothing will run: the devices of the parameters are open.

@@ -123,6 +123,14 @@ void device_require(Elab *e, const Val *tensor, DeviceVar *device, const char *w
     if (tensor->device && !unify(device, tensor->device)) fail_conflict(e, tensor, device, what);
 }
 
+void device_require_generator(Elab *e, DeviceVar *generator, DeviceVar *draw) {
+    if (unify(draw, generator)) return;
+    fail(e,
+         "devices differ: the generator is on %s, but this draw is on %s\none with "
+         "`algorithm=\"philox\"` serves any device",
+         device_text(e, find(generator)), device_text(e, find(draw)));
+}
+
 void device_use_scalar(Elab *e, const Val *scalar, DeviceVar *device) {
     if (!scalar->device || !device) return;
     DeviceVar *from = find(scalar->device), *to = find(device);

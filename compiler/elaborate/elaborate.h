@@ -14,6 +14,7 @@ typedef enum {
     TREE_DEVICE,
     TREE_DTYPE,
     TREE_NONE,
+    TREE_GENERATOR,
     TREE_TUPLE,
     TREE_STRUCT,
     TREE_LIST,
@@ -34,9 +35,9 @@ struct Tree {
     DeviceKind device; // Of a tensor, or the value of a TREE_DEVICE.
     int gpu_index;     // Of a TREE_DEVICE; -1 is the current GPU.
 
-    // Set by elaborate_entry on tensors and strings. In an argument, this is the position among the
-    // function's parameters of the first of `rank` actual sizes, which the value itself follows. In
-    // a result, it is the position among the function's results.
+    // Set by elaborate_entry on tensors, strings and generators. In an argument, this is the
+    // position among the function's parameters of the first of `rank` actual sizes, which the value
+    // itself follows. In a result, it is the position among the function's results.
     int position;
 };
 

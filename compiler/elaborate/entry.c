@@ -36,6 +36,8 @@ static const Val *host_leaf(Elab *e, Tree *leaf, const char *path, void *data) {
     leaf->position = e->b->function->body->params.count;
     if (leaf->kind == TREE_STRING)
         return val_string(e, ir_param(e->b, ir_scalar_type(DT_STR), path));
+    if (leaf->kind == TREE_GENERATOR)
+        return any_generator(e, ir_param(e->b, ir_scalar_type(DT_U64), path));
     if (leaf->kind != TREE_TENSOR || leaf->rank < 0) fail(e, "`%s` has no value", path);
     Shape shape = {0};
     for (int axis = 0; axis < leaf->rank; axis++) {

@@ -4,9 +4,7 @@
 #include "elaborate/subscript.h"
 
 const Val *labelled(Elab *e, const Val *v, const Expr *expr) {
-    if (expr->at.source->is_library ||
-        (v->kind != VAL_TENSOR && v->kind != VAL_STRING && !is_tree(v)))
-        return v;
+    if (expr->at.source->is_library || !(has_contents(v) || is_tree(v))) return v;
     Val *copy = val_copy(e, v);
     copy->written = expr;
     return copy;

@@ -38,6 +38,7 @@ static const Val *placeholder_leaf(Elab *e, const Val *leaf, void *data) {
     if (leaf->kind == VAL_LAMBDA || leaf->kind == VAL_RANGE || leaf->kind == VAL_ZIP ||
         leaf->kind == VAL_FILE || (leaf->kind == VAL_DEVICE && leaf->ir))
         fail_not_static(e, leaf);
+    if (leaf->kind == VAL_GENERATOR) return generator_placeholder(e, leaf);
     if (leaf->kind == VAL_STRING) return val_string(e, ir_string(e->b, ""));
     if (leaf->kind != VAL_TENSOR || block_contains(leaf->ir->block, e->b->block)) return leaf;
     const Index *zero = index_const(e->algebra, 0);
@@ -113,8 +114,10 @@ static const Val *merge_vals(Elab *e, Merge *m, const Val *a, const Val *b) {
     }
     if ((a->kind == VAL_TENSOR || b->kind == VAL_TENSOR) && is_numeric(a) && is_numeric(b))
         return merge_tensors(e, m, a, b);
-    if (a->kind == VAL_STRING && b->kind == VAL_STRING) {
-        Val *merged = val_holding(e, a, NULL);
+    if (a->kind == b->kind && has_contents(a)) {
+        bool differ =
+            a->kind == VAL_GENERATOR && (a->algorithm != b->algorithm || a->device != b->device);
+        Val *merged = differ ? any_generator(e, NULL) : val_holding(e, a, NULL);
         merge_values(e, m, a->ir, b->ir, &merged->ir);
         return merged;
     }

@@ -32,7 +32,7 @@ const Val *branch(Elab *e, const Val *condition, RegionBody yes, RegionBody no, 
 // A value of the type of `v`, in the current block, for a path that never looks at it.
 const Val *placeholder(Elab *e, const Val *v);
 
-// Whether two leaves that are neither tensors nor strings are the same.
+// Whether two leaves without contents are the same.
 bool same_static_value(Elab *e, const Val *a, const Val *b);
 
 // loop.c

@@ -43,6 +43,7 @@ DeviceName device_so_far(const Elab *e, DeviceVar *device);
 DeviceName device_observe(Elab *e, DeviceVar *device);
 const char *device_name_text(Elab *e, DeviceName name);
 void device_require(Elab *e, const Val *tensor, DeviceVar *device, const char *what);
+void device_require_generator(Elab *e, DeviceVar *generator, DeviceVar *draw);
 void device_use_scalar(Elab *e, const Val *scalar, DeviceVar *device);
 void device_run_on(Elab *e, DeviceVar *device); // Places the instructions that follow.
 // The device of an operation's result, where the instructions that follow are placed.
@@ -173,6 +174,11 @@ void check_not_empty(Elab *e, Combine how, const Val *x, unsigned axes);
 const Val *scan_axis(Elab *e, Combine how, const Val *x, int axis);
 const Val *reshape(Elab *e, const Val *x, const Shape *shape);
 ValList mask_positions(Elab *e, const Val *mask); // For each axis, where the mask is true.
+
+// generator.c
+Val *any_generator(Elab *e, Value *handle); // One whose algorithm only the run can tell.
+const Val *generator_placeholder(Elab *e, const Val *generator);
+bool is_generator_type(const Val *v); // The library's function `Generator` also names the type.
 
 // io.c
 const Val *load_as(Elab *e, const Val *file, const Expr *type);

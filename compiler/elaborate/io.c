@@ -69,7 +69,9 @@ static void add_saved(Elab *e, const Val *v, const char *key, ValueList *saved) 
                       words(e, "%s%s%s", key, *key ? "." : "", item_name(e, v, i)), saved);
         return;
     }
-    if (!is_numeric(v)) fail(e, "a file holds only tensors, so `save` cannot write %v", v);
+    if (!is_numeric(v))
+        fail(e, "a file holds only tensors, so `save` cannot write %v%s", v,
+             v->kind == VAL_GENERATOR ? "\nsave what `get_rng_state(generator=...)` gives" : "");
     VEC_PUSH(e->c, *saved, ir_string(e->b, key));
     VEC_PUSH(e->c, *saved, as_strong_tensor(e, v)->ir);
 }

@@ -72,14 +72,10 @@ typedef struct {
     int results_used;
 } Loop;
 
-static bool is_carried(const Val *leaf) {
-    return leaf->kind == VAL_TENSOR || leaf->kind == VAL_STRING;
-}
-
 static bool is_loose(const Val *leaf, int axis) { return leaf->loose_axes >> axis & 1; }
 
 static const Val *carry_leaf(Elab *e, const Val *leaf, void *data) {
-    if (!is_carried(leaf)) return leaf;
+    if (!has_contents(leaf)) return leaf;
     Loop *loop = data;
     Block *body = e->b->block;
     Shape shape = shape_of(leaf);
@@ -95,14 +91,16 @@ static const Val *carry_leaf(Elab *e, const Val *leaf, void *data) {
     Type type = ir_type(e->c, dtype_of(leaf), shape.rank, shape.sizes);
     Val *carried = val_holding(e, leaf, ir_carry(e->b, loop->instr, leaf->ir, type));
     if (is_scalar(leaf) && !leaf->device && !leaf->is_weak) carried->device = device_open(e);
-    return carried;
+    if (leaf->kind != VAL_GENERATOR) return carried;
+    VEC_PUSH(e->c, e->carried_generators, carried->ir);
+    return any_generator(e, carried->ir);
 }
 
 static void pass_on(Elab *e, Loop *loop, const Val *carried, const Val *next) {
     ValList before = tree_leaves(e, carried), after = tree_leaves(e, next);
     for (int i = 0; i < before.count; i++) {
         const Val *leaf = after.items[i];
-        if (!is_carried(leaf)) continue;
+        if (!has_contents(leaf)) continue;
         for (int axis = 0; axis < rank_of(leaf); axis++)
             if (is_loose(before.items[i], axis))
                 VEC_PUSH(e->c, loop->next, ir_index(e->b, size_of(leaf, axis)));
@@ -112,7 +110,7 @@ static void pass_on(Elab *e, Loop *loop, const Val *carried, const Val *next) {
 }
 
 static const Val *last_leaf(Elab *e, const Val *leaf, void *data) {
-    if (!is_carried(leaf)) return leaf;
+    if (!has_contents(leaf)) return leaf;
     Loop *loop = data;
     for (int axis = 0; axis < rank_of(leaf); axis++) loop->results_used += is_loose(leaf, axis);
     return val_holding(e, leaf, loop->results.items[loop->results_used++]);

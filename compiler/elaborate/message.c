@@ -67,6 +67,7 @@ static const char *opaque_name(const Val *v) {
     case VAL_STRING: return "str";
     case VAL_DTYPE: return "dtype";
     case VAL_DEVICE: return "device";
+    case VAL_GENERATOR: return "Generator";
     case VAL_RANGE:
     case VAL_ZIP: return "range";
     case VAL_STRUCT_TYPE:

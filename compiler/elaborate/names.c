@@ -163,6 +163,7 @@ const Val *find_function(Elab *e, const char *name) {
 const Val *module_member(Elab *e, const Val *module, Name name) {
     if (!module->module) {
         const Val *primitive = find_in_table(e, primitives, name.text);
+        if (!primitive) primitive = find_in_table(e, random_primitives, name.text);
         if (!primitive) fail(e, "there is no primitive `%s`", name.text);
         return primitive;
     }

@@ -45,6 +45,11 @@ static void classify_head(Elab *e, const Expr *head, bool has_brackets, TypeForm
         return;
     }
     form->head = eval(e, head);
+    if (is_generator_type(form->head)) {
+        form->kind = TYPE_PLAIN;
+        form->plain = VAL_GENERATOR;
+        return;
+    }
     ValKind kind = form->head->kind;
     if (kind != VAL_DTYPE && kind != VAL_STRUCT_TYPE && kind != VAL_TYPE)
         fail(e, "`%s` is not a type", span_text(e->c, head->at));
@@ -107,7 +112,7 @@ static bool is_written_type(Elab *e, const Expr *expr) {
         return expr->kind == EXPR_TUPLE || expr->kind == EXPR_ON || expr->kind == EXPR_NONE;
     if (find_keyword_type(head->name.text, &(TypeForm){0})) return true;
     const Val *value = find_name(e, head->name.text);
-    if (value && value->kind == VAL_STRUCT_TYPE) return true;
+    if (value && (value->kind == VAL_STRUCT_TYPE || is_generator_type(value))) return true;
     return head != expr && (!value || value->kind == VAL_DTYPE);
 }
 
@@ -135,7 +140,7 @@ static TreeKind tree_kind(ValKind kind) {
     static const TreeKind kinds[] = {
         [VAL_NONE] = TREE_NONE,   [VAL_TENSOR] = TREE_TENSOR, [VAL_STRING] = TREE_STRING,
         [VAL_DTYPE] = TREE_DTYPE, [VAL_DEVICE] = TREE_DEVICE, [VAL_TUPLE] = TREE_TUPLE,
-        [VAL_LIST] = TREE_LIST,   [VAL_STRUCT] = TREE_STRUCT};
+        [VAL_LIST] = TREE_LIST,   [VAL_STRUCT] = TREE_STRUCT, [VAL_GENERATOR] = TREE_GENERATOR};
     return kind <= VAL_STRUCT ? kinds[kind] : TREE_ANY;
 }
 
@@ -248,7 +253,7 @@ Tree *outline_of_value(Elab *e, const Val *v, ValueList *results) {
         fail(e, "a %t exists only at compile time, so it cannot be given here", v);
     if (v->kind == VAL_STRUCT) tree->type_text = v->layout->name;
     if (v->kind == VAL_DTYPE) tree->dtype = v->dtype;
-    if (v->kind == VAL_TENSOR || v->kind == VAL_STRING) {
+    if (has_contents(v)) {
         tree->dtype = dtype_of(v);
         tree->rank = rank_of(v);
         tree->position = results->count;

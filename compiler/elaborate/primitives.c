@@ -9,7 +9,7 @@ static ValList one_or_many(Elab *e, const Val *v) {
     return one;
 }
 
-static Shape as_shape(Elab *e, const Val *v) {
+Shape as_shape(Elab *e, const Val *v) {
     Shape shape = {0};
     ValList sizes = one_or_many(e, v);
     VEC_EACH (size, sizes)
@@ -284,9 +284,6 @@ static const Val *prim_check(Elab *e, ValList arguments) {
 static const Val *prim_assert(Elab *e, ValList arguments) {
     return check_with_pieces(e, arguments, false);
 }
-
-#define PRIMITIVE(name, count, takes_more)                                                         \
-    { #name, prim_##name, count, {0 }, takes_more }
 
 const Builtin primitives[] = {
     PRIMITIVE(op, 2, true),

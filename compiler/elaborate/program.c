@@ -12,10 +12,6 @@ const char *planned_feature(const char *name) {
     static const struct {
         const char *feature, *names;
     } planned[] = {
-        {"random numbers",
-         " Generator rand randn uniform normal randint exponential randperm bernoulli multinomial"
-         " manual_seed seed initial_seed get_rng_state set_rng_state manual_seed_all seed_all"
-         " get_rng_state_all set_rng_state_all dropout "},
         {"gradients", " grad value_and_grad vjp jvp stop_gradient custom_vjp "},
         {"optimisers", " optim "},
         {"distributed programs", " dist "},

@@ -233,7 +233,7 @@ static const Val *match_example(const Matcher *m, const Val *example, const Val 
     }
     if (!is_tree(example)) {
         bool fits = example->kind == v->kind &&
-                    (v->kind == VAL_STRING || !m->keeps_device || same_static_value(e, example, v));
+                    (has_contents(v) || !m->keeps_device || same_static_value(e, example, v));
         if (!fits && example->kind == v->kind)
             fail(e, "%s holds a %t, which is fixed at compile time\nbind the new one with `let`",
                  subject(m), v);

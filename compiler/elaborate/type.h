@@ -7,7 +7,7 @@
 typedef enum {
     TYPE_OPEN,   // `_`, or a variable that is not bound yet.
     TYPE_BOUND,  // A variable that stands for the type `head`.
-    TYPE_PLAIN,  // Any value of the kind `plain`: `str`, `device`, `dtype` or `none`.
+    TYPE_PLAIN,  // Any value of the kind `plain`: `str`, `device`, `dtype`, `Generator`, `none`.
     TYPE_TENSOR, // `head` is the element type, or NULL for a variable that is not bound yet.
     TYPE_STRUCT, // `head` is the struct.
     TYPE_LIST,

@@ -22,6 +22,7 @@ typedef enum {
     VAL_STRING,
     VAL_DTYPE,
     VAL_DEVICE,
+    VAL_GENERATOR,
     VAL_TUPLE,
     VAL_LIST,
     VAL_STRUCT,
@@ -35,6 +36,8 @@ typedef enum {
     VAL_MODULE,
     VAL_FILE, // The result of `load`, until it meets the type that says what to read.
 } ValKind;
+
+typedef enum { ALGORITHM_UNKNOWN, ALGORITHM_TORCH, ALGORITHM_PHILOX } Algorithm;
 
 // The names in scope inside one function, innermost first, and the file around them.
 typedef struct {
@@ -56,13 +59,14 @@ struct Val {
     bool is_weak, is_constant;
     uint16_t loose_axes; // A bit for each size written `_`, which an assignment may change.
     int depth, weight;   // Of a tree: its height, and how many values it holds.
-    Value *ir;           // Of a tensor or a string, a file's path, or a device's run-time index.
+    Value *ir;           // Of what has_contents, a file's path, or a device's run-time index.
     DeviceVar *device;   // NULL for a scalar that may lie anywhere.
     const Expr *written; // The user's expression for a tensor, for messages.
     ValList items;
     union {
         const char *text; // Of a constant string.
         DType dtype;
+        Algorithm algorithm;
         const StructType *layout;
         const Builtin *builtin;
         Module *module;
@@ -96,7 +100,12 @@ const Val *val_sizes(Elab *e, const Index *const *sizes, int count); // A list o
 const Val *val_tree(Elab *e, ValKind kind, const StructType *layout, ValList items);
 const Val *val_pair(Elab *e, const Val *first, const Val *second);
 
-// The tensor or string `v` with other contents, which are not constant.
+// Whether it is a leaf with a run-time value.
+static inline bool has_contents(const Val *v) {
+    return v->kind == VAL_TENSOR || v->kind == VAL_STRING || v->kind == VAL_GENERATOR;
+}
+
+// Such a leaf with other contents, which are not constant.
 Val *val_holding(Elab *e, const Val *v, Value *ir);
 
 static inline bool is_tree(const Val *v) { return v->kind >= VAL_TUPLE && v->kind <= VAL_STRUCT; }

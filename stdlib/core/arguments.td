@@ -10,6 +10,8 @@ fn _default(value, fallback) { if value == none { fallback } else { value } }
 
 fn _is_sequence(x) { prim.kind(x) == "list" or prim.kind(x) == "tuple" }
 
+fn _is_scalar(x) { prim.kind(x) == "number" or (prim.kind(x) == "tensor" and x.ndim == 0) }
+
 fn _list(x) { if _is_sequence(x) { [item for item in x] } else { [x] } }
 
 fn _tensor(x) { if prim.kind(x) == "tensor" { x } else { tensor(x) } }
@@ -54,8 +56,7 @@ fn _truth(x) { if _number_kind(x) == "bool" { x } else { _operand(x) != 0 } }
 
 # An integer argument in 64 bits, whatever its own type.
 fn _integer(x, name) {
-  let is_scalar = prim.kind(x) == "number" or (prim.kind(x) == "tensor" and x.ndim == 0)
-  if not (is_scalar and _is_integer(x)) { prim.fail("`", name, "` must be an integer, not ", x) }
+  if not (_is_scalar(x) and _is_integer(x)) { prim.fail("`", name, "` must be an integer, not ", x) }
   if prim.kind(x) == "number" { x } else { i64(x) }
 }
 
