@@ -2,6 +2,7 @@
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/pool.h"
+#include "runtime/shared.h"
 #include "runtime/worker.h"
 
 #include <pthread.h>
@@ -11,7 +12,13 @@
 
 static pthread_key_t worker_key;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
-static bool have_key;
+static atomic_bool have_key;
+
+static Worker *new_worker(void) {
+    Worker *worker = calloc(1, sizeof *worker);
+    if (worker) worker->calls = td_runtime_calls;
+    return worker;
+}
 
 static void free_worker(void *data) {
     Worker *worker = data;
@@ -19,15 +26,17 @@ static void free_worker(void *data) {
     free(worker);
 }
 
-static void make_key(void) { have_key = pthread_key_create(&worker_key, free_worker) == 0; }
+static void make_key(void) {
+    td_stay_loaded();
+    have_key = pthread_key_create(&worker_key, free_worker) == 0;
+}
 
 Worker *td_worker(void) {
-    pthread_once(&key_once, make_key);
+    if (!have_key) pthread_once(&key_once, make_key);
     if (!have_key) return NULL;
     Worker *worker = pthread_getspecific(worker_key);
     if (worker) return worker;
-    worker = calloc(1, sizeof *worker);
-    if (worker) worker->calls = td_runtime_calls;
+    worker = new_worker();
     if (worker && pthread_setspecific(worker_key, worker) == 0) return worker;
     free(worker);
     return NULL;
@@ -49,11 +58,17 @@ void td_worker_reset(Worker *worker) {
 
 Worker *td_call_begin(Call *call) {
     Worker *worker = td_worker();
+    // A host's poll can start a call inside another, which needs a worker of its own.
+    if (worker && worker->call) worker = new_worker();
     if (!worker) {
         td_fail_out_of_memory();
         return NULL;
     }
     call->launches = call->peak_bytes = 0;
+    call->interrupt = td_local(LOCAL_INTERRUPT);
+    call->caller = worker;
+    call->next_poll = 0;
+    atomic_store_explicit(&call->was_stopped, false, memory_order_relaxed);
     worker->call = call;
     worker->heap.peak_bytes = 0;
     return worker;
@@ -67,6 +82,7 @@ bool td_call_keep(Worker *worker, Tensor *result) {
 void td_call_end(Worker *worker) {
     worker->call->peak_bytes = worker->heap.peak_bytes;
     td_worker_reset(worker);
+    if (worker != td_worker()) free_worker(worker);
 }
 
 double td_seconds(void) {
@@ -125,10 +141,4 @@ void *td_rt_alloc(Worker *worker, int64_t bytes, const char *site) {
 int64_t td_rt_free(Worker *worker, void *block) {
     td_heap_free(&worker->heap, block);
     return 0;
-}
-
-int64_t td_rt_interrupted(Worker *worker, const char *site) {
-    if (!worker->call->interrupt || !*worker->call->interrupt) return 0;
-    td_fail("the call was interrupted");
-    return td_site_blame(site);
 }

@@ -3,6 +3,7 @@
 #define TD_RUNTIME_CALL_H
 
 #include "runtime/abi.h"
+#include "runtime/include/td/runtime.h"
 #include "runtime/tensor.h"
 
 #include <stdatomic.h>
@@ -18,9 +19,14 @@ typedef struct {
 typedef struct {
     FILE *output;           // Where `print` goes.
     LaunchProfile *profile; // If not NULL, an entry for each launch number, which the call adds to.
-    const atomic_bool *interrupt; // If not NULL, the call fails soon after this is set.
     int64_t launches;       // Set by the call.
     int64_t peak_bytes;     // Likewise: the most that it held at once, results included.
+
+    // The runtime's own.
+    td_interrupt *interrupt; // What the calling thread has attached.
+    Worker *caller;          // Only this one polls.
+    double next_poll;
+    atomic_bool was_stopped; // By a poll.
 } Call;
 
 // The worker to pass to an EntryFunction on this thread, or NULL after a failure.
@@ -30,14 +36,13 @@ Worker *td_call_begin(Call *call);
 // if that is still the worker's, and is otherwise a copy.
 bool td_call_keep(Worker *worker, Tensor *result);
 
+// Whether its interrupt is requested. Unlike td_rt_interrupted, this does not poll.
+bool td_call_is_requested_to_stop(const Call *call);
+
 // Frees whatever the call still holds.
 void td_call_end(Worker *worker);
 
-// How many threads later calls may use. 0 restores the default: TD_THREADS, or else the processors
-// that this process may run on. With 1, no thread is started.
 enum { TD_MAX_THREADS = 256 };
-void td_set_threads(int count);
-int td_threads(void);
 
 // A monotonic clock.
 double td_seconds(void);

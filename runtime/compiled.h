@@ -5,10 +5,10 @@
 #ifndef TD_RUNTIME_COMPILED_H
 #define TD_RUNTIME_COMPILED_H
 
-#include "runtime/abi.h"
-#include "runtime/include/td/runtime.h"
+#include "runtime/call.h"
+#include "runtime/datum.h"
 
-// Changes whenever a description, a Datum, an Export or the shared state changes its layout.
+// Changes whenever a description or a Datum changes its layout.
 enum { TD_LAYOUT_VERSION = 1 };
 
 typedef int32_t Link;
@@ -25,11 +25,14 @@ struct td_type {
     td_device device; // Of a tensor, or the value of a device.
     int32_t count;    // Of children; -1 for a declared list of any length, which has one.
     int32_t slot;     // A tensor's or string's first, among the entry's arguments or results.
-    bool takes_ints, takes_floats; // Whether such a number is converted to this scalar.
-    Link children;                 // Form[]
-    Link field;                    // Its name as a parameter or in a struct.
-    Link text;                     // The type as written, or a struct's name in a result.
+    bool is_declared; // The parameter's type, and not the argument, gave its kind and dtype.
+    bool is_number;   // It was compiled for a number whose type is left open.
+    Link children;    // Form[]
+    Link field;       // Its name as a parameter or in a struct.
+    Link text;        // The type as written, or a struct's name in a result.
 };
+
+static inline const Form *td_form_children(const Form *form) { return td_follow(&form->children); }
 
 typedef struct {
     uint32_t flags;      // TD_PARAMETER_INOUT and TD_PARAMETER_OPTIONAL.
@@ -44,6 +47,7 @@ typedef struct {
     int64_t value;
     int32_t slot;
     Link name;
+    bool is_required; // By `--size`; otherwise the code is merely specialised to it.
 } FixedSlot;
 
 typedef struct {
@@ -53,27 +57,70 @@ typedef struct {
     int32_t argument_slots, result_slots;
     Link name, signature, result_text;
     Link parameters; // ParameterForm[]
-    Link fixed;      // FixedSlot[]
+    Link fixed;      // FixedSlot[], in order of slot.
     Link result;     // A Form; none in the description of a function that is not compiled yet.
 } Description;
 
-// What a generated library's form on handles does: td_call, or with a `destination`, td_call_into.
+static inline const ParameterForm *td_parameter(const Description *description, int position) {
+    return (const ParameterForm *)td_follow(&description->parameters) + position;
+}
+
+static inline const char *td_parameter_name(const ParameterForm *parameter) {
+    return td_follow(&((const Form *)td_follow(&parameter->declared))->field);
+}
+
+// Places the last error at the parameter. Returns false.
+bool td_parameter_blame(const ParameterForm *parameter);
+
+// A call's arguments by position. One that is NULL or beyond the count is left to its default.
+typedef struct {
+    Datum *const *items;
+    int count;
+} Arguments;
+
+static inline Datum *td_argument(Arguments arguments, int position) {
+    return position < arguments.count ? arguments.items[position] : NULL;
+}
+
+// How well arguments, just as they are, suit compiled code; the worst comes first.
+typedef enum { MATCH_NONE, MATCH_OUTLINES, MATCH_REFUSED, MATCH_EXACT } MatchKind;
+typedef struct {
+    MatchKind kind; // The middle two differ in a size: one specialised to, or one required.
+    const FixedSlot *differing;
+    int64_t size;  // What the arguments make it.
+    int parameter; // The one that differs.
+} Match;
+Match td_match(const Description *description, Arguments arguments);
+
+// Whether a number can be given for a scalar of `dtype`. Floats round; integers must be in range.
+bool td_number_fits(const Datum *number, DType dtype);
+
+// Whether the code was compiled for just the arguments that are given, and defaults for the rest.
+bool td_compiled_accepts(const Description *description, td_value *const *arguments, int count);
+
+// Checks arguments against the declared types, and rearranges their trees to follow them. Gives a
+// tuple to free, with a child for each parameter that is NULL for a default; or NULL after a
+// failure.
+Datum *td_conform(const Description *description, Arguments arguments);
+
+// Calls code that the arguments match exactly. `destination` and `out` may be NULL.
+td_status td_compiled_run(const Description *description, EntryFunction entry, Arguments arguments,
+                          Datum *destination, Datum **out, Call *call);
+
+// The same for any arguments, which it conforms or refuses.
+td_status td_compiled_conform_and_run(const Description *description, EntryFunction entry,
+                                      Arguments arguments, Datum *destination, Datum **out,
+                                      Call *call);
+
+// A generated library's form on handles: td_call, or with a `destination`, td_call_into.
 td_status td_compiled_call(const Description *description, EntryFunction entry,
                            td_value *const *arguments, int count, td_value *destination,
                            td_value **out);
 
-// What its dense form does, for a function whose parameters are tensors, scalars and strings, and
-// whose result is nothing, a tensor or a tuple of tensors. `arguments` holds the entry's own slots,
-// except that an `inout` scalar is given by its address. `destinations` is laid out as the result's
-// slots: for each tensor the caller's address, a scalar's too, and then the sizes that it has room
-// for. This refuses NULLs, negative sizes, sizes other than those fixed, and overlaps.
-td_status td_compiled_call_dense(const Description *description, EntryFunction entry,
-                                 const Scalar *arguments, const Scalar *destinations);
-
-// A `.so` exports `const Export td_exports[]`, which ends in a NULL description, for td_module_open.
-typedef struct {
-    const Description *description;
-    EntryFunction entry;
-} Export;
+// The status of a failed entry: TD_ERROR_ARGUMENT if it failed at a parameter, else `otherwise`.
+td_status td_blamed_status(const Description *description, td_status otherwise);
+static inline td_status td_run_status(const Description *description) {
+    return td_blamed_status(description, TD_ERROR_RUN);
+}
 
 #endif

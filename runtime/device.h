@@ -2,13 +2,10 @@
 #ifndef TD_RUNTIME_DEVICE_H
 #define TD_RUNTIME_DEVICE_H
 
-typedef enum { TD_DEVICE_CPU, TD_DEVICE_CUDA } DeviceType;
-enum { TD_CURRENT_GPU = -1, TD_MAX_GPU_INDEX = 127 };
+#include "runtime/include/td/runtime.h"
 
-typedef struct {
-    DeviceType type;
-    int index; // 0 for the CPU; TD_CURRENT_GPU where the name leaves it open.
-} Device;
+typedef td_device_type DeviceType;
+typedef td_device Device;
 
 // Returns NULL and sets `out`, or returns a static phrase that says why `name` is refused, to
 // follow

@@ -1,54 +1,66 @@
-// Each thread's message is a malloc'd string under a pthread key, so that it goes with the thread.
+// Each thread's message is a malloc'd string, which every copy of the runtime can reach.
 #include "runtime/error.h"
 
-#include <pthread.h>
+#include "runtime/shared.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static pthread_key_t message_key;
-static pthread_once_t key_once = PTHREAD_ONCE_INIT;
-static bool have_key;
-static _Thread_local bool has_failed;
-
-static void make_key(void) { have_key = pthread_key_create(&message_key, free) == 0; }
-
-static char *current_message(void) {
-    pthread_once(&key_once, make_key);
-    return have_key ? pthread_getspecific(message_key) : NULL;
+td_status td_failure(td_status otherwise) {
+    td_status cause = (td_status)(uintptr_t)td_local(LOCAL_CAUSE);
+    return cause == TD_OK ? otherwise : cause;
 }
 
 const char *td_last_error(void) {
-    const char *message = current_message();
+    const char *message = td_local(LOCAL_MESSAGE);
     if (message) return message;
-    return has_failed ? "out of memory" : "";
+    return td_failure(TD_OK) == TD_OK ? "" : "out of memory";
 }
 
-char *td_error_take(void) {
-    char *message = current_message();
-    if (message) pthread_setspecific(message_key, NULL);
-    return message;
+Failure td_error_take(void) {
+    Failure failure = {td_local(LOCAL_MESSAGE), td_failure(TD_OK)};
+    free(td_local(LOCAL_DIAGNOSTICS));
+    for (int local = LOCAL_MESSAGE; local <= LOCAL_CAUSE; local++) td_set_local((Local)local, NULL);
+    return failure;
 }
 
-void td_error_restore(char *message) {
-    free(td_error_take());
-    has_failed = true;
-    if (!have_key || pthread_setspecific(message_key, message) != 0) free(message);
+void td_error_restore(Failure failure) {
+    free(td_error_take().message);
+    if (!failure.message || !td_set_local(LOCAL_MESSAGE, failure.message)) {
+        free(failure.message);
+        failure.cause = TD_ERROR_MEMORY;
+    }
+    td_set_local(LOCAL_CAUSE,
+                 (void *)(uintptr_t)failure.cause); // NOLINT(performance-no-int-to-ptr)
+}
+
+__attribute__((format(printf, 2, 0))) static void record(td_status cause, const char *format,
+                                                         va_list values) {
+    char *message;
+    if (vasprintf(&message, format, values) < 0) message = NULL;
+    td_error_restore((Failure){message, cause});
 }
 
 bool td_fail(const char *format, ...) {
     va_list values;
     va_start(values, format);
-    char *message;
-    if (vasprintf(&message, format, values) < 0) message = NULL;
+    record(TD_OK, format, values);
     va_end(values);
-    td_error_restore(message);
+    return false;
+}
+
+bool td_fail_as(td_status cause, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    record(cause, format, values);
+    va_end(values);
     return false;
 }
 
 bool td_fail_out_of_memory(void) {
-    td_error_restore(NULL);
+    td_error_restore((Failure){0});
     return false;
 }
 
@@ -56,13 +68,15 @@ bool td_error_place(const char *place, const char *excerpt) {
     const char *message = td_last_error(), *line_end = strchrnul(message, '\n');
     const char *hint = *line_end ? line_end + 1 : "";
     bool is_labelled = !*hint || strncmp(hint, "hint: ", 6) == 0;
-    return td_fail("%s%serror: %.*s\n%s%s%s%s", place, *place ? ": " : "",
-                   (int)(line_end - message), message, excerpt, is_labelled ? "" : "hint: ", hint,
-                   *hint ? "\n" : "");
+    return td_fail_as(td_failure(TD_OK), "%s%serror: %.*s\n%s%s%s%s", place, *place ? ": " : "",
+                      (int)(line_end - message), message, excerpt,
+                      is_labelled ? "" : "hint: ", hint, *hint ? "\n" : "");
 }
 
 bool td_fail_allocation(int64_t bytes) {
-    if (bytes < 0) return td_fail("out of memory: a tensor's size in bytes overflows 64 bits");
-    return td_fail("out of memory: cannot allocate %lld bytes (%.1f GiB)", (long long)bytes,
-                   (double)bytes / (1 << 30));
+    if (bytes < 0)
+        return td_fail_as(TD_ERROR_MEMORY,
+                          "out of memory: a tensor's size in bytes overflows 64 bits");
+    return td_fail_as(TD_ERROR_MEMORY, "out of memory: cannot allocate %lld bytes (%.1f GiB)",
+                      (long long)bytes, (double)bytes / (1 << 30));
 }

@@ -5,23 +5,40 @@
 #ifndef TD_RUNTIME_ERROR_H
 #define TD_RUNTIME_ERROR_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "runtime/include/td/runtime.h"
 
-// Never NULL. The text lasts until this thread's next failure.
-const char *td_last_error(void);
-
-// Replaces the message, which may itself be among the arguments. Returns false.
+// These replace the message, which may itself be among the arguments. Those of type bool return
+// false. A failure has a cause if it is the same status wherever it arises, as a lack of memory is.
 bool td_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+bool td_fail_as(td_status cause, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool td_fail_out_of_memory(void);
 bool td_fail_allocation(int64_t bytes); // A negative size stands for one that overflowed.
+
+// The status of the last failure: its cause, or `otherwise` if it has none.
+td_status td_failure(td_status otherwise);
+
+// Fails with a message, and returns the status.
+#define TD_REFUSE(status, ...) (td_fail_as(status, __VA_ARGS__), (status))
+
+// Makes a public function refuse a NULL.
+#define TD_REQUIRE(pointer)                                                                        \
+    if (!(pointer)) return TD_REFUSE(TD_ERROR_ARGUMENT, "%s: `%s` is NULL", __func__, #pointer)
+
+// The same for its `out`, which is then cleared.
+#define TD_REQUIRE_OUT(out)                                                                        \
+    TD_REQUIRE(out);                                                                               \
+    *(out) = NULL
 
 // Places the message: `place` is as "file.td:3:9", and `excerpt` is the marked source line. Either
 // may be empty. Returns false.
 bool td_error_place(const char *place, const char *excerpt);
 
-// These move a message to another thread. NULL stands for running out of memory.
-char *td_error_take(void);
-void td_error_restore(char *message);
+// A failure on its way to another thread. A NULL message stands for running out of memory.
+typedef struct {
+    char *message; // From malloc.
+    td_status cause;
+} Failure;
+Failure td_error_take(void);
+void td_error_restore(Failure failure);
 
 #endif

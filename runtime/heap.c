@@ -9,6 +9,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+// The address sanitizer is told which blocks are waiting in the cache.
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) ((void)0)
+#endif
+
 enum {
     PAGE = 4096,
     HUGE_PAGE = 2 << 20,
@@ -28,7 +36,7 @@ struct MemoryBlock {
 _Static_assert(sizeof(MemoryBlock) <= HEAP_ALIGNMENT, "the header must fit before the data");
 
 static void *data_of(MemoryBlock *block) { return (char *)block + HEAP_ALIGNMENT; }
-static MemoryBlock *block_of(void *data) { return (MemoryBlock *)((char *)data - HEAP_ALIGNMENT); }
+MemoryBlock *td_heap_block(void *data) { return (MemoryBlock *)((char *)data - HEAP_ALIGNMENT); }
 static size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
 // The classes hold 64, 80, 96, 112, 128, 160... bytes.
@@ -93,6 +101,7 @@ static MemoryBlock *pop_cached(Heap *heap, int size_class) {
     MemoryBlock *block = heap->cached[size_class];
     heap->cached[size_class] = block->next;
     heap->cached_bytes -= class_bytes(size_class);
+    ASAN_UNPOISON_MEMORY_REGION(data_of(block), (size_t)class_bytes(size_class));
     return block;
 }
 
@@ -127,24 +136,38 @@ static bool reserve_live(Heap *heap) {
     return true;
 }
 
-void *td_heap_alloc(Heap *heap, int64_t bytes) {
-    if (bytes < 0 || bytes > class_bytes(HEAP_CLASSES - 1) || !reserve_live(heap)) return NULL;
+void *td_heap_take(Heap *heap, int64_t bytes) {
+    if (bytes < 0 || bytes > class_bytes(HEAP_CLASSES - 1)) return NULL;
     MemoryBlock *block = find_block(heap, bytes);
     if (!block) return NULL;
     block->bytes = bytes;
-    heap->live[heap->live_count++] = data_of(block);
-    heap->live_bytes += bytes;
-    if (heap->live_bytes > heap->peak_bytes) heap->peak_bytes = heap->live_bytes;
-    if (heap->live_bytes > heap->most_bytes) heap->most_bytes = heap->live_bytes;
+    if (bytes > heap->most_bytes) heap->most_bytes = bytes;
     return data_of(block);
 }
 
+void *td_heap_alloc(Heap *heap, int64_t bytes) {
+    void *data = reserve_live(heap) ? td_heap_take(heap, bytes) : NULL;
+    if (!data) return NULL;
+    heap->live[heap->live_count++] = data;
+    heap->live_bytes += bytes;
+    if (heap->live_bytes > heap->peak_bytes) heap->peak_bytes = heap->live_bytes;
+    if (heap->live_bytes > heap->most_bytes) heap->most_bytes = heap->live_bytes;
+    return data;
+}
+
 // The search starts from the newest block, which is nearly always the one.
-MemoryBlock *td_heap_detach(Heap *heap, const void *data) {
+static int64_t find_live(const Heap *heap, const void *data) {
     int64_t at = heap->live_count - 1;
     while (at >= 0 && heap->live[at] != data) at--;
+    return at;
+}
+
+bool td_heap_owns(const Heap *heap, const void *data) { return find_live(heap, data) >= 0; }
+
+MemoryBlock *td_heap_detach(Heap *heap, const void *data) {
+    int64_t at = find_live(heap, data);
     if (at < 0) return NULL;
-    MemoryBlock *block = block_of(heap->live[at]);
+    MemoryBlock *block = td_heap_block(heap->live[at]);
     size_t newer = (size_t)(--heap->live_count - at);
     if (newer) memmove(&heap->live[at], &heap->live[at + 1], newer * sizeof *heap->live);
     heap->live_bytes -= block->bytes;
@@ -156,6 +179,7 @@ void td_heap_recycle(Heap *heap, MemoryBlock *block) {
         release_block(block);
         return;
     }
+    ASAN_POISON_MEMORY_REGION(data_of(block), (size_t)class_bytes(block->size_class));
     block->next = heap->cached[block->size_class];
     heap->cached[block->size_class] = block;
     heap->cached_bytes += class_bytes(block->size_class);

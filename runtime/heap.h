@@ -22,6 +22,8 @@ void *td_heap_alloc(Heap *heap, int64_t bytes);
 // Does nothing unless `data` is one of the heap's live blocks.
 void td_heap_free(Heap *heap, const void *data);
 
+bool td_heap_owns(const Heap *heap, const void *data);
+
 // Frees every live block.
 void td_heap_reset(Heap *heap);
 
@@ -30,6 +32,11 @@ void td_heap_destroy(Heap *heap);
 
 // Takes the live block at `data` out of the heap's care, or returns NULL if there is none.
 MemoryBlock *td_heap_detach(Heap *heap, const void *data);
+
+// A block that starts out detached, and is not counted among the live bytes. NULL as for
+// td_heap_alloc.
+void *td_heap_take(Heap *heap, int64_t bytes);
+MemoryBlock *td_heap_block(void *data);
 
 // Frees a detached block, from any heap, into this one; or to the system, if `heap` is NULL.
 void td_heap_recycle(Heap *heap, MemoryBlock *block);

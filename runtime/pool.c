@@ -25,6 +25,7 @@ enum {
     THREAD_CYCLES = 10000, // The least work that repays another thread.
     UNIT_CYCLES = 4000,    // The least that repays a claim.
     UNITS_A_THREAD = 64,
+    WATCH_CYCLES = 2000000, // The work between two looks at an interrupt.
     SPINS_A_YIELD = 64,
     STACK_BYTES = 8 << 20,
     APART = 128, // Processors fetch cache lines in pairs.
@@ -53,7 +54,7 @@ typedef struct {
     KernelFunction kernel;
     const Scalar *captures;
     Call *call;
-    int64_t tasks, unit_tasks;
+    int64_t tasks, task_cycles, unit_tasks;
 } Job;
 
 static struct {
@@ -68,7 +69,7 @@ static struct {
     int helpers;
     bool cannot_grow;
     pthread_mutex_t failure_lock;
-    char *failure;
+    Failure failure;
 
     Seat seats[TD_MAX_THREADS];
 } pool;
@@ -81,8 +82,10 @@ static void relax(void) {
 #endif
 }
 
-// Waits until the signal is no longer `seen`, and returns what it is.
-static unsigned await_change(Signal *signal, unsigned seen) {
+// Waits until the signal is no longer `seen`, and returns what it is. A `watcher` wakes now and
+// then to poll its host.
+static unsigned await_change(Signal *signal, unsigned seen, Worker *watcher) {
+    static const struct timespec nap = {.tv_nsec = 10000000};
     double deadline = 0;
     for (unsigned spins = 1;; spins++) {
         unsigned value = atomic_load_explicit(&signal->value, memory_order_acquire);
@@ -96,8 +99,10 @@ static unsigned await_change(Signal *signal, unsigned seen) {
             continue;
         }
         atomic_store(&signal->has_sleeper, true);
-        syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+        syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, watcher ? &nap : NULL, NULL,
+                0);
         atomic_store(&signal->has_sleeper, false);
+        if (watcher) td_worker_should_stop(watcher);
     }
 }
 
@@ -123,16 +128,30 @@ static bool claim(Seat *seat, bool from_front, Range *taken) {
 }
 
 static void record_failure(uint32_t unit) {
-    char *message = td_error_take();
+    Failure failure = td_error_take();
     pthread_mutex_lock(&pool.failure_lock);
     if (unit < atomic_load(&pool.first_failure)) {
         atomic_store(&pool.first_failure, unit);
-        free(pool.failure);
-        pool.failure = message;
+        free(pool.failure.message);
+        pool.failure = failure;
     } else {
-        free(message);
+        free(failure.message);
     }
     pthread_mutex_unlock(&pool.failure_lock);
+}
+
+// Where an interrupt is attached, tasks run a few at a time so that it is seen between them.
+static int64_t run_tasks(Worker *worker, const Job *job, int64_t begin, int64_t end) {
+    if (!job->call->interrupt) return job->kernel(worker, job->captures, begin, end);
+    int64_t step = WATCH_CYCLES / job->task_cycles + 1;
+    while (begin < end) {
+        int64_t count = end - begin < step ? end - begin : step;
+        bool is_worth_a_look = count >= THREAD_CYCLES / job->task_cycles;
+        if (is_worth_a_look && td_rt_interrupted(worker, NULL)) return 1;
+        if (job->kernel(worker, job->captures, begin, begin + count)) return 1;
+        begin += count;
+    }
+    return 0;
 }
 
 // Ranges below a failure still run, so that the one reported does not depend on timing.
@@ -143,7 +162,7 @@ static void run_range(Worker *worker, Range units) {
     if (__builtin_mul_overflow(units.end, job->unit_tasks, &end) || end > job->tasks)
         end = job->tasks;
     worker->call = job->call;
-    if (job->kernel(worker, job->captures, begin, end)) record_failure(units.begin);
+    if (run_tasks(worker, job, begin, end)) record_failure(units.begin);
 }
 
 // Runs units until none is left to claim, and returns how many it ran.
@@ -166,7 +185,7 @@ static void *serve(void *data) {
     if (!worker) return NULL; // The others will steal its shares.
     worker->in_kernel = true;
     for (unsigned seen = 0;;) {
-        seen = await_change(&seat->jobs, seen);
+        seen = await_change(&seat->jobs, seen, NULL);
         unsigned done = work(worker, (int)(seat - pool.seats));
         if (!done) continue;
         if (worker->heap.peak_bytes) atomic_fetch_add(&pool.helper_bytes, worker->heap.peak_bytes);
@@ -217,8 +236,8 @@ static int provide_threads(int wanted) {
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
-static void deal(Job job, int64_t task_cycles, int seats) {
-    int64_t for_claims = divide_up(UNIT_CYCLES, task_cycles);
+static void deal(Job job, int seats) {
+    int64_t for_claims = divide_up(UNIT_CYCLES, job.task_cycles);
     int64_t for_count = divide_up(job.tasks, (int64_t)seats * UNITS_A_THREAD);
     job.unit_tasks = for_claims > for_count ? for_claims : for_count;
     uint32_t units = (uint32_t)divide_up(job.tasks, job.unit_tasks);
@@ -236,21 +255,21 @@ static void deal(Job job, int64_t task_cycles, int seats) {
     }
 }
 
-static int64_t share_out(Worker *worker, Job job, int64_t task_cycles, int seats) {
+static int64_t share_out(Worker *worker, Job job, int seats) {
     Heap *heap = &worker->heap;
     int64_t earlier_peak = heap->peak_bytes;
     heap->peak_bytes = heap->live_bytes;
 
-    deal(job, task_cycles, seats);
+    deal(job, seats);
     unsigned done = work(worker, 0);
     unsigned left = atomic_fetch_sub(&pool.units_left.value, done) - done;
-    while (left) left = await_change(&pool.units_left, left);
+    while (left) left = await_change(&pool.units_left, left, job.call->interrupt ? worker : NULL);
 
     heap->peak_bytes += atomic_load(&pool.helper_bytes);
     if (heap->peak_bytes < earlier_peak) heap->peak_bytes = earlier_peak;
     if (atomic_load(&pool.first_failure) == UINT32_MAX) return 0;
     td_error_restore(pool.failure);
-    pool.failure = NULL;
+    pool.failure = (Failure){0};
     return 1;
 }
 
@@ -268,10 +287,10 @@ int64_t td_pool_run(Worker *worker, KernelFunction kernel, const Scalar *capture
     if (task_cycles < 0) task_cycles = INT64_MAX; // The estimate overflowed.
     if (task_cycles == 0) task_cycles = 1;
     int wanted = useful_threads(tasks, task_cycles);
+    Job job = {kernel, captures, worker->call, tasks, task_cycles, 0};
     if (wanted == 1 || atomic_exchange_explicit(&pool.is_busy, true, memory_order_acquire))
-        return kernel(worker, captures, 0, tasks);
-    Job job = {.kernel = kernel, .captures = captures, .call = worker->call, .tasks = tasks};
-    int64_t status = share_out(worker, job, task_cycles, provide_threads(wanted));
+        return run_tasks(worker, &job, 0, tasks);
+    int64_t status = share_out(worker, job, provide_threads(wanted));
     atomic_store_explicit(&pool.is_busy, false, memory_order_release);
     return status;
 }

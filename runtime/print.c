@@ -166,16 +166,13 @@ static void print_children(FILE *out, const Datum *tree, const char *open, const
     fputs(close, out);
 }
 
-static void print_device(FILE *out, Device device) {
-    fputs(device.type == TD_DEVICE_CPU ? "cpu" : "cuda", out);
-    if (device.type != TD_DEVICE_CPU && device.index >= 0) fprintf(out, ":%d", device.index);
-}
-
 void td_print_datum(FILE *out, const Datum *datum) {
     switch (datum->kind) {
     case DATUM_TENSOR: td_print_tensor(out, &datum->tensor); break;
     case DATUM_STRING: fputs(datum->text, out); break;
-    case DATUM_DEVICE: print_device(out, datum->device); break;
+    case DATUM_DEVICE:
+        fputs(td_device_name(datum->device, (char[TD_DEVICE_NAME_SIZE]){0}), out);
+        break;
     case DATUM_DTYPE: fputs(dtype_name(datum->dtype), out); break;
     case DATUM_NONE: fputs("none", out); break;
     case DATUM_TUPLE: print_children(out, datum, "(", datum->count == 1 ? ",)" : ")"); break;

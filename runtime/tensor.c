@@ -7,6 +7,22 @@
 
 #include <string.h>
 
+void *td_memory_take(int64_t bytes) {
+    Worker *worker = td_worker();
+    void *data = worker ? td_heap_take(&worker->heap, bytes) : NULL;
+    if (!data) td_fail_allocation(bytes);
+    return data;
+}
+
+static void recycle(MemoryBlock *block) {
+    Worker *worker = td_worker();
+    td_heap_recycle(worker ? &worker->heap : NULL, block);
+}
+
+void td_memory_free(void *data) {
+    if (data) recycle(td_heap_block(data));
+}
+
 int64_t td_tensor_count(const Tensor *t) {
     uint64_t count = 1; // Unsigned, since sizes before a 0 may overflow.
     for (int axis = 0; axis < t->rank; axis++) count *= (uint64_t)t->sizes[axis];
@@ -44,8 +60,7 @@ bool td_tensor_own(Tensor *t) {
 
 void td_tensor_release(Tensor *t) {
     if (!t->block) return;
-    Worker *worker = td_worker();
-    td_heap_recycle(worker ? &worker->heap : NULL, t->block);
+    recycle(t->block);
     t->block = NULL;
     t->data = NULL;
 }

@@ -14,6 +14,11 @@ typedef struct {
     MemoryBlock *block; // What the tensor owns; NULL if it only borrows `data`.
 } Tensor;
 
+// Memory from this thread's heap that no call owns, aligned as a tensor's is. Any thread may free
+// it. Freeing accepts NULL.
+void *td_memory_take(int64_t bytes);
+void td_memory_free(void *data);
+
 int64_t td_tensor_count(const Tensor *t);
 
 // Negative if the sizes' product overflows, even when another size is 0.

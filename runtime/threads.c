@@ -1,6 +1,7 @@
 // How many threads to use: what the host set, else TD_THREADS, else the processors that the
 // affinity mask and the control group's quota leave to this process.
 #include "runtime/call.h"
+#include "runtime/shared.h"
 
 #include <limits.h>
 #include <math.h>
@@ -9,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static atomic_int thread_count; // 0 until it is first needed.
 
 static bool read_line(const char *folder, const char *name, char *line, int size) {
     char path[PATH_MAX + 64];
@@ -78,11 +77,11 @@ static int clamp_count(long count) {
     return count > TD_MAX_THREADS ? TD_MAX_THREADS : (int)count;
 }
 
-void td_set_threads(int count) { atomic_store(&thread_count, clamp_count(count)); }
+void td_set_threads(int count) { atomic_store(&td_shared_1.threads, clamp_count(count)); }
 
 int td_threads(void) {
-    int count = atomic_load_explicit(&thread_count, memory_order_relaxed);
+    int count = atomic_load_explicit(&td_shared_1.threads, memory_order_relaxed);
     if (count) return count;
     int found = clamp_count(default_count());
-    return atomic_compare_exchange_strong(&thread_count, &count, found) ? found : count;
+    return atomic_compare_exchange_strong(&td_shared_1.threads, &count, found) ? found : count;
 }

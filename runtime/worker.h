@@ -30,6 +30,9 @@ Worker *td_worker(void);
 // Frees what the worker holds for its call.
 void td_worker_reset(Worker *worker);
 
+// Whether the worker's call has been interrupted. On the calling thread this also polls the host.
+bool td_worker_should_stop(Worker *worker);
+
 // The third string of a site, as runtime/abi.h describes them.
 const char *td_site_template(const char *site);
 

@@ -79,3 +79,11 @@ const char *diag_report(const Compiler *c) {
     if (c->out_of_memory) return "error: the compiler ran out of memory\n";
     return text_string(&c->report);
 }
+
+bool diag_is_out_of_memory(const Compiler *c) { return c->out_of_memory; }
+
+void diag_forget(Compiler *c) {
+    c->out_of_memory = false;
+    c->report = (Text){0};
+    c->reported = (Map){0};
+}

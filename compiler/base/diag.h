@@ -42,5 +42,9 @@ int diag_count(const Compiler *c);
 
 // Every raised error, as the user sees them, each once. Safe to call outside compiler_try.
 const char *diag_report(const Compiler *c);
+bool diag_is_out_of_memory(const Compiler *c);
+
+// Empties the report, once it has been passed on.
+void diag_forget(Compiler *c);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "driver/cache.h"
+#include "driver/describe.h"
 #include "driver/outline.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -44,11 +45,7 @@ static void elaborate(const Build *b) {
         e->entry = elaborate_test(m->program, b->request->test, m->default_device);
         return;
     }
-    e->outlines = NEW_ARRAY(m->c, Tree *, function->parameters.count);
-    for (int i = 0; i < function->parameters.count; i++) {
-        const Datum *argument = b->request->arguments ? b->request->arguments[i] : NULL;
-        e->outlines[i] = outline_argument(m->c, &function->parameters.items[i], argument);
-    }
+    e->outlines = outline_arguments(m->c, function, b->request->arguments);
     e->entry = elaborate_entry(m->program, function, e->outlines, m->default_device);
 }
 
@@ -96,7 +93,7 @@ static void fix_named_size(const Build *b, FixedSize *size) {
         if (param->type.dtype != DT_I64 || param->type.rank || !param->name) continue;
         if (strcmp(param->name, size->name) != 0) continue;
         e->fixed[i] = size->value;
-        size->was_found = true;
+        e->is_required[i] = size->was_found = true;
     }
 }
 
@@ -105,12 +102,16 @@ static void choose_sizes(const Build *b) {
     Executable *e = b->executable;
     int count = e->entry.function->body->params.count;
     e->fixed = NEW_ARRAY(b->module->c, int64_t, count);
+    e->is_required = NEW_ARRAY(b->module->c, bool, count);
     for (int i = 0; i < count; i++) e->fixed[i] = -1;
     if (request->specialise && request->function && request->arguments) {
         for (int i = 0; i < request->function->parameters.count; i++) {
             const Datum *argument = request->arguments[i];
             if (argument) fix_argument_sizes(e->fixed, e->outlines[i], argument);
         }
+    }
+    for (int i = 0; request->earlier && i < count; i++) {
+        if (request->earlier->fixed[i] != e->fixed[i]) e->fixed[i] = -1;
     }
     for (int i = 0; i < request->size_count; i++) fix_named_size(b, &request->sizes[i]);
 }
@@ -145,25 +146,12 @@ static void build_kernels(Build *b) {
         fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->executable->kernels));
 }
 
-// Calls may come from any thread, so what their errors show is made beforehand.
-static void note_places(Compiler *c, Executable *e) {
-    e->places = NEW_ARRAY(c, Place, e->function->parameters.count);
-    for (int i = 0; i < e->function->parameters.count; i++) {
-        Span at = e->function->parameters.items[i].at;
-        e->places[i] = (Place){span_place(c, at), span_excerpt(c, at)};
-    }
-}
-
 static void build_executable(void *data) {
     Build *b = data;
     Compiler *c = b->module->c;
     Executable *e = b->executable;
     build_kernels(b);
-    ValueList results = e->entry.function->body->yields;
-    e->result_slots = NEW_ARRAY(c, int, results.count + 1);
-    for (int i = 0; i < results.count; i++)
-        e->result_slots[i + 1] = e->result_slots[i] + 1 + results.items[i]->type.rank;
-    if (e->function) note_places(c, e);
+    e->description = describe_executable(c, e);
     __typeof__(cpu_compile) *compile = b->request->use_cache ? cache_compile : cpu_compile;
     e->code = cpu_load(c, compile(c, e->kernels, b->target, "td_entry", td_threads()));
 }
@@ -185,6 +173,16 @@ Executable *module_compile(Module *module, const Request *request) {
 void executable_free(Executable *executable) {
     if (executable) cpu_unload(executable->code);
     free(executable);
+}
+
+Datum *executable_call(const Executable *executable, Datum *const *arguments, Call *call) {
+    const Description *description = executable->description;
+    Arguments given = {arguments, arguments ? description->parameter_count : 0};
+    Datum *result = NULL;
+    td_status status = td_compiled_conform_and_run(description, cpu_entry(executable->code), given,
+                                                   NULL, &result, call);
+    if (status == TD_ERROR_MEMORY && !strstr(td_last_error(), "error: ")) td_error_place("", "");
+    return result;
 }
 
 static void check_step_name(Compiler *c, const char *name) {

@@ -8,8 +8,7 @@
 
 #include "cpu/cpu.h"
 #include "elaborate/elaborate.h"
-#include "runtime/call.h"
-#include "runtime/datum.h"
+#include "runtime/compiled.h"
 #include "runtime/error.h"
 
 typedef VEC(const Signature *) SignatureList;
@@ -22,8 +21,7 @@ typedef struct {
     Program *program;
     SignatureList functions; // Those of the main file, in order.
     DeviceKind default_device;
-    size_t reported; // How much of diag_report has been passed on.
-    void *stack;     // What module_try runs on.
+    void *stack; // What module_try runs on.
     bool on_stack;
 } Module;
 
@@ -49,6 +47,8 @@ typedef struct {
     bool was_found; // Set when a function that is compiled has a size of this name.
 } FixedSize;
 
+typedef struct Executable Executable;
+
 // What to compile.
 typedef struct {
     const Signature *function; // If NULL, the test at position `test`.
@@ -56,31 +56,27 @@ typedef struct {
     // One for each parameter, as examples of what calls will pass. A NULL one stands for the
     // parameter's default or else its declared type, and a NULL array for all of them.
     Datum *const *arguments;
-    bool specialise; // Fixes every size to that of the arguments.
+    bool specialise;           // Fixes every size to that of the arguments.
+    const Executable *earlier; // If set, only those that this, of the same outlines, has likewise.
     FixedSize *sizes;
     int size_count;
     const char *cpu; // NULL for this machine.
     bool use_cache;  // The one on disk: see cache.h.
 } Request;
 
-// A span as td_error_place takes it.
-typedef struct {
-    const char *text, *excerpt;
-} Place;
-
 // A function in machine code. With TD_VERIFY=1 in the environment, its IR was verified at each
 // step.
-typedef struct {
+struct Executable {
     Module *module;
     const Signature *function; // NULL for a test.
     Tree **outlines;           // For each parameter; NULL where the default is used.
-    Place *places;             // Of each parameter.
     Entry entry;               // Its function is as elaborated, before any pass.
     int64_t *fixed;            // For each IR parameter, its fixed value or -1.
-    int *result_slots;         // Where each IR result starts, and lastly where they end.
+    bool *is_required;         // Likewise, whether a FixedSize gave it.
+    const Description *description;
     const KernelModule *kernels;
     CpuProgram *code;
-} Executable;
+};
 
 Executable *module_compile(Module *module, const Request *request);
 void executable_free(Executable *executable); // Accepts NULL.

@@ -27,12 +27,10 @@ bool module_try(Module *module, void (*work)(void *data), void *data) {
     stack_run(was_on_stack ? NULL : module->stack, attempt, &a);
     module->on_stack = was_on_stack;
     if (a.succeeded) return true;
-
-    // The report holds each error once, so one that has been raised before adds nothing to it.
-    const char *report = diag_report(module->c);
-    size_t length = strlen(report), start = module->reported < length ? module->reported : 0;
-    module->reported = length;
-    return td_fail("%s", report + start);
+    td_fail_as(diag_is_out_of_memory(module->c) ? TD_ERROR_MEMORY : TD_OK, "%s",
+               diag_report(module->c));
+    diag_forget(module->c);
+    return false;
 }
 
 typedef struct {
@@ -66,6 +64,7 @@ Module *module_from_text(const char *name, const char *text, size_t length,
     *module =
         (Module){.c = c, .algebra.c = c, .default_device = default_device, .stack = stack_new()};
     if (module_try(module, load, &(Loading){module, name, text, length})) return module;
+    if (!text && !module->source) td_fail_as(td_failure(TD_ERROR_FILE), "%s", td_last_error());
     module_free(module);
     return NULL;
 }

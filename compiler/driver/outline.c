@@ -26,17 +26,28 @@ static const char *copy_of(Compiler *c, const char *text) {
     return text ? string_copy(c, text, strlen(text)) : NULL;
 }
 
-static Tree *from_datum(Compiler *c, const Datum *datum) {
+const Tree *outline_declared_child(const Tree *declared, int position) {
+    if (!declared) return NULL;
+    return position < declared->children.count ? declared->children.items[position]
+                                               : declared->element;
+}
+
+static Tree *from_datum(Compiler *c, const Datum *datum, const Tree *declared) {
     Tree *tree = NEW(c, Tree);
     tree->kind = tree_kinds[datum->kind];
     tree->field = copy_of(c, datum->field);
     if (datum->kind == DATUM_STRUCT) tree->type_text = copy_of(c, datum->text);
     tree->dtype = datum->kind == DATUM_TENSOR ? datum->tensor.dtype : datum->dtype;
+    if (datum->is_number) {
+        tree->is_number = !declared || declared->kind != TREE_TENSOR || declared->any_dtype;
+        if (!tree->is_number) tree->dtype = declared->dtype;
+    }
     tree->rank = datum->tensor.rank;
     tree->device = device_kind(datum->device);
     tree->gpu_index = datum->device.index;
     for (int i = 0; i < datum->count; i++)
-        VEC_PUSH(c, tree->children, from_datum(c, datum->children[i]));
+        VEC_PUSH(c, tree->children,
+                 from_datum(c, datum->children[i], outline_declared_child(declared, i)));
     return tree;
 }
 
@@ -59,24 +70,15 @@ static Tree *from_type(Compiler *c, const Parameter *parameter, const Tree *decl
     return tree;
 }
 
-Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *argument) {
-    if (!argument && parameter->has_default) return NULL;
-    Tree *tree = argument ? from_datum(c, argument) : from_type(c, parameter, parameter->declared);
-    tree->field = parameter->declared->field;
-    return tree;
-}
-
-bool outline_matches(const Tree *outline, const Datum *datum) {
-    if (tree_kinds[datum->kind] != outline->kind || datum->count != outline->children.count)
-        return false;
-    if (datum->kind == DATUM_TENSOR)
-        return datum->tensor.dtype == outline->dtype && datum->tensor.rank == outline->rank;
-    if (datum->kind == DATUM_DTYPE) return datum->dtype == outline->dtype;
-    if (datum->kind == DATUM_DEVICE)
-        return device_kind(datum->device) == outline->device &&
-               datum->device.index == outline->gpu_index;
-    for (int i = 0; i < datum->count; i++) {
-        if (!outline_matches(outline->children.items[i], datum->children[i])) return false;
+Tree **outline_arguments(Compiler *c, const Signature *function, Datum *const *arguments) {
+    Tree **outlines = NEW_ARRAY(c, Tree *, function->parameters.count);
+    for (int i = 0; i < function->parameters.count; i++) {
+        const Parameter *parameter = &function->parameters.items[i];
+        const Datum *argument = arguments ? arguments[i] : NULL;
+        if (!argument && parameter->has_default) continue;
+        outlines[i] = argument ? from_datum(c, argument, parameter->declared)
+                               : from_type(c, parameter, parameter->declared);
+        outlines[i]->field = parameter->declared->field;
     }
-    return true;
+    return outlines;
 }

@@ -4,12 +4,12 @@
 
 #include "driver/driver.h"
 
-// The outline of `argument`, or if that is NULL, of the parameter's type. NULL stands for its
-// default.
-Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *argument);
+// For each parameter the outline of its argument, or if that is NULL, of its type; or NULL, which
+// stands for its default. `arguments` may be NULL too.
+Tree **outline_arguments(Compiler *c, const Signature *function, Datum *const *arguments);
 
-// Whether `datum` has the outline. Sizes are no part of one.
-bool outline_matches(const Tree *outline, const Datum *datum);
+// The type that `declared` gives its child at `position`. NULL if it gives none, or is NULL itself.
+const Tree *outline_declared_child(const Tree *declared, int position);
 
 DatumKind outline_datum_kind(const Tree *outline);
 

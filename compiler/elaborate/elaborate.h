@@ -30,6 +30,7 @@ struct Tree {
     Tree *element;    // For a declared list, what each child looks like.
     bool open_length; // A declared list whose length comes from the argument.
     bool any_dtype;
+    bool is_number;    // An argument that is weak, as a literal is. It is a bool, an i64 or an f64.
     DType dtype;       // Of a tensor, or the value of a TREE_DTYPE.
     int rank;          // -1 where the declaration leaves it open.
     DeviceKind device; // Of a tensor, or the value of a TREE_DEVICE.
@@ -49,6 +50,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const char *text, *result_text; // From `fn` up to the body, and the result's type or "".
     Span at;
     bool is_exported;
     VEC(Parameter) parameters;

@@ -45,6 +45,7 @@ static const Val *host_leaf(Elab *e, Tree *leaf, const char *path, void *data) {
         shape_push(e, &shape, index_var(e->algebra, size));
     }
     Value *value = ir_param(e->b, ir_type(e->c, leaf->dtype, shape.rank, shape.sizes), path);
+    if (leaf->is_number) return val_weak(e, value);
     if (parameter && parameter->is_inout && shape.rank)
         VEC_PUSH(e->c, e->b->function->writable, value);
     return val_tensor(e, value, host_device(e, leaf));

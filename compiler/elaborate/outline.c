@@ -4,6 +4,8 @@
 #include "elaborate/type.h"
 #include "elaborate/walk.h"
 
+#include <ctype.h>
+
 static bool is_capital(char letter) { return letter >= 'A' && letter <= 'Z'; }
 
 static bool may_bind(Elab *e, const char *name) {
@@ -315,6 +317,12 @@ const Val *value_of_outline(Elab *e, Tree *given, const Tree *declared, const ch
                     layout, items);
 }
 
+static const char *signature_text(Elab *e, const Item *item) {
+    Span at = {item->at.source, item->name.at.start, item->body->at.start};
+    while (isspace((unsigned char)at.source->text[at.end - 1])) at.end--;
+    return words(e, "fn %s", span_text(e->c, at));
+}
+
 const Signature *signature_of(Elab *e, const Val *function) {
     const Item *item = function->item;
     Signature *signature = map_get(&e->program->signatures, item);
@@ -322,6 +330,8 @@ const Signature *signature_of(Elab *e, const Val *function) {
     signature = NEW(e->c, Signature);
     *signature =
         (Signature){.name = item->name.text, .at = item->name.at, .is_exported = item->is_exported};
+    signature->text = signature_text(e, item);
+    signature->result_text = item->result ? span_text(e->c, item->result->at) : "";
     Scope scope = e->scope;
     e->scope = function->scope;
     // A parameter may serve as a size or an element type, whose value is not known yet.

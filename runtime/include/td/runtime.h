@@ -2,8 +2,8 @@
  *
  * Errors. A call that can fail returns a td_status. After a failure td_last_error() says why, every
  * `out` is NULL, nothing has leaked, and all handles are still usable. A NULL where a pointer is
- * needed is such a failure. A call that returns no status gives 0 or NULL for a NULL handle, a handle
- * of another kind, or a position out of range. The library never exits or aborts.
+ * needed is such a failure. A call that returns no status gives 0 or NULL for a NULL handle, a
+ * handle of another kind, or a position out of range. The library never exits or aborts.
  *
  * Ownership. A handle that comes back through `out` is the caller's, to release or free, unless its
  * entry says that it is borrowed. A pointer that is returned is borrowed from the handle that was
@@ -21,6 +21,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define TD_VERSION_MAJOR 0
+#define TD_VERSION_MINOR 1
+#define TD_VERSION_PATCH 0
+#define TD_VERSION "0.1.0"
 
 #if defined(__GNUC__)
 #define TD_API __attribute__((visibility("default")))
@@ -65,7 +70,7 @@ typedef struct td_diagnostic {
  * lasts until this thread's next failure. */
 TD_API const td_diagnostic *td_last_diagnostic(int position);
 
-/* The release of this library, such as "0.1.0". */
+/* The TD_VERSION of the library that is running. */
 TD_API const char *td_version(void);
 
 /* ---- Threads and interrupts ------------------------------------------------------------------ */
@@ -82,7 +87,8 @@ TD_API int td_threads(void);
 typedef struct td_interrupt td_interrupt;
 
 /* `poll` may be NULL. Otherwise a long call runs `poll(context)` on the calling thread about every
- * 20 ms, and stops if it returns true, without requesting the interrupt. `poll` may use this API. */
+ * 20 ms, and stops if it returns true, without requesting the interrupt. `poll` may use this API.
+ */
 TD_API td_status td_interrupt_new(bool (*poll)(void *context), void *context, td_interrupt **out);
 
 /* No thread may still have it attached, except the one that frees it. Accepts NULL. */
@@ -217,9 +223,10 @@ TD_API td_device td_value_device(const td_value *value);
 
 /* ---- Other leaves ---------------------------------------------------------------------------- */
 
-/* Numbers are read-only scalars on the CPU. As an argument a number acts like a literal: it takes
- * the parameter's element type if it fits that, and is otherwise `i64` or `f32`. For a scalar of one
- * fixed type, or one that is `inout`, wrap a tensor of rank 0. */
+/* Numbers are read-only scalars on the CPU. As an argument a number acts like a literal. It takes
+ * the parameter's declared element type, and is refused if it does not fit; where none is declared,
+ * it takes that of whatever it meets. For a scalar of one fixed type, or one that is `inout`, use a
+ * tensor of rank 0. */
 TD_API td_status td_int_new(int64_t number, td_value **out);
 TD_API td_status td_float_new(double number, td_value **out);
 TD_API td_status td_bool_new(bool truth, td_value **out);
@@ -273,8 +280,8 @@ TD_API td_status td_tensor_to_dlpack_unversioned(const td_value *tensor,
 
 /* ---- Files ----------------------------------------------------------------------------------- */
 
-/* A `.npy` file gives a tensor. A `.safetensors` file gives a struct with a field for each key, such
- * as "layers.0.weight", which td_call accepts for a nested parameter. */
+/* A `.npy` file gives a tensor. A `.safetensors` file gives a struct with a field for each key,
+ * such as "layers.0.weight", which td_call accepts for a nested parameter. */
 TD_API td_status td_value_load(const char *path, td_value **out);
 
 /* Replaces the file atomically. A `.npy` file takes one tensor, and a `.safetensors` file a tree,
@@ -332,18 +339,19 @@ TD_API const char *td_type_field(const td_type *type, int position);
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
 /* Calls `function`, and waits for it. Arguments go by position and stay the caller's. One that is
- * NULL, or beyond `count`, takes the parameter's default. The result is new, with dense tensors that
- * share no memory with the arguments; a function that returns nothing gives `none`. `out` may be
- * NULL, to drop the result. What the program prints goes to standard output.
+ * NULL, or beyond `count`, takes the parameter's default. The result is new, with dense tensors
+ * that share no memory with the arguments; a function that returns nothing gives `none`. `out` may
+ * be NULL, to drop the result. What the program prints goes to standard output.
  *
  * A tuple and a list stand for each other. A struct is matched by its fields' names, in any order,
- * and a dotted name reaches into a nested type; a tuple gives the fields in order. Element types
- * are never converted, except those of numbers.
+ * and a dotted name reaches into a nested type; a tuple gives the fields in order. A missing field
+ * and an unknown one are both refused. A declared element type must be met exactly, except by a
+ * number.
  *
  * Dense tensors are read, and if `inout` written, where they lie. A strided one is packed into
  * scratch memory for the call and, if `inout`, written back. An `inout` tensor must not share
  * elements with itself or with any other argument. It is untouched if the arguments are refused,
- * and may be partly written after any other failure.
+ * and may be partly written after any other failure. An `inout` string gets a new td_string_text.
  *
  * Once a thread has made a call and released its result, repeating it takes no lock and asks the
  * system for no memory. */

@@ -1,0 +1,144 @@
+// From the entry's result slots back to the host.
+//
+// The last value of an `inout` tensor usually comes back in the memory that was passed. It can also
+// come back in another argument's, as after a swap, so nothing is written home until all are safe.
+#include "runtime/compiled/frame.h"
+
+#include "runtime/error.h"
+#include "runtime/strided.h"
+#include "runtime/worker.h"
+
+#include <string.h>
+
+static Tensor returned_tensor(const Frame *f, const Form *form) {
+    const Scalar *slots = &f->results[form->slot];
+    Tensor t;
+    t.dtype = (DType)form->dtype;
+    t.rank = form->rank;
+    t.data = slots[0].p;
+    for (int axis = 0; axis < t.rank; axis++) t.sizes[axis] = slots[1 + axis].i;
+    return t;
+}
+
+static Datum *collect_tensor(const Frame *f, const Form *form) {
+    const Scalar *slots = &f->results[form->slot];
+    if (!form->rank) return td_datum_scalar((DType)form->dtype, *slots);
+    Datum *datum = td_datum_view((DType)form->dtype, form->rank, &slots[1].i, slots[0].p);
+    if (!datum || td_call_keep(f->worker, &datum->tensor)) return datum;
+    td_datum_free(datum);
+    return NULL;
+}
+
+static Datum *collect(const Frame *f, const Form *form) {
+    if (form->kind == TD_KIND_TENSOR) return collect_tensor(f, form);
+    bool is_struct = form->kind == TD_KIND_STRUCT;
+    const char *text = is_struct ? td_follow(&form->text) : NULL;
+    if (form->kind == TD_KIND_STRING) text = f->results[form->slot].p;
+    Datum *datum = td_datum_new((DatumKind)form->kind, text);
+    if (!datum) return NULL;
+    if (form->kind == TD_KIND_DTYPE) datum->dtype = (DType)form->dtype;
+    if (form->kind == TD_KIND_DEVICE) datum->device = form->device;
+    for (int i = 0; i < form->count; i++) {
+        const Form *child = &td_form_children(form)[i];
+        if (td_datum_add(datum, is_struct ? td_follow(&child->field) : NULL, collect(f, child)))
+            continue;
+        td_datum_free(datum);
+        return NULL;
+    }
+    return datum;
+}
+
+// A destination's struct may have its fields in any order; an argument's are in order already.
+static Datum *home_of(const Form *form, const Datum *home, int position) {
+    const char *field = td_follow(&td_form_children(form)[position].field);
+    Datum *child = home->children[position];
+    if (form->kind != TD_KIND_STRUCT || !child->field || strcmp(child->field, field) == 0)
+        return child;
+    return td_struct_find(home, field);
+}
+
+// Checks that `home` can take the value.
+static bool check_home(const Frame *f, const Form *form, const Datum *home, const char *name) {
+    if (form->kind == TD_KIND_TENSOR) {
+        Tensor t = returned_tensor(f, form);
+        return (home->kind == DATUM_TENSOR && td_tensor_same_type(&home->tensor, &t)) ||
+               td_fail("`%s` has %s where it must receive %s", name, td_datum_type(home).text,
+                       td_tensor_type(&t).text);
+    }
+    bool are_trees = form->kind >= TD_KIND_TUPLE && home->kind >= DATUM_TUPLE;
+    bool fits = (are_trees || form->kind == (int)home->kind) && form->count == home->count;
+    for (int i = 0; fits && i < form->count; i++) {
+        const Datum *child = home_of(form, home, i);
+        if (child && !check_home(f, &td_form_children(form)[i], child, name)) return false;
+        fits = child != NULL;
+    }
+    return fits || td_fail("`%s` has %s, which is not the form of what it must receive", name,
+                           td_datum_type(home).text);
+}
+
+// Moves whatever came back in another argument's memory to scratch.
+static bool make_safe(Frame *f, const Form *form, const Datum *home) {
+    for (int i = 0; i < form->count; i++) {
+        if (!make_safe(f, &td_form_children(form)[i], home_of(form, home, i))) return false;
+    }
+    bool is_string = form->kind == TD_KIND_STRING;
+    if (!is_string && (form->kind != TD_KIND_TENSOR || !form->rank)) return true;
+    void **data = &f->results[form->slot].p;
+    if (!is_string && *data == home->tensor.data && !home->is_strided) return true;
+    if (td_heap_owns(&f->worker->heap, *data)) return true;
+    int64_t bytes = is_string ? (int64_t)strlen(*data) + 1 : td_tensor_bytes(&home->tensor);
+    void *copy = td_frame_scratch(f, bytes);
+    if (copy && bytes) memcpy(copy, *data, (size_t)bytes);
+    *data = copy;
+    return copy != NULL;
+}
+
+static bool write_home(const Frame *f, const Form *form, Datum *home) {
+    for (int i = 0; i < form->count; i++) {
+        if (!write_home(f, &td_form_children(form)[i], home_of(form, home, i))) return false;
+    }
+    if (form->kind == TD_KIND_STRING) return td_datum_set_text(home, f->results[form->slot].p);
+    if (form->kind != TD_KIND_TENSOR) return true;
+    Scalar value = f->results[form->slot];
+    if (!form->rank) {
+        td_element_store((DType)form->dtype, home->tensor.data, 0, value);
+    } else if (value.p != home->tensor.data) {
+        td_strided_unpack(home, value.p);
+    }
+    return true;
+}
+
+static const Form *last_value(const Frame *f, int position) {
+    if (!f->arguments.items[position]) return NULL;
+    return td_follow(&td_parameter(f->description, position)->last);
+}
+
+static bool update_arguments(Frame *f) {
+    for (int i = 0; i < f->arguments.count; i++) {
+        const Form *last = last_value(f, i);
+        if (!last) continue;
+        const ParameterForm *parameter = td_parameter(f->description, i);
+        const Datum *home = f->arguments.items[i];
+        if (!check_home(f, last, home, td_parameter_name(parameter)) || !make_safe(f, last, home))
+            return td_parameter_blame(parameter);
+    }
+    for (int i = 0; i < f->arguments.count; i++) {
+        const Form *last = last_value(f, i);
+        if (last && !write_home(f, last, f->arguments.items[i])) return false;
+    }
+    return true;
+}
+
+bool td_frame_finish(Frame *f, Datum **out) {
+    const Form *form = td_follow(&f->description->result);
+    if (f->destination && !(check_home(f, form, f->destination, "destination") &&
+                            write_home(f, form, f->destination)))
+        return false;
+    Datum *result = out ? collect(f, form) : NULL;
+    if ((out && !result) || !update_arguments(f)) {
+        td_datum_free(result);
+        return false;
+    }
+    if (out) *out = result;
+    return true;
+}

@@ -1,0 +1,26 @@
+// One call of compiled code, for the files of this folder.
+#ifndef TD_RUNTIME_COMPILED_FRAME_H
+#define TD_RUNTIME_COMPILED_FRAME_H
+
+#include "runtime/compiled.h"
+
+typedef struct {
+    const Description *description;
+    Arguments arguments;
+    Datum *destination;
+    Scalar *slots, *results;
+    Worker *worker;
+    void *scratch; // The newest of the blocks to free when the call ends.
+} Frame;
+
+// Memory that lasts until the call ends. Generated code cannot free it or return it as its own.
+void *td_frame_scratch(Frame *f, int64_t bytes);
+
+// Fails if a tensor that the call writes is read-only, or shares elements with anything in the
+// call.
+bool td_frame_check_writes(Frame *f);
+
+// Gives the result to `out` or to the destination, and the last values to the `inout` arguments.
+bool td_frame_finish(Frame *f, Datum **out);
+
+#endif
