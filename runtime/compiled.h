@@ -95,9 +95,6 @@ Match td_match(const Description *description, Arguments arguments);
 // Whether a number can be given for a scalar of `dtype`. Floats round; integers must be in range.
 bool td_number_fits(const Datum *number, DType dtype);
 
-// Whether the code was compiled for just the arguments that are given, and defaults for the rest.
-bool td_compiled_accepts(const Description *description, td_value *const *arguments, int count);
-
 // Checks arguments against the declared types, and rearranges their trees to follow them. Gives a
 // tuple to free, with a child for each parameter that is NULL for a default; or NULL after a
 // failure.

@@ -21,6 +21,8 @@ typedef enum {
     DATUM_LIST = TD_KIND_LIST,
 } DatumKind;
 
+static inline bool td_kind_is_tree(int kind) { return kind >= DATUM_TUPLE && kind <= DATUM_LIST; }
+
 // Trees are walked by recursion, on the host's stack.
 enum { DATUM_MAX_DEPTH = 64 };
 

@@ -18,6 +18,10 @@ static Rows rows_of(const Datum *tensor) {
     int bytes = dtype_bytes(t->dtype);
     Rows rows = {tensor, t->rank, .length = 1, .step = bytes, .row = t->data};
     if (td_tensor_count(t) == 0) return rows;
+    if (!tensor->is_strided) {
+        rows.outer_rank = 0;
+        rows.length = td_tensor_count(t);
+    }
     for (; rows.outer_rank; rows.outer_rank--) {
         int axis = rows.outer_rank - 1;
         if (t->sizes[axis] == 1) continue;
@@ -78,8 +82,11 @@ void td_strided_unpack(Datum *to, const void *dense) {
 Extent td_strided_extent(const Datum *tensor) {
     const Tensor *t = &tensor->tensor;
     int bytes = dtype_bytes(t->dtype);
-    Extent extent = {(uintptr_t)t->data, (uintptr_t)t->data + (uintptr_t)bytes};
-    if (td_tensor_count(t) == 0) return (Extent){0};
+    int64_t count = td_tensor_count(t);
+    if (count == 0) return (Extent){0};
+    uintptr_t start = (uintptr_t)t->data;
+    if (!tensor->is_strided) return (Extent){start, start + (uintptr_t)(count * bytes)};
+    Extent extent = {start, start + (uintptr_t)bytes};
     for (int axis = 0; axis < t->rank; axis++) {
         int64_t reach = (t->sizes[axis] - 1) * tensor->strides[axis] * bytes;
         *(reach < 0 ? &extent.low : &extent.high) += (uintptr_t)reach;

@@ -8,8 +8,8 @@
 enum { STACK_BYTES = 256 << 20, GUARD_BYTES = 1 << 20 };
 
 void *stack_new(void) {
-#ifdef __SANITIZE_ADDRESS__
-    return NULL; // It cannot follow a change of stack; raise `ulimit -s` instead.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    return NULL; // They cannot follow a change of stack; raise `ulimit -s` instead.
 #else
     void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);

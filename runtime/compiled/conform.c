@@ -81,7 +81,7 @@ static Datum *conform_part(const Form *declared, Keys keys, const Path *path) {
     }
     // A flat struct has no key for what holds no tensor.
     if (!keys.count && declared->kind == TD_KIND_NONE) return td_datum_new(DATUM_NONE, NULL);
-    if (keys.count || (declared->kind >= TD_KIND_TUPLE && !declared->count))
+    if (keys.count || (td_kind_is_tree(declared->kind) && !declared->count))
         return conform_keys(declared, keys, NULL, path);
     td_fail("`%s` is missing", path_text(path).text);
     return NULL;
@@ -120,7 +120,7 @@ static bool are_positions(Keys keys) {
 
 static Datum *conform_keys(const Form *declared, Keys keys, const char *name, const Path *path) {
     bool is_open = declared->kind == TD_KIND_ANY;
-    if (!is_open && declared->kind < TD_KIND_TUPLE) return mismatch(declared, "a struct", path);
+    if (!is_open && !td_kind_is_tree(declared->kind)) return mismatch(declared, "a struct", path);
     if (path->depth >= DATUM_MAX_DEPTH) {
         td_fail("`%s` is nested more than %d deep", path_text(path).text, DATUM_MAX_DEPTH);
         return NULL;
@@ -151,7 +151,7 @@ static Datum *conform_struct(const Form *declared, const Datum *datum, const Pat
 static Datum *conform_sequence(const Form *declared, const Datum *datum, const Path *path) {
     bool is_open = declared->kind == TD_KIND_ANY;
     bool fits =
-        declared->kind >= TD_KIND_TUPLE && (declared->count < 0 || declared->count == datum->count);
+        td_kind_is_tree(declared->kind) && (declared->count < 0 || declared->count == datum->count);
     if (!is_open && !fits) return mismatch(declared, td_datum_type(datum).text, path);
     Datum *tree = td_datum_new(is_open ? datum->kind : (DatumKind)declared->kind, NULL);
     for (int i = 0; tree && i < datum->count; i++) {

@@ -65,7 +65,7 @@ static bool check_home(const Frame *f, const Form *form, const Datum *home, cons
                td_fail("`%s` has %s where it must receive %s", name, td_datum_type(home).text,
                        td_tensor_type(&t).text);
     }
-    bool are_trees = form->kind >= TD_KIND_TUPLE && home->kind >= DATUM_TUPLE;
+    bool are_trees = td_kind_is_tree(form->kind) && td_kind_is_tree((int)home->kind);
     bool fits = (are_trees || form->kind == (int)home->kind) && form->count == home->count;
     for (int i = 0; fits && i < form->count; i++) {
         const Datum *child = home_of(form, home, i);

@@ -38,7 +38,7 @@ static bool same_name(const Link *link, const char *name) {
 
 static bool match_value(Matcher *m, const Form *form, const Datum *datum) {
     if ((int)datum->kind != form->kind) {
-        bool stands_in = form->is_declared && form->kind >= TD_KIND_TUPLE &&
+        bool stands_in = form->is_declared && td_kind_is_tree(form->kind) &&
                          (datum->kind == DATUM_TUPLE ||
                           (datum->kind == DATUM_LIST && form->kind == TD_KIND_TUPLE));
         if (!stands_in) return false;
@@ -77,12 +77,4 @@ bool td_number_fits(const Datum *number, DType dtype) {
     if (from == DT_F64 || dtype == DT_BOOL) return false;
     Scalar value = td_element_load(from, number->tensor.data, 0);
     return td_element_convert(value, from, dtype).i == value.i && (value.i >= 0 || dtype != DT_U64);
-}
-
-bool td_compiled_accepts(const Description *description, td_value *const *arguments, int count) {
-    for (int i = 0; i < description->parameter_count; i++) {
-        bool is_given = arguments && i < count && arguments[i];
-        if (is_given != (td_parameter(description, i)->given != 0)) return false;
-    }
-    return true;
 }

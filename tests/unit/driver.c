@@ -56,7 +56,7 @@ Test(driver, specialised_code_refuses_other_sizes_and_types) {
     cr_assert(strstr(td_last_error(), "fixed at 4"));
     x.tensor.dtype = DT_I32;
     cr_assert_eq(call(&x, NULL), -1);
-    cr_assert(strstr(td_last_error(), "not of the type"));
+    cr_assert(strstr(td_last_error(), "`x` must be f32[N], but this is"));
 }
 
 Test(driver, inout_writes_the_hosts_memory_and_may_not_overlap) {
