@@ -41,29 +41,50 @@ bool value_varies_with(Compiler *c, const Value *value, const Instr *nest) {
     return bits_of(&d, value);
 }
 
-static bool find_nests(const Instr *nest, Contraction *found) {
-    const Instr *last = NULL;
-    for (; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
-        if (last && index_inside(nest_extent(nest), found->maps[0])) return false;
-        last = found->maps[found->map_count++] = nest;
-    }
-    if (found->map_count < 2) return false;
-    found->element = last->blocks[0]->yields.items[0];
-    nest = block_only_nest(last->blocks[0]);
-    if (!nest || nest->combines.count != 1 || found->element->type.rank) return false;
+// Fills in the reductions from `nest` inwards, and their term.
+static bool find_sums(const Instr *nest, Contraction *found) {
+    if (!nest || nest->kind != IR_NEST || nest->combines.count != 1) return false;
     Combine how = nest->combines.items[0];
     if (how != COMBINE_SUM && how != COMBINE_MIN && how != COMBINE_MAX) return false;
     found->total = nest->results.items[0];
+    const Block *body = NULL;
     for (; nest; nest = nest_inner(nest)) {
-        bool has_room = found->map_count + found->sum_count < MAX_RANK;
-        if (!has_room || !nest_is(nest, how) || index_inside(nest_extent(nest), found->maps[0]))
-            return false;
-        last = found->sums[found->sum_count++] = nest;
+        if (found->map_count + found->sum_count == MAX_RANK || !nest_is(nest, how)) return false;
+        found->sums[found->sum_count++] = nest;
+        body = nest->blocks[0];
     }
-    VEC_EACH (instr, last->blocks[0]->instrs)
+    VEC_EACH (instr, body->instrs)
         if (!instr_is_light(instr)) return false;
-    found->term = last->blocks[0]->yields.items[0];
+    found->term = body->yields.items[0];
     return dtype_bytes(found->term->type.dtype) >= 4;
+}
+
+static bool is_box(const Contraction *found, const Instr *root) {
+    for (int i = 0; i < found->map_count; i++)
+        if (instr_contains(root, found->maps[i]->parent) &&
+            index_inside(nest_extent(found->maps[i]), root))
+            return false;
+    for (int i = 0; i < found->sum_count; i++)
+        if (index_inside(nest_extent(found->sums[i]), root)) return false;
+    return !(root->traits & ~MAY_MISBEHAVE);
+}
+
+static bool find_nests(const Instr *nest, Contraction *found) {
+    for (; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest))
+        found->maps[found->map_count++] = nest;
+    if (found->map_count < 2) return false;
+    const Block *body = found->maps[found->map_count - 1]->blocks[0];
+    found->element = body->yields.items[0];
+    return !found->element->type.rank && find_sums(block_only_nest(body), found) &&
+           is_box(found, found->maps[0]);
+}
+
+static Dependence find_dependence(Compiler *c, const Contraction *found) {
+    Dependence d = {.c = c};
+    for (int i = 0; i < found->map_count; i++)
+        set_bits(&d, nest_axis(found->maps[i]), (uintptr_t)1 << i);
+    spread(&d, found->maps[0]->blocks[0]);
+    return d;
 }
 
 static bool claim(Value **side, Value *value) {
@@ -71,18 +92,30 @@ static bool claim(Value **side, Value *value) {
     return *side == value;
 }
 
+// The bits of the M and the N axes.
+typedef struct {
+    const Dependence *d;
+    uintptr_t m, n;
+    int cycles;
+} Split;
+
 // Walks down from the term to the values that depend on one group only.
-static bool find_operands(const Dependence *d, Contraction *found, Value *value, int *cycles) {
+static bool find_operands(Split *split, Contraction *found, Value *value) {
     if (value->type.dtype != found->term->type.dtype) return false;
     if (value_def(value, IR_CONST)) return true;
-    uintptr_t bits = bits_of(d, value), m_bits = ((uintptr_t)1 << found->m_count) - 1;
-    if (!(bits & m_bits)) return bits && claim(&found->right, value);
-    if (!(bits & ~m_bits)) return claim(&found->left, value);
+    uintptr_t bits = bits_of(split->d, value);
+    if (!(bits & split->m)) return bits & split->n && claim(&found->right, value);
+    if (!(bits & split->n)) return claim(&found->left, value);
     if (!value_def(value, IR_OP)) return false;
-    *cycles += op_info[value->def->op].cost;
+    split->cycles += op_info[value->def->op].cost;
     VEC_EACH (operand, value->def->operands)
-        if (*cycles > MOST_TERM_CYCLES || !find_operands(d, found, operand, cycles)) return false;
+        if (split->cycles > MOST_TERM_CYCLES || !find_operands(split, found, operand)) return false;
     return true;
+}
+
+static bool splits(Split split, Contraction *found) {
+    found->left = found->right = NULL;
+    return find_operands(&split, found, found->term) && found->left && found->right;
 }
 
 static double group_size(const Instr *const *nests, int count) {
@@ -91,28 +124,69 @@ static double group_size(const Instr *const *nests, int count) {
     return size;
 }
 
-static bool is_worth_tiles(Contraction *found) {
-    found->m = group_size(found->maps, found->m_count);
-    found->n = group_size(found->maps + found->m_count, found->map_count - found->m_count);
+static bool is_worth_tiles(Contraction *found, double m, double n) {
+    found->m = m;
+    found->n = n;
     found->k = group_size(found->sums, found->sum_count);
-    return found->m >= FEWEST_ROWS && found->n >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
-           found->m * found->n * found->k >= LEAST_WORK;
+    return m >= FEWEST_ROWS && n >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
+           m * n * found->k >= LEAST_WORK;
 }
 
 bool contraction_match(Compiler *c, const Instr *nest, Contraction *found) {
     *found = (Contraction){0};
-    if (nest->kind != IR_NEST || nest->traits & ~MAY_MISBEHAVE || !find_nests(nest, found))
-        return false;
-    Dependence d = {.c = c};
-    for (int i = 0; i < found->map_count; i++)
-        set_bits(&d, nest_axis(found->maps[i]), (uintptr_t)1 << i);
-    spread(&d, nest->blocks[0]);
-    for (found->m_count = 1; found->m_count < found->map_count; found->m_count++) {
-        int cycles = 0;
-        found->left = found->right = NULL;
-        if (find_operands(&d, found, found->term, &cycles) && found->left && found->right)
-            return is_worth_tiles(found);
+    if (nest->kind != IR_NEST || !find_nests(nest, found)) return false;
+    Dependence d = find_dependence(c, found);
+    for (int count = 1; count < found->map_count; count++) {
+        uintptr_t m = ((uintptr_t)1 << count) - 1;
+        if (!splits((Split){&d, m, ~m, 0}, found)) continue;
+        found->m_count = count;
+        return is_worth_tiles(found, group_size(found->maps, count),
+                              group_size(found->maps + count, found->map_count - count));
     }
+    return false;
+}
+
+// Lists the nests that enclose `instr` with nothing else between, outermost first.
+static void find_enclosing(const Instr *instr, Contraction *found) {
+    enum { DEEPEST = 8 };
+    int count = 0;
+    for (const Instr *nest = instr->parent->owner; nest && nest->kind == IR_NEST && count < DEEPEST;
+         nest = nest->parent->owner)
+        count++;
+    found->map_count = count;
+    for (const Instr *nest = instr->parent->owner; count; nest = nest->parent->owner)
+        found->maps[--count] = nest;
+}
+
+// Sorts the axes by which of the two operands depend on them.
+static bool sort_axes(Compiler *c, const Dependence *d, BuriedContraction *found) {
+    Contraction *inner = &found->inner;
+    uintptr_t left = bits_of(d, inner->left), right = bits_of(d, inner->right);
+    double sizes[] = {1, 1};
+    for (int i = 0; i < inner->map_count; i++) {
+        Instr *nest = (Instr *)inner->maps[i];
+        bool in_left = left >> i & 1, in_right = right >> i & 1;
+        if (in_left != in_right) {
+            if (!found->root) found->root = nest;
+            VEC_PUSH(c, found->groups[in_right], nest);
+            sizes[in_right] *= nest_steps(nest);
+        } else if (in_left && found->root) {
+            VEC_PUSH(c, found->batch, nest);
+        }
+    }
+    return found->root && is_worth_tiles(inner, sizes[0], sizes[1]) && is_box(inner, found->root);
+}
+
+bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {
+    *found = (BuriedContraction){0};
+    Contraction *inner = &found->inner;
+    find_enclosing(sum, inner);
+    if (inner->map_count < 2 || !find_sums(sum, inner)) return false;
+    Dependence d = find_dependence(c, inner);
+    uintptr_t used = bits_of(&d, inner->total), n = (uintptr_t)1 << (inner->map_count - 1);
+    while (n && !(used & n)) n >>= 1;
+    for (uintptr_t m = n >> 1; m; m >>= 1)
+        if (splits((Split){&d, m, n, 0}, inner)) return sort_axes(c, &d, found);
     return false;
 }
 

@@ -22,6 +22,16 @@ bool contraction_match(Compiler *c, const Instr *nest, Contraction *found);
 // Whether that is true of `instr` or of a nest inside it.
 bool contraction_within(Compiler *c, const Instr *instr);
 
+// A reduction that would be a contraction if the nests around it were maps, in order and alone.
+typedef struct {
+    Contraction inner; // Its `maps` are all the nests around it.
+    const Instr *root; // The outermost M or N axis.
+    InstrList batch;   // Those inside `root`.
+    InstrList groups[2];
+} BuriedContraction;
+
+bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found);
+
 // An operand as a matrix in memory: the strides along its own group and along K. One of them is 1.
 typedef struct {
     const Index *own, *k;

@@ -249,29 +249,39 @@ bool index_mentions(const Index *x, const Value *value) {
     return false;
 }
 
-static const Index *rewrite_atom(Algebra *a, const Atom *atom, IndexReplacer replace, void *data) {
-    if (atom->kind == ATOM_VALUE) {
-        const Index *with = replace(data, atom->value);
-        return with ? with : index_of_atom(a, atom);
-    }
-    const Index *left = index_rewrite(a, atom->left, replace, data);
-    const Index *right = index_rewrite(a, atom->right, replace, data);
-    if (left == atom->left && right == atom->right) return index_of_atom(a, atom);
-    return index_apply(a, atom->kind, left, right);
-}
-
-const Index *index_rewrite(Algebra *a, const Index *x, IndexReplacer replace, void *data) {
+const Index *index_rewrite_atoms(Algebra *a, const Index *x, AtomReplacer replace, void *data) {
     if (index_is_const(x)) return x;
     const Index *sum = NULL;
-    for (int t = 0; t < x->term_count; t++) {
-        const Term *term = &x->terms[t];
-        const Index *product = rewrite_atom(a, term->atoms[0], replace, data);
-        for (int i = 1; i < term->degree; i++)
-            product = index_mul(a, product, rewrite_atom(a, term->atoms[i], replace, data));
+    for (const Term *term = x->terms; term != x->terms + x->term_count; term++) {
+        const Index *product = NULL;
+        for (int i = 0; i < term->degree; i++) {
+            const Index *factor = replace(data, term->atoms[i]);
+            if (!factor) factor = index_of_atom(a, term->atoms[i]);
+            product = product ? index_mul(a, product, factor) : factor;
+        }
         sum = sum ? add_scaled(a, sum, product, term->coefficient)
                   : index_scale(a, product, term->coefficient);
     }
     return x->constant ? index_offset(a, sum, x->constant) : sum;
+}
+
+typedef struct {
+    Algebra *a;
+    IndexReplacer replace;
+    void *data;
+} ValueRewrite;
+
+static const Index *rewrite_values_in(void *data, const Atom *atom) {
+    const ValueRewrite *v = data;
+    if (atom->kind == ATOM_VALUE) return v->replace(v->data, atom->value);
+    const Index *left = index_rewrite_atoms(v->a, atom->left, rewrite_values_in, data);
+    const Index *right = index_rewrite_atoms(v->a, atom->right, rewrite_values_in, data);
+    return left == atom->left && right == atom->right ? NULL
+                                                      : index_apply(v->a, atom->kind, left, right);
+}
+
+const Index *index_rewrite(Algebra *a, const Index *x, IndexReplacer replace, void *data) {
+    return index_rewrite_atoms(a, x, rewrite_values_in, &(ValueRewrite){a, replace, data});
 }
 
 typedef struct {

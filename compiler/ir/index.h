@@ -71,6 +71,13 @@ typedef const Index *(*IndexReplacer)(void *data, Value *value);
 const Index *index_rewrite(Algebra *a, const Index *x, IndexReplacer replace, void *data);
 const Index *index_substitute(Algebra *a, const Index *x, Value *value, const Index *with);
 
+// The same for the atoms of its terms, and not for those inside other atoms.
+typedef const Index *(*AtomReplacer)(void *data, const Atom *atom);
+const Index *index_rewrite_atoms(Algebra *a, const Index *x, AtomReplacer replace, void *data);
+
+// Settles each `%`, `min` and `max` that the facts decide. Each fact is `>= 0`.
+const Index *index_given(Algebra *a, const Index *x, IndexList facts);
+
 // How much `x` grows when `value` grows by one, or NULL if it is not linear in `value`.
 const Index *index_stride(Algebra *a, const Index *x, const Value *value);
 

@@ -170,6 +170,39 @@ const Index *index_apply(Algebra *a, AtomKind kind, const Index *left, const Ind
     return extreme(a, kind, left, right);
 }
 
+typedef struct {
+    Algebra *a;
+    IndexList facts;
+} Given;
+
+static bool is_at_most(const Given *given, const Index *x, const Index *y) {
+    return index_nonnegative_given(given->a, index_sub(given->a, y, x), given->facts);
+}
+
+static const Index *settle_atom(void *data, const Atom *atom) {
+    const Given *given = data;
+    Algebra *a = given->a;
+    if (atom->kind == ATOM_VALUE || atom->kind == ATOM_DIV || !is_bounded(index_of_atom(a, atom)))
+        return NULL;
+    const Index *x = index_given(a, atom->left, given->facts),
+                *y = index_given(a, atom->right, given->facts);
+    if (atom->kind == ATOM_MOD) {
+        for (int64_t wraps = 0; wraps < 2; wraps++) {
+            const Index *rest = index_sub(a, x, index_scale(a, y, wraps));
+            if (is_at_most(given, index_const(a, 0), rest) &&
+                is_at_most(given, index_offset(a, rest, 1), y))
+                return rest;
+        }
+        return NULL;
+    }
+    if (is_at_most(given, x, y)) return atom->kind == ATOM_MIN ? x : y;
+    return is_at_most(given, y, x) ? atom->kind == ATOM_MIN ? y : x : NULL;
+}
+
+const Index *index_given(Algebra *a, const Index *x, IndexList facts) {
+    return index_is_polynomial(x) ? x : index_rewrite_atoms(a, x, settle_atom, &(Given){a, facts});
+}
+
 static int count_divisions(const Index *x) {
     int count = 0;
     for (int t = 0; t < x->term_count; t++)
@@ -181,24 +214,12 @@ static int count_divisions(const Index *x) {
     return count;
 }
 
-// Writes each p % q as p - q * (p // q).
-static const Index *expand_remainders(Algebra *a, const Index *x) {
-    const Index *sum = index_const(a, x->constant);
-    for (int t = 0; t < x->term_count; t++) {
-        const Index *product = index_const(a, x->terms[t].coefficient);
-        for (int i = 0; i < x->terms[t].degree; i++) {
-            const Atom *atom = x->terms[t].atoms[i];
-            const Index *factor = index_of_atom(a, atom);
-            if (atom->kind == ATOM_MOD) {
-                const Index *whole = index_div(a, atom->left, atom->right);
-                factor = index_sub(a, expand_remainders(a, atom->left),
-                                   index_mul(a, whole, atom->right));
-            }
-            product = index_mul(a, product, factor);
-        }
-        sum = index_add(a, sum, product);
-    }
-    return sum;
+// Writes p % q as p - q * (p // q).
+static const Index *expand_remainder(void *algebra, const Atom *atom) {
+    Algebra *a = algebra;
+    if (atom->kind != ATOM_MOD) return NULL;
+    const Index *whole = index_mul(a, index_div(a, atom->left, atom->right), atom->right);
+    return index_sub(a, index_rewrite_atoms(a, atom->left, expand_remainder, a), whole);
 }
 
 const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Index *const *sizes,
@@ -208,6 +229,6 @@ const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Ind
         position = index_add(a, index_mul(a, position, sizes[axis]), subscripts[axis]);
     int divisions = count_divisions(position);
     if (divisions < 2) return position;
-    const Index *expanded = expand_remainders(a, position);
+    const Index *expanded = index_rewrite_atoms(a, position, expand_remainder, a);
     return count_divisions(expanded) < divisions ? expanded : position;
 }

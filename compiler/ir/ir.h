@@ -59,8 +59,8 @@ typedef struct {
     X(SAME_TEXT, "same_text") /* Whether two strings are equal. */                                 \
     X(LOAD, "load")           /* The sizes, then the tensor, under key `text` in operands[0]. */   \
     X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
-    X(PHILOX, "philox") /* The u32 philox_word of the u64 operands, at indices[0]. */ \
-    X(CALL, "call") /* Calls the RuntimeEffect named `text`, in program order. */ \
+    X(PHILOX, "philox")       /* The u32 philox_word of the u64 operands, at indices[0]. */        \
+    X(CALL, "call")           /* Calls the RuntimeEffect named `text`, in program order. */        \
     X(EXISTS, "exists")       /* Whether the path operands[0] exists. */
 
 #define INSTR_AS_ENUM(tag, name) IR_##tag,
@@ -144,6 +144,7 @@ static inline int value_slot(const Function *f, const Value *value) {
 static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->params.items[0]; }
 static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
+static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
 static inline bool combine_scans(Combine how) { return how >= COMBINE_CUMSUM; }
 static inline bool combine_reduces(Combine how) {
     return !combine_collects(how) && !combine_scans(how);

@@ -1,5 +1,6 @@
 #include "ir/rewrite.h"
 
+#include "ir/nest.h"
 #include "ir/prune.h"
 
 static Value **binding(const Rewriter *r, const Value *old) {
@@ -87,18 +88,24 @@ ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old) {
     return nest->stays || is_row(old) ? ir_end_nest_here(&r->b, nest) : ir_end_nest(&r->b, nest);
 }
 
+static ValueList copy_yielding(Rewriter *r, const Block *block) {
+    rewrite_block(r, block);
+    return rewrite_values(r, block->yields);
+}
+
 static void copy_nest(Rewriter *r, const Instr *old) {
+    if (old->results.count && nest_all(old, combine_folds) &&
+        index_is(rewrite_index(r, nest_extent(old)), 1)) {
+        rewrite_bind_axis(r, old, index_const(r->b.algebra, 0));
+        rewrite_bind_all(r, old->results, copy_yielding(r, old->blocks[0]));
+        return;
+    }
     Instr *nest = rewrite_open_nest(r, old);
     const Block *body = old->blocks[0];
     rewrite_block(r, body);
     for (int i = 0; i < body->yields.count; i++)
         rewrite_yield(r, nest, old, i, rewrite_value(r, body->yields.items[i]));
     rewrite_bind_all(r, old->results, rewrite_close_nest(r, nest, old));
-}
-
-static ValueList copy_yielding(Rewriter *r, const Block *block) {
-    rewrite_block(r, block);
-    return rewrite_values(r, block->yields);
 }
 
 static void copy_if(Rewriter *r, const Instr *old) {
@@ -156,14 +163,24 @@ static Value *copy_load(Rewriter *r, const Instr *old, Value *path) {
 
 static void copy_call(Rewriter *r, const Instr *old, ValueList operands) {
     Type *types = NEW_ARRAY(r->b.c, Type, old->results.count);
-    for (int i = 0; i < old->results.count; i++) types[i] = rewrite_type(r, old->results.items[i]->type);
-    rewrite_bind_all(r, old->results, ir_call(&r->b, old->text, operands, types, old->results.count));
+    for (int i = 0; i < old->results.count; i++)
+        types[i] = rewrite_type(r, old->results.items[i]->type);
+    rewrite_bind_all(r, old->results,
+                     ir_call(&r->b, old->text, operands, types, old->results.count));
 }
 
 static Value *keep_rounding(const Rewriter *r, const Instr *old, Value *value) {
     bool may_fuse = value_op(value, OP_MUL) || value_def(value, IR_NARROW);
     if (may_fuse && (old->flag || r->duplicating)) value->def->flag = true;
     return value;
+}
+
+static Value *copy_read(Rewriter *r, Value *tensor, const Index **subscripts) {
+    const Block *block = r->b.block;
+    for (int axis = 0; block->owner && block->owner->kind == IR_IF && axis < tensor->type.rank;
+         axis++)
+        subscripts[axis] = index_given(r->b.algebra, subscripts[axis], block->facts);
+    return ir_read(&r->b, tensor, subscripts);
 }
 
 static ValueList after_first(ValueList values) {
@@ -185,7 +202,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_OP: return keep_rounding(r, old, ir_op(b, old->op, in.items));
     case IR_CAST: return ir_cast(b, in.items[0], t);
     case IR_NARROW: return keep_rounding(r, old, ir_narrow(b, in.items[0], t));
-    case IR_READ: return ir_read(b, in.items[0], at);
+    case IR_READ: return copy_read(r, in.items[0], at);
     case IR_UPDATE: return copy_update(r, old, in.items[0]);
     case IR_WRITE: ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag); break;
     case IR_ARGSORT: return ir_argsort(b, in.items[0], old->flag);

@@ -149,8 +149,8 @@ typedef struct {
     const Plan *plan;
     int widest, narrowest_access; // In bytes.
     int accumulators;
-    bool has_long_chains;   // Of steps that wait for one another.
-    double straight_cycles; // Of its code, with each inner loop counted once.
+    bool has_long_chains; // Of steps that wait for one another.
+
 } Survey;
 
 static void survey_type(Survey *s, DType t, bool in_memory) {
@@ -172,7 +172,7 @@ static void survey_block(Survey *s, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             survey_block(s, instr->blocks[side]);
-        if (!instr->blocks[0]) s->straight_cycles += instr_cycles(instr);
+
         if (instr->kind == IR_NEST) survey_results(s, instr);
         s->has_long_chains |= instr->kind == IR_PHILOX;
         if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
@@ -252,11 +252,25 @@ static double lane_block_cycles(const Survey *s, const Block *block) {
     return cycles;
 }
 
+// The cycles of the code, with each inner loop counted once.
+static double straight_cycles(const Survey *s, const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs) {
+        if (!instr->blocks[0]) cycles += lane_cycles(s, instr);
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            cycles += straight_cycles(s, instr->blocks[side]);
+        VEC_EACH (result, instr->results)
+            if (result->type.rank == 1) cycles += store_cycles(s, result);
+    }
+    return cycles;
+}
+
 // Several vectors a step hide latency, until registers run out or the code takes long to compile.
 static int choose_unroll(const Survey *s) {
     enum { TINY_BODY = 20, LARGE_BODY = 160 };
-    bool is_wide = s->straight_cycles <= TINY_BODY || s->has_long_chains;
-    int unroll = is_wide ? 4 : s->straight_cycles <= LARGE_BODY ? 2 : 1;
+    double cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0]);
+    bool is_wide = cycles <= TINY_BODY || s->has_long_chains;
+    int unroll = is_wide ? 4 : cycles <= LARGE_BODY ? 2 : 1;
     while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
     // Folding the vectors of a reduction must not cost more than they save.
     int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;

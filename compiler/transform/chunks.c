@@ -33,22 +33,32 @@ ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
     return partials;
 }
 
+void chunks_yield(Builder *b, const Chunks *chunks, const Instr *old, ValueList partials) {
+    for (int i = 0; i < partials.count; i++) {
+        if (i < old->combines.count && combine_collects(old->combines.items[i]))
+            ir_yield_piece(b, chunks->nest, partials.items[i], chunks->rows, chunks->total);
+        else
+            ir_yield(b, chunks->nest, partials.items[i], COMBINE_STACK);
+    }
+}
+
 // The position that the winning chunk found. With no chunks at all, that is 0.
-static Value *winning_position(Builder *b, Value *positions, Value *winner, const Index *column) {
+static Value *winning_position(Builder *b, Value *positions, Value *winner, const Index **at) {
     Instr *branch =
         ir_begin_if(b, ir_nonnegative(b, index_offset(b->algebra, positions->type.sizes[0], -1)));
-    Value *found =
-        ir_read(b, positions, (const Index *[]){ir_as_index(b->algebra, winner), column});
+    at[0] = ir_as_index(b->algebra, winner);
+    Value *found = ir_read(b, positions, at);
     return ir_end_if(b, branch, VALUES(b->c, found), VALUES(b->c, ir_int(b, DT_I64, 0))).items[0];
 }
 
-void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Index *column) {
+void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid *columns) {
     Builder *b = &r->b;
     int first = 0, extreme = old->combines.count, next = 0;
     while (!combine_reduces(old->combines.items[first])) first++;
     rewrite_locate(r, old);
     Instr *nest = ir_begin_nest(b, partials.items[first]->type.sizes[0], "chunk");
-    const Index *at[] = {index_var(b->algebra, nest_axis(nest)), column};
+    const Index *at[MAX_RANK + 1] = {index_var(b->algebra, nest_axis(nest))};
+    for (int axis = 0; axis < columns->rank; axis++) at[axis + 1] = columns->axes[axis];
     for (int i = first; i < old->combines.count; i++) {
         Combine how = old->combines.items[i];
         if (combine_reduces(how))
@@ -60,7 +70,7 @@ void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Inde
         if (!combine_reduces(old->combines.items[i])) continue;
         Value *total = totals.items[next++];
         if (is_position(old->combines.items[i]))
-            total = winning_position(b, partials.items[i], total, column);
+            total = winning_position(b, partials.items[i], total, at);
         rewrite_bind(r, old->results.items[i], total);
     }
 }

@@ -19,7 +19,11 @@ Chunks chunks_begin(Builder *b, const Index *total, const Index *rows);
 ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old);
 
 // Binds the old nest's reduced results. `partials` are tensors of the values above, whose first
-// axis is the chunk; `column` is their second subscript, or NULL.
-void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Index *column);
+// axis is the chunk; `columns` has their other subscripts.
+void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid *columns);
+
+// Yields the partial values of the old nest's results from the chunk. Whatever it collects is
+// joined.
+void chunks_yield(Builder *b, const Chunks *chunks, const Instr *old, ValueList partials);
 
 #endif

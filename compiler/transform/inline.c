@@ -13,7 +13,8 @@
 #include <math.h>
 
 enum {
-    STORE_CYCLES = 7,    // What it costs to put a vector through memory, beside loading it.
+    STORE_CYCLES = 7,          // What it costs to put a vector through memory, beside loading it.
+    CACHED_ELEMENTS = 1 << 20, // Beyond this it costs twice as much.
     SERIAL_CYCLES = 4,   // The most that may move into a loop that has neither lanes nor threads.
     MOST_COPIED = 400,   // Instructions, over all the copies of one producer.
     LARGEST_NEST = 1500, // Instructions.
@@ -101,6 +102,18 @@ static bool keeps_order(const Inliner *in, const Instr *root) {
     return !instr_any(root, looks_elsewhere, &own);
 }
 
+// Conditions on indices mostly leave the loop.
+static double cycles_of(const Instr *instr) {
+    if (instr->kind == IR_IF && instr_is_light(instr)) {
+        double sides[] = {0, 0};
+        for (int side = 0; side < 2; side++)
+            VEC_EACH (inner, instr->blocks[side]->instrs) sides[side] += cycles_of(inner);
+        return 1 + fmax(sides[0], sides[1]);
+    }
+    bool joins_bounds = instr->kind == IR_OP && value_def(VEC_LAST(instr->operands), IR_NONNEG);
+    return instr->kind == IR_NONNEG || joins_bounds ? 0.25 : instr_cycles(instr);
+}
+
 // False if a row shares work among its elements: merging is for that.
 static bool describe(const Inliner *in, const Instr *root, Element *element) {
     *element = (Element){.is_view = true, .is_light = true};
@@ -116,7 +129,7 @@ static bool describe(const Inliner *in, const Instr *root, Element *element) {
             if (instr == inner) continue;
             bool is_light = instr_is_light(instr);
             if (!is_light && !is_last) return false;
-            element->cycles += instr_cycles(instr);
+            element->cycles += cycles_of(instr);
             element->is_light &= is_light;
             element->is_view &= !computes(instr) && (reads += instr->kind == IR_READ) <= 1;
         }
@@ -240,7 +253,8 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (in->level < INLINE_COPIES || sites->copies * size > MOST_COPIED) return false;
     // Copies of a reduction could add in different orders.
     if (!element.is_light) return false;
-    return element.cycles * (sites->elements - stored) <= STORE_CYCLES * stored + sites->elements;
+    double store_cycles = stored > CACHED_ELEMENTS ? 2 * STORE_CYCLES : STORE_CYCLES;
+    return element.cycles * (sites->elements - stored) <= store_cycles * stored + sites->elements;
 }
 
 static void decide(Inliner *in, const Instr *nest) {

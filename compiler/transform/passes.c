@@ -20,6 +20,16 @@ static Function *inline_light(const Function *f) { return inline_fully(f, INLINE
 static Function *inline_once(const Function *f) { return inline_fully(f, INLINE_ONCE); }
 static Function *inline_copies(const Function *f) { return inline_fully(f, INLINE_COPIES); }
 
+// An operand may hold the next one, as the layers of a network do.
+static Function *isolate_fully(const Function *f) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *isolated = isolate_contractions(f);
+        if (isolated == f) break;
+        f = inline_light(isolated);
+    }
+    return (Function *)f;
+}
+
 static Function *merge_fully(const Function *f) {
     for (int round = 0; round < MOST_ROUNDS; round++) {
         const Function *merged = merge_nests(f);
@@ -34,6 +44,7 @@ const Pass transform_passes[] = {
     {"inline views", inline_views},
     {"share", share_nests},
     {"inline element-wise", inline_light},
+    {"isolate contractions", isolate_fully},
     {"unroll components", unroll_components},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},
@@ -41,10 +52,13 @@ const Pass transform_passes[] = {
     {"recompute", inline_copies},
     {"merge", merge_fully},
     {"stage updates", stage_updates},
+    {"split long sums", split_long_sums},
+    {"merge bands", merge_bands},
     {"tile contractions", tile_contractions},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
+    {"peel borders", peel_borders},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
     {"tile transposes", tile_transposes},

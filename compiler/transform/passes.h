@@ -15,6 +15,10 @@ typedef enum {
 Function *hoist_checks(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
 Function *share_nests(const Function *f);
+Function *isolate_contractions(const Function *f);
+Function *split_long_sums(const Function *f);
+Function *merge_bands(const Function *f);
+Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);
 Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);

@@ -12,6 +12,7 @@ enum {
     BAND_ROWS = 32,        // About as many streams as a prefetcher follows.
     BAND_ELEMENTS = 16384, // Narrow tensors get more rows.
     CACHED_ELEMENTS = 1 << 16,
+    SHARED_TERMS = 2048,
 };
 
 typedef struct {
@@ -64,42 +65,84 @@ static bool is_column_reduction(const void *algebra, const Instr *columns) {
            !reuses_columns(walk.algebra->c, columns);
 }
 
-static ValueList reduce_bands(Rewriter *r, const Instr *columns, const Instr *reduction) {
-    Builder *b = &r->b;
-    const Index *rows = index_const(b->algebra, band_steps(columns, reduction));
-    Chunks bands = chunks_begin(b, rewrite_index(r, nest_extent(reduction)), rows);
-    Instr *across = rewrite_open_nest(r, columns);
-    VEC_EACH (instr, columns->blocks[0]->instrs) {
-        if (instr == reduction) break;
-        rewrite_instr(r, instr);
+// Opens the maps from `root` down to the reduction, with what precedes it in each.
+static Grid open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
+    Grid grid = {0};
+    for (const Instr *old = root; old != reduction; grid.rank++) {
+        const Block *body = old->blocks[0];
+        grid.nests[grid.rank] = rewrite_open_nest(r, old);
+        grid.axes[grid.rank] = index_var(r->b.algebra, nest_axis(grid.nests[grid.rank]));
+        old = block_only_nest(body);
+        for (int i = 0; body->instrs.items[i] != old; i++) rewrite_instr(r, body->instrs.items[i]);
     }
+    return grid;
+}
+
+static ValueList reduce_bands(Rewriter *r, const Instr *root, const Instr *reduction,
+                              int64_t steps) {
+    Builder *b = &r->b;
+    Chunks bands =
+        chunks_begin(b, rewrite_index(r, nest_extent(reduction)), index_const(b->algebra, steps));
+    Grid grid = open_maps(r, root, reduction);
     ValueList partials = chunks_reduce(r, &bands, reduction);
-    VEC_EACH (partial, partials) ir_yield(b, across, partial, COMBINE_STACK);
-    partials = ir_end_nest_here(b, across);
+    for (int axis = grid.rank - 1; axis >= 0; axis--) {
+        VEC_EACH (partial, partials) ir_yield(b, grid.nests[axis], partial, COMBINE_STACK);
+        partials = ir_end_nest_here(b, grid.nests[axis]);
+    }
     VEC_EACH (row, partials) ir_yield(b, bands.nest, row, COMBINE_STACK);
     return ir_end_nest(b, bands.nest);
 }
 
-static void split(Rewriter *r, const Instr *columns) {
-    const Block *body = columns->blocks[0];
-    const Instr *reduction = block_only_nest(body);
-    ValueList partials = reduce_bands(r, columns, reduction);
-    Instr *across = rewrite_open_nest(r, columns);
-    VEC_EACH (instr, body->instrs) {
-        if (instr == reduction)
-            chunks_finish(r, reduction, partials, index_var(r->b.algebra, nest_axis(across)));
-        else
-            rewrite_instr(r, instr);
+static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_t steps) {
+    ValueList partials = reduce_bands(r, root, reduction, steps);
+    Grid grid = open_maps(r, root, reduction);
+    chunks_finish(r, reduction, partials, &grid);
+    bool is_after = false;
+    VEC_EACH (instr, reduction->parent->instrs) {
+        if (is_after) rewrite_instr(r, instr);
+        is_after |= instr == reduction;
     }
-    rewrite_yield(r, across, columns, 0, rewrite_value(r, body->yields.items[0]));
-    rewrite_bind_all(r, columns->results, rewrite_close_nest(r, across, columns));
+    Value *part = rewrite_value(r, reduction->parent->yields.items[0]);
+    for (const Instr *old = reduction; grid.rank--;) {
+        old = old->parent->owner;
+        ir_yield(&r->b, grid.nests[grid.rank], part, COMBINE_STACK);
+        part = rewrite_close_nest(r, grid.nests[grid.rank], old).items[0];
+    }
+    rewrite_bind(r, root->results.items[0], part);
+}
+
+static void split_in_bands(Rewriter *r, const Instr *columns) {
+    const Instr *reduction = block_only_nest(columns->blocks[0]);
+    split(r, columns, reduction, band_steps(columns, reduction));
+}
+
+// A contraction with a small result has too few tiles for threads, so they share its terms instead.
+static bool is_long_sum(const void *compiler, const Instr *nest) {
+    enum { SMALL_RESULT = 1 << 15 };
+    Contraction found;
+    if (nest->parent->owner && nest->parent->owner->kind == IR_NEST) return false;
+    return contraction_match((Compiler *)compiler, nest, &found) &&
+           found.m * found.n <= SMALL_RESULT && found.k >= 4 * SHARED_TERMS &&
+           nest_steps(found.sums[0]) >= 2 && instr_work_is_known(nest);
+}
+
+static void split_terms(Rewriter *r, const Instr *nest) {
+    Contraction found;
+    contraction_match(r->b.c, nest, &found);
+    split(r, nest, found.sums[0],
+          (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k));
+}
+
+Function *split_long_sums(const Function *f) {
+    return rewrite_where(f, is_long_sum, split_terms, f->algebra->c);
 }
 
 // The partial results of a known shape may be worth splitting again.
 Function *split_columns(const Function *f) {
     bool is_known = true;
     VEC_EACH (instr, f->body->instrs) is_known &= instr_work_is_known(instr);
-    const Function *once = rewrite_where(f, is_column_reduction, split, f->algebra);
-    return once == f || !is_known ? (Function *)once
-                                  : rewrite_where(once, is_column_reduction, split, f->algebra);
+    const Function *once = rewrite_where(f, is_column_reduction, split_in_bands, f->algebra);
+    return once == f || !is_known
+               ? (Function *)once
+               : rewrite_where(once, is_column_reduction, split_in_bands, f->algebra);
 }

@@ -37,15 +37,10 @@ static bool split(Rewriter *r, const Instr *old) {
     r->pass = &chunks; // What is inside a chunk is one thread's work.
     ValueList partials = chunks_reduce(r, &chunks, old);
     r->pass = NULL;
-    for (int i = 0; i < partials.count; i++) {
-        if (i < old->combines.count && combine_collects(old->combines.items[i]))
-            ir_yield_piece(b, chunks.nest, partials.items[i], chunks.rows, chunks.total);
-        else
-            ir_yield(b, chunks.nest, partials.items[i], COMBINE_STACK);
-    }
+    chunks_yield(b, &chunks, old, partials);
     partials = ir_end_nest(b, chunks.nest);
     rewrite_bind_all(r, old->results, partials);
-    chunks_finish(r, old, partials, NULL);
+    chunks_finish(r, old, partials, &(Grid){0});
     return true;
 }
 

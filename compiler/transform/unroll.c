@@ -56,13 +56,10 @@ Function *unroll_components(const Function *f) {
     return rewrite_where(f, is_component_axis, stack_components, f->algebra->c);
 }
 
-static bool is_plain_reduction(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
-
 // Its size once unrolled, or 0 if it is not to be.
 static int unrolled_size(const Instr *nest) {
     enum { MOST_STEPS = 7, LARGEST = 300 };
-    if (!is_short(nest, 1, MOST_STEPS) || !nest->results.count ||
-        !nest_all(nest, is_plain_reduction))
+    if (!is_short(nest, 1, MOST_STEPS) || !nest->results.count || !nest_all(nest, combine_folds))
         return 0;
     int size = 1;
     VEC_EACH (instr, nest->blocks[0]->instrs) {

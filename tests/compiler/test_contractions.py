@@ -75,3 +75,44 @@ def test_any_thread_count_gives_the_same_bits(td):
     for other in others:
         for x, y in zip(alone, other, strict=True):
             assert x.tobytes() == y.tobytes()
+
+
+# The body, over a[M, K], b[K, N] and c[N, N], and its reference.
+BURIED = {
+    "beside another": (
+        "(sum(a[i, k] * b[k, j] for k) + sum(a[i, k] * b[k, j] * 2 for k) for i, j)",
+        lambda a, b, c: 3 * a @ b,
+    ),
+    "mapped over rows": (
+        "(maximum(a[i] @ b, 0) @ c for i)",
+        lambda a, b, c: np.maximum(a @ b, 0) @ c,
+    ),
+    "under an argmax": ("(argmax(a[i] @ b) for i)", lambda a, b, c: (a @ b).argmax(1)),
+    "under a total": ("sum(abs(a @ b) > 9)", lambda a, b, c: (np.abs(a @ b) > 9).sum()),
+    "with a batch axis between": (
+        "(sum(a[i, k + h] * b[k + h, j] for k < K - 1) for i, h < 2, j)",
+        lambda a, b, c: np.stack([a[:, :-1] @ b[:-1], a[:, 1:] @ b[1:]], axis=1),
+    ),
+    "over the long axis": ("a.T @ a", lambda a, b, c: a.T @ a),
+}
+
+
+@MODES
+@pytest.mark.parametrize("name", BURIED)
+def test_contractions_inside_other_code(td, name, options):
+    body, reference = BURIED[name]
+    source = f"fn main(a: f32[M, K], b: f32[K, N], c: f32[N, N]) {{ {body} }}"
+    arguments = {"a": whole(8300, 19), "b": whole(19, 21), "c": whole(21, 21), "options": options}
+    expected = reference(*(arguments[name] for name in "abc"))
+    np.testing.assert_array_equal(td.run(source, **arguments), expected)
+    arguments["options"] = [*options, "--emit", "kernels"]
+    assert "product" in td.command("compile", source, **arguments).stdout
+
+
+@MODES
+def test_a_table_of_distances_is_never_stored(td, options):
+    source = (
+        "fn main(a: f32[M, K], b: f32[N, K]) { min(sum((a[:, none] - b) ** 2, axis=2), axis=1) }"
+    )
+    report = td.bench(source, a=whole(10_000, 16), b=whole(500, 16), options=options)
+    assert report["peak_bytes"] < 10_000 * 500 * 4 / 4

@@ -136,3 +136,27 @@ def test_equal_layers_compile_once(td):
         )
 
     assert routines(12) == routines(1)
+
+
+@MODES
+@pytest.mark.parametrize("size", [1, 2, 131, 200])
+def test_clamped_and_periodic_borders(td, size, options):
+    source = """
+        fn main(x: f32[N]) {
+          ((x[clip(i - 2, 0, N - 1)] - x[minimum(i + 1, N - 1)] for i < N),
+           (x[(i + 1) % N] - x[(i + N - 1) % N] + x[(i - 3) % N] for i < N))
+        }"""
+    x, i = np.float32(RNG.integers(-99, 99, size)), np.arange(size)
+    clamped, periodic = td.run(source, x=x, options=options)
+    np.testing.assert_array_equal(clamped, x.take(i - 2, mode="clip") - x.take(i + 1, mode="clip"))
+    np.testing.assert_array_equal(periodic, np.roll(x, -1) - np.roll(x, 1) + np.roll(x, 3))
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64])
+def test_tiled_transposes(td, dtype, options):
+    source = "fn main(x: T[A, B, C]) { (transpose(x, [2, 1, 0]), x.T, x[:, 0].T + x[:, 1].T) }"
+    x = RNG.integers(0, 100, (139, 9, 45)).astype(dtype)
+    expected = (x.transpose(2, 1, 0), x.swapaxes(1, 2), x[:, 0].T + x[:, 1].T)
+    for result, wanted in zip(td.run(source, x=x, options=options), expected, strict=True):
+        np.testing.assert_array_equal(result, wanted)

@@ -1,0 +1,126 @@
+// Finds contractions that are written inside something else: beside a second one, in a function
+// that is mapped over rows, under an argmin, or with their axes in another order. Each becomes a
+// tensor of its own, from two operand tensors. Inlining then takes back whatever need not be
+// stored.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+typedef struct {
+    Compiler *c;
+    Map buried;   // By the outermost nest of each that is being isolated.
+    Map products; // By its outermost reduction: the same, once its tensor is made.
+    bool any;
+} Isolator;
+
+typedef struct {
+    BuriedContraction shape;
+    Value *product;
+} Isolated;
+
+static void find_buried(Isolator *s, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        Contraction plain;
+        BuriedContraction found;
+        if (contraction_match(s->c, instr, &plain)) continue;
+        if (contraction_find_buried(s->c, instr, &found)) {
+            if (map_get(&s->buried, found.root)) continue;
+            Isolated *isolated = compiler_copy(s->c, &(Isolated){found, NULL}, sizeof(Isolated));
+            map_put(s->c, &s->buried, found.root, isolated);
+            map_put(s->c, &s->products, instr, isolated);
+            s->any = true;
+            continue;
+        }
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_buried(s, instr->blocks[side]);
+    }
+}
+
+static void open_axes(Rewriter *r, Grid *grid, const Instr *const *nests, int count) {
+    for (int i = 0; i < count; i++) {
+        Instr *nest = grid->nests[grid->rank] = rewrite_open_nest(r, nests[i]);
+        nest->flag = false;
+        grid->axes[grid->rank++] = index_var(r->b.algebra, nest_axis(nest));
+    }
+}
+
+static void open_group(Rewriter *r, Grid *grid, InstrList group) {
+    open_axes(r, grid, (const Instr *const *)group.items, group.count);
+}
+
+static bool varies_with_any(Compiler *c, const Value *value, InstrList nests) {
+    VEC_EACH (nest, nests)
+        if (value_varies_with(c, value, nest)) return true;
+    return false;
+}
+
+// Its axes are the batch, its own group and K.
+static Value *make_operand(Rewriter *r, const BuriedContraction *b, int side) {
+    const Contraction *inner = &b->inner;
+    Grid grid = {0};
+    rewrite_forget(r, b->root);
+    open_group(r, &grid, b->batch);
+    open_group(r, &grid, b->groups[side]);
+    // What the terms share is computed once for all of them.
+    ValueList shared = instr_free_values(r->b.c, inner->sums[0]);
+    VEC_EACH (value, shared)
+        if (value->def && !varies_with_any(r->b.c, value, b->groups[!side]))
+            rewrite_slice(r, b->root, value);
+    open_axes(r, &grid, inner->sums, inner->sum_count);
+    return ir_end_grid(&r->b, &grid, rewrite_slice(r, b->root, side ? inner->right : inner->left),
+                       COMBINE_STACK);
+}
+
+// Adds where the nests now stand to `subscripts`.
+static void add_axes(Rewriter *r, IndexList *subscripts, InstrList nests) {
+    VEC_EACH (nest, nests)
+        VEC_PUSH(r->b.c, *subscripts, ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(nest))));
+}
+
+static Value *make_product(Rewriter *r, const BuriedContraction *b) {
+    const Contraction *inner = &b->inner;
+    bool was_duplicating = r->duplicating;
+    r->duplicating = true;
+    Value *operands[2];
+    for (int side = 0; side < 2; side++) operands[side] = make_operand(r, b, side);
+    r->duplicating = was_duplicating;
+    Grid maps = {0}, sums = {0};
+    rewrite_forget(r, b->root);
+    open_group(r, &maps, b->batch);
+    for (int side = 0; side < 2; side++) open_group(r, &maps, b->groups[side]);
+    open_axes(r, &sums, inner->sums, inner->sum_count);
+    for (int side = 0; side < 2; side++) {
+        IndexList at = {0};
+        add_axes(r, &at, b->batch);
+        add_axes(r, &at, b->groups[side]);
+        for (int i = 0; i < sums.rank; i++) VEC_PUSH(r->b.c, at, sums.axes[i]);
+        rewrite_bind(r, side ? inner->right : inner->left,
+                     ir_read(&r->b, operands[side], at.items));
+    }
+    Value *total = ir_end_grid(&r->b, &sums, rewrite_slice(r, b->root, inner->term),
+                               inner->sums[0]->combines.items[0]);
+    return ir_end_grid(&r->b, &maps, total, COMBINE_STACK);
+}
+
+static bool isolate(Rewriter *r, const Instr *instr) {
+    const Isolator *s = r->pass;
+    Isolated *isolated = map_get(&s->buried, instr);
+    if (isolated) isolated->product = make_product(r, &isolated->shape);
+    isolated = map_get(&s->products, instr);
+    if (!isolated || !isolated->product) return false;
+    IndexList at = {0};
+    add_axes(r, &at, isolated->shape.batch);
+    for (int side = 0; side < 2; side++) add_axes(r, &at, isolated->shape.groups[side]);
+    rewrite_bind(r, instr->results.items[0], ir_read(&r->b, isolated->product, at.items));
+    return true;
+}
+
+Function *isolate_contractions(const Function *f) {
+    Isolator s = {.c = f->algebra->c};
+    find_buried(&s, f->body);
+    if (!s.any) return (Function *)f;
+    Rewriter r = rewrite_begin(f, isolate, &s);
+    return rewrite_end(&r);
+}

@@ -1,0 +1,96 @@
+// A contraction cannot merge with its consumers row by row, since it needs many rows at once. This
+// runs them together on bands of rows, so that a table of distances or scores is never stored
+// whole.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "transform/chunks.h"
+#include "transform/groups.h"
+
+#include <math.h>
+
+enum {
+    FEWEST_ROWS = 2048, // With fewer, there would be too few bands for the threads.
+    NARROWEST_BAND = 48,
+    WIDEST_BAND = 264,
+    BAND_ELEMENTS = 1 << 15,
+    CHEAP_TERMS = 128, // With more, packing matters more than keeping the band in the cache.
+};
+
+static bool may_merge(const Merger *m, const Instr *nest) {
+    (void)m;
+    for (const Block *block = nest->parent; block->owner; block = block->parent)
+        if (block->owner->kind == IR_NEST) return false;
+    return !index_is_known(nest_extent(nest)) || nest_steps(nest) >= FEWEST_ROWS;
+}
+
+static bool stays_inside(const Merger *m, const Group *group, const Value *tensor) {
+    const Use *use = uses_of(&m->uses, tensor);
+    int inside = 0;
+    VEC_EACH (read, use->reads)
+        VEC_EACH (nest, group->nests) inside += instr_contains(nest, read->parent);
+    return inside == use->count;
+}
+
+// 0 if bands would save no contraction from being stored.
+static int64_t band_rows(const Merger *m, const Group *group) {
+    double rows = 0;
+    bool has_other_work = false;
+    VEC_EACH (nest, group->nests) {
+        Contraction found;
+        bool is_product = contraction_match(m->c, nest, &found);
+        has_other_work |= !is_product && rows;
+        if (!is_product || found.m_count != 1 || !stays_inside(m, group, nest->results.items[0]))
+            continue;
+        bool is_cheap = found.k < CHEAP_TERMS && instr_work_is_known(found.maps[1]);
+        rows = fmax(rows, is_cheap ? fmax(BAND_ELEMENTS / found.n, NARROWEST_BAND) : WIDEST_BAND);
+    }
+    // Two products alone gain too little to risk that the rows are few.
+    if (!has_other_work && !index_is_known(nest_extent(group->anchor))) return 0;
+    return (int64_t)fmin(rows, WIDEST_BAND) / 12 * 12;
+}
+
+static void run_bands(Rewriter *r, const Group *group) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *total = rewrite_index(r, nest_extent(group->anchor));
+    const Index *rows = index_const(a, band_rows(r->pass, group));
+    if (!index_is_known(total))
+        rows = index_max(a, index_min(a, index_ceil_div(a, total, 4), rows),
+                         index_const(a, NARROWEST_BAND));
+    Chunks bands = chunks_begin(b, total, rows);
+    int *counts = NEW_ARRAY(b->c, int, group->nests.count);
+    for (int i = 0; i < group->nests.count; i++) {
+        const Instr *nest = group->nests.items[i];
+        rewrite_locate(r, nest);
+        ValueList partials = chunks_reduce(r, &bands, nest);
+        rewrite_bind_all(r, nest->results, partials);
+        chunks_yield(b, &bands, nest, partials);
+        counts[i] = partials.count;
+    }
+    ValueList results = ir_end_nest(b, bands.nest);
+    for (int i = 0; i < group->nests.count; i++) {
+        const Instr *nest = group->nests.items[i];
+        rewrite_bind_all(r, nest->results, results);
+        if (!nest_all(nest, combine_collects)) chunks_finish(r, nest, results, &(Grid){0});
+        results.items += counts[i];
+    }
+}
+
+// The reader's own nest runs over the same band, so its axis is the row.
+static Value *read_band(Rewriter *r, const Instr *read) {
+    Value *band = rewrite_value(r, read->operands.items[0]);
+    const Block *block = r->b.block;
+    while (block->parent != band->block) block = block->parent;
+    IndexList at = rewrite_indices(r, read->indices);
+    at.items[0] = index_var(r->b.algebra, nest_axis(block->owner));
+    return ir_read(&r->b, band, at.items);
+}
+
+Function *merge_bands(const Function *f) {
+    Merger m = groups_find(f, may_merge, false);
+    VEC_EACH (group, m.all)
+        if (group->nests.count > 1 && !band_rows(&m, group)) group_dissolve(&m, group);
+    return groups_rewrite(&m, run_bands, read_band);
+}
