@@ -34,12 +34,13 @@ fn _initial_weights(shape, device, generator) {
   (weight, uniform(-bias_bound, bias_bound, shape[:1], f32, weight.device, generator))
 }
 
+# A dense layer.
 fn init_linear(in_features, out_features, device=none, generator=none) {
   let (weight, bias) = _initial_weights(prim.shape([out_features, in_features]), device, generator)
   Linear(weight, bias)
 }
 
-# `kernel_size` is one number or a pair.
+# A convolution. `kernel_size` is one number or a pair.
 fn init_conv2d(in_channels, out_channels, kernel_size, groups=1, device=none, generator=none) {
   let groups = _integers_each(groups, 1, "groups", 1)[0]
   prim.check(in_channels % groups == 0 and out_channels % groups == 0,
@@ -50,15 +51,18 @@ fn init_conv2d(in_channels, out_channels, kernel_size, groups=1, device=none, ge
   Conv2d(weight, bias)
 }
 
+# A layer norm that neither scales nor shifts.
 fn init_layer_norm(num_features, device=none) {
   LayerNorm(ones([num_features], f32, device), zeros([num_features], f32, device))
 }
 
+# A batch norm that has seen no batch.
 fn init_batch_norm(num_features, device=none) {
   let (one, zero) = init_layer_norm(num_features, device)
   BatchNorm(one, zero, zero, one, zeros([], i64, device))
 }
 
+# A table of standard normal numbers.
 fn init_embedding(num_embeddings, embedding_dim, device=none, generator=none) {
   Embedding(randn([num_embeddings, embedding_dim], f32, device, generator))
 }
@@ -114,7 +118,7 @@ fn dropout(x, p=0.5, training=true, generator=none) {
   if _is_exactly(training, false) or _is_exactly(p, 0) { return x }
   let kept = if training { 1 - p } else { 1.0 }
   let keeps = _coin_flips(_source_for(x, none, generator), x.shape, kept, training and p > 0 and p < 1)
-  x * where(keeps, _like(x, 1 / _widened(_like(x, kept))), 0)
+  x * where(keeps, _like(x, 1 / _working_type(x)(kept)), 0)
 }
 
 # ---- Normalisation

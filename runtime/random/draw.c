@@ -20,7 +20,7 @@ typedef struct {
     DType dtype;
     Scalar first, second; // The distribution's parameters.
     void *out;
-    double tail[NORMAL_GROUP]; // Room for one more group of the result's type.
+    void *tail; // Room for one more group of the result's type.
 } Draw;
 
 // Fills the `count` elements from `start` on, which are at most a chunk.
@@ -53,28 +53,40 @@ static void store(DType t, void *out, int64_t position, double x) {
         td_element_store(t, out, position, (Scalar){.f = t == DT_F64 ? x : (float)x});
 }
 
+// The commonest draw goes from the twister's own words to the result in one pass.
+static void uniform_floats(const Draw *d) {
+    float low = (float)d->first.f, span = (float)d->second.f - low;
+    for (int64_t done = 0; done < d->count;) {
+        const uint32_t *words;
+        int run = td_twister_take(d->twister, d->count - done, &words);
+        td_lanes()->to_floats(words, run, low, span, (float *)d->out + done);
+        done += run;
+    }
+}
+
 static void uniform_chunk(const Draw *d, int64_t start, int count) {
     uint32_t words[CHUNK_ROOM];
     double low = d->first.f, span = d->second.f - low;
     td_twister_draw(d->twister, d->dtype == DT_F64 ? 2 * count : count, words);
     if (d->dtype == DT_F64) {
         td_lanes()->to_doubles(words, count, low, span, (double *)d->out + start);
-    } else if (d->dtype == DT_F32) {
-        float values[CHUNK + LANES_SLACK];
-        td_lanes()->to_floats(words, count, (float)low, (float)d->second.f - (float)low, values);
-        memcpy((float *)d->out + start, values, (size_t)count * sizeof *values);
-    } else {
-        uint32_t steps = d->dtype == DT_F16 ? 1 << 11 : 1 << 8;
-        float step = (float)rounded(d->dtype, (float)span) / (float)steps;
-        for (int i = 0; i < count; i++)
-            store(d->dtype, d->out, start + i, fmaf((float)(words[i] % steps), step, (float)low));
+        return;
     }
+    uint32_t steps = d->dtype == DT_F16 ? 1 << 11 : 1 << 8;
+    float step = (float)rounded(d->dtype, (float)span) / (float)steps;
+    for (int i = 0; i < count; i++)
+        store(d->dtype, d->out, start + i, fmaf((float)(words[i] % steps), step, (float)low));
 }
 
-static void draw_uniform(Draw *d) { in_chunks(d, d->count, uniform_chunk); }
+static void draw_uniform(Draw *d) {
+    if (d->dtype == DT_F32)
+        uniform_floats(d);
+    else
+        in_chunks(d, d->count, uniform_chunk);
+}
 
 static void draw_units(const Draw *d, int64_t count, void *out) {
-    draw_uniform(&(Draw){d->twister, count, d->dtype, {.f = 0}, {.f = 1}, out, {0}});
+    draw_uniform(&(Draw){d->twister, count, d->dtype, {.f = 0}, {.f = 1}, out, NULL});
 }
 
 // Less than a group is made pair by pair, in f64.
@@ -113,21 +125,18 @@ static void double_normals(const Draw *d, double *group) {
 
 static float half(DType t, float x) { return (float)rounded(t, x); }
 
-// PyTorch has bf16 overloads of the functions, which round, and reaches f16's by way of f32.
-static float step(DType t, float x) { return t == DT_BF16 ? half(t, x) : x; }
-
+// Every step rounds to the half float.
 static void half_normals(const Draw *d, uint16_t *group) {
+    enum { HALF = NORMAL_GROUP / 2 };
     DType t = d->dtype;
     float mean = half(t, (float)d->first.f), std = half(t, (float)d->second.f);
-    for (int i = 0; i < NORMAL_GROUP / 2; i++) {
+    for (int i = 0; i < HALF; i++) {
         float u = (float)td_element_load(t, group, i).f;
-        float radius = half(t, sqrtf(-2 * step(t, logf(1 - u))));
-        float angle =
-            half(t, (float)(2 * M_PI * td_element_load(t, group, i + NORMAL_GROUP / 2).f));
+        float radius = half(t, sqrtf(-2 * half(t, logf(1 - u))));
+        float angle = half(t, (float)(2 * M_PI * td_element_load(t, group, i + HALF).f));
         for (int side = 0; side < 2; side++) {
-            float z = step(t, radius * step(t, side ? sinf(angle) : cosf(angle)));
-            store(t, group, i + side * NORMAL_GROUP / 2,
-                  t == DT_BF16 ? half(t, z * std) + mean : fmaf(z, std, mean));
+            float z = half(t, radius * half(t, side ? sinf(angle) : cosf(angle)));
+            store(t, group, i + side * HALF, half(t, z * std) + mean);
         }
     }
 }
@@ -240,7 +249,8 @@ static void draw_randperm(Draw *d) {
 static int64_t run(Worker *worker, const char *site, const Scalar *values, const Scalar *results,
                    void (*draw)(Draw *d)) {
     GeneratorHandle handle = handle_operand(values);
-    Draw d = {.count = operand(values, 1).i,
+    double tail[NORMAL_GROUP];
+    Draw d = {.tail = tail, .count = operand(values, 1).i,
               .dtype = (DType)operand(values, 2).i,
               .first = operand(values, 3),
               .second = operand(values, 4),

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-// A loop works on whole vectors, so each array has room for this many elements past its end.
+// A loop works on whole vectors, so each array of words has room for this many elements past its end.
 enum { LANES_SLACK = 8 };
 enum { TWISTER_WORDS = 624, NORMAL_GROUP = 16 };
 
@@ -12,10 +12,11 @@ typedef struct {
     // Replaces the twister's words by the next ones.
     void (*refill)(uint32_t *words);
     void (*temper)(const uint32_t *words, int count, uint32_t *out);
-    // `low + span * u`, rounded once. A float takes one word, and a double two.
+    // `low + span * u`, rounded once. A float takes one word and tempers it; a double takes two
+    // that are tempered already.
     void (*to_floats)(const uint32_t *words, int count, float low, float span, float *out);
     void (*to_doubles)(const uint32_t *words, int count, double low, double span, double *out);
-    // Turns each group of uniform numbers into normal ones. This needs no slack.
+    // Turns each group of uniform numbers into normal ones.
     void (*to_normals)(float *data, int64_t groups, float mean, float std);
 } Lanes;
 

@@ -47,20 +47,26 @@ static TARGET void refill(uint32_t *words) {
     for (; i < TWISTER_WORDS; i += LANES) twist(words + i, words + i - BEHIND);
 }
 
+static inline TARGET Words tempered(const uint32_t *words) {
+    Words y = load(words);
+    y ^= y >> 11;
+    y ^= (y << 7) & 0x9d2c5680U;
+    y ^= (y << 15) & 0xefc60000U;
+    return y ^ (y >> 18);
+}
+
 static TARGET void temper(const uint32_t *words, int count, uint32_t *out) {
-    for (int i = 0; i < count; i += LANES) {
-        Words y = load(words + i);
-        y ^= y >> 11;
-        y ^= (y << 7) & 0x9d2c5680U;
-        y ^= (y << 15) & 0xefc60000U;
-        store(out + i, y ^ (y >> 18));
-    }
+    for (int i = 0; i < count; i += LANES) store(out + i, tempered(words + i));
 }
 
 static TARGET void to_floats(const uint32_t *words, int count, float low, float span, float *out) {
     for (int i = 0; i < count; i += LANES) {
-        Floats u = as_floats((Ints)(load(words + i) & 0xffffffU)) * 0x1p-24F;
-        store(out + i, (Words)multiply_add(u, all(span), all(low)));
+        Floats u = as_floats((Ints)(tempered(words + i) & 0xffffffU)) * 0x1p-24F;
+        Floats x = multiply_add(u, all(span), all(low));
+        if (count - i >= LANES)
+            store(out + i, (Words)x);
+        else
+            for (int lane = 0; lane < count - i; lane++) out[i + lane] = x[lane];
     }
 }
 

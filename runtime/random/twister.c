@@ -7,23 +7,25 @@ void td_twister_seed(Twister *t, uint32_t seed) {
         t->words[i] = seed = 1812433253U * (seed ^ seed >> 30) + i;
 }
 
-void td_twister_draw(Twister *t, int count, uint32_t *out) {
-    const Lanes *lanes = td_lanes();
-    // The counters are stored only when they agree, in case another thread forks meanwhile.
-    int unused = t->left - 1, next = t->next;
-    while (count > 0) {
-        if (!unused) {
-            lanes->refill(t->words);
-            unused = TWISTER_WORDS;
-            next = 0;
-        }
-        int run = count < unused ? count : unused;
-        lanes->temper(t->words + next, run, out);
-        out += run;
-        count -= run;
-        unused -= run;
-        next += run;
+int td_twister_take(Twister *t, int64_t wanted, const uint32_t **words) {
+    // The second test matters only after a fork that caught another thread between the stores below.
+    if (t->left <= 1 || t->left + t->next > TWISTER_WORDS + 1) {
+        td_lanes()->refill(t->words);
+        t->left = TWISTER_WORDS + 1;
+        t->next = 0;
     }
-    t->left = unused + 1;
-    t->next = next;
+    int run = wanted < t->left ? (int)wanted : t->left - 1;
+    *words = t->words + t->next;
+    t->left -= run;
+    t->next += run;
+    return run;
+}
+
+void td_twister_draw(Twister *t, int count, uint32_t *out) {
+    for (int done = 0; done < count;) {
+        const uint32_t *words;
+        int run = td_twister_take(t, count - done, &words);
+        td_lanes()->temper(words, run, out + done);
+        done += run;
+    }
 }

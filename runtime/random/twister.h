@@ -16,6 +16,9 @@ typedef struct {
 
 void td_twister_seed(Twister *t, uint32_t seed);
 
+// Takes from 1 to `wanted` words, not yet tempered, and returns how many.
+int td_twister_take(Twister *t, int64_t wanted, const uint32_t **words);
+
 // The next `count` outputs. `out` has room for LANES_SLACK more.
 void td_twister_draw(Twister *t, int count, uint32_t *out);
 
