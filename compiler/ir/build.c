@@ -182,7 +182,8 @@ Value *ir_exists(Builder *b, Value *path) {
     return result;
 }
 
-ValueList ir_call(Builder *b, const char *name, ValueList operands, const Type *results, int count) {
+ValueList ir_call(Builder *b, const char *name, ValueList operands, const Type *results,
+                  int count) {
     Instr *call = new_effect(b, IR_CALL, name, operands);
     for (int i = 0; i < count; i++) build_result(b, call, results[i]);
     build_place(b, call);

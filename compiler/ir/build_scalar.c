@@ -51,7 +51,8 @@ Value *ir_narrow(Builder *b, Value *x, DType dtype) {
 }
 
 Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position) {
-    Instr probe = {.kind = IR_PHILOX, .operands = VALUES(b->c, key, stream), .indices = {&position, 1, 1}};
+    Instr probe = {
+        .kind = IR_PHILOX, .operands = VALUES(b->c, key, stream), .indices = {&position, 1, 1}};
     return shared_scalar(b, probe, DT_U32);
 }
 

@@ -120,12 +120,16 @@ Step *lower_index(Lowering *l, const Index *x) {
     return emit_cast(l->e, lower_offsets(l, x), DT_I64);
 }
 
-const Index *lane_stride(const Lowering *l, const Index *x) { return plan_stride(l->algebra, l->lanes.plan, x); }
+const Index *lane_stride(const Lowering *l, const Index *x) {
+    return plan_stride(l->algebra, l->lanes.plan, x);
+}
 
 // How `x` grows from lane to lane, if that is a small constant; otherwise 0.
 static int64_t small_lane_stride(Lowering *l, const Index *x) {
     const Index *stride = lane_stride(l, x);
-    return stride && index_is_const(stride) && fabs((double)stride->constant) < 0x1p20 ? stride->constant : 0;
+    return stride && index_is_const(stride) && fabs((double)stride->constant) < 0x1p20
+               ? stride->constant
+               : 0;
 }
 
 static Step *lower_nonnegative(Lowering *l, const Index *x) {

@@ -123,7 +123,8 @@ Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse)
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
     bool has_successor = !at_yields && at->results.count == 1 && at->kind != IR_LOOP;
-    Step *copy = allocate_for(l, has_successor ? at->results.items[0] : NULL, at, lower_bytes(l, tensor->type));
+    Step *copy = allocate_for(l, has_successor ? at->results.items[0] : NULL, at,
+                              lower_bytes(l, tensor->type));
     lower_copy(l, tensor, copy);
     return copy;
 }

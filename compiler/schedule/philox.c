@@ -1,13 +1,13 @@
-// Lowers a Philox word. Where the lanes want neighbouring words, each block is computed once and all
-// four of its words are used.
+// Lowers a Philox word. Where the lanes want neighbouring words, each block is computed once and
+// all four of its words are used.
 #include "schedule/lower.h"
 
 #include "runtime/philox.h"
 
 enum { WORDS = 4 };
 
-// Each word lies in the low half of a u64, which is what a widening multiply takes. The high half is
-// left dirty until it matters.
+// Each word lies in the low half of a u64, which is what a widening multiply takes. The high half
+// is left dirty until it matters.
 static void compute_blocks(Emitter *e, Step *key, Step *stream, Step *block, Step **words) {
     const uint32_t multipliers[] = PHILOX_MULTIPLIERS, steps[] = PHILOX_KEY_STEPS;
     Step *keys[] = {key, emit_with(e, OP_SHR, key, 32)};
@@ -15,7 +15,8 @@ static void compute_blocks(Emitter *e, Step *key, Step *stream, Step *block, Ste
     for (int round = 0; round < PHILOX_ROUNDS; round++) {
         Step *products[2];
         for (int at = 0; at < WORDS; at += 2)
-            products[at / 2] = emit_with(e, OP_MUL, emit_with(e, OP_AND, x[at], UINT32_MAX), multipliers[at / 2]);
+            products[at / 2] =
+                emit_with(e, OP_MUL, emit_with(e, OP_AND, x[at], UINT32_MAX), multipliers[at / 2]);
         for (int at = 0; at < WORDS; at += 2) {
             Step *product = products[!at];
             Step *round_key = emit_with(e, OP_ADD, keys[at / 2], (int64_t)steps[at / 2] * round);
@@ -27,20 +28,25 @@ static void compute_blocks(Emitter *e, Step *key, Step *stream, Step *block, Ste
     for (int i = 0; i < WORDS; i++) words[i] = emit_splat(e, x[i], block->lanes);
 }
 
-static Step *block_of(Emitter *e, Step *position) { return emit_with(e, OP_SHR, emit_cast(e, position, DT_U64), 2); }
+static Step *block_of(Emitter *e, Step *position) {
+    return emit_with(e, OP_SHR, emit_cast(e, position, DT_U64), 2);
+}
 
 static Step *any_words(Emitter *e, Step *key, Step *stream, Step *position) {
     Step *words[WORDS];
     compute_blocks(e, key, stream, block_of(e, position), words);
     Step *which = emit_with(e, OP_AND, position, WORDS - 1), *word = words[0];
-    for (int i = 1; i < WORDS; i++) word = emit_select(e, emit_with(e, OP_EQ, which, i), words[i], word);
+    for (int i = 1; i < WORDS; i++)
+        word = emit_select(e, emit_with(e, OP_EQ, which, i), words[i], word);
     return emit_cast(e, word, DT_U32);
 }
 
 // Stores `count` blocks in order.
-static void store_blocks(Emitter *e, Step *key, Step *stream, Step *first, int count, Step *address) {
+static void store_blocks(Emitter *e, Step *key, Step *stream, Step *first, int count,
+                         Step *address) {
     Step *words[WORDS], *pairs[2];
-    compute_blocks(e, key, stream, emit_binary(e, OP_ADD, first, emit_iota(e, DT_U64, count)), words);
+    compute_blocks(e, key, stream, emit_binary(e, OP_ADD, first, emit_iota(e, DT_U64, count)),
+                   words);
     for (int at = 0; at < WORDS; at += 2) {
         Step *low = emit_with(e, OP_AND, words[at], UINT32_MAX);
         pairs[at / 2] = emit_binary(e, OP_OR, low, emit_with(e, OP_SHL, words[at + 1], 32));
@@ -68,17 +74,21 @@ static Step *nearby_words(Lowering *l, Step *key, Step *stream, const Index *pos
     Step *last = emit_offset(e, scratch, emit_int(e, (int64_t)count * WORDS), DT_U32);
     store_blocks(e, key, stream, emit_with(e, OP_ADD, first, count), 1, last);
     emit_end(e, is_unaligned);
-    Step *words = emit_load(e, DT_U32, lanes, emit_offset(e, scratch, emit_with(e, OP_ADD, skipped, phase), DT_U32), NULL);
+    Step *words =
+        emit_load(e, DT_U32, lanes,
+                  emit_offset(e, scratch, emit_with(e, OP_ADD, skipped, phase), DT_U32), NULL);
     words->number = stride;
     return words;
 }
 
 void lower_philox(Lowering *l, const Instr *instr) {
-    Step *key = lower_value(l, instr->operands.items[0]), *stream = lower_value(l, instr->operands.items[1]);
+    Step *key = lower_value(l, instr->operands.items[0]),
+         *stream = lower_value(l, instr->operands.items[1]);
     const Index *position = instr->indices.items[0];
     const Index *stride = index_varies(l, position) ? lane_stride(l, position) : NULL;
-    bool is_nearby = stride && (index_is(stride, 1) || index_is(stride, 2)) && l->lanes.count >= WORDS &&
-                     key->lanes == 1 && stream->lanes == 1;
-    *scalar_of(l, instr->results.items[0]) = is_nearby ? nearby_words(l, key, stream, position, (int)stride->constant)
-                                                       : any_words(l->e, key, stream, lower_index(l, position));
+    bool is_nearby = stride && (index_is(stride, 1) || index_is(stride, 2)) &&
+                     l->lanes.count >= WORDS && key->lanes == 1 && stream->lanes == 1;
+    *scalar_of(l, instr->results.items[0]) =
+        is_nearby ? nearby_words(l, key, stream, position, (int)stride->constant)
+                  : any_words(l->e, key, stream, lower_index(l, position));
 }

@@ -24,7 +24,7 @@ struct Merger {
     // Whether walking the same tensor is reason enough. A nest may then also run earlier than it
     // did, and no group may be dissolved.
     bool joins_siblings;
-    Map groups;          // By nest.
+    Map groups; // By nest.
     VEC(Group *) all;
 };
 

@@ -41,7 +41,9 @@ static Function *merge_fully(const Function *f) {
 
 const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // First, so that a check holds for the nest as it was written.
+    {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"map updates", map_updates},
     {"share", share_nests},
     {"inline element-wise", inline_light},
     {"isolate contractions", isolate_fully},

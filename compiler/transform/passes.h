@@ -14,6 +14,8 @@ typedef enum {
 
 Function *hoist_checks(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
+Function *unpack_small_tensors(const Function *f);
+Function *map_updates(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *split_long_sums(const Function *f);

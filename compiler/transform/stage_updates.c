@@ -120,3 +120,24 @@ static void stage(Rewriter *r, const Instr *update) {
 Function *stage_updates(const Function *f) {
     return rewrite_where(f, needs_staging, stage, f->algebra);
 }
+
+static void map_box(Rewriter *r, const Instr *update) {
+    Box box;
+    find_box(update, &box);
+    rewrite_bind(r, update->results.items[0], map_whole(r, update, &box));
+}
+
+// Filling a new tensor and then overwriting most of it is two passes where one will do.
+static bool overwrites_a_fill(const void *algebra, const Instr *update) {
+    Box box;
+    if (update->kind != IR_UPDATE || !find_box(update, &box)) return false;
+    const Instr *nest = value_def(update->operands.items[0], IR_NEST);
+    const Value *element = NULL;
+    for (; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest))
+        element = nest->blocks[0]->yields.items[0];
+    return element && value_def(element, IR_CONST) && covers_most((Algebra *)algebra, update, &box);
+}
+
+Function *map_updates(const Function *f) {
+    return rewrite_where(f, overwrites_a_fill, map_box, f->algebra);
+}

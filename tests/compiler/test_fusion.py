@@ -160,3 +160,27 @@ def test_tiled_transposes(td, dtype, options):
     expected = (x.transpose(2, 1, 0), x.swapaxes(1, 2), x[:, 0].T + x[:, 1].T)
     for result, wanted in zip(td.run(source, x=x, options=options), expected, strict=True):
         np.testing.assert_array_equal(result, wanted)
+
+
+def test_a_small_state_stays_in_registers(td):
+    source = """
+        fn main(start: f32[N, 2]) {
+          ({
+            var s = start[i]
+            while s[0] < 100 { s = stack([s[0] + s[1], s[0]]) }
+            s
+          } for i)
+        }"""
+    start = np.float32(RNG.integers(1, 120, (77, 2)))
+    expected = start.copy()
+    while (going := expected[:, 0] < 100).any():
+        expected[going] = np.stack([expected[going].sum(1), expected[going, 0]], axis=1)
+    np.testing.assert_array_equal(td.run(source, start=start), expected)
+    assert td.bench(source, start=start)["peak_bytes"] == start.nbytes
+
+
+def test_a_filled_border_takes_no_pass_of_its_own(td):
+    source = "fn main(x: f32[N]) { var y = ones([N]); y[1:-1] = x[2:] - x[:-2]; y }"
+    x = normal(300)
+    np.testing.assert_array_equal(td.run(source, x=x), np.pad(x[2:] - x[:-2], 1, constant_values=1))
+    assert td.bench(source, x=x)["kernels"] == 1
