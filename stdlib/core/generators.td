@@ -37,7 +37,8 @@ fn Generator(seed, device=cpu, algorithm="torch") {
 
 # Restarts one generator from `seed`, or by default those of all devices.
 fn manual_seed(seed, device=none, generator=none) -> none {
-  prim.call("seed", cpu, [], _named_generator(device, generator), _seed(seed))
+  let seed = _seed(seed)
+  prim.call("seed", cpu, [], _named_generator(device, generator), seed)
   if device == none and generator == none { manual_seed_all(seed) }
 }
 
