@@ -29,6 +29,7 @@ struct Tree {
     VEC(Tree *) children;
     Tree *element;    // For a declared list, what each child looks like.
     bool open_length; // A declared list whose length comes from the argument.
+    const char *length_name; // That length's name, if it has one.
     bool any_dtype;
     bool is_number;    // An argument that is weak, as a literal is. It is a bool, an i64 or an f64.
     DType dtype;       // Of a tensor, or the value of a TREE_DTYPE.
@@ -54,6 +55,7 @@ typedef struct {
     Span at;
     bool is_exported;
     VEC(Parameter) parameters;
+    const struct Item *item;
 } Signature;
 
 // An entry checks its arguments' sizes itself, so the host only has to match outlines.
@@ -75,6 +77,10 @@ int program_function_count(const Program *program);
 const Signature *program_function(Program *program, int position);
 int program_test_count(const Program *program);
 const char *program_test_name(const Program *program, int position);
+
+// A function with the same parameters that returns the one at `position`, and so can compute its
+// default. Later defaults are `none`, since they may be wrong for the call that is being made.
+const Signature *program_default(Program *program, const Signature *function, int position);
 
 // `arguments` has a complete outline for each parameter, or NULL to use its default.
 Entry elaborate_entry(Program *program, const Signature *function, Tree *const *arguments,

@@ -120,9 +120,7 @@ static Entry compile_function(const Job *job, Tree *const *given) {
 
 Entry elaborate_entry(Program *program, const Signature *function, Tree *const *arguments,
                       DeviceKind default_device) {
-    Module *main_file = program->modules.items[0];
-    Job job = {program, main_file, module_global(main_file, function->name)->item, default_device,
-               false};
+    Job job = {program, program->modules.items[0], function->item, default_device, false};
     return compile_function(&job, arguments);
 }
 
@@ -132,12 +130,34 @@ Entry elaborate_test(Program *program, int position, DeviceKind default_device) 
     return compile_function(&job, NULL);
 }
 
-const Signature *program_function(Program *program, int position) {
-    const Item *item = program->functions.items[position];
+static const Signature *item_signature(Program *program, const Item *item) {
     const Signature *known = map_get(&program->signatures, item);
     if (known) return known;
     Elab *e = begin(program, program->modules.items[0], item->name, DEVICE_CPU);
     return signature_of(e, function_val(e, item));
+}
+
+const Signature *program_function(Program *program, int position) {
+    return item_signature(program, program->functions.items[position]);
+}
+
+const Signature *program_default(Program *program, const Signature *function, int position) {
+    Compiler *c = program->c;
+    Item *item = compiler_copy(c, function->item, sizeof *item);
+    item->members.items = compiler_copy(c, item->members.items, item->members.count * sizeof(Member));
+    for (int i = 0; i < item->members.count; i++) {
+        Member *member = &item->members.items[i];
+        member->is_inout = false;
+        if (i <= position || !member->default_value) continue;
+        member->type = NULL;
+        member->default_value = NEW(c, Expr);
+        *member->default_value = (Expr){.kind = EXPR_NONE, .at = member->at};
+    }
+    item->result = NULL;
+    item->body = NEW(c, Expr);
+    *item->body = (Expr){.kind = EXPR_NAME, .at = item->members.items[position].at};
+    item->body->name = item->members.items[position].name;
+    return item_signature(program, item);
 }
 
 static void check_struct(Elab *e, const Item *item) {

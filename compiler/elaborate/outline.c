@@ -173,6 +173,8 @@ static Tree *list_outline(Elab *e, ExprList arguments) {
     const Val *length = arguments.count > 1 ? written_length(e, arguments.items[1]) : NULL;
     tree->element = outline_of_type(e, item);
     tree->open_length = !length;
+    if (arguments.count > 1 && arguments.items[1]->kind == EXPR_NAME)
+        tree->length_name = arguments.items[1]->name.text;
     if (length && constant_of(length).i < 0) fail(e, "a list's length cannot be negative");
     for (int64_t i = 0; length && i < constant_of(length).i; i++)
         VEC_PUSH(e->c, tree->children, outline_of_type(e, item));
@@ -332,6 +334,7 @@ const Signature *signature_of(Elab *e, const Val *function) {
         (Signature){.name = item->name.text, .at = item->name.at, .is_exported = item->is_exported};
     signature->text = signature_text(e, item);
     signature->result_text = item->result ? span_text(e->c, item->result->at) : "";
+    signature->item = item;
     Scope scope = e->scope;
     e->scope = function->scope;
     // A parameter may serve as a size or an element type, whose value is not known yet.

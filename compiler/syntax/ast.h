@@ -195,7 +195,7 @@ typedef enum {
     ITEM_TEST,   // name (the string), body (a BLOCK)
 } ItemKind;
 
-typedef struct {
+typedef struct Item {
     ItemKind kind;
     Span at;
     Name name, module;
