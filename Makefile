@@ -8,6 +8,10 @@ make test-full       The tests again under the sanitizers, with many more random
 make lint            clang-format, clang-tidy, ruff and mypy.
 make format          Format the C and Python sources in place.
 make bench           Time the benchmark suite beside NumPy, PyTorch and JAX (options in ARGS=).
+make install         Build, and install in PREFIX (/usr/local), under DESTDIR if that is set.
+make uninstall       Remove what that installed.
+make dist            Pack a relocatable installation as $(BUILD)/tdc-*.tar.xz.
+make bench-shipped   Time compiled libraries beside the JIT (options in ARGS=).
 make objects         Only compile.
 make unit-TOPIC      Build and run tests/unit/TOPIC.c alone.
 make lang            Run only tests/lang; with ONLY=text, the files whose names contain it.
@@ -48,10 +52,12 @@ LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz
 # Sources.
 find = $(sort $(wildcard $(1)/*.$(2) $(1)/*/*.$(2) $(1)/*/*/*.$(2)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-CLI_SOURCES := $(call find,compiler/cli,c)
+LAUNCHER_SOURCES := compiler/cli/launcher.c
+CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
 TEST_SOURCES := $(call find,tests,c)
 SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(TEST_SOURCES)
+RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
 HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
 STDLIB := $(call find,stdlib,td)
 GENERATED := $(patsubst grammar/%.re,%,$(wildcard grammar/*.re)) stdlib
@@ -60,7 +66,7 @@ CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
 CORE_OBJECTS := $(call objects,$(CORE_SOURCES)) $(GENERATED:%=$(BUILD)/gen/%.o)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 
-.PHONY: all help objects packages demo test run-tests test-full lang lint format bench clean FORCE
+.PHONY: all help objects packages demo test run-tests test-full lang lint format bench bench-shipped clean FORCE
 
 all: $(BUILD)/tdc libraries
 
@@ -105,7 +111,7 @@ $(BUILD)/gen/stdlib.c: scripts/embed_stdlib.sh $(STDLIB) $(BUILD)/members
 $(BUILD)/core.a: $(CORE_OBJECTS) $(BUILD)/members
 	@rm -f $@ && $(AR) rcsT $@ $(CORE_OBJECTS)
 
-$(BUILD)/tdc: $(CLI_OBJECTS) $(BUILD)/core.a
+$(BUILD)/tdc: $(filter-out $(call objects,$(LAUNCHER_SOURCES)),$(CLI_OBJECTS)) $(BUILD)/core.a
 	$(call say,LINK,$@)
 	@$(LINK) -Wl,--gc-sections $^ $(LIBS) -o $@
 
@@ -131,7 +137,7 @@ NEED = @INSTALL=$(INSTALL) $(PACKAGES)
 VENV = @INSTALL=$(INSTALL) PYTHON='$(PYTHON)' scripts/venv.sh
 TEST_VENV ?= $(BUILD)/venv
 BENCH_VENV ?= $(BUILD)/bench-venv
-TEST_ENV = TD_VERIFY=1 TD_CACHE_MB=0 TDC=$(abspath $(BUILD)/tdc)
+TEST_ENV = TD_SANITIZERS='$(SANITIZERS)' TD_VERIFY=1 TD_CACHE_MB=0 TDC=$(abspath $(BUILD)/tdc)
 
 demo:
 	$(NEED) build
@@ -143,11 +149,12 @@ test:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) run-tests
 
-run-tests: $(BUILD)/tdc $(BUILD)/tests
+run-tests: all $(BUILD)/tests
 	$(TEST_ENV) $(BUILD)/tests --jobs $(JOBS)
 	$(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests
 
 test-full: test
+	TD_TEST_DIST=1 $(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q tests/aot -k test_dist
 	TD_RANDOM_PROGRAMS=5000 $(TEST_ENV) $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
 		SANITIZE=address,undefined
@@ -163,6 +170,12 @@ bench:
 	$(VENV) $(BENCH_VENV) bench/requirements.txt
 	@$(MAKE) all
 	TDC=$(abspath $(BUILD)/tdc) $(BENCH_VENV)/bin/python bench/run.py $(ARGS)
+
+bench-shipped:
+	$(NEED) build python
+	$(VENV) $(TEST_VENV) tests/requirements.txt
+	@$(MAKE) all
+	TDC=$(abspath $(BUILD)/tdc) $(TEST_VENV)/bin/python bench/shipped.py $(ARGS)
 
 lint:
 	$(NEED) build test python lint

@@ -1,13 +1,12 @@
 # libtd and libtdrt, in $(BUILD)/lib with their headers in $(BUILD)/include. They are linked from the
 # same objects as tdc, and export only what the sources mark as public.
 
-VERSION := 0.1.0
-SOVERSION := 0
+VERSION := $(shell sed -n 's/^.define TD_VERSION "\(.*\)"/\1/p' runtime/include/td/runtime.h)
+SOVERSION := $(firstword $(subst ., ,$(VERSION)))
 
 PUBLIC_HEADERS := $(wildcard runtime/include/td/*.h)
 BUILT_HEADERS := $(addprefix $(BUILD)/include/td/,$(notdir $(PUBLIC_HEADERS)))
-RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
-JIT_OBJECTS := $(filter-out $(BUILD)/obj/compiler/aot/%,$(CORE_OBJECTS))
+JIT_OBJECTS := $(CORE_OBJECTS)
 
 LINK_SHARED = $(LINKER) -shared -Wl,--gc-sections,-z,relro,--version-script=mk/exports.map \
 	-Wl,-soname,$(@F:.$(VERSION)=.$(SOVERSION)) $(if $(SANITIZE),,-z defs)

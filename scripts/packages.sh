@@ -28,7 +28,12 @@ missing_from() {
         has_program re2c || echo re2c
         has_llvm || llvm_package
         ;;
-    test) has_library libcriterion.so || echo libcriterion-dev ;;
+    test)
+        has_library libcriterion.so || echo libcriterion-dev
+        has_program cmake || echo cmake
+        has_program pkg-config || echo pkg-config
+        has_program xz || echo xz-utils
+        ;;
     python) has_python 'import ensurepip, venv' || echo python3-venv ;;
     lint)
         has_program clang-format-14 || echo clang-format-14

@@ -1,15 +1,26 @@
-// From the text of a VALUE to a datum of its parameter's type.
+// From NAME=VALUE operands to data of the parameters' types. tdc and its executables share this.
 #ifndef TD_CLI_ARGUMENT_H
 #define TD_CLI_ARGUMENT_H
 
-#include "driver/driver.h"
+#include "cli/cli.h"
+
+bool operand_names(const char *operand, const char *name);
+
+// These leave a placed message in td_last_error(). The first refuses an operand that names no
+// parameter, at the function's place, and the second a parameter that needs an operand.
+bool arguments_check_names(const Options *options, const Description *function, const char *place,
+                           const char *excerpt);
+bool arguments_check_complete(const Options *options, const Description *function);
+
+// Likewise. Sets the arguments that are given, which the caller frees even after a failure.
+bool arguments_read(const Options *options, const Description *function, Datum **arguments);
 
 // Each returns NULL after a failure, with a bare message in td_last_error(). `name` is the
 // parameter's, for messages.
-Datum *argument_from_file(const char *name, const Tree *declared, const char *path);
-Datum *argument_from_text(const char *name, const Tree *declared, const char *text);
+Datum *argument_from_file(const char *name, const Form *declared, const char *path);
+Datum *argument_from_text(const char *name, const Form *declared, const char *text);
 
 // What child `position` of a declared tree looks like. A tree without a type has such children too.
-const Tree *declared_child(const Tree *declared, int position);
+const Form *declared_child(const Form *declared, int position);
 
 #endif

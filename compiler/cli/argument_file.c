@@ -2,7 +2,6 @@
 // as a list's length, the file's keys decide.
 #include "cli/argument.h"
 
-#include "driver/outline.h"
 #include "runtime/file.h"
 
 #include <stdlib.h>
@@ -13,10 +12,10 @@ typedef struct {
     bool has_noted; // That floats are narrowed.
 } Reading;
 
-const Tree *declared_child(const Tree *declared, int position) {
-    static const Tree any = {.kind = TREE_ANY, .any_dtype = true, .rank = -1};
-    if (position < declared->children.count) return declared->children.items[position];
-    return declared->element ? declared->element : &any;
+const Form *declared_child(const Form *declared, int position) {
+    static const Form any = {.kind = TD_KIND_ANY, .dtype = TD_ANY_DTYPE, .rank = -1};
+    if (declared->count < 0) return td_form_children(declared);
+    return position < declared->count ? &td_form_children(declared)[position] : &any;
 }
 
 static void note_narrowing(Reading *r, DType from, DType to) {
@@ -26,11 +25,11 @@ static void note_narrowing(Reading *r, DType from, DType to) {
             dtype_name(from), dtype_name(to), r->name);
 }
 
-static Datum *read_tensor(Reading *r, const Tree *declared, const char *key) {
+static Datum *read_tensor(Reading *r, const Form *declared, const char *key) {
     const FileEntry *entry = td_file_find(r->file, key);
     if (!entry) return NULL;
-    bool is_typed = declared->kind == TREE_TENSOR;
-    DType dtype = is_typed && !declared->any_dtype ? declared->dtype : entry->type.dtype;
+    bool is_typed = declared->kind == TD_KIND_TENSOR;
+    DType dtype = is_typed && declared->dtype != TD_ANY_DTYPE ? (DType)declared->dtype : entry->type.dtype;
     if (!td_file_check(r->file, entry, dtype, is_typed ? declared->rank : -1)) return NULL;
     note_narrowing(r, entry->type.dtype, dtype);
     Datum *datum = td_datum_tensor(dtype, entry->type.rank, entry->type.sizes, NULL);
@@ -60,14 +59,14 @@ static int count_positions(const Reading *r, const char *key) {
     }
 }
 
-static Datum *read_tree(Reading *r, const Tree *declared, const char *key);
+static Datum *read_tree(Reading *r, const Form *declared, const char *key);
 
-static Datum *read_children(Reading *r, const Tree *declared, const char *key, int count) {
-    DatumKind kind = declared->kind == TREE_ANY ? DATUM_LIST : outline_datum_kind(declared);
-    Datum *tree = td_datum_new(kind, kind == DATUM_STRUCT ? declared->type_text : NULL);
+static Datum *read_children(Reading *r, const Form *declared, const char *key, int count) {
+    DatumKind kind = declared->kind == TD_KIND_ANY ? DATUM_LIST : (DatumKind)declared->kind;
+    Datum *tree = td_datum_new(kind, kind == DATUM_STRUCT ? td_follow(&declared->text) : NULL);
     for (int i = 0; tree && i < count; i++) {
-        const Tree *child = declared_child(declared, i);
-        const char *field = kind == DATUM_STRUCT ? child->field : NULL;
+        const Form *child = declared_child(declared, i);
+        const char *field = kind == DATUM_STRUCT ? td_follow(&child->field) : NULL;
         char *below = child_key(key, field, i);
         if (!below || !td_datum_add(tree, field, read_tree(r, child, below))) {
             td_datum_free(tree);
@@ -78,31 +77,30 @@ static Datum *read_children(Reading *r, const Tree *declared, const char *key, i
     return tree;
 }
 
-static Datum *read_tree(Reading *r, const Tree *declared, const char *key) {
-    int count = declared->children.count;
-    switch (declared->kind) {
-    case TREE_ANY:
+static Datum *read_tree(Reading *r, const Form *declared, const char *key) {
+    int count = declared->count;
+    switch ((td_kind)declared->kind) {
+    case TD_KIND_ANY:
         count = td_file_has(r->file, key) ? 0 : count_positions(r, key);
         return count ? read_children(r, declared, key, count) : read_tensor(r, declared, key);
-    case TREE_TENSOR: return read_tensor(r, declared, key);
-    case TREE_LIST:
-        if (declared->open_length) count = count_positions(r, key);
+    case TD_KIND_TENSOR: return read_tensor(r, declared, key);
+    case TD_KIND_LIST:
+        if (declared->count < 0) count = count_positions(r, key);
         // A list with nothing in it is most likely the wrong file, so ask for its first item.
-        if (declared->open_length && !count && !*key) count = 1;
+        if (declared->count < 0 && !count && !*key) count = 1;
         return read_children(r, declared, key, count);
-    case TREE_NONE:
-    case TREE_TUPLE:
-    case TREE_STRUCT: return read_children(r, declared, key, count);
-    case TREE_STRING:
-    case TREE_DEVICE:
-    case TREE_GENERATOR:
-    case TREE_DTYPE: break;
+    case TD_KIND_NONE:
+    case TD_KIND_TUPLE:
+    case TD_KIND_STRUCT: return read_children(r, declared, key, count);
+    case TD_KIND_STRING:
+    case TD_KIND_DEVICE:
+    case TD_KIND_DTYPE: break;
     }
     td_fail("`%s` is not a tensor, so `%s` cannot supply it", *key ? key : r->name, r->path);
     return NULL;
 }
 
-Datum *argument_from_file(const char *name, const Tree *declared, const char *path) {
+Datum *argument_from_file(const char *name, const Form *declared, const char *path) {
     TensorFile *file = td_file_open(path);
     if (!file) return NULL;
     Datum *datum = read_tree(&(Reading){.file = file, .name = name, .path = path}, declared, "");

@@ -72,9 +72,9 @@ static bool refuse(const Literal *l, const Expr *e, const char *why, const char 
                    text, length > shown ? "..." : "", why, type ? type : "");
 }
 
-static Datum *mismatch(const Literal *l, const Expr *e, const Tree *declared) {
-    refuse(l, e, declared->type_text ? "is not a literal of type " : "is not a literal",
-           declared->type_text);
+static Datum *mismatch(const Literal *l, const Expr *e, const Form *declared) {
+    refuse(l, e, td_follow(&declared->text) ? "is not a literal of type " : "is not a literal",
+           td_follow(&declared->text));
     return NULL;
 }
 
@@ -113,11 +113,11 @@ static bool fill(const Literal *l, const Expr *e, const Tensor *t, int axis, int
     return true;
 }
 
-static Datum *read_tensor(const Literal *l, const Expr *e, const Tree *declared) {
+static Datum *read_tensor(const Literal *l, const Expr *e, const Form *declared) {
     Tensor type = {.dtype = DT_BOOL};
     if (!is_numeric(e, &type.dtype)) return mismatch(l, e, declared);
-    bool is_typed = declared->kind == TREE_TENSOR;
-    if (is_typed && !declared->any_dtype) type.dtype = declared->dtype;
+    bool is_typed = declared->kind == TD_KIND_TENSOR;
+    if (is_typed && declared->dtype != TD_ANY_DTYPE) type.dtype = declared->dtype;
     for (const Expr *first = e; first && first->kind == EXPR_LIST; type.rank++) {
         if (type.rank == MAX_RANK) return mismatch(l, e, declared);
         type.sizes[type.rank] = first->items.count;
@@ -147,7 +147,7 @@ static int dtype_named(const Expr *e) {
     return -1;
 }
 
-static Datum *read_dtype(const Literal *l, const Expr *e, const Tree *declared) {
+static Datum *read_dtype(const Literal *l, const Expr *e, const Form *declared) {
     if (dtype_named(e) < 0) return mismatch(l, e, declared);
     Datum *datum = td_datum_new(DATUM_DTYPE, NULL);
     if (datum) datum->dtype = (DType)dtype_named(e);
@@ -164,19 +164,19 @@ static const Expr *child_of(const Expr *e, int position, const char *field) {
     return NULL;
 }
 
-static Datum *read_value(const Literal *l, const Expr *e, const Tree *declared);
+static Datum *read_value(const Literal *l, const Expr *e, const Form *declared);
 
-static Datum *read_tree(const Literal *l, const Expr *e, const Tree *declared, DatumKind kind) {
+static Datum *read_tree(const Literal *l, const Expr *e, const Form *declared, DatumKind kind) {
     bool is_call = e->kind == EXPR_CALL && kind == DATUM_STRUCT;
     if (!is_call && e->kind != (kind == DATUM_LIST ? EXPR_LIST : EXPR_TUPLE))
         return mismatch(l, e, declared);
     int count = is_call ? e->arguments.count : e->items.count;
-    if (declared->kind != TREE_ANY && !declared->open_length && count != declared->children.count)
+    if (declared->kind != TD_KIND_ANY && declared->count >= 0 && count != declared->count)
         return mismatch(l, e, declared);
-    Datum *tree = td_datum_new(kind, kind == DATUM_STRUCT ? declared->type_text : NULL);
+    Datum *tree = td_datum_new(kind, kind == DATUM_STRUCT ? td_follow(&declared->text) : NULL);
     for (int i = 0; tree && i < count; i++) {
-        const Tree *child = declared_child(declared, i);
-        const char *field = kind == DATUM_STRUCT ? child->field : NULL;
+        const Form *child = declared_child(declared, i);
+        const char *field = kind == DATUM_STRUCT ? td_follow(&child->field) : NULL;
         const Expr *item = child_of(e, i, field);
         if (!item) refuse(l, e, "lacks the field ", field);
         if (item && td_datum_add(tree, field, read_value(l, item, child))) continue;
@@ -186,33 +186,32 @@ static Datum *read_tree(const Literal *l, const Expr *e, const Tree *declared, D
     return tree;
 }
 
-// What a literal is when no type says; TREE_ANY if it is not a literal at all.
-static TreeKind natural_kind(const Expr *e) {
-    if (is_numeric(e, &(DType){DT_BOOL})) return TREE_TENSOR;
-    if (e->kind == EXPR_STRING) return TREE_STRING;
-    if (e->kind == EXPR_NONE) return TREE_NONE;
-    if (e->kind == EXPR_TUPLE) return TREE_TUPLE;
-    if (e->kind == EXPR_LIST) return TREE_LIST;
-    return dtype_named(e) >= 0 ? TREE_DTYPE : TREE_ANY;
+// What a literal is when no type says; TD_KIND_ANY if it is not a literal at all.
+static td_kind natural_kind(const Expr *e) {
+    if (is_numeric(e, &(DType){DT_BOOL})) return TD_KIND_TENSOR;
+    if (e->kind == EXPR_STRING) return TD_KIND_STRING;
+    if (e->kind == EXPR_NONE) return TD_KIND_NONE;
+    if (e->kind == EXPR_TUPLE) return TD_KIND_TUPLE;
+    if (e->kind == EXPR_LIST) return TD_KIND_LIST;
+    return dtype_named(e) >= 0 ? TD_KIND_DTYPE : TD_KIND_ANY;
 }
 
-static Datum *read_value(const Literal *l, const Expr *e, const Tree *declared) {
+static Datum *read_value(const Literal *l, const Expr *e, const Form *declared) {
     bool is_string = e->kind == EXPR_STRING;
-    if (is_string && declared->kind != TREE_STRING && td_file_format(e->string) != FILE_UNKNOWN)
+    if (is_string && declared->kind != TD_KIND_STRING && td_file_format(e->string) != FILE_UNKNOWN)
         return argument_from_file(l->name, declared, e->string);
-    switch (declared->kind == TREE_ANY ? natural_kind(e) : declared->kind) {
-    case TREE_TENSOR: return read_tensor(l, e, declared);
-    case TREE_DTYPE: return read_dtype(l, e, declared);
-    case TREE_TUPLE: return read_tree(l, e, declared, DATUM_TUPLE);
-    case TREE_STRUCT: return read_tree(l, e, declared, DATUM_STRUCT);
-    case TREE_LIST: return read_tree(l, e, declared, DATUM_LIST);
-    case TREE_STRING:
+    switch (declared->kind == TD_KIND_ANY ? natural_kind(e) : (td_kind)declared->kind) {
+    case TD_KIND_TENSOR: return read_tensor(l, e, declared);
+    case TD_KIND_DTYPE: return read_dtype(l, e, declared);
+    case TD_KIND_TUPLE: return read_tree(l, e, declared, DATUM_TUPLE);
+    case TD_KIND_STRUCT: return read_tree(l, e, declared, DATUM_STRUCT);
+    case TD_KIND_LIST: return read_tree(l, e, declared, DATUM_LIST);
+    case TD_KIND_STRING:
         return is_string ? td_datum_new(DATUM_STRING, e->string) : mismatch(l, e, declared);
-    case TREE_DEVICE: return is_string ? read_device(e->string) : mismatch(l, e, declared);
-    case TREE_NONE:
+    case TD_KIND_DEVICE: return is_string ? read_device(e->string) : mismatch(l, e, declared);
+    case TD_KIND_NONE:
         return e->kind == EXPR_NONE ? td_datum_new(DATUM_NONE, NULL) : mismatch(l, e, declared);
-    case TREE_GENERATOR:
-    case TREE_ANY: break;
+    case TD_KIND_ANY: break;
     }
     return mismatch(l, e, declared);
 }
@@ -222,10 +221,10 @@ static void parse(void *data) {
     l->expr = parse_expression(l->c, source_from_text(l->c, l->name, l->text, strlen(l->text)));
 }
 
-static Datum *read_literal(Literal *l, const Tree *declared) {
+static Datum *read_literal(Literal *l, const Form *declared) {
     bool is_expression = compiler_try(l->c, parse, l);
-    bool is_literal = is_expression && natural_kind(l->expr) != TREE_ANY;
-    if (!is_literal && declared->kind == TREE_ANY) return td_datum_new(DATUM_STRING, l->text);
+    bool is_literal = is_expression && natural_kind(l->expr) != TD_KIND_ANY;
+    if (!is_literal && declared->kind == TD_KIND_ANY) return td_datum_new(DATUM_STRING, l->text);
     Datum *datum = is_expression ? read_value(l, l->expr, declared) : mismatch(l, NULL, declared);
     if (!datum && !is_literal)
         td_fail("%s\na value is a literal, such as 0.5 or [1,2,3], or a .npy or .safetensors file",
@@ -233,9 +232,9 @@ static Datum *read_literal(Literal *l, const Tree *declared) {
     return datum;
 }
 
-Datum *argument_from_text(const char *name, const Tree *declared, const char *text) {
-    if (declared->kind == TREE_STRING) return td_datum_new(DATUM_STRING, text);
-    if (declared->kind == TREE_DEVICE) return read_device(text);
+Datum *argument_from_text(const char *name, const Form *declared, const char *text) {
+    if (declared->kind == TD_KIND_STRING) return td_datum_new(DATUM_STRING, text);
+    if (declared->kind == TD_KIND_DEVICE) return read_device(text);
     if (td_file_format(text) != FILE_UNKNOWN) return argument_from_file(name, declared, text);
     // A compiler of its own, since a syntax error here is not the program's.
     Literal l = {.c = compiler_new(), .name = name, .text = text};

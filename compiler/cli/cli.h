@@ -12,6 +12,7 @@ typedef enum {
     FOR_TEST = 4,
     FOR_BENCH = 8,
     FOR_COMPILE = 16,
+    FOR_PROGRAM = 32, // An executable that tdc has made, whose name stands for both command and file.
 } CommandSet;
 
 typedef struct Options Options;
@@ -21,6 +22,10 @@ typedef struct {
     CommandSet member;
     Status (*run)(const Options *options);
 } Command;
+
+static inline const char *command_prefix(const Command *command) {
+    return command->member == FOR_PROGRAM ? "" : "tdc ";
+}
 
 struct Options {
     const Command *command;
@@ -48,10 +53,19 @@ Status report_bare_error(void); // One from the runtime, which belongs to no lin
 // Reports an error unless all that was printed on standard output has been written.
 Status flush_output(void);
 
+void catch_signals(void);
+
+// What -o asks of a result. The checks come before any long work.
+Status result_check_path(const Options *options);
+Status result_check_type(const Options *options, const Description *function);
+Status result_write(const Options *options, const Datum *result);
+void result_print(const Options *options, const Datum *result); // Only without -o.
+
 Status command_run(const Options *options);
 Status command_check(const Options *options);
 Status command_test(const Options *options);
 Status command_bench(const Options *options);
 Status command_compile(const Options *options);
+Status compile_to_file(const Options *options);
 
 #endif

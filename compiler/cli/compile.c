@@ -1,4 +1,4 @@
-// tdc compile: prints a stage of the compiler's work on the chosen function. Without --entry, that
+// tdc compile --emit: prints a stage of the compiler's work on the chosen function. Without --entry, that
 // is every exported function, or `main` if there is none or if arguments are given.
 #include "cli/invocation.h"
 
@@ -18,9 +18,6 @@ typedef struct {
 } Listing;
 
 static Status choose_stage(const Options *options, Stage *stage) {
-    if (!options->emit)
-        return usage_error(options->command,
-                           "--emit is needed: tdc does not build libraries or executables");
     if (strcmp(options->emit, "cuda") == 0 || strcmp(options->emit, "ptx") == 0) {
         td_fail("cannot emit `%s`: tdc has no CUDA back end", options->emit);
         return report_bare_error();
@@ -72,6 +69,9 @@ static bool write_text(FILE *out, const void *text) {
 }
 
 Status command_compile(const Options *options) {
+    if (!options->emit && options->output && !options->after) return compile_to_file(options);
+    if (!options->emit)
+        return usage_error(options->command, options->output ? "--after goes only with `--emit ir`" : "-o or --emit is needed");
     Listing listing = {.invocation.options = options};
     Status status = choose_stage(options, &listing.stage);
     if (status == STATUS_OK) status = invocation_load(&listing.invocation);

@@ -1,18 +1,12 @@
-// Picks the command, and sees to it that the process ends with a status and never with a signal.
+// Picks the command.
 #include "cli/cli.h"
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <malloc.h>
-#include <signal.h>
-#include <stdarg.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <llvm/Config/llvm-config.h>
-
-static const char version[] = "0.1.0";
 
 static const Command commands[] = {
     {"run", "FILE [NAME=VALUE...]", "Compile and run a function, and print or write its result.",
@@ -21,37 +15,9 @@ static const Command commands[] = {
     {"test", "PATH...", "Run the `test` blocks in files and folders.", FOR_TEST, command_test},
     {"bench", "FILE [NAME=VALUE...]", "Time a function after warming up.", FOR_BENCH,
      command_bench},
-    {"compile", "FILE --emit STAGE [NAME=VALUE...]", "Print what a stage of the compiler makes.",
+    {"compile", "FILE (-o OUT | --emit STAGE) [NAME=VALUE...]", "Make a library or an executable, or print a stage of the compiler.",
      FOR_COMPILE, command_compile},
 };
-
-Status usage_error(const Command *command, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    fputs("error: ", stderr);
-    vfprintf(stderr, format, values);
-    va_end(values);
-    fprintf(stderr, "\nhint: `tdc %s%s--help` shows the usage\n", command ? command->name : "",
-            command ? " " : "");
-    return STATUS_USAGE;
-}
-
-Status report_last_error(void) {
-    fflush(stdout); // What the program printed comes first.
-    fputs(td_last_error(), stderr);
-    return STATUS_ERROR;
-}
-
-Status report_bare_error(void) {
-    td_error_place("", "");
-    return report_last_error();
-}
-
-Status flush_output(void) {
-    if (fflush(stdout) == 0 && !ferror(stdout)) return STATUS_OK;
-    td_fail("cannot write the output: %s", strerror(errno));
-    return report_bare_error();
-}
 
 static void print_overview(FILE *out) {
     fputs("tdc compiles and runs programs in the td tensor language.\n\n"
@@ -89,7 +55,7 @@ static Status dispatch(int count, char **words) {
         return STATUS_OK;
     }
     if (strcmp(name, "--version") == 0) {
-        printf("tdc %s (LLVM %s)\n", version, LLVM_VERSION_STRING);
+        printf("tdc %s (LLVM %s)\n", TD_VERSION, LLVM_VERSION_STRING);
         return STATUS_OK;
     }
     const char *names[COUNT_OF(commands)];
@@ -103,34 +69,8 @@ static Status dispatch(int count, char **words) {
     return usage_error(NULL, "unknown command `%s`", name);
 }
 
-#ifndef __SANITIZE_ADDRESS__
-static void report_crash(int number) {
-    const char *const pieces[] = {
-        "error: internal error: tdc was stopped by SIG", sigabbrev_np(number),
-        "\nhint: this is a fault in tdc; please report it, with the program that caused it\n"};
-    for (int i = 0; i < COUNT_OF(pieces); i++) {
-        if (write(STDERR_FILENO, pieces[i], strlen(pieces[i])) < 0) break;
-    }
-    _exit(STATUS_ERROR);
-}
-
-// The handler has a stack of its own, since the fault may be that the main one is full.
-static void catch_crashes(void) {
-    static char handler_stack[64 << 10];
-    sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
-    struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_ONSTACK};
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
-    for (int i = 0; i < COUNT_OF(faults); i++) sigaction(faults[i], &action, NULL);
-}
-#else
-static void catch_crashes(void) {} // The sanitizer's own report says more.
-#endif
-
 int main(int count, char **words) {
-    // A closed pipe or a file size limit then makes the write fail, and that is reported.
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    catch_crashes();
+    catch_signals();
     // The compiler's heap then grows in a few system calls and not in hundreds.
     mallopt(M_TOP_PAD, 16 << 20);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);

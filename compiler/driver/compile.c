@@ -45,7 +45,8 @@ static void elaborate(const Build *b) {
         e->entry = elaborate_test(m->program, b->request->test, m->default_device);
         return;
     }
-    e->outlines = outline_arguments(m->c, function, b->request->arguments);
+    e->outlines = b->request->outlines;
+    if (!e->outlines) e->outlines = outline_arguments(m->c, function, b->request->arguments);
     e->entry = elaborate_entry(m->program, function, e->outlines, m->default_device);
 }
 
@@ -135,6 +136,13 @@ static const Function *build_ir(const Build *b) {
         f = transform_passes[i].run(f);
         if (!finish_step(b, f, transform_passes[i].name)) break;
     }
+    return f;
+}
+
+const Function *module_lower(Module *module, const Request *request, Executable *executable) {
+    *executable = (Executable){.module = module, .function = request->function};
+    const Function *f = build_ir(&(Build){.module = module, .request = request, .executable = executable});
+    executable->description = describe_executable(module->c, executable);
     return f;
 }
 

@@ -56,6 +56,7 @@ typedef struct {
     // One for each parameter, as examples of what calls will pass. A NULL one stands for the
     // parameter's default or else its declared type, and a NULL array for all of them.
     Datum *const *arguments;
+    Tree **outlines; // If set, these are used in place of those of the arguments.
     bool specialise;           // Fixes every size to that of the arguments.
     const Executable *earlier; // If set, only those that this, of the same outlines, has likewise.
     FixedSize *sizes;
@@ -84,6 +85,10 @@ void executable_free(Executable *executable); // Accepts NULL.
 // `arguments` must have the outlines, and any fixed sizes, of those that it was compiled for. Those
 // that are `inout` are updated in place. Returns the result, which the caller frees.
 Datum *executable_call(const Executable *executable, Datum *const *arguments, Call *call);
+
+// Stops before scheduling, which is the first step that depends on the processor. Sets all of
+// `executable` but its kernels and code. Unlike the other calls here, it needs a module_try.
+const Function *module_lower(Module *module, const Request *request, Executable *executable);
 
 typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM } Stage;
 

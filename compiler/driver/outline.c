@@ -51,12 +51,20 @@ static Tree *from_datum(Compiler *c, const Datum *datum, const Tree *declared) {
     return tree;
 }
 
+static bool is_open_node(const Tree *declared) {
+    if (declared->kind == TREE_TENSOR) return declared->any_dtype || declared->rank < 0;
+    return declared->kind == TREE_ANY || declared->kind == TREE_DTYPE ||
+           declared->kind == TREE_DEVICE || declared->open_length;
+}
+
+bool outline_is_open(const Tree *declared) {
+    VEC_EACH (child, declared->children)
+        if (outline_is_open(child)) return true;
+    return is_open_node(declared);
+}
+
 static Tree *from_type(Compiler *c, const Parameter *parameter, const Tree *declared) {
-    bool is_open = declared->kind == TREE_TENSOR
-                       ? declared->any_dtype || declared->rank < 0
-                       : declared->kind == TREE_ANY || declared->kind == TREE_DTYPE ||
-                             declared->kind == TREE_DEVICE || declared->open_length;
-    if (is_open) {
+    if (is_open_node(declared)) {
         const char *name = parameter->declared->field;
         Diagnostic *d =
             diag_new(c, parameter->at, "the type of `%s` depends on its argument", name);
@@ -70,15 +78,17 @@ static Tree *from_type(Compiler *c, const Parameter *parameter, const Tree *decl
     return tree;
 }
 
+Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *argument) {
+    if (!argument && parameter->has_default) return NULL;
+    Tree *outline = argument ? from_datum(c, argument, parameter->declared)
+                             : from_type(c, parameter, parameter->declared);
+    outline->field = parameter->declared->field;
+    return outline;
+}
+
 Tree **outline_arguments(Compiler *c, const Signature *function, Datum *const *arguments) {
     Tree **outlines = NEW_ARRAY(c, Tree *, function->parameters.count);
-    for (int i = 0; i < function->parameters.count; i++) {
-        const Parameter *parameter = &function->parameters.items[i];
-        const Datum *argument = arguments ? arguments[i] : NULL;
-        if (!argument && parameter->has_default) continue;
-        outlines[i] = argument ? from_datum(c, argument, parameter->declared)
-                               : from_type(c, parameter, parameter->declared);
-        outlines[i]->field = parameter->declared->field;
-    }
+    VEC_EACH (parameter, function->parameters)
+        outlines[parameter_at] = outline_argument(c, &parameter, arguments ? arguments[parameter_at] : NULL);
     return outlines;
 }

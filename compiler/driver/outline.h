@@ -7,6 +7,10 @@
 // For each parameter the outline of its argument, or if that is NULL, of its type; or NULL, which
 // stands for its default. `arguments` may be NULL too.
 Tree **outline_arguments(Compiler *c, const Signature *function, Datum *const *arguments);
+Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *argument);
+
+// Whether a declared type leaves something for the argument to decide.
+bool outline_is_open(const Tree *declared);
 
 // The type that `declared` gives its child at `position`. NULL if it gives none, or is NULL itself.
 const Tree *outline_declared_child(const Tree *declared, int position);

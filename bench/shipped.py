@@ -1,0 +1,163 @@
+"""Times a compiled library's dense form beside the JIT, with and without --size.
+
+All three run in this process on the same memory and take turns, so they meet the same machine.
+"""
+
+import argparse
+import ctypes
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+
+from data import Data
+from workloads import FOLDER, Array, Workload, workloads
+
+Runner = Callable[[], int]
+DTYPES = {"uint8": 1, "int32": 4, "int64": 5, "float32": 10, "float64": 11}  # As td_dtype.
+C_TYPES = {"uint8_t": "u1", "int32_t": "i4", "int64_t": "i8", "float": "f4", "double": "f8"}
+CPU = ctypes.c_int64(0)  # A zeroed td_device, which travels in one register.
+
+
+class Jit:
+    def __init__(self, path: Path) -> None:
+        self.library = ctypes.CDLL(str(path))
+        self.library.td_last_error.restype = ctypes.c_char_p
+
+    def make(self, name: str, *arguments: object) -> ctypes.c_void_p:
+        """Calls a function whose last parameter receives a handle."""
+        handle = ctypes.c_void_p()
+        if getattr(self.library, name)(*arguments, ctypes.byref(handle)):
+            sys.exit(self.library.td_last_error().decode())
+        return handle
+
+    def wrap(self, arrays: list[Array]) -> ctypes.Array[ctypes.c_void_p]:
+        handles = [
+            self.make(
+                "td_tensor_wrap", x.ctypes, DTYPES[x.dtype.name], x.ndim, x.ctypes.shape, None, CPU, 0
+            )
+            for x in arrays
+        ]
+        return (ctypes.c_void_p * len(handles))(*handles)
+
+    def runner(self, workload: Workload, inputs: list[Array], outputs: list[Array]) -> Runner:
+        module = self.make("td_compile_file", bytes(workload.source), None)
+        function = self.make("td_module_find", module, workload.name.encode())
+        arguments, results = self.wrap(inputs), self.wrap(outputs)
+        destination = ctypes.c_void_p(results[0])
+        if len(outputs) > 1:
+            destination = self.make("td_tuple_new", results, len(outputs))
+        return lambda: self.library.td_call_into(function, arguments, len(inputs), destination)
+
+
+def build(tdc: Path, workload: Workload, path: Path, *options: str) -> ctypes.CDLL:
+    command = [tdc, "compile", workload.source, "--entry", workload.name, "-o", path, *options]
+    subprocess.run(list(map(str, command)), check=True)
+    return ctypes.CDLL(str(path))
+
+
+def named_sizes(workload: Workload) -> dict[str, int]:
+    """The size variables, in order of first use."""
+    signature = workload.source.read_text().partition(f"fn {workload.name}(")[2].partition(")")[0]
+    sizes = {}
+    for name, axes in re.findall(r"(\w+): \w+\[(.*?)\]", signature):
+        sizes |= dict(zip(axes.split(", "), workload.inputs[name].shape, strict=True))
+    return {name: size for name, size in sizes.items() if name.isidentifier()}
+
+
+def aligned(x: Array) -> Array:
+    """A copy that starts on a cache line, as tdc's own tensors do."""
+    room = np.empty(x.nbytes + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    copy = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runner]:
+    workload, sizes = data.workload, named_sizes(data.workload)
+    cpu = [f"--cpu={options.cpu}"] if options.cpu else []
+    fixed = [f"--size={name}={size}" for name, size in sizes.items()]
+    libraries = {
+        name: build(options.tdc, workload, data.folder / f"lib{name}.so", *cpu, *words)
+        for name, words in (("fixed", fixed), ("open", []))
+    }
+    result_types = re.findall(r"(\w+) \*out(?:_\d+)?\b", (data.folder / "open.h").read_text())
+    expected = data.expected()
+    inputs = [aligned(x) for x in data.inputs()]
+    outputs = [
+        aligned(np.zeros(x.shape, C_TYPES[c_type]))
+        for x, c_type in zip(expected, result_types[-len(expected) :], strict=True)
+    ]
+    arguments = [x.ctypes for x in inputs]
+    rest = [*map(ctypes.c_int64, sizes.values()), *(x.ctypes for x in outputs)]
+
+    def dense(name: str) -> Runner:
+        function = getattr(libraries[name], f"{name}_{workload.name}")
+        return lambda: function(*arguments, *rest)
+
+    runners = [jit.runner(workload, inputs, outputs), dense("fixed"), dense("open")]
+    for run in runners:
+        for x in outputs:
+            x.fill(0)
+        if fault := "the call failed" if run() else data.fault_in(outputs):
+            sys.exit(f"error: {workload.name}: {fault}")
+    return runners
+
+
+def median_times(runners: list[Runner], seconds: float) -> list[float]:
+    samples: list[list[float]] = [[] for _ in runners]
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end or len(samples[0]) < 15:
+        for run, times in zip(runners, samples, strict=True):
+            time.sleep(0.002)  # Each has its own threads, which spin for a while after a call.
+            run()
+            for _ in range(3):
+                start = time.perf_counter()
+                run()
+                times.append(time.perf_counter() - start)
+    return [1000 * statistics.median(times) for times in samples]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", default=["*"], help="a name, pattern or file's stem")
+    add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
+    add("--seconds", type=float, default=1, help="time spent sampling each row (1)")
+    add("--cpu", help="passed to `tdc compile`")
+    add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
+    options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    jit = Jit(options.tdc.resolve().parent / "lib" / "libtd.so")
+
+    print("| workload        |  JIT, ms | --size / JIT | open / JIT |")
+    print("| --------------- | -------: | -----------: | ---------: |")
+    ratios = []
+    for workload in workloads():
+        is_chosen = any(fnmatch(workload.name, n) or n == workload.source.stem for n in options.names)
+        if not is_chosen or not workload.comparable:
+            continue
+        with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:
+            data = Data(workload, Path(folder))
+            data.prepare()
+            base, fixed, opened = median_times(runners_for(data, jit, options), options.seconds)
+        ratios.append((fixed / base, opened / base))
+        row = f"{workload.name:<15} | {base:8.3g} | {fixed / base:12.2f} | {opened / base:10.2f}"
+        print(f"| {row} |", flush=True)
+    if not ratios:
+        parser.error("no workload matches")
+    fixed, opened = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric means: {fixed:.2f} with --size, {opened:.2f} without")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+// Where a function's result goes: to the file of -o, or else to standard output.
+#include "cli/cli.h"
+
+#include "runtime/file.h"
+#include "runtime/print.h"
+
+Status result_check_path(const Options *options) {
+    if (!options->output) return STATUS_OK;
+    if (td_file_format(options->output) == FILE_UNKNOWN)
+        return usage_error(options->command, "-o takes a .npy or .safetensors file, not `%s`",
+                           options->output);
+    return td_file_can_replace(options->output) ? STATUS_OK : report_bare_error();
+}
+
+Status result_check_type(const Options *options, const Description *function) {
+    const char *path = options->output, *name = td_follow(&function->name);
+    const Form *result = td_follow(&function->result);
+    if (path && result->kind == TD_KIND_NONE) {
+        td_fail("`%s` returns nothing to write to `%s`", name, path);
+    } else if (path && result->count && td_file_format(path) == FILE_NPY) {
+        td_fail("`%s` returns a tree, but `%s` can hold only one tensor\n"
+                "write it to a .safetensors file",
+                name, path);
+    } else {
+        return STATUS_OK;
+    }
+    return report_bare_error();
+}
+
+// If what the program printed cannot be written, it has failed, and must leave the file alone.
+Status result_write(const Options *options, const Datum *result) {
+    Status status = flush_output();
+    if (status != STATUS_OK || !options->output) return status;
+    return td_file_write_datum(options->output, result) ? STATUS_OK : report_bare_error();
+}
+
+void result_print(const Options *options, const Datum *result) {
+    if (options->output || result->kind == DATUM_NONE) return;
+    td_print_datum(stdout, result);
+    putchar('\n');
+}
