@@ -42,7 +42,14 @@ class Jit:
     def wrap(self, arrays: list[Array]) -> ctypes.Array[ctypes.c_void_p]:
         handles = [
             self.make(
-                "td_tensor_wrap", x.ctypes, DTYPES[x.dtype.name], x.ndim, x.ctypes.shape, None, CPU, 0
+                "td_tensor_wrap",
+                x.ctypes,
+                DTYPES[x.dtype.name],
+                x.ndim,
+                x.ctypes.shape,
+                None,
+                CPU,
+                0,
             )
             for x in arrays
         ]
@@ -130,7 +137,9 @@ def median_times(runners: list[Runner], seconds: float) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="WORKLOAD", default=["*"], help="a name, pattern or file's stem")
+    add(
+        "names", nargs="*", metavar="WORKLOAD", default=["*"], help="a name, pattern or file's stem"
+    )
     add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
     add("--seconds", type=float, default=1, help="time spent sampling each row (1)")
     add("--cpu", help="passed to `tdc compile`")
@@ -143,7 +152,9 @@ def main() -> None:
     print("| --------------- | -------: | -----------: | ---------: |")
     ratios = []
     for workload in workloads():
-        is_chosen = any(fnmatch(workload.name, n) or n == workload.source.stem for n in options.names)
+        is_chosen = any(
+            fnmatch(workload.name, n) or n == workload.source.stem for n in options.names
+        )
         if not is_chosen or not workload.comparable:
             continue
         with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:

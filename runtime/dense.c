@@ -21,7 +21,9 @@ typedef struct {
     Memory *memory; // For each value.
 } Frame;
 
-static int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b && (a < 0) != (b < 0)); }
+static int64_t floor_quotient(int64_t a, int64_t b) {
+    return a / b - (a % b && (a < 0) != (b < 0));
+}
 
 static bool compute_step(const SizeStep *step, const Scalar *numbers, int64_t *out) {
     if (step->op == SIZE_CONST) return *out = step->constant, true;
@@ -37,7 +39,9 @@ static bool compute_step(const SizeStep *step, const Scalar *numbers, int64_t *o
     }
     if (b == 0 || (b == -1 && a == INT64_MIN)) return false;
     int64_t rest = a % b;
-    *out = step->op == SIZE_DIV ? floor_quotient(a, b) : rest && (rest < 0) != (b < 0) ? rest + b : rest;
+    *out = step->op == SIZE_DIV            ? floor_quotient(a, b)
+           : rest && (rest < 0) != (b < 0) ? rest + b
+                                           : rest;
     return true;
 }
 
@@ -104,7 +108,8 @@ static bool pass_value(const Frame *f, const DenseValue *value, Memory *memory) 
 
 static bool overlap(Memory a, Memory b) {
     uintptr_t x = (uintptr_t)a.start, y = (uintptr_t)b.start;
-    return a.bytes > 0 && b.bytes > 0 && (x < y ? y - x < (uint64_t)a.bytes : x - y < (uint64_t)b.bytes);
+    return a.bytes > 0 && b.bytes > 0 &&
+           (x < y ? y - x < (uint64_t)a.bytes : x - y < (uint64_t)b.bytes);
 }
 
 static bool check_exclusive(const Frame *f, int position) {
@@ -134,7 +139,8 @@ static bool pass_values(const Frame *f, const Export *function) {
     if (!compute_sizes(f)) return td_error_place(function->place, function->excerpt);
     for (int i = 0; i < f->form->value_count; i++) {
         const DenseValue *value = &f->form->values[i];
-        if (!pass_value(f, value, &f->memory[i]) || !check_exclusive(f, i) || !check_fixed(f, value))
+        if (!pass_value(f, value, &f->memory[i]) || !check_exclusive(f, i) ||
+            !check_fixed(f, value))
             return td_export_blame(function, value->parameter);
     }
     return true;

@@ -154,7 +154,8 @@ td_status td_module_open(const char *path, td_module **out) {
     void *handle = open_file(path);
     if (!handle) return td_failure(TD_ERROR_FILE);
     const Library *const *library = dlsym(handle, TD_LIBRARY_SYMBOL);
-    if (!library) cannot_open(path, "it was not made by `tdc compile`, or by a release that differs");
+    if (!library)
+        cannot_open(path, "it was not made by `tdc compile`, or by a release that differs");
     if (!library || !td_choose_version(&(*library)->exports[0]->code)) {
         dlclose(handle);
         return td_failure(TD_ERROR_FILE);

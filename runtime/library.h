@@ -1,8 +1,8 @@
 // What `tdc compile` puts in a library beside the machine code, and the calls that serve it.
 //
 // A library's C functions are stubs: each widens its arguments into an array and calls the runtime
-// with its Export. The symbols here end in TD_LAYOUT_VERSION, so code and a runtime that disagree on
-// any layout never meet.
+// with its Export. The symbols here end in TD_LAYOUT_VERSION, so code and a runtime that disagree
+// on any layout never meet.
 #ifndef TD_RUNTIME_LIBRARY_H
 #define TD_RUNTIME_LIBRARY_H
 
@@ -18,7 +18,15 @@ typedef struct {
 } Versions;
 
 // The dense form's *numbers* are the C arguments, and then the result of each step in turn.
-typedef enum { SIZE_CONST, SIZE_ADD, SIZE_MUL, SIZE_DIV, SIZE_MOD, SIZE_LESSER, SIZE_GREATER } SizeOp;
+typedef enum {
+    SIZE_CONST,
+    SIZE_ADD,
+    SIZE_MUL,
+    SIZE_DIV,
+    SIZE_MOD,
+    SIZE_LESSER,
+    SIZE_GREATER
+} SizeOp;
 typedef struct {
     int64_t constant;
     int32_t op;          // A SizeOp.
@@ -61,7 +69,8 @@ typedef struct {
 // A shared library exports a pointer to its Library under this name, and an executable has one.
 #define TD_LIBRARY_SYMBOL "td_library_1"
 
-// What the stubs call. The form on handles has one for each parameter, and then the result's address.
+// What the stubs call. The form on handles has one for each parameter, and then the result's
+// address.
 TD_API td_status td_dense_call_1(const Export *function, const Scalar *arguments);
 TD_API td_status td_handle_call_1(const Export *function, const Scalar *arguments);
 

@@ -1,8 +1,9 @@
 // Works out a function's dense form: its C parameters, and how every size follows from them.
 //
-// The elaborator has given each tensor parameter its declared sizes, as indices over the entry's own
-// size parameters. Those that the indices mention become C parameters, and the rest is arithmetic
-// for the runtime to do. A result's sizes must be of the same kind, or the caller could not know them.
+// The elaborator has given each tensor parameter its declared sizes, as indices over the entry's
+// own size parameters. Those that the indices mention become C parameters, and the rest is
+// arithmetic for the runtime to do. A result's sizes must be of the same kind, or the caller could
+// not know them.
 #include "aot/export.h"
 
 #include "base/text.h"

@@ -65,9 +65,9 @@ static void append_restrictions(Compiler *c, Text *out, const Executable *e) {
 // C has no 16-bit floats. One that goes by value is a `float`, and one in memory is its bits.
 static const char *c_type(DType t, bool is_address) {
     static const char *const names[] = {
-        [DT_BOOL] = "bool",   [DT_U8] = "uint8_t",   [DT_I8] = "int8_t",    [DT_I16] = "int16_t",
-        [DT_I32] = "int32_t", [DT_I64] = "int64_t",  [DT_U32] = "uint32_t", [DT_U64] = "uint64_t",
-        [DT_F32] = "float",   [DT_F64] = "double",   [DT_STR] = "char"};
+        [DT_BOOL] = "bool",   [DT_U8] = "uint8_t",  [DT_I8] = "int8_t",    [DT_I16] = "int16_t",
+        [DT_I32] = "int32_t", [DT_I64] = "int64_t", [DT_U32] = "uint32_t", [DT_U64] = "uint64_t",
+        [DT_F32] = "float",   [DT_F64] = "double",  [DT_STR] = "char"};
     if (dtype_is_half(t)) return is_address ? "uint16_t" : "float";
     return names[t];
 }
@@ -111,7 +111,8 @@ static Declarations declare_handles(Compiler *c, const Signature *function) {
         const char *name = c_parameter_name(c, &scope, parameter.declared->field);
         VEC_PUSH(c, declarations, string_format(c, "td_value *%s", name));
     }
-    VEC_PUSH(c, declarations, string_format(c, "td_value **%s", c_parameter_name(c, &scope, "out")));
+    VEC_PUSH(c, declarations,
+             string_format(c, "td_value **%s", c_parameter_name(c, &scope, "out")));
     return declarations;
 }
 
@@ -132,11 +133,14 @@ static const char forms[] =
     "The library's functions. Any number of threads may call them at once. After a failure,\n"
     "td_last_error() says why.\n"
     "\n"
-    "A dense form takes row-major CPU data: the arguments, then the sizes in order of first use, then\n"
-    "the caller's memory for the results. What it writes must not overlap anything else that it is\n"
+    "A dense form takes row-major CPU data: the arguments, then the sizes in order of first use, "
+    "then\n"
+    "the caller's memory for the results. What it writes must not overlap anything else that it "
+    "is\n"
     "given. An f16 or bf16 in memory is its 16 bits.\n"
     "\n"
-    "A form whose name ends in `_call` takes handles, as td_call does: NULL stands for a parameter's\n"
+    "A form whose name ends in `_call` takes handles, as td_call does: NULL stands for a "
+    "parameter's\n"
     "default, and the caller releases the result.";
 
 const char *header_text(Compiler *c, ExportList exports, const char *prefix, const char *remarks) {

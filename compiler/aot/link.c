@@ -1,5 +1,5 @@
-// The tools work in a private folder, on names of our own choosing, and are started without a shell.
-// So no name of the user's can be taken for an option, and a failure leaves nothing behind.
+// The tools work in a private folder, on names of our own choosing, and are started without a
+// shell. So no name of the user's can be taken for an option, and a failure leaves nothing behind.
 #include "aot/link.h"
 
 #include "aot/embedded.h"
@@ -118,8 +118,9 @@ static int start_tool(const Job *job, const char *log, pid_t *child) {
 static _Noreturn void fail_tool(const Job *job, const char *what, const char *log) {
     Text said = read_whole(job->c, log);
     while (said.length && said.chars[said.length - 1] == '\n') said.chars[--said.length] = '\0';
-    Diagnostic *d = diag_new(job->c, (Span){0}, "the %s `%s` %s%s%s", job->tool->role,
-                             job->words.items[0], what, said.length ? ":\n" : "", text_string(&said));
+    Diagnostic *d =
+        diag_new(job->c, (Span){0}, "the %s `%s` %s%s%s", job->tool->role, job->words.items[0],
+                 what, said.length ? ":\n" : "", text_string(&said));
     diag_hint(job->c, d, "this needs a working C toolchain; set %s to use another %s",
               job->tool->variable, job->tool->role);
     diag_raise(job->c, d);

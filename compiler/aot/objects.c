@@ -51,7 +51,8 @@ static void write_dense_form(Writer *w, ImagePlace at, const DensePlan *plan) {
     Image *image = &w->image;
     image_point(image, at + offsetof(DenseForm, steps),
                 image_add(image, plan->steps.items, plan->steps.count * sizeof(SizeStep)));
-    ImagePlace values = image_add(image, plan->values.items, plan->values.count * sizeof(DenseValue));
+    ImagePlace values =
+        image_add(image, plan->values.items, plan->values.count * sizeof(DenseValue));
     image_point(image, at + offsetof(DenseForm, values), values);
     VEC_EACH (value, plan->values)
         write_string(w, values + value_at * sizeof value + offsetof(DenseValue, name), value.name);

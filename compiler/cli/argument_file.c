@@ -29,7 +29,8 @@ static Datum *read_tensor(Reading *r, const Form *declared, const char *key) {
     const FileEntry *entry = td_file_find(r->file, key);
     if (!entry) return NULL;
     bool is_typed = declared->kind == TD_KIND_TENSOR;
-    DType dtype = is_typed && declared->dtype != TD_ANY_DTYPE ? (DType)declared->dtype : entry->type.dtype;
+    DType dtype =
+        is_typed && declared->dtype != TD_ANY_DTYPE ? (DType)declared->dtype : entry->type.dtype;
     if (!td_file_check(r->file, entry, dtype, is_typed ? declared->rank : -1)) return NULL;
     note_narrowing(r, entry->type.dtype, dtype);
     Datum *datum = td_datum_tensor(dtype, entry->type.rank, entry->type.sizes, NULL);

@@ -15,7 +15,8 @@ bool operand_names(const char *operand, const char *name) {
 static const char *value_for(const Options *options, const ParameterForm *parameter) {
     const char *name = td_parameter_name(parameter);
     for (int i = 1; i < options->operand_count; i++) {
-        if (operand_names(options->operands[i], name)) return options->operands[i] + strlen(name) + 1;
+        if (operand_names(options->operands[i], name))
+            return options->operands[i] + strlen(name) + 1;
     }
     return NULL;
 }
@@ -52,7 +53,8 @@ bool arguments_check_complete(const Options *options, const Description *functio
         const char *name = td_parameter_name(parameter), *example = "VALUE";
         if (declared->kind == TD_KIND_TENSOR && declared->rank) example = "FILE.npy";
         if (declared->kind == TD_KIND_STRUCT) example = "FILE.safetensors";
-        td_fail("missing argument `%s`\ngive it on the command line, as `%s=%s`", name, name, example);
+        td_fail("missing argument `%s`\ngive it on the command line, as `%s=%s`", name, name,
+                example);
         return td_parameter_blame(parameter);
     }
     return true;
@@ -69,7 +71,8 @@ bool arguments_read(const Options *options, const Description *function, Datum *
         const ParameterForm *parameter = td_parameter(function, i);
         const char *text = value_for(options, parameter);
         if (!text) continue;
-        arguments[i] = argument_from_text(td_parameter_name(parameter), form_to_read(parameter), text);
+        arguments[i] =
+            argument_from_text(td_parameter_name(parameter), form_to_read(parameter), text);
         if (!arguments[i]) return td_parameter_blame(parameter);
     }
     return true;

@@ -12,7 +12,8 @@ typedef enum {
     FOR_TEST = 4,
     FOR_BENCH = 8,
     FOR_COMPILE = 16,
-    FOR_PROGRAM = 32, // An executable that tdc has made, whose name stands for both command and file.
+    FOR_PROGRAM =
+        32, // An executable that tdc has made, whose name stands for both command and file.
 } CommandSet;
 
 typedef struct Options Options;

@@ -1,5 +1,5 @@
-// tdc compile --emit: prints a stage of the compiler's work on the chosen function. Without --entry, that
-// is every exported function, or `main` if there is none or if arguments are given.
+// tdc compile --emit: prints a stage of the compiler's work on the chosen function. Without
+// --entry, that is every exported function, or `main` if there is none or if arguments are given.
 #include "cli/invocation.h"
 
 #include "base/text.h"
@@ -71,7 +71,8 @@ static bool write_text(FILE *out, const void *text) {
 Status command_compile(const Options *options) {
     if (!options->emit && options->output && !options->after) return compile_to_file(options);
     if (!options->emit)
-        return usage_error(options->command, options->output ? "--after goes only with `--emit ir`" : "-o or --emit is needed");
+        return usage_error(options->command, options->output ? "--after goes only with `--emit ir`"
+                                                             : "-o or --emit is needed");
     Listing listing = {.invocation.options = options};
     Status status = choose_stage(options, &listing.stage);
     if (status == STATUS_OK) status = invocation_load(&listing.invocation);

@@ -85,7 +85,8 @@ Status invocation_prepare(Invocation *invocation) {
         module_function(invocation->module, options->entry ? options->entry : "main");
     status = function ? invocation_bind(invocation, function) : report_last_error();
     if (status == STATUS_OK) status = compile(invocation);
-    return status == STATUS_OK ? result_check_type(options, invocation->executable->description) : status;
+    return status == STATUS_OK ? result_check_type(options, invocation->executable->description)
+                               : status;
 }
 
 Status invocation_call(Invocation *invocation, Call *call, Datum **result) {

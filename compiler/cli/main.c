@@ -15,8 +15,9 @@ static const Command commands[] = {
     {"test", "PATH...", "Run the `test` blocks in files and folders.", FOR_TEST, command_test},
     {"bench", "FILE [NAME=VALUE...]", "Time a function after warming up.", FOR_BENCH,
      command_bench},
-    {"compile", "FILE (-o OUT | --emit STAGE) [NAME=VALUE...]", "Make a library or an executable, or print a stage of the compiler.",
-     FOR_COMPILE, command_compile},
+    {"compile", "FILE (-o OUT | --emit STAGE) [NAME=VALUE...]",
+     "Make a library or an executable, or print a stage of the compiler.", FOR_COMPILE,
+     command_compile},
 };
 
 static void print_overview(FILE *out) {

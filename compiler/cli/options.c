@@ -17,19 +17,21 @@ enum {
 };
 
 #define OPTIONS(X) /* tag, spelling, value, commands, help */                                      \
-    X(ENTRY, "--entry", "F", FOR_ENTRIES | FOR_CALLS, "Use the function F in place of `main`.")                \
-    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result, as .npy or .safetensors.")     \
+    X(ENTRY, "--entry", "F", FOR_ENTRIES | FOR_CALLS, "Use the function F in place of `main`.")    \
+    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result, as .npy or .safetensors.")               \
     X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm and asm.")                   \
     X(AFTER, "--after", "STEP", FOR_COMPILE, "With `--emit ir`, stop after this pass.")            \
-    X(LISTING, "-o", "OUT", FOR_COMPILE, "Make libNAME.so, libNAME.a or an executable; or write the listing.")                          \
+    X(LISTING, "-o", "OUT", FOR_COMPILE,                                                           \
+      "Make libNAME.so, libNAME.a or an executable; or write the listing.")                        \
     X(PROFILE, "--profile", NULL, FOR_BENCH, "List each kernel's place, time and speed.")          \
     X(JSON, "--json", NULL, FOR_BENCH, "Print one JSON object.")                                   \
     X(SECONDS, "--seconds", "S", FOR_BENCH, "How long to keep timing (default 0.5).")              \
     X(SIZE, "--size", "N=768", FOR_ENTRIES, "Fix a size variable. May be repeated.")               \
     X(DYNAMIC, "--dynamic", NULL, FOR_ENTRIES, "Do not specialise on the arguments' sizes.")       \
     X(DEVICE, "--device", "D", FOR_ALL, "The default device: cpu, cuda[:N] or auto.")              \
-    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST, "Start as if by manual_seed(S).")       \
-    X(THREADS, "--threads", "N", FOR_BUILDS | FOR_CALLS, "Use N threads (default: TD_THREADS, or all).")       \
+    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST, "Start as if by manual_seed(S).")                 \
+    X(THREADS, "--threads", "N", FOR_BUILDS | FOR_CALLS,                                           \
+      "Use N threads (default: TD_THREADS, or all).")                                              \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
     X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Neither read nor write the disk cache.")          \
     X(HELP, "--help", NULL, FOR_ALL, "Print this.")
@@ -45,8 +47,8 @@ static const struct {
 } table[] = {OPTIONS(OPTION_AS_ROW)};
 
 void options_print_help(const Command *command) {
-    printf("%s\n\nUsage: %s%s %s [OPTIONS]\n\n", command->summary, command_prefix(command), command->name,
-           command->operands);
+    printf("%s\n\nUsage: %s%s %s [OPTIONS]\n\n", command->summary, command_prefix(command),
+           command->name, command->operands);
     if (command->member & (FOR_ENTRIES | FOR_CALLS))
         puts("A VALUE is a literal (n=100, x=[1,2,3]), a .npy or .safetensors file, or a string.\n"
              "The parameter's type decides.\n");
@@ -141,8 +143,9 @@ static int find_option(const Command *command, const char *spelling) {
         known[count++] = table[i].spelling;
     }
     const char *nearest = string_nearest(spelling, known, count);
-    usage_error(command, "`%s%s` has no option `%s`%s%s%s", command_prefix(command), command->name, spelling,
-                nearest ? "; did you mean `" : "", nearest ? nearest : "", nearest ? "`?" : "");
+    usage_error(command, "`%s%s` has no option `%s`%s%s%s", command_prefix(command), command->name,
+                spelling, nearest ? "; did you mean `" : "", nearest ? nearest : "",
+                nearest ? "`?" : "");
     return -1;
 }
 
@@ -168,7 +171,8 @@ static Status check_operands(const Options *options) {
     if (options->operand_count == 0)
         return usage_error(command, "no file is given: expected `tdc %s %s`", command->name,
                            command->operands);
-    for (int i = 1; command->member & (FOR_ENTRIES | FOR_CALLS) && i < options->operand_count; i++) {
+    for (int i = 1; command->member & (FOR_ENTRIES | FOR_CALLS) && i < options->operand_count;
+         i++) {
         const char *operand = options->operands[i];
         size_t length = strcspn(operand, "=");
         if (!length || !operand[length])

@@ -13,8 +13,8 @@ Status usage_error(const Command *command, const char *format, ...) {
     fputs("error: ", stderr);
     vfprintf(stderr, format, values);
     va_end(values);
-    fprintf(stderr, "\nhint: `%s%s --help` shows the usage\n", command ? command_prefix(command) : "tdc",
-            command ? command->name : "");
+    fprintf(stderr, "\nhint: `%s%s --help` shows the usage\n",
+            command ? command_prefix(command) : "tdc", command ? command->name : "");
     return STATUS_USAGE;
 }
 

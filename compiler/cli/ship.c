@@ -31,8 +31,9 @@ static void check_operand(const Shipment *s, const char *operand) {
         VEC_EACH (parameter, request.function->parameters)
             if (operand_names(operand, parameter.declared->field)) return;
     }
-    diag_fail(s->invocation.module->c, (Span){0}, "no function that is compiled has a parameter `%.*s`",
-              (int)strcspn(operand, "="), operand);
+    diag_fail(s->invocation.module->c, (Span){0},
+              "no function that is compiled has a parameter `%.*s`", (int)strcspn(operand, "="),
+              operand);
 }
 
 static void choose_functions(void *data) {
@@ -48,8 +49,9 @@ static void choose_functions(void *data) {
     }
     if (s->order.requests.count == 1) s->order.main = 0;
     if (!s->order.requests.count) {
-        Diagnostic *d = diag_new(module->c, (Span){0}, "`%s` %sexports no function",
-                                 module->source->name, wants_main ? "has no function `main`, and " : "");
+        Diagnostic *d =
+            diag_new(module->c, (Span){0}, "`%s` %sexports no function", module->source->name,
+                     wants_main ? "has no function `main`, and " : "");
         diag_hint(module->c, d, "write `export fn`, or choose one with --entry");
         diag_raise(module->c, d);
     }
@@ -69,11 +71,13 @@ static bool build(Shipment *s, Product *product) {
 }
 
 Status compile_to_file(const Options *options) {
-    Shipment s = {{.options = options}, {.path = options->output, .cpu = options->cpu, .main = -1}, {0}};
+    Shipment s = {
+        {.options = options}, {.path = options->output, .cpu = options->cpu, .main = -1}, {0}};
     if (!product_kind(options->output, &s.order.kind))
-        return usage_error(options->command,
-                           "-o takes a .so, a .a, or an executable's name without an extension, not `%s`",
-                           options->output);
+        return usage_error(
+            options->command,
+            "-o takes a .so, a .a, or an executable's name without an extension, not `%s`",
+            options->output);
     Product product;
     Status status = invocation_load(&s.invocation);
     if (status == STATUS_OK && !build(&s, &product)) status = report_last_error();

@@ -141,7 +141,8 @@ static const Function *build_ir(const Build *b) {
 
 const Function *module_lower(Module *module, const Request *request, Executable *executable) {
     *executable = (Executable){.module = module, .function = request->function};
-    const Function *f = build_ir(&(Build){.module = module, .request = request, .executable = executable});
+    const Function *f =
+        build_ir(&(Build){.module = module, .request = request, .executable = executable});
     executable->description = describe_executable(module->c, executable);
     return f;
 }

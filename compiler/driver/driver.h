@@ -56,7 +56,7 @@ typedef struct {
     // One for each parameter, as examples of what calls will pass. A NULL one stands for the
     // parameter's default or else its declared type, and a NULL array for all of them.
     Datum *const *arguments;
-    Tree **outlines; // If set, these are used in place of those of the arguments.
+    Tree **outlines;           // If set, these are used in place of those of the arguments.
     bool specialise;           // Fixes every size to that of the arguments.
     const Executable *earlier; // If set, only those that this, of the same outlines, has likewise.
     FixedSize *sizes;

@@ -89,6 +89,7 @@ Tree *outline_argument(Compiler *c, const Parameter *parameter, const Datum *arg
 Tree **outline_arguments(Compiler *c, const Signature *function, Datum *const *arguments) {
     Tree **outlines = NEW_ARRAY(c, Tree *, function->parameters.count);
     VEC_EACH (parameter, function->parameters)
-        outlines[parameter_at] = outline_argument(c, &parameter, arguments ? arguments[parameter_at] : NULL);
+        outlines[parameter_at] =
+            outline_argument(c, &parameter, arguments ? arguments[parameter_at] : NULL);
     return outlines;
 }

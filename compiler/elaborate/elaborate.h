@@ -27,8 +27,8 @@ struct Tree {
     const char *field;     // Its name as a parameter or in a struct; otherwise NULL.
     const char *type_text; // The declared type as written, or a struct's name in a result.
     VEC(Tree *) children;
-    Tree *element;    // For a declared list, what each child looks like.
-    bool open_length; // A declared list whose length comes from the argument.
+    Tree *element;           // For a declared list, what each child looks like.
+    bool open_length;        // A declared list whose length comes from the argument.
     const char *length_name; // That length's name, if it has one.
     bool any_dtype;
     bool is_number;    // An argument that is weak, as a literal is. It is a bool, an i64 or an f64.

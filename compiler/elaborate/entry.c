@@ -144,7 +144,8 @@ const Signature *program_function(Program *program, int position) {
 const Signature *program_default(Program *program, const Signature *function, int position) {
     Compiler *c = program->c;
     Item *item = compiler_copy(c, function->item, sizeof *item);
-    item->members.items = compiler_copy(c, item->members.items, item->members.count * sizeof(Member));
+    item->members.items =
+        compiler_copy(c, item->members.items, item->members.count * sizeof(Member));
     for (int i = 0; i < item->members.count; i++) {
         Member *member = &item->members.items[i];
         member->is_inout = false;

@@ -32,8 +32,8 @@ def test_sizes_follow_from_one_another(td):
     library = Library(
         td,
         """
-export fn pairs(a: f32[2 * N + 1], b: f32[N, 3]) -> f32[N // 2, min(N, 2)] {
-  (a[i] + b[i, j] for i < N // 2, j < min(N, 2))
+export fn pairs(a: f32[2 * N + 1], b: f32[N, 3]) -> f32[N // 2, minimum(N, 2)] {
+  (a[i] + b[i, j] for i < N // 2, j < minimum(N, 2))
 }
 export fn unnamed(x: f32[_, K]) -> f32[K] { sum(x, axis=0) }
 export fn counted(n: i64, x: f32[n]) -> f32[n] { x + 1 }

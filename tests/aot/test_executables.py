@@ -48,7 +48,9 @@ def test_it_takes_the_arguments_of_run(td):
         expected = td.cli("run", "program.td", *words.split(), status=None)
         got = run(td.folder, "./program", *words.split(), status=expected.returncode)
         assert (got.stdout, got.stderr) == (expected.stdout, expected.stderr), words
-    run(td.folder, "./program", "--entry=apply", "layer=layer.safetensors", "x=x.npy", "-o", "y.npy")
+    run(
+        td.folder, "./program", "--entry=apply", "layer=layer.safetensors", "x=x.npy", "-o", "y.npy"
+    )
     assert np.load(td.folder / "y.npy").tolist() == [2, 3, 4, 5]
 
     assert "fn apply(layer: Layer[N], x: f32[N])" in run(td.folder, "./program", "--help").stdout

@@ -41,12 +41,19 @@ fn private(x: f32) -> f32 { x }
 """
     compile_td(td, source, "libimage.so", ONE_LEVEL)
     header = check_header(td, "image.h")
-    assert "fn double(x: f32[N]) -> f32[N]\n *\n * Doubles `x`.\n *\n *   Indented, and café.\n" in header
+    assert (
+        "fn double(x: f32[N]) -> f32[N]\n *\n * Doubles `x`.\n *\n *   Indented, and café.\n"
+        in header
+    )
     assert "td_status image_nothing(void);" in header
     assert "td_status image_double_call(td_value *x, td_value **out);" in header
     assert "About the file" not in header
     assert "image_private" not in header
-    assert set(re.findall(r"#\s*include (.*)", header)) == {"<stdbool.h>", "<stddef.h>", "<stdint.h>"}
+    assert set(re.findall(r"#\s*include (.*)", header)) == {
+        "<stdbool.h>",
+        "<stddef.h>",
+        "<stdint.h>",
+    }
     symbols = exported(td.folder / "libimage.so")
     assert declared(header) <= symbols
     assert all(re.fullmatch(r"td_\w+_\d+", name) for name in symbols - declared(header))

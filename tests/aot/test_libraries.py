@@ -47,11 +47,11 @@ def test_our_own_libraries_export_only_their_api(td, name):
 def test_handles_serve_trees_defaults_and_sizes_from_data(td):
     source = """
 struct Layer[N] { weight: f32[N], bias: f32 }
-export fn positive(layers: list[Layer[N], L], x: f32[N], over: f32 = 0.5 * N, label: str = "{over}",
+export fn positive(layers: list[Layer[N], L], x: f32[N], over: f32 = 0.5 * N, label: str = "sum",
                    axis=0) -> f32[_] {
   var y = x
   for layer in layers { y = y * layer.weight + layer.bias }
-  print(label, sum(y, axis=axis))
+  print(label, over, sum(y, axis=axis))
   y[y > over]
 }
 """
@@ -82,7 +82,7 @@ int main(void) {
 }
 """
     lines = run_host(td, host, "-lmy", "-ltdrt").splitlines()
-    assert lines == ["1.5 3.0", "1.5 3.0", "-1.0 3.0", "1.5 3.0", "[5.0]"]
+    assert lines == [*(f"sum {over} 3.0" for over in (1.5, 1.5, -1.0, 1.5)), "[5.0]"]
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,9 @@ def test_each_level_is_carried_and_the_best_is_chosen(td):
     values = [f"a=[{1 + 2**-12}]", f"b=[{-1 - 2**-11}]"]
     for level in ("x86-64", "x86-64-v2"):
         assert run(td.folder, "./program", *values, env={"TD_MAX_CPU": level}).stdout == "[0.0]\n"
-    assert run(td.folder, "./program", *values).stdout == td.cli("run", "program.td", *values).stdout
+    assert (
+        run(td.folder, "./program", *values).stdout == td.cli("run", "program.td", *values).stdout
+    )
 
 
 @needs_x86

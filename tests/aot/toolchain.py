@@ -55,7 +55,9 @@ def needed(path):
 
 
 def exported(path):
-    return set(run(None, "nm", "-D", "--defined-only", "--format=just-symbols", path).stdout.split())
+    return set(
+        run(None, "nm", "-D", "--defined-only", "--format=just-symbols", path).stdout.split()
+    )
 
 
 def is_system_library(name):
