@@ -174,7 +174,8 @@ static void survey_block(Survey *s, const Block *block) {
             survey_block(s, instr->blocks[side]);
 
         if (instr->kind == IR_NEST) survey_results(s, instr);
-        s->has_long_chains |= instr->kind == IR_PHILOX;
+        s->has_long_chains |=
+            instr->kind == IR_PHILOX || (instr->kind == IR_OP && instr->op >= OP_EXP);
         if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
         if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
         if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
@@ -265,11 +266,22 @@ static double straight_cycles(const Survey *s, const Block *block) {
     return cycles;
 }
 
+// Whether the loop runs for long enough, in all, to repay a few more milliseconds of compiling.
+static bool runs_long(const Plan *plan) {
+    enum { MANY_STEPS = 1 << 17 };
+    double steps = index_is_known(plan->extent) ? index_estimate(plan->extent) : MANY_STEPS;
+    for (const Block *block = plan->nests[0]->parent; block->owner; block = block->parent)
+        if (block->owner->kind == IR_NEST || block->owner->kind == IR_LOOP)
+            steps *= nest_steps(block->owner);
+    return steps >= MANY_STEPS;
+}
+
 // Several vectors a step hide latency, until registers run out or the code takes long to compile.
 static int choose_unroll(const Survey *s) {
     enum { TINY_BODY = 20, LARGE_BODY = 160 };
     double cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0]);
-    bool is_wide = cycles <= TINY_BODY || s->has_long_chains;
+    bool is_wide =
+        cycles <= TINY_BODY || (s->has_long_chains && cycles <= LARGE_BODY && runs_long(s->plan));
     int unroll = is_wide ? 4 : cycles <= LARGE_BODY ? 2 : 1;
     while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
     // Folding the vectors of a reduction must not cost more than they save.
