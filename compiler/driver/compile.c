@@ -150,7 +150,8 @@ const Function *module_lower(Module *module, const Request *request, Executable 
 static void build_kernels(Build *b) {
     Compiler *c = b->module->c;
     b->target = cpu_target(c, b->request->cpu);
-    b->executable->kernels = schedule(build_ir(b), &b->target->machine);
+    const Machine *machine = b->request->machine ? b->request->machine : &b->target->machine;
+    b->executable->kernels = schedule(build_ir(b), machine);
     if (is_switched_on("TD_DUMP"))
         fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->executable->kernels));
 }

@@ -61,8 +61,9 @@ typedef struct {
     const Executable *earlier; // If set, only those that this, of the same outlines, has likewise.
     FixedSize *sizes;
     int size_count;
-    const char *cpu; // NULL for this machine.
-    bool use_cache;  // The one on disk: see cache.h.
+    const char *cpu;        // NULL for this machine.
+    const Machine *machine; // If not NULL, what to schedule for in place of that: for tests.
+    bool use_cache;         // The one on disk: see cache.h.
 } Request;
 
 // A function in machine code. With TD_VERIFY=1 in the environment, its IR was verified at each

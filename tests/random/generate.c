@@ -400,6 +400,17 @@ static void choose_results(Generator *g) {
     }
 }
 
+// Half of the programs are for this machine, and the rest for the vectors of others.
+// clang-format off
+static const char *const targets[] = {
+    NULL, "# machine: 64 32", NULL, "# machine: 16 32", NULL, "# machine: 64 32",
+    NULL, "# machine: 32 16",
+#ifdef __x86_64__
+    NULL, "# cpu: x86-64", NULL, "# cpu: x86-64-v2",
+#endif
+};
+// clang-format on
+
 Sketch sketch_generate(Compiler *c, uint64_t seed) {
     static const DType usual_dtypes[] = {DT_F32, DT_F32, DT_F32, DT_F32, DT_F32, DT_F32, DT_F64,
                                          DT_F64, DT_I32, DT_I64, DT_U8,  DT_F16, DT_BF16};
@@ -409,9 +420,7 @@ Sketch sketch_generate(Compiler *c, uint64_t seed) {
     g.usual_dtype = PICK(&g, usual_dtypes);
     g.usual_data = PICK(&g, usual_data);
     choose_sizes(&g);
-#ifdef __x86_64__
-    if (seed % 8 == 7) g.sketch.cpu = "x86-64"; // Narrower vectors, and no fma.
-#endif
+    g.sketch.target = targets[seed / 2 % COUNT_OF(targets)];
     int steps = 1 + below(&g, 4);
     steps += below(&g, 6);
     for (int tries = 0; steps > 0 && tries < MAX_TRIES; tries++)

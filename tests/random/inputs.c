@@ -66,6 +66,11 @@ bool inputs_make(const char *program, Inputs *inputs) {
     *inputs = (Inputs){0};
     const char *cpu = strstr(program, "# cpu:");
     if (cpu && sscanf(cpu, "# cpu: %63s", inputs->cpu) != 1) return false;
+    const char *machine = strstr(program, "# machine:");
+    Machine *m = &inputs->machine;
+    if (machine) *m = (Machine){.l1_bytes = 48 << 10, .l2_bytes = 1 << 20};
+    if (machine && sscanf(machine, "# machine: %d %d", &m->vector_bytes, &m->vector_registers) != 2)
+        return false;
     for (const char *at = program; (at = strstr(at, marker));) {
         at += strlen(marker);
         if (inputs->count == MAX_INPUTS) return false;

@@ -3,13 +3,15 @@
 #define TESTS_RANDOM_INPUTS_H
 
 #include "runtime/datum.h"
+#include "schedule/schedule.h"
 
 enum { MAX_INPUTS = 100 };
 
 typedef struct {
     Datum *arguments[MAX_INPUTS];
     int count;
-    char cpu[64]; // Empty for this machine.
+    char cpu[64];    // Empty for this machine.
+    Machine machine; // Zeroed for that processor's own.
 } Inputs;
 
 // An argument's elements depend only on its name and description. They are read-only and end at an

@@ -139,6 +139,18 @@ static const Rule products[] = {
          "(sum($0[i, k, p] * $1[p, k, j] for k, p) for i, j)"),
     RULE(NUMBERS, "T[m,b,k] T[n,b,k] -> S[b,m,n]",
          "(sum($0[i, b, k] * $1[j, b, k] for k) for b, i, j)"),
+    RULE(FLOATS, "T[m,k] T[k,n] T[n,k] -> T[m,n]",
+         "(sum($0[i, k] * $1[k, j] for k) $b $f(sum($0[i, k] * $2[j, k] for k)) for i, j)",
+         .work = "2*m*k*n"),
+    RULE(FLOATS, "T[m,k] T[n,k] -> T[m,n] | n-1", "({ let e = $1 @ $0[i]; $f(e) $b $r(e) } for i)"),
+    RULE(FLOATS, "T[m,k] T[n,k] -> i64[m] | n-1", "(argmax(dot($0[i], $1[j]) for j) for i)"),
+    RULE(FLOATS, "T[m,b,k] T[b,k,n] -> T[m,b,n]",
+         "(sum($0[i, b, k] * $1[b, k, j] for k) for i, b, j)"),
+    // Enough rows for bands, and a sum long enough to be split.
+    RULE(FLOATS, "T[2100,k] T[k,n] -> T[2100] | n-1", "$r($f(($0 @ $1)), axis=1)", .work = "2100*k*n"),
+    RULE(FLOATS, "T[2100,k] T[k,n] -> T[2100,n] | n-1", "nn.softmax($0 @ $1, axis=1)",
+         .work = "2100*(k+4)*n"),
+    RULE(FLOATS, "T[8300,m] T[8300,n] -> T[m,n]", "$f($0).T @ $1", .work = "4000*m*n"),
     RULE(FLOATS, "T[m,k] T[n,k] -> i64[m] | n-1",
          "argmin(sum($1 ** 2, axis=1) - 2 * ($0 @ $1.T), axis=1)"),
     RULE(FLOATS, "T[m,k] T[n,k] T[n,p] -> T[m,p] | n-1", "nn.softmax($0 @ $1.T, axis=1) @ $2"),
@@ -156,6 +168,15 @@ static const Rule windows[] = {
          "($0[maximum(i - 1, 0), j] $b $0[i, minimum(j + 2, #n - 1)] for i < #m, j < #n)"),
     RULE(NUMBERS, "T[m,n] -> T[m,n]",
          "($0[(i + 1) % #m, j] $b $0[i, (j + #n - 1) % #n] for i < #m, j < #n)"),
+    // Rows long enough for their borders to be peeled.
+    RULE(NUMBERS, "T[m,139] -> T[m,139]",
+         "($0[i, clip(j $[+;-] $[1;3;20], 0, 138)] $b $0[(i + 1) % #m, (j $[+;-] $[1;9]) % 139] "
+         "for i < #m, j < 139)"),
+    RULE(NUMBERS, "T[n] T[k] -> S[n+130] | n-1",
+         "(sum($0[$[clip(i + k - 2, 0, #n - 1);(i - k) % #n]] * $1[k] for k) for i < #n + 130)",
+         .work = "(n+130)*k"),
+    RULE(FLOATS, "T[2,c,m,n] T[17,c,3,2] -> T[2,17,m-2,n-1] | m-3 n-2", "nn.conv2d($0, $1)",
+         .work = "100*c*m*n"),
     RULE(NUMBERS, "T[m,n] -> T[2*m,2*n]", "($0[i // 2, j // 2] for i < 2 * #m, j < 2 * #n)"),
     RULE(NUMBERS, "T[n] T[k] -> S[n-k+1]", "(sum($0[i + k] * $1[k] for k) for i < #n - #k + 1)"),
     RULE(NUMBERS, "T[n] T[k] -> S[n]",
@@ -306,7 +327,7 @@ static const Rule failures[] = {
 
 const Family families[] = {
     FAMILY(20, element_wise),        FAMILY(16, views),    FAMILY(15, reductions),
-    FAMILY(4, scans_and_sorts),      FAMILY(11, products), FAMILY(7, windows),
+    FAMILY(4, scans_and_sorts),      FAMILY(14, products), FAMILY(8, windows),
     FAMILY(9, index_notation),       FAMILY(6, updates),   FAMILY(6, control_flow),
     FAMILY(6, gathers_and_scatters), FAMILY(1, failures),
 };

@@ -60,7 +60,7 @@ static void use_plainer_inputs(Shrinker *s) {
     for (int i = 0; i < candidate.count; i++) candidate.nodes[i].is_stored = false;
     attempt(s, &candidate);
     candidate = s->best;
-    candidate.cpu = NULL;
+    candidate.target = NULL;
     attempt(s, &candidate);
 }
 

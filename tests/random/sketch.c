@@ -112,7 +112,7 @@ const char *sketch_text(Compiler *c, const Sketch *sketch) {
     Writer w = {.c = c, .sketch = sketch};
     bool needed[MAX_NODES];
     sketch_find_needed(sketch, needed);
-    if (sketch->cpu) text_printf(c, &w.inputs, "# cpu: %s\n", sketch->cpu);
+    if (sketch->target) text_printf(c, &w.inputs, "%s\n", sketch->target);
     for (int i = 0; i < sketch->count; i++) {
         const Node *node = &sketch->nodes[i];
         if (!needed[i]) continue;

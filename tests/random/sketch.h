@@ -36,7 +36,7 @@ typedef struct {
     Node nodes[MAX_NODES];
     int count;
     int64_t sizes[SIZE_COUNT];
-    const char *cpu; // NULL for this machine.
+    const char *target; // A head comment (see trial.h), or NULL for this machine.
 } Sketch;
 
 // The value of integers and size names joined by + - * // and parentheses.

@@ -236,7 +236,8 @@ static const Executable *compile_for(Trial *t, Module *module, bool specialise, 
     Request request = {.function = module_function(module, "main"),
                        .arguments = t->inputs.arguments,
                        .specialise = specialise,
-                       .cpu = t->inputs.cpu[0] ? t->inputs.cpu : NULL};
+                       .cpu = t->inputs.cpu[0] ? t->inputs.cpu : NULL,
+                       .machine = t->inputs.machine.vector_bytes ? &t->inputs.machine : NULL};
     td_set_threads(threads);
     const Executable *executable = module_compile(module, &request);
     if (!executable) conclude(t, VERDICT_REJECTED, "%s", td_last_error());
@@ -270,7 +271,7 @@ static _Noreturn void run_child(Outcome *outcome, const char *program, const cha
     Trial t = {.outcome = outcome};
     begin_stage(&t, "checking");
     if (!inputs_make(program, &t.inputs))
-        conclude(&t, VERDICT_REJECTED, "an `# input:` or `# cpu:` comment is malformed");
+        conclude(&t, VERDICT_REJECTED, "a comment at its head is malformed");
     t.reference = load(&t, reference);
     begin_stage(&t, "evaluating");
     if (!module_try(t.reference, evaluate_plainly, &t))

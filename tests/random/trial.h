@@ -1,9 +1,10 @@
 // One program, compiled in every way and compared with the evaluator, in a process of its own.
 //
 // The program's entry is `main`. Comments at its head give each argument in order, and may name a
-// processor to compile for:
+// processor to compile for, or other vectors to schedule for while keeping its instructions:
 //   # input: NAME plain|rough|wild DTYPE SIZE...
 //   # cpu: NAME
+//   # machine: VECTOR_BYTES VECTOR_REGISTERS
 #ifndef TESTS_RANDOM_TRIAL_H
 #define TESTS_RANDOM_TRIAL_H
 
