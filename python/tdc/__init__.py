@@ -1,0 +1,42 @@
+"""Compile td programs, and call them on NumPy, PyTorch and JAX arrays without copying.
+
+>>> module = tdc.compile("fn double(x: f32[N]) -> f32[N] { 2 * x }")
+>>> module.double(numpy.ones(3, numpy.float32)).numpy()
+array([2., 2., 2.], dtype=float32)
+"""
+
+from . import _core, _hooks
+from ._core import set_threads, threads
+from ._errors import ArgumentError, CompileError, Diagnostic, Error
+from ._module import Function, Module, Parameter, compile, load
+from ._names import Device, DType, device, dtype
+from ._tensor import Tensor
+from ._trees import to
+
+_core.bind(_hooks)
+
+__version__ = _core.version
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "DType",
+    "Device",
+    "Diagnostic",
+    "Error",
+    "Function",
+    "Module",
+    "Parameter",
+    "Tensor",
+    "compile",
+    "device",
+    "dtype",
+    "load",
+    "set_threads",
+    "threads",
+    "to",
+]
+
+# Tracebacks and pickles name the classes as users do.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
