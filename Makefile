@@ -2,6 +2,7 @@
 
 define HELP
 make                 Build $(BUILD)/tdc, and libtd and libtdrt in $(BUILD)/lib. Installs nothing.
+make python          Build the Python package in $(BUILD)/python, to use through PYTHONPATH.
 make demo            Build, and run an example.
 make test            Build, and run the tests.
 make test-full       The tests again under the sanitizers, with many more random programs.
@@ -145,7 +146,7 @@ demo:
 	$(BUILD)/tdc run examples/demo.td
 
 test:
-	$(NEED) build test python
+	$(NEED) build test python extension
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) run-tests
 
@@ -156,6 +157,7 @@ run-tests: all $(BUILD)/tests
 test-full: test
 	TD_TEST_DIST=1 $(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q tests/aot -k test_dist
 	TD_RANDOM_PROGRAMS=5000 $(TEST_ENV) $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
+	@$(MAKE) test-python-full
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
 		SANITIZE=address,undefined
 
@@ -178,13 +180,13 @@ bench-shipped:
 	TDC=$(abspath $(BUILD)/tdc) $(TEST_VENV)/bin/python bench/shipped.py $(ARGS)
 
 lint:
-	$(NEED) build test python lint
+	$(NEED) build test python extension lint
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) --keep-going lint-format lint-python $(TIDY_STAMPS)
 
 format:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
-	clang-format-14 -i $(SOURCES) $(HEADERS)
+	clang-format-14 -i $(SOURCES) $(HEADERS) $(EXTENSION_SOURCES) $(EXTENSION_HEADERS)
 	$(TEST_VENV)/bin/ruff format .
 
 .PHONY: lint-format lint-python

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: packages.sh GROUP...
-# Finds the Debian packages that the groups (build, test, python, lint, bench) need and this machine
+# Finds the Debian packages that the groups (build, test, python, extension, lint, bench) need and this machine
 # lacks. Installs them, or with INSTALL=no names them and fails.
 set -eu
 : "${CC:=cc}" "${LLVM_CONFIG:=llvm-config-19}" "${PYTHON:=python3}" "${INSTALL:=no}"
@@ -39,7 +39,7 @@ missing_from() {
         has_program clang-format-14 || echo clang-format-14
         has_program clang-tidy-14 || echo clang-tidy-14
         ;;
-    bench) # torch.compile builds Python extensions.
+    extension | bench) # torch.compile builds Python extensions too.
         has_python 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' ||
             echo python3-dev
         ;;

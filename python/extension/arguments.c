@@ -70,7 +70,8 @@ static td_value *import_int(PyObject *object) {
 // In any spelling that `tdc.device` or `tdc.dtype` takes.
 static td_value *import_named(PyObject *object, td_kind kind) {
     bool is_device = kind == TD_KIND_DEVICE;
-    PyObject *own = PyObject_CallFunctionObjArgs(is_device ? hooks.device : hooks.dtype, object, NULL);
+    PyObject *own =
+        PyObject_CallFunctionObjArgs(is_device ? hooks.device : hooks.dtype, object, NULL);
     const char *name = own ? text_import(own) : NULL;
     td_value *value = NULL;
     td_device device;
@@ -173,7 +174,8 @@ static td_value *fill_branch(const Branch *b, const Place *place) {
 
 static td_value *import_tree(PyObject *object, td_kind kind, const Place *place) {
     Branch branch = {.kind = kind};
-    td_value *tree = open_branch(&branch, object, place) ? fill_branch(&branch, place) : blame(place);
+    td_value *tree =
+        open_branch(&branch, object, place) ? fill_branch(&branch, place) : blame(place);
     close_branch(&branch);
     return tree;
 }

@@ -1,7 +1,7 @@
 // Other libraries' arrays as tensors, by the cheapest protocol that each class offers.
 //
-// NumPy's `__array_struct__` is the quickest, and the only one that passes its bfloat16. PyTorch has
-// DLPack's table of C functions. JAX has buffers, which say that they are read-only. A call to
+// NumPy's `__array_struct__` is the quickest, and the only one that passes its bfloat16. PyTorch
+// has DLPack's table of C functions. JAX has buffers, which say that they are read-only. A call to
 // `__dlpack__` serves the rest, and costs more than a small td function does.
 #include "extension.h"
 
@@ -117,8 +117,8 @@ static td_value *read_struct(PyObject *object, PyObject *capsule) {
     if (!a) return NULL;
     if (!(a->flags & ARRAY_IN_NATIVE_ORDER) && dtype_of(a->kind, a->size) != TD_ANY_DTYPE)
         return refuse("its bytes are not in this machine's order; convert it with `astype`");
-    Layout layout = {a->data,  dtype_of(a->kind, a->size), a->rank,
-                     a->shape, a->byte_strides,            !(a->flags & ARRAY_WRITABLE)};
+    Layout layout = {a->data,         dtype_of(a->kind, a->size),  a->rank, a->shape,
+                     a->byte_strides, !(a->flags & ARRAY_WRITABLE)};
     if (layout.dtype == TD_ANY_DTYPE && !find_dtype_by_name(object, &layout.dtype)) return NULL;
     // A NumPy scalar lends a temporary array, so writing to that would change nothing.
     if (a->rank == 0 && PyCapsule_GetContext(capsule) != object) layout.is_read_only = true;

@@ -70,7 +70,8 @@ PyObject *capsule_export(const td_value *tensor, bool is_versioned) {
 // The protocol has the table last as long as the process.
 const Exchange *exchange_of(PyObject *type) {
     PyObject *capsule = PyObject_GetAttrString(type, "__dlpack_c_exchange_api__");
-    const Exchange *exchange = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    const Exchange *exchange =
+        capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
     Py_XDECREF(capsule);
     PyErr_Clear();
     while (exchange && exchange->major != 1) exchange = exchange->older;

@@ -54,8 +54,9 @@ static PyObject *core_compile(PyObject *Py_UNUSED(self), PyObject *arguments) {
     if (read_options(options, settings)) {
         td_module *module;
         PyThreadState *thread = PyEval_SaveThread();
-        td_status status = source ? td_compile_string(path, source, (size_t)length, options, &module)
-                                  : td_compile_file(path, options, &module);
+        td_status status = source
+                               ? td_compile_string(path, source, (size_t)length, options, &module)
+                               : td_compile_file(path, options, &module);
         PyEval_RestoreThread(thread);
         if (succeeded(status)) functions = functions_of(module);
     }

@@ -14,8 +14,9 @@
 
 // What the package gives to `bind`, by the same names. See tdc/_hooks.py.
 #define HOOKS(X)                                                                                   \
-    X(Tensor) X(Function) X(Device) X(DType) X(ArgumentError) X(device) X(dtype) X(make_error)     \
-    X(blame) X(simplify) X(export_capsule) X(make_record)
+    X(Tensor)                                                                                      \
+    X(Function) X(Device) X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame)      \
+        X(simplify) X(export_capsule) X(make_record)
 
 #define HOOK_AS_FIELD(name) PyObject *name;
 typedef struct {

@@ -130,7 +130,8 @@ static PyObject *function_prepare(PyObject *self, PyObject *positional, PyObject
 static PyObject *function_into(PyObject *self, PyObject *positional, PyObject *keywords) {
     if (PyTuple_Size(positional) == 0)
         return PyErr_Format(hooks.ArgumentError, "`into` takes the destination first");
-    td_value *destination = argument_import(PyTuple_GetItem(positional, 0), "destination", NULL, true);
+    td_value *destination =
+        argument_import(PyTuple_GetItem(positional, 0), "destination", NULL, true);
     PyObject *none = destination ? run_for_effect(self, destination, positional, keywords) : NULL;
     td_value_release(destination);
     return none;
@@ -171,11 +172,13 @@ static PyGetSetDef properties[] = {
     {0},
 };
 
-#define WITH_KEYWORDS(function) (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
+#define WITH_KEYWORDS(function)                                                                    \
+    (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
 
 static PyMethodDef methods[] = {
     {"prepare", WITH_KEYWORDS(function_prepare), "Compiles for these arguments, and runs nothing."},
-    {"into", WITH_KEYWORDS(function_into), "Calls it, and writes the result to the first argument."},
+    {"into", WITH_KEYWORDS(function_into),
+     "Calls it, and writes the result to the first argument."},
     {0},
 };
 
