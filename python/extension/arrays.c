@@ -115,11 +115,11 @@ static bool find_dtype_by_name(PyObject *array, td_dtype *out) {
 static td_value *read_struct(PyObject *object, PyObject *capsule) {
     const ArrayStruct *a = PyCapsule_GetPointer(capsule, NULL);
     if (!a) return NULL;
-    if (!(a->flags & ARRAY_IN_NATIVE_ORDER) && dtype_of(a->kind, a->size) != TD_ANY_DTYPE)
-        return refuse("its bytes are not in this machine's order; convert it with `astype`");
     Layout layout = {a->data,         dtype_of(a->kind, a->size),  a->rank, a->shape,
                      a->byte_strides, !(a->flags & ARRAY_WRITABLE)};
     if (layout.dtype == TD_ANY_DTYPE && !find_dtype_by_name(object, &layout.dtype)) return NULL;
+    if (!(a->flags & ARRAY_IN_NATIVE_ORDER))
+        return refuse("its bytes are not in this machine's order; convert it with `astype`");
     // A NumPy scalar lends a temporary array, so writing to that would change nothing.
     if (a->rank == 0 && PyCapsule_GetContext(capsule) != object) layout.is_read_only = true;
     return wrap(&layout, capsule);

@@ -10,13 +10,16 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <string.h>
+
 #include "td/jit.h"
 
 // What the package gives to `bind`, by the same names. See tdc/_hooks.py.
 #define HOOKS(X)                                                                                   \
     X(Tensor)                                                                                      \
-    X(Function) X(Device) X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame)      \
-        X(simplify) X(export_capsule) X(make_record)
+    X(Function)                                                                                    \
+    X(Device) X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame) X(simplify)      \
+        X(export_capsule) X(make_record)
 
 #define HOOK_AS_FIELD(name) PyObject *name;
 typedef struct {

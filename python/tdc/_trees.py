@@ -27,7 +27,8 @@ def is_dataclass_instance(x: object) -> bool:
 def _record_class(name: str | None, fields: tuple[str, ...]) -> Any:
     """A named tuple renames fields that Python forbids, so `_td_fields` keeps the true names."""
     is_legal = name and name.isidentifier() and not keyword.iskeyword(name)
-    cls: Any = collections.namedtuple(name if is_legal else "Struct", fields, rename=True)  # type: ignore[misc, arg-type]
+    make_class: Any = collections.namedtuple
+    cls = make_class(name if is_legal else "Struct", fields, rename=True)
     for position, field in enumerate(fields):
         if not hasattr(cls, field) and not field.startswith("__"):
             setattr(cls, field, property(operator.itemgetter(position)))
@@ -78,8 +79,10 @@ def _rebuild_mapping(old: Any, items: dict[Any, Any]) -> Any:
 
 
 def _rebuild_sequence(old: Any, items: list[Any]) -> Any:
+    if is_named_tuple(old):
+        return old._make(items)
     if isinstance(old, tuple):
-        return old._make(items) if is_named_tuple(old) else type(old)(items)  # type: ignore[attr-defined]
+        return type(old)(items)
     new: MutableSequence[Any] = copy.copy(old)
     new.clear()
     new.extend(items)

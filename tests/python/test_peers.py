@@ -12,7 +12,7 @@ WORK = {
     "torch": "import torch; assert (torch.ones(64, 64) @ torch.ones(64, 64)).sum() == 64**3",
     "jax": "import jax; assert jax.jit(lambda x: x * {n})(2.0) == 2 * {n}",
     "numba": "import numba; assert numba.njit(lambda x: x * {n})(2.0) == 2 * {n}",
-    "tdc": "import tdc; assert tdc.compile('fn f(n: i64) {{ sum(arange(n)) * {n} }}').f(3) == 3*{n}",
+    "tdc": "import tdc; assert tdc.compile('fn f(n: i64) {{ sum(ones([n])) }}').f({n}) == {n}",
 }
 PRELUDE = """
         import numpy as np, pytest, tdc
