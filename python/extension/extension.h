@@ -18,7 +18,8 @@
 #define HOOKS(X)                                                                                   \
     X(Tensor)                                                                                      \
     X(Function)                                                                                    \
-    X(Device) X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame) X(simplify)      \
+    X(Device)                                                                                      \
+    X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame) X(simplify)                \
         X(export_capsule) X(make_record)
 
 #define HOOK_AS_FIELD(name) PyObject *name;
