@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import tdc
 
 SOURCE = """
-struct Line { weights: f32[D], bias: f32 }
+struct Line[D] { weights: f32[D], bias: f32 }
 
 # One step of descent on the mean squared error, which it returns.
 fn step(inout line: Line, x: f32[N, D], y: f32[N], rate: f32 = 0.1) -> f32 {

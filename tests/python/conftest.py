@@ -23,7 +23,7 @@ def script(tmp_path):
             env=os.environ | {"PYTHONPATH": str(BUILD / "python")} | environment,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=120,
             check=False,
         )
         assert done.returncode == 0, done.stderr

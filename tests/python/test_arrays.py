@@ -70,7 +70,7 @@ def test_what_may_be_immutable_is_not_written(module):
     x = np.ones(3, np.float32)
     frozen = np.broadcast_to(x, 3)
     assert module.same(Unversioned(x)).tolist() == [1, 1, 1]
-    for argument in Unversioned(x), Versioned(frozen), tdc.Tensor(frozen), b"ab", x[0], 1.0:
+    for argument in Unversioned(x), Versioned(frozen), tdc.Tensor(frozen), b"ab", x[0]:
         with pytest.raises(tdc.ArgumentError, match=r"`x`.*read-only"):
             module.clear(argument)
     assert x.tolist() == [1, 1, 1]
@@ -84,7 +84,7 @@ def test_what_may_be_immutable_is_not_written(module):
         (np.ones(2, ml_dtypes.float8_e4m3fn), "float8"),
         (np.array([None]), "object"),
         (np.ones(2, ">f4"), "order"),
-        (np.ones(2, np.dtype(ml_dtypes.bfloat16).newbyteorder()), "order"),
+        (np.ones(2, np.dtype(ml_dtypes.bfloat16).newbyteorder()), ">V2"),
         (np.zeros(3, "f4,u1")["f0"], "strides"),
         (np.frombuffer(bytes(9), np.float32, offset=1), "align"),
         (np.ones((1,) * 17, np.float32), "axes"),

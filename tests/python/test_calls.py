@@ -108,11 +108,11 @@ def test_a_run_time_error_has_its_place(module):
 
 def test_a_compile_error_has_text_and_positions():
     with pytest.raises(tdc.CompileError, match=r"^<string>:2:5: error: ") as caught:
-        tdc.compile("fn f(x: f32[N]) {\n    sofmax(x)\n}")
+        tdc.compile("fn f(x: f32[N]) {\n    cumsun(x)\n}")
     (d,) = pickle.loads(pickle.dumps(caught.value)).diagnostics
     assert (d.file, d.line, d.column, d.length, d.is_note) == ("<string>", 2, 5, 6, False)
-    assert "sofmax" in d.message
-    assert "softmax" in d.hint
+    assert "cumsun" in d.message
+    assert "cumsum" in d.hint
 
 
 def test_a_generic_function_is_checked_at_its_call():

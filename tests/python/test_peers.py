@@ -17,10 +17,10 @@ WORK = {
 PRELUDE = """
         import numpy as np, pytest, tdc
         module = tdc.compile('''
-        struct Linear { weight: f32[O, I], bias: f32[O] }
+        struct Linear[O, I] { weight: f32[O, I], bias: f32[O] }
         fn same(x) { x }
         fn clear(inout x) { x *= 0 }
-        fn forward(layers: [Linear], x: f32[I]) { layers[0].weight @ x + layers[0].bias }
+        fn forward(layers: list[Linear], x: f32[I]) { layers[0].weight @ x + layers[0].bias }
         ''')
         def refuses(function, x, words):
             with pytest.raises(tdc.ArgumentError, match="`x`.*" + words):

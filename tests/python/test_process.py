@@ -35,7 +35,8 @@ PRELUDE = '''
                 time.sleep(0.01)
 
         def spin_until_signal(number, mark="mark.npy"):
-            threading.Thread(target=lambda: (wait_for(mark), os.kill(os.getpid(), number))).start()
+            send = lambda: (wait_for(mark), os.kill(os.getpid(), number))
+            threading.Thread(target=send, daemon=True).start()
             spin(mark)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -82,7 +83,7 @@ def test_python_can_exit_while_a_daemon_thread_compiles(script):
     code = """
         def compile_for_ever():
             while True:
-                tdc.compile("fn f(n: i64) { softmax(ones([n, n]) @ ones([n, n])) }").f(3)
+                tdc.compile("fn f(n: i64) { exp(ones([n, n]) @ ones([n, n])) }").f(3)
                 started.set()
         started = threading.Event()
         threading.Thread(target=compile_for_ever, daemon=True).start()
@@ -162,7 +163,7 @@ MALLINFO = ctypes.CFUNCTYPE(MallocCounts)(("mallinfo2", ctypes.CDLL(None)))
 
 
 def test_calls_leak_nothing_whether_they_succeed_or_fail():
-    module = tdc.compile("struct P { a: f32[N], s: str }\nfn f(p: P, i: i64) { (p, [p.a[i]]) }")
+    module = tdc.compile("struct P[N] { a: f32[N], s: str }\nfn f(p: P, i: i64) { (p, [p.a[i]]) }")
     x = np.ones(3, np.float32)
 
     class Lender:

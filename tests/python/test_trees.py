@@ -12,8 +12,8 @@ import pytest
 import tdc
 
 SOURCE = """
-struct Layer { weight: f32[N], bias: f32 }
-struct Model { layers: [Layer], scale: f32 }
+struct Layer[N] { weight: f32[N], bias: f32 }
+struct Model { layers: list[Layer], scale: f32 }
 struct Odd { lambda: f32, _hidden: f32, count: i64 }
 fn total(m: Model) -> f32 {
     var t = 0.0

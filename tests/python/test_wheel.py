@@ -23,7 +23,7 @@ assert tdc.__version__ == importlib.metadata.version("tdc")
 assert all((importlib.resources.files(tdc) / name).is_file() for name in ("py.typed", "_core.pyi"))
 libraries = {row.split()[-1] for row in open("/proc/self/maps") if "libtd" in row or "LLVM" in row}
 assert [path.startswith(sys.prefix) for path in libraries] == [True]
-print(tdc.compile("fn f(x: f32[N]) { softmax(x) }").f(array.array("f", [1, 1])))
+print(tdc.compile("fn f(x: f32[N]) { x / sum(x) }").f(array.array("f", [1, 1])))
 """
 
 builds_everything = pytest.mark.skipif(
