@@ -21,7 +21,7 @@ fn total(m: Model) -> f32 {
     t * m.scale
 }
 fn grow(inout layer: Layer) { layer.weight *= 2 }
-fn make(x: f32[N]) { (Layer { weight: x, bias: 1.0 }, [x, 2 * x]) }
+fn make(x: f32[N]) { (Layer(weight=x, bias=1.0), [x, 2 * x]) }
 fn odd(o: Odd) -> Odd { o }
 """
 W = np.arange(3, dtype=np.float32)
