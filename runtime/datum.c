@@ -54,6 +54,15 @@ Datum *td_datum_scalar(DType dtype, Scalar value) {
     return datum;
 }
 
+Datum *td_datum_generator(GeneratorHandle handle) {
+    Datum *datum = td_datum_new(DATUM_GENERATOR, NULL);
+    if (!datum) return NULL;
+    td_generator_retain(handle);
+    datum->generator = handle;
+    datum->device = td_generator_device(handle);
+    return datum;
+}
+
 static Datum *share_tensor(const Datum *datum) {
     const Tensor *t = &datum->tensor;
     Datum *copy = td_datum_view(t->dtype, t->rank, t->sizes, t->data);
@@ -67,6 +76,7 @@ static Datum *share_tensor(const Datum *datum) {
 }
 
 Datum *td_datum_share(const Datum *datum) {
+    if (datum->kind == DATUM_GENERATOR) return td_datum_generator(datum->generator);
     Datum *copy =
         datum->kind == DATUM_TENSOR ? share_tensor(datum) : td_datum_new(datum->kind, datum->text);
     if (!copy) return NULL;
@@ -133,6 +143,7 @@ void td_datum_free(Datum *datum) {
     if (!datum || !drop_reference(datum)) return;
     for (int i = 0; i < datum->count; i++) td_datum_free(datum->children[i]);
     if (datum->original) td_datum_free(datum->original);
+    if (datum->generator) td_generator_release(datum->generator);
     if (datum->release) datum->release(datum->context);
     td_tensor_release(&datum->tensor);
     td_memory_free(datum->children);
@@ -150,9 +161,9 @@ td_status td_datum_give(Datum *datum, Datum **out) {
 
 TypeText td_datum_type(const Datum *datum) {
     static const char *const kinds[] = {
-        [DATUM_STRING] = "a string", [DATUM_DEVICE] = "a device", [DATUM_DTYPE] = "a dtype",
-        [DATUM_NONE] = "none",       [DATUM_TUPLE] = "a tuple",   [DATUM_STRUCT] = "a struct",
-        [DATUM_LIST] = "a list"};
+        [DATUM_STRING] = "a string", [DATUM_DEVICE] = "a device",      [DATUM_DTYPE] = "a dtype",
+        [DATUM_NONE] = "none",       [DATUM_TUPLE] = "a tuple",        [DATUM_STRUCT] = "a struct",
+        [DATUM_LIST] = "a list",     [DATUM_GENERATOR] = "a generator"};
     TypeText type;
     if (datum->is_number) {
         DType dtype = datum->tensor.dtype;

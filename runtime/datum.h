@@ -6,6 +6,7 @@
 #define TD_RUNTIME_DATUM_H
 
 #include "runtime/device.h"
+#include "runtime/random/generator.h"
 #include "runtime/tensor.h"
 
 #include <stdatomic.h>
@@ -19,6 +20,7 @@ typedef enum {
     DATUM_TUPLE = TD_KIND_TUPLE,
     DATUM_STRUCT = TD_KIND_STRUCT,
     DATUM_LIST = TD_KIND_LIST,
+    DATUM_GENERATOR = TD_KIND_GENERATOR,
 } DatumKind;
 
 static inline bool td_kind_is_tree(int kind) { return kind >= DATUM_TUPLE && kind <= DATUM_LIST; }
@@ -34,6 +36,7 @@ struct td_value {
     char *text;                 // A string's value, or a struct's name.
     Device device;
     DType dtype;
+    GeneratorHandle generator; // One reference.
     int count, capacity;
     Datum **children;
 
@@ -59,6 +62,7 @@ Datum *td_datum_view(DType dtype, int rank, const int64_t *sizes, void *data);
 // A tensor with memory of its own: a copy of `data`, or unspecified contents if that is NULL.
 Datum *td_datum_tensor(DType dtype, int rank, const int64_t *sizes, const void *data);
 Datum *td_datum_scalar(DType dtype, Scalar value);
+Datum *td_datum_generator(GeneratorHandle handle); // Adds a reference.
 
 // A new tree over the same tensors' memory. A node has one name, so each parent needs its own.
 Datum *td_datum_share(const Datum *datum);

@@ -174,6 +174,7 @@ void td_print_datum(FILE *out, const Datum *datum) {
         fputs(td_device_name(datum->device, (char[TD_DEVICE_NAME_SIZE]){0}), out);
         break;
     case DATUM_DTYPE: fputs(dtype_name(datum->dtype), out); break;
+    case DATUM_GENERATOR: fputs("<Generator>", out); break;
     case DATUM_NONE: fputs("none", out); break;
     case DATUM_TUPLE: print_children(out, datum, "(", datum->count == 1 ? ",)" : ")"); break;
     case DATUM_LIST: print_children(out, datum, "[", "]"); break;

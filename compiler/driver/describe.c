@@ -32,7 +32,8 @@ static void write_string(Writer *w, size_t link, const char *text) {
 }
 
 static Form plain_form(const Writer *w, const Tree *tree) {
-    bool is_tensor = tree->kind == TREE_TENSOR, has_slot = is_tensor || tree->kind == TREE_STRING;
+    bool is_tensor = tree->kind == TREE_TENSOR;
+    bool has_slot = is_tensor || tree->kind == TREE_STRING || tree->kind == TREE_GENERATOR;
     Form form = {.kind = tree->kind == TREE_ANY ? TD_KIND_ANY : (int)outline_datum_kind(tree),
                  .dtype = tree->any_dtype ? TD_ANY_DTYPE : (int)tree->dtype,
                  .rank = is_tensor || tree->kind == TREE_ANY ? tree->rank : 0,

@@ -8,7 +8,7 @@
 static const TreeKind tree_kinds[] = {
     [DATUM_TENSOR] = TREE_TENSOR, [DATUM_STRING] = TREE_STRING, [DATUM_DEVICE] = TREE_DEVICE,
     [DATUM_DTYPE] = TREE_DTYPE,   [DATUM_NONE] = TREE_NONE,     [DATUM_TUPLE] = TREE_TUPLE,
-    [DATUM_STRUCT] = TREE_STRUCT, [DATUM_LIST] = TREE_LIST,
+    [DATUM_STRUCT] = TREE_STRUCT, [DATUM_LIST] = TREE_LIST,     [DATUM_GENERATOR] = TREE_GENERATOR,
 };
 
 DatumKind outline_datum_kind(const Tree *outline) {

@@ -20,6 +20,10 @@ static Tensor returned_tensor(const Frame *f, const Form *form) {
     return t;
 }
 
+static GeneratorHandle returned_generator(const Frame *f, const Form *form) {
+    return (GeneratorHandle)f->results[form->slot].i;
+}
+
 static Datum *collect_tensor(const Frame *f, const Form *form) {
     const Scalar *slots = &f->results[form->slot];
     if (!form->rank) return td_datum_scalar((DType)form->dtype, *slots);
@@ -31,6 +35,7 @@ static Datum *collect_tensor(const Frame *f, const Form *form) {
 
 static Datum *collect(const Frame *f, const Form *form) {
     if (form->kind == TD_KIND_TENSOR) return collect_tensor(f, form);
+    if (form->kind == TD_KIND_GENERATOR) return td_datum_generator(returned_generator(f, form));
     bool is_struct = form->kind == TD_KIND_STRUCT;
     const char *text = is_struct ? td_follow(&form->text) : NULL;
     if (form->kind == TD_KIND_STRING) text = f->results[form->slot].p;
@@ -65,6 +70,10 @@ static bool check_home(const Frame *f, const Form *form, const Datum *home, cons
                td_fail("`%s` has %s where it must receive %s", name, td_datum_type(home).text,
                        td_tensor_type(&t).text);
     }
+    if (form->kind == TD_KIND_GENERATOR && home->generator != returned_generator(f, form))
+        return td_fail("`%s` cannot receive a generator other than its own\n"
+                       "reseed that one, or return the new one as a result",
+                       name);
     bool are_trees = td_kind_is_tree(form->kind) && td_kind_is_tree((int)home->kind);
     bool fits = (are_trees || form->kind == (int)home->kind) && form->count == home->count;
     for (int i = 0; fits && i < form->count; i++) {

@@ -61,6 +61,7 @@ static bool pass_tensor(Frame *f, const Form *form, const Datum *datum) {
 
 static bool pass_value(Frame *f, const Form *form, const Datum *datum) {
     if (datum->kind == DATUM_TENSOR) return pass_tensor(f, form, datum);
+    if (datum->kind == DATUM_GENERATOR) f->slots[form->slot].i = (int64_t)datum->generator;
     if (datum->kind == DATUM_STRING) f->slots[form->slot].p = datum->text;
     for (int i = 0; i < datum->count; i++) {
         if (!pass_value(f, &td_form_children(form)[i], datum->children[i])) return false;

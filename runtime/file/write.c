@@ -31,7 +31,8 @@ static size_t count_tensors(const Datum *datum) {
 }
 
 static bool collect(Leaves *leaves, const Datum *datum, const char *key) {
-    if (datum->kind == DATUM_STRING || datum->kind == DATUM_DEVICE || datum->kind == DATUM_DTYPE)
+    if (datum->kind != DATUM_TENSOR && datum->kind != DATUM_NONE &&
+        !td_kind_is_tree((int)datum->kind))
         return td_fail("cannot write `%s`: %s%s%s is not a tensor", leaves->path,
                        *key ? "`" : "the value", key, *key ? "`" : "");
     if (datum->kind == DATUM_TENSOR) {

@@ -112,7 +112,7 @@ EFFECT(set_state) {
 }
 
 EFFECT(gpu_count) {
-    results[0].i = td_state_gpu_count();
+    results[0].i = td_device_count(TD_DEVICE_CUDA);
     return 0;
 }
 

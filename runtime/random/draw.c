@@ -250,16 +250,18 @@ static int64_t run(Worker *worker, const char *site, const Scalar *values, const
                    void (*draw)(Draw *d)) {
     GeneratorHandle handle = handle_operand(values);
     double tail[NORMAL_GROUP];
-    Draw d = {.tail = tail, .count = operand(values, 1).i,
+    Draw d = {.tail = tail,
+              .count = operand(values, 1).i,
               .dtype = (DType)operand(values, 2).i,
               .first = operand(values, 3),
               .second = operand(values, 4),
               .out = results[0].p};
     if (!d.count) return 0;
     if (td_generator_engine(handle) != ENGINE_TWISTER) {
-        td_fail("devices differ: the generator is on cuda:%d, but this draw is on cpu\n"
-                "one with `algorithm=\"philox\"` serves any device",
-                td_generator_device(handle).index);
+        td_fail_as(TD_ERROR_DEVICE,
+                   "devices differ: the generator is on cuda:%d, but this draw is on cpu\n"
+                   "one with `algorithm=\"philox\"` serves any device",
+                   td_generator_device(handle).index);
         return td_site_blame(site);
     }
     Generator *g = td_generator_lock(handle);

@@ -18,7 +18,7 @@
 enum { LAST_DEFAULT = FIRST_GPU_GENERATOR + TD_MAX_GPU_INDEX };
 
 // Visible, so that the dynamic linker gives every copy of the runtime the same ones.
-__attribute__((visibility("default"))) struct {
+TD_API struct {
     TwisterGenerator cpu;
     Generator gpus[TD_MAX_GPU_INDEX + 1];
 } td_shared_generators_1;

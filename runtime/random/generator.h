@@ -47,7 +47,6 @@ void td_state_save(GeneratorHandle handle, uint8_t *state);
 bool td_state_load(GeneratorHandle handle, const Tensor *state);
 
 // The states of the first GPUs, a row each. Loading takes all of the rows or none.
-int td_state_gpu_count(void);
 void td_state_save_gpus(int count, uint8_t *states);
 bool td_state_load_gpus(const Tensor *states);
 

@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-// A loop works on whole vectors, so each array of words has room for this many elements past its end.
+// A loop works on whole vectors, so each array of words has room for this many elements past its
+// end.
 enum { LANES_SLACK = 8 };
 enum { TWISTER_WORDS = 624, NORMAL_GROUP = 16 };
 

@@ -148,8 +148,6 @@ bool td_state_load(GeneratorHandle handle, const Tensor *state) {
     return true;
 }
 
-int td_state_gpu_count(void) { return 0; }
-
 void td_state_save_gpus(int count, uint8_t *states) {
     for (int gpu = 0; gpu < count; gpu++, states += GPU_STATE_BYTES)
         td_state_save(FIRST_GPU_GENERATOR + gpu, states);

@@ -8,7 +8,8 @@ void td_twister_seed(Twister *t, uint32_t seed) {
 }
 
 int td_twister_take(Twister *t, int64_t wanted, const uint32_t **words) {
-    // The second test matters only after a fork that caught another thread between the stores below.
+    // The second test matters only after a fork that caught another thread between the stores
+    // below.
     if (t->left <= 1 || t->left + t->next > TWISTER_WORDS + 1) {
         td_lanes()->refill(t->words);
         t->left = TWISTER_WORDS + 1;

@@ -1,7 +1,10 @@
 """Seeds and states from the outside: `--seed`, resuming in a new process, and refused states."""
 
+import math
 import re
 import struct
+import subprocess
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -69,3 +72,49 @@ def test_the_manual_prints_what_it_says(td):
     assert programs
     for source in programs:
         assert td.output(source).splitlines() == re.findall(r"# prints (.*)", source)
+
+
+def test_an_executable_takes_a_seed(td):
+    td.cli("compile", td.write(DRAW), "-o", "draw")
+    printed = subprocess.check_output([td.folder / "draw", "--seed", "42"], text=True)
+    assert printed == "42 42 [0.88226926, 0.91500396]\n"
+
+
+HOST = """
+#include "draw.h"
+#include "other.h"
+#include <stdio.h>
+
+int main(void) {
+    float x[2];
+    double y;
+    td_value *g, *result;
+    if (td_manual_seed(NULL, 42) || draw_next(&x[0]) || other_next(&x[1])) return 1;
+    if (td_generator_new(0, td_cpu(), TD_ALGORITHM_TORCH, &g)) return 1;
+    if (other_own_call(&g, 1, &result) || td_value_float(result, &y)) return 1;
+    printf("%.4f %.4f %.4f", x[0], x[1], y);
+    td_value_release(result);
+    td_value_release(g);
+}
+"""
+
+
+def test_libraries_share_the_default_generator(td):
+    source = """export fn next() -> f32 { rand([]) }
+                export fn own(g: Generator) -> f32 { rand([], generator=g) }"""
+    for name in ("draw", "other"):
+        td.cli("compile", td.write(source, f"{name}.td"), "-o", f"lib{name}.so")
+    link = ["cc", td.write(HOST, "host.c"), "./libdraw.so", "./libother.so", "-o", "host"]
+    subprocess.run(link, cwd=td.folder, check=True)
+    assert subprocess.check_output("./host", cwd=td.folder, text=True) == "0.8823 0.9150 0.4963"
+
+
+def test_the_monte_carlo_example_agrees_with_the_formula(td):
+    path = td.root / "examples" / "monte_carlo.td"
+    command = re.search(r"^#   tdc run \S+ (.*)", path.read_text(), re.MULTILINE)[1].split()
+    printed = {td.cli("run", path, *command, "--threads", n).stdout for n in (1, 3)}
+    assert len(printed) == 1
+    price, error = map(float, re.findall(r"=([\d.]+)", printed.pop()))
+    d = (math.log(100 / 105) + 0.03 + 0.2**2 / 2) / 0.2
+    exact = 100 * NormalDist().cdf(d) - 105 * math.exp(-0.03) * NormalDist().cdf(d - 0.2)
+    assert abs(price - exact) < 3 * error < 0.05

@@ -1,4 +1,5 @@
-/* The tdc runtime: values, devices, DLPack, files, errors, and calls to compiled functions.
+/* The tdc runtime: values, devices, generators, DLPack, files, errors, and calls to compiled
+ * functions.
  *
  * Errors. A call that can fail returns a td_status. After a failure td_last_error() says why, every
  * `out` is NULL, nothing has leaked, and all handles are still usable. A NULL where a pointer is
@@ -164,7 +165,8 @@ typedef enum td_kind {
     TD_KIND_NONE = 4,
     TD_KIND_TUPLE = 5,
     TD_KIND_STRUCT = 6,
-    TD_KIND_LIST = 7
+    TD_KIND_LIST = 7,
+    TD_KIND_GENERATOR = 8
 } td_kind;
 
 /* Adds a reference, and returns `value`. This also makes a borrowed value the caller's own. */
@@ -259,6 +261,44 @@ TD_API td_value *td_tree_item(const td_value *tree, int position); /* Borrowed. 
 TD_API const char *td_struct_name(const td_value *tree); /* NULL if it has none. */
 TD_API const char *td_struct_field(const td_value *tree, int position);
 TD_API td_value *td_struct_find(const td_value *tree, const char *field); /* Borrowed, or NULL. */
+
+/* ---- Generators ------------------------------------------------------------------------------ */
+
+/* A generator is a value that a function takes or returns as a `Generator`. Its references, and the
+ * trees that hold it, share one state, which every draw advances. Threads that share one never get
+ * the same numbers. td_value_device gives its device. A negative seed, converted to uint64_t, means
+ * what it does in td. A call below that fails leaves every generator as it was. */
+typedef enum td_algorithm {
+    TD_ALGORITHM_TORCH = 0, /* PyTorch's numbers for the generator's device. */
+    TD_ALGORITHM_PHILOX = 1 /* Faster. It serves every device, with the same numbers on all. */
+} td_algorithm;
+
+TD_API td_status td_generator_new(uint64_t seed, td_device device, td_algorithm algorithm,
+                                  td_value **out);
+TD_API td_algorithm td_generator_algorithm(const td_value *generator);
+
+/* The generator of draws that name none. There is one for each device in the process. Neither it
+ * nor the calls that seed it or set its state start CUDA, or need the GPU to exist. */
+TD_API td_status td_default_generator(td_device device, td_value **out);
+
+/* Restart `generator`, or if that is NULL the default generators of all devices. td_seed takes its
+ * seed from the operating system, and stores it in `*out` unless `out` is NULL. */
+TD_API td_status td_manual_seed(td_value *generator, uint64_t seed);
+TD_API td_status td_seed(td_value *generator, uint64_t *out);
+
+/* The same for the default generators of all GPUs. */
+TD_API td_status td_manual_seed_all(uint64_t seed);
+TD_API td_status td_seed_all(uint64_t *out);
+
+/* In these three, a NULL `generator` is the CPU's default one. A state is a `u8` vector on the CPU;
+ * that of a TD_ALGORITHM_TORCH generator is PyTorch's own. A malformed one is TD_ERROR_ARGUMENT. */
+TD_API td_status td_initial_seed(const td_value *generator, uint64_t *out);
+TD_API td_status td_get_rng_state(const td_value *generator, td_value **out);
+TD_API td_status td_set_rng_state(td_value *generator, const td_value *state);
+
+/* The states of the GPUs' default generators: a `u8` matrix, whose row i is that of GPU i. */
+TD_API td_status td_get_rng_state_all(td_value **out);
+TD_API td_status td_set_rng_state_all(const td_value *states);
 
 /* ---- DLPack ---------------------------------------------------------------------------------- */
 
