@@ -95,6 +95,7 @@ static Datum *read_tree(Reading *r, const Form *declared, const char *key) {
     case TD_KIND_STRUCT: return read_children(r, declared, key, count);
     case TD_KIND_STRING:
     case TD_KIND_DEVICE:
+    case TD_KIND_GENERATOR:
     case TD_KIND_DTYPE: break;
     }
     td_fail("`%s` is not a tensor, so `%s` cannot supply it", *key ? key : r->name, r->path);

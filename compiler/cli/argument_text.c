@@ -211,6 +211,7 @@ static Datum *read_value(const Literal *l, const Expr *e, const Form *declared) 
     case TD_KIND_DEVICE: return is_string ? read_device(e->string) : mismatch(l, e, declared);
     case TD_KIND_NONE:
         return e->kind == EXPR_NONE ? td_datum_new(DATUM_NONE, NULL) : mismatch(l, e, declared);
+    case TD_KIND_GENERATOR:
     case TD_KIND_ANY: break;
     }
     return mismatch(l, e, declared);
