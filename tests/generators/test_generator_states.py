@@ -91,7 +91,7 @@ int main(void) {
     td_value *g, *result;
     if (td_manual_seed(NULL, 42) || draw_next(&x[0]) || other_next(&x[1])) return 1;
     if (td_generator_new(0, td_cpu(), TD_ALGORITHM_TORCH, &g)) return 1;
-    if (other_own_call(&g, 1, &result) || td_value_float(result, &y)) return 1;
+    if (other_own_call(g, &result) || td_value_float(result, &y)) return 1;
     printf("%.4f %.4f %.4f", x[0], x[1], y);
     td_value_release(result);
     td_value_release(g);
