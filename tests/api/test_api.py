@@ -1,0 +1,73 @@
+"""Runs each C test of this folder against libtd.so, and again under the sanitizers."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ.get("TDC", HERE.parent.parent / "build" / "tdc")).resolve().parent
+SKIPPED = 77
+SETTINGS = {
+    "TD_VERIFY": "1",
+    "ASAN_OPTIONS": "allocator_may_return_null=1",
+    "TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1",
+}
+
+
+def names(text):
+    return re.findall(r"^TEST\((\w+)\)", text, re.MULTILINE)
+
+
+def cases():
+    for path in sorted(HERE.glob("*.c")):
+        text = path.read_text()
+        guarded = "".join(re.findall(r"#ifdef WATCHES_ALLOCATIONS.*?#endif", text, re.DOTALL))
+        for name in names(text):
+            builds = ["address"] if name in names(guarded) else ["plain", "address"]
+            if path.name == "threads.c":
+                builds.append("thread")
+            yield from ((name, build) for build in builds)
+
+
+def run(*command, folder):
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | SETTINGS,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+
+
+@pytest.mark.parametrize(("name", "build"), list(cases()))
+def test_host(name, build, tmp_path):
+    if build != "plain" and os.environ.get("TD_SANITIZE"):
+        pytest.skip("this whole build is sanitized")
+    done = run(BUILD / "api" / build / "tests", name, folder=tmp_path)
+    if done.returncode == SKIPPED:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == ""
+
+
+def test_example(tmp_path):
+    done = run(BUILD / "api" / "example", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == [
+        "fn standardize(x: f32[M, N]) -> Scores[M, N]",
+        "fn clip(inout x: f32[N], limit: f32)",
+        "mean = [2.0, 20.0], z[0][0] = -1",
+        "table = [[1.0, 10.0], [3.0, 15.0]]",
+        "line 5, column 9: `x` must be f32[N], but this is f32[2, 2]",
+    ]
+
+
+def test_a_repeated_call_is_measured(tmp_path):
+    done = run(BUILD / "api" / "call_cost", "1000", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert len(re.findall(r"\d+ ns", done.stdout)) == 5
