@@ -48,7 +48,7 @@ def run(*command, folder):
 def test_host(name, build, tmp_path):
     if build != "plain" and os.environ.get("TD_SANITIZE"):
         pytest.skip("this whole build is sanitized")
-    done = run(BUILD / "api" / build / "tests", name, folder=tmp_path)
+    done = run(BUILD / "api" / build / "host", name, folder=tmp_path)
     if done.returncode == SKIPPED:
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr

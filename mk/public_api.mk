@@ -18,7 +18,7 @@ ifeq ($$(SANITIZE),)
 $(API)/$(1)/%.o: %.c $(BUILD)/flags
 	$$(call say,CC,$$< ($(1)))
 	@$$(COMPILE) -O1 $(API_FLAGS_$(1)) -c $$< -o $$@
-$(API)/$(1)/tests: $(patsubst %.c,$(API)/$(1)/%.o,$(API_TESTS) $(API_WATCHED)) $$(API_UNWATCHED)
+$(API)/$(1)/host: $(patsubst %.c,$(API)/$(1)/%.o,$(API_TESTS) $(API_WATCHED)) $$(API_UNWATCHED)
 	$$(call say,LINK,$$@)
 	@$$(LINK) $(API_FLAGS_$(1)) $(API_LINK_$(1)) $$^ $$(LIBS:-l:libstdc++.a=-lstdc++) -o $$@
 -include $(wildcard $(patsubst %.c,$(API)/$(1)/%.d,$(API_TESTS) $(API_WATCHED)))
@@ -26,7 +26,7 @@ endif
 endef
 $(foreach kind,address thread,$(eval $(call sanitized_tests,$(kind))))
 
-$(API)/plain/tests: $(call objects,$(API_TESTS)) $(BUILD)/lib/libtd.so
+$(API)/plain/host: $(call objects,$(API_TESTS)) $(BUILD)/lib/libtd.so
 	$(call say,LINK,$@)
 	@$(LINKER) $(filter %.o,$^) $(WITH_LIBTD) -o $@
 -include $(wildcard $(patsubst %.o,%.d,$(call objects,$(API_TESTS))))
@@ -38,8 +38,8 @@ $(API)/example $(API)/call_cost: $(BUILD)/lib/libtd.so $(BUILT_HEADERS)
 	@$(LINKER) $(WARNINGS) $(CFLAGS) -I$(BUILD)/include $(filter %.c,$^) $(WITH_LIBTD) -o $@
 
 .PHONY: api-hosts bench-calls
-api-hosts: $(API)/plain/tests $(API)/example $(API)/call_cost \
-	$(if $(SANITIZE),,$(API)/address/tests $(API)/thread/tests)
+api-hosts: $(API)/plain/host $(API)/example $(API)/call_cost \
+	$(if $(SANITIZE),,$(API)/address/host $(API)/thread/host)
 run-tests: api-hosts
 run-tests: export TD_SANITIZE := $(SANITIZE)
 
