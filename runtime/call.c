@@ -22,12 +22,18 @@ static Worker *new_worker(void) {
 
 static void free_worker(void *data) {
     Worker *worker = data;
+    if (worker->cell) *worker->cell = NULL;
     td_heap_destroy(&worker->heap);
     free(worker);
 }
 
+static void free_workers(void) {
+    if (atomic_exchange(&have_key, false)) pthread_key_delete(worker_key);
+    td_workers_free(free_worker);
+}
+
 static void make_key(void) {
-    td_stay_loaded();
+    td_on_unload(free_workers);
     have_key = pthread_key_create(&worker_key, free_worker) == 0;
 }
 
@@ -37,8 +43,10 @@ Worker *td_worker(void) {
     Worker *worker = pthread_getspecific(worker_key);
     if (worker) return worker;
     worker = new_worker();
-    if (worker && pthread_setspecific(worker_key, worker) == 0) return worker;
-    free(worker);
+    if (!worker) return NULL;
+    worker->cell = td_workers_add(worker);
+    if (worker->cell && pthread_setspecific(worker_key, worker) == 0) return worker;
+    free_worker(worker);
     return NULL;
 }
 

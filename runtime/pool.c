@@ -48,6 +48,8 @@ typedef struct {
 typedef struct {
     alignas(APART) _Atomic Range share;
     Signal jobs;
+    atomic_bool is_stopping;
+    pthread_t thread;
 } Seat;
 
 typedef struct {
@@ -184,7 +186,7 @@ static void *serve(void *data) {
     Worker *worker = td_worker();
     if (!worker) return NULL; // The others will steal its shares.
     worker->in_kernel = true;
-    for (unsigned seen = 0;;) {
+    for (unsigned seen = 0; !seat->is_stopping;) {
         seen = await_change(&seat->jobs, seen, NULL);
         unsigned done = work(worker, (int)(seat - pool.seats));
         if (!done) continue;
@@ -192,6 +194,7 @@ static void *serve(void *data) {
         td_worker_reset(worker);
         add_and_wake(&pool.units_left, -done);
     }
+    return NULL;
 }
 
 // A forked child has none of its parent's threads.
@@ -200,7 +203,18 @@ static void reset_pool(void) {
     pthread_mutex_init(&pool.failure_lock, NULL);
 }
 
+static void stop_pool(void) {
+    pool.cannot_grow = true;
+    for (; pool.helpers; pool.helpers--) {
+        Seat *seat = &pool.seats[pool.helpers];
+        seat->is_stopping = true;
+        add_and_wake(&seat->jobs, 1);
+        pthread_join(seat->thread, NULL);
+    }
+}
+
 static void prepare_pool(void) {
+    td_on_unload(stop_pool);
     pthread_mutex_init(&pool.failure_lock, NULL);
     pthread_atfork(NULL, NULL, reset_pool);
 }
@@ -210,14 +224,12 @@ static bool start_helper(Seat *seat) {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0) return false;
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     sigset_t blocked, before;
     sigfillset(&blocked);
     const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, serve, seat) == 0;
+    bool started = pthread_create(&seat->thread, &attributes, serve, seat) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return started;

@@ -1,23 +1,26 @@
 // Per-thread state is under pthread keys: `_Thread_local` would make libraries need the loader.
 #include "runtime/shared.h"
 
-#include <dlfcn.h>
-#include <link.h>
+#include "runtime/unload.h"
+
 #include <stdlib.h>
 
 Shared td_shared_1 = {.once = PTHREAD_ONCE_INIT};
 
-void td_stay_loaded(void) {
-    static const char here = 0;
-    Dl_info info;
-    struct link_map *object;
-    // The program itself has no name, and is never unloaded.
-    if (dladdr1(&here, &info, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name)
-        (void)dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+// Another copy that uses these keys keeps this one loaded, and may have made them itself.
+__attribute__((alias("td_shared_1"))) static Shared own;
+
+// Other threads' last errors cannot be reached from here, and are lost.
+static void delete_keys(void) {
+    if (!atomic_exchange(&own.has_keys, false)) return;
+    for (int local = 0; local < LOCAL_COUNT; local++) {
+        if (local <= LOCAL_DIAGNOSTICS) free(pthread_getspecific(own.keys[local]));
+        pthread_key_delete(own.keys[local]);
+    }
 }
 
 static void make_keys(void) {
-    td_stay_loaded(); // Or a library that is loaded again and again would use the keys up.
+    td_on_unload(delete_keys);
     for (int local = 0; local < LOCAL_COUNT; local++) {
         bool is_owned = local <= LOCAL_DIAGNOSTICS;
         if (pthread_key_create(&td_shared_1.keys[local], is_owned ? free : NULL) != 0) return;

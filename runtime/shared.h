@@ -32,7 +32,4 @@ static inline void *td_local(Local local) {
 // Fails only for want of memory.
 bool td_set_local(Local local, void *value);
 
-// Makes dlclose leave this copy in place, as it must once threads or values depend on its code.
-void td_stay_loaded(void);
-
 #endif

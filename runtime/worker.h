@@ -5,6 +5,7 @@
 #include "runtime/call.h"
 #include "runtime/heap.h"
 #include "runtime/random/made.h"
+#include "runtime/unload.h"
 
 typedef struct TensorFile TensorFile;
 
@@ -16,6 +17,7 @@ typedef struct KeptText {
 struct Worker {
     RuntimeCall *const *calls; // First, where generated code looks for it.
     Heap heap;
+    WorkerCell *cell; // NULL unless it is its thread's own.
     Call *call;       // The call that it is working for.
     bool in_kernel;   // A launch from here is part of another, and is not counted.
     KeptText *texts;  // What td_rt_format has made.

@@ -1,7 +1,7 @@
 // Making and freeing the JIT's modules.
 #include "jit/jit.h"
 
-#include "runtime/shared.h"
+#include "runtime/unload.h"
 
 #include <stdlib.h>
 

@@ -4,6 +4,7 @@
 
 #include "runtime/datum.h"
 #include "runtime/error.h"
+#include "runtime/unload.h"
 
 static PackedType packed_type(DType dtype) {
     static const uint8_t codes[] = {[KIND_BOOL] = DL_BOOL,
@@ -42,6 +43,7 @@ static td_status adopt(const PackedTensor *t, unsigned flags, void (*release)(vo
     Device device = {0};
     if (!find_dtype(t->type, &dtype) || !find_device(t, &device))
         return td_failure(TD_ERROR_ARGUMENT);
+    td_stay_loaded(); // For `release`.
     const char *data = t->data ? (char *)t->data + t->byte_offset : NULL;
     return td_tensor_adopt(data, dtype, t->rank, t->shape, t->strides, device, flags, release,
                            managed, out);
@@ -74,6 +76,7 @@ td_status td_tensor_from_dlpack_unversioned(Unversioned *managed, td_value **out
 }
 
 static PackedTensor packed_tensor(Datum *datum) {
+    td_stay_loaded(); // For the deleter that goes with it.
     Tensor *t = &datum->tensor;
     return (PackedTensor){.data = t->data,
                           .device_type = datum->device.type == TD_DEVICE_CPU ? DL_CPU : DL_CUDA,
