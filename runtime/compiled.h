@@ -16,6 +16,11 @@ static inline const void *td_follow(const Link *link) {
     return *link ? (const char *)link + *link : NULL;
 }
 
+// The value in one of the entry's argument slots or, if that is -1, a constant.
+typedef struct {
+    int64_t slot, constant;
+} ResultSize;
+
 // A node of a declared type, or of the outline of an argument or a result.
 typedef struct td_type Form;
 struct td_type {
@@ -28,6 +33,7 @@ struct td_type {
     bool is_declared; // The parameter's type, and not the argument, gave its kind and dtype.
     bool is_number;   // It was compiled for a number whose type is left open.
     Link children;    // Form[]
+    Link sizes;       // Of a result, a ResultSize an axis, if all are known before the call.
     Link field;       // Its name as a parameter or in a struct.
     Link text;        // The type as written, or a struct's name in a result.
 };

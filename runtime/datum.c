@@ -15,7 +15,11 @@ static char *copy_text(const char *text) {
 Datum *td_datum_new(DatumKind kind, const char *text) {
     Datum *datum = td_memory_take(sizeof *datum);
     if (!datum) return NULL;
-    memset(datum, 0, offsetof(Datum, tensor.sizes));
+    // In two halves, since a compiler clears more at once with an instruction that is slow to
+    // start.
+    enum { CLEARED = offsetof(Datum, tensor.sizes), HALF = CLEARED / 16 * 8 };
+    memset(datum, 0, HALF);
+    memset((char *)datum + HALF, 0, CLEARED - HALF);
     datum->tensor.data = datum->tensor.block = NULL;
     datum->kind = kind;
     datum->text = text ? copy_text(text) : NULL;
@@ -145,10 +149,10 @@ void td_datum_free(Datum *datum) {
     if (datum->original) td_datum_free(datum->original);
     if (datum->generator) td_generator_release(datum->generator);
     if (datum->release) datum->release(datum->context);
-    td_tensor_release(&datum->tensor);
-    td_memory_free(datum->children);
-    td_memory_free(datum->field);
-    td_memory_free(datum->text);
+    if (datum->tensor.block) td_tensor_release(&datum->tensor);
+    if (datum->children) td_memory_free(datum->children);
+    if (datum->field) td_memory_free(datum->field);
+    if (datum->text) td_memory_free(datum->text);
     td_memory_free(datum);
 }
 

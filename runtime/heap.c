@@ -183,7 +183,8 @@ void td_heap_recycle(Heap *heap, MemoryBlock *block) {
     block->next = heap->cached[block->size_class];
     heap->cached[block->size_class] = block;
     heap->cached_bytes += class_bytes(block->size_class);
-    trim_cache(heap, 2 * heap->most_bytes + ALWAYS_CACHED);
+    int64_t limit = 2 * heap->most_bytes + ALWAYS_CACHED;
+    if (heap->cached_bytes > limit) trim_cache(heap, limit);
 }
 
 void td_heap_free(Heap *heap, const void *data) {

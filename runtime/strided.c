@@ -65,18 +65,36 @@ static void copy_row(char *to, int64_t to_step, const char *from, int64_t from_s
     }
 }
 
+static void copy_rows(const Datum *tensor, char *dense, bool packs) {
+    int bytes = dtype_bytes(tensor->tensor.dtype);
+    for (Rows r = rows_of(tensor); r.rows_left; next_row(&r), dense += r.length * bytes) {
+        if (packs) {
+            copy_row(dense, bytes, r.row, r.step, r.length, bytes);
+        } else {
+            copy_row(r.row, r.step, dense, bytes, r.length, bytes);
+        }
+    }
+}
+
+static void copy_whole(void *to, const void *from, const Tensor *t) {
+    size_t bytes = (size_t)(td_tensor_count(t) * dtype_bytes(t->dtype));
+    if (bytes) memcpy(to, from, bytes);
+}
+
 void td_strided_pack(const Datum *from, void *dense) {
-    int bytes = dtype_bytes(from->tensor.dtype);
-    char *next = dense;
-    for (Rows r = rows_of(from); r.rows_left; next_row(&r), next += r.length * bytes)
-        copy_row(next, bytes, r.row, r.step, r.length, bytes);
+    if (from->is_strided) {
+        copy_rows(from, dense, true);
+    } else {
+        copy_whole(dense, from->tensor.data, &from->tensor);
+    }
 }
 
 void td_strided_unpack(Datum *to, const void *dense) {
-    int bytes = dtype_bytes(to->tensor.dtype);
-    const char *next = dense;
-    for (Rows r = rows_of(to); r.rows_left; next_row(&r), next += r.length * bytes)
-        copy_row(r.row, r.step, next, bytes, r.length, bytes);
+    if (to->is_strided) {
+        copy_rows(to, (char *)dense, false);
+    } else {
+        copy_whole(to->tensor.data, dense, &to->tensor);
+    }
 }
 
 Extent td_strided_extent(const Datum *tensor) {

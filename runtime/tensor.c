@@ -23,12 +23,6 @@ void td_memory_free(void *data) {
     if (data) recycle(td_heap_block(data));
 }
 
-int64_t td_tensor_count(const Tensor *t) {
-    uint64_t count = 1; // Unsigned, since sizes before a 0 may overflow.
-    for (int axis = 0; axis < t->rank; axis++) count *= (uint64_t)t->sizes[axis];
-    return (int64_t)count;
-}
-
 int64_t td_tensor_bytes(const Tensor *t) {
     int64_t bytes = dtype_bytes(t->dtype);
     bool is_empty = false;

@@ -19,7 +19,11 @@ typedef struct {
 void *td_memory_take(int64_t bytes);
 void td_memory_free(void *data);
 
-int64_t td_tensor_count(const Tensor *t);
+static inline int64_t td_tensor_count(const Tensor *t) {
+    uint64_t count = 1; // Unsigned, since sizes before a 0 may overflow.
+    for (int axis = 0; axis < t->rank; axis++) count *= (uint64_t)t->sizes[axis];
+    return (int64_t)count;
+}
 
 // Negative if the sizes' product overflows, even when another size is 0.
 int64_t td_tensor_bytes(const Tensor *t);

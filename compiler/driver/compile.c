@@ -130,7 +130,7 @@ static const Function *build_ir(const Build *b) {
     require_cpu(c, f->body);
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
-    f = sized;
+    f = e->sized = sized;
     if (!finish_step(b, f, "specialise")) return f;
     for (int i = 0; i < transform_pass_count; i++) {
         f = transform_passes[i].run(f);

@@ -9,7 +9,9 @@
 typedef struct {
     Compiler *c;
     Text bytes;
-    const int *result_slots; // Set while results are written.
+    // Set while results are written.
+    const int *result_slots;
+    const Block *body;
 } Writer;
 
 #define AT(w, T, offset) ((T *)((w)->bytes.chars + (offset)))
@@ -45,6 +47,20 @@ static Form plain_form(const Writer *w, const Tree *tree) {
     return form;
 }
 
+static void write_result_sizes(Writer *w, size_t link, Type type) {
+    ResultSize sizes[MAX_RANK];
+    for (int axis = 0; axis < type.rank; axis++) {
+        const Index *size = type.sizes[axis];
+        int slot = index_is_const(size) ? -1 : w->body->params.count - 1;
+        while (slot >= 0 && w->body->params.items[slot] != index_as_var(size)) slot--;
+        if (slot < 0 && !index_is_const(size)) return;
+        sizes[axis] = (ResultSize){slot, size->constant};
+    }
+    size_t bytes = (size_t)type.rank * sizeof *sizes,
+           at = append(w, link, bytes, _Alignof(ResultSize));
+    memcpy(AT(w, ResultSize, at), sizes, bytes);
+}
+
 // `declared` is the type that an argument's outline was made for, or NULL.
 static void fill_form(Writer *w, size_t at, const Tree *tree, const Tree *declared) {
     Form form = plain_form(w, tree);
@@ -53,6 +69,9 @@ static void fill_form(Writer *w, size_t at, const Tree *tree, const Tree *declar
     *AT(w, Form, at) = form;
     write_string(w, at + offsetof(Form, field), tree->field);
     write_string(w, at + offsetof(Form, text), tree->type_text);
+    if (w->body && form.kind == TD_KIND_TENSOR && form.rank)
+        write_result_sizes(w, at + offsetof(Form, sizes),
+                           w->body->yields.items[tree->position]->type);
     int count = tree->open_length ? 1 : tree->children.count;
     size_t first =
         append(w, at + offsetof(Form, children), (size_t)count * sizeof form, _Alignof(Form));
@@ -138,6 +157,7 @@ const Description *describe_executable(Compiler *c, const Executable *executable
     AT(&w, Description, 0)->argument_slots = entry->function->body->params.count;
     AT(&w, Description, 0)->result_slots = slots[results.count];
     w.result_slots = slots;
+    w.body = executable->sized->body;
     write_form(&w, offsetof(Description, result), entry->result ? entry->result : &nothing, NULL);
     for (int i = 0; i < function->parameters.count; i++) {
         size_t at = parameters + (size_t)i * sizeof(ParameterForm);

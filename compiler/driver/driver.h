@@ -75,6 +75,7 @@ struct Executable {
     Entry entry;               // Its function is as elaborated, before any pass.
     int64_t *fixed;            // For each IR parameter, its fixed value or -1.
     bool *is_required;         // Likewise, whether a FixedSize gave it.
+    const Function *sized;     // The entry's function once it is specialised.
     const Description *description;
     const KernelModule *kernels;
     CpuProgram *code;

@@ -7,12 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char source[] =
-    "struct Scores[M, N] { z: f32[M, N], mean: f32[N] }\n"
-    "fn standardize(x: f32[M, N]) -> Scores[M, N] {\n"
-    "    Scores((x - mean(x, axis=0)) / std(x, axis=0), mean(x, axis=0))\n"
-    "}\n"
-    "fn clip(inout x: f32[N], limit: f32) { x = minimum(x, limit) }\n";
+static const char source[] = "struct Scores[M, N] { z: f32[M, N], mean: f32[N] }\n"
+                             "fn standardize(x: f32[M, N]) -> Scores[M, N] {\n"
+                             "    Scores((x - mean(x, axis=0)) / std(x, axis=0), mean(x, axis=0))\n"
+                             "}\n"
+                             "fn clip(inout x: f32[N], limit: f32) { x = minimum(x, limit) }\n";
 
 static void check(td_status status) {
     if (status == TD_OK) return;
@@ -47,7 +46,8 @@ int main(void) {
 
     // The second column is a vector with a stride of 2, and `inout` writes it where it lies.
     td_value *column, *limit;
-    check(td_tensor_wrap(&data[0][1], TD_F32, 1, (int64_t[]){2}, (int64_t[]){2}, td_cpu(), 0, &column));
+    check(td_tensor_wrap(&data[0][1], TD_F32, 1, (int64_t[]){2}, (int64_t[]){2}, td_cpu(), 0,
+                         &column));
     check(td_float_new(15, &limit));
     check(td_call(clip, (td_value *[]){column, limit}, 2, NULL));
     show("table", table);

@@ -62,6 +62,26 @@ static Datum *home_of(const Form *form, const Datum *home, int position) {
     return td_struct_find(home, field);
 }
 
+// The code trusts the memory that it is offered, so only what is known to fit is.
+static void offer(Frame *f, const Form *form, const Datum *home) {
+    for (int i = 0; form->count == home->count && i < form->count; i++) {
+        const Datum *child = home_of(form, home, i);
+        if (child) offer(f, &td_form_children(form)[i], child);
+    }
+    const ResultSize *sizes = td_follow(&form->sizes);
+    const Tensor *t = &home->tensor;
+    if (!sizes || home->is_strided || t->rank != form->rank || (int)t->dtype != form->dtype) return;
+    for (int axis = 0; axis < t->rank; axis++) {
+        ResultSize size = sizes[axis];
+        if (t->sizes[axis] != (size.slot < 0 ? size.constant : f->slots[size.slot].i)) return;
+    }
+    f->results[form->slot].p = t->data;
+}
+
+void td_frame_offer_destination(Frame *f) {
+    offer(f, td_follow(&f->description->result), f->destination);
+}
+
 // Checks that `home` can take the value.
 static bool check_home(const Frame *f, const Form *form, const Datum *home, const char *name) {
     if (form->kind == TD_KIND_TENSOR) {

@@ -20,6 +20,9 @@ void *td_frame_scratch(Frame *f, int64_t bytes);
 // call.
 bool td_frame_check_writes(Frame *f);
 
+// Lets the code build results right in the destination, once the arguments' slots are set.
+void td_frame_offer_destination(Frame *f);
+
 // Gives the result to `out` or to the destination, and the last values to the `inout` arguments.
 bool td_frame_finish(Frame *f, Datum **out);
 

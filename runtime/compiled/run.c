@@ -79,6 +79,7 @@ static bool pass_arguments(Frame *f) {
         if (!pass_value(f, td_follow(&parameter->given), argument))
             return td_parameter_blame(parameter);
     }
+    if (f->destination) td_frame_offer_destination(f);
     return !writes || td_frame_check_writes(f);
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/host/names.h"
 #include "runtime/strided.h"
 
-enum { DESTINATION = -1 };
+enum { DESTINATION = -1, LEAVES_ON_STACK = 16 };
 
 typedef struct {
     const Datum *tensor;
@@ -16,13 +16,13 @@ typedef struct {
 } Leaf;
 
 typedef struct {
-    Leaf *items; // NULL to only count.
-    int count;
+    Leaf *items;
+    int capacity, count; // Those beyond the capacity are only counted.
 } Leaves;
 
 static void gather(Leaves *leaves, const Datum *datum, int parameter, bool is_written) {
     if (!datum) return;
-    if (datum->kind == DATUM_TENSOR && leaves->items)
+    if (datum->kind == DATUM_TENSOR && leaves->count < leaves->capacity)
         leaves->items[leaves->count] =
             (Leaf){datum, td_strided_extent(datum), parameter, is_written};
     leaves->count += datum->kind == DATUM_TENSOR;
@@ -30,8 +30,8 @@ static void gather(Leaves *leaves, const Datum *datum, int parameter, bool is_wr
         gather(leaves, datum->children[i], parameter, is_written);
 }
 
-static Leaves leaves_of(const Frame *f, Leaf *items) {
-    Leaves leaves = {items, 0};
+static Leaves leaves_of(const Frame *f, Leaf *items, int capacity) {
+    Leaves leaves = {items, capacity, 0};
     for (int i = 0; i < f->arguments.count; i++) {
         bool is_inout = td_parameter(f->description, i)->flags & TD_PARAMETER_INOUT;
         gather(&leaves, f->arguments.items[i], i, is_inout);
@@ -55,10 +55,12 @@ static void sort_by_address(Leaves leaves) {
     }
 }
 
-static bool find_path(const Datum *datum, const Datum *wanted, PathText *path) {
+// An argument's `form` names the fields that a tuple stands for. A destination has none.
+static bool find_path(const Form *form, const Datum *datum, const Datum *wanted, PathText *path) {
     for (int i = 0; datum != wanted && i < datum->count; i++) {
-        PathText below = td_path_child(path->text, datum->children[i]->field, i);
-        if (!find_path(datum->children[i], wanted, &below)) continue;
+        const char *field = form ? td_type_field(form, i) : datum->children[i]->field;
+        PathText below = td_path_child(path->text, field, i);
+        if (!find_path(td_type_item(form, i), datum->children[i], wanted, &below)) continue;
         *path = below;
         return true;
     }
@@ -67,13 +69,14 @@ static bool find_path(const Datum *datum, const Datum *wanted, PathText *path) {
 
 static PathText name_of(const Frame *f, const Leaf *leaf) {
     PathText path = {"destination"};
-    const Datum *root = f->destination;
-    if (leaf->parameter != DESTINATION) {
-        root = f->arguments.items[leaf->parameter];
-        const char *name = td_parameter_name(td_parameter(f->description, leaf->parameter));
-        snprintf(path.text, sizeof path.text, "%s", name);
+    if (leaf->parameter == DESTINATION) {
+        find_path(NULL, f->destination, leaf->tensor, &path);
+        return path;
     }
-    find_path(root, leaf->tensor, &path);
+    const ParameterForm *parameter = td_parameter(f->description, leaf->parameter);
+    snprintf(path.text, sizeof path.text, "%s", td_parameter_name(parameter));
+    find_path(td_follow(&parameter->given), f->arguments.items[leaf->parameter], leaf->tensor,
+              &path);
     return path;
 }
 
@@ -105,9 +108,13 @@ static bool check_apart(const Frame *f, const Leaf *a, const Leaf *b) {
 }
 
 bool td_frame_check_writes(Frame *f) {
-    Leaf *items = td_frame_scratch(f, leaves_of(f, NULL).count * (int64_t)sizeof(Leaf));
-    if (!items) return false;
-    Leaves leaves = leaves_of(f, items);
+    Leaf few[LEAVES_ON_STACK], *items = few;
+    Leaves leaves = leaves_of(f, few, LEAVES_ON_STACK);
+    if (leaves.count > leaves.capacity) {
+        items = td_frame_scratch(f, leaves.count * (int64_t)sizeof(Leaf));
+        if (!items) return false;
+        leaves = leaves_of(f, items, leaves.count);
+    }
     for (int i = 0; i < leaves.count; i++) {
         if (items[i].is_written && !check_written(f, &items[i])) return false;
     }

@@ -11,7 +11,8 @@ TEST(wrong_arguments_are_named_and_the_function_stays_usable) {
     REFUSES(f, "`y`", x, vector(six, 2));
     REFUSES(f, "`y` must be f32[N], but this is i32[3]", x, view(six, TD_I32, 1, SIZES(3), NULL));
     REFUSES(f, "`y` must be f32[N], but this is f16[3]", x, view(six, TD_F16, 1, SIZES(3), NULL));
-    REFUSES(f, "`x` must be f32[N], but this is f32[2, 3]", view(six, TD_F32, 2, SIZES(2, 3), NULL), x);
+    REFUSES(f, "`x` must be f32[N], but this is f32[2, 3]", view(six, TD_F32, 2, SIZES(2, 3), NULL),
+            x);
     REFUSES(f, "`y` must be f32[N], but this is a string", x, string("y"));
     REFUSES(f, "`y` must be f32[N], but this is a list of 1 item", x, list(VALUES(x)));
     REFUSES(f, "`y` is missing", x);
@@ -36,7 +37,8 @@ TEST(numbers_adapt_as_literals_do) {
     f = function_of("fn f(x: T[N], s: T, t) { (x * s, x * t, t) }");
     SHOWS(result_of(f, VALUES(doubles, real(1.0 / 3), real(1.0 / 3))),
           "([0.3333333333333333], [0.3333333333333333], 0.33333334)");
-    SHOWS(result_of(f, VALUES(vector(six, 1), real(1.0 / 3), integer(2))), "([0.33333334], [2.0], 2)");
+    SHOWS(result_of(f, VALUES(vector(six, 1), real(1.0 / 3), integer(2))),
+          "([0.33333334], [2.0], 2)");
 }
 
 TEST(every_kind_of_value_passes_through) {
@@ -44,8 +46,10 @@ TEST(every_kind_of_value_passes_through) {
     OK(td_dtype_new(TD_I16, &dtype));
     OK(td_device_new(td_cpu(), &device));
     OK(td_none_new(&none));
-    td_function *f = function_of("fn f(s: str, t: dtype, d: device, n, x: f32[N]) { (s, t, d, n, [t(x)], x) }");
-    td_value *all = result_of(f, VALUES(string("a"), keep(dtype), keep(device), keep(none), vector(six, 2)));
+    td_function *f =
+        function_of("fn f(s: str, t: dtype, d: device, n, x: f32[N]) { (s, t, d, n, [t(x)], x) }");
+    td_value *all =
+        result_of(f, VALUES(string("a"), keep(dtype), keep(device), keep(none), vector(six, 2)));
     SHOWS(all, "(\"a\", i16, cpu, none, [[1, 2]], [1.0, 2.0])");
     CHECK(td_tensor_data(td_tree_item(all, 5)) != six);
     SHOWS(result_of(function_of("fn f() {}"), NULL, 0), "none");
@@ -58,8 +62,10 @@ static const char model[] = "struct Layer { w: f32[_], b: f32 }\n"
 TEST(structs_match_by_name_by_position_or_by_dotted_keys) {
     td_function *f = function_of(model);
     td_value *w = vector(six, 2), *one = real(1), *ten = real(10);
-    td_value *layers = tuple(VALUES(record(FIELDS("b", "w"), VALUES(one, w)), tuple(VALUES(w, ten))));
-    SHOWS(result_of(f, VALUES(record(FIELDS("scale", "layers"), VALUES(ten, layers)))), "[31.0, 40.0]");
+    td_value *layers =
+        tuple(VALUES(record(FIELDS("b", "w"), VALUES(one, w)), tuple(VALUES(w, ten))));
+    SHOWS(result_of(f, VALUES(record(FIELDS("scale", "layers"), VALUES(ten, layers)))),
+          "[31.0, 40.0]");
     td_value *flat = record(FIELDS("layers.1.b", "scale", "layers.0.w", "layers.1.w", "layers.0.b"),
                             VALUES(ten, ten, w, w, one));
     SHOWS(result_of(f, VALUES(flat)), "[31.0, 40.0]");
@@ -95,13 +101,16 @@ TEST(inout_reaches_every_leaf_of_a_tree) {
     float total[] = {1, 2};
     int64_t steps = 5;
     td_value *label = string("old");
-    td_function *f = function_of("struct C { total: f32[2], steps: i64, label: str }\n"
-                                 "fn f(inout c: C) { c.total *= 2\n c.steps += 1\n c.label = \"new\" }");
-    td_value *c = record(FIELDS("steps", "label", "total"), VALUES(view(&steps, TD_I64, 0, NULL, NULL), label, vector(total, 2)));
+    td_function *f =
+        function_of("struct C { total: f32[2], steps: i64, label: str }\n"
+                    "fn f(inout c: C) { c.total *= 2\n c.steps += 1\n c.label = \"new\" }");
+    td_value *c = record(FIELDS("steps", "label", "total"),
+                         VALUES(view(&steps, TD_I64, 0, NULL, NULL), label, vector(total, 2)));
     result_of(f, VALUES(c));
     SHOWS(c, "(steps=6, label=\"new\", total=[2.0, 4.0])");
     SHOWS(label, "new");
-    REFUSES(f, "`c.steps` is `inout`, but it is a number", tuple(VALUES(vector(total, 2), integer(1), label)));
+    REFUSES(f, "`c.steps` is `inout`, but it is a number",
+            tuple(VALUES(vector(total, 2), integer(1), label)));
 }
 
 TEST(inout_may_not_overlap_or_be_read_only) {
@@ -112,8 +121,10 @@ TEST(inout_may_not_overlap_or_be_read_only) {
     REFUSES(f, "shares memory with `y`", x, vector(data + 2, 3));
     REFUSES(f, "shares memory with `y`", x, view(data + 4, TD_F32, 1, SIZES(3), SIZES(-1)));
     REFUSES(f, "one another", view(data, TD_F32, 1, SIZES(3), SIZES(0)), vector(six, 3));
-    REFUSES(f, "shares memory with `y`", view(data + 1, TD_F32, 1, SIZES(2), SIZES(4)), view(data, TD_F64, 1, SIZES(1), NULL));
-    REFUSES(f, "`x.0` is `inout`, but shares memory with `x.1`", list(VALUES(x, vector(data + 1, 3))), real(1));
+    REFUSES(f, "shares memory with `y`", view(data + 1, TD_F32, 1, SIZES(2), SIZES(4)),
+            view(data, TD_F64, 1, SIZES(1), NULL));
+    REFUSES(f, "`x.0` is `inout`, but shares memory with `x.1`",
+            list(VALUES(x, vector(data + 1, 3))), real(1));
     OK(td_tensor_wrap(data, TD_F32, 1, SIZES(3), NULL, td_cpu(), TD_READ_ONLY, &constant));
     REFUSES(f, "`x` is `inout`, but it is read-only", keep(constant), vector(six, 3));
     result_of(f, VALUES(vector(data + 3, 3), constant));
@@ -143,7 +154,8 @@ TEST(overlap_is_exact_for_random_strides) {
             clashes |= written[i] && read[i];
             data[i] = (int16_t)i;
         }
-        td_value *x = view(data + 32, TD_I16, 2, SIZES(2, 3), a), *y = view(data + start, TD_I16, 2, SIZES(2, 3), b);
+        td_value *x = view(data + 32, TD_I16, 2, SIZES(2, 3), a),
+                 *y = view(data + start, TD_I16, 2, SIZES(2, 3), b);
         CHECK(td_call(f, VALUES(x, y), NULL) == (clashes ? TD_ERROR_ARGUMENT : TD_OK));
         for (int i = 0; i < 6 && !clashes; i++)
             CHECK(data[32 + i / 3 * a[0] + i % 3 * a[1]] == start + i / 3 * b[0] + i % 3 * b[1]);
@@ -153,18 +165,30 @@ TEST(overlap_is_exact_for_random_strides) {
 
 TEST(results_go_into_the_hosts_memory) {
     float out[6] = {0}, total = 0;
-    td_function *f = function_of("struct R { y: f32[_], total: f32 }\nfn f(x: f32[N]) { R(2 * x, sum(x)) }");
+    td_function *f =
+        function_of("struct R { y: f32[_], total: f32 }\nfn f(x: f32[N]) { R(2 * x, sum(x)) }");
     td_value *x = vector(six, 3), *sum = view(&total, TD_F32, 0, NULL, NULL);
     OK(td_call_into(f, VALUES(x), tuple(VALUES(vector(out, 3), sum))));
-    OK(td_call_into(f, VALUES(vector(six + 4, 2)),
-                    record(FIELDS("total", "y"), VALUES(sum, view(out + 5, TD_F32, 1, SIZES(2), SIZES(-1))))));
-    FAILS(td_call_into(f, VALUES(vector(six + 1, 4)), tuple(VALUES(vector(out, 2), sum))), TD_ERROR_ARGUMENT,
-          "`destination` has f32[2] where it must receive f32[4]");
+    OK(td_call_into(
+        f, VALUES(vector(six + 4, 2)),
+        record(FIELDS("total", "y"), VALUES(sum, view(out + 5, TD_F32, 1, SIZES(2), SIZES(-1))))));
+    FAILS(td_call_into(f, VALUES(vector(six + 1, 4)), tuple(VALUES(vector(out, 2), sum))),
+          TD_ERROR_ARGUMENT, "`destination` has f32[2] where it must receive f32[4]");
     FAILS(td_call_into(f, VALUES(x), sum), TD_ERROR_ARGUMENT, "`destination`");
     FAILS(td_call_into(f, VALUES(x), tuple(VALUES(x, sum))), TD_ERROR_ARGUMENT,
           "`destination.0` is written, but shares memory with `x`");
     SHOWS(vector(out, 6), "[2.0, 4.0, 6.0, 0.0, 12.0, 10.0]");
     CHECK(total == 11);
+
+    f = function_of("fn f(inout x: f32[N], n: i64) { x = x * x\n (x, x, f32(arange(n))) }");
+    for (int n = 1; n <= 2; n++) {
+        float state[] = {2, 3}, room[6] = {0};
+        td_value *parts = list(VALUES(vector(room, 2), vector(room + 2, 2), vector(room + 4, n)));
+        OK(td_call_into(f, VALUES(vector(state, 2), integer(n)), parts));
+        FAILS(td_call_into(f, VALUES(vector(ARRAY(float, 2, 3), 2), integer(9)), parts),
+              TD_ERROR_ARGUMENT, "f32[9]");
+        CHECK(state[1] == 9 && room[1] == 9 && room[3] == 9 && room[5] == n - 1);
+    }
 
     f = function_of("fn f(x: f32[N]) { x[x > 4] }");
     OK(td_call_into(f, VALUES(vector(six, 6)), vector(out, 2)));
@@ -180,7 +204,8 @@ TEST(a_call_may_have_many_tensors) {
         data[i] = (float)i;
         items[i] = vector(&data[i * 7 % COUNT], 1);
     }
-    td_function *f = function_of("fn f(inout xs: list[f32[1]]) { xs = [xs[59 - i] for i in range(60)] }");
+    td_function *f =
+        function_of("fn f(inout xs: list[f32[1]]) { xs = [xs[59 - i] for i in range(60)] }");
     result_of(f, VALUES(list(items, COUNT)));
     for (int i = 0; i < COUNT; i++) CHECK(data[i * 7 % COUNT] == (COUNT - 1 - i) * 7 % COUNT);
     items[41] = items[3];

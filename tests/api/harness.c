@@ -60,7 +60,8 @@ td_function *function_of(const char *source) {
     OK(constructor(__VA_ARGS__, &made));                                                           \
     return keep(made)
 
-td_value *view(const void *data, td_dtype dtype, int rank, const int64_t *shape, const int64_t *strides) {
+td_value *view(const void *data, td_dtype dtype, int rank, const int64_t *shape,
+               const int64_t *strides) {
     MAKE(td_tensor_wrap, data, dtype, rank, shape, strides, td_cpu(), 0);
 }
 td_value *vector(const float *data, int64_t size) { return view(data, TD_F32, 1, &size, NULL); }

@@ -1,5 +1,5 @@
-// A plain host for the tests of the public API. Criterion cannot run under the thread sanitizer, and
-// does not fail a test that leaks. `PROGRAM NAME` runs one test, and test_api.py runs them all.
+// A plain host for the tests of the public API. Criterion cannot run under the thread sanitizer,
+// and does not fail a test that leaks. `PROGRAM NAME` runs one test, and test_api.py runs them all.
 #ifndef TD_TESTS_API_HARNESS_H
 #define TD_TESTS_API_HARNESS_H
 
@@ -31,7 +31,8 @@ bool shows(const td_value *value, const char *text);
 td_value *keep(td_value *value);
 td_module *module_of(const char *source, const td_options *options);
 td_function *function_of(const char *source); // The one called `f`.
-td_value *view(const void *data, td_dtype dtype, int rank, const int64_t *shape, const int64_t *strides);
+td_value *view(const void *data, td_dtype dtype, int rank, const int64_t *shape,
+               const int64_t *strides);
 td_value *vector(const float *data, int64_t size);
 td_value *integer(int64_t number);
 td_value *real(double number);

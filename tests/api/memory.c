@@ -6,14 +6,15 @@
 
 static const char source[] =
     "struct S { a: f32[_], name: str }\n"
-    "fn f(inout x: f32[N], s: S, k: f32) { x += 1\n (S(softmax(x * s.a) * k, s.name), sum(x)) }";
+    "fn f(inout x: f32[N], s: S, k: f32) { x += 1\n (S(k * s.a / sum(exp(-x)), s.name), sum(x)) }";
 
 // Makes its values afresh, and takes the slow ways: strides, `inout`, and fields out of order.
 static td_status use(td_function *f) {
     static float data[8];
     td_value *v[6] = {0};
     td_status status = td_tensor_wrap(data, TD_F32, 1, SIZES(4), SIZES(2), td_cpu(), 0, &v[0]);
-    if (!status) status = td_tensor_wrap(data + 1, TD_F32, 1, SIZES(4), SIZES(2), td_cpu(), 0, &v[3]);
+    if (!status)
+        status = td_tensor_wrap(data + 1, TD_F32, 1, SIZES(4), SIZES(2), td_cpu(), 0, &v[3]);
     if (!status) status = td_string_new("name", &v[4]);
     if (!status) status = td_struct_new("S", FIELDS("name", "a"), VALUES(v[4], v[3]), &v[1]);
     if (!status) status = td_float_new(2, &v[2]);
@@ -28,9 +29,7 @@ int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile v
                                               void (*on_free)(const volatile void *));
 static long mallocs;
 
-static void on_malloc(const volatile void *address, size_t bytes) {
-    mallocs += address && bytes;
-}
+static void on_malloc(const volatile void *address, size_t bytes) { mallocs += address && bytes; }
 
 static void on_free(const volatile void *address) { (void)address; }
 

@@ -8,20 +8,24 @@
 static float ones[64] = {1, 1, 1, 1};
 
 TEST(a_module_lists_its_functions_and_their_types) {
-    td_module *module = module_of("struct P[N] { w: f32[N], tags: list[str] }\n"
-                                  "export fn f(inout p: P[N], x: T[..B], k: i32 = 2) -> f32[N] { p.w }\n"
-                                  "fn g(y) { y }", NULL);
+    td_module *module =
+        module_of("struct P[N] { w: f32[N], tags: list[str] }\n"
+                  "export fn f(inout p: P[N], x: T[..B], k: i32 = 2) -> f32[N] { p.w }\n"
+                  "fn g(y) { y }",
+                  NULL);
     td_function *f = td_module_function(module, 0), *g = td_module_function(module, 1);
     CHECK(td_module_function_count(module) == 2 && !td_module_function(module, 2));
     CHECK(SAME(td_function_signature(f), "fn f(inout p: P[N], x: T[..B], k: i32 = 2) -> f32[N]"));
     CHECK(SAME(td_function_result_text(f), "f32[N]") && SAME(td_function_result_text(g), ""));
-    CHECK(td_function_is_exported(f) && !td_function_is_exported(g) && SAME(td_function_name(g), "g"));
+    CHECK(td_function_is_exported(f) && !td_function_is_exported(g) &&
+          SAME(td_function_name(g), "g"));
     CHECK(td_function_parameter_count(f) == 3 && SAME(td_function_parameter_name(f, 1), "x"));
     CHECK(td_function_parameter_flags(f, 0) == TD_PARAMETER_INOUT);
     CHECK(td_function_parameter_flags(f, 2) == TD_PARAMETER_OPTIONAL);
 
     const td_type *p = td_function_parameter_type(f, 0), *x = td_function_parameter_type(f, 1);
-    CHECK(td_type_kind(p) == TD_KIND_STRUCT && SAME(td_type_text(p), "P[N]") && td_type_count(p) == 2);
+    CHECK(td_type_kind(p) == TD_KIND_STRUCT && SAME(td_type_text(p), "P[N]") &&
+          td_type_count(p) == 2);
     const td_type *w = td_type_item(p, 0), *tags = td_type_item(p, 1);
     CHECK(SAME(td_type_field(p, 0), "w") && td_type_dtype(w) == TD_F32 && td_type_rank(w) == 1);
     CHECK(td_type_count(tags) == -1 && td_type_kind(td_type_item(tags, 5)) == TD_KIND_STRING);
@@ -36,7 +40,8 @@ TEST(diagnostics_come_as_text_and_as_positions) {
     FAILS(td_compile_string("c:1/a.td", source, strlen(source), NULL, &module), TD_ERROR_COMPILE,
           "c:1/a.td:1:20: error: ");
     const td_diagnostic *d = td_last_diagnostic(0);
-    CHECK(!module && SAME(d->file, "c:1/a.td") && d->line == 1 && d->column == 20 && d->length == 5);
+    CHECK(!module && SAME(d->file, "c:1/a.td") && d->line == 1 && d->column == 20 &&
+          d->length == 5);
     CHECK(strstr(d->message, "valeu") && strstr(d->hint, "`value`") && !d->is_note);
     d = td_last_diagnostic(1);
     CHECK(d->line == 3 && strstr(d->message, "sizes differ") && !td_last_diagnostic(2));
@@ -45,7 +50,8 @@ TEST(diagnostics_come_as_text_and_as_positions) {
     FAILS(td_call(f, VALUES(vector(ones, 2), integer(5)), NULL), TD_ERROR_RUN, "test.td:2:");
     CHECK(td_last_diagnostic(0)->line == 2 && !td_last_diagnostic(1));
     FAILS(td_call(NULL, NULL, 0, NULL), TD_ERROR_ARGUMENT, "NULL");
-    CHECK(td_last_diagnostic(0)->line == 0 && SAME(td_last_diagnostic(0)->message, td_last_error()));
+    CHECK(td_last_diagnostic(0)->line == 0 &&
+          SAME(td_last_diagnostic(0)->message, td_last_error()));
 }
 
 static void write_file(const char *path, const char *text) {
@@ -65,11 +71,13 @@ TEST(a_file_compiles_with_its_imports_and_results_outlive_it) {
 }
 
 TEST(twenty_row_counts_cause_two_compiles) {
-    td_function *f = function_of("fn f(x: f32[M, N], y: f32[M], k: f32, n: i64) { sum(x) * k + sum(y) + f32(n) }");
+    td_function *f = function_of(
+        "fn f(x: f32[M, N], y: f32[M], k: f32, n: i64) { sum(x) * k + sum(y) + f32(n) }");
     for (int rows = 1; rows <= 20; rows++) {
         td_value *x = view(ones, TD_F32, 2, SIZES(rows, 2), NULL);
         double total;
-        OK(td_value_float(result_of(f, VALUES(x, vector(ones, rows), real(rows), integer(rows))), &total));
+        OK(td_value_float(result_of(f, VALUES(x, vector(ones, rows), real(rows), integer(rows))),
+                          &total));
         CHECK(total == (rows < 2 ? 2 : 4) * rows + (rows < 4 ? rows : 4) + rows);
         CHECK(td_function_compile_count(f) == (rows == 1 ? 1 : 2));
     }
@@ -99,13 +107,16 @@ TEST(options_fix_sizes_or_leave_them_open) {
     OK(td_options_set_specialize(options, false));
     td_function *f = td_module_function(module_of(source, options), 0);
     OK(td_options_set_cpu(options, "abacus"));
-    FAILS(td_compile_string(NULL, source, strlen(source), options, &module), TD_ERROR_COMPILE, "abacus");
+    FAILS(td_compile_string(NULL, source, strlen(source), options, &module), TD_ERROR_COMPILE,
+          "abacus");
     OK(td_options_set_device(options, (td_device){TD_DEVICE_CUDA, 0}));
-    FAILS(td_compile_string(NULL, source, strlen(source), options, &module), TD_ERROR_DEVICE, "cuda");
+    FAILS(td_compile_string(NULL, source, strlen(source), options, &module), TD_ERROR_DEVICE,
+          "cuda");
     td_options_free(options);
 
     td_value *wide = view(ones, TD_F32, 2, SIZES(1, 3), NULL);
-    FAILS(td_call(f, VALUES(wide), NULL), TD_ERROR_ARGUMENT, "`N` is fixed at 2, but `x` makes it 3");
+    FAILS(td_call(f, VALUES(wide), NULL), TD_ERROR_ARGUMENT,
+          "`N` is fixed at 2, but `x` makes it 3");
     SHOWS(result_of(f, VALUES(view(ones, TD_F32, 2, SIZES(1, 2), NULL))), "2.0");
     SHOWS(result_of(f, VALUES(view(ones, TD_F32, 2, SIZES(2, 2), NULL))), "4.0");
     CHECK(td_function_compile_count(f) == 1);

@@ -11,6 +11,11 @@
 
 enum { THREADS = 8, LARGE = 1 << 17 };
 
+// LLVM is not instrumented, so the sanitizer misses the atomics that guard its lazy statics.
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
+    return "race:llvm::\n";
+}
+
 static const char doubling[] = "fn f(x: T[N], i: i64) { let y = x + x\n (y, y[i]) }";
 static int32_t numbers[LARGE];
 static td_function *function;
@@ -47,11 +52,14 @@ static td_value *common_x, *common_index;
 static void *call_often(void *number) {
     int thread = *(int32_t *)number;
     for (int round = 0; round < 100; round++) {
-        check_doubling(thread == 0 && round >= 50 ? TD_U32 : TD_I32, round % 10 ? 1 + thread + round : LARGE);
+        check_doubling(thread == 0 && round >= 50 ? TD_U32 : TD_I32,
+                       round % 10 ? 1 + thread + round : LARGE);
         td_value *pair;
         OK(td_tuple_new(VALUES(common_x, common_index), &pair));
-        td_status status = td_call(function, VALUES(td_tree_item(pair, 0), thread % 2 ? common_index : NULL), NULL);
-        FAILS(status, thread % 2 ? TD_ERROR_RUN : TD_ERROR_ARGUMENT, thread % 2 ? "out of" : "missing");
+        td_status status = td_call(
+            function, VALUES(td_tree_item(pair, 0), thread % 2 ? common_index : NULL), NULL);
+        FAILS(status, thread % 2 ? TD_ERROR_RUN : TD_ERROR_ARGUMENT,
+              thread % 2 ? "out of" : "missing");
         td_value_release(pair);
     }
     return NULL;
@@ -106,13 +114,13 @@ TEST(one_thread_means_no_worker) {
     CHECK(count_threads() > before);
 }
 
-// With a large `n`, each would run for years.
+// With a large `n`, each would run for minutes at least.
 static const char *const endless[] = {
     "fn f(n: i64) { var x = 1.0\n for i in range(n) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = 1.0\n while f64(x) < f64(n - 1) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = ones([100000])\n for i in range(n) { x = sin(x) + 1 }\n x[0] }",
-    "fn f(n: i64) { sum(sin(f32(i + j)) for i in range(n), j in range(n)) }",
-    "fn f(n: i64) { (sum(sin(f32(i + j)) for j in range(n)) for i in range(64)) }",
+    "fn f(n: i64) { sum(sin(f32(i + j)) for i < n, j < n) }",
+    "fn f(n: i64) { (sum(sin(f32(i + j)) for j < n) for i < 64) }",
 };
 static const int64_t forever = 1LL << 31;
 static td_interrupt *interrupt;

@@ -17,7 +17,8 @@ TEST(a_wrapped_tensor_is_the_hosts_memory) {
 
 static td_status wrap(const void *data, int dtype, int rank, int64_t *shape, int64_t *strides) {
     td_value *out = (td_value *)six;
-    td_status status = td_tensor_wrap(data, (td_dtype)dtype, rank, shape, strides, td_cpu(), 0, &out);
+    td_status status =
+        td_tensor_wrap(data, (td_dtype)dtype, rank, shape, strides, td_cpu(), 0, &out);
     CHECK(!out);
     return status;
 }
@@ -32,7 +33,8 @@ TEST(a_tensor_that_cannot_be_is_refused) {
     FAILS(wrap(six, TD_F32, 2, SIZES(1LL << 40, 1LL << 40), NULL), TD_ERROR_ARGUMENT, "`shape`");
     FAILS(wrap(six, TD_F32, 1, SIZES(2), SIZES(INT64_MIN)), TD_ERROR_ARGUMENT, "`strides`");
     td_value *out;
-    FAILS(td_tensor_new(TD_U8, 1, SIZES(1LL << 60), td_cpu(), &out), TD_ERROR_MEMORY, "out of memory");
+    FAILS(td_tensor_new(TD_U8, 1, SIZES(1LL << 60), td_cpu(), &out), TD_ERROR_MEMORY,
+          "out of memory");
     FAILS(td_tensor_new(TD_U8, 0, NULL, (td_device){7, 0}, &out), TD_ERROR_DEVICE, "`device`");
 }
 
@@ -77,15 +79,18 @@ TEST(trees_hold_every_kind_of_leaf) {
     OK(td_dtype_new(TD_BF16, &dtype));
     OK(td_device_new((td_device){TD_DEVICE_CUDA, 1}, &device));
     OK(td_bool_new(true, &truth));
-    td_value *leaves = list(VALUES(keep(none), keep(dtype), keep(device), keep(truth), string("é")));
+    td_value *leaves =
+        list(VALUES(keep(none), keep(dtype), keep(device), keep(truth), string("é")));
     OK(td_struct_new("Bag", FIELDS("n", "rest"), VALUES(integer(-3), leaves), &tree));
     SHOWS(keep(tree), "Bag(n=-3, rest=[none, bf16, cuda:1, true, \"é\"])");
-    CHECK(td_tree_count(tree) == 2 && !strcmp(td_struct_field(tree, 1), "rest") && !td_tree_item(tree, 2));
+    CHECK(td_tree_count(tree) == 2 && !strcmp(td_struct_field(tree, 1), "rest") &&
+          !td_tree_item(tree, 2));
     int64_t n;
     OK(td_value_int(td_struct_find(tree, "n"), &n));
     CHECK(n == -3 && !td_struct_find(tree, "m"));
     FAILS(td_value_int(real(1), &n), TD_ERROR_ARGUMENT, "f64");
-    FAILS(td_struct_new(NULL, FIELDS("a", "a"), VALUES(tree, tree), &none), TD_ERROR_ARGUMENT, "`a` twice");
+    FAILS(td_struct_new(NULL, FIELDS("a", "a"), VALUES(tree, tree), &none), TD_ERROR_ARGUMENT,
+          "`a` twice");
     td_status status;
     while ((status = td_tuple_new(VALUES(tree), &tree)) == TD_OK) keep(tree);
     FAILS(status, TD_ERROR_ARGUMENT, "nested");
@@ -93,7 +98,8 @@ TEST(trees_hold_every_kind_of_leaf) {
 
 TEST(copying_follows_strides_and_survives_overlap) {
     float data[] = {1, 2, 3, 4};
-    OK(td_tensor_copy(view(data, TD_F32, 2, SIZES(2, 2), NULL), view(data, TD_F32, 2, SIZES(2, 2), SIZES(1, 2))));
+    OK(td_tensor_copy(view(data, TD_F32, 2, SIZES(2, 2), NULL),
+                      view(data, TD_F32, 2, SIZES(2, 2), SIZES(1, 2))));
     SHOWS(vector(data, 4), "[1.0, 3.0, 2.0, 4.0]");
     OK(td_tensor_copy(view(data, TD_F32, 1, SIZES(2), SIZES(3)), vector(six + 4, 2)));
     SHOWS(vector(data, 4), "[5.0, 3.0, 2.0, 6.0]");
@@ -120,7 +126,8 @@ TEST(files_hold_tensors_and_trees) {
     OK(td_value_save("x.npy", columns));
     OK(td_value_load("x.npy", &loaded));
     SHOWS(keep(loaded), "[[1.0, 4.0], [2.0, 5.0]]");
-    OK(td_value_save("t.safetensors", record(FIELDS("w"), VALUES(list(VALUES(vector(six, 1), integer(2)))))));
+    OK(td_value_save("t.safetensors",
+                     record(FIELDS("w"), VALUES(list(VALUES(vector(six, 1), integer(2)))))));
     OK(td_value_load("t.safetensors", &loaded));
     SHOWS(keep(loaded), "(w.0=[1.0], w.1=2)");
     FAILS(td_value_load("absent.npy", &loaded), TD_ERROR_FILE, "absent.npy");
@@ -143,11 +150,13 @@ TEST(dlpack_goes_both_ways_without_copying) {
     OK(td_tensor_to_dlpack(x, &lent));
     td_value_release(x);
     CHECK(deletions == 0 && lent->major == 1 && lent->flags == DL_READ_ONLY);
-    CHECK(lent->tensor.data == six + 1 && lent->tensor.strides[0] == 2 && lent->tensor.shape[0] == 3);
+    CHECK(lent->tensor.data == six + 1 && lent->tensor.strides[0] == 2 &&
+          lent->tensor.shape[0] == 3);
     lent->deleter(lent);
     CHECK(deletions == 1);
 
-    OK(td_tensor_from_dlpack_unversioned(&(Unversioned){odd_ones, &deletions, count_unversioned}, &x));
+    OK(td_tensor_from_dlpack_unversioned(&(Unversioned){odd_ones, &deletions, count_unversioned},
+                                         &x));
     OK(td_tensor_to_dlpack_unversioned(x, &old));
     td_value_release(x);
     CHECK(deletions == 1 && old->tensor.data == six + 1);
@@ -161,7 +170,8 @@ TEST(dlpack_carries_every_dtype) {
         Versioned *lent;
         td_value *back;
         OK(td_tensor_to_dlpack(view(NULL, dtype, 1, SIZES(0), NULL), &lent));
-        CHECK(lent->tensor.type.code == codes[dtype] && lent->tensor.type.bits == 8 * td_dtype_size(dtype));
+        CHECK(lent->tensor.type.code == codes[dtype] &&
+              lent->tensor.type.bits == 8 * td_dtype_size(dtype));
         OK(td_tensor_from_dlpack(lent, &back));
         CHECK(td_value_dtype(keep(back)) == dtype);
     }

@@ -399,7 +399,8 @@ TD_API td_status td_call(td_function *function, td_value *const *arguments, int 
                          td_value **out);
 
 /* As td_call, but the result is written to the tensors of `destination`, a tree of the result's own
- * form, types and shapes. They must not share memory with the arguments or with one another. */
+ * form, types and shapes. They must not share memory with the arguments or with one another, and
+ * may be partly written after a failure. Where it can, the code builds the result right there. */
 TD_API td_status td_call_into(td_function *function, td_value *const *arguments, int count,
                               td_value *destination);
 
