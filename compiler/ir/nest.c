@@ -181,6 +181,13 @@ double block_cycles(const Block *block) {
     return cycles;
 }
 
+int instr_code_size(const Instr *instr) {
+    int size = instr->kind == IR_OP ? op_info[instr->op].cost : 1;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (inner, instr->blocks[side]->instrs) size += instr_code_size(inner);
+    return size;
+}
+
 static bool atom_is_known(const Atom *atom) {
     if (atom->kind == ATOM_VALUE) return atom->value->high && index_is_known(atom->value->high);
     bool left = index_is_known(atom->left), right = index_is_known(atom->right);

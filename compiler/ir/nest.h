@@ -58,6 +58,11 @@ double type_elements(Type type);
 double instr_cycles(const Instr *instr);
 double block_cycles(const Block *block);
 
+// About how many machine instructions it makes. LLVM's time grows faster than that, so fusion stops
+// at LARGEST_CODE.
+enum { LARGEST_CODE = 800 };
+int instr_code_size(const Instr *instr);
+
 // Whether the estimates rest on constants, and not on a guess at some size.
 bool index_is_known(const Index *x);
 bool instr_work_is_known(const Instr *instr);

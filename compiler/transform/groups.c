@@ -2,7 +2,7 @@
 
 #include "ir/nest.h"
 
-enum { LARGEST_GROUP = 1500, MOST_RESULTS = 16, LOOK_BACK = 16 };
+enum { MOST_RESULTS = 16, LOOK_BACK = 16 };
 
 Group *group_of(const Merger *m, const Value *value) {
     return value_def(value, IR_NEST) ? map_get(&m->groups, value->def) : NULL;
@@ -68,7 +68,7 @@ static bool gains(const Merger *m, const Group *group, const Instr *nest, ValueL
 
 static bool may_join(const Merger *m, const Group *group, const Instr *nest) {
     if (nest_extent(group->anchor) != nest_extent(nest)) return false;
-    if (group->size + instr_size(nest) > LARGEST_GROUP) return false;
+    if (group->size + instr_code_size(nest) > LARGEST_CODE) return false;
     if (group->results + nest->results.count > MOST_RESULTS) return false;
     return !instr_any(nest, needs_other_steps, &(Question){.m = m, .nest = nest, .group = group});
 }
@@ -92,7 +92,7 @@ static void add_to_group(Merger *m, Group *group, const Instr *nest) {
     int deadline = uses_deadline(&m->uses, nest);
     if (!group->nests.count || deadline < group->deadline) group->deadline = deadline;
     if (!group->is_closed) group->anchor = nest;
-    group->size += instr_size(nest);
+    group->size += instr_code_size(nest);
     group->results += nest->results.count;
     VEC_PUSH(m->c, group->nests, (Instr *)nest);
     map_put(m->c, &m->groups, nest, group);

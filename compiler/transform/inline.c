@@ -15,10 +15,9 @@
 enum {
     STORE_CYCLES = 7,          // What it costs to put a vector through memory, beside loading it.
     CACHED_ELEMENTS = 1 << 20, // Beyond this it costs twice as much.
-    SERIAL_CYCLES = 4,   // The most that may move into a loop that has neither lanes nor threads.
-    MOST_COPIED = 400,   // Instructions, over all the copies of one producer.
-    LARGEST_NEST = 1500, // Instructions.
-    LONGEST_CHAIN = 48,  // Producers inside one another in one round, which bounds the recursion.
+    SERIAL_CYCLES = 4,  // The most that may move into a loop that has neither lanes nor threads.
+    MOST_COPIED = 400,  // Instructions, over all the copies of one producer.
+    LONGEST_CHAIN = 48, // Producers inside one another in one round, which bounds the recursion.
 };
 
 // Where a producer's elements would be computed, summed over its reads.
@@ -244,9 +243,9 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
     if (sites->is_serial && element.cycles > SERIAL_CYCLES) return false;
     if (!element.is_light && sites->in_product) return false;
-    int size = instr_size(producer);
+    int size = instr_code_size(producer);
     if (sites->home &&
-        instr_size(sites->home) + decision_of(in, sites->home)->growth + size > LARGEST_NEST)
+        instr_code_size(sites->home) + decision_of(in, sites->home)->growth + size > LARGEST_CODE)
         return false;
     double stored = type_elements(producer->results.items[0]->type);
     if (sites->copies == 1 && sites->elements <= 1.1 * stored) return true;
@@ -275,7 +274,7 @@ static void decide(Inliner *in, const Instr *nest) {
     decision_of(in, nest)->sites = sites;
     if (!sites.home) return;
     Decision *home = decision_of(in, sites.home);
-    home->growth += instr_size(nest) - nest->results.items[0]->type.rank;
+    home->growth += instr_code_size(nest) - nest->results.items[0]->type.rank;
     home->gets_reduction |= !element.is_light;
     home->gets_product |= is_product;
 }
