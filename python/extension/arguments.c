@@ -89,6 +89,8 @@ static td_value *import_leaf(PyObject *object, const Place *place) {
     td_kind kind = place->declared ? td_type_kind(place->declared) : TD_KIND_ANY;
     PyObject *type = (PyObject *)Py_TYPE(object);
     if (type == hooks.Tensor) return td_value_retain(tensor_value(object));
+    if (type == hooks.Generator || (kind == TD_KIND_GENERATOR && generator_value(object)))
+        return td_value_retain(generator_value(object));
     if (object == Py_None) return succeeded(td_none_new(&value)) ? value : NULL;
     if (kind == TD_KIND_ANY && type == hooks.Device) kind = TD_KIND_DEVICE;
     if (kind == TD_KIND_ANY && type == hooks.DType) kind = TD_KIND_DTYPE;

@@ -17,10 +17,12 @@
 // What the package gives to `bind`, by the same names. See tdc/_hooks.py.
 #define HOOKS(X)                                                                                   \
     X(Tensor)                                                                                      \
+    X(Generator)                                                                                   \
     X(Function)                                                                                    \
     X(Device)                                                                                      \
-    X(DType) X(ArgumentError) X(device) X(dtype) X(make_error) X(blame) X(simplify)                \
-        X(export_capsule) X(make_record)
+    X(DType)                                                                                       \
+    X(ArgumentError)                                                                               \
+    X(device) X(dtype) X(make_error) X(blame) X(simplify) X(export_capsule) X(make_record)
 
 #define HOOK_AS_FIELD(name) PyObject *name;
 typedef struct {
@@ -58,6 +60,12 @@ td_value *tensor_value(PyObject *object); // Borrowed; NULL with no exception fo
 // The same memory under another element type of that size, or other flags.
 td_value *tensor_view(const td_value *tensor, td_dtype dtype, unsigned flags);
 
+// generator.c.
+extern PyType_Spec generator_spec;
+extern PyMethodDef generator_functions[];
+PyObject *generator_object(const td_value *generator);
+td_value *generator_value(PyObject *object); // As tensor_value.
+
 // arguments.c. `declared` may be NULL.
 td_value *argument_import(PyObject *object, const char *name, const td_type *declared, bool inout);
 const char *text_import(PyObject *string); // Borrowed from the string.
@@ -65,6 +73,7 @@ bool device_import(PyObject *name, td_device *out);
 
 // results.c.
 PyObject *result_export(const td_value *value);
+PyObject *result_give(td_value *value); // Takes the value over; it may be NULL after a failure.
 PyObject *device_export(td_device device);
 PyObject *dtype_export(td_dtype dtype);
 

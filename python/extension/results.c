@@ -49,10 +49,17 @@ PyObject *result_export(const td_value *value) {
         return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
     case TD_KIND_DEVICE: return device_export(td_value_device(value));
     case TD_KIND_DTYPE: return dtype_export(td_value_dtype(value));
+    case TD_KIND_GENERATOR: return generator_object(value);
     case TD_KIND_NONE: Py_RETURN_NONE;
     case TD_KIND_TUPLE:
     case TD_KIND_STRUCT:
     case TD_KIND_LIST: return export_tree(value);
     default: return PyErr_Format(PyExc_TypeError, "the result has no form in Python");
     }
+}
+
+PyObject *result_give(td_value *value) {
+    PyObject *object = value ? result_export(value) : NULL;
+    td_value_release(value);
+    return object;
 }

@@ -34,13 +34,6 @@ td_value *tensor_view(const td_value *t, td_dtype dtype, unsigned flags) {
     return view;
 }
 
-// Takes over a value, which may be NULL after a failure.
-static PyObject *give(td_value *value) {
-    PyObject *object = value ? result_export(value) : NULL;
-    td_value_release(value);
-    return object;
-}
-
 static PyObject *tensor_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     PyObject *array;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:Tensor", (char *[]){"", NULL}, &array))
@@ -79,7 +72,7 @@ static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *tensor_str(PyObject *self) {
     td_value *text;
-    return succeeded(td_value_format(value_of(self), &text)) ? give(text) : NULL;
+    return succeeded(td_value_format(value_of(self), &text)) ? result_give(text) : NULL;
 }
 
 static PyObject *tensor_item(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -106,7 +99,7 @@ static PyObject *tensor_move(PyObject *self, PyObject *name) {
     PyThreadState *thread = PyEval_SaveThread();
     td_status status = td_value_to(value_of(self), device, &moved);
     PyEval_RestoreThread(thread);
-    return succeeded(status) ? give(moved) : NULL;
+    return succeeded(status) ? result_give(moved) : NULL;
 }
 
 static PyObject *tensor_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -117,7 +110,7 @@ static PyObject *tensor_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
                                      td_value_device(t), &copy);
     if (status == TD_OK) status = td_tensor_copy(copy, t);
     PyEval_RestoreThread(thread);
-    if (succeeded(status)) return give(copy);
+    if (succeeded(status)) return result_give(copy);
     td_value_release(copy);
     return NULL;
 }
@@ -125,7 +118,7 @@ static PyObject *tensor_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
 static PyObject *tensor_bits(PyObject *self, PyObject *Py_UNUSED(none)) {
     const td_value *t = value_of(self);
     if (td_value_dtype(t) != TD_BF16) return Py_NewRef(self);
-    return give(tensor_view(t, TD_I16, td_tensor_flags(t)));
+    return result_give(tensor_view(t, TD_I16, td_tensor_flags(t)));
 }
 
 static PyObject *tensor_capsule(PyObject *self, PyObject *is_versioned) {

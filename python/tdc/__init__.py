@@ -10,6 +10,18 @@ from ._core import set_threads, threads
 from ._errors import ArgumentError, CompileError, Diagnostic, Error
 from ._module import Function, Module, Parameter, compile, load
 from ._names import Device, DType, device, dtype
+from ._random import (
+    Generator,
+    get_rng_state,
+    get_rng_state_all,
+    initial_seed,
+    manual_seed,
+    manual_seed_all,
+    seed,
+    seed_all,
+    set_rng_state,
+    set_rng_state_all,
+)
 from ._tensor import Tensor
 from ._trees import to
 
@@ -24,13 +36,23 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Function",
+    "Generator",
     "Module",
     "Parameter",
     "Tensor",
     "compile",
     "device",
     "dtype",
+    "get_rng_state",
+    "get_rng_state_all",
+    "initial_seed",
     "load",
+    "manual_seed",
+    "manual_seed_all",
+    "seed",
+    "seed_all",
+    "set_rng_state",
+    "set_rng_state_all",
     "set_threads",
     "threads",
     "to",

@@ -8,10 +8,11 @@ from typing import Any
 from ._errors import ArgumentError, CompileError, Diagnostic, Error
 from ._module import Function
 from ._names import Device, DType, device, dtype
+from ._random import Generator
 from ._tensor import Tensor
 from ._trees import is_dataclass_instance, is_named_tuple, make_record
 
-__all__ = ["DType", "Device", "Function", "Tensor", "device", "dtype", "make_record"]
+__all__ = ["DType", "Device", "Function", "Generator", "Tensor", "device", "dtype", "make_record"]
 
 
 def make_error(in_program: bool, in_argument: bool, text: str, rows: list[Any]) -> Error:

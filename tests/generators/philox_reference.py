@@ -16,7 +16,12 @@ def blocks(key, counter):
     (k0, k1), (c0, c1, c2, c3) = key, (np.asarray(c, np.uint64) for c in counter)
     for _ in range(10):
         p, q = c0 * np.uint64(0xD2511F53), c2 * np.uint64(0xCD9E8D57)
-        c0, c1, c2, c3 = q >> HALF ^ c1 ^ np.uint64(k0), q & LOW, p >> HALF ^ c3 ^ np.uint64(k1), p & LOW
+        c0, c1, c2, c3 = (
+            q >> HALF ^ c1 ^ np.uint64(k0),
+            q & LOW,
+            p >> HALF ^ c3 ^ np.uint64(k1),
+            p & LOW,
+        )
         k0, k1 = (k0 + 0x9E3779B9) % 2**32, (k1 + 0xBB67AE85) % 2**32
     return np.stack([c0, c1, c2, c3], -1)
 

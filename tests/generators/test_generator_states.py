@@ -16,7 +16,9 @@ def test_the_seed_option(td):
     assert td.output(DRAW, options=["--seed", "42"]) == "42 42 [0.88226926, 0.91500396]\n"
     last = 2**64 - 1
     for seed in (-1, last):
-        assert td.output(DRAW, options=["--seed", seed]) == f"{last} {last} [0.9937994, 0.57130635]\n"
+        assert (
+            td.output(DRAW, options=["--seed", seed]) == f"{last} {last} [0.9937994, 0.57130635]\n"
+        )
 
 
 @pytest.mark.parametrize("seed", ["", "x", "1.5", "+1", " 1", "-", 2**64, -(2**63) - 1])
@@ -42,7 +44,9 @@ def test_a_run_resumes_in_a_new_process(td, generator):
             x = saved
             set_rng_state(state, generator=g)
           }}
-          for _ in range(steps) {{ x = x / 2 + randn([3], generator=g) + sum(rand([400], generator=g)) }}
+          for _ in range(steps) {{
+            x = x / 2 + randn([3], generator=g) + sum(rand([400], generator=g))
+          }}
           save(path, (x, get_rng_state(generator=g)))
           x
         }}"""
@@ -104,7 +108,15 @@ def test_libraries_share_the_default_generator(td):
                 export fn own(g: Generator) -> f32 { rand([], generator=g) }"""
     for name in ("draw", "other"):
         td.cli("compile", td.write(source, f"{name}.td"), "-o", f"lib{name}.so")
-    link = ["cc", td.write(HOST, "host.c"), "./libdraw.so", "./libother.so", "-o", "host"]
+    link = [
+        "cc",
+        td.write(HOST, "host.c"),
+        "./libdraw.so",
+        "./libother.so",
+        "-Wl,-rpath,$ORIGIN",
+        "-o",
+        "host",
+    ]
     subprocess.run(link, cwd=td.folder, check=True)
     assert subprocess.check_output("./host", cwd=td.folder, text=True) == "0.8823 0.9150 0.4963"
 

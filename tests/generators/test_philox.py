@@ -1,4 +1,4 @@
-"""The philox generator: its exact stream on every kind of processor, its accuracy, and its fusion."""
+"""The philox generator: its exact stream on each processor, its accuracy, and its fusion."""
 
 import json
 import platform
@@ -78,7 +78,9 @@ DRAWS = {
 
 def test_the_reference_gives_the_published_blocks():
     for known in json.loads((Path(__file__).parent / "golden.json").read_text())["philox"]:
-        key, counter, output = ([int(w, 16) for w in known[k]] for k in ("key", "counter", "output"))
+        key, counter, output = (
+            [int(w, 16) for w in known[k]] for k in ("key", "counter", "output")
+        )
         assert blocks(key, counter).tolist() == output
 
 

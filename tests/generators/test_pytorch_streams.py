@@ -61,7 +61,10 @@ def check_state(state, want):
 # hides its algorithm from the compiler, as a parameter does.
 STARTS = {
     "default": ("manual_seed({})", "none"),
-    "hidden": ('var g = Generator(0, algorithm="philox"); for _ in range(1) {{ g = Generator({}) }}', "g"),
+    "hidden": (
+        'var g = Generator(0, algorithm="philox"); for _ in range(1) {{ g = Generator({}) }}',
+        "g",
+    ),
 }
 
 
