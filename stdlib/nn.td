@@ -117,7 +117,8 @@ fn dropout(x, p=0.5, training=true, generator=none) {
   if not _is_float(x) { prim.fail("dropout needs floats, and not ", x) }
   if _is_exactly(training, false) or _is_exactly(p, 0) { return x }
   let kept = if training { 1 - p } else { 1.0 }
-  let keeps = _coin_flips(_source_for(x, none, generator), x.shape, kept, training and p > 0 and p < 1)
+  let advances = training and p > 0 and p < 1
+  let keeps = _coin_flips(_source_for(x, none, generator), x.shape, kept, advances)
   x * where(keeps, _like(x, 1 / _working_type(x)(kept)), 0)
 }
 

@@ -57,9 +57,9 @@ static const Val *prim_new_generator(Elab *e, ValList arguments) {
     ValueList carried = {0};
     VEC_EACH (handle, e->carried_generators)
         if (block_contains(handle->block, e->b->block)) VEC_PUSH(e->c, carried, handle);
-    ValueList operands =
-        VALUES(e->c, ir_int(e->b, DT_I64, e->generator_origins++), seed->ir, model->ir,
-               ir_bool(e->b, is_philox), ir_int(e->b, DT_I64, carried.count));
+    Value *origin = ir_int(e->b, DT_I64, e->generator_origins++);
+    ValueList operands = VALUES(e->c, origin, seed->ir, model->ir, ir_bool(e->b, is_philox),
+                                ir_int(e->b, DT_I64, carried.count));
     VEC_EACH (handle, carried) VEC_PUSH(e->c, operands, handle);
     Type type = ir_scalar_type(DT_U64);
     Value *handle = ir_call(e->b, "td_rt_new_generator", operands, &type, 1).items[0];

@@ -56,7 +56,9 @@ fn _truth(x) { if _number_kind(x) == "bool" { x } else { _operand(x) != 0 } }
 
 # An integer argument in 64 bits, whatever its own type.
 fn _integer(x, name) {
-  if not (_is_scalar(x) and _is_integer(x)) { prim.fail("`", name, "` must be an integer, not ", x) }
+  if not (_is_scalar(x) and _is_integer(x)) {
+    prim.fail("`", name, "` must be an integer, not ", x)
+  }
   if prim.kind(x) == "number" { x } else { i64(x) }
 }
 

@@ -6,7 +6,8 @@
 # Where a draw goes, and its generator.
 fn _source(device, generator, pinned) {
   let device = prim.device(if pinned { _default(device, cpu) } else { device }, generator)
-  (device, if generator == none { prim.default_generator(device) } else { _given_generator(generator) })
+  if generator == none { return (device, prim.default_generator(device)) }
+  (device, _given_generator(generator))
 }
 
 fn _is_philox(generator) {
@@ -89,7 +90,8 @@ fn uniform(low, high, shape, dtype=f32, device=none, generator=none, pin_memory=
   let (least, most) = (dtype(least), dtype(most))
   prim.check(dtype(_widened(most) - _widened(least)) < inf,
              "the range from ", low, " to ", high, " does not fit in ", dtype)
-  _placed(_uniform(_source(device, generator, pin_memory), shape, dtype, least, most), none, pin_memory)
+  let source = _source(device, generator, pin_memory)
+  _placed(_uniform(source, shape, dtype, least, most), none, pin_memory)
 }
 
 fn _normal(source, shape, dtype, mean, std) {
@@ -237,13 +239,15 @@ fn _with_replacement(source, weights, n) {
 
 # Each place waits for a time with its weight as the rate, and the first `n` to finish win.
 fn _without_replacement(source, weights, n) {
-  let speeds = where(weights > 0, weights / _exponential(source, weights.shape, weights.dtype, 1.0), -1)
+  let times = _exponential(source, weights.shape, weights.dtype, 1.0)
+  let speeds = where(weights > 0, weights / times, -1)
   if _is_exactly(n, 1) { argmax(speeds, -1, true) } else { topk(speeds, n)[1] }
 }
 
 # `n` places along the last axis of `p`, as i64, each chosen in proportion to its weight there.
 fn multinomial(p, n=1, replacement=false, generator=none) {
-  let (weights, n) = (_converted(_ranked(p, "multinomial", 1, none), _float_type(p)), _integer(n, "n"))
+  let weights = _converted(_ranked(p, "multinomial", 1, none), _float_type(p))
+  let n = _integer(n, "n")
   prim.check(n > 0, "multinomial must draw at least 1 sample, and not ", n)
   prim.check(all((weights >= 0) & (weights < inf)),
              "multinomial's weights cannot be negative, infinite or NaN")
