@@ -13,7 +13,7 @@ import torch
 
 import tdc
 
-CALLS, ROUNDS = 2000, 101
+CALLS, ROUNDS = 100, 1001  # Short rounds, so that few are interrupted.
 
 
 def main() -> None:

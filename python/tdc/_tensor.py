@@ -42,8 +42,9 @@ class Tensor(_core.TensorBase):
         """A NumPy array over the same memory. `bf16` needs the package ml_dtypes."""
         import numpy
 
-        array = numpy.from_dlpack(self._bits())
-        if self.dtype != "bf16":
+        bits = self._bits()
+        array = numpy.from_dlpack(bits)
+        if bits is self:
             return array
         import ml_dtypes
 

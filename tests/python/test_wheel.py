@@ -42,8 +42,9 @@ def run(folder, *command):
 
 def install_and_use(folder, requirement, built_from=None):
     python = folder / "venv" / "bin" / "python"
-    run(folder, sys.executable, "-m", "venv", "venv")
-    run(folder, python, "-m", "pip", "install", "--no-index", "--no-cache-dir", requirement)
+    run(folder, sys.executable, "-m", "venv", "--without-pip", "venv")
+    pip = sys.executable, "-m", "pip", "--python", python
+    run(folder, *pip, "install", "--no-index", "--no-cache-dir", requirement)
     if built_from:
         shutil.rmtree(built_from)
     assert run(folder, python, "-c", USE) == "[0.5, 0.5]\n"
