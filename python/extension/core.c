@@ -81,7 +81,7 @@ static PyObject *core_set_threads(PyObject *Py_UNUSED(self), PyObject *arguments
     if (!PyArg_ParseTuple(arguments, "i:set_threads", &count)) return NULL;
     if (count < 0) return PyErr_Format(hooks.ArgumentError, "there cannot be %d threads", count);
     td_set_threads(count);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *core_threads(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {

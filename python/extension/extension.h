@@ -16,13 +16,19 @@
 
 // What the package gives to `bind`, by the same names. See tdc/_hooks.py.
 #define HOOKS(X)                                                                                   \
-    X(Tensor)                                                                                      \
+    X(Tensor) /* The classes whose instances the extension makes. */                               \
     X(Generator)                                                                                   \
     X(Function)                                                                                    \
     X(Device)                                                                                      \
     X(DType)                                                                                       \
     X(ArgumentError)                                                                               \
-    X(device) X(dtype) X(make_error) X(blame) X(simplify) X(export_capsule) X(make_record)
+    X(device) /* From any spelling to a Device or a DType. */                                      \
+    X(dtype)                                                                                       \
+    X(make_error)     /* The exception for a status. */                                            \
+    X(blame)          /* The exception for an argument that cannot be read. */                     \
+    X(simplify)       /* From any other container to a plain one. */                               \
+    X(export_capsule) /* Calls `__dlpack__`. */                                                    \
+    X(make_record)    /* A named tuple for a struct. */
 
 #define HOOK_AS_FIELD(name) PyObject *name;
 typedef struct {

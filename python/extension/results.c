@@ -50,7 +50,7 @@ PyObject *result_export(const td_value *value) {
     case TD_KIND_DEVICE: return device_export(td_value_device(value));
     case TD_KIND_DTYPE: return dtype_export(td_value_dtype(value));
     case TD_KIND_GENERATOR: return generator_object(value);
-    case TD_KIND_NONE: Py_RETURN_NONE;
+    case TD_KIND_NONE: return Py_NewRef(Py_None);
     case TD_KIND_TUPLE:
     case TD_KIND_STRUCT:
     case TD_KIND_LIST: return export_tree(value);
