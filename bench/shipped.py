@@ -121,6 +121,8 @@ def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runne
 
 
 def median_times(runners: list[Runner], seconds: float) -> list[float]:
+    # On one processor, the thread's own time leaves out whatever else the machine is doing.
+    clock = time.thread_time if len(os.sched_getaffinity(0)) == 1 else time.perf_counter
     samples: list[list[float]] = [[] for _ in runners]
     end = time.perf_counter() + seconds
     while time.perf_counter() < end or len(samples[0]) < 15:
@@ -128,9 +130,9 @@ def median_times(runners: list[Runner], seconds: float) -> list[float]:
             time.sleep(0.002)  # Each has its own threads, which spin for a while after a call.
             run()
             for _ in range(3):
-                start = time.perf_counter()
+                start = clock()
                 run()
-                times.append(time.perf_counter() - start)
+                times.append(clock() - start)
     return [1000 * statistics.median(times) for times in samples]
 
 

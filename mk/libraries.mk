@@ -9,7 +9,7 @@ BUILT_HEADERS := $(addprefix $(BUILD)/include/td/,$(notdir $(PUBLIC_HEADERS)))
 JIT_OBJECTS := $(CORE_OBJECTS)
 
 LINK_SHARED = $(LINKER) -shared -Wl,--gc-sections,-z,relro,--version-script=mk/exports.map \
-	-Wl,-soname,$(@F:.$(VERSION)=.$(SOVERSION)) $(if $(SANITIZE),,-z defs)
+	-Wl,-Bsymbolic-functions,-soname,$(@F:.$(VERSION)=.$(SOVERSION)) $(if $(SANITIZE),,-z defs)
 
 .PHONY: libraries libtd libtdrt
 libraries: libtd libtdrt

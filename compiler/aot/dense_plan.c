@@ -117,9 +117,10 @@ static int combine(Planner *p, SizeOp op, int left, int right) {
 static int index_number(Planner *p, const Index *x);
 
 // A narrower integer is widened before it serves as a size.
-static int value_number(Planner *p, const Value *value) {
+static int value_number(Planner *p, Value *value) {
     const Instr *cast = value_def(value, IR_CAST);
     const int *number = map_get(&p->numbers, cast ? cast->operands.items[0] : value);
+    if (number && !value->name) value->name = p->plan.parameters.items[*number].name;
     if (number) return *number;
     p->plan.obstacle = "the size of its result is known only once it has run";
     return 0;

@@ -4,7 +4,6 @@ import resource
 
 import ml_dtypes
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from toolchain import ERROR_ARGUMENT, ERROR_RUN, Library, compile_td, run_host
 
@@ -37,7 +36,7 @@ export fn pairs(a: f32[2 * N + 1], b: f32[N, 3]) -> f32[N // 2, minimum(N, 2)] {
 }
 export fn unnamed(x: f32[_, K]) -> f32[K] { sum(x, axis=0) }
 export fn counted(n: i64, x: f32[n]) -> f32[n] { x + 1 }
-export fn made(n: i32) { arange(n) }
+export fn made(n: i32) -> i64[n] { arange(i64(n)) }
 export fn inner(x: f32[N]) -> f32[N - 2] { x[1:-1] }
 """,
     )
@@ -54,12 +53,12 @@ export fn inner(x: f32[N]) -> f32[N - 2] { x[1:-1] }
     assert library.prototype("counted") == "int64_t n, const float *x, float *out"
     library.call("counted", 4, ramp(4), out)
     assert_array_equal(out.ravel(), [1, 2, 3, 4])
+    assert "`out` receives i64[n]." in library.header
     made = np.empty(3, np.int64)
     library.call("made", np.int32(3), made)
     assert_array_equal(made, [0, 1, 2])
     assert "overflows" in library.call("pairs", out, out, 2**62, out, status=ERROR_ARGUMENT)
-    with pytest.raises(AssertionError, match="error"):
-        library.call("inner", ramp(1), 1, out)
+    assert "out of range" in library.call("inner", ramp(1), 1, out, status=ERROR_RUN)
 
 
 def test_every_element_type(td):

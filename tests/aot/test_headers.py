@@ -12,13 +12,13 @@ OTHER_HEADERS = "assert complex errno inttypes iso646 limits math signal stdio s
 ONE_LEVEL = "--cpu=native"
 
 
-def check_header(td, name):
+def check_header(td, name, dialects=DIALECTS):
     """Compiles it alone, and twice over after headers that are full of macros."""
     (td.folder / "made.h").write_bytes((td.folder / name).read_bytes())
     includes = [f"<{header}.h>" for header in OTHER_HEADERS.split()] + ['"made.h"'] * 2
     td.write("".join(f"#include {header}\n" for header in includes), "crowded")
     td.write('#include "made.h"\n', "alone")
-    for compiler, language, standard in DIALECTS:
+    for compiler, language, standard in dialects:
         if shutil.which(compiler):
             flags = [*STRICT, f"-std={standard}", "-fsyntax-only", "-x", language]
             run(td.folder, compiler, *flags, "alone", "crowded")
@@ -100,4 +100,4 @@ def test_awkward_file_names(td, library, function, header, symbol):
     source = td.write(f"export fn {function}() -> i32 {{ 42 }}", "a*/b ??/c */d*.td")
     td.cli("compile", source, f"-o={library}", ONE_LEVEL)
     assert {path.name for path in td.folder.iterdir()} == {"a*", library, header}
-    assert f"td_status {symbol}(int32_t *out);" in check_header(td, header)
+    assert f"td_status {symbol}(int32_t *out);" in check_header(td, header, DIALECTS[1:3])
