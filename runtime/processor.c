@@ -2,7 +2,6 @@
 #include "runtime/processor.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,8 +24,11 @@ static Isa best_isa(void) {
         HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl");
     return has_avx512 ? ISA_AVX512 : ISA_AVX2;
 }
+
+bool td_native_is_amd(void) { return __builtin_cpu_is("amd"); }
 #elif defined(__aarch64__)
 static Isa best_isa(void) { return ISA_PORTABLE; }
+bool td_native_is_amd(void) { return false; }
 #else
 #error "tdc runs on x86-64 and AArch64"
 #endif
@@ -41,7 +43,7 @@ static Isa allowed_isa(void) {
 
 Isa td_native_isa(void) {
     static atomic_int known = -1;
-    int isa = atomic_load_explicit(&known, memory_order_relaxed);
-    if (isa < 0) atomic_store_explicit(&known, isa = allowed_isa(), memory_order_relaxed);
+    int isa = known;
+    if (isa < 0) known = isa = allowed_isa();
     return (Isa)isa;
 }

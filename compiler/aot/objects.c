@@ -14,6 +14,25 @@ typedef struct {
 } Writer;
 
 // Dots keep these symbols apart from every name of C's.
+static void write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *name,
+                        const CpuTarget *target) {
+    const char *symbol = string_format(w->c, "%s.%s.%s", w->contents->prefix, name, target->name);
+    const CpuCode *code =
+        cpu_compile(w->c, schedule(f->ir, &target->machine), target, symbol, td_threads());
+    VEC_EACH (object, code->objects) VEC_PUSH(w->c, w->objects, object);
+    image_point_to_symbol(&w->image, at, symbol);
+}
+
+static bool takes_inverse_root(const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind == IR_OP && instr->op == OP_RSQRT) return true;
+        for (int i = 0; i < COUNT_OF(instr->blocks); i++)
+            if (instr->blocks[i] && takes_inverse_root(instr->blocks[i])) return true;
+    }
+    return false;
+}
+
+// Within a level, only `rsqrt` is best done in different ways: see CpuTarget.divides_quickly.
 static void write_versions(Writer *w, ImagePlace at, const Lowered *f, const char *name,
                            int target_count) {
     const Description *description = f->executable.description;
@@ -21,14 +40,11 @@ static void write_versions(Writer *w, ImagePlace at, const Lowered *f, const cha
                 image_add(&w->image, description, (size_t)description->bytes));
     for (int i = 0; i < target_count; i++) {
         const CpuTarget *target = w->contents->targets.items[i];
-        const char *symbol =
-            string_format(w->c, "%s.%s.level%d", w->contents->prefix, name, target->isa);
-        const CpuCode *code =
-            cpu_compile(w->c, schedule(f->ir, &target->machine), target, symbol, td_threads());
-        VEC_EACH (object, code->objects) VEC_PUSH(w->c, w->objects, object);
         ImagePlace entry = at + offsetof(Versions, entries) + target->isa * sizeof(EntryFunction);
-        image_point_to_symbol(&w->image, entry, symbol);
+        write_entry(w, entry, f, name, target);
     }
+    if (target_count > 1 && takes_inverse_root(f->ir->body))
+        write_entry(w, at + offsetof(Versions, amd_entry), f, name, cpu_target(w->c, "znver1"));
 }
 
 // A default is too little work to need more than the plainest processor.

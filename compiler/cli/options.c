@@ -132,13 +132,20 @@ static Status apply(Options *options, Option option, char *value) {
     return STATUS_OK;
 }
 
+// A command that has no use for one of these ignores it, so that a script can pass one set to all.
+static bool is_always_accepted(Option option) {
+    return option == OPTION_ENTRY || option == OPTION_SIZE || option == OPTION_DYNAMIC ||
+           option == OPTION_SEED || option == OPTION_THREADS || option == OPTION_CPU ||
+           option == OPTION_NO_CACHE;
+}
+
 // Returns -1 after reporting that the command has no such option.
 static int find_option(const Command *command, const char *spelling) {
     if (strcmp(spelling, "-h") == 0) return OPTION_HELP;
     const char *known[COUNT_OF(table)];
     int count = 0;
     for (int i = 0; i < COUNT_OF(table); i++) {
-        if (!(table[i].commands & command->member)) continue;
+        if (!(table[i].commands & command->member) && !is_always_accepted((Option)i)) continue;
         if (strcmp(spelling, table[i].spelling) == 0) return i;
         known[count++] = table[i].spelling;
     }

@@ -63,12 +63,6 @@ static const Processor processors[] = {
     {"znver5", ISA_AVX512, 48, 1024},
 };
 
-#if defined(__x86_64__)
-static bool native_is_amd(void) { return __builtin_cpu_is("amd"); }
-#else
-static bool native_is_amd(void) { return false; }
-#endif
-
 static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd) {
     CpuTarget *target = compiler_copy(c, &levels[p->isa], sizeof levels[p->isa]);
     target->name = p->name;
@@ -98,7 +92,7 @@ const CpuTarget *cpu_target(Compiler *c, const char *name) {
     if (!name || strcmp(name, "native") == 0) {
         Processor native = {"native", td_native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
                             sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024};
-        return new_target(c, &native, native_is_amd());
+        return new_target(c, &native, td_native_is_amd());
     }
     for (int i = 0; i < COUNT_OF(levels); i++)
         if (strcmp(name, levels[i].name) == 0) return &levels[i];

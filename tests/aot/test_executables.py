@@ -30,7 +30,7 @@ def test_it_takes_the_arguments_of_run(td):
     safetensors.numpy.save_file(layer, td.folder / "layer.safetensors")
     for words in [
         "x=[1,2,3,4]",
-        "x=x.npy rate=3 --threads=1 --device auto --seed 3",
+        "x=x.npy rate=3 --threads=1 --device auto --seed 3 --no-cache",
         "name=1.npy x=[1,2,3]",
         "--entry apply layer=layer.safetensors x=x.npy",
         "--entry apply layer=Layer([1],2) x=[3]",

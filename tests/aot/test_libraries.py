@@ -219,6 +219,13 @@ def test_each_level_is_carried_and_the_best_is_chosen(td):
     )
 
 
+def test_an_inverse_root_has_the_bits_of_the_jit(td):
+    compile_td(td, "fn main(n: i64) { rsqrt(f32(arange(n)) + 1) }", "program")
+    run(td.folder, "./program", "n=1000", "-o", "shipped.npy")
+    td.cli("run", "program.td", "n=1000", "-o", "jit.npy")
+    assert np.load(td.folder / "shipped.npy").tolist() == np.load(td.folder / "jit.npy").tolist()
+
+
 @needs_x86
 def test_a_named_processor_is_refused_where_it_is_lacking(td):
     compile_td(td, SCALE, "libmy.so", "--cpu=haswell")
