@@ -1,6 +1,6 @@
 """Times a compiled library's dense form beside the JIT, with and without --size.
 
-All three run in this process on the same memory and take turns, so they meet the same machine.
+All three run in this process on the same inputs and take turns, so they meet the same machine.
 """
 
 import argparse
@@ -55,14 +55,13 @@ class Jit:
         ]
         return (ctypes.c_void_p * len(handles))(*handles)
 
-    def runner(self, workload: Workload, inputs: list[Array], outputs: list[Array]) -> Runner:
+    def runner(self, workload: Workload, inputs: list[Array]) -> Runner:
         module = self.make("td_compile_file", bytes(workload.source), None)
         function = self.make("td_module_find", module, workload.name.encode())
-        arguments, results = self.wrap(inputs), self.wrap(outputs)
-        destination = ctypes.c_void_p(results[0])
-        if len(outputs) > 1:
-            destination = self.make("td_tuple_new", results, len(outputs))
-        return lambda: self.library.td_call_into(function, arguments, len(inputs), destination)
+        arguments = self.wrap(inputs)
+        return lambda: self.library.td_value_release(
+            self.make("td_call", function, arguments, len(inputs))
+        )
 
 
 def build(tdc: Path, workload: Workload, path: Path, *options: str) -> ctypes.CDLL:
@@ -111,13 +110,13 @@ def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runne
         function = getattr(libraries[name], f"{name}_{workload.name}")
         return lambda: function(*arguments, *rest)
 
-    runners = [jit.runner(workload, inputs, outputs), dense("fixed"), dense("open")]
+    runners = [dense("fixed"), dense("open")]
     for run in runners:
         for x in outputs:
             x.fill(0)
         if fault := "the call failed" if run() else data.fault_in(outputs):
             sys.exit(f"error: {workload.name}: {fault}")
-    return runners
+    return [jit.runner(workload, inputs), *runners]
 
 
 def median_times(runners: list[Runner], seconds: float) -> list[float]:
