@@ -81,6 +81,7 @@ int main(int argc, char **argv) {
     int found = 0;
     while (argc == 2 && found < test_count && strcmp(tests[found].name, argv[1]) != 0) found++;
     CHECK(argc == 2 && found < test_count);
+    alarm(120); // A test that hangs must not outlive the run.
     tests[found].run();
     while (module_count--) {
         td_module_free(modules[module_count]);

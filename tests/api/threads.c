@@ -114,15 +114,15 @@ TEST(one_thread_means_no_worker) {
     CHECK(count_threads() > before);
 }
 
-// With a large `n`, each would run for minutes at least.
+// With a large `n`, each would run for many seconds.
 static const char *const endless[] = {
-    "fn f(n: i64) { var x = 1.0\n for i in range(n) { x = sin(x) + 1 }\n x }",
+    "fn f(n: i64) { var x = 1.0\n for i in range(n * n) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = 1.0\n while f64(x) < f64(n - 1) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = ones([100000])\n for i in range(n) { x = sin(x) + 1 }\n x[0] }",
     "fn f(n: i64) { sum(sin(f32(i + j)) for i < n, j < n) }",
-    "fn f(n: i64) { (sum(sin(f32(i + j)) for j < n) for i < 64) }",
+    "fn f(n: i64) { (sum(sin(f32(i + j)) for j < n) for i < n) }",
 };
-static const int64_t forever = 1LL << 31;
+static const int64_t forever = 1 << 18;
 static td_interrupt *interrupt;
 
 static void *request_soon(void *unused) {
@@ -161,8 +161,8 @@ TEST(a_signal_handler_interrupts_a_call) {
     result_of(f, VALUES(integer(2)));
     OK(td_interrupt_new(NULL, NULL, &interrupt));
     td_interrupt_attach(interrupt);
-    CHECK(signal(SIGALRM, on_alarm) != SIG_ERR);
-    CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL));
+    CHECK(signal(SIGVTALRM, on_alarm) != SIG_ERR);
+    CHECK(!setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL));
     CHECK(td_call(f, VALUES(integer(forever)), NULL) == TD_INTERRUPTED);
     td_interrupt_free(interrupt);
 }
