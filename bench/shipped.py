@@ -119,7 +119,8 @@ def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runne
     return [jit.runner(workload, inputs), *runners]
 
 
-def median_times(runners: list[Runner], seconds: float) -> list[float]:
+def measure(runners: list[Runner], seconds: float) -> list[float]:
+    """The first runner's milliseconds, then each other's ratio to it within a turn."""
     # On one processor, the thread's own time leaves out whatever else the machine is doing.
     clock = time.thread_time if len(os.sched_getaffinity(0)) == 1 else time.perf_counter
     samples: list[list[float]] = [[] for _ in runners]
@@ -132,7 +133,8 @@ def median_times(runners: list[Runner], seconds: float) -> list[float]:
                 start = clock()
                 run()
                 times.append(clock() - start)
-    return [1000 * statistics.median(times) for times in samples]
+    base, *others = np.array(samples)
+    return [1000 * float(np.median(base)), *(float(np.median(x / base)) for x in others)]
 
 
 def main() -> None:
@@ -161,9 +163,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:
             data = Data(workload, Path(folder))
             data.prepare()
-            base, fixed, opened = median_times(runners_for(data, jit, options), options.seconds)
-        ratios.append((fixed / base, opened / base))
-        row = f"{workload.name:<15} | {base:8.3g} | {fixed / base:12.2f} | {opened / base:10.2f}"
+            base, fixed, opened = measure(runners_for(data, jit, options), options.seconds)
+        ratios.append((fixed, opened))
+        row = f"{workload.name:<15} | {base:8.3g} | {fixed:12.2f} | {opened:10.2f}"
         print(f"| {row} |", flush=True)
     if not ratios:
         parser.error("no workload matches")
