@@ -13,6 +13,7 @@ make install         Build, and install in PREFIX (/usr/local), under DESTDIR if
 make uninstall       Remove what that installed.
 make dist            Pack a relocatable installation as $(BUILD)/tdc-*.tar.xz.
 make bench-shipped   Time compiled libraries beside the JIT (options in ARGS=).
+make bench-calls     Time a repeated small call from C.
 make objects         Only compile.
 make unit-TOPIC      Build and run tests/unit/TOPIC.c alone.
 make lang            Run only tests/lang; with ONLY=text, the files whose names contain it.

@@ -130,7 +130,8 @@ static Datum *conform_keys(const Form *declared, Keys keys, const char *name, co
     bool ok = tree != NULL;
     while (ok && (is_open || declared->count < 0 ? keys.count > 0 : tree->count < declared->count))
         ok = add_from_keys(tree, declared, &keys, path);
-    if (ok && keys.count)
+    // As `load` does, a struct ignores keys that it does not name.
+    if (ok && keys.count && declared->kind != TD_KIND_STRUCT)
         ok = td_fail("`%s` must be %s, which has no `%s`", path_text(path).text,
                      td_type_text(declared), keys.items[0].rest);
     if (ok) return tree;

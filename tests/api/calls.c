@@ -75,8 +75,10 @@ TEST(structs_match_by_name_by_position_or_by_dotted_keys) {
     REFUSES(f, "`m.layers.0.b` is missing", record(FIELDS("layers.0.w", "scale"), VALUES(w, one)));
     REFUSES(f, "`m.layers.0.w` must be f32[_], but this is 1.0",
             record(FIELDS("layers.0.w", "layers.0.b", "scale"), VALUES(one, one, one)));
-    REFUSES(f, "`m` must be Model, which has no `shift`",
-            record(FIELDS("layers", "scale", "shift"), VALUES(layers, one, one)));
+    SHOWS(result_of(f, VALUES(record(FIELDS("layers", "scale", "unused"), VALUES(layers, ten, w)))),
+          "[31.0, 40.0]");
+    REFUSES(function_of("fn f(p: (f32, f32)) {}"), "`p` must be (f32, f32), which has no `2`",
+            record(FIELDS("0", "1", "2"), VALUES(one, one, one)));
     REFUSES(f, "`m.layers` is given both whole and in parts",
             record(FIELDS("layers", "layers.0.b", "scale"), VALUES(layers, one, one)));
 }

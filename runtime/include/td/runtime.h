@@ -1,10 +1,10 @@
 /* The tdc runtime: values, devices, generators, DLPack, files, errors, and calls to compiled
  * functions.
  *
- * Errors. A call that can fail returns a td_status. After a failure td_last_error() says why, every
- * `out` is NULL, nothing has leaked, and all handles are still usable. A NULL where a pointer is
- * needed is such a failure. A call that returns no status gives 0 or NULL for a NULL handle, a
- * handle of another kind, or a position out of range. The library never exits or aborts.
+ * Errors. A call that can fail returns a td_status. After a failure td_last_error() says why, a
+ * handle's `out` is NULL, nothing has leaked, and all handles are still usable. A NULL where a
+ * pointer is needed is such a failure. A call that returns no status gives 0 or NULL for a NULL
+ * handle, a handle of another kind, or a position out of range. The library never exits or aborts.
  *
  * Ownership. A handle that comes back through `out` is the caller's, to release or free, unless its
  * entry says that it is borrowed. A pointer that is returned is borrowed from the handle that was
@@ -219,7 +219,8 @@ TD_API const int64_t *td_tensor_strides(const td_value *tensor); /* Set for dens
 TD_API unsigned td_tensor_flags(const td_value *tensor);
 TD_API bool td_tensor_is_dense(const td_value *tensor);
 
-/* A tensor's element type and device, or the one that a TD_KIND_DTYPE or TD_KIND_DEVICE holds. */
+/* A tensor's element type and device, or the one that a TD_KIND_DTYPE or TD_KIND_DEVICE holds.
+ * Other values give TD_ANY_DTYPE and the CPU. */
 TD_API td_dtype td_value_dtype(const td_value *value);
 TD_API td_device td_value_device(const td_value *value);
 
@@ -384,9 +385,9 @@ TD_API const char *td_type_field(const td_type *type, int position);
  * be NULL, to drop the result. What the program prints goes to standard output.
  *
  * A tuple and a list stand for each other. A struct is matched by its fields' names, in any order,
- * and a dotted name reaches into a nested type; a tuple gives the fields in order. A missing field
- * and an unknown one are both refused. A declared element type must be met exactly, except by a
- * number.
+ * and a dotted name reaches into a nested type; a tuple gives the fields in order. As in `load`,
+ * fields that the type does not name are ignored. A declared element type must be met exactly,
+ * except by a number.
  *
  * Dense tensors are read, and if `inout` written, where they lie. A strided one is packed into
  * scratch memory for the call and, if `inout`, written back. An `inout` tensor must not share
