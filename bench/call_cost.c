@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCHES = 101, SIZE = 16 };
+enum { BATCHES = 1001, SIZE = 16 };
 
 static const char source[] = "fn axpy(a: f32[N], b: f32[N], c: f32[N]) -> f32[N] { a * b + c }\n"
                              "fn step(inout a: f32[N], b: f32[N], c: f32[N]) { a = a * b + c }\n";
@@ -66,7 +66,7 @@ static void measure(const char *name, void (*call)(void), long calls) {
 }
 
 int main(int argc, char **argv) {
-    long calls = argc > 1 ? strtol(argv[1], NULL, 10) : 5000;
+    long calls = argc > 1 ? strtol(argv[1], NULL, 10) : 500;
     td_module *module;
     check(td_compile_string("calls.td", source, strlen(source), NULL, &module));
     check(td_module_find(module, "axpy", &axpy));

@@ -90,7 +90,7 @@ bool td_call_keep(Worker *worker, Tensor *result) {
 void td_call_end(Worker *worker) {
     worker->call->peak_bytes = worker->heap.peak_bytes;
     td_worker_reset(worker);
-    if (worker != td_worker()) free_worker(worker);
+    if (!worker->cell) free_worker(worker);
 }
 
 double td_seconds(void) {

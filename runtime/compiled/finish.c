@@ -164,7 +164,7 @@ bool td_frame_finish(Frame *f, Datum **out) {
                             write_home(f, form, f->destination)))
         return false;
     Datum *result = out ? collect(f, form) : NULL;
-    if ((out && !result) || !update_arguments(f)) {
+    if ((out && !result) || (f->has_inout && !update_arguments(f))) {
         td_datum_free(result);
         return false;
     }

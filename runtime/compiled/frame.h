@@ -9,6 +9,7 @@ typedef struct {
     Arguments arguments;
     Datum *destination;
     Scalar *slots, *results;
+    bool has_inout;
     Worker *worker;
     void *scratch; // The newest of the blocks to free when the call ends.
 } Frame;

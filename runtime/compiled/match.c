@@ -10,7 +10,7 @@ typedef struct {
     Match match;
 } Matcher;
 
-static void match_sizes(Matcher *m, const Form *form, const Tensor *t) {
+static inline void match_sizes(Matcher *m, const Form *form, const Tensor *t) {
     for (; m->next < m->end && m->next->slot <= form->slot + t->rank; m->next++) {
         // The slot after the sizes is the value itself, which is fixed only in a scalar.
         int axis = m->next->slot - form->slot;
@@ -21,7 +21,7 @@ static void match_sizes(Matcher *m, const Form *form, const Tensor *t) {
     }
 }
 
-static bool match_tensor(Matcher *m, const Form *form, const Datum *datum) {
+static inline bool match_tensor(Matcher *m, const Form *form, const Datum *datum) {
     const Tensor *t = &datum->tensor;
     if (t->rank != form->rank || datum->device.type != form->device.type) return false;
     bool has_type = datum->is_number && form->is_declared
@@ -36,14 +36,20 @@ static bool same_name(const Link *link, const char *name) {
     return known && name ? strcmp(known, name) == 0 : known == name;
 }
 
-static bool match_value(Matcher *m, const Form *form, const Datum *datum) {
+static bool match_other(Matcher *m, const Form *form, const Datum *datum);
+
+static inline bool match_value(Matcher *m, const Form *form, const Datum *datum) {
+    if (datum->kind != DATUM_TENSOR) return match_other(m, form, datum);
+    return form->kind == TD_KIND_TENSOR && match_tensor(m, form, datum);
+}
+
+static bool match_other(Matcher *m, const Form *form, const Datum *datum) {
     if ((int)datum->kind != form->kind) {
         bool stands_in = form->is_declared && td_kind_is_tree(form->kind) &&
                          (datum->kind == DATUM_TUPLE ||
                           (datum->kind == DATUM_LIST && form->kind == TD_KIND_TUPLE));
         if (!stands_in) return false;
     }
-    if (datum->kind == DATUM_TENSOR) return match_tensor(m, form, datum);
     if (datum->kind == DATUM_DTYPE) return (int)datum->dtype == form->dtype;
     if (datum->kind == DATUM_DEVICE)
         return datum->device.type == form->device.type && datum->device.index == form->device.index;

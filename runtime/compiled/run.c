@@ -43,6 +43,7 @@ static void free_scratch(Frame *f) {
     }
 }
 
+// A scalar, or a strided tensor.
 static bool pass_tensor(Frame *f, const Form *form, const Datum *datum) {
     const Tensor *t = &datum->tensor;
     Scalar *slots = &f->slots[form->slot];
@@ -52,14 +53,24 @@ static bool pass_tensor(Frame *f, const Form *form, const Datum *datum) {
         return true;
     }
     for (int axis = 0; axis < t->rank; axis++) slots[axis].i = t->sizes[axis];
-    slots[t->rank].p = t->data;
-    if (!datum->is_strided) return true;
     void *dense = slots[t->rank].p = td_frame_scratch(f, td_tensor_bytes(t));
     if (dense) td_strided_pack(datum, dense);
     return dense != NULL;
 }
 
-static bool pass_value(Frame *f, const Form *form, const Datum *datum) {
+static bool pass_other(Frame *f, const Form *form, const Datum *datum);
+
+// Most arguments are dense tensors, which this inlines without the cost of recursion.
+static inline bool pass_value(Frame *f, const Form *form, const Datum *datum) {
+    if (datum->kind != DATUM_TENSOR || !form->rank || datum->is_strided)
+        return pass_other(f, form, datum);
+    Scalar *slots = &f->slots[form->slot];
+    for (int axis = 0; axis < form->rank; axis++) slots[axis].i = datum->tensor.sizes[axis];
+    slots[form->rank].p = datum->tensor.data;
+    return true;
+}
+
+static bool pass_other(Frame *f, const Form *form, const Datum *datum) {
     if (datum->kind == DATUM_TENSOR) return pass_tensor(f, form, datum);
     if (datum->kind == DATUM_GENERATOR) f->slots[form->slot].i = (int64_t)datum->generator;
     if (datum->kind == DATUM_STRING) f->slots[form->slot].p = datum->text;
@@ -70,17 +81,16 @@ static bool pass_value(Frame *f, const Form *form, const Datum *datum) {
 }
 
 static bool pass_arguments(Frame *f) {
-    bool writes = f->destination != NULL;
     for (int i = 0; i < f->arguments.count; i++) {
         const ParameterForm *parameter = td_parameter(f->description, i);
         const Datum *argument = f->arguments.items[i];
         if (!argument) continue;
-        writes |= parameter->flags & TD_PARAMETER_INOUT;
+        f->has_inout |= parameter->flags & TD_PARAMETER_INOUT;
         if (!pass_value(f, td_follow(&parameter->given), argument))
             return td_parameter_blame(parameter);
     }
     if (f->destination) td_frame_offer_destination(f);
-    return !writes || td_frame_check_writes(f);
+    return !(f->has_inout || f->destination) || td_frame_check_writes(f);
 }
 
 static td_status enter(Frame *f, EntryFunction entry, Datum **out, Call *call) {

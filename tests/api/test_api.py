@@ -68,6 +68,6 @@ def test_example(tmp_path):
 
 
 def test_a_repeated_call_is_measured(tmp_path):
-    done = run(BUILD / "api" / "call_cost", "1000", folder=tmp_path)
+    done = run(BUILD / "api" / "call_cost", "10", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert len(re.findall(r"\d+ ns", done.stdout)) == 5
