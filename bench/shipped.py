@@ -73,7 +73,7 @@ def build(tdc: Path, workload: Workload, path: Path, *options: str) -> ctypes.CD
 def named_sizes(workload: Workload) -> dict[str, int]:
     """The size variables, in order of first use."""
     signature = workload.source.read_text().partition(f"fn {workload.name}(")[2].partition(")")[0]
-    sizes = {}
+    sizes: dict[str, int] = {}
     for name, axes in re.findall(r"(\w+): \w+\[(.*?)\]", signature):
         sizes |= dict(zip(axes.split(", "), workload.inputs[name].shape, strict=True))
     return {name: size for name, size in sizes.items() if name.isidentifier()}

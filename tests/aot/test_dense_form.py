@@ -204,3 +204,27 @@ int main(void) {
 }
 """
     assert run_host(td, host, "-lmy", "-ltdrt", "-pthread") == "done\n"
+
+
+def test_a_host_can_interrupt_it(td):
+    endless = "export fn spin(n: i64) -> i64 { var i = n; while i > 0 { i = i * i % 7 }; i }"
+    compile_td(td, SCALE + endless, "libmy.so", "--cpu=native")
+    host = """
+#include "my.h"
+static bool give_up(void *polls) { return ++*(int *)polls == 2; }
+int main(void) {
+    int polls = 0;
+    int64_t out;
+    td_interrupt *interrupt;
+    REQUIRE(!td_interrupt_new(give_up, &polls, &interrupt));
+    td_interrupt_attach(interrupt);
+    REQUIRE(my_spin(3, &out) == TD_INTERRUPTED);
+    td_interrupt_request(interrupt);
+    REQUIRE(my_scale(NULL, 1, 0, NULL) == TD_INTERRUPTED);
+    td_interrupt_clear(interrupt);
+    REQUIRE(my_spin(7, &out) == TD_OK);
+    td_interrupt_free(interrupt);
+    printf("%d\\n", (int)out);
+}
+"""
+    assert run_host(td, host, "-lmy") == "0\n"

@@ -76,6 +76,13 @@ def test_entry_chooses_the_function(td):
     assert run(td.folder, "./program", "--entry=two").stdout == "2\n"
 
 
+def test_seed(td):
+    compile_td(td, "fn main(x: f32[2] = rand([2])) { (x, rand([3])) }", "program")
+    expected = td.cli("run", "program.td", "--seed=5").stdout
+    assert run(td.folder, "./program", "--seed=5").stdout == expected
+    assert run(td.folder, "./program", "--seed=6").stdout != expected
+
+
 def test_tdc_works_when_it_is_moved_alone(td):
     shutil.copy(td.executable, td.folder / "moved")
     run(td.folder, "./moved", "compile", td.write(ONE), "-o", "program")

@@ -64,7 +64,8 @@ int main(void) {
     td_value *x, *one, *layer, *layers, *out, *text;
     REQUIRE(!td_tensor_wrap(numbers, TD_F32, 1, (int64_t[]){3}, NULL, td_cpu(), 0, &x));
     REQUIRE(!td_float_new(-1, &one));
-    REQUIRE(!td_struct_new(NULL, (const char *[]){"bias", "weight"}, (td_value *[]){one, x}, 2, &layer));
+    const char *fields[] = {"bias", "weight"};
+    REQUIRE(!td_struct_new(NULL, fields, (td_value *[]){one, x}, 2, &layer));
     REQUIRE(!td_list_new((td_value *[]){layer, layer}, 2, &layers));
     for (int given = 0; given < 2; given++) {
         REQUIRE(!my_positive_call(layers, x, given ? x : NULL, NULL, NULL, &out) == !given);
