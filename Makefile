@@ -51,6 +51,9 @@ LINKER = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -pthr
 	-Wl,--as-needed,--build-id $(LDFLAGS)
 LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz -lzstd -ldl -lm
 
+VERSION := $(shell sed -n 's/^.define TD_VERSION "\(.*\)"/\1/p' runtime/include/td/runtime.h)
+SOVERSION := $(firstword $(subst ., ,$(VERSION)))
+
 # Sources.
 find = $(sort $(wildcard $(1)/*.$(2) $(1)/*/*.$(2) $(1)/*/*/*.$(2)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -1,13 +1,9 @@
 # `make install` and `make dist`. Every installed file finds the others by relative paths, so the
 # tree can be moved, and a tarball is only an installation that has been packed.
 
-PREFIX ?= /usr/local
-LIBDIR ?= lib
-STRIP ?= strip
+# PREFIX, DESTDIR, LIBDIR and STRIP reach the script through the environment, so that no character
+# in a path is special to the shell.
 DIST_NAME = tdc-$(VERSION)-linux-$(shell uname -m)
-
-# These reach the script through the environment, so that no character in a path is special.
-export PREFIX DESTDIR LIBDIR STRIP
 
 .PHONY: install uninstall dist
 install: all
@@ -26,6 +22,5 @@ $(BUILD)/$(DIST_NAME).tar.xz: all
 		scripts/install.sh install $(BUILD) $(VERSION) $(SOVERSION)
 	@tar -C $(BUILD)/dist --sort=name --owner=0 --group=0 --numeric-owner -cf $(BUILD)/dist/all.tar \
 		$(DIST_NAME)
-	@xz --stdout --threads=1 --lzma2=preset=$(DIST_PRESET),dict=64MiB $(BUILD)/dist/all.tar > $@
+	@xz --stdout --threads=1 --lzma2=preset=1,dict=64MiB $(BUILD)/dist/all.tar > $@
 	@rm -rf $(BUILD)/dist
-DIST_PRESET ?= 6

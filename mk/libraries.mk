@@ -1,9 +1,6 @@
 # libtd and libtdrt, in $(BUILD)/lib with their headers in $(BUILD)/include. They are linked from the
 # same objects as tdc, and export only what the sources mark as public.
 
-VERSION := $(shell sed -n 's/^.define TD_VERSION "\(.*\)"/\1/p' runtime/include/td/runtime.h)
-SOVERSION := $(firstword $(subst ., ,$(VERSION)))
-
 PUBLIC_HEADERS := $(wildcard runtime/include/td/*.h)
 BUILT_HEADERS := $(addprefix $(BUILD)/include/td/,$(notdir $(PUBLIC_HEADERS)))
 JIT_OBJECTS := $(CORE_OBJECTS)

@@ -4,7 +4,7 @@
 # $LIBDIR, and $STRIP takes the symbols off the programs.
 set -eu
 action=$1 build=$2 version=$3 soversion=$4
-: "${DESTDIR:=}" "${PREFIX?}" "${LIBDIR:=lib}" "${STRIP:=strip}"
+: "${DESTDIR:=}" "${PREFIX=/usr/local}" "${LIBDIR:=lib}" "${STRIP:=strip}"
 # shellcheck disable=SC2088 # A shell leaves the tilde in `make PREFIX=~/x` alone.
 case $PREFIX in '~' | '~/'*) PREFIX=$HOME${PREFIX#?} ;; esac
 root=$DESTDIR$PREFIX

@@ -88,7 +88,8 @@ def test_install_through_a_staging_folder(td):
 @pytest.mark.skipif(not os.environ.get("TD_TEST_DIST"), reason="`make test-full` packs the tarball")
 def test_dist(td):
     make(td, "dist")
-    (tarball,) = td.executable.parent.glob("tdc-*.tar.xz")
+    version = td.cli("--version").stdout.split()[1]
+    (tarball,) = td.executable.parent.glob(f"tdc-{version}-linux-*.tar.xz")
     assert tarball.stat().st_size < 25_000_000
     with tarfile.open(tarball) as archive:
         archive.extractall(td.folder)

@@ -142,7 +142,7 @@ def test_unloading_leaves_no_thread_or_mapping(td):
 static int (*scale)(const float *, float, int64_t, float *);
 static pthread_barrier_t barrier;
 static void *outlive(void *unused) {{
-    REQUIRE(!scale(x, 2, 8, y) && scale(NULL, 2, 8, y));
+    REQUIRE(!scale(x, 2, 8, y));
     pthread_barrier_wait(&barrier);
     pthread_barrier_wait(&barrier);
     return unused;
@@ -156,7 +156,7 @@ int main(void) {{
         *(void **)&scale = dlsym(library, "my_scale");
         x[5] = turn;
         REQUIRE(!scale(x, 2, turn < 20 ? N : 8, y) && y[5] == 2 * turn);
-        REQUIRE(turn || thread_count() == 3);
+        REQUIRE(scale(NULL, 2, 8, y) && (turn || thread_count() == 3));
         pthread_t thread;
         REQUIRE(!pthread_create(&thread, NULL, outlive, NULL));
         pthread_barrier_wait(&barrier);
