@@ -127,7 +127,16 @@ static ValueList prepended(Builder *b, Value *first, ValueList rest) {
     return all;
 }
 
+// Drops a last alternative that cannot hold here, as "or there are no steps" cannot inside them.
+static Value *without_impossible(Builder *b, Value *condition) {
+    const Instr *either = value_op(condition, OP_OR);
+    const Instr *last = either ? value_def(either->operands.items[1], IR_NONNEG) : NULL;
+    if (!last || ir_nonnegative(b, last->indices.items[0]) != ir_bool(b, false)) return condition;
+    return without_impossible(b, either->operands.items[0]);
+}
+
 void ir_check(Builder *b, Value *condition, const char *template, ValueList values) {
+    condition = without_impossible(b, condition);
     Scalar known;
     if (value_constant(condition, &known) && known.i) return;
     Instr probe = {.kind = IR_CHECK, .text = template, .traits = MAY_FAIL};

@@ -47,7 +47,7 @@ Instr *ir_begin_nest(Builder *b, const Index *extent, const char *axis_name) {
 }
 
 static Type combined_type(Builder *b, const Instr *nest, Type step, Combine how) {
-    if (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX) return ir_scalar_type(DT_I64);
+    if (combine_locates(how)) return ir_scalar_type(DT_I64);
     if (combine_reduces(how)) return step;
     if (step.rank == MAX_RANK) diag_fail(b->c, b->at, "a tensor has at most %d axes", MAX_RANK);
     const Index *sizes[MAX_RANK];

@@ -215,7 +215,7 @@ static void begin_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = create(e, result);
     slot_of(e, result)->filled = 0;
     slot_of(e, result)->tally = (Tally){0};
-    if (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX)
+    if (combine_locates(how))
         array->elements[0].i = 0;
     else if (combine_reduces(how))
         array->elements[0] = combine_identity(how, array->dtype);

@@ -145,6 +145,9 @@ static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->para
 static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
 static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
+static inline bool combine_locates(Combine how) {
+    return how == COMBINE_ARGMIN || how == COMBINE_ARGMAX;
+}
 static inline bool combine_scans(Combine how) { return how >= COMBINE_CUMSUM; }
 static inline bool combine_reduces(Combine how) {
     return !combine_collects(how) && !combine_scans(how);

@@ -112,7 +112,7 @@ static void check_op(const Verifier *v, Op op) {
 }
 
 static void check_combine(const Verifier *v, Combine how, Type step, Type result) {
-    bool is_position = how == COMBINE_ARGMIN || how == COMBINE_ARGMAX;
+    bool is_position = combine_locates(how);
     bool compares = is_position || how == COMBINE_MIN || how == COMBINE_MAX;
     int rank = step.rank + (how == COMBINE_STACK || combine_scans(how));
     require(v, result.rank == rank && result.dtype == (is_position ? DT_I64 : step.dtype),

@@ -21,8 +21,7 @@ void accumulator_clear(Emitter *e, Accumulator variables) {
 
 Accumulator accumulator_begin(Emitter *e, Combine how, DType dtype, DType positions, int lanes) {
     Accumulator variables = {how, emit_var(e, dtype, lanes), NULL};
-    if (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX)
-        variables.position = emit_var(e, positions, lanes);
+    if (combine_locates(how)) variables.position = emit_var(e, positions, lanes);
     accumulator_clear(e, variables);
     return variables;
 }

@@ -11,10 +11,14 @@
 // a pairwise sum.
 enum { BLOCK_STEPS = 128 };
 
+// An argmin or argmax keeps 32-bit positions, so it too runs in blocks if it may be longer than
+// this.
+enum { MOST_POSITIONS = 1 << 30 };
+
 // The state behind one result.
 typedef struct {
     Accumulator whole, rest; // For the two loops of a segment.
-    Step *total;             // Of the finished blocks, or NULL.
+    Accumulator total;       // Of the finished blocks, if its `value` is not NULL.
 } Running;
 
 typedef struct {
@@ -22,7 +26,9 @@ typedef struct {
     const Plan *plan;
     const Instr *nest; // The innermost.
     int width;
-    bool has_whole, has_rest, is_blocked;
+    bool has_whole, has_rest;
+    int64_t block; // Steps, or 0 if there are no blocks.
+    Step *block_start;
     Place *places; // For each result, where one step's part of it goes.
     Running *running;
 } Loop;
@@ -59,16 +65,15 @@ static void begin_result(Loop *loop, int position) {
     if (combine_collects(how)) return;
     DType t = loop->nest->blocks[0]->yields.items[position]->type.dtype;
     if (combine_scans(how) && dtype_is_float(t)) t = DT_F64;
-    DType positions = is_below(l->algebra, plan->extent, 1 << 30) ? DT_I32 : DT_I64;
     Running *running = &loop->running[position];
     int lanes = has_own_lanes(loop) ? plan->lanes : lanes_for(l, result);
     if (loop->has_whole)
-        running->whole = accumulator_begin(l->e, how, t, positions, lanes * plan->unroll);
-    if (loop->has_rest)
-        running->rest = accumulator_begin(l->e, how, t, positions, plan->tail_lanes);
-    if (loop->is_blocked && is_float_sum(loop->nest, position))
-        running->total =
-            emit_var_from(l->e, emit_number(l->e, DT_F64, 0), has_own_lanes(loop) ? 1 : lanes);
+        running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * plan->unroll);
+    if (loop->has_rest) running->rest = accumulator_begin(l->e, how, t, DT_I32, plan->tail_lanes);
+    bool is_sum = is_float_sum(loop->nest, position);
+    if (loop->block && (is_sum || combine_locates(how)))
+        running->total = accumulator_begin(l->e, how, is_sum ? DT_F64 : t, DT_I64,
+                                           has_own_lanes(loop) ? 1 : lanes);
 }
 
 static void accumulate(Loop *loop, int position, Accumulator variables) {
@@ -76,7 +81,9 @@ static void accumulate(Loop *loop, int position, Accumulator variables) {
     const Value *term = loop->nest->blocks[0]->yields.items[position];
     Step *mask = has_own_lanes(loop) ? l->lanes.mask : NULL, *step = NULL;
     if (variables.position) {
-        step = emit_cast(l->e, *scalar_of(l, loop->plan->axis), variables.position->dtype);
+        step = emit_cast(
+            l->e, emit_binary(l->e, OP_SUB, *scalar_of(l, loop->plan->axis), loop->block_start),
+            DT_I32);
         if (has_own_lanes(loop))
             step = emit_binary(l->e, OP_ADD, step, emit_iota(l->e, step->dtype, l->lanes.count));
     }
@@ -162,9 +169,12 @@ static void finish_block(Loop *loop) {
     Emitter *e = loop->l->e;
     for (int i = 0; i < loop->nest->results.count; i++) {
         const Running *running = &loop->running[i];
-        if (!running->total) continue;
-        Step *block = emit_cast(e, gather(loop, running).value, DT_F64);
-        emit_set(e, running->total, emit_binary(e, OP_ADD, emit_get(e, running->total), block));
+        if (!running->total.value) continue;
+        Accumulator block = gather(loop, running);
+        if (block.position)
+            block.position =
+                emit_binary(e, OP_ADD, emit_cast(e, block.position, DT_I64), loop->block_start);
+        accumulator_add(e, running->total, block.value, NULL, block.position, NULL);
         if (loop->has_whole) accumulator_clear(e, running->whole);
         if (loop->has_rest) accumulator_clear(e, running->rest);
     }
@@ -191,9 +201,10 @@ static void run_segments(Loop *loop, Range range) {
     Region region = emit_count(e, emit_int(e, INT64_MAX));
     Step *start = emit_get(e, next), *end = range.end;
     emit_break_if(e, emit_binary(e, OP_LE, range.end, start));
-    if (loop->is_blocked)
-        end = emit_binary(e, OP_MIN, end,
-                          emit_with(e, OP_ADD, start, (int64_t)BLOCK_STEPS * loop->width));
+    if (loop->block) {
+        loop->block_start = start;
+        end = emit_binary(e, OP_MIN, end, emit_with(e, OP_ADD, start, loop->block));
+    }
     VEC_EACH (guard, loop->plan->guards) {
         Step *change = settle_guard(loop, guard, start);
         Step *is_ahead = emit_binary(e, OP_LT, start, change);
@@ -206,6 +217,19 @@ static void run_segments(Loop *loop, Range range) {
     VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
 }
 
+static int64_t block_steps(const Loop *loop) {
+    Algebra *a = loop->l->algebra;
+    int64_t summed = (int64_t)BLOCK_STEPS * loop->width, steps = 0;
+    for (int i = 0; i < loop->nest->results.count; i++) {
+        if (is_float_sum(loop->nest, i) && !is_below(a, loop->plan->extent, 2 * summed + 1))
+            return summed;
+        if (combine_locates(loop->nest->combines.items[i]) &&
+            !is_below(a, loop->plan->extent, MOST_POSITIONS))
+            steps = MOST_POSITIONS;
+    }
+    return steps;
+}
+
 static Loop begin_loop(Lowering *l, const Plan *plan) {
     Algebra *a = l->algebra;
     Loop loop = {
@@ -213,9 +237,8 @@ static Loop begin_loop(Lowering *l, const Plan *plan) {
     int count = loop.nest->results.count;
     loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);
     loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
-    for (int i = 0; i < count; i++) loop.is_blocked |= is_float_sum(loop.nest, i);
-    loop.is_blocked =
-        loop.is_blocked && !is_below(a, plan->extent, (int64_t)2 * BLOCK_STEPS * loop.width + 1);
+    loop.block = block_steps(&loop);
+    loop.block_start = emit_int(l->e, 0);
     loop.places = NEW_ARRAY(l->c, Place, count);
     loop.running = NEW_ARRAY(l->c, Running, count);
     for (int i = 0; i < plan->count; i++)
@@ -230,8 +253,8 @@ static void end_loop(Loop *loop) {
         const Value *result = loop->plan->nests[0]->results.items[i];
         if (result->type.rank) continue;
         const Running *running = &loop->running[i];
-        Accumulator all = running->total ? (Accumulator){.value = emit_get(l->e, running->total)}
-                                         : gather(loop, running);
+        Accumulator all =
+            running->total.value ? accumulator_get(l->e, running->total) : gather(loop, running);
         *scalar_of(l, result) =
             emit_cast(l->e, all.position ? all.position : all.value, result->type.dtype);
     }
@@ -248,7 +271,7 @@ void lower_nest(Lowering *l, const Instr *nest) {
     const Range *shared = map_get(&l->ranges, nest);
     Range range =
         shared ? *shared : (Range){emit_int(l->e, 0), lower_index(l, extent), index_is(extent, 1)};
-    if (loop.is_blocked || loop.plan->guards.count)
+    if (loop.block || loop.plan->guards.count)
         run_segments(&loop, range);
     else
         run_segment(&loop, range);

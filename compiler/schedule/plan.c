@@ -163,8 +163,7 @@ static void survey_results(Survey *s, const Instr *nest) {
     for (int i = 0; i < nest->results.count; i++) {
         Combine how = nest->combines.items[i];
         survey_type(s, nest->blocks[0]->yields.items[i]->type.dtype, !combine_reduces(how));
-        s->accumulators +=
-            !combine_collects(how) + (how == COMBINE_ARGMIN || how == COMBINE_ARGMAX);
+        s->accumulators += !combine_collects(how) + combine_locates(how);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "transform/chunks.h"
 
-static bool is_position(Combine how) { return how == COMBINE_ARGMIN || how == COMBINE_ARGMAX; }
-
 Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
     Algebra *a = b->algebra;
     const Index *count = index_div(a, index_offset(a, index_add(a, total, rows), -1), rows);
@@ -22,13 +20,13 @@ ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
     for (int i = 0; i < terms.count; i++) ir_yield(b, nest, terms.items[i], old->combines.items[i]);
     for (int i = 0; i < terms.count; i++) {
         Combine how = old->combines.items[i];
-        if (is_position(how))
+        if (combine_locates(how))
             ir_yield(b, nest, terms.items[i], how == COMBINE_ARGMIN ? COMBINE_MIN : COMBINE_MAX);
     }
     nest->stays = true;
     ValueList partials = ir_end_nest_here(b, nest);
     for (int i = 0; i < terms.count; i++)
-        if (is_position(old->combines.items[i]))
+        if (combine_locates(old->combines.items[i]))
             partials.items[i] = ir_binary(b, OP_ADD, partials.items[i], ir_index(b, chunks->first));
     return partials;
 }
@@ -62,14 +60,14 @@ void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid
     for (int i = first; i < old->combines.count; i++) {
         Combine how = old->combines.items[i];
         if (combine_reduces(how))
-            ir_yield(b, nest, ir_read(b, partials.items[is_position(how) ? extreme++ : i], at),
+            ir_yield(b, nest, ir_read(b, partials.items[combine_locates(how) ? extreme++ : i], at),
                      how);
     }
     ValueList totals = ir_end_nest(b, nest);
     for (int i = first; i < old->combines.count; i++) {
         if (!combine_reduces(old->combines.items[i])) continue;
         Value *total = totals.items[next++];
-        if (is_position(old->combines.items[i]))
+        if (combine_locates(old->combines.items[i]))
             total = winning_position(b, partials.items[i], total, at);
         rewrite_bind(r, old->results.items[i], total);
     }

@@ -113,7 +113,7 @@ static const Index *rows_of_unknown(const Tiling *t, const Group *group, const I
     parts = index_max(a, parts, index_const(a, 1));
     const Index *rows = index_div(a, index_offset(a, index_add(a, extent, parts), -1), parts);
     rows = index_scale(a, index_ceil_div(a, rows, group->multiple), group->multiple);
-    return index_max(a, rows, index_const(a, 2 * NARROWEST_TILE));
+    return index_max(a, rows, index_const(a, 2 * (int64_t)COLUMN_MULTIPLE));
 }
 
 static const Index *rows_of_tile(Tiling *t, const Group *group, int axis) {
@@ -123,6 +123,9 @@ static const Index *rows_of_tile(Tiling *t, const Group *group, int axis) {
         rest = index_mul(a, rest, rewrite_index(t->r, nest_extent(group->nests[i])));
     const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
     if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
+    // A band whose height is only known to be small must not get a second tile.
+    if (index_is(rest, 1) && !index_is_const(extent) && tiles_in(group) == 1)
+        return index_const(a, (int64_t)group->most);
     if (index_is_const(rest))
         return index_const(a, steps_in_tile(group, fmax((double)rest->constant, 1)));
     const Index *one = index_const(a, 1);
