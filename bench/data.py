@@ -23,6 +23,11 @@ class Data:
     def input_paths(self) -> dict[str, Path]:
         return {name: self.folder / f"{name}.npy" for name in self.workload.inputs}
 
+    @property
+    def drawn_path(self) -> Path:
+        """Where tdc's result is kept, if PyTorch must match it."""
+        return self.folder / "drawn.npy"
+
     def inputs(self) -> list[Array]:
         return [np.load(path) for path in self.input_paths().values()]
 
@@ -54,6 +59,8 @@ class Data:
         shapes = [x.shape for x in results]
         if shapes != [x.shape for x in expected]:
             return f"wrong shapes: {shapes}"
+        if self.workload.is_random:
+            return fault_in_distribution(results[0], expected[0])
         is_double = any(x.dtype == "float64" for x in self.workload.inputs.values())
         for got, want in zip(results, expected, strict=True):
             if want.dtype.kind == "f":
@@ -63,6 +70,13 @@ class Data:
             elif np.mean(got != want) > self.workload.misses:
                 return f"wrong in {np.sum(got != want)} of {want.size} elements"
         return ""
+
+
+def fault_in_distribution(got: Array, want: Array) -> str:
+    """Compares percentiles, allowing several times the error that chance gives."""
+    shares = np.linspace(0.02, 0.98, 49)
+    error = np.abs(np.quantile(got, shares) - np.quantile(want, shares)).max() / want.std()
+    return "" if error <= 30 / np.sqrt(want.size) else f"a percentile is {error:.1e} deviations off"
 
 
 def as_list(result: object) -> list[Array]:

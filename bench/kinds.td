@@ -107,3 +107,9 @@ export fn histogram(bins: i64[N], weights: f32[N]) -> f32[256] {
 export fn integral_image(x: f32[H, W]) -> f32[H, W] { cumsum(cumsum(x, axis=1), axis=0) }
 
 export fn offsets(lengths: i64[N]) -> i64[N] { cumsum(lengths, axis=0) - lengths }
+
+# PyTorch's random numbers. `like` only gives their count.
+
+export fn rand(like: u8[N]) -> f32[N] { manual_seed(1); core.rand([N]) }
+
+export fn randn(like: u8[N]) -> f32[N] { manual_seed(1); core.randn([N]) }

@@ -19,6 +19,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data import Data, as_list
 from workloads import Array, workloads
 
@@ -90,8 +92,12 @@ def sample_times(call: Call, seconds: float, batch: int, least: int) -> list[flo
 
 def measure(peer: str, data: Data, seconds: float) -> dict[str, object]:
     call = PEERS[peer][1](data.workload.name, data.inputs())
-    if fault := data.fault_in(as_list(call())):
+    results = as_list(call())
+    if fault := data.fault_in(results):
         return {"fault": fault}
+    must_match = peer == "torch" and data.drawn_path.exists()
+    if must_match and not np.array_equal(results[0], np.load(data.drawn_path)):
+        return {"fault": "its numbers are not those that tdc drew"}
     quickest = min(sample_times(call, seconds / 4, 1, 1))
     times = sample_times(call, seconds, int(SHORTEST_SAMPLE / quickest) + 1, LEAST_SAMPLES)
     return {"ms": 1000 * statistics.median(times)}

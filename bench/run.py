@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from data import Data
@@ -107,8 +108,11 @@ class Tdc:
             )
         except subprocess.CalledProcessError as error:
             return Cell(fault=error.stderr.strip() or f"status {error.returncode}")
-        if fault := data.fault_in([tensor for _, tensor in sorted(load_file(result).items())]):
+        results = [tensor for _, tensor in sorted(load_file(result).items())]
+        if fault := data.fault_in(results):
             return Cell(fault=fault)
+        if data.workload.matches_torch:
+            np.save(data.drawn_path, results[0])
         report = json.loads(output)
         return Cell(
             report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"]

@@ -1,6 +1,6 @@
 """What is timed: each td function, with its inputs and how close its results must be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,10 @@ class Workload:
     misses: float = 0
     # False where a peer's time is mostly Python's cost of a call.
     comparable: bool = True
+    # Each library draws other numbers, so only the distribution is checked against NumPy's.
+    is_random: bool = False
+    # Eager PyTorch must give the very bits that tdc gave.
+    matches_torch: bool = False
 
 
 def f32(*shape: int, **options: Any) -> Input:
@@ -69,6 +73,10 @@ def workloads(shrink: int = 1) -> list[Workload]:
     def kind(name: str, misses: float = 0, /, **inputs: Input) -> Workload:
         return Workload(name, FOLDER / "kinds.td", inputs, misses)
 
+    def draw(name: str) -> Workload:
+        inputs = {"like": integers("uint8", 1, n(4 * 2**20))}
+        return Workload(name, FOLDER / "kinds.td", inputs, is_random=True, matches_torch=True)
+
     rows, square = f32(n(4096), n(1024)), f32(n(1024), n(1024))
     heads, options = f32(1, 12, n(512), 64), n(4 * 2**20)
     return [
@@ -96,6 +104,9 @@ def workloads(shrink: int = 1) -> list[Workload]:
             spot=f32(options, span=(5, 30)),
             strike=f32(options, span=(1, 100)),
             years=f32(options, span=(0.25, 10)),
+        ),
+        replace(
+            suite("dropout", x=f32(n(4 * 2**20)), key=integers("int64", 1000, 1)), is_random=True
         ),
         suite("tiny", 0, False, a=f32(16), b=f32(16), c=f32(16)),
         kind("swiglu", gate=f32(n(1024), n(2816)), up=f32(n(1024), n(2816))),
@@ -142,4 +153,6 @@ def workloads(shrink: int = 1) -> list[Workload]:
         ),
         kind("integral_image", x=f32(n(1080), n(1920), span=(0, 1))),
         kind("offsets", lengths=integers("int64", 100, n(2 * 10**6))),
+        draw("rand"),
+        draw("randn"),
     ]

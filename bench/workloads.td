@@ -72,5 +72,10 @@ export fn black_scholes(spot: f32[N], strike: f32[N], years: f32[N]) -> f32[N] {
   spot * normal_cdf(d1) - strike * exp(-rate * years) * normal_cdf(d1 - spread)
 }
 
+# N = 4 * 2^20
+export fn dropout(x: f32[N], key: i64[1]) -> f32[N] {
+  nn.dropout(x, 0.1, generator=Generator(key[0], algorithm="philox"))
+}
+
 # N = 16: the cost of a call.
 export fn tiny(a: f32[N], b: f32[N], c: f32[N]) -> f32[N] { a * b + c }

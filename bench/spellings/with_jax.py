@@ -76,6 +76,11 @@ def black_scholes(spot: Array, strike: Array, years: Array) -> Array:
     return spot * normal_cdf(d1) - strike * jnp.exp(-rate * years) * normal_cdf(d1 - spread)
 
 
+def dropout(x: Array, key: Array) -> Array:
+    kept = jax.random.uniform(jax.random.key(key[0]), x.shape, jnp.float32) >= 0.1
+    return jnp.where(kept, x / 0.9, 0)
+
+
 def tiny(a: Array, b: Array, c: Array) -> Array:
     return a * b + c
 
@@ -182,3 +187,12 @@ def integral_image(x: Array) -> Array:
 
 def offsets(lengths: Array) -> Array:
     return lengths.cumsum() - lengths
+
+
+def rand(like: Array) -> Array:
+    # A key that depends on the input keeps XLA from drawing at compile time.
+    return jax.random.uniform(jax.random.key(like[0]), like.shape)
+
+
+def randn(like: Array) -> Array:
+    return jax.random.normal(jax.random.key(like[0]), like.shape)

@@ -108,6 +108,12 @@ def black_scholes(spot: Array, strike: Array, years: Array) -> Array:
     return spot * ndtr(d1) - strike * np.exp(-rate * years) * ndtr(d1 - spread)
 
 
+def dropout(x: Array, key: Array) -> Array:
+    kept = x * (np.random.default_rng(key).random(x.shape, np.float32) >= 0.1)
+    kept *= 1 / 0.9
+    return kept
+
+
 def tiny(a: Array, b: Array, c: Array) -> Array:
     return a * b + c
 
@@ -220,3 +226,11 @@ def integral_image(x: Array) -> Array:
 
 def offsets(lengths: Array) -> Array:
     return lengths.cumsum() - lengths
+
+
+def rand(like: Array) -> Array:
+    return np.random.default_rng(1).random(like.shape, np.float32)
+
+
+def randn(like: Array) -> Array:
+    return np.random.default_rng(1).standard_normal(like.shape, np.float32)

@@ -103,6 +103,11 @@ def black_scholes(spot: Tensor, strike: Tensor, years: Tensor) -> Tensor:
     return spot * normal_cdf(d1) - strike * (-rate * years).exp() * normal_cdf(d1 - spread)
 
 
+def dropout(x: Tensor, key: Tensor) -> Tensor:
+    # Quicker than functional.dropout, which draws 64 bits for each element.
+    return torch.rand_like(x).ge_(0.1).mul_(x).mul_(1 / 0.9)
+
+
 def tiny(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     return torch.addcmul(c, a, b)
 
@@ -229,3 +234,19 @@ def integral_image(x: Tensor) -> Tensor:
 
 def offsets(lengths: Tensor) -> Tensor:
     return lengths.cumsum(0).sub_(lengths)
+
+
+def rand_for_compile(like: Tensor) -> Tensor:
+    return torch.rand(like.shape)
+
+
+def rand(like: Tensor) -> Tensor:
+    return torch.rand(like.shape, generator=torch.Generator().manual_seed(1))
+
+
+def randn_for_compile(like: Tensor) -> Tensor:
+    return torch.randn(like.shape)
+
+
+def randn(like: Tensor) -> Tensor:
+    return torch.randn(like.shape, generator=torch.Generator().manual_seed(1))
