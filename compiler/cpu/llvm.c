@@ -30,6 +30,8 @@ static const char *const options[] = {
     "-disable-machine-licm", // It hoists more constants than there are registers.
     "-disable-lsr", // A quarter of the time, to save one or two scalar instructions a loop.
     "-x86-machine-combiner=false",
+    // A short loop across two cache lines can take half as long again, wherever chance links it so.
+    "-x86-experimental-pref-innermost-loop-alignment=6",
 };
 
 static void start_common(void) {
