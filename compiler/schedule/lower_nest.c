@@ -18,7 +18,8 @@ enum { MOST_POSITIONS = 1 << 30 };
 // The state behind one result.
 typedef struct {
     Accumulator whole, rest; // For the two loops of a segment.
-    Accumulator total;       // Of the finished blocks, if its `value` is not NULL.
+    Accumulator total;       // Of the finished blocks.
+    Step *outcome;           // The result so far, or NULL if it is not made in blocks.
 } Running;
 
 typedef struct {
@@ -71,9 +72,10 @@ static void begin_result(Loop *loop, int position) {
         running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * plan->unroll);
     if (loop->has_rest) running->rest = accumulator_begin(l->e, how, t, DT_I32, plan->tail_lanes);
     bool is_sum = is_float_sum(loop->nest, position);
-    if (loop->block && (is_sum || combine_locates(how)))
-        running->total = accumulator_begin(l->e, how, is_sum ? DT_F64 : t, DT_I64,
-                                           has_own_lanes(loop) ? 1 : lanes);
+    if (!loop->block || !(is_sum || combine_locates(how))) return;
+    if (has_own_lanes(loop)) lanes = 1;
+    running->total = accumulator_begin(l->e, how, is_sum ? DT_F64 : t, DT_I64, lanes);
+    running->outcome = emit_var_from(l->e, emit_number(l->e, result->type.dtype, 0), lanes);
 }
 
 static void accumulate(Loop *loop, int position, Accumulator variables) {
@@ -165,16 +167,29 @@ static Accumulator gather(Loop *loop, const Running *running) {
     return accumulator_fold(e, all, 1);
 }
 
-static void finish_block(Loop *loop) {
+static void set_outcome(Emitter *e, const Running *running, Accumulator held) {
+    emit_set(e, running->outcome,
+             emit_cast(e, held.position ? held.position : held.value, running->outcome->dtype));
+}
+
+// Leaves the loop over segments if `is_only`: a short reduction needs no total.
+static void finish_block(Loop *loop, Step *is_only) {
     Emitter *e = loop->l->e;
+    Accumulator *blocks = NEW_ARRAY(e->c, Accumulator, loop->nest->results.count);
+    for (int i = 0; i < loop->nest->results.count; i++) {
+        if (!loop->running[i].outcome) continue;
+        blocks[i] = gather(loop, &loop->running[i]);
+        set_outcome(e, &loop->running[i], blocks[i]);
+    }
+    emit_break_if(e, is_only);
     for (int i = 0; i < loop->nest->results.count; i++) {
         const Running *running = &loop->running[i];
-        if (!running->total.value) continue;
-        Accumulator block = gather(loop, running);
-        if (block.position)
-            block.position =
-                emit_binary(e, OP_ADD, emit_cast(e, block.position, DT_I64), loop->block_start);
-        accumulator_add(e, running->total, block.value, NULL, block.position, NULL);
+        if (!running->outcome) continue;
+        Step *position = blocks[i].position;
+        if (position)
+            position = emit_binary(e, OP_ADD, emit_cast(e, position, DT_I64), loop->block_start);
+        accumulator_add(e, running->total, blocks[i].value, NULL, position, NULL);
+        set_outcome(e, running, accumulator_get(e, running->total));
         if (loop->has_whole) accumulator_clear(e, running->whole);
         if (loop->has_rest) accumulator_clear(e, running->rest);
     }
@@ -211,7 +226,10 @@ static void run_segments(Loop *loop, Range range) {
         end = emit_select(e, is_ahead, emit_binary(e, OP_MIN, end, change), end);
     }
     run_segment(loop, (Range){start, end, false});
-    finish_block(loop);
+    if (loop->block) {
+        Step *is_first = emit_with(e, OP_EQ, region.step, 0);
+        finish_block(loop, emit_both(e, is_first, emit_binary(e, OP_EQ, end, range.end)));
+    }
     emit_set(e, next, end);
     emit_end(e, region);
     VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
@@ -253,8 +271,9 @@ static void end_loop(Loop *loop) {
         const Value *result = loop->plan->nests[0]->results.items[i];
         if (result->type.rank) continue;
         const Running *running = &loop->running[i];
-        Accumulator all =
-            running->total.value ? accumulator_get(l->e, running->total) : gather(loop, running);
+        Accumulator all = running->outcome
+                              ? (Accumulator){.value = emit_get(l->e, running->outcome)}
+                              : gather(loop, running);
         *scalar_of(l, result) =
             emit_cast(l->e, all.position ? all.position : all.value, result->type.dtype);
     }

@@ -1,4 +1,4 @@
-"""The code blocks of docs/language.md do what the manual says, and it names the whole library."""
+"""The code in the README and the manual does what they say, and the manual names the library."""
 
 import re
 from pathlib import Path
@@ -7,9 +7,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = (ROOT / "docs" / "language.md").read_text()
+PAGES = {"language": MANUAL, "readme": (ROOT / "README.md").read_text()}
 BLOCKS = {
-    f"line{MANUAL.count(chr(10), 0, block.start()) + 1}": block[1]
-    for block in re.finditer(r"^```td\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL)
+    f"{name}{page.count(chr(10), 0, block.start()) + 1}": block[1]
+    for name, page in PAGES.items()
+    for block in re.finditer(r"^```td\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 }
 
 
