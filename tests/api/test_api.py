@@ -12,6 +12,8 @@ BUILD = Path(os.environ.get("TDC", HERE.parent.parent / "build" / "tdc")).resolv
 SKIPPED = 77
 SETTINGS = {
     "TD_VERIFY": "1",
+    # Freed blocks in a thread's cache would count as memory in use.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
     "ASAN_OPTIONS": "allocator_may_return_null=1",
     "TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1",
 }
