@@ -22,7 +22,9 @@ static inline int64_t td_value_tag(DType dtype, int rank) { return (int64_t)dtyp
 
 // A compiled function. `arguments` has a slot for each IR parameter. `results` receives, for each
 // result, the widened scalar or a block of the worker's heap, followed by one slot an axis. Tensors
-// that the function may write (`inout`) can come back as results in place of a heap block. On entry a tensor's slot in `results` is NULL, or memory of its size that overlaps nothing else; the tensor may then come back there.
+// that the function may write (`inout`) can come back as results in place of a heap block. On entry
+// a tensor's slot in `results` is NULL, or memory of its size that overlaps nothing else; the
+// tensor may then come back there.
 typedef int64_t (*EntryFunction)(Worker *worker, const Scalar *arguments, Scalar *results);
 
 // Runs the tasks from `begin` up to `end` of one launch.
@@ -72,30 +74,31 @@ int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_
 // Fails if the host has asked for the call to stop.
 int64_t td_rt_interrupted(Worker *worker, const char *site);
 
-// What an IR_CALL names. Its operands come as a value list. `results` has a slot for each result: it
-// holds the address of a tensor to fill, or is to receive a widened scalar.
-typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *values, Scalar *results);
+// What an IR_CALL names. Its operands come as a value list. `results` has a slot for each result:
+// it holds the address of a tensor to fill, or is to receive a widened scalar.
+typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *values,
+                              Scalar *results);
 
 // Those of runtime/random, which stdlib/core/random.td calls.
-#define RANDOM_CALLS(X) \
-    X(td_rt_new_generator) \
-    X(td_rt_is_philox) \
-    X(td_rt_next_stream) \
-    X(td_rt_entropy) \
-    X(td_rt_seed) \
-    X(td_rt_seed_gpus) \
-    X(td_rt_initial_seed) \
-    X(td_rt_state_bytes) \
-    X(td_rt_get_state) \
-    X(td_rt_set_state) \
-    X(td_rt_gpu_count) \
-    X(td_rt_get_gpu_states) \
-    X(td_rt_set_gpu_states) \
-    X(td_rt_uniform) \
-    X(td_rt_normal) \
-    X(td_rt_exponential) \
-    X(td_rt_bernoulli) \
-    X(td_rt_randint) \
+#define RANDOM_CALLS(X)                                                                            \
+    X(td_rt_new_generator)                                                                         \
+    X(td_rt_is_philox)                                                                             \
+    X(td_rt_next_stream)                                                                           \
+    X(td_rt_entropy)                                                                               \
+    X(td_rt_seed)                                                                                  \
+    X(td_rt_seed_gpus)                                                                             \
+    X(td_rt_initial_seed)                                                                          \
+    X(td_rt_state_bytes)                                                                           \
+    X(td_rt_get_state)                                                                             \
+    X(td_rt_set_state)                                                                             \
+    X(td_rt_gpu_count)                                                                             \
+    X(td_rt_get_gpu_states)                                                                        \
+    X(td_rt_set_gpu_states)                                                                        \
+    X(td_rt_uniform)                                                                               \
+    X(td_rt_normal)                                                                                \
+    X(td_rt_exponential)                                                                           \
+    X(td_rt_bernoulli)                                                                             \
+    X(td_rt_randint)                                                                               \
     X(td_rt_randperm)
 #define DECLARE_EFFECT(name) RuntimeEffect name;
 RANDOM_CALLS(DECLARE_EFFECT)
@@ -106,8 +109,8 @@ RANDOM_CALLS(DECLARE_EFFECT)
 typedef void RuntimeCall(void);
 extern RuntimeCall *const td_runtime_calls[];
 
-#define RUNTIME_CALLS(X) \
-    X(td_rt_interrupted) \
+#define RUNTIME_CALLS(X)                                                                           \
+    X(td_rt_interrupted)                                                                           \
     X(td_rt_launch)                                                                                \
     X(td_rt_threads)                                                                               \
     X(td_rt_alloc)                                                                                 \
@@ -119,7 +122,7 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_load)                                                                                  \
     X(td_rt_save)                                                                                  \
     X(td_rt_exists)                                                                                \
-    X(td_rt_argsort) \
+    X(td_rt_argsort)                                                                               \
     RANDOM_CALLS(X)
 
 #endif
