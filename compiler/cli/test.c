@@ -79,6 +79,13 @@ static void run_path(Tally *tally, const char *path) {
 Status command_test(const Options *options) {
     Tally tally = {.options = options};
     for (int i = 0; i < options->operand_count; i++) run_path(&tally, options->operands[i]);
+    if (!tally.passed && !tally.failed) {
+        // A mistyped path must not look like success.
+        td_fail("no tests were found\na test is written `test \"name\" { ... }` in a .td file");
+        td_error_place("", "");
+        report_last_error();
+        return STATUS_ERROR;
+    }
     printf("%d passed, %d failed\n", tally.passed, tally.failed);
     return tally.failed ? STATUS_ERROR : STATUS_OK;
 }

@@ -55,6 +55,12 @@ def test_tests_go_on_after_a_failure(td):
     assert td.cli("test", "suite/deep/b.td").stdout.endswith("1 passed, 0 failed\n")
 
 
+def test_finding_no_tests_is_an_error(td):
+    done = td.cli("test", td.write("fn main() { 1 }"), status=1)
+    assert done.stderr.startswith("error: no tests were found")
+    assert done.stdout == ""
+
+
 def test_bench_json(td):
     options = ["--profile", "--threads", "3", "-o", "y.npy"]
     report = td.bench(SCALE, entry="scale", x=X, options=options)

@@ -59,7 +59,7 @@ def test_one_set_of_options_serves_every_command(td, command):
     options = (
         "--entry f --device cpu --seed 1 --threads 1 --size N=2 --cpu native --no-cache --dynamic"
     )
-    program = td.write("fn f(x: f32[N] = [1.0, 2.0]) { x }")
+    program = td.write('fn f(x: f32[N] = [1.0, 2.0]) { x }\ntest "f" { f() }')
     operands = [] if command in ("check", "test") else ["x=[3,4]"]
     assert td.cli(*command.split(), program, *operands, *options.split()).stderr == ""
 
