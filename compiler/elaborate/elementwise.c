@@ -106,6 +106,17 @@ static bool is_negative_constant(const Val *v) {
     return v->is_constant && dtype_is_signed(dtype_of(v)) && constant_of(v).i < 0;
 }
 
+// Python would give a float here, but the type cannot wait for the exponent's sign.
+static void check_exponent(Elab *e, const Val *exponent) {
+    if (!exponent->is_weak || dtype_of(exponent) != DT_I64) return;
+    const Index *n = ir_to_index(e->b, exponent->ir);
+    if (ir_proves(e->b, n)) return;
+    require(
+        e, ir_nonnegative(e->b, n),
+        "an integer cannot be raised to the negative power %i\nmake it a float, as in `2.0 ** n`",
+        n);
+}
+
 // Bools add and multiply as in NumPy and PyTorch, and weak ones count as in Python.
 static void adapt_to_bools(Elab *e, Operation *o, const char *name) {
     if (op_accepts(o->op, DT_BOOL)) return;
@@ -132,6 +143,7 @@ const Val *apply_op(Elab *e, Op op, const Val *const *operands, const char *name
             fail(e, "an integer cannot be raised to a negative power\nconvert it with `f32(x)`");
         needs_float = true;
     }
+    if (op == OP_POW && !is_float && !needs_float) check_exponent(e, operands[1]);
     if (!is_float && needs_float) o.element.dtype = o.element.is_weak ? DT_F64 : DT_F32;
     if (o.element.dtype == DT_BOOL) adapt_to_bools(e, &o, name);
     if (is_float && !(op_info[op].types & ON_FLOAT))
