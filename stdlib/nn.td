@@ -62,9 +62,11 @@ fn init_batch_norm(num_features, device=none) {
   BatchNorm(one, zero, zero, one, zeros([], i64, device))
 }
 
-# A table of standard normal numbers.
-fn init_embedding(num_embeddings, embedding_dim, device=none, generator=none) {
-  Embedding(randn([num_embeddings, embedding_dim], f32, device, generator))
+# A table of standard normal numbers, but for zeros in the row `padding_idx`.
+fn init_embedding(num_embeddings, embedding_dim, padding_idx=none, device=none, generator=none) {
+  var weight = randn([num_embeddings, embedding_dim], f32, device, generator)
+  if padding_idx != none { weight[_padding_row(padding_idx, num_embeddings)] = 0 }
+  Embedding(weight)
 }
 
 # ---- Activations
@@ -207,10 +209,18 @@ fn _integers(x, user) {
   x
 }
 
-# The rows of `weight` that the integers in `ids` name.
-fn embedding(ids, weight) {
-  let ids = _integers(ids, "embedding")
-  _ranked(weight, "embedding's weight", 2, 2)[ids]
+# The rows of `weight` that the integers in `ids` name. As in PyTorch, the row `padding_idx` is
+# read like any other.
+fn embedding(ids, weight, padding_idx=none) {
+  let (ids, weight) = (_integers(ids, "embedding"), _ranked(weight, "embedding's weight", 2, 2))
+  if padding_idx != none { _padding_row(padding_idx, len(weight)) }
+  weight[ids]
+}
+
+fn _padding_row(padding_idx, rows) {
+  let row = _integer(padding_idx, "padding_idx")
+  prim.check(row >= -rows and row < rows, "`padding_idx` is ", row, ", but there are ", rows, " rows")
+  if row < 0 { row + rows } else { row }
 }
 
 # Adds a last axis that is 1 at each integer's own position, as i64. By default its size is

@@ -30,6 +30,14 @@ fn _converted(x, dtype) {
   if _is_sequence(x) { tensor(x, dtype=dtype) } else { dtype(x) }
 }
 
+# A list of operands as tensors. As with operators, weak numbers take the dtype of those they meet.
+fn _tensors(operands) {
+  let dtype = prim.result_type(operands)
+  let has_numbers = len(prim.leaves(operands)) > 0
+  [if prim.kind(x) == "tensor" or not has_numbers { _tensor(x) } else { _converted(x, dtype) }
+   for x in operands]
+}
+
 fn _in_f64(x) { if prim.kind(x) == "number" { 1.0 * x } else { f64(x) } }
 
 fn _like(x, value) { _converted(value, x.dtype) }
@@ -52,7 +60,11 @@ fn _widened(x) { if prim.kind(x) == "number" { 1.0 * x } else { _converted(x, _w
 # `y`, computed from `_widened(x)`, rounded once to its final type.
 fn _narrowed(y, x) { if prim.kind(x) == "number" { y } else { _float_type(x)(y) } }
 
-fn _truth(x) { if _number_kind(x) == "bool" { x } else { _operand(x) != 0 } }
+fn _truth(x) {
+  if _number_kind(x) != "bool" { _operand(x) != 0 }
+  else if _is_sequence(x) { tensor(x, dtype=bool) } # Else an empty list would become f32.
+  else { x }
+}
 
 # An integer argument in 64 bits, whatever its own type.
 fn _integer(x, name) {

@@ -39,8 +39,9 @@ fn ones_like(x, dtype=none, device=none, pin_memory=false) {
 }
 
 # The numbers from `start` up to but not including `stop`, `step` apart. `arange(n)` starts at 0.
-fn arange(start, stop=none, step=1, dtype=none, device=none, pin_memory=false) {
-  let (start, stop) = if stop == none { (0, start) } else { (start, stop) }
+fn arange(start=none, stop=none, step=1, dtype=none, device=none, pin_memory=false) {
+  if start == none and stop == none { prim.fail("`arange` needs a value for `stop`") }
+  let (start, stop) = if stop == none { (0, start) } else { (_default(start, 0), stop) }
   let natural = prim.result_type(start, stop, step)
   prim.check(step != 0, "the step of arange cannot be 0")
   let (count, start, step) = if _is_float(natural) {

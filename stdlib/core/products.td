@@ -24,7 +24,7 @@ fn _contract(a, b, shape, places) {
 # The matrix product `a @ b`. A vector counts as a row on the left and a column on the right, and
 # axes before the last two broadcast.
 fn matmul(a, b) {
-  let (a, b) = (_tensor(a), _tensor(b))
+  let (a, b) = _tensors([a, b])
   if a.ndim == 0 or b.ndim == 0 {
     prim.fail("a matrix product cannot take a scalar\nto scale, write `*`")
   }
@@ -41,14 +41,17 @@ fn matmul(a, b) {
 # the last axis of `a` meets every column of `b`.
 fn dot(a, b) {
   if _tensor(a).ndim == 0 or _tensor(b).ndim == 0 { return _operand(a) * _operand(b) }
-  let (a, b) = (_tensor(a), _tensor(b))
+  let (a, b) = _tensors([a, b])
   let (lead, rows) = (a.ndim - 1, maximum(b.ndim - 2, 0))
   let shape = prim.join(a.shape[:lead], b.shape[:rows], b.shape[rows + 1:])
   _contract(a, b, shape, |at| (at[:lead], at[lead:lead + rows]))
 }
 
 # The matrix of every element of `a` times every element of `b`.
-fn outer(a, b) { flatten(a)[:, none] * flatten(b) }
+fn outer(a, b) {
+  let (a, b) = _tensors([a, b])
+  flatten(a)[:, none] * flatten(b)
+}
 
 fn _vector_norm(size, ord, axes) {
   if ord == 2 { sqrt(sum(size * size, axes, true)) }

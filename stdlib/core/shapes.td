@@ -55,7 +55,7 @@ fn _parts(tensors, user) {
     prim.fail(user, " takes a list of tensors, and not ", tensors, "\nwrite `", user, "([a, b])`")
   }
   if len(tensors) == 0 { prim.fail(user, " needs at least one tensor") }
-  let parts = [_tensor(part) for part in tensors]
+  let parts = _tensors(_list(tensors))
   for part in parts[1:] {
     if part.ndim != parts[0].ndim {
       prim.fail(user, " needs tensors of one rank, but is given ", parts[0], " and ", part)
@@ -87,7 +87,7 @@ fn _joined_size(parts, axis) {
 
 # A list of tensors joined end to end along an axis. With `axis=none` they are flattened first.
 fn concat(tensors, axis=0) {
-  if axis == none { return concat([flatten(part) for part in tensors]) }
+  if axis == none { return concat([flatten(part) for part in _tensors(_list(tensors))]) }
   let parts = _parts(tensors, "concat")
   let first = parts[0]
   if first.ndim == 0 { prim.fail("concat cannot join scalars\n`stack` makes a vector of them") }
