@@ -327,7 +327,7 @@ static const Val *find_method(Elab *e, const Val *receiver, Name name) {
     const Val *function = find_function(e, name.text);
     if (function) return function;
     if (receiver->kind == VAL_STRUCT) return get_field(e, receiver, name);
-    fail_unknown_name(e, name);
+    fail_unknown_name(e, name, NULL);
 }
 
 static const Val *eval_callee(Elab *e, const Expr *callee, const Val **receiver) {

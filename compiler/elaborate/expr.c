@@ -126,7 +126,7 @@ static const Val *eval_list_for(Elab *e, const Expr *expr) {
 
 static const Val *eval_name(Elab *e, Name name) {
     const Val *value = find_name(e, name.text);
-    if (!value) fail_unknown_name(e, name);
+    if (!value) fail_unknown_name(e, name, NULL);
     return value;
 }
 

@@ -19,6 +19,7 @@ Global *module_global(const Module *m, const char *name); // NULL if there is no
 Global *exported_global(Program *p, const Module *m, Name name);
 Global *global_origin(Program *p, Global *g); // Follows `from ... import`.
 bool is_library_module(const char *name);
+Module *library_module(Program *p, const char *name);
 const char *planned_feature(const char *name); // What a name is kept for, or NULL.
 
 // names.c: scopes. The `find` functions give NULL for an unknown name.
@@ -31,7 +32,8 @@ const Val *find_function(Elab *e, const char *name);
 const Val *global_value(Elab *e, Global *g);
 const Val *module_member(Elab *e, const Val *module, Name name);
 Scope capture_scope(Elab *e);
-_Noreturn void fail_unknown_name(Elab *e, Name name);
+// `hint`, which starts with "\n", serves if no known name is near. NULL lets `nn` be searched too.
+_Noreturn void fail_unknown_name(Elab *e, Name name, const char *hint);
 
 // device.c: unification. An index of -1 is a GPU that only the run can tell.
 DeviceVar *device_open(Elab *e);

@@ -1,8 +1,7 @@
 // One format serves a compile error and a run-time check: where the first writes a size's name, the
 // second writes `{}` and keeps the value for the check to print.
 #include "elaborate/internal.h"
-
-#include <inttypes.h>
+#include "runtime/print.h"
 
 enum { LONGEST_QUOTE = 40, MOST_ITEMS_SHOWN = 8, MOST_CALLS_SHOWN = 3 };
 
@@ -23,11 +22,19 @@ static void add_placeholder(Elab *e, Message *m, Value *value) {
     VEC_PUSH(e->c, m->values, value);
 }
 
+// The IR numbers the values that have no name, as in `%7`, which would mean nothing to the user.
+static const char *size_text(Elab *e, const Index *x) {
+    const char *text = index_text(e->c, x);
+    for (const char *mark = strchr(text, '%'); mark; mark = strchr(mark + 1, '%'))
+        if (mark[1] != ' ') return "_";
+    return text;
+}
+
 static void add_index(Elab *e, Message *m, const Index *x) {
     if (m->is_for_run_time && !index_is_const(x))
         add_placeholder(e, m, ir_index(e->b, x));
     else
-        add_string(e, m, index_text(e->c, x));
+        add_string(e, m, size_text(e, x));
 }
 
 const char *user_words(Elab *e, const Val *v) {
@@ -36,23 +43,12 @@ const char *user_words(Elab *e, const Val *v) {
     return strchr(text, '\n') ? NULL : text;
 }
 
-static void add_constant(Elab *e, Message *m, DType dtype, Scalar number) {
-    if (dtype == DT_BOOL)
-        add_string(e, m, number.i ? "true" : "false");
-    else if (dtype_is_float(dtype))
-        text_printf(e->c, &m->text, "%g", number.f);
-    else if (dtype == DT_U64)
-        text_printf(e->c, &m->text, "%" PRIu64, (uint64_t)number.i);
-    else
-        text_printf(e->c, &m->text, "%" PRId64, number.i);
-}
-
 static void add_contents(Elab *e, Message *m, const Val *v) {
     bool is_float = dtype_is_float(dtype_of(v));
     if (v->kind == VAL_STRING && v->is_constant)
         add_string(e, m, v->text);
     else if (v->is_constant && !(is_float && m->is_for_run_time))
-        add_constant(e, m, dtype_of(v), constant_of(v));
+        add_string(e, m, td_number_text(dtype_of(v), constant_of(v)).text);
     else if (m->is_for_run_time)
         add_placeholder(e, m, v->ir);
     else if (is_scalar(v) && dtype_of(v) == DT_I64 && (v->is_weak || !user_words(e, v)))

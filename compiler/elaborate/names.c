@@ -174,12 +174,46 @@ const Val *module_member(Elab *e, const Val *module, Name name) {
     return global_value(e, exported_global(e->program, module->module, name));
 }
 
-void fail_unknown_name(Elab *e, Name name) {
-    point_at(e, name.at);
-    const char *feature = planned_feature(name.text);
-    if (feature) fail(e, "`%s` is not available yet: this version has no %s", name.text, feature);
-    if (is_library_module(name.text))
-        fail(e, "unknown name `%s`\nadd `import %s` to the file", name.text, name.text);
+// What td writes for a name from Python, NumPy or PyTorch, or NULL.
+static const char *own_spelling(const char *name) {
+    static const struct {
+        const char *theirs, *ours;
+    } spellings[] = {
+        {"True", "true"},          {"False", "false"},
+        {"None", "none"},          {"int", "i64"},
+        {"float", "f32"},          {"double", "f64"},
+        {"int32", "i32"},          {"int64", "i64"},
+        {"uint8", "u8"},           {"float16", "f16"},
+        {"float32", "f32"},        {"float64", "f64"},
+        {"bfloat16", "bf16"},      {"array", "tensor"},
+        {"astype", "to"},          {"var", "variance"},
+        {"clamp", "clip"},         {"cat", "concat"},
+        {"concatenate", "concat"}, {"expand_dims", "unsqueeze"},
+        {"permute", "transpose"},  {"view", "reshape"},
+        {"ravel", "flatten"},      {"pow", "**"},
+        {"power", "**"},
+    };
+    for (int i = 0; i < COUNT_OF(spellings); i++)
+        if (same_name(spellings[i].theirs, name)) return spellings[i].ours;
+    return NULL;
+}
+
+// A hint that names the member of `nn` that is `name`, or with `is_exact` false is near it; or "".
+static const char *suggestion_from_nn(Elab *e, const char *name, bool is_exact) {
+    VEC(const char *) names = {0};
+    const char *found = NULL;
+    VEC_EACH (g, library_module(e->program, "nn")->globals) {
+        if (is_hidden(g)) continue;
+        VEC_PUSH(e->c, names, g->name.text);
+        if (same_name(g->name.text, name)) found = name;
+    }
+    if (!found && !is_exact) found = string_nearest(name, names.items, names.count);
+    if (!found) return "";
+    return words(e, "\ndid you mean `nn.%s`?%s", found,
+                 module_global(e->scope.module, "nn") ? "" : " It needs `import nn`");
+}
+
+static const char *suggestion_in_scope(Elab *e, const char *name) {
     VEC(const char *) names = {0};
     for (const Binding *b = e->scope.bindings; b; b = b->outer) VEC_PUSH(e->c, names, b->name);
     VEC_EACH (g, e->scope.module->globals) VEC_PUSH(e->c, names, g->name.text);
@@ -188,5 +222,19 @@ void fail_unknown_name(Elab *e, Name name) {
     for (int i = 0; i < COUNT_OF(builtin_tables); i++)
         for (const Builtin *b = builtin_tables[i]; b->name; b++) VEC_PUSH(e->c, names, b->name);
     for (int t = 0; t < ELEMENT_DTYPE_COUNT; t++) VEC_PUSH(e->c, names, dtype_name((DType)t));
-    fail(e, "unknown name `%s`%s", name.text, suggestion(e, name.text, names.items, names.count));
+    return suggestion(e, name, names.items, names.count);
+}
+
+void fail_unknown_name(Elab *e, Name name, const char *hint) {
+    point_at(e, name.at);
+    const char *feature = planned_feature(name.text);
+    if (feature) fail(e, "`%s` is not available yet: this version has no %s", name.text, feature);
+    if (is_library_module(name.text))
+        fail(e, "unknown name `%s`\nadd `import %s` to the file", name.text, name.text);
+    const char *best = "", *ours = own_spelling(name.text);
+    if (!hint)
+        best = ours ? words(e, "\nin td it is `%s`", ours) : suggestion_from_nn(e, name.text, true);
+    if (!*best) best = suggestion_in_scope(e, name.text);
+    if (!*best) best = hint ? hint : suggestion_from_nn(e, name.text, false);
+    fail(e, "unknown name `%s`%s", name.text, best);
 }

@@ -42,7 +42,7 @@ static void classify_head(Elab *e, const Expr *head, bool has_brackets, TypeForm
     if (is_name && find_keyword_type(head->name.text, form)) return;
     if (is_unbound(e, head) && !planned_feature(head->name.text)) {
         if (has_brackets && head->name.text[1] && !find_binding(e, head->name.text))
-            fail_unknown_name(e, head->name);
+            fail_unknown_name(e, head->name, NULL);
         form->kind = has_brackets ? TYPE_TENSOR : TYPE_OPEN;
         return;
     }
@@ -127,7 +127,7 @@ const Val *type_argument(Elab *e, const Expr *argument) {
     }
     if (argument->kind != EXPR_NAME && argument->kind != EXPR_AXES) return NULL;
     const Val *value = find_name(e, argument->name.text);
-    if (!value && !is_unbound(e, argument)) fail_unknown_name(e, argument->name);
+    if (!value && !is_unbound(e, argument)) fail_unknown_name(e, argument->name, NULL);
     return value;
 }
 

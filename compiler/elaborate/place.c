@@ -46,7 +46,8 @@ static _Noreturn void fail_not_assignable(Elab *e, const Binding *binding, const
 
 static const Binding *assignable(Elab *e, Name name) {
     const Binding *binding = find_binding(e, name.text);
-    if (!binding && !find_name(e, name.text)) fail_unknown_name(e, name);
+    if (!binding && !find_name(e, name.text))
+        fail_unknown_name(e, name, words(e, "\ndeclare it with `var %s = ...`", name.text));
     if (!binding || binding->slot < 0) fail_not_assignable(e, binding, name.text);
     return binding;
 }
@@ -78,7 +79,7 @@ static Place extend_place(Elab *e, Place place, const Expr *expr, const Val *sub
         if (!is_tree(whole) || expr->items.count > 1 || !is_value_item(item))
             fail(e, "cannot assign to this part of %v%s", whole,
                  is_numeric(whole) ? "\n`tensor(list)` makes a tensor" : "");
-        step.item = item_position(e, whole, item, subscript ? subscript : eval(e, item));
+        step.item = item_position(e, whole, item, subscript ? subscript : eval_position(e, item));
     }
     place.expr = expr;
     VEC_PUSH(e->c, place.steps, step);
@@ -150,7 +151,7 @@ void check_places_apart(Elab *e, const Place *written, const Place *other) {
 // `x[mask] = number` needs no list of positions: it is a choice for each element.
 static void assign_subscripted(Elab *e, const Expr *target, const Val *value) {
     Place place = resolve_place(e, target->base);
-    const Val *subscript = eval(e, target->items.items[0]), *whole = read_place(e, &place);
+    const Val *subscript = eval_position(e, target->items.items[0]), *whole = read_place(e, &place);
     bool fills_mask = whole->kind == VAL_TENSOR && subscript->kind == VAL_TENSOR &&
                       dtype_of(subscript) == DT_BOOL && rank_of(subscript) == rank_of(whole);
     for (int axis = 0; fills_mask && axis < rank_of(whole); axis++)

@@ -68,7 +68,7 @@ static const LibraryFile *library_file(const char *name) {
 
 bool is_library_module(const char *name) { return library_file(name) != NULL; }
 
-static Module *library_module(Program *p, const char *name) {
+Module *library_module(Program *p, const char *name) {
     VEC_EACH (m, p->modules)
         if (is_library(m) && same_name(m->name, name)) return m;
     const LibraryFile *file = library_file(name);

@@ -7,6 +7,18 @@ static bool is_negation(const Expr *expr) {
     return expr && expr->kind == EXPR_UNARY && expr->op == OPERATOR_NEG;
 }
 
+// A negation is computed in i64, since in an unsigned or narrow type it would wrap.
+const Val *eval_position(Elab *e, const Expr *item) {
+    if (!is_negation(item)) return eval(e, item);
+    const Val *distance = eval(e, item->base);
+    Span before = point_at(e, item->at);
+    if (distance->kind == VAL_TENSOR && !distance->is_weak && dtype_is_integer(dtype_of(distance)))
+        distance = convert(e, distance, DT_I64);
+    const Val *position = labelled(e, apply_unary(e, OPERATOR_NEG, distance), item);
+    e->b->at = before;
+    return position;
+}
+
 static const char *axis_words(Elab *e, const Val *base, int axis) {
     const char *name = user_words(e, base);
     name = name ? words(e, "`%s`", name) : is_tree(base) ? "the list" : "the tensor";
@@ -21,11 +33,14 @@ static const Index *checked_index(Elab *e, const Val *base, int axis, const Inde
     const Index *bounds[] = {position, room};
     for (int i = 0; i < COUNT_OF(bounds); i++) {
         if (ir_proves(e->b, bounds[i])) continue;
+        const char *hint = "";
+        if (!i && !from_end) hint = "\nonly an index written with a minus sign counts from the end";
+        if (i && from_end)
+            hint =
+                "\nan index written with a minus sign counts from the end, so it must be negative";
         require(e, ir_nonnegative(e->b, bounds[i]),
                 "index %i is out of range for %s, whose size is %i%s", index,
-                axis_words(e, base, axis), size,
-                i || from_end ? ""
-                              : "\nonly an index written with a minus sign counts from the end");
+                axis_words(e, base, axis), size, hint);
     }
     return position;
 }
@@ -36,7 +51,7 @@ typedef struct {
 } Slice;
 
 static const Index *slice_bound(Elab *e, const Expr *bound, const Index *size) {
-    const Val *value = bound ? eval(e, bound) : &none_val;
+    const Val *value = bound ? eval_position(e, bound) : &none_val;
     if (value->kind == VAL_NONE) return NULL;
     const Index *index = as_index(e, value, "a slice's bound");
     return is_negation(bound) ? index_add(e->algebra, size, index) : index;
@@ -147,7 +162,7 @@ static int eval_items(Elab *e, ExprList items, const Val *const *known, const Va
         const Expr *item = items.items[i];
         used += item->kind == EXPR_SLICE;
         if (!is_value_item(item)) continue;
-        values[i] = as_subscript(e, known ? known[i] : eval(e, item));
+        values[i] = as_subscript(e, known ? known[i] : eval_position(e, item));
         used += is_mask(values[i]) ? rank_of(values[i]) : values[i]->kind != VAL_NONE;
     }
     return used;
@@ -312,10 +327,30 @@ Value *selections_are_apart(Elab *e, const Selection *a, const Selection *b) {
     return apart;
 }
 
+static bool holds_tensors(const Val *list) {
+    VEC_EACH (item, list->items)
+        if (item->kind == VAL_TENSOR && rank_of(item) > 0) return true;
+    return false;
+}
+
+// Reading such a list as one tensor would fail, or would quietly change an item's dtype.
+static bool holds_unlike_tensors(const Val *list) {
+    if (!holds_tensors(list)) return false;
+    const Val *first = NULL;
+    VEC_EACH (item, list->items) {
+        if (item->kind != VAL_TENSOR) continue;
+        if (!first) first = item;
+        if (dtype_of(item) != dtype_of(first) || rank_of(item) != rank_of(first)) return true;
+        for (int axis = 0; axis < rank_of(item); axis++)
+            if (size_of(item, axis) != size_of(first, axis)) return true;
+    }
+    return false;
+}
+
 int item_position(Elab *e, const Val *tree, const Expr *item, const Val *value) {
     if (is_integer(value) && !value->is_constant)
         fail(e, "the position in %v must be known at compile time\n%s", tree,
-             is_numeric(tree)
+             is_numeric(tree) && !holds_tensors(tree)
                  ? "`tensor(list)` makes a tensor, which takes any subscript"
                  : "`for (i, item) in enumerate(items)` is unrolled, and gives a constant `i`");
     int64_t index = constant_int(e, value, "a position"), count = tree->items.count;
@@ -346,8 +381,8 @@ const Val *eval_subscript(Elab *e, const Expr *expr) {
     const Expr *item = expr->items.items[0];
     if (is_tree(base) && expr->items.count == 1 && item->kind != EXPR_ELLIPSIS) {
         if (item->kind == EXPR_SLICE) return slice_tree(e, base, item);
-        first = eval(e, item);
-        if (first->is_constant || !is_numeric(base))
+        first = eval_position(e, item);
+        if (first->is_constant || !is_numeric(base) || holds_unlike_tensors(base))
             return base->items.items[item_position(e, base, item, first)];
     }
     if (!is_numeric(base))

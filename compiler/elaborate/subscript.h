@@ -27,6 +27,8 @@ static inline bool is_value_item(const Expr *item) {
     return item->kind != EXPR_SLICE && item->kind != EXPR_ELLIPSIS;
 }
 
+const Val *eval_position(Elab *e, const Expr *item); // A subscript, or a slice's bound.
+
 // `known` has a value for each item that is neither a slice nor `...`, or is NULL to compute them.
 Selection *select_part(Elab *e, const Val *tensor, ExprList items, const Val *const *known);
 Selection *select_leading(Elab *e, const Val *tensor, ValList subscripts, bool is_checked);

@@ -80,7 +80,8 @@ static _Noreturn void fail_unbound(const Matcher *m, Name name) {
 static const Val *eval_in_type(const Matcher *m, const Expr *expr) {
     const Expr *unknown = first_unknown_name(m->e, expr);
     if (unknown && is_unbound(m->e, unknown)) fail_unbound(m, unknown->name);
-    if (unknown) fail_unknown_name(m->e, unknown->name);
+    if (unknown)
+        fail_unknown_name(m->e, unknown->name, "\na size variable starts with a capital letter");
     return expr->kind == EXPR_AXES ? find_name(m->e, expr->name.text) : eval(m->e, expr);
 }
 
