@@ -61,6 +61,7 @@ const Pass transform_passes[] = {
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
     {"peel borders", peel_borders},
+    {"jam rows", jam_rows},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
     {"tile transposes", tile_transposes},

@@ -20,6 +20,7 @@ Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
+Function *jam_rows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);
 Function *fuse_operations(const Function *f);

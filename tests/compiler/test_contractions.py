@@ -116,3 +116,12 @@ def test_a_table_of_distances_is_never_stored(td, options):
     )
     report = td.bench(source, a=whole(10_000, 16), b=whole(500, 16), options=options)
     assert report["peak_bytes"] < 10_000 * 500 * 4 / 4
+
+
+@MODES
+@pytest.mark.parametrize("rows", [1, 3, 1001, 1002, 1004])
+def test_rows_that_are_reduced_side_by_side(td, rows, options):
+    source = "fn main(a: f32[M, K], x: f32[K], b: f32[M]) { abs((a - b[:, none]) @ x) + b }"
+    a, x, b = whole(rows, 601), whole(601), whole(rows)
+    result = td.run(source, a=a, x=x, b=b, options=options)
+    np.testing.assert_array_equal(result, np.abs((a - b[:, None]) @ x) + b)
