@@ -279,6 +279,8 @@ static Vector *translate_step(Walk *w, const Step *step) {
     case STEP_CALL: return translate_helper_call(w, step);
     case STEP_LAUNCH: return translate_launch(w, step);
     case STEP_RETURN: translate_return(w, step->number); break;
+#define STEP_AS_CASE(tag, name) case STEP_##tag:
+        GPU_STEP_KINDS(STEP_AS_CASE) translation_fail(w->e, "step %d needs a GPU", step->id);
     }
     return NULL;
 }

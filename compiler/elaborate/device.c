@@ -15,7 +15,7 @@ struct DeviceVar {
     Placement placement;
 };
 
-static const Placement on_gpu = {DEVICE_CUDA};
+static const Placement on_gpu = {.kind = DEVICE_CUDA};
 
 static DeviceVar *find(DeviceVar *d) {
     while (d->parent) {

@@ -28,13 +28,30 @@ struct Value {
     Block *block;            // Where it is defined.
     const Index *low, *high; // Inclusive bounds of an i64 scalar; NULL where unknown.
     const char *name;        // For messages and listings; may be NULL.
+    bool on_gpu;             // Of a tensor parameter; and after the last pass, of every tensor.
 };
 
-// Where an instruction runs. The checker settles `kind` once the devices are unified.
+// Where an instruction runs. The checker settles it once the devices are unified.
 typedef enum { DEVICE_CPU, DEVICE_CUDA } DeviceKind;
+typedef enum {
+    GPU_CURRENT,
+    GPU_NUMBERED,     // The index is `number`.
+    GPU_OF_PARAMETER, // The index is the function's parameter at position `number`.
+    GPU_OF_OPERANDS,  // That of its first tensor operand, or with none the current one.
+} GpuChoice;
 typedef struct {
     DeviceKind kind;
+    GpuChoice gpu;
+    int number;
 } Placement;
+
+// NULL stands for the CPU.
+static inline bool placement_is_gpu(const Placement *p) { return p && p->kind == DEVICE_CUDA; }
+static inline bool placements_equal(const Placement *x, const Placement *y) {
+    if (!placement_is_gpu(x) || !placement_is_gpu(y))
+        return placement_is_gpu(x) == placement_is_gpu(y);
+    return x->gpu == y->gpu && x->number == y->number;
+}
 
 // Templates are those of runtime/abi.h: `{}` stands for the next operand.
 #define INSTR_KINDS(X)                                                                             \

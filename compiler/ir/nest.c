@@ -11,6 +11,18 @@ bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *
     return false;
 }
 
+const Instr *outermost_nest(const Instr *instr) {
+    const Instr *found = NULL;
+    for (; instr; instr = instr->parent->owner)
+        if (instr->kind == IR_NEST) found = instr;
+    return found;
+}
+
+bool instr_on_gpu(const Instr *instr) {
+    const Instr *root = outermost_nest(instr);
+    return placement_is_gpu((root ? root : instr)->placement);
+}
+
 static bool is_heavy(const void *unused, const Instr *instr) {
     (void)unused;
     VEC_EACH (result, instr->results)

@@ -4,6 +4,12 @@
 
 #include "ir/ir.h"
 
+// The outermost nest that is `instr` or holds it, or NULL.
+const Instr *outermost_nest(const Instr *instr);
+
+// Whether a GPU runs it. The outermost nest decides for all that it holds.
+bool instr_on_gpu(const Instr *instr);
+
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 

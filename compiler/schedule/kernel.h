@@ -47,7 +47,20 @@ typedef VEC(Step *) StepList;
     X(RUNTIME, "runtime")   /* Calls `name` of runtime/abi.h; gives an i64, ptr or str. */         \
     X(CALL, "call")         /* Calls the helper `routine` with one operand a parameter. */         \
     X(LAUNCH, "launch")     /* See ROUTINE_KERNEL; gives the status. */                            \
-    X(RETURN, "return")     /* Returns the status `number`. Last in its block. */
+    X(RETURN, "return")     /* Returns the status `number`. Last in its block. */                  \
+    GPU_STEP_KINDS(X)
+
+// Only in GPU kernels. A *team* is the `number` neighbouring threads of a block that this one is
+// among: a power of two up to 32, or the whole block. All of a team must reach its step together.
+#define GPU_STEP_KINDS(X)                                                                          \
+    X(THREAD, "thread")     /* The i32 that the GpuCoordinate `number` names. */                   \
+    X(SHARED, "shared")     /* The address of the block's shared memory, aligned to 16. */         \
+    X(BARRIER, "barrier")   /* Waits for the team; given a bool a, tells if it holds in any. */    \
+    X(EXCHANGE, "exchange") /* The scalar a of the team's thread b, an i32; at most 32 threads. */ \
+    X(ATOMIC, "atomic")     /* `op` (add, max) of the integer b into address a; the old value. */  \
+    X(ATTEMPT, "attempt")   /* bodies[0], which a `return` leaves; gives whether one did. */
+
+typedef enum { GPU_THREAD, GPU_BLOCK, GPU_BLOCKS } GpuCoordinate;
 
 #define STEP_AS_ENUM(tag, name) STEP_##tag,
 typedef enum { STEP_KINDS(STEP_AS_ENUM) } StepKind;
@@ -66,7 +79,9 @@ struct Step {
     const void *data;
     const char *name;
     Routine *routine;
-    bool flag; // An `if` is rarely true. A store may bypass the caches: see docs/architecture.md.
+    // An `if` is rarely true. On the CPU a store may bypass the caches. On a GPU a load or a store
+    // is aligned to the size of all its lanes, and a `for` is to be unrolled `number` times.
+    bool flag;
 };
 
 typedef enum {
@@ -79,6 +94,9 @@ typedef enum {
     ROUTINE_KERNEL,
     // Called from kernels, and never inlined. Its pointer parameters do not overlap.
     ROUTINE_HELPER,
+    // What each thread of a GPU runs, with its lanes as separate registers. Its parameters are the
+    // two that td_rt_gpu_launch supplies, and then its captures. It gives no status.
+    ROUTINE_GPU_KERNEL,
 } RoutineKind;
 
 // Every routine returns an i64 status, which is 0 if it runs off its end.
@@ -87,6 +105,7 @@ struct Routine {
     const char *name;
     StepList params, body;
     int step_count;
+    int threads; // In each block of a GPU kernel.
 };
 
 // One place where a kernel is launched, for the profiler. The work is that of one launch.
@@ -100,6 +119,9 @@ typedef struct {
     Routine *host;
     VEC(Routine *) routines; // The kernels and helpers, each after those that it calls.
     VEC(Launch) launches;
+    VEC(Routine *) gpu_kernels;
+    // The host's `data` step for its GpuImage, which the CUDA back end fills; or NULL.
+    Step *gpu_image;
 } KernelModule;
 
 const char *routine_text(Compiler *c, const Routine *routine);

@@ -81,14 +81,23 @@ static void put_details(Printer *p, const Step *step) {
     case STEP_OFFSET: put_number(p, " times ", step->number); break;
     case STEP_PREFETCH: put_number(p, " level ", step->number); break;
     case STEP_LAUNCH: put_number(p, " number ", step->number); break;
+    case STEP_THREAD:
     case STEP_RETURN: put_number(p, " ", step->number); break;
+    case STEP_BARRIER:
+    case STEP_EXCHANGE: put_number(p, " team ", step->number); break;
+    case STEP_ATOMIC: text_printf(p->c, p->text, " by %s", op_info[step->op].name); break;
+    case STEP_FOR:
+        if (step->flag) put_number(p, " unrolled ", step->number);
+        return;
     case STEP_LOAD:
     case STEP_STORE:
         if (step->number != 1) put_number(p, " stride ", step->number);
         break;
     default: break;
     }
-    if (step->flag) put(p, step->kind == STEP_STORE ? " streaming" : " rare");
+    if (!step->flag) return;
+    bool on_gpu = step->owner->kind == ROUTINE_GPU_KERNEL;
+    put(p, step->kind == STEP_IF ? " rare" : on_gpu ? " aligned" : " streaming");
 }
 
 static void put_block(Printer *p, StepList steps, int depth);
@@ -109,7 +118,8 @@ static void put_step(Printer *p, const Step *step, int depth) {
         put_use(p, operand);
     }
     put_details(p, step);
-    if (step->kind == STEP_IF || step->kind == STEP_FOR) put_block(p, step->bodies[0], depth);
+    if (step->kind == STEP_IF || step->kind == STEP_FOR || step->kind == STEP_ATTEMPT)
+        put_block(p, step->bodies[0], depth);
     if (step->bodies[1].count) {
         put(p, " else");
         put_block(p, step->bodies[1], depth);
@@ -124,8 +134,10 @@ static void put_block(Printer *p, StepList steps, int depth) {
 }
 
 static void put_routine(Compiler *c, Text *text, const Routine *routine, const char *name) {
-    static const char *const kinds[] = {
-        [ROUTINE_HOST] = "host", [ROUTINE_KERNEL] = "kernel", [ROUTINE_HELPER] = "helper"};
+    static const char *const kinds[] = {[ROUTINE_HOST] = "host",
+                                        [ROUTINE_KERNEL] = "kernel",
+                                        [ROUTINE_HELPER] = "helper",
+                                        [ROUTINE_GPU_KERNEL] = "gpu kernel"};
     Printer p = {.c = c, .text = text, .numbers = NEW_ARRAY(c, int, routine->step_count)};
     text_printf(c, text, "%s %s(", kinds[routine->kind], name ? name : "");
     VEC_EACH (param, routine->params) {
@@ -133,6 +145,7 @@ static void put_routine(Compiler *c, Text *text, const Routine *routine, const c
         put_definition(&p, param);
     }
     put(&p, ")");
+    if (routine->threads) put_number(&p, " threads ", routine->threads);
     put_block(&p, routine->body, 0);
     put(&p, "\n");
 }
@@ -143,12 +156,15 @@ const char *routine_text(Compiler *c, const Routine *routine) {
     return text_string(&text);
 }
 
+static void put_listed(Compiler *c, Text *text, const Routine *routine) {
+    put_routine(c, text, routine, routine->name);
+    text_append(c, text, "\n", 1);
+}
+
 const char *kernel_module_text(Compiler *c, const KernelModule *module) {
     Text text = {0};
-    VEC_EACH (routine, module->routines) {
-        put_routine(c, &text, routine, routine->name);
-        text_append(c, &text, "\n", 1);
-    }
+    VEC_EACH (routine, module->gpu_kernels) put_listed(c, &text, routine);
+    VEC_EACH (routine, module->routines) put_listed(c, &text, routine);
     put_routine(c, &text, module->host, module->host->name);
     return text_string(&text);
 }
