@@ -2,6 +2,7 @@
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
+#include "schedule/gpu/gpu.h"
 
 enum { TASK_BYTES = 1 << 16, BYTES_A_CYCLE = 8 };
 
@@ -21,7 +22,7 @@ static Routine *copy_helper(Lowering *l) {
     return module_add(l, helper.routine, "copy");
 }
 
-void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
+static void copy_on_cpu(Lowering *l, const Value *tensor, Step *destination) {
     Step *source = place_address(l, place_of(l, tensor), tensor->type.dtype);
     Step *bytes = lower_bytes(l, tensor->type);
     Routine *helper = copy_helper(l);
@@ -48,6 +49,15 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
     kernel_launch(l, &kernel, launch, tasks, emit_int(e, TASK_BYTES / BYTES_A_CYCLE));
 }
 
+void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
+    if (l->gpu)
+        gpu_copy(l, tensor, destination);
+    else if (tensor->on_gpu)
+        lower_device_copy(l, tensor->def, tensor, destination);
+    else
+        copy_on_cpu(l, tensor, destination);
+}
+
 const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
     Type type = root->results.items[0]->type;
@@ -71,7 +81,7 @@ const Value *reshaped_tensor(Algebra *a, const Instr *root) {
 }
 
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
-    if (l->lanes.plan || !nest->results.count) return false;
+    if (l->lanes.plan || l->gpu || !nest->results.count) return false;
     const Value *result = nest->results.items[0], *source = reshaped_tensor(l->algebra, nest);
     if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
     scope_adopt(l, scope, result, scope_take(l, scope, source, true));

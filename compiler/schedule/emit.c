@@ -33,7 +33,8 @@ static Step *local(Emitter *e, Step *step) {
     if (step->kind == STEP_CONST) return new_const(e, step->dtype, step->lanes, step->constant);
     Step *param = map_get(&e->parameters, step);
     if (param) return param;
-    if (e->routine->kind != ROUTINE_KERNEL) diag_internal(e->c, "a value has left its kernel");
+    if (e->routine->kind != ROUTINE_KERNEL && e->routine->kind != ROUTINE_GPU_KERNEL)
+        diag_internal(e->c, "a value has left its kernel");
     param = emit_param(e, step->dtype);
     map_put(e->c, &e->parameters, step, param);
     VEC_PUSH(e->c, e->captures, step);
@@ -139,6 +140,12 @@ Step *emit_half(Emitter *e, Step *x, bool upper) {
     return emit_shuffle(e, x, x, picks, lanes);
 }
 
+Step *emit_take_digit(Emitter *e, Step **number, Step *base) {
+    Step *whole = *number;
+    *number = emit_binary(e, OP_FLOORDIV, whole, base);
+    return emit_binary(e, OP_SUB, whole, emit_binary(e, OP_MUL, *number, base));
+}
+
 Step *emit_first_lanes(Emitter *e, Step *count, int lanes) {
     Step *limit = emit_cast(e, emit_with(e, OP_MIN, count, lanes), DT_I32);
     return emit_binary(e, OP_LT, emit_iota(e, DT_I32, lanes), limit);
@@ -222,8 +229,12 @@ Region emit_if(Emitter *e, Step *condition) {
 
 void emit_else(Emitter *e, Region branch) { e->body = &branch.step->bodies[1]; }
 
+Region emit_strided_for(Emitter *e, Step *start, Step *end, Step *stride) {
+    return enter(e, emit_step(e, STEP_FOR, start->dtype, 1, STEPS(start, end, stride)));
+}
+
 Region emit_for(Emitter *e, Step *start, Step *end, int64_t stride) {
-    return enter(e, emit_step(e, STEP_FOR, DT_I64, 1, STEPS(start, end, emit_int(e, stride))));
+    return emit_strided_for(e, start, end, emit_number(e, start->dtype, stride));
 }
 
 Region emit_count(Emitter *e, Step *end) { return emit_for(e, emit_int(e, 0), end, 1); }
@@ -232,6 +243,20 @@ void emit_end(Emitter *e, Region region) { e->body = region.outside; }
 
 void emit_break_if(Emitter *e, Step *condition) {
     if (!step_is(condition, 0)) emit_step(e, STEP_BREAK, DT_BOOL, 0, STEPS(condition));
+}
+
+Step *emit_coordinate(Emitter *e, GpuCoordinate which) {
+    return with_number(emit_step(e, STEP_THREAD, DT_I32, 1, NULL, 0), which);
+}
+
+Step *emit_atomic(Emitter *e, Op op, Step *address, Step *value) {
+    Step *step = emit_step(e, STEP_ATOMIC, value->dtype, 1, STEPS(address, value));
+    step->op = op;
+    return step;
+}
+
+Region emit_attempt(Emitter *e) {
+    return enter(e, emit_step(e, STEP_ATTEMPT, DT_BOOL, 1, NULL, 0));
 }
 
 Step *emit_runtime(Emitter *e, const char *name, DType dtype, Step *const *operands, int count) {

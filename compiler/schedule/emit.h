@@ -43,6 +43,9 @@ Step *emit_any(Emitter *e, Step *mask);
 Step *emit_shuffle(Emitter *e, Step *x, Step *y, const int *picks, int lanes);
 Step *emit_half(Emitter *e, Step *x, bool upper);
 
+// Takes the last digit off an unsigned number.
+Step *emit_take_digit(Emitter *e, Step **number, Step *base);
+
 // The lanes below `count`, a positive i64.
 Step *emit_first_lanes(Emitter *e, Step *count, int lanes);
 
@@ -71,9 +74,15 @@ typedef struct {
 Region emit_if(Emitter *e, Step *condition);
 void emit_else(Emitter *e, Region branch);
 Region emit_for(Emitter *e, Step *start, Step *end, int64_t stride);
+Region emit_strided_for(Emitter *e, Step *start, Step *end, Step *stride);
 Region emit_count(Emitter *e, Step *end); // From 0, in steps of 1.
 void emit_end(Emitter *e, Region region);
 void emit_break_if(Emitter *e, Step *condition);
+
+// For GPU kernels. An attempt is also the bool that it gives.
+Step *emit_coordinate(Emitter *e, GpuCoordinate which);
+Step *emit_atomic(Emitter *e, Op op, Step *address, Step *value);
+Region emit_attempt(Emitter *e);
 
 Step *emit_runtime(Emitter *e, const char *name, DType dtype, Step *const *operands, int count);
 void emit_call(Emitter *e, Routine *helper, Step *const *operands, int count);

@@ -18,6 +18,7 @@ enum { MOST_LANES = 256 };
 typedef struct Step Step;
 typedef struct Routine Routine;
 typedef VEC(Step *) StepList;
+typedef VEC(Routine *) RoutineList;
 
 #define STEP_KINDS(X)     /* In the comments, a, b, c... are the operands. */                      \
     X(CONST, "const")     /* `constant` in every lane. */                                          \
@@ -117,9 +118,9 @@ typedef struct {
 
 typedef struct {
     Routine *host;
-    VEC(Routine *) routines; // The kernels and helpers, each after those that it calls.
+    RoutineList routines; // The kernels and helpers, each after those that it calls.
     VEC(Launch) launches;
-    VEC(Routine *) gpu_kernels;
+    RoutineList gpu_kernels;
     // The host's `data` step for its GpuImage, which the CUDA back end fills; or NULL.
     Step *gpu_image;
 } KernelModule;

@@ -65,7 +65,7 @@ static double bytes_in(ValueList values) {
     return bytes;
 }
 
-static Launch describe(Lowering *l, const Instr *instr) {
+Launch launch_of(Lowering *l, const Instr *instr) {
     double bytes = bytes_in(instr_free_values(l->c, instr)) + bytes_in(instr->results);
     return (Launch){.at = instr->at, .flops = count_flops(instr), .bytes = bytes};
 }
@@ -137,26 +137,20 @@ static Step *tiles_in_last(Lowering *l, const Sharing *sharing) {
         l, index_ceil_div(l->algebra, sharing->loops[sharing->count - 1]->extent, sharing->tile));
 }
 
-static void set_range(Lowering *l, const Plan *plan, Range range) {
-    map_put(l->c, &l->ranges, plan->nests[0], compiler_copy(l->c, &range, sizeof range));
-}
-
 static void set_tiles(Lowering *l, const Sharing *sharing, Step *first, Step *end) {
     const Plan *plan = sharing->loops[sharing->count - 1];
     Step *start = emit_with(l->e, OP_MUL, first, sharing->tile),
          *stop = emit_with(l->e, OP_MUL, end, sharing->tile);
     stop = emit_binary(l->e, OP_MIN, stop, lower_index(l, plan->extent));
-    set_range(l, plan, (Range){start, stop, false});
+    lower_set_range(l, (Range){.start = start, .end = stop, .plan = plan});
 }
 
 // Takes the last digit off a number that is not negative.
 static Step *take_digit(Emitter *e, Step **number, Step *base) {
-    Step *whole = emit_cast(e, *number, DT_U64);
-    Step *rest =
-        emit_cast(e, emit_binary(e, OP_FLOORDIV, whole, emit_cast(e, base, DT_U64)), DT_I64);
-    Step *digit = emit_binary(e, OP_SUB, *number, emit_binary(e, OP_MUL, rest, base));
-    *number = rest;
-    return digit;
+    *number = emit_cast(e, *number, DT_U64);
+    Step *digit = emit_take_digit(e, number, emit_cast(e, base, DT_U64));
+    *number = emit_cast(e, *number, DT_I64);
+    return emit_cast(e, digit, DT_I64);
 }
 
 static void run_tasks(Lowering *l, const Kernel *kernel, const Sharing *sharing,
@@ -172,7 +166,7 @@ static void run_tasks(Lowering *l, const Kernel *kernel, const Sharing *sharing,
     set_tiles(l, sharing, tile, emit_with(e, OP_ADD, tile, 1));
     for (int i = sharing->count - 2; i >= 0; i--) {
         Step *step = i ? take_digit(e, &number, lower_index(l, sharing->loops[i]->extent)) : number;
-        set_range(l, sharing->loops[i], (Range){step, NULL, true});
+        lower_set_range(l, (Range){.start = step, .is_one_step = true, .plan = sharing->loops[i]});
     }
     lower_nest(l, root);
     emit_end(e, tasks);
@@ -198,7 +192,7 @@ static void launch_shared(Lowering *l, const Instr *root, const Sharing *sharing
         emit_binary(e, OP_MUL, steps, block_work(l, root, plan_innermost(last)->blocks[0]));
     work = emit_binary(e, OP_MUL, work, emit_const(e, DT_F64, (Scalar){.f = 1 / fmax(speed, 1)}));
     work = emit_cast(e, emit_with(e, OP_MIN, work, INT32_MAX), DT_I64);
-    kernel_launch(l, &kernel, describe(l, root), tasks, emit_with(e, OP_ADD, work, 1));
+    kernel_launch(l, &kernel, launch_of(l, root), tasks, emit_with(e, OP_ADD, work, 1));
 }
 
 // Runs the instruction as one task, on the host's own thread and heap. What it makes comes back in
@@ -219,7 +213,7 @@ static void launch_alone(Lowering *l, Scope *scope, const Instr *instr) {
             emit_store_slot(l->e, slots, i, place_of(l, result)->address);
     }
     kernel_end(l, &kernel);
-    kernel_launch(l, &kernel, describe(l, instr), emit_int(l->e, 1), emit_int(l->e, 1));
+    kernel_launch(l, &kernel, launch_of(l, instr), emit_int(l->e, 1), emit_int(l->e, 1));
     for (int i = 0; i < instr->results.count; i++) {
         const Value *result = instr->results.items[i];
         if (!result->type.rank)
@@ -253,9 +247,18 @@ bool launch_nest(Lowering *l, const Instr *nest) {
     return true;
 }
 
+static bool touches_gpu(const void *unused, const Instr *instr) {
+    (void)unused;
+    VEC_EACH (value, instr->results)
+        if (value->type.rank && value->on_gpu) return true;
+    VEC_EACH (value, instr->operands)
+        if (value->type.rank && value->on_gpu) return true;
+    return instr->kind == IR_NEST && instr_on_gpu(instr);
+}
+
 // The host's code is not optimised, so it keeps only the loops that have work for several threads.
 bool launch_loop(Lowering *l, Scope *scope, const Instr *loop) {
-    if (holds_shared_work(l, loop->blocks[0])) return false;
+    if (instr_any(loop, touches_gpu, NULL) || holds_shared_work(l, loop->blocks[0])) return false;
     launch_alone(l, scope, loop);
     return true;
 }

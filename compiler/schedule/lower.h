@@ -7,6 +7,7 @@
 #define TD_SCHEDULE_LOWER_H
 
 #include "ir/uses.h"
+#include "schedule/accumulate.h"
 #include "schedule/emit.h"
 #include "schedule/plan.h"
 
@@ -22,7 +23,13 @@ typedef struct {
 typedef struct {
     Step *start, *end;
     bool is_one_step;
+    const Plan *plan;
+    // If `parts` is above 1, that many take turns at the steps, and this is for the one at `part`.
+    int parts;
+    Step *part;
 } Range;
+
+typedef struct GpuKernel GpuKernel;
 
 typedef struct {
     const Plan *plan; // NULL outside a loop with lanes.
@@ -46,6 +53,9 @@ typedef struct {
 
     Emitter *host, *e;
     Step *worker;
+    GpuKernel *gpu; // The one that is being built, or NULL.
+    Step *captures; // The host's slots for launching those, and how many there are.
+    int capture_room;
     Lanes lanes;
     Map ranges;     // For each nest that threads share, the current task's part of it.
     Step **scalars; // By value. For the axis that has the lanes, this is its first lane.
@@ -70,6 +80,7 @@ Step *lower_value(Lowering *l, const Value *value);
 Step *lower_index(Lowering *l, const Index *x);
 Step *lower_first_lane(Lowering *l, const Index *x); // `x` may vary only through the axis.
 Step *lower_offsets(Lowering *l, const Index *x);    // As lower_index, but i32 if that is enough.
+bool index_fits_in_i32(const Index *x);              // With all its parts.
 bool index_varies(const Lowering *l, const Index *x);
 const Index *lane_stride(const Lowering *l, const Index *x); // NULL unless it grows evenly.
 void lower_operation(Lowering *l, const Instr *instr);
@@ -105,6 +116,7 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
 // Memory with the tensor's elements, for the caller to own. It is a copy unless the tensor dies
 // here and `may_reuse`.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
+bool scope_give_up(Scope *scope, const Value *tensor); // If it is owned, and dies here.
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);
@@ -122,15 +134,34 @@ StepList lower_yields(Lowering *l, Scope *scope); // Scalars, and addresses for 
 
 // lower_nest.c. The results' places must be set.
 void lower_nest(Lowering *l, const Instr *nest);
+Range lower_whole_range(Lowering *l, const Plan *plan);
+void lower_set_range(Lowering *l, Range range); // For the next time that its nest is lowered.
+// Sets the variables in `parts`, by result, to the reductions of this part's steps.
+void lower_part_of_nest(Lowering *l, Range range, const Accumulator *parts);
 
 // lower_effects.c.
 Step *lower_site(Lowering *l, const Instr *instr, const char *template);
 void lower_poll(Lowering *l, const Instr *loop); // Fails if the host has interrupted the call.
 void lower_effect(Lowering *l, Scope *scope, const Instr *instr);
+// Stores the operands from `first` on as a value list; of a vector, the given lane.
+void lower_values_to(Lowering *l, const Instr *instr, int first, Step *lane, Step *list);
+// Calls the runtime, and passes a failure on: a status that is not 0, or an address that is.
+Step *lower_runtime(Lowering *l, const char *name, DType gives, Step *const *operands, int count);
+
+// devices.c. A GPU is an i64, as in runtime/cuda/abi.h.
+Step *lower_gpu_of(Lowering *l, const Instr *instr);
+Step *lower_gpu_holding(Lowering *l, const Value *tensor);
+Step *lower_gpu_image(Lowering *l);
+Step *lower_gpu_allocation(Lowering *l, const Instr *at, Step *bytes, Step *gpu);
+void lower_device_copy(Lowering *l, const Instr *at, const Value *tensor, Step *destination);
+void lower_transfer(Lowering *l, Scope *scope, const Instr *transfer);
+void lower_gpu_argsort(Lowering *l, const Instr *sort);
 
 // launch.c. These return false if the host should run the instruction itself.
 bool launch_nest(Lowering *l, const Instr *nest);
 bool launch_loop(Lowering *l, Scope *scope, const Instr *loop);
+
+Launch launch_of(Lowering *l, const Instr *instr);
 
 // A kernel being built from the host, and the tasks that one call of it runs.
 typedef struct {

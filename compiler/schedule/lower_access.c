@@ -2,6 +2,9 @@
 // these become a scalar access, a contiguous or strided one, and a gather or a scatter.
 #include "schedule/lower.h"
 
+#include "ir/gpu_limits.h"
+#include "schedule/gpu/gpu.h"
+
 static const Index *offset_of(Lowering *l, const Place *place) {
     return place->offset ? place->offset : index_const(l->algebra, 0);
 }
@@ -102,15 +105,20 @@ static Access locate(Lowering *l, const Place *place, const Index *position, DTy
         emit_binary(e, OP_MUL, emit_iota(e, DT_I64, l->lanes.count), lower_index(l, stride))};
 }
 
+// A GPU's loop has lanes only if all its contiguous accesses are aligned.
+static Step *with_stride(const Lowering *l, Step *access, int64_t stride) {
+    access->number = stride;
+    access->flag = l->gpu && l->lanes.count > 1 && stride == 1;
+    return access;
+}
+
 static Step *load(Lowering *l, Access at, DType dtype) {
     Lanes lanes = l->lanes;
     if (!at.stride) return emit_load(l->e, dtype, 1, at.address, NULL);
     if (at.offsets)
         return emit_step(l->e, STEP_GATHER, dtype, lanes.count,
                          STEPS(at.address, lanes.mask, at.offsets));
-    Step *step = emit_load(l->e, dtype, lanes.count, at.address, lanes.mask);
-    step->number = at.stride;
-    return step;
+    return with_stride(l, emit_load(l->e, dtype, lanes.count, at.address, lanes.mask), at.stride);
 }
 
 static void store(Lowering *l, Access at, Step *value) {
@@ -134,7 +142,7 @@ static void store(Lowering *l, Access at, Step *value) {
         emit_store(l->e, at.address, NULL, value);
         emit_else(l->e, branch);
     }
-    emit_store(l->e, at.address, lanes.mask, value)->number = at.stride;
+    with_stride(l, emit_store(l->e, at.address, lanes.mask, value), at.stride);
     emit_end(l->e, branch);
 }
 
@@ -142,7 +150,9 @@ void place_store(Lowering *l, const Place *place, Step *value) {
     Step *mask = l->lanes.mask;
     // Every lane has room in its scratch, and whole stores are faster.
     if (place->lanes > 1) l->lanes.mask = NULL;
+    Region once = l->gpu ? team_leader(l) : (Region){NULL, l->e->body};
     store(l, locate(l, place, offset_of(l, place), value->dtype), value);
+    emit_end(l->e, once);
     l->lanes.mask = mask;
 }
 
@@ -158,9 +168,13 @@ void lower_read(Lowering *l, const Instr *read) {
     *scalar_of(l, result) = load(l, locate_element(l, read), result->type.dtype);
 }
 
-void lower_write(Lowering *l, const Instr *write) {
+static void write_element(Lowering *l, const Instr *write) {
     Access at = locate_element(l, write);
     Step *value = lower_value(l, write->operands.items[1]);
+    if (l->gpu && gpu_write_is_atomic(l->algebra, write)) {
+        emit_atomic(l->e, OP_ADD, at.address, value);
+        return;
+    }
     DType t = value->dtype, wide = dtype_is_half(t) ? DT_F32 : t;
     if (write->flag) {
         Step *old = emit_cast(l->e, load(l, at, t), wide);
@@ -169,4 +183,16 @@ void lower_write(Lowering *l, const Instr *write) {
             emit_binary(l->e, t == DT_BOOL ? OP_OR : OP_ADD, old, emit_cast(l->e, value, wide)), t);
     }
     store(l, at, value);
+}
+
+void lower_write(Lowering *l, const Instr *write) {
+    if (!l->gpu) {
+        write_element(l, write);
+        return;
+    }
+    team_wait(l);
+    Region once = team_leader(l);
+    write_element(l, write);
+    emit_end(l->e, once);
+    team_wait(l);
 }

@@ -3,6 +3,7 @@
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
+#include "schedule/gpu/gpu.h"
 
 static Step *new_variable(Lowering *l, const Value *value) {
     return value->type.rank ? emit_var(l->e, DT_PTR, 1)
@@ -112,6 +113,7 @@ static StepList start_carried(Lowering *l, Scope *scope, const Instr *loop) {
     StepList variables = new_variables(l, loop->results);
     for (int i = 0; i < variables.count; i++) {
         const Value *first = loop->operands.items[i];
+        if (l->gpu && first->type.rank) gpu_scratch_carry(l, first->type);
         emit_set(l->e, variables.items[i],
                  first->type.rank ? scope_take(l, scope, first, is_used_once(loop, first))
                                   : lower_value(l, first));
@@ -154,7 +156,7 @@ static int64_t steps_in_batch(const Instr *loop) {
 
 static Steps begin_steps(Lowering *l, const Instr *loop, Step *limit) {
     Emitter *e = l->e;
-    int64_t batch = steps_in_batch(loop);
+    int64_t batch = l->gpu ? 0 : steps_in_batch(loop);
     if (!batch) return (Steps){.steps = emit_count(e, limit)};
     Steps s = {.is_cut_short = emit_var(e, DT_BOOL, 1)};
     s.batches = emit_for(e, emit_int(e, 0), limit, batch);
@@ -241,6 +243,18 @@ static void lower_table(Lowering *l, const Instr *table) {
     *place_of(l, tensor) = (Place){.address = address};
 }
 
+static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
+    if (lower_reshape(l, scope, nest)) return;
+    VEC_EACH (result, nest->results)
+        if (result->type.rank && !tensor_destination(result)) scope_allocate(l, scope, result);
+    if (l->gpu)
+        gpu_lower_nest(l, nest);
+    else if (instr_on_gpu(nest))
+        gpu_launch_nest(l, nest);
+    else if (!in_host(l) || !launch_nest(l, nest))
+        lower_nest(l, nest);
+}
+
 void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     switch (instr->kind) {
     case IR_CONST:
@@ -258,12 +272,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_LOOP:
         if (!in_host(l) || !launch_loop(l, scope, instr)) lower_loop(l, scope, instr);
         break;
-    case IR_NEST:
-        if (lower_reshape(l, scope, instr)) break;
-        VEC_EACH (result, instr->results)
-            if (result->type.rank && !tensor_destination(result)) scope_allocate(l, scope, result);
-        if (!in_host(l) || !launch_nest(l, instr)) lower_nest(l, instr);
-        break;
+    case IR_NEST: run_nest(l, scope, instr); break;
     case IR_TRANSFER:
     case IR_ARGSORT:
     case IR_CHECK:

@@ -2,6 +2,7 @@
 #include "schedule/lower.h"
 
 #include "base/text.h"
+#include "schedule/gpu/gpu.h"
 
 #include "runtime/abi.h"
 
@@ -24,13 +25,9 @@ Step *lower_site(Lowering *l, const Instr *instr, const char *template) {
     return site;
 }
 
-// The operands from `first` on as a value list; of a vector, the given lane.
-static Step *value_list(Lowering *l, const Instr *instr, int first, Step *lane) {
+void lower_values_to(Lowering *l, const Instr *instr, int first, Step *lane, Step *list) {
     Emitter *e = l->e;
-    int slots = 0, next = 0;
-    for (int i = first; i < instr->operands.count; i++)
-        slots += 2 + instr->operands.items[i]->type.rank;
-    Step *list = emit_stack(e, slots * (int64_t)sizeof(Scalar));
+    int next = 0;
     for (int i = first; i < instr->operands.count; i++) {
         const Value *value = instr->operands.items[i];
         Type type = value->type;
@@ -42,6 +39,14 @@ static Step *value_list(Lowering *l, const Instr *instr, int first, Step *lane) 
         for (int axis = 0; axis < type.rank; axis++)
             emit_store_slot(e, list, next++, lower_index(l, type.sizes[axis]));
     }
+}
+
+static Step *value_list(Lowering *l, const Instr *instr, int first, Step *lane) {
+    int slots = 0;
+    for (int i = first; i < instr->operands.count; i++)
+        slots += 2 + instr->operands.items[i]->type.rank;
+    Step *list = emit_stack(l->e, slots * (int64_t)sizeof(Scalar));
+    lower_values_to(l, instr, first, lane, list);
     return list;
 }
 
@@ -54,13 +59,16 @@ static void lower_check(Lowering *l, const Instr *check) {
     Step *lane =
         failing->lanes > 1 ? emit_step(e, STEP_FIRST, DT_I64, 1, STEPS(failing)) : emit_int(e, 0);
     Step *site = lower_site(l, check, check->text);
-    emit_runtime(e, "td_rt_fail", DT_I64, STEPS(l->worker, site, value_list(l, check, 1, lane)));
+    if (l->gpu)
+        gpu_fail(l, check, site, lane);
+    else
+        emit_runtime(e, "td_rt_fail", DT_I64,
+                     STEPS(l->worker, site, value_list(l, check, 1, lane)));
     emit_failure(e);
     emit_end(e, branch);
 }
 
-// Calls the runtime, and passes a failure on: a status that is not 0, or an address that is.
-static Step *call(Lowering *l, const char *name, DType gives, Step *const *operands, int count) {
+Step *lower_runtime(Lowering *l, const char *name, DType gives, Step *const *operands, int count) {
     Step *result = emit_runtime(l->e, name, gives, operands, count);
     emit_fail_if(
         l->e, emit_with(l->e, gives == DT_I64 ? OP_NE : OP_EQ, emit_cast(l->e, result, DT_I64), 0));
@@ -79,7 +87,8 @@ static void lower_load(Lowering *l, Scope *scope, const Instr *load) {
          *site = lower_site(l, load, "");
     Step *key = emit_data(l->host, load->text, (int64_t)strlen(load->text) + 1);
     Step *tag = emit_int(e, td_value_tag(type.dtype, type.rank)), *path = operand(l, load, 0);
-    Step *address = call(l, "td_rt_load", DT_PTR, STEPS(l->worker, site, path, key, tag, sizes));
+    Step *address =
+        lower_runtime(l, "td_rt_load", DT_PTR, STEPS(l->worker, site, path, key, tag, sizes));
     for (int axis = 0; axis < type.rank; axis++)
         *scalar_of(l, load->results.items[axis]) = emit_load_slot(e, sizes, axis, DT_I64);
     if (type.rank) {
@@ -93,20 +102,25 @@ static void lower_load(Lowering *l, Scope *scope, const Instr *load) {
 static void lower_save(Lowering *l, const Instr *save) {
     Step *site = lower_site(l, save, ""), *path = operand(l, save, 0);
     Step *count = emit_int(l->e, save->operands.count / 2);
-    call(l, "td_rt_save", DT_I64,
-         STEPS(l->worker, site, path, count, value_list(l, save, 1, NULL)));
+    lower_runtime(l, "td_rt_save", DT_I64,
+                  STEPS(l->worker, site, path, count, value_list(l, save, 1, NULL)));
 }
 
 static void lower_argsort(Lowering *l, Scope *scope, const Instr *sort) {
     Emitter *e = l->e;
     const Value *keys = sort->operands.items[0], *order = sort->results.items[0];
     scope_allocate(l, scope, order);
+    if (l->gpu || order->on_gpu) {
+        (l->gpu ? gpu_lower_argsort : lower_gpu_argsort)(l, sort);
+        return;
+    }
     Step *site = lower_site(l, sort, ""),
          *address = place_address(l, place_of(l, keys), keys->type.dtype);
     Step *dtype = emit_int(e, keys->type.dtype), *count = lower_index(l, keys->type.sizes[0]);
     Step *descending = emit_int(e, sort->flag);
-    call(l, "td_rt_argsort", DT_I64,
-         STEPS(l->worker, site, address, dtype, count, descending, place_of(l, order)->address));
+    lower_runtime(
+        l, "td_rt_argsort", DT_I64,
+        STEPS(l->worker, site, address, dtype, count, descending, place_of(l, order)->address));
 }
 
 static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
@@ -119,7 +133,14 @@ static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
         scope_allocate(l, scope, results.items[i]);
         emit_store_slot(e, slots, i, place_of(l, results.items[i])->address);
     }
-    call(l, instr->text, DT_I64, STEPS(l->worker, site, value_list(l, instr, 0, NULL), slots));
+    Step *values = value_list(l, instr, 0, NULL);
+    if (results.count && results.items[0]->type.rank && results.items[0]->on_gpu) {
+        const char *name = string_format(l->c, "td_rt_gpu_%s", instr->text + strlen("td_rt_"));
+        Step *image = lower_gpu_image(l), *dtype = emit_int(e, results.items[0]->type.dtype);
+        lower_runtime(l, name, DT_I64, STEPS(l->worker, site, image, values, slots, dtype));
+    } else {
+        lower_runtime(l, instr->text, DT_I64, STEPS(l->worker, site, values, slots));
+    }
     for (int i = 0; i < results.count; i++)
         if (!results.items[i]->type.rank)
             *scalar_of(l, results.items[i]) =
@@ -127,16 +148,7 @@ static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
 }
 
 void lower_poll(Lowering *l, const Instr *loop) {
-    call(l, "td_rt_interrupted", DT_I64, STEPS(l->worker, lower_site(l, loop, "")));
-}
-
-// On the CPU alone a transfer moves nothing.
-static void lower_transfer(Lowering *l, Scope *scope, const Instr *transfer) {
-    const Value *source = transfer->operands.items[0], *result = transfer->results.items[0];
-    if (result->type.rank)
-        scope_adopt(l, scope, result, scope_take(l, scope, source, true));
-    else
-        *scalar_of(l, result) = lower_value(l, source);
+    lower_runtime(l, "td_rt_interrupted", DT_I64, STEPS(l->worker, lower_site(l, loop, "")));
 }
 
 static void lower_question(Lowering *l, const Instr *instr, const char *name) {
@@ -148,7 +160,7 @@ static void lower_question(Lowering *l, const Instr *instr, const char *name) {
 
 static Step *lower_template(Lowering *l, const Instr *instr, const char *name, DType gives) {
     Step *site = lower_site(l, instr, instr->text);
-    return call(l, name, gives, STEPS(l->worker, site, value_list(l, instr, 0, NULL)));
+    return lower_runtime(l, name, gives, STEPS(l->worker, site, value_list(l, instr, 0, NULL)));
 }
 
 void lower_effect(Lowering *l, Scope *scope, const Instr *instr) {

@@ -5,7 +5,7 @@
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
-#include "schedule/accumulate.h"
+#include "schedule/gpu/gpu.h"
 
 // A sum of floats moves into an f64 total after this many steps, which keeps its error near that of
 // a pairwise sum.
@@ -27,6 +27,8 @@ typedef struct {
     const Plan *plan;
     const Instr *nest; // The innermost.
     int width;
+    int parts; // As in a Range, but at least 1.
+    Step *part;
     bool has_whole, has_rest;
     int64_t block; // Steps, or 0 if there are no blocks.
     Step *block_start;
@@ -120,29 +122,49 @@ static void run_step(Loop *loop, Step *at, bool is_rest) {
     scope_free_dead(l, &scope);
 }
 
+// Opens a loop over this part's steps, `width` at a time. `*at` is the first of them.
+static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at) {
+    Emitter *e = loop->l->e;
+    int stride = loop->parts * width;
+    Step *own = emit_with(e, OP_MUL, loop->part, width);
+    // A count that all parts have in common lets the compiler write the steps out.
+    bool is_even = loop->parts > 1 && width == loop->width && divides(loop, stride);
+    Region region = emit_for(e, is_even ? start : emit_binary(e, OP_ADD, start, own), end, stride);
+    *at = is_even ? emit_binary(e, OP_ADD, region.step, own) : region.step;
+    bool is_long = width == loop->width && (step_is(start, 0) || loop->block);
+    if (loop->l->gpu && is_long) gpu_unroll(region, loop->plan);
+    return region;
+}
+
 static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     Lowering *l = loop->l;
     int lanes = is_rest ? loop->plan->tail_lanes : loop->width;
-    Region region = emit_for(l->e, start, end, lanes);
+    Step *at;
+    Region region = each_step(loop, start, end, lanes, &at);
     l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
     if (is_rest && lanes > 1 && !divides(loop, lanes)) {
-        Step *left = emit_binary(l->e, OP_SUB, end, region.step);
+        Step *left = emit_binary(l->e, OP_SUB, end, at);
         l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, left, lanes);
         if (loop->width > lanes)
             l->lanes.is_full = emit_not(l->e, emit_with(l->e, OP_LT, left, lanes));
     }
-    run_step(loop, region.step, is_rest);
+    run_step(loop, at, is_rest);
     l->lanes = (Lanes){0};
     emit_end(l->e, region);
 }
 
 static void run_segment(Loop *loop, Range range) {
     Emitter *e = loop->l->e;
-    if (range.is_one_step) {
+    if (range.is_one_step && has_own_lanes(loop)) {
+        loop->l->lanes = (Lanes){.plan = loop->plan, .count = loop->width};
+        run_step(loop, range.start, false);
+        loop->l->lanes = (Lanes){0};
+    } else if (range.is_one_step) {
         run_step(loop, range.start, false);
     } else if (!has_own_lanes(loop)) {
-        Region region = emit_for(e, range.start, range.end, 1);
-        run_step(loop, region.step, false);
+        Step *at;
+        Region region = each_step(loop, range.start, range.end, 1, &at);
+        run_step(loop, at, false);
         emit_end(e, region);
     } else {
         Step *middle = loop->has_whole ? range.end : range.start;
@@ -225,10 +247,11 @@ static void run_segments(Loop *loop, Range range) {
         Step *is_ahead = emit_binary(e, OP_LT, start, change);
         end = emit_select(e, is_ahead, emit_binary(e, OP_MIN, end, change), end);
     }
-    run_segment(loop, (Range){start, end, false});
+    run_segment(loop, (Range){.start = start, .end = end});
     if (loop->block) {
         Step *is_first = emit_with(e, OP_EQ, region.step, 0);
-        finish_block(loop, emit_both(e, is_first, emit_binary(e, OP_EQ, end, range.end)));
+        Step *is_only = emit_both(e, is_first, emit_binary(e, OP_EQ, end, range.end));
+        finish_block(loop, loop->parts > 1 ? emit_number(e, DT_BOOL, 0) : is_only);
     }
     emit_set(e, next, end);
     emit_end(e, region);
@@ -237,7 +260,7 @@ static void run_segments(Loop *loop, Range range) {
 
 static int64_t block_steps(const Loop *loop) {
     Algebra *a = loop->l->algebra;
-    int64_t summed = (int64_t)BLOCK_STEPS * loop->width, steps = 0;
+    int64_t summed = (int64_t)BLOCK_STEPS * loop->width * loop->parts, steps = 0;
     for (int i = 0; i < loop->nest->results.count; i++) {
         if (is_float_sum(loop->nest, i) && !is_below(a, loop->plan->extent, 2 * summed + 1))
             return summed;
@@ -248,10 +271,13 @@ static int64_t block_steps(const Loop *loop) {
     return steps;
 }
 
-static Loop begin_loop(Lowering *l, const Plan *plan) {
+static Loop begin_loop(Lowering *l, Range range) {
+    const Plan *plan = range.plan;
     Algebra *a = l->algebra;
     Loop loop = {
         .l = l, .plan = plan, .nest = plan_innermost(plan), .width = plan->lanes * plan->unroll};
+    loop.parts = range.parts > 1 ? range.parts : 1;
+    loop.part = range.parts > 1 ? range.part : emit_int(l->e, 0);
     int count = loop.nest->results.count;
     loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);
     loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
@@ -279,20 +305,47 @@ static void end_loop(Loop *loop) {
     }
 }
 
-void lower_nest(Lowering *l, const Instr *nest) {
-    bool is_plain = in_host(l) || l->lanes.plan;
-    if (!is_plain && (lower_product(l, nest) || lower_transpose(l, nest))) return;
-    Plan plain = in_host(l) ? plan_single(nest)
-                 : is_plain ? plan_without_lanes(l->algebra, nest)
-                            : (Plan){0};
-    Loop loop = begin_loop(l, is_plain ? &plain : plan_nest(&l->planner, nest));
-    const Index *extent = loop.plan->extent;
-    const Range *shared = map_get(&l->ranges, nest);
-    Range range =
-        shared ? *shared : (Range){emit_int(l->e, 0), lower_index(l, extent), index_is(extent, 1)};
+static Loop run_loop(Lowering *l, Range range) {
+    Loop loop = begin_loop(l, range);
     if (loop.block || loop.plan->guards.count)
         run_segments(&loop, range);
     else
         run_segment(&loop, range);
+    return loop;
+}
+
+void lower_part_of_nest(Lowering *l, Range range, const Accumulator *parts) {
+    Loop loop = run_loop(l, range);
+    for (int i = 0; i < loop.nest->results.count; i++) {
+        if (!parts[i].value) continue;
+        const Running *running = &loop.running[i];
+        Accumulator own =
+            running->outcome ? accumulator_get(l->e, running->total) : gather(&loop, running);
+        emit_set(l->e, parts[i].value, emit_cast(l->e, own.value, parts[i].value->dtype));
+        if (own.position) emit_set(l->e, parts[i].position, emit_cast(l->e, own.position, DT_I64));
+    }
+}
+
+Range lower_whole_range(Lowering *l, const Plan *plan) {
+    Range range = {
+        .start = emit_int(l->e, 0), .is_one_step = index_is(plan->extent, 1), .plan = plan};
+    range.end = lower_index(l, plan->extent);
+    return range;
+}
+
+void lower_set_range(Lowering *l, Range range) {
+    map_put(l->c, &l->ranges, range.plan->nests[0], compiler_copy(l->c, &range, sizeof range));
+}
+
+void lower_nest(Lowering *l, const Instr *nest) {
+    bool is_plain = in_host(l) || l->lanes.plan || l->gpu;
+    if (!is_plain && (lower_product(l, nest) || lower_transpose(l, nest))) return;
+    const Range *shared = map_get(&l->ranges, nest);
+    if (shared) map_put(l->c, &l->ranges, nest, NULL);
+    Plan plain = in_host(l) || l->gpu ? plan_single(nest)
+                 : is_plain           ? plan_without_lanes(l->algebra, nest)
+                                      : (Plan){0};
+    const Plan *plan = is_plain ? &plain : plan_nest(&l->planner, nest);
+    Loop loop = run_loop(l, shared ? *shared : lower_whole_range(l, plan));
     end_loop(&loop);
 }

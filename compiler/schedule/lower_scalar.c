@@ -33,6 +33,8 @@ static double magnitude(const Index *x) {
     return sum;
 }
 
+bool index_fits_in_i32(const Index *x) { return magnitude(x) < 0x1p30; }
+
 // A collapsed loop runs its axis beyond the axis's own range.
 static bool fits_in_i32(const Lowering *l, const Index *x) {
     return magnitude(x) < 0x1p30 && magnitude(l->lanes.plan->extent) < 0x1p30 &&
@@ -61,6 +63,11 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     static const Op ops[] = {
         [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
     if (atom->kind == ATOM_VALUE) return evaluate_variable(l, atom->value, manner);
+    DType wanted = manner.dtype;
+    // A GPU has no 64-bit multiplier, let alone a divider. A collapsed axis is never inside an
+    // atom.
+    if (l->gpu && index_fits_in_i32(atom->left) && index_fits_in_i32(atom->right))
+        manner.dtype = DT_I32;
     Step *left = evaluate(l, atom->left, manner), *right = evaluate(l, atom->right, manner);
     // Rounding down needs no correction where nothing is negative.
     bool is_unsigned = atom->kind <= ATOM_MOD && index_nonnegative(l->algebra, atom->left) &&
@@ -68,7 +75,7 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     DType t = !is_unsigned ? manner.dtype : manner.dtype == DT_I32 ? DT_U32 : DT_U64;
     Step *result =
         emit_binary(l->e, ops[atom->kind], emit_cast(l->e, left, t), emit_cast(l->e, right, t));
-    return emit_cast(l->e, result, manner.dtype);
+    return emit_cast(l->e, emit_cast(l->e, result, manner.dtype), wanted);
 }
 
 static int atom_depth(const Atom *atom) {

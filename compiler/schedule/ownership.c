@@ -4,6 +4,7 @@
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
+#include "schedule/gpu/gpu.h"
 
 enum { LARGEST_ON_STACK = 16 << 10, STACK_BUDGET = 64 << 10 };
 
@@ -61,7 +62,12 @@ void lower_free(Lowering *l, Step *address) {
 
 void scope_free_dead(Lowering *l, Scope *scope) {
     ValueList dead = scope_hand_over(l, scope);
-    VEC_EACH (tensor, dead) lower_free(l, place_of(l, tensor)->address);
+    VEC_EACH (tensor, dead) {
+        if (l->gpu)
+            gpu_scratch_free(l, tensor);
+        else
+            lower_free(l, place_of(l, tensor)->address);
+    }
 }
 
 // -1 if it is too many to count.
@@ -78,18 +84,22 @@ Step *lower_bytes(Lowering *l, Type type) {
 
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes) {
     Step *site = lower_site(l, at, "");
-    Step *address = emit_runtime(l->e, "td_rt_alloc", DT_PTR, STEPS(l->worker, bytes, site));
-    emit_fail_if(l->e, emit_with(l->e, OP_EQ, emit_cast(l->e, address, DT_I64), 0));
-    return address;
+    return lower_runtime(l, "td_rt_alloc", DT_PTR, STEPS(l->worker, bytes, site));
 }
 
-static Step *allocate_for(Lowering *l, const Value *tensor, const Instr *at, Step *bytes) {
+// `gpu` is NULL for the CPU.
+static Step *allocate_on(Lowering *l, const Instr *at, Step *bytes, Step *gpu) {
+    return gpu ? lower_gpu_allocation(l, at, bytes, gpu) : lower_allocation(l, at, bytes);
+}
+
+static Step *allocate_for(Lowering *l, const Value *tensor, const Instr *at, Step *bytes,
+                          Step *gpu) {
     Emitter *e = l->e;
     Step *offered = tensor ? map_get(&l->offered, tensor) : NULL;
-    if (!offered) return lower_allocation(l, at, bytes);
+    if (!offered) return allocate_on(l, at, bytes, gpu);
     Step *address = emit_var_from(e, offered, 1);
     Region is_missing = emit_if(e, emit_with(e, OP_EQ, emit_cast(e, offered, DT_I64), 0));
-    emit_set(e, address, lower_allocation(l, at, bytes));
+    emit_set(e, address, allocate_on(l, at, bytes, gpu));
     emit_end(e, is_missing);
     return emit_get(e, address);
 }
@@ -99,32 +109,61 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address) 
     VEC_PUSH(l->c, scope->owned, (Value *)tensor);
 }
 
+// Whether an update, a loop or a branch will want memory that it can own.
+static bool is_passed_on(const Lowering *l, const Value *tensor) {
+    const Use *use = uses_of(&l->uses, tensor);
+    const Instr *owner = tensor->block->owner;
+    if (use->consumer) return true;
+    VEC_EACH (yield, tensor->block->yields)
+        if (yield == tensor && owner->kind != IR_NEST) return true;
+    return false;
+}
+
+static void allocate_in_gpu_kernel(Lowering *l, Scope *scope, const Value *tensor) {
+    if (is_passed_on(l, tensor))
+        scope_adopt(l, scope, tensor, gpu_scratch_take(l, tensor->type));
+    else
+        *place_of(l, tensor) = (Place){.address = gpu_scratch(l, tensor->type)};
+}
+
 void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
+    if (l->gpu) {
+        allocate_in_gpu_kernel(l, scope, tensor);
+        return;
+    }
+    Step *gpu = tensor->on_gpu ? lower_gpu_of(l, tensor->def) : NULL;
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t known = bytes->kind == STEP_CONST ? bytes->constant.i : -1;
     const Use *use = uses_of(&l->uses, tensor);
     if (l->lanes.plan) {
         int lanes = l->lanes.count;
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known * lanes), .lanes = lanes};
-    } else if (known >= 0 && known <= LARGEST_ON_STACK &&
+    } else if (!gpu && known >= 0 && known <= LARGEST_ON_STACK &&
                l->e->stack_bytes + known <= STACK_BUDGET && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known)};
     } else {
-        scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes));
+        scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes, gpu));
     }
 }
 
-Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse) {
-    for (int i = 0; may_reuse && i < scope->owned.count; i++) {
+bool scope_give_up(Scope *scope, const Value *tensor) {
+    for (int i = 0; i < scope->owned.count; i++) {
         if (scope->owned.items[i] != tensor || !dies_here(scope, tensor)) continue;
         scope->owned.items[i] = scope->owned.items[--scope->owned.count];
-        return place_of(l, tensor)->address;
+        return true;
     }
+    return false;
+}
+
+Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse) {
+    if (may_reuse && scope_give_up(scope, tensor)) return place_of(l, tensor)->address;
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
     bool has_successor = !at_yields && at->results.count == 1 && at->kind != IR_LOOP;
-    Step *copy = allocate_for(l, has_successor ? at->results.items[0] : NULL, at,
-                              lower_bytes(l, tensor->type));
+    Step *gpu = !l->gpu && tensor->on_gpu ? lower_gpu_holding(l, tensor) : NULL;
+    Step *copy = l->gpu ? gpu_scratch_take(l, tensor->type)
+                        : allocate_for(l, has_successor ? at->results.items[0] : NULL, at,
+                                       lower_bytes(l, tensor->type), gpu);
     lower_copy(l, tensor, copy);
     return copy;
 }

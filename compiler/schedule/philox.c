@@ -86,7 +86,8 @@ void lower_philox(Lowering *l, const Instr *instr) {
          *stream = lower_value(l, instr->operands.items[1]);
     const Index *position = instr->indices.items[0];
     const Index *stride = index_varies(l, position) ? lane_stride(l, position) : NULL;
-    bool is_nearby = stride && (index_is(stride, 1) || index_is(stride, 2)) &&
+    // A GPU's lanes are separate values, among which its compiler finds the equal blocks itself.
+    bool is_nearby = stride && (index_is(stride, 1) || index_is(stride, 2)) && !l->gpu &&
                      l->lanes.count >= WORDS && key->lanes == 1 && stream->lanes == 1;
     *scalar_of(l, instr->results.items[0]) =
         is_nearby ? nearby_words(l, key, stream, position, (int)stride->constant)

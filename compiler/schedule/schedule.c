@@ -19,8 +19,10 @@ Routine *module_add(Lowering *l, Routine *routine, const char *name) {
     uint64_t hash = hash_bytes(text, strlen(text));
     Listed *listed = map_find(&l->routines, hash, has_text, text);
     if (listed) return listed->routine;
-    routine->name = string_format(l->c, "%s%d", name, l->module->routines.count);
-    VEC_PUSH(l->c, l->module->routines, routine);
+    RoutineList *list =
+        routine->kind == ROUTINE_GPU_KERNEL ? &l->module->gpu_kernels : &l->module->routines;
+    routine->name = string_format(l->c, "%s%d", name, list->count);
+    VEC_PUSH(l->c, *list, routine);
     map_add(l->c, &l->routines, hash,
             compiler_copy(l->c, &(Listed){text, routine}, sizeof(Listed)));
     return routine;

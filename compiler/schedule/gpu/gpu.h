@@ -1,0 +1,107 @@
+// What the files that lower a nest to a GPU kernel share.
+//
+// Code in a kernel is run by a *team* of threads, which all hold the same scalars and take the same
+// branches. At a nest the team divides into smaller teams, often single threads, which share out
+// its steps and then pool their results. The grid does the same with the outermost nests.
+#ifndef TD_SCHEDULE_GPU_GPU_H
+#define TD_SCHEDULE_GPU_GPU_H
+
+#include "schedule/accumulate.h"
+#include "schedule/lower.h"
+
+enum {
+    WARP = 32,
+    MOST_THREADS = 1024,
+    SHARED_BYTES = 48 << 10, // What a block may have on every GPU.
+    // Enough threads to keep the largest GPUs busy. Nothing else is known of the GPU, so results
+    // depend on shapes alone.
+    BUSY_THREADS = 1 << 17,
+};
+
+// The threads of a block whose numbers differ only in the bits from `low` up to `high`, which are
+// powers of two. `low` is above 1 only where teams are interleaved, to read down columns.
+typedef struct {
+    int low, high;
+    Step *is_live; // False in a team that only keeps the others company; NULL if there is none.
+} Team;
+
+static const Team single_thread = {1, 1, NULL};
+static inline int team_size(Team team) { return team.high / team.low; }
+
+typedef struct Scratch Scratch;
+
+struct GpuKernel {
+    Emitter emitter;
+    const Instr *root;
+    StepList body; // It follows the routine's prologue, which is finished last.
+    Step *failure, *serial;
+    Step *thread; // An i32.
+    Team team;
+    VEC(Scratch *) scratch;
+    int64_t shared_bytes; // Set aside so far, in front of the scratch.
+};
+
+// kernel.c. Between the first two, steps go into the kernel, and the team is a single thread.
+void gpu_kernel_begin(Lowering *l, GpuKernel *kernel, const Instr *root, int threads);
+// The kernel is given at most `blocks` blocks, a host's i64, and must loop over any that it lacks.
+void gpu_kernel_launch(Lowering *l, GpuKernel *kernel, const Index *blocks);
+// Opens that loop. `*block` is an i64.
+Region gpu_each_block(Lowering *l, const Index *blocks, Step **block);
+static inline int gpu_threads(const Lowering *l) { return l->gpu->emitter.routine->threads; }
+Step *gpu_shared(Lowering *l, int64_t bytes); // Memory of the block's own, aligned to 16.
+void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane);
+
+// scratch.c: the memory of tensors that are made inside a kernel. Each team has its own.
+Step *gpu_scratch(Lowering *l, Type type);      // It serves this place alone, and is never freed.
+Step *gpu_scratch_take(Lowering *l, Type type); // From a pool...
+void gpu_scratch_free(Lowering *l, const Value *tensor); // ...to which it returns.
+void gpu_scratch_carry(Lowering *l, Type type);          // A loop keeps one more from step to step.
+void gpu_copy(Lowering *l, const Value *tensor, Step *destination);
+// Ends the kernel's prologue, and gives what the launch needs. These are the host's steps.
+typedef struct {
+    Step *blocks, *shared_bytes;
+    Step *workspace; // To free afterwards, or NULL.
+} ScratchPlan;
+ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step *gpu);
+
+// team.c.
+Step *team_rank(Lowering *l, Team team); // An i32.
+void team_wait(Lowering *l);
+Region team_leader(Lowering *l); // What follows, up to emit_end, is done once for the team.
+// Code in which only some of the team may fail. At its end the rest follow them.
+Region team_attempt(Lowering *l, const Instr *instr);
+void team_end_attempt(Lowering *l, Region attempt);
+// Pools what the parts of the team hold, for all to have. Each part has `part_size` threads.
+Accumulator team_pool(Lowering *l, Accumulator held, int part_size);
+// The running result over the threads up to this one, and in `*all` that over the whole team.
+Accumulator team_scan(Lowering *l, Accumulator held, Accumulator *all);
+
+// layout.c. How steps are shared out: the loops whose steps together form the items, and the
+// threads that work on one item.
+typedef struct {
+    const Plan *loops[MAX_RANK];
+    int count;   // 0 if the nest's steps must run in turn.
+    int threads; // For an item.
+    int columns; // How many items a block interleaves, or 0.
+    double items;
+} Layout;
+Layout layout_of_grid(Lowering *l, const Instr *root);
+Layout layout_of_team(Lowering *l, const Instr *nest);
+
+// lanes.c. Gives each thread several neighbouring steps, if it can then use wide, aligned accesses.
+void gpu_give_lanes(Lowering *l, Plan *plan);
+// Asks for a light loop to be written out a few times, so that several loads are in flight.
+void gpu_unroll(Region loop, const Plan *plan);
+// Where a tensor lies within the one that holds it, without the address.
+Place place_in_whole(Lowering *l, const Value *tensor);
+
+// nest.c.
+void gpu_launch_nest(Lowering *l, const Instr *root);
+void gpu_lower_nest(Lowering *l, const Instr *nest);
+
+// scan.c and sort.c. The team works together. The first returns false for a nest that is not a
+// plain scan.
+bool gpu_lower_scan(Lowering *l, const Instr *nest);
+void gpu_lower_argsort(Lowering *l, const Instr *sort);
+
+#endif
