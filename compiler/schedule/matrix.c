@@ -84,6 +84,9 @@ Routine *matrix_transpose(Lowering *l, DType dtype) {
     for (int i = 0; i < side; i++)
         square[i] = emit_load(e, dtype, side,
                               source(&m, emit_with(e, OP_ADD, column.step, i), row.step), NULL);
+    // The processor does not foresee a jump to other rows.
+    for (int i = side; i < 2 * side; i++)
+        emit_prefetch(e, source(&m, emit_with(e, OP_ADD, column.step, i), row.step), 1);
     transpose_square(e, square, side);
     for (int i = 0; i < side; i++)
         put(&m, emit_with(e, OP_ADD, row.step, i), column.step, NULL, square[i]);

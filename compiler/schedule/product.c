@@ -23,17 +23,30 @@ typedef struct {
     int64_t slab, block_rows, block_stride;
 } Product;
 
+// A few rows fewer cost less than a last tile that is mostly padding.
+static int rows_in_tile(const Product *p, int most) {
+    enum { FEWEST_TILE_ROWS = 8, LONG_SIDE = 200 };
+    const Index *m = index_const(p->l->algebra, 1);
+    for (int i = 0; i < p->found.m_count; i++)
+        m = index_mul(p->l->algebra, m, nest_extent(p->found.maps[i]));
+    if (!index_is_const(m) || m->constant >= LONG_SIDE) return most;
+    for (int rows = most; rows >= FEWEST_TILE_ROWS; rows--)
+        if (m->constant % rows == 0) return rows;
+    return most;
+}
+
 static void choose_blocks(Product *p) {
     const Machine *machine = p->l->planner.machine;
     int64_t bytes = dtype_bytes(p->dtype);
-    p->tile_rows = machine->vector_registers >= 32 ? MOST_TILE_ROWS : MOST_TILE_ROWS / 2;
+    p->tile_rows =
+        rows_in_tile(p, machine->vector_registers >= 32 ? MOST_TILE_ROWS : MOST_TILE_ROWS / 2);
     p->tile_columns = 2 * machine->vector_bytes / (int)bytes;
     p->slab = machine->l1_bytes / 2 / (p->tile_columns * bytes);
     if (p->slab * bytes > 1024) p->slab = 1024 / bytes;
     // An odd number of lines apart, a tile's rows fall into different cache sets.
     p->block_stride = ((p->slab * bytes + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE / bytes;
     int64_t rows = machine->l2_bytes * 2 / 3 / (p->block_stride * bytes);
-    p->block_rows = (rows > 324 ? 324 : rows) / MOST_TILE_ROWS * MOST_TILE_ROWS;
+    p->block_rows = (rows > 324 ? 324 : rows) / p->tile_rows * p->tile_rows;
 }
 
 static Step *evaluate_term(const Product *p, Emitter *e, const Value *value, Step *left,

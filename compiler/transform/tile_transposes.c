@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { TILE_ROWS = 32, TILE_COLUMNS = 128, SHORTEST_SIDE = 8, FEWEST_ELEMENTS = 1024 };
+enum { TILE_ROWS = 64, TILE_COLUMNS = 64, SHORTEST_SIDE = 8, FEWEST_ELEMENTS = 1024 };
 
 typedef struct {
     const Instr *maps[MAX_RANK];
