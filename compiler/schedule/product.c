@@ -225,13 +225,14 @@ static void prefetch_panel(const Blocking *b, Step *first_column, Step *tile_num
                     emit_binary(e, OP_SUB, last, emit_binary(e, OP_MUL, run, b->run_length)));
     }
     Region each = emit_for(e, start, end, 1);
+    int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
     if (window) {
         Step *offset =
             emit_offset(e, b->k_offsets, emit_binary(e, OP_ADD, b->slab_start, each.step), DT_I64);
-        emit_prefetch(e, emit_offset(e, window, emit_load(e, DT_I64, 1, offset, NULL), p->dtype),
-                      2);
+        Step *last = emit_offset(e, window, emit_load(e, DT_I64, 1, offset, NULL), p->dtype);
+        for (int64_t back = 0; back < p->tile_columns; back += line)
+            emit_prefetch(e, emit_offset(e, last, emit_int(e, -back), p->dtype), 2);
     }
-    int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
     for (int64_t offset = 0; !window && offset < p->tile_columns; offset += line) {
         Step *row = emit_binary(e, OP_ADD, b->slab_start, each.step),
              *column = emit_with(e, OP_ADD, next, offset);
