@@ -176,6 +176,7 @@ def parse_options() -> argparse.Namespace:
     add("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and reuse them")
     add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
     add("--seconds", type=float, default=0.4, help="time spent sampling each cell (0.4)")
+    add("--rounds", type=int, default=1, metavar="N", help="take turns N times; keep each best")
     add("--shrink", type=int, default=1, metavar="N", help="divide the long axes by N")
     add("--json", type=Path, metavar="FILE", help="also write every cell here")
     add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
@@ -189,8 +190,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"no peer is called {unknown.pop()}; there are {', '.join(PEERS)}")
     if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
-    if options.shrink < 1:
-        parser.error("--shrink must be at least 1")
+    if min(options.shrink, options.rounds) < 1:
+        parser.error("--shrink and --rounds must be at least 1")
     options.workloads, everything = [], workloads(options.shrink)
     for name in options.names or ["*"]:
         found = [w for w in everything if fnmatch(w.name, name) or name == w.source.stem]
@@ -198,6 +199,11 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"no workload matches {name}: {' '.join(w.name for w in everything)}")
         options.workloads += [w for w in found if w not in options.workloads]
     return options
+
+
+def best_of(rounds: list[Cell]) -> Cell:
+    """A fault, or else the round that was least disturbed."""
+    return min(rounds, key=lambda cell: (not cell.fault, cell.ms or 0))
 
 
 def run_table(
@@ -210,7 +216,11 @@ def run_table(
     for workload in options.workloads:
         data = Data(workload, (options.inputs or scratch).resolve() / workload.name)
         data.prepare()
-        table[workload.name] = {name: runner.measure(data) for name, runner in runners.items()}
+        rounds = [
+            {name: runner.measure(data) for name, runner in runners.items()}
+            for _ in range(options.rounds)
+        ]
+        table[workload.name] = {name: best_of([r[name] for r in rounds]) for name in runners}
         print_row(columns, row_of(workload, table[workload.name]))
         if not options.inputs:
             shutil.rmtree(data.folder)
