@@ -9,6 +9,8 @@ make test-full       The tests again under the sanitizers, with many more random
 make lint            clang-format, clang-tidy, ruff and mypy.
 make format          Format the C and Python sources in place.
 make bench           Time the benchmark suite beside NumPy, PyTorch and JAX (options in ARGS=).
+make bench-counts    Count the traffic and registers of GPU kernels. Plain `make bench` does too.
+make gpu-bundle      Pack the GPU's tests and benchmark, for a machine that has one.
 make install         Build, and install in PREFIX (/usr/local), under DESTDIR if that is set.
 make uninstall       Remove what that installed.
 make dist            Pack a relocatable installation as $(BUILD)/tdc-*.tar.xz.
@@ -60,12 +62,13 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LAUNCHER_SOURCES := compiler/cli/launcher.c
 CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
-TEST_SOURCES := $(filter-out tests/api/%,$(call find,tests,c))
-SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(TEST_SOURCES) $(wildcard tests/api/*.c)
+SIM_SOURCES := $(call find,tests/cudasim,c)
+TEST_SOURCES := $(filter-out tests/api/% tests/cuda%,$(call find,tests,c))
+SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(call find,tests,c)
 RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
 HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
 STDLIB := $(call find,stdlib,td)
-GENERATED := $(patsubst grammar/%.re,%,$(wildcard grammar/*.re)) stdlib
+GENERATED := $(patsubst grammar/%.re,%,$(wildcard grammar/*.re)) stdlib cuda_text
 
 CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
 CORE_OBJECTS := $(call objects,$(CORE_SOURCES)) $(GENERATED:%=$(BUILD)/gen/%.o)
@@ -142,7 +145,7 @@ NEED = @INSTALL=$(INSTALL) $(PACKAGES)
 VENV = @INSTALL=$(INSTALL) PYTHON='$(PYTHON)' scripts/venv.sh
 TEST_VENV ?= $(BUILD)/venv
 BENCH_VENV ?= $(BUILD)/bench-venv
-TEST_ENV = TD_SANITIZERS='$(SANITIZERS)' TD_VERIFY=1 TD_CACHE_MB=0 TDC=$(abspath $(BUILD)/tdc)
+TEST_ENV = $(WITH_NVRTC) TD_SANITIZERS='$(SANITIZERS)' TD_VERIFY=1 TD_CACHE_MB=0 TDC=$(abspath $(BUILD)/tdc)
 
 demo:
 	$(NEED) build
@@ -154,14 +157,15 @@ test:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) run-tests
 
-run-tests: all $(BUILD)/tests
+run-tests: all $(BUILD)/tests nvrtc
 	$(TEST_ENV) $(BUILD)/tests --jobs $(JOBS)
 	$(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests
 
 test-full: test
-	TD_TEST_DIST=1 $(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q tests/aot -k test_dist
-	TD_RANDOM_PROGRAMS=5000 $(TEST_ENV) $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
+	$(TEST_ENV) TD_TEST_DIST=1 $(TEST_VENV)/bin/python -m pytest -q tests/aot -k test_dist
+	$(TEST_ENV) TD_RANDOM_PROGRAMS=5000 $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
 	@$(MAKE) test-python-full
+	@$(MAKE) test-cuda-full
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
 		SANITIZE=address,undefined
 
@@ -176,6 +180,7 @@ bench:
 	$(VENV) $(BENCH_VENV) bench/requirements.txt
 	@$(MAKE) all
 	TDC=$(abspath $(BUILD)/tdc) $(BENCH_VENV)/bin/python bench/run.py $(ARGS)
+	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)
 
 bench-shipped:
 	$(NEED) build python

@@ -39,7 +39,7 @@ endif
 
 .PHONY: test-python-full lint-extension
 test-python-full: $(BUILD)/tdc python
-	TD_TEST_FULL=1 $(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q tests/python/test_wheel.py
+	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q tests/python/test_wheel.py
 
 lint-python: lint-extension
 lint-extension: $(BUILT_HEADERS)

@@ -6,6 +6,7 @@
 #ifndef TD_RUNTIME_ABI_H
 #define TD_RUNTIME_ABI_H
 
+#include "runtime/cuda/abi.h"
 #include "runtime/dtype.h"
 
 // One thread's part in a call: its heap, and the way to the call's shared state.
@@ -98,6 +99,9 @@ typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *va
     X(td_rt_normal)                                                                                \
     X(td_rt_exponential)                                                                           \
     X(td_rt_bernoulli)                                                                             \
+    X(td_rt_dropout)                                                                               \
+    X(td_rt_thresholds)                                                                            \
+    X(td_rt_picks)                                                                                 \
     X(td_rt_randint)                                                                               \
     X(td_rt_randperm)
 #define DECLARE_EFFECT(name) RuntimeEffect name;
@@ -123,6 +127,7 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_save)                                                                                  \
     X(td_rt_exists)                                                                                \
     X(td_rt_argsort)                                                                               \
-    RANDOM_CALLS(X)
+    RANDOM_CALLS(X)                                                                                \
+    GPU_CALLS(X)
 
 #endif

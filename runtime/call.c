@@ -23,6 +23,7 @@ static Worker *new_worker(void) {
 static void free_worker(void *data) {
     Worker *worker = data;
     if (worker->cell) *worker->cell = NULL;
+    td_gpu_work_destroy(worker->gpu);
     td_heap_destroy(&worker->heap);
     free(worker);
 }
@@ -82,6 +83,15 @@ Worker *td_call_begin(Call *call) {
     return worker;
 }
 
+// A kernel's failure came before any that the host has met since, so its message wins.
+bool td_call_run(Worker *worker, const struct Description *function, EntryFunction entry,
+                 const Scalar *arguments, Scalar *results) {
+    worker->call->function = function;
+    if (td_call_is_requested_to_stop(worker->call) && td_rt_interrupted(worker, NULL)) return false;
+    bool ok = entry(worker, arguments, results) == 0;
+    return (!worker->gpu || td_gpu_settle(worker)) && ok;
+}
+
 bool td_call_keep(Worker *worker, Tensor *result) {
     result->block = td_heap_detach(&worker->heap, result->data);
     return result->block || td_tensor_own(result);
@@ -89,6 +99,7 @@ bool td_call_keep(Worker *worker, Tensor *result) {
 
 void td_call_end(Worker *worker) {
     worker->call->peak_bytes = worker->heap.peak_bytes;
+    if (worker->gpu) worker->call->peak_bytes += td_gpu_work_reset(worker->gpu);
     td_worker_reset(worker);
     if (!worker->cell) free_worker(worker);
 }
@@ -147,6 +158,10 @@ void *td_rt_alloc(Worker *worker, int64_t bytes, const char *site) {
 }
 
 int64_t td_rt_free(Worker *worker, void *block) {
-    td_heap_free(&worker->heap, block);
+    GpuBlock *held = worker->gpu ? td_gpu_work_detach(worker->gpu, block) : NULL;
+    if (held)
+        td_gpu_free(held);
+    else
+        td_heap_free(&worker->heap, block);
     return 0;
 }

@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+struct Description;
+
 // The totals for one place where a kernel is launched.
 typedef struct {
     int64_t launches;
@@ -23,6 +25,7 @@ typedef struct {
     int64_t peak_bytes;     // Likewise: the most that it held at once, results included.
 
     // The runtime's own.
+    const struct Description *function;
     td_interrupt *interrupt; // What the calling thread has attached.
     Worker *caller;          // Only this one polls.
     double next_poll;
@@ -31,6 +34,11 @@ typedef struct {
 
 // The worker to pass to an EntryFunction on this thread, or NULL after a failure.
 Worker *td_call_begin(Call *call);
+
+// Runs the function's entry, unless the call is interrupted already. False after a failure, which
+// may have been a GPU's.
+bool td_call_run(Worker *worker, const struct Description *function, EntryFunction entry,
+                 const Scalar *arguments, Scalar *results);
 
 // Makes `result`, whose data is what the entry returned, outlive the call: it takes over the block
 // if that is still the worker's, and is otherwise a copy.

@@ -32,6 +32,7 @@ struct td_type {
     int32_t slot;     // A tensor's or string's first, among the entry's arguments or results.
     bool is_declared; // The parameter's type, and not the argument, gave its kind and dtype.
     bool is_number;   // It was compiled for a number whose type is left open.
+    bool any_device;  // It is declared neither `on cpu` nor `on cuda`.
     Link children;    // Form[]
     Link sizes;       // Of a result, a ResultSize an axis, if all are known before the call.
     Link field;       // Its name as a parameter or in a struct.
@@ -56,8 +57,9 @@ typedef struct {
     bool is_required; // By `--size`; otherwise the code is merely specialised to it.
 } FixedSlot;
 
-typedef struct {
+typedef struct Description {
     _Alignas(8) int32_t bytes; // Of the whole block.
+    int32_t gpu; // What plain `cuda` stands for in it; TD_CURRENT_GPU leaves that to the process.
     bool is_exported;
     int32_t parameter_count, fixed_count;
     int32_t argument_slots, result_slots;
@@ -93,8 +95,9 @@ typedef enum { MATCH_NONE, MATCH_OUTLINES, MATCH_REFUSED, MATCH_EXACT } MatchKin
 typedef struct {
     MatchKind kind; // The middle two differ in a size: one specialised to, or one required.
     const FixedSlot *differing;
-    int64_t size;  // What the arguments make it.
-    int parameter; // The one that differs.
+    int64_t size;      // What the arguments make it.
+    int parameter;     // The one that differs.
+    bool is_misplaced; // It differs in a tensor's kind of device.
 } Match;
 Match td_match(const Description *description, Arguments arguments);
 
@@ -119,6 +122,9 @@ td_status td_compiled_conform_and_run(const Description *description, EntryFunct
 td_status td_compiled_call(const Description *description, EntryFunction entry,
                            td_value *const *arguments, int count, td_value *destination,
                            td_value **out);
+
+// Passes a call's status on. If devices differ, the message gains each argument's.
+td_status td_with_devices(const Description *description, Arguments arguments, td_status status);
 
 // The status of a failed entry: TD_ERROR_ARGUMENT if it failed at a parameter, else `otherwise`.
 td_status td_blamed_status(const Description *description, td_status otherwise);

@@ -43,13 +43,14 @@ struct td_value {
     bool is_strided; // Its elements are not in dense row-major order.
     bool is_read_only;
     bool is_number;                 // A scalar that adapts to the type that it meets.
+    bool owns_gpu_block;            // That is its `context`.
     Datum *original;                // What a shared leaf holds a reference to.
     void (*release)(void *context); // For the host's memory.
     void *context;
     Scalar element; // Room for a scalar.
 
     // These come last, since only their first `rank` items are ever set.
-    Tensor tensor;
+    Tensor tensor; // On a GPU its address is tagged, as runtime/cuda/abi.h says.
     int64_t strides[MAX_RANK];
 };
 

@@ -187,8 +187,7 @@ static td_status run(const Frame *f, const Export *function, EntryFunction entry
     Worker *worker = td_call_begin(&call);
     if (!worker) return td_failure(TD_ERROR_MEMORY);
     td_status status = TD_OK;
-    if ((td_call_is_requested_to_stop(&call) && td_rt_interrupted(worker, NULL)) ||
-        entry(worker, f->slots, f->results) != 0) {
+    if (!td_call_run(worker, f->description, entry, f->slots, f->results)) {
         status = td_run_status(f->description);
     } else if (!bring_home(f, worker)) {
         td_export_blame(function, -1);

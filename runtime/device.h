@@ -7,9 +7,18 @@
 typedef td_device_type DeviceType;
 typedef td_device Device;
 
+// What plain `cuda` stands for, throughout the process. It starts as 0.
+int td_current_gpu(void);
+void td_set_current_gpu(int gpu);
+
+static inline Device td_device_settled(Device device) {
+    if (device.type == TD_DEVICE_CUDA && device.index == TD_CURRENT_GPU)
+        device.index = td_current_gpu();
+    return device;
+}
+
 // Returns NULL and sets `out`, or returns a static phrase that says why `name` is refused, to
-// follow
-// "`NAME` is not a device: ". It never asks whether the device exists.
+// follow "`NAME` is not a device: ". It never asks whether the device exists.
 const char *td_device_parse(const char *name, Device *out);
 
 #endif

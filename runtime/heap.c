@@ -39,17 +39,6 @@ static void *data_of(MemoryBlock *block) { return (char *)block + HEAP_ALIGNMENT
 MemoryBlock *td_heap_block(void *data) { return (MemoryBlock *)((char *)data - HEAP_ALIGNMENT); }
 static size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
-// The classes hold 64, 80, 96, 112, 128, 160... bytes.
-static int64_t class_bytes(int size_class) {
-    return (int64_t)(4 + size_class % 4) << (4 + size_class / 4);
-}
-
-static int class_of(int64_t bytes) {
-    if (bytes <= 64) return 0;
-    int top = 63 - __builtin_clzll((uint64_t)bytes - 1);
-    return 4 * (top - 6) + (int)((bytes - 1) >> (top - 2)) - 3;
-}
-
 // A kernel that loads and stores at equal offsets in a page stalls on false dependences, and equal
 // offsets in a huge page share cache sets. So each new block starts at another offset.
 static size_t next_stagger(void) {
@@ -70,7 +59,7 @@ static char *map_on_huge_pages(size_t length) {
 }
 
 static MemoryBlock *new_block(int size_class) {
-    size_t capacity = (size_t)class_bytes(size_class), mapped = 0;
+    size_t capacity = (size_t)td_heap_class_bytes(size_class), mapped = 0;
     size_t offset = capacity >= STAGGERED_FROM ? next_stagger() : 0;
     char *base;
     if (capacity >= MAPPED_FROM) {
@@ -100,8 +89,8 @@ static void release_block(MemoryBlock *block) {
 static MemoryBlock *pop_cached(Heap *heap, int size_class) {
     MemoryBlock *block = heap->cached[size_class];
     heap->cached[size_class] = block->next;
-    heap->cached_bytes -= class_bytes(size_class);
-    ASAN_UNPOISON_MEMORY_REGION(data_of(block), (size_t)class_bytes(size_class));
+    heap->cached_bytes -= td_heap_class_bytes(size_class);
+    ASAN_UNPOISON_MEMORY_REGION(data_of(block), (size_t)td_heap_class_bytes(size_class));
     return block;
 }
 
@@ -115,7 +104,7 @@ static void trim_cache(Heap *heap, int64_t limit) {
 }
 
 static MemoryBlock *find_block(Heap *heap, int64_t bytes) {
-    int size_class = class_of(bytes);
+    int size_class = td_heap_class_of(bytes);
     int last = size_class + (bytes >= MAPPED_FROM ? LARGER_CLASSES_TRIED : 0);
     for (int tried = size_class; tried <= last && tried < HEAP_CLASSES; tried++) {
         if (heap->cached[tried]) return pop_cached(heap, tried);
@@ -137,7 +126,7 @@ static bool reserve_live(Heap *heap) {
 }
 
 void *td_heap_take(Heap *heap, int64_t bytes) {
-    if (bytes < 0 || bytes > class_bytes(HEAP_CLASSES - 1)) return NULL;
+    if (bytes < 0 || bytes > td_heap_class_bytes(HEAP_CLASSES - 1)) return NULL;
     MemoryBlock *block = find_block(heap, bytes);
     if (!block) return NULL;
     block->bytes = bytes;
@@ -179,10 +168,10 @@ void td_heap_recycle(Heap *heap, MemoryBlock *block) {
         release_block(block);
         return;
     }
-    ASAN_POISON_MEMORY_REGION(data_of(block), (size_t)class_bytes(block->size_class));
+    ASAN_POISON_MEMORY_REGION(data_of(block), (size_t)td_heap_class_bytes(block->size_class));
     block->next = heap->cached[block->size_class];
     heap->cached[block->size_class] = block;
-    heap->cached_bytes += class_bytes(block->size_class);
+    heap->cached_bytes += td_heap_class_bytes(block->size_class);
     int64_t limit = 2 * heap->most_bytes + ALWAYS_CACHED;
     if (heap->cached_bytes > limit) trim_cache(heap, limit);
 }

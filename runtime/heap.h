@@ -16,6 +16,17 @@ typedef struct {
     int64_t most_bytes; // The most that it has ever been, which bounds the cache.
 } Heap;
 
+// Sizes are rounded up to classes that hold 64, 80, 96, 112, 128, 160... bytes.
+static inline int64_t td_heap_class_bytes(int size_class) {
+    return (int64_t)(4 + size_class % 4) << (4 + size_class / 4);
+}
+
+static inline int td_heap_class_of(int64_t bytes) {
+    if (bytes <= 64) return 0;
+    int top = 63 - __builtin_clzll((uint64_t)bytes - 1);
+    return 4 * (top - 6) + (int)((bytes - 1) >> (top - 2)) - 3;
+}
+
 // NULL if there is not enough memory, or `bytes` is negative. Records no message.
 void *td_heap_alloc(Heap *heap, int64_t bytes);
 

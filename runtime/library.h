@@ -64,7 +64,8 @@ typedef struct {
 typedef struct {
     const Export *const *exports;
     int32_t count;
-    int32_t main; // The function that an executable runs unless it is told another; -1 for none.
+    int32_t main;  // The function that an executable runs unless it is told another; -1 for none.
+    Device device; // The default one that it was compiled for.
 } Library;
 
 // A shared library exports a pointer to its Library under this name, and an executable has one.

@@ -14,7 +14,7 @@ __attribute__((alias("td_shared_1"))) static Shared own;
 static void delete_keys(void) {
     if (!atomic_exchange(&own.has_keys, false)) return;
     for (int local = 0; local < LOCAL_COUNT; local++) {
-        if (local <= LOCAL_DIAGNOSTICS) free(pthread_getspecific(own.keys[local]));
+        if (local <= LOCAL_STREAMS) free(pthread_getspecific(own.keys[local]));
         pthread_key_delete(own.keys[local]);
     }
 }
@@ -22,7 +22,7 @@ static void delete_keys(void) {
 static void make_keys(void) {
     td_on_unload(delete_keys);
     for (int local = 0; local < LOCAL_COUNT; local++) {
-        bool is_owned = local <= LOCAL_DIAGNOSTICS;
+        bool is_owned = local <= LOCAL_STREAMS;
         if (pthread_key_create(&td_shared_1.keys[local], is_owned ? free : NULL) != 0) return;
     }
     atomic_store(&td_shared_1.has_keys, true);

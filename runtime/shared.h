@@ -10,14 +10,22 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-// The first two hold memory from malloc, which goes with the thread.
-typedef enum { LOCAL_MESSAGE, LOCAL_DIAGNOSTICS, LOCAL_CAUSE, LOCAL_INTERRUPT, LOCAL_COUNT } Local;
+// The first three hold memory from malloc, which goes with the thread.
+typedef enum {
+    LOCAL_MESSAGE,
+    LOCAL_DIAGNOSTICS,
+    LOCAL_STREAMS,
+    LOCAL_CAUSE,
+    LOCAL_INTERRUPT,
+    LOCAL_COUNT
+} Local;
 
 typedef struct {
     pthread_once_t once;
     atomic_bool has_keys;
     pthread_key_t keys[LOCAL_COUNT];
     atomic_int threads; // 0 until it is first needed.
+    atomic_int current_gpu;
 } Shared;
 
 // The number changes whenever this layout does.

@@ -58,6 +58,7 @@ const char *td_rt_format(Worker *worker, const char *site, const Scalar *values)
 }
 
 int64_t td_rt_print(Worker *worker, const char *site, const Scalar *values) {
+    if (!td_gpu_settle(worker)) return 1;
     FILE *out = worker->call->output;
     if (!out) return 0;
     flockfile(out);

@@ -3,6 +3,7 @@
 #define TD_RUNTIME_WORKER_H
 
 #include "runtime/call.h"
+#include "runtime/cuda/gpu.h"
 #include "runtime/heap.h"
 #include "runtime/random/made.h"
 #include "runtime/unload.h"
@@ -23,6 +24,7 @@ struct Worker {
     KeptText *texts;  // What td_rt_format has made.
     TensorFile *file; // The last that was loaded from, since a tree is loaded leaf by leaf.
     MadeGenerators generators;
+    GpuWork *gpu; // NULL until a call has used one.
 };
 
 // This thread's worker, which is made on first use and freed with the thread. NULL if there is not

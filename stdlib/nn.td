@@ -120,8 +120,12 @@ fn dropout(x, p=0.5, training=true, generator=none) {
   if _is_exactly(training, false) or _is_exactly(p, 0) { return x }
   let kept = if training { 1 - p } else { 1.0 }
   let advances = training and p > 0 and p < 1
-  let keeps = _coin_flips(_source_for(x, none, generator), x.shape, kept, advances)
-  x * where(keeps, _like(x, 1 / _working_type(x)(kept)), 0)
+  let (source, scale) = (_source_for(x, none, generator), 1 / _working_type(x)(kept))
+  let keeps = _coin_flips("dropout", source, x.shape, x.dtype, kept, advances)
+  if x.dtype == scale.dtype or source[0] == cpu { return x * where(keeps, _like(x, scale), 0) }
+  # On a GPU, PyTorch does not round the scale to a half float.
+  let scale = where(_is_philox(source[1]), _widened(_like(x, scale)), scale)
+  _narrowed(_widened(x) * where(keeps, scale, 0), x)
 }
 
 # ---- Normalisation
@@ -415,6 +419,28 @@ fn _masked(score, mask, at) {
   else { score + _like(score, prim.read(mask, at)) }
 }
 
+# On a GPU, a block of queries meets a block of keys at a time, so that all fits in shared memory.
+const _GPU_QUERY_BLOCK = 32
+const _GPU_KEY_BLOCK = 64
+
+# As _weighted_by_softmax, over `steps` blocks of scores and values. What has been added up shrinks
+# whenever a higher score is met.
+fn _weighted_in_steps(steps, scores_at, values_at, zero) {
+  var weighted = zero
+  var peak = full([len(zero)], -inf, zero.dtype)
+  var total = zeros([len(zero)], zero.dtype)
+  for step in range(steps) {
+    let scores = scores_at(step)
+    let higher = maximum(peak, _peak(scores, -1, false))
+    let shift = where(higher == -inf, 0, higher)
+    let (weights, shrink) = (exp(scores - shift[:, none]), exp(peak - shift))
+    total = total * shrink + sum(weights, -1)
+    weighted = weighted * shrink[:, none] + weights @ values_at(step)
+    peak = higher
+  }
+  weighted / where(total == 0, 1, total)[:, none]
+}
+
 # Attention for the `rows` queries from `first` on, in the batch item `item`. Rows past the last
 # query repeat it. When `causal`, keys that none of them sees are left out of both products.
 fn _attend_block(q, k, v, mask, causal, scale, item, first, rows) {
@@ -423,10 +449,18 @@ fn _attend_block(q, k, v, mask, causal, scale, item, first, rows) {
   let row = |x, i| _like(scale, prim.read(x, prim.join(_unstretched(item, x.shape[:-2]), [i])))
   let last_key = first + keys - queries # Of the first query.
   let seen = if causal { clip(last_key + rows, 0, keys) } else { keys }
-  let products = (row(q, query(r)) * scale for r < rows) @ (row(k, j) for j < seen).T
-  let scores[r < rows, j < seen] = if causal and j > last_key + r { -inf }
-    else { _masked(products[r, j], mask, prim.join(item, [query(r), j])) }
-  _weighted_by_softmax(scores, (row(v, j) for j < seen))
+  let scores = |start, count| {
+    let products = (row(q, query(r)) * scale for r < rows) @ (row(k, start + j) for j < count).T
+    (if causal and start + j > last_key + r { -inf }
+     else { _masked(products[r, j], mask, prim.join(item, [query(r), start + j])) }
+     for r < rows, j < count)
+  }
+  let values = |start, count| (row(v, start + j) for j < count)
+  if q.device == cpu { return _weighted_by_softmax(scores(0, seen), values(0, seen)) }
+  let width = _GPU_KEY_BLOCK
+  let in_block = |f| |step| f(step * width, clip(seen - step * width, 0, width))
+  _weighted_in_steps((seen + width - 1) // width, in_block(scores), in_block(values),
+                     zeros([rows, v.shape[-1]], scale.dtype))
 }
 
 # softmax(q @ k.T * scale) @ v; by default `scale` is 1 / sqrt(q.shape[-1]). A bool mask keeps
@@ -445,8 +479,10 @@ fn attention(q, k, v, mask=none, causal=false, scale=none) {
   let dtype = _float_type(prim.result_type(q, k, v))
   let scale = _working_type(dtype)(_default(scale, 1 / sqrt(maximum(depth, 1))))
 
-  let blocks = (queries + _QUERY_BLOCK - 1) // _QUERY_BLOCK
-  let rows = (queries + maximum(blocks, 1) - 1) // maximum(blocks, 1)
+  let most = if q.device == cpu { _QUERY_BLOCK } else { _GPU_QUERY_BLOCK }
+  let blocks = (queries + most - 1) // most
+  let rows = if q.device == cpu { (queries + maximum(blocks, 1) - 1) // maximum(blocks, 1) }
+             else { minimum(queries, most) }
   let tiles = prim.tabulate(prim.join(batch, [blocks]), |at|
     dtype(_attend_block(q, k, v, mask, causal, scale, at[:-1], at[-1] * rows, rows)))
   _section(flatten(tiles, -3, -2), len(batch), 0, queries)

@@ -3,6 +3,7 @@
 
 #include "aot/c_text.h"
 #include "aot/export.h"
+#include "driver/gpu_code.h"
 #include "runtime/file.h"
 
 #include <errno.h>
@@ -78,7 +79,11 @@ static void build(void *data) {
     Compiler *c = b->module->c;
     const Order *order = b->order;
     Product *product = b->product;
-    Contents contents = {.prefix = "td", .main = order->main};
+    Contents contents = {.prefix = "td",
+                         .main = order->main,
+                         .device = order->device,
+                         .use_cache = order->use_cache};
+    contents.cuda_archs = order->cuda_archs ? order->cuda_archs : USUAL_CUDA_ARCHS;
     contents.is_listed = order->kind != PRODUCT_ARCHIVE;
     check_path(b, order->path);
     if (order->kind != PRODUCT_EXECUTABLE) {

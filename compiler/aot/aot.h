@@ -9,7 +9,10 @@
 typedef struct {
     ProductKind kind;
     const char *path;
-    const char *cpu; // NULL for every processor of this machine's architecture.
+    const char *cpu;        // NULL for every processor of this machine's architecture.
+    const char *cuda_archs; // NULL for the usual ones.
+    Device device;          // The default one.
+    bool use_cache;
     // One for each function. Its arguments serve only as examples of types.
     VEC(Request) requests;
     int main; // The request that an executable runs unless it is told another, or -1.

@@ -47,6 +47,10 @@ static void add_argument(Planner *p, int i) {
         p->plan.obstacle = string_format(p->c, "`%s` is not a tensor", name);
         return;
     }
+    if (outline->device == DEVICE_CUDA) {
+        p->plan.obstacle = string_format(p->c, "`%s` is on a GPU", name);
+        return;
+    }
     DenseValue value = {.name = name, .parameter = i, .argument_slot = outline->position};
     value.dtype = is_string ? DT_STR : outline->dtype;
     value.rank = is_string ? 0 : outline->rank;
@@ -88,6 +92,8 @@ static void add_result(Planner *p, const Tree *tree, const char *name) {
     if (tree->kind == TREE_TUPLE) {
         VEC_EACH (child, tree->children)
             add_result(p, child, string_format(p->c, "%s_%d", name, child_at));
+    } else if (tree->kind == TREE_TENSOR && tree->device == DEVICE_CUDA) {
+        p->plan.obstacle = "its result is on a GPU";
     } else if (tree->kind == TREE_TENSOR) {
         DenseValue value = {.name = name, .parameter = -1, .argument_slot = -1};
         value.dtype = tree->dtype;

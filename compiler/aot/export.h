@@ -46,6 +46,9 @@ typedef struct {
     const char *prefix;             // Of every symbol.
     bool is_listed;                 // It has TD_LIBRARY_SYMBOL, of which a link can hold only one.
     int main;                       // As in Library.
+    Device device;                  // Likewise.
+    const char *cuda_archs;
+    bool use_cache; // For the GPUs' code.
 } Contents;
 
 // export.c. Every parameter that can be is left for the caller to give, even if it has a default.

@@ -3,6 +3,7 @@
 #include "aot/export.h"
 
 #include "cpu/image.h"
+#include "driver/gpu_code.h"
 
 #include <stddef.h>
 
@@ -14,13 +15,16 @@ typedef struct {
 } Writer;
 
 // Dots keep these symbols apart from every name of C's.
-static void write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *name,
+// Returns whether another processor's version could be any faster.
+static bool write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *name,
                         const CpuTarget *target) {
     const char *symbol = string_format(w->c, "%s.%s.%s", w->contents->prefix, name, target->name);
-    const CpuCode *code =
-        cpu_compile(w->c, schedule(f->ir, &target->machine), target, symbol, td_threads());
+    const KernelModule *kernels = schedule(f->ir, &target->machine);
+    gpu_code_add(w->c, kernels, w->contents->cuda_archs, w->contents->use_cache);
+    const CpuCode *code = cpu_compile(w->c, kernels, target, symbol, td_threads());
     VEC_EACH (object, code->objects) VEC_PUSH(w->c, w->objects, object);
     image_point_to_symbol(&w->image, at, symbol);
+    return kernels->routines.count || !kernels->gpu_image;
 }
 
 static bool takes_inverse_root(const Block *block) {
@@ -41,7 +45,7 @@ static void write_versions(Writer *w, ImagePlace at, const Lowered *f, const cha
     for (int i = 0; i < target_count; i++) {
         const CpuTarget *target = w->contents->targets.items[i];
         ImagePlace entry = at + offsetof(Versions, entries) + target->isa * sizeof(EntryFunction);
-        write_entry(w, entry, f, name, target);
+        if (!write_entry(w, entry, f, name, target)) return;
     }
     if (target_count > 1 && takes_inverse_root(f->ir->body))
         write_entry(w, at + offsetof(Versions, amd_entry), f, name, cpu_target(w->c, "znver1"));
@@ -114,7 +118,8 @@ ObjectList library_objects(Compiler *c, const Contents *contents) {
     ImagePlace exports = image_add(&w.image, NULL, count * sizeof(Export *));
     VEC_EACH (plan, contents->exports)
         image_point(&w.image, exports + plan_at * sizeof(Export *), write_export(&w, &plan));
-    w.image.root = image_add(&w.image, &(Library){NULL, count, contents->main}, sizeof(Library));
+    w.image.root = image_add(&w.image, &(Library){NULL, count, contents->main, contents->device},
+                             sizeof(Library));
     image_point(&w.image, w.image.root + offsetof(Library, exports), exports);
     if (contents->is_listed) w.image.root_symbol = TD_LIBRARY_SYMBOL;
     VEC_PUSH(c, w.objects, cpu_compile_image(&w.image, contents->targets.items[0]));

@@ -13,7 +13,8 @@ typedef struct {
 } Reading;
 
 const Form *declared_child(const Form *declared, int position) {
-    static const Form any = {.kind = TD_KIND_ANY, .dtype = TD_ANY_DTYPE, .rank = -1};
+    static const Form any = {
+        .kind = TD_KIND_ANY, .dtype = TD_ANY_DTYPE, .rank = -1, .any_device = true};
     if (declared->count < 0) return td_form_children(declared);
     return position < declared->count ? &td_form_children(declared)[position] : &any;
 }

@@ -2,6 +2,7 @@
 #include "cli/argument.h"
 
 #include "base/text.h"
+#include "runtime/move.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +67,31 @@ static const Form *form_to_read(const ParameterForm *parameter) {
     return given && given->kind == TD_KIND_TENSOR && !given->is_declared ? given : declared;
 }
 
+// Where a tensor goes: to where its type says, or else, unless it is a scalar, to the default
+// device.
+static Device home_for(const Options *options, const Form *form, const Datum *tensor) {
+    if (!form->any_device) return td_device_settled(form->device);
+    return tensor->tensor.rank ? td_device_settled(options->device) : td_cpu();
+}
+
+// An example for `tdc compile` is never read, so it only claims to lie on a GPU.
+static bool place(const Options *options, const Form *form, Datum **argument) {
+    Datum *datum = *argument;
+    for (int i = 0; i < datum->count; i++)
+        if (!place(options, declared_child(form, i), &datum->children[i])) return false;
+    if (datum->kind != DATUM_TENSOR || datum->is_number) return true;
+    Device home = home_for(options, form, datum);
+    if (options->command->member == FOR_COMPILE) datum->device = home;
+    if (home.type == datum->device.type) return true;
+    Datum *moved = td_datum_copy(datum, home.index);
+    if (!moved) return false;
+    moved->field = datum->field;
+    datum->field = NULL;
+    td_datum_free(datum);
+    *argument = moved;
+    return true;
+}
+
 bool arguments_read(const Options *options, const Description *function, Datum **arguments) {
     for (int i = 0; i < function->parameter_count; i++) {
         const ParameterForm *parameter = td_parameter(function, i);
@@ -73,7 +99,9 @@ bool arguments_read(const Options *options, const Description *function, Datum *
         if (!text) continue;
         arguments[i] =
             argument_from_text(td_parameter_name(parameter), form_to_read(parameter), text);
-        if (!arguments[i]) return td_parameter_blame(parameter);
+        const Form *placed = td_follow(parameter->given ? &parameter->given : &parameter->declared);
+        if (!arguments[i] || !place(options, placed, &arguments[i]))
+            return td_parameter_blame(parameter);
     }
     return true;
 }

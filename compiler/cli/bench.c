@@ -6,6 +6,7 @@
 // call.
 #include "cli/invocation.h"
 
+#include "runtime/cuda/gpu.h"
 #include "runtime/print.h"
 
 #include <math.h>
@@ -13,7 +14,8 @@
 #include <string.h>
 
 enum { MAX_SAMPLES = 10000, MIN_SAMPLES = 5 };
-static const double shortest_sample = 50e-6;
+// A sample ends by waiting for the GPUs, which itself takes some microseconds.
+static const double shortest_sample = 50e-6, shortest_gpu_sample = 2e-3;
 
 typedef struct {
     Invocation invocation;
@@ -31,11 +33,13 @@ static bool call_once(Bench *b) {
     return succeeded;
 }
 
+static bool wait_for_gpus(void) { return td_gpu_wait_for_all() || td_error_place("", ""); }
+
 // Returns how many calls it made, which is at least one, or 0 after a failure.
 static int64_t call_for(Bench *b, double seconds) {
     int64_t calls = 0;
     for (double end = td_seconds() + seconds; !calls || td_seconds() < end; calls++) {
-        if (!call_once(b)) return 0;
+        if (!call_once(b) || !wait_for_gpus()) return 0;
     }
     return calls;
 }
@@ -52,7 +56,9 @@ static bool take_samples(Bench *b, double seconds) {
         int64_t calls = call_for(b, seconds / 5);
         if (!calls) return false;
         double each = (td_seconds() - start) / (double)calls;
-        batch = (int64_t)ceil(fmax(shortest_sample, seconds / MAX_SAMPLES) / each);
+        double shortest =
+            b->invocation.executable->kernels->gpu_image ? shortest_gpu_sample : shortest_sample;
+        batch = (int64_t)ceil(fmax(shortest, seconds / MAX_SAMPLES) / each);
     }
     double end = td_seconds() + seconds;
     int least = seconds > 0 ? MIN_SAMPLES : 1;
@@ -61,6 +67,7 @@ static bool take_samples(Bench *b, double seconds) {
         for (int64_t i = 0; i < batch; i++) {
             if (!call_once(b)) return false;
         }
+        if (!wait_for_gpus()) return false;
         b->samples[b->sample_count++] = (td_seconds() - start) / (double)batch;
         b->timed_calls += batch;
     }

@@ -12,8 +12,9 @@ typedef enum {
     FOR_TEST = 4,
     FOR_BENCH = 8,
     FOR_COMPILE = 16,
-    FOR_PROGRAM =
-        32, // An executable that tdc has made, whose name stands for both command and file.
+    FOR_DEVICES = 32,
+    // An executable that tdc has made, whose name stands for both command and file.
+    FOR_PROGRAM = 64,
 } CommandSet;
 
 typedef struct Options Options;
@@ -30,11 +31,13 @@ static inline const char *command_prefix(const Command *command) {
 
 struct Options {
     const Command *command;
-    const char **operands; // At least one. After a FILE, each is NAME=VALUE.
+    const char *
+        *operands; // At least one, if the command takes any. After a FILE, each is NAME=VALUE.
     int operand_count;
     bool use_cache;
-    const char *entry, *output, *cpu, *emit, *after;
-    DeviceKind device;
+    const char *entry, *output, *cpu, *cuda_archs, *emit, *after;
+    Device device;
+    bool has_device; // Whether --device names one.
     FixedSize *sizes;
     int size_count;
     double seconds;
@@ -56,10 +59,13 @@ Status flush_output(void);
 
 void catch_signals(void);
 
+// Fails, and says what is missing, unless the default device can compute.
+Status require_device(const Options *options);
+
 // What -o asks of a result. The checks come before any long work.
 Status result_check_path(const Options *options);
 Status result_check_type(const Options *options, const Description *function);
-Status result_write(const Options *options, const Datum *result);
+Status result_write(const Options *options, Datum **result);    // Brings it to the CPU first.
 void result_print(const Options *options, const Datum *result); // Only without -o.
 
 Status command_run(const Options *options);
@@ -67,6 +73,7 @@ Status command_check(const Options *options);
 Status command_test(const Options *options);
 Status command_bench(const Options *options);
 Status command_compile(const Options *options);
+Status command_devices(const Options *options);
 Status compile_to_file(const Options *options);
 
 #endif

@@ -8,7 +8,8 @@
 #include <string.h>
 
 static const char *const stage_names[] = {
-    [STAGE_IR] = "ir", [STAGE_KERNELS] = "kernels", [STAGE_LLVM] = "llvm", [STAGE_ASM] = "asm"};
+    [STAGE_IR] = "ir",   [STAGE_KERNELS] = "kernels", [STAGE_LLVM] = "llvm",
+    [STAGE_ASM] = "asm", [STAGE_CUDA] = "cuda",       [STAGE_PTX] = "ptx"};
 
 typedef struct {
     Invocation invocation;
@@ -18,17 +19,14 @@ typedef struct {
 } Listing;
 
 static Status choose_stage(const Options *options, Stage *stage) {
-    if (strcmp(options->emit, "cuda") == 0 || strcmp(options->emit, "ptx") == 0) {
-        td_fail("cannot emit `%s`: tdc has no CUDA back end", options->emit);
-        return report_bare_error();
-    }
     for (int i = 0; i < COUNT_OF(stage_names); i++) {
         if (strcmp(options->emit, stage_names[i]) != 0) continue;
         *stage = (Stage)i;
         if (!options->after || *stage == STAGE_IR) return STATUS_OK;
         return usage_error(options->command, "--after goes only with `--emit ir`");
     }
-    return usage_error(options->command, "the stage is one of ir, kernels, llvm and asm, not `%s`",
+    return usage_error(options->command,
+                       "the stage is one of ir, kernels, llvm, asm, cuda and ptx, not `%s`",
                        options->emit);
 }
 
@@ -73,8 +71,11 @@ Status command_compile(const Options *options) {
     if (!options->emit)
         return usage_error(options->command, options->output ? "--after goes only with `--emit ir`"
                                                              : "-o or --emit is needed");
-    Listing listing = {.invocation.options = options};
+    Options own = *options;
+    Listing listing = {.invocation.options = &own};
     Status status = choose_stage(options, &listing.stage);
+    if (listing.stage >= STAGE_CUDA && !own.has_device)
+        own.device = (Device){TD_DEVICE_CUDA, TD_CURRENT_GPU};
     if (status == STATUS_OK) status = invocation_load(&listing.invocation);
     if (status == STATUS_OK) status = list_functions(&listing);
     if (status == STATUS_OK) status = invocation_check_sizes(&listing.invocation);

@@ -3,11 +3,13 @@
 
 #include "cli/argument.h"
 #include "driver/describe.h"
+#include "driver/outline.h"
 
 Status invocation_load(Invocation *invocation) {
     const Options *options = invocation->options;
     double start = td_seconds();
-    invocation->module = module_from_file(options->operands[0], options->device);
+    invocation->module =
+        module_from_file(options->operands[0], outline_device_kind(options->device));
     invocation->compile_seconds += td_seconds() - start;
     return invocation->module ? STATUS_OK : report_last_error();
 }
@@ -53,6 +55,7 @@ Status invocation_bind(Invocation *invocation, const Signature *function) {
                                     .sizes = options->sizes,
                                     .size_count = options->size_count,
                                     .cpu = options->cpu,
+                                    .cuda_archs = options->cuda_archs,
                                     .use_cache = options->use_cache};
     if (!read_arguments(invocation)) return report_last_error();
     invocation->request.arguments = invocation->arguments;
@@ -80,6 +83,7 @@ Status invocation_prepare(Invocation *invocation) {
     const Options *options = invocation->options;
     Status status = result_check_path(options);
     if (status == STATUS_OK) status = invocation_load(invocation);
+    if (status == STATUS_OK) status = require_device(options);
     if (status != STATUS_OK) return status;
     const Signature *function =
         module_function(invocation->module, options->entry ? options->entry : "main");
@@ -91,7 +95,7 @@ Status invocation_prepare(Invocation *invocation) {
 
 Status invocation_call(Invocation *invocation, Call *call, Datum **result) {
     *result = executable_call(invocation->executable, invocation->arguments, call);
-    return *result ? result_write(invocation->options, *result) : report_last_error();
+    return *result ? result_write(invocation->options, result) : report_last_error();
 }
 
 void invocation_free(Invocation *invocation) {

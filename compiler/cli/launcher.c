@@ -37,6 +37,17 @@ static const Export *find_entry(const Options *options) {
     return NULL;
 }
 
+// The kind of the default device was fixed when this was compiled. Which GPU it is was not.
+static bool settle_device(Options *options) {
+    bool is_for_gpu = library->device.type == TD_DEVICE_CUDA;
+    if (options->has_device && options->device.type != library->device.type)
+        return td_fail("the default device is `%s`, but this program was compiled for %s",
+                       is_for_gpu ? "cpu" : "cuda", is_for_gpu ? "a GPU" : "the CPU");
+    if (!options->has_device || options->device.index < 0) options->device = library->device;
+    if (is_for_gpu && options->device.index >= 0) td_set_current_gpu(options->device.index);
+    return true;
+}
+
 static Status call(const Options *options, const Export *function, Datum **arguments) {
     const Description *description = function->code.description;
     if (!arguments_check_names(options, description, function->place, function->excerpt) ||
@@ -48,21 +59,18 @@ static Status call(const Options *options, const Export *function, Datum **argum
     Datum *result;
     if (td_export_call(function, arguments, description->parameter_count, NULL, &result) != TD_OK)
         return report_last_error();
-    status = result_write(options, result);
+    status = result_write(options, &result);
     if (status == STATUS_OK) result_print(options, result);
     td_datum_free(result);
     return status;
 }
 
-static Status run(const Options *options) {
+static Status run(const Options *parsed) {
+    Options settled = *parsed, *options = &settled;
     Status status = result_check_path(options);
     if (status != STATUS_OK) return status;
-    if (options->device != DEVICE_CPU) {
-        td_fail("the default device is `cuda`, but this program was compiled for the CPU");
-        return report_bare_error();
-    }
     const Export *function = find_entry(options);
-    if (!function) return report_bare_error();
+    if (!function || !settle_device(options)) return report_bare_error();
     int count = function->code.description->parameter_count;
     Datum *arguments[count + 1];
     memset(arguments, 0, sizeof arguments);

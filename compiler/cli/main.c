@@ -18,6 +18,8 @@ static const Command commands[] = {
     {"compile", "FILE (-o OUT | --emit STAGE) [NAME=VALUE...]",
      "Make a library or an executable, or print a stage of the compiler.", FOR_COMPILE,
      command_compile},
+    {"devices", "", "List the CPU and the GPUs, or say why CUDA is unavailable.", FOR_DEVICES,
+     command_devices},
 };
 
 static void print_overview(FILE *out) {

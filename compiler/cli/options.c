@@ -19,7 +19,7 @@ enum {
 #define OPTIONS(X) /* tag, spelling, value, commands, help */                                      \
     X(ENTRY, "--entry", "F", FOR_ENTRIES | FOR_CALLS, "Use the function F in place of `main`.")    \
     X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result, as .npy or .safetensors.")               \
-    X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm and asm.")                   \
+    X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm, asm, cuda and ptx.")        \
     X(AFTER, "--after", "STEP", FOR_COMPILE, "With `--emit ir`, stop after this pass.")            \
     X(LISTING, "-o", "OUT", FOR_COMPILE,                                                           \
       "Make libNAME.so, libNAME.a or an executable; or write the listing.")                        \
@@ -33,8 +33,10 @@ enum {
     X(THREADS, "--threads", "N", FOR_BUILDS | FOR_CALLS,                                           \
       "Use N threads (default: TD_THREADS, or all).")                                              \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
+    X(CUDA_ARCH, "--cuda-arch", "A", FOR_BUILDS,                                                   \
+      "Generate code for these GPUs, such as sm_80,sm_90.")                                        \
     X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Neither read nor write the disk cache.")          \
-    X(HELP, "--help", NULL, FOR_ALL, "Print this.")
+    X(HELP, "--help", NULL, FOR_ALL | FOR_DEVICES, "Print this.")
 
 #define OPTION_AS_ENUM(tag, spelling, value, commands, help) OPTION_##tag,
 #define OPTION_AS_ROW(tag, spelling, value, commands, help) {spelling, value, commands, help},
@@ -56,7 +58,7 @@ void options_print_help(const Command *command) {
     for (int i = 0; i < COUNT_OF(table); i++) {
         if (!(table[i].commands & command->member)) continue;
         int width = printf("  %s %s", table[i].spelling, table[i].value ? table[i].value : "");
-        printf("%*s%s\n", 18 - width, "", table[i].help);
+        printf("%*s%s\n", 20 - width, "", table[i].help);
     }
 }
 
@@ -84,10 +86,11 @@ static Status set_seed(const Options *options, const char *text) {
 }
 
 static Status set_device(Options *options, const char *name) {
-    Device device = {TD_DEVICE_CPU, 0};
-    const char *fault = strcmp(name, "auto") == 0 ? NULL : td_device_parse(name, &device);
+    options->has_device = strcmp(name, "auto") != 0;
+    if (!options->has_device) name = td_device_count(TD_DEVICE_CUDA) ? "cuda" : "cpu";
+    const char *fault = td_device_parse(name, &options->device);
     if (fault) return usage_error(options->command, "`%s` is not a device: %s", name, fault);
-    options->device = device.type == TD_DEVICE_CUDA ? DEVICE_CUDA : DEVICE_CPU;
+    td_set_current_gpu(options->device.index < 0 ? 0 : options->device.index);
     return STATUS_OK;
 }
 
@@ -126,6 +129,7 @@ static Status apply(Options *options, Option option, char *value) {
     case OPTION_SEED: return set_seed(options, value);
     case OPTION_THREADS: return set_threads(options, "--threads", value);
     case OPTION_CPU: options->cpu = value; break;
+    case OPTION_CUDA_ARCH: options->cuda_archs = value; break;
     case OPTION_NO_CACHE: options->use_cache = false; break;
     case OPTION_HELP: options->help = true; break;
     }
@@ -136,7 +140,7 @@ static Status apply(Options *options, Option option, char *value) {
 static bool is_always_accepted(Option option) {
     return option == OPTION_ENTRY || option == OPTION_SIZE || option == OPTION_DYNAMIC ||
            option == OPTION_SEED || option == OPTION_THREADS || option == OPTION_CPU ||
-           option == OPTION_NO_CACHE;
+           option == OPTION_CUDA_ARCH || option == OPTION_NO_CACHE;
 }
 
 // Returns -1 after reporting that the command has no such option.
@@ -175,6 +179,10 @@ static Status read_option(Options *options, int count, char **words, int *at) {
 
 static Status check_operands(const Options *options) {
     const Command *command = options->command;
+    if (!*command->operands)
+        return options->operand_count
+                   ? usage_error(command, "`tdc %s` takes no operands", command->name)
+                   : STATUS_OK;
     if (options->operand_count == 0)
         return usage_error(command, "no file is given: expected `tdc %s %s`", command->name,
                            command->operands);

@@ -29,6 +29,10 @@ Status report_bare_error(void) {
     return report_last_error();
 }
 
+Status require_device(const Options *options) {
+    return td_device_check(options->device) == TD_OK ? STATUS_OK : report_bare_error();
+}
+
 Status flush_output(void) {
     if (fflush(stdout) == 0 && !ferror(stdout)) return STATUS_OK;
     td_fail("cannot write the output: %s", strerror(errno));

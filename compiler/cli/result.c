@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "runtime/file.h"
+#include "runtime/move.h"
 #include "runtime/print.h"
 
 Status result_check_path(const Options *options) {
@@ -28,10 +29,16 @@ Status result_check_type(const Options *options, const Description *function) {
 }
 
 // If what the program printed cannot be written, it has failed, and must leave the file alone.
-Status result_write(const Options *options, const Datum *result) {
+Status result_write(const Options *options, Datum **result) {
+    Datum *home = td_datum_move(*result, ON_CPU, true);
+    if (home) {
+        td_datum_free(*result);
+        *result = home;
+    }
+    if (!home || !td_gpu_wait_for_all()) return report_bare_error();
     Status status = flush_output();
     if (status != STATUS_OK || !options->output) return status;
-    return td_file_write_datum(options->output, result) ? STATUS_OK : report_bare_error();
+    return td_file_write_datum(options->output, home) ? STATUS_OK : report_bare_error();
 }
 
 void result_print(const Options *options, const Datum *result) {

@@ -21,7 +21,11 @@ static void add_function(Shipment *s, const Signature *function) {
     Request request = {.function = function,
                        .arguments = NEW_ARRAY(c, Datum *, function->parameters.count),
                        .sizes = options->sizes,
-                       .size_count = options->size_count};
+                       .size_count = options->size_count,
+                       // An executable's --device can choose another.
+                       .has_gpu = options->device.type == TD_DEVICE_CUDA &&
+                                  s->order.kind != PRODUCT_EXECUTABLE,
+                       .gpu = options->device.index};
     VEC_PUSH(c, s->signatures, describe_signature(c, function, NULL));
     VEC_PUSH(c, s->order.requests, request);
 }
@@ -71,8 +75,13 @@ static bool build(Shipment *s, Product *product) {
 }
 
 Status compile_to_file(const Options *options) {
-    Shipment s = {
-        {.options = options}, {.path = options->output, .cpu = options->cpu, .main = -1}, {0}};
+    Shipment s = {.invocation.options = options};
+    s.order = (Order){.path = options->output,
+                      .cpu = options->cpu,
+                      .cuda_archs = options->cuda_archs,
+                      .device = options->device,
+                      .use_cache = options->use_cache,
+                      .main = -1};
     if (!product_kind(options->output, &s.order.kind))
         return usage_error(
             options->command,

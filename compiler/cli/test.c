@@ -2,6 +2,8 @@
 // of name. A failure is reported at once, and the other tests still run.
 #include "cli/cli.h"
 
+#include "driver/outline.h"
+
 #include <errno.h>
 #include <fts.h>
 #include <string.h>
@@ -22,8 +24,10 @@ static void record(Tally *tally, bool passed, const char *path, const char *name
 }
 
 static bool run_test(const Options *options, Module *module, int position) {
-    Executable *executable = module_compile(
-        module, &(Request){.test = position, .cpu = options->cpu, .use_cache = options->use_cache});
+    Executable *executable = module_compile(module, &(Request){.test = position,
+                                                               .cpu = options->cpu,
+                                                               .cuda_archs = options->cuda_archs,
+                                                               .use_cache = options->use_cache});
     Datum *result =
         executable ? executable_call(executable, NULL, &(Call){.output = stdout}) : NULL;
     bool passed = result != NULL;
@@ -33,7 +37,7 @@ static bool run_test(const Options *options, Module *module, int position) {
 }
 
 static void run_file(Tally *tally, const char *path) {
-    Module *module = module_from_file(path, tally->options->device);
+    Module *module = module_from_file(path, outline_device_kind(tally->options->device));
     if (!module) record(tally, false, path, NULL);
     for (int i = 0; module && i < program_test_count(module->program); i++) {
         bool passed = run_test(tally->options, module, i);
@@ -78,6 +82,7 @@ static void run_path(Tally *tally, const char *path) {
 
 Status command_test(const Options *options) {
     Tally tally = {.options = options};
+    if (require_device(options) != STATUS_OK) return STATUS_ERROR;
     for (int i = 0; i < options->operand_count; i++) run_path(&tally, options->operands[i]);
     if (!tally.passed && !tally.failed) {
         // A mistyped path must not look like success.

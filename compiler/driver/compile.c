@@ -5,11 +5,14 @@
 #include "driver/driver.h"
 
 #include "base/text.h"
+#include "cuda/cuda.h"
 #include "driver/cache.h"
 #include "driver/describe.h"
+#include "driver/gpu_code.h"
 #include "driver/outline.h"
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "runtime/cuda/gpu.h"
 #include "transform/transform.h"
 
 #include <stdlib.h>
@@ -48,35 +51,6 @@ static void elaborate(const Build *b) {
     e->outlines = b->request->outlines;
     if (!e->outlines) e->outlines = outline_arguments(m->c, function, b->request->arguments);
     e->entry = elaborate_entry(m->program, function, e->outlines, m->default_device);
-}
-
-static _Noreturn void refuse_cuda(Compiler *c, Span at) {
-    Diagnostic *d = diag_new(c, at, "this is placed on `cuda`, but tdc has no CUDA back end");
-    diag_hint(c, d, "place it on `cpu` to run it; `tdc check` accepts programs for either device");
-    diag_raise(c, d);
-}
-
-static void require_cpu(Compiler *c, const Block *block) {
-    VEC_EACH (instr, block->instrs) {
-        if (instr->placement && instr->placement->kind != DEVICE_CPU) refuse_cuda(c, instr->at);
-        for (int i = 0; i < COUNT_OF(instr->blocks); i++) {
-            if (instr->blocks[i]) require_cpu(c, instr->blocks[i]);
-        }
-    }
-}
-
-static bool is_on_cuda(const Tree *declared) {
-    if (declared->kind == TREE_TENSOR) return declared->device == DEVICE_CUDA;
-    VEC_EACH (child, declared->children) {
-        if (is_on_cuda(child)) return true;
-    }
-    return declared->element && is_on_cuda(declared->element);
-}
-
-static void require_cpu_parameters(Compiler *c, const Signature *function) {
-    VEC_EACH (parameter, function->parameters) {
-        if (is_on_cuda(parameter.declared)) refuse_cuda(c, parameter.at);
-    }
 }
 
 static void fix_argument_sizes(int64_t *fixed, const Tree *outline, const Datum *datum) {
@@ -118,16 +92,12 @@ static void choose_sizes(const Build *b) {
 }
 
 static const Function *build_ir(const Build *b) {
-    Compiler *c = b->module->c;
     Executable *e = b->executable;
-    if (b->module->default_device != DEVICE_CPU)
-        diag_fail(c, (Span){0}, "the default device is `cuda`, but tdc has no CUDA back end");
-    if (e->function) require_cpu_parameters(c, e->function);
+    e->gpu = b->request->has_gpu ? b->request->gpu : TD_CURRENT_GPU;
     elaborate(b);
     const Function *f = e->entry.function;
     choose_sizes(b);
     if (!finish_step(b, f, "elaborate")) return f;
-    require_cpu(c, f->body);
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
     f = e->sized = sized;
@@ -161,6 +131,7 @@ static void build_executable(void *data) {
     Compiler *c = b->module->c;
     Executable *e = b->executable;
     build_kernels(b);
+    gpu_code_add(c, e->kernels, b->request->cuda_archs, b->request->use_cache);
     e->description = describe_executable(c, e);
     __typeof__(cpu_compile) *compile = b->request->use_cache ? cache_compile : cpu_compile;
     e->code = cpu_load(c, compile(c, e->kernels, b->target, "td_entry", td_threads()));
@@ -181,6 +152,8 @@ Executable *module_compile(Module *module, const Request *request) {
 }
 
 void executable_free(Executable *executable) {
+    if (executable && executable->code && executable->kernels->gpu_image)
+        td_gpu_unload(executable->description);
     if (executable) cpu_unload(executable->code);
     free(executable);
 }
@@ -208,17 +181,28 @@ static void check_step_name(Compiler *c, const char *name) {
     diag_raise(c, d);
 }
 
+static _Noreturn void fail_without_gpu_code(const Build *b) {
+    Compiler *c = b->module->c;
+    const Signature *function = b->request->function;
+    Diagnostic *d = diag_new(c, function->at, "`%s` runs nothing on a GPU", function->name);
+    diag_hint(c, d, "`--device cuda` puts there whatever the program does not place");
+    diag_raise(c, d);
+}
+
 static void build_listing(void *data) {
     Build *b = data;
     Compiler *c = b->module->c;
     if (b->after) check_step_name(c, b->after);
     if (b->stage != STAGE_IR) build_kernels(b);
     const KernelModule *kernels = b->executable->kernels;
+    if (b->stage >= STAGE_CUDA && !kernels->gpu_image) fail_without_gpu_code(b);
     switch (b->stage) {
     case STAGE_IR: b->listing = ir_text(build_ir(b)); break;
     case STAGE_KERNELS: b->listing = kernel_module_text(c, kernels); break;
     case STAGE_LLVM: b->listing = cpu_llvm_text(c, kernels, b->target); break;
     case STAGE_ASM: b->listing = cpu_assembly(c, kernels, b->target); break;
+    case STAGE_CUDA: b->listing = cuda_source(c, kernels); break;
+    case STAGE_PTX: b->listing = gpu_code_ptx(c, kernels, b->request->cuda_archs); break;
     }
 }
 

@@ -36,13 +36,16 @@ static void write_string(Writer *w, size_t link, const char *text) {
 static Form plain_form(const Writer *w, const Tree *tree) {
     bool is_tensor = tree->kind == TREE_TENSOR;
     bool has_slot = is_tensor || tree->kind == TREE_STRING || tree->kind == TREE_GENERATOR;
+    has_slot |= tree->kind == TREE_DEVICE && tree->device == DEVICE_CUDA;
     Form form = {.kind = tree->kind == TREE_ANY ? TD_KIND_ANY : (int)outline_datum_kind(tree),
                  .dtype = tree->any_dtype ? TD_ANY_DTYPE : (int)tree->dtype,
                  .rank = is_tensor || tree->kind == TREE_ANY ? tree->rank : 0,
                  .count = tree->open_length ? -1 : tree->children.count,
-                 .is_number = tree->is_number};
+                 .is_number = tree->is_number,
+                 .any_device = tree->any_device || tree->kind == TREE_ANY};
     if (!is_tensor && tree->kind != TREE_DTYPE) form.dtype = TD_ANY_DTYPE;
-    if (tree->device == DEVICE_CUDA) form.device = (Device){TD_DEVICE_CUDA, tree->gpu_index};
+    if (tree->device == DEVICE_CUDA)
+        form.device = (Device){TD_DEVICE_CUDA, tree->has_gpu ? tree->gpu : TD_CURRENT_GPU};
     if (has_slot) form.slot = w->result_slots ? w->result_slots[tree->position] : tree->position;
     return form;
 }
@@ -149,6 +152,7 @@ const Description *describe_executable(Compiler *c, const Executable *executable
     Writer w = {.c = c};
     size_t parameters = write_signature(&w, function, executable->outlines);
     write_fixed_sizes(&w, executable);
+    AT(&w, Description, 0)->gpu = executable->gpu;
 
     ValueList results = entry->function->body->yields;
     int *slots = NEW_ARRAY(c, int, results.count + 1);

@@ -63,7 +63,10 @@ typedef struct {
     int size_count;
     const char *cpu;        // NULL for this machine.
     const Machine *machine; // If not NULL, what to schedule for in place of that: for tests.
-    bool use_cache;         // The one on disk: see cache.h.
+    const char *cuda_archs; // As gpu_code_add takes them.
+    bool has_gpu;           // If set, plain `cuda` stands for `gpu` and not for the process's GPU.
+    int gpu;
+    bool use_cache; // The one on disk: see cache.h.
 } Request;
 
 // A function in machine code. With TD_VERIFY=1 in the environment, its IR was verified at each
@@ -75,6 +78,7 @@ struct Executable {
     Entry entry;               // Its function is as elaborated, before any pass.
     int64_t *fixed;            // For each IR parameter, its fixed value or -1.
     bool *is_required;         // Likewise, whether a FixedSize gave it.
+    int gpu;                   // As in a Description.
     const Function *sized;     // The entry's function once it is specialised.
     const Description *description;
     const KernelModule *kernels;
@@ -92,7 +96,7 @@ Datum *executable_call(const Executable *executable, Datum *const *arguments, Ca
 // `executable` but its kernels and code. Unlike the other calls here, it needs a module_try.
 const Function *module_lower(Module *module, const Request *request, Executable *executable);
 
-typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM } Stage;
+typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM, STAGE_CUDA, STAGE_PTX } Stage;
 
 // The listing of a stage, which lives as long as the module. For STAGE_IR, `after` may name the
 // last step to run: "elaborate", "specialise" or one of transform_passes.

@@ -18,7 +18,7 @@ DatumKind outline_datum_kind(const Tree *outline) {
     return DATUM_NONE;
 }
 
-static DeviceKind device_kind(Device device) {
+DeviceKind outline_device_kind(Device device) {
     return device.type == TD_DEVICE_CUDA ? DEVICE_CUDA : DEVICE_CPU;
 }
 
@@ -43,8 +43,7 @@ static Tree *from_datum(Compiler *c, const Datum *datum, const Tree *declared) {
         if (!tree->is_number) tree->dtype = declared->dtype;
     }
     tree->rank = datum->tensor.rank;
-    tree->device = device_kind(datum->device);
-    tree->gpu_index = datum->device.index;
+    tree->device = outline_device_kind(datum->device);
     for (int i = 0; i < datum->count; i++)
         VEC_PUSH(c, tree->children,
                  from_datum(c, datum->children[i], outline_declared_child(declared, i)));

@@ -16,5 +16,6 @@ bool outline_is_open(const Tree *declared);
 const Tree *outline_declared_child(const Tree *declared, int position);
 
 DatumKind outline_datum_kind(const Tree *outline);
+DeviceKind outline_device_kind(Device device);
 
 #endif

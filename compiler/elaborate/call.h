@@ -37,9 +37,6 @@ bool stands_alone(Elab *e, const Val *function);
 
 // A device value, from one or from its name.
 const Val *as_device(Elab *e, const Val *v);
-Value *gpu_index(Elab *e, const Val *device);
-
-const Val *gpu_numbered(Elab *e, const Val *number);
 
 // `x`, which must lie on `device` if that is given.
 const Val *place_on(Elab *e, const Val *x, const Val *device);

@@ -67,12 +67,14 @@ struct Frame {
     Frame *caller;
 };
 
-// A device that was asked for before anything decided it.
+typedef VEC(Placement) Placements;
+
+// Two GPUs that must be one, which the entry checks first. `template` shows their indices.
 typedef struct {
-    DeviceKind kind;
-    int index;
-} DeviceName;
-typedef VEC(DeviceName) DeviceNames;
+    Placement gpus[2];
+    const char *template;
+    Span at;
+} SameGpu;
 
 // A scalar that is used on another variable's device, which is allowed if it lies on the CPU.
 typedef struct {
@@ -85,8 +87,12 @@ typedef struct {
     DeviceKind fallback;
     VEC(DeviceVar *) all;
     VEC(ScalarUse) scalar_uses;
-    VEC(DeviceVar *) guessed;
-    DeviceNames guesses; // One for each of `guessed`; an earlier attempt may have left more.
+    VEC(SameGpu) entry_checks;
+    ValueList chosen_gpus; // The index of each GPU_OF_OPERANDS, by its number.
+    bool are_settled;
+    bool were_compared;       // Some branch may depend on which GPU a tensor lies on.
+    VEC(DeviceVar *) guessed; // They were asked for before anything decided them.
+    Placements guesses;       // One for each of `guessed`; an earlier attempt may have left more.
 } Devices;
 
 // The index notation or library kernel whose elements are being built.

@@ -8,14 +8,11 @@
 
 struct DeviceVar {
     DeviceVar *parent; // NULL for the one that speaks for its set.
-    bool is_known;
-    DeviceName name;
+    bool is_known, is_any_gpu;
     const char *variable; // The D of `on D`.
     Span origin;
     Placement placement;
 };
-
-static const Placement on_gpu = {.kind = DEVICE_CUDA};
 
 static DeviceVar *find(DeviceVar *d) {
     while (d->parent) {
@@ -27,7 +24,7 @@ static DeviceVar *find(DeviceVar *d) {
 
 static bool is_open(const DeviceVar *root) { return !root->is_known && !root->variable; }
 static bool is_cpu(const DeviceVar *root) {
-    return root->is_known && root->name.kind == DEVICE_CPU;
+    return root->is_known && root->placement.kind == DEVICE_CPU;
 }
 
 DeviceVar *device_open(Elab *e) {
@@ -37,10 +34,18 @@ DeviceVar *device_open(Elab *e) {
     return d;
 }
 
-DeviceVar *device_known(Elab *e, DeviceName name) {
+DeviceVar *device_known(Elab *e, Placement where) {
     DeviceVar *d = device_open(e);
     d->is_known = true;
-    d->name = name;
+    d->placement = where;
+    return d;
+}
+
+DeviceVar *device_cpu(Elab *e) { return device_known(e, (Placement){.kind = DEVICE_CPU}); }
+
+DeviceVar *device_any_gpu(Elab *e) {
+    DeviceVar *d = device_known(e, (Placement){.kind = DEVICE_CUDA});
+    d->is_any_gpu = true;
     return d;
 }
 
@@ -56,50 +61,99 @@ const Val *val_device(Elab *e, DeviceVar *device) {
     return v;
 }
 
-DeviceVar *device_of(Elab *e, const Val *tensor) {
-    return tensor->device ? tensor->device : device_open(e);
+const Val *device_of(Elab *e, const Val *tensor) {
+    Val *v = val_new(e, VAL_DEVICE);
+    v->device = tensor->device ? tensor->device : device_open(e);
+    if (rank_of(tensor)) v->ir = tensor->ir;
+    return v;
 }
 
-DeviceName device_so_far(const Elab *e, DeviceVar *device) {
+Placement device_so_far(const Elab *e, DeviceVar *device) {
     const DeviceVar *root = find(device);
-    if (root->is_known) return root->name;
-    return (DeviceName){e->devices.fallback, e->devices.fallback == DEVICE_CPU ? 0 : -1};
+    return root->is_known ? root->placement : (Placement){.kind = e->devices.fallback};
 }
 
 // A later statement may still decide an open device, so the answer is a guess that is checked at
 // the end.
-DeviceName device_observe(Elab *e, DeviceVar *device) {
+Placement device_observe(Elab *e, DeviceVar *device) {
     Devices *devices = &e->devices;
-    if (!is_open(find(device))) return device_so_far(e, device);
+    const DeviceVar *root = find(device);
+    if (devices->are_settled || (!is_open(root) && !root->is_any_gpu))
+        return device_so_far(e, device);
     if (devices->guessed.count == devices->guesses.count)
         VEC_PUSH(e->c, devices->guesses, device_so_far(e, device));
     VEC_PUSH(e->c, devices->guessed, device);
     return devices->guesses.items[devices->guessed.count - 1];
 }
 
-const char *device_name_text(Elab *e, DeviceName name) {
-    if (name.kind == DEVICE_CPU) return "cpu";
-    return name.index < 0 ? "cuda" : string_format(e->c, "cuda:%d", name.index);
+const char *device_name_text(Elab *e, Placement where) {
+    if (where.kind == DEVICE_CPU) return "cpu";
+    return where.gpu == GPU_NUMBERED ? string_format(e->c, "cuda:%d", where.number) : "cuda";
 }
 
 static const char *device_text(Elab *e, const DeviceVar *root) {
-    return root->variable ? root->variable : device_name_text(e, root->name);
+    return root->variable ? root->variable : device_name_text(e, root->placement);
 }
 
-// False if they conflict. Known devices that agree stay apart, so that each keeps its origin.
-static bool unify(DeviceVar *a, DeviceVar *b) {
+typedef enum { DEVICES_AGREE, DEVICES_DIFFER, DEVICES_UNKNOWN } Verdict;
+
+// Known devices that agree stay apart, so that each keeps its origin.
+static Verdict unify(DeviceVar *a, DeviceVar *b) {
     a = find(a);
     b = find(b);
-    if (a == b) return true;
+    if (a == b) return DEVICES_AGREE;
     if (!is_open(a) && !is_open(b)) {
-        if (a->variable || b->variable || a->name.kind != b->name.kind) return false;
-        if (a->name.index >= 0 && b->name.index >= 0) return a->name.index == b->name.index;
+        const Placement *x = &a->placement, *y = &b->placement;
+        if (a->variable || b->variable || x->kind != y->kind) return DEVICES_DIFFER;
+        if (!a->is_any_gpu && !b->is_any_gpu) {
+            if (placements_equal(x, y)) return DEVICES_AGREE;
+            bool are_numbered = x->gpu == GPU_NUMBERED && y->gpu == GPU_NUMBERED;
+            return are_numbered ? DEVICES_DIFFER : DEVICES_UNKNOWN;
+        }
     }
-    if (is_open(b) || (!is_open(a) && b->name.index < 0))
+    if (is_open(b) || (!is_open(a) && b->is_any_gpu))
         b->parent = a;
     else
         a->parent = b;
-    return true;
+    return DEVICES_AGREE;
+}
+
+static bool is_in_branch(const Block *block) {
+    for (; block->owner; block = block->parent)
+        if (block->owner->kind == IR_IF) return true;
+    return false;
+}
+
+// Whether `a` says less about its index than `b`.
+static bool is_vaguer(const DeviceVar *a, const DeviceVar *b) {
+    const Placement *x = &a->placement, *y = &b->placement;
+    if (x->gpu == y->gpu) return x->number > y->number;
+    return x->gpu == GPU_OF_PARAMETER || y->gpu == GPU_NUMBERED;
+}
+
+// Two GPUs whose indices only the run can tell. They become one, so that their work can fuse, and
+// the entry checks that. But a GPU that the program chooses is not known so early, and a program
+// that compares GPUs may have a branch for each answer.
+static void unify_at_run_time(Elab *e, DeviceVar *a, DeviceVar *b, const char *template) {
+    a = find(a);
+    b = find(b);
+    SameGpu same = {{a->placement, b->placement}, template, e->b->at};
+    if (a->placement.gpu == GPU_OF_OPERANDS || b->placement.gpu == GPU_OF_OPERANDS ||
+        (e->devices.were_compared && is_in_branch(e->b->block))) {
+        check_same_gpu(e, same);
+        return;
+    }
+    VEC_PUSH(e->c, e->devices.entry_checks, same);
+    if (is_vaguer(a, b))
+        a->parent = b;
+    else
+        b->parent = a;
+}
+
+static const char *as_template(Elab *e, const char *text) {
+    Message m = {.is_for_run_time = true};
+    message_add(e, &m, "%s", text);
+    return text_string(&m.text);
 }
 
 // `other` names what lies on `device`.
@@ -119,12 +173,31 @@ static _Noreturn void fail_conflict(Elab *e, const Val *tensor, DeviceVar *devic
     error_raise(e, d);
 }
 
+// Either `other` or `what` names what lies on `device`.
+static void join(Elab *e, const Val *tensor, DeviceVar *device, const Val *other,
+                 const char *what) {
+    Verdict verdict = unify(device, tensor->device);
+    if (verdict == DEVICES_AGREE) return;
+    if (other) what = words(e, "%v", other);
+    if (verdict == DEVICES_DIFFER) fail_conflict(e, tensor, device, what);
+    const char *format = "devices differ: %s is on cuda:{}, but %s is on cuda:{}\n"
+                         "no tensor is copied silently: move one with `.to(...)`";
+    const char *name = as_template(e, words(e, "%v", tensor));
+    unify_at_run_time(e, device, tensor->device,
+                      string_format(e->c, format, as_template(e, what), name));
+}
+
 void device_require(Elab *e, const Val *tensor, DeviceVar *device, const char *what) {
-    if (tensor->device && !unify(device, tensor->device)) fail_conflict(e, tensor, device, what);
+    if (tensor->device) join(e, tensor, device, NULL, what);
 }
 
 void device_require_generator(Elab *e, DeviceVar *generator, DeviceVar *draw) {
-    if (unify(draw, generator)) return;
+    Verdict verdict = unify(draw, generator);
+    if (verdict == DEVICES_UNKNOWN)
+        unify_at_run_time(
+            e, generator, draw,
+            "devices differ: the generator is on cuda:{}, but this draw is on cuda:{}");
+    if (verdict != DEVICES_DIFFER) return;
     fail(e,
          "devices differ: the generator is on %s, but this draw is on %s\none with "
          "`algorithm=\"philox\"` serves any device",
@@ -144,10 +217,7 @@ void device_use_scalar(Elab *e, const Val *scalar, DeviceVar *device) {
 void device_run_on(Elab *e, DeviceVar *device) {
     if (!device) device = e->kernel.device;
     DeviceVar *root = device ? find(device) : NULL;
-    if (!root || is_cpu(root))
-        e->b->placement = NULL;
-    else
-        e->b->placement = root->is_known ? &on_gpu : &root->placement;
+    e->b->placement = !root || is_cpu(root) ? NULL : &root->placement;
 }
 
 // Scalars alone: the one device among them that may not be the CPU, else a new one.
@@ -172,8 +242,8 @@ DeviceVar *device_of_operation(Elab *e, const Val *const *operands, int count) {
         if (!device) {
             first = x;
             device = x->device;
-        } else if (!unify(device, x->device)) {
-            fail_conflict(e, x, device, first ? words(e, "%v", first) : "the operation");
+        } else {
+            join(e, x, device, first, "the operation");
         }
     }
     if (!device) device = device_of_scalars(e, operands, count);
@@ -196,7 +266,7 @@ static bool apply_rule(Elab *e, ScalarRule rule, const ScalarUse *use) {
         return was_open;
     }
     bool applies = rule == KEEP_ON_CPU ? is_cpu(to) : rule == FOLLOW_USE && !is_open(to);
-    return is_open(from) && applies && unify(to, from);
+    return is_open(from) && applies && unify(to, from) == DEVICES_AGREE;
 }
 
 static void decide_scalars(Elab *e) {
@@ -212,13 +282,13 @@ static void decide_scalars(Elab *e) {
 bool devices_settle(Elab *e) {
     decide_scalars(e);
     Devices *devices = &e->devices;
-    VEC_EACH (d, devices->all) d->placement.kind = device_so_far(e, d).kind;
+    VEC_EACH (d, devices->all) d->placement = device_so_far(e, d);
     bool guessed_right = true;
     for (int i = 0; i < devices->guessed.count; i++) {
-        DeviceName name = device_so_far(e, devices->guessed.items[i]);
-        DeviceName *guess = &devices->guesses.items[i];
-        guessed_right &= guess->kind == name.kind && guess->index == name.index;
-        *guess = name;
+        Placement where = device_so_far(e, devices->guessed.items[i]);
+        guessed_right &= placements_equal(&devices->guesses.items[i], &where);
+        devices->guesses.items[i] = where;
     }
+    devices->are_settled = true;
     return guessed_right;
 }

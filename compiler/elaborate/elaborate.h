@@ -35,11 +35,15 @@ struct Tree {
     DType dtype;       // Of a tensor, or the value of a TREE_DTYPE.
     int rank;          // -1 where the declaration leaves it open.
     DeviceKind device; // Of a tensor, or the value of a TREE_DEVICE.
-    int gpu_index;     // Of a TREE_DEVICE; -1 is the current GPU.
+    bool any_device;   // A declared tensor that is neither `on cpu` nor `on cuda`.
+    bool has_gpu;      // It is declared `on cuda:N`, and N is `gpu`.
+    int gpu;
 
     // Set by elaborate_entry on tensors, strings and generators. In an argument, this is the
     // position among the function's parameters of the first of `rank` actual sizes, which the value
     // itself follows. In a result, it is the position among the function's results.
+    // On a GPU a scalar is a tensor of shape [1], and an argument's GPU follows it as an i64. A
+    // device that is a GPU has a position too, for its index.
     int position;
 };
 

@@ -22,33 +22,59 @@ static const Val *function_val(Elab *e, const Item *item) {
     return function;
 }
 
-static DeviceVar *host_device(Elab *e, const Tree *leaf) {
+// A GPU's index is a parameter, so that the same code serves every GPU.
+static DeviceVar *host_device(Elab *e, const Tree *leaf, const char *path) {
     if (e->is_checking) return device_open(e);
-    bool has_index = leaf->device == DEVICE_CUDA && leaf->kind == TREE_DEVICE;
-    int index = has_index ? leaf->gpu_index : leaf->device == DEVICE_CUDA ? -1 : 0;
-    return device_known(e, (DeviceName){leaf->device, index});
+    if (leaf->device == DEVICE_CPU) return device_cpu(e);
+    int position = e->b->function->body->params.count;
+    Value *index = ir_param(e->b, ir_scalar_type(DT_I64), words(e, "%s.gpu", path));
+    if (leaf->kind == TREE_TENSOR) index->low = index_const(e->algebra, 0);
+    return device_known(e, (Placement){DEVICE_CUDA, GPU_OF_PARAMETER, position});
 }
 
-static const Val *host_leaf(Elab *e, Tree *leaf, const char *path, void *data) {
-    const Parameter *parameter = data;
+static const Val *host_tensor(Elab *e, Tree *leaf, const char *path, const Parameter *parameter) {
+    if (leaf->any_device && leaf->rank && !e->is_checking) leaf->device = e->devices.fallback;
+    bool on_gpu = leaf->device == DEVICE_CUDA && !e->is_checking;
+    Shape shape = {0};
+    for (int axis = 0; axis < leaf->rank || (on_gpu && !axis); axis++) {
+        Value *size = ir_size_param(e->b, words(e, "%s.shape[%d]", path, axis));
+        shape_push(e, &shape,
+                   leaf->rank ? index_var(e->algebra, size) : index_const(e->algebra, 1));
+    }
+    Value *value = ir_param(e->b, ir_type(e->c, leaf->dtype, shape.rank, shape.sizes), path);
+    if (leaf->is_number) return val_weak(e, value);
+    if (parameter && parameter->is_inout && leaf->rank)
+        VEC_PUSH(e->c, e->b->function->writable, value);
+    DeviceVar *device = host_device(e, leaf, path);
+    device_run_on(e, device);
+    value->placement = shape.rank ? e->b->placement : NULL;
+    if (!leaf->rank) value = ir_read(e->b, value, (const Index *[]){index_const(e->algebra, 0)});
+    return val_tensor(e, value, device);
+}
+
+static const Val *host_leaf(Elab *e, Tree *leaf, const char *path, void *parameter) {
     if (leaf->kind == TREE_DTYPE) return val_dtype(e, leaf->dtype);
-    if (leaf->kind == TREE_DEVICE) return val_device(e, host_device(e, leaf));
     leaf->position = e->b->function->body->params.count;
+    if (leaf->kind == TREE_DEVICE) return val_device(e, host_device(e, leaf, path));
     if (leaf->kind == TREE_STRING)
         return val_string(e, ir_param(e->b, ir_scalar_type(DT_STR), path));
     if (leaf->kind == TREE_GENERATOR)
         return any_generator(e, ir_param(e->b, ir_scalar_type(DT_U64), path));
     if (leaf->kind != TREE_TENSOR || leaf->rank < 0) fail(e, "`%s` has no value", path);
-    Shape shape = {0};
-    for (int axis = 0; axis < leaf->rank; axis++) {
-        Value *size = ir_size_param(e->b, words(e, "%s.shape[%d]", path, axis));
-        shape_push(e, &shape, index_var(e->algebra, size));
+    return host_tensor(e, leaf, path, parameter);
+}
+
+// A variable that holds a scalar may come to hold one of another device, but the host's stays put.
+static const Val *on_same_devices(Elab *e, const Val *last, const Val *first) {
+    ValList leaves = tree_leaves(e, last), firsts = tree_leaves(e, first);
+    for (int i = 0; i < leaves.count && i < firsts.count; i++) {
+        const Val *leaf = leaves.items[i];
+        if (!is_scalar(leaf)) continue;
+        Val *kept = val_copy(e, leaf);
+        kept->device = firsts.items[i]->device;
+        leaves.items[i] = kept;
     }
-    Value *value = ir_param(e->b, ir_type(e->c, leaf->dtype, shape.rank, shape.sizes), path);
-    if (leaf->is_number) return val_weak(e, value);
-    if (parameter && parameter->is_inout && shape.rank)
-        VEC_PUSH(e->c, e->b->function->writable, value);
-    return val_tensor(e, value, host_device(e, leaf));
+    return tree_with_leaves(e, last, leaves);
 }
 
 // `given` is NULL to check the function alone. On return `arguments` holds the last values.
@@ -69,18 +95,51 @@ static const Val *call_as_entry(Elab *e, const Item *item, Tree *const *given,
                  : NULL;
     }
     e->b->at = item->name.at;
-    return strengthen(e, call_function(e, function, arguments, written_at, FIT_HOST));
+    size_t bytes = sizeof(const Val *) * (size_t)(item->members.count + 1);
+    const Val **firsts = compiler_copy(e->c, arguments, bytes);
+    const Val *result = strengthen(e, call_function(e, function, arguments, written_at, FIT_HOST));
+    for (int i = 0; i < item->members.count; i++)
+        if (item->members.items[i].is_inout && firsts[i])
+            arguments[i] = on_same_devices(e, arguments[i], firsts[i]);
+    return result;
+}
+
+static Value *as_gpu_result(Elab *e, const Val *tensor) {
+    Value *value = tensor->ir;
+    device_run_on(e, tensor->device);
+    if (!rank_of(tensor)) {
+        Grid grid = ir_begin_grid(e->b, 1, (const Index *[]){index_const(e->algebra, 1)});
+        value = ir_end_grid(e->b, &grid, value, COMBINE_STACK);
+    }
+    return moved_to_chosen_gpu(e, value, val_device(e, tensor->device));
+}
+
+static void hand_over_gpu_leaves(Elab *e, Tree *tree, const Val *v, ValueList *results) {
+    for (int i = 0; i < tree->children.count; i++)
+        hand_over_gpu_leaves(e, tree->children.items[i], v->items.items[i], results);
+    if (tree->device != DEVICE_CUDA) return;
+    if (v->kind == VAL_TENSOR) results->items[tree->position] = as_gpu_result(e, v);
+    if (v->kind != VAL_DEVICE) return;
+    tree->position = results->count;
+    VEC_PUSH(e->c, *results, gpu_index(e, v));
+}
+
+static Tree *result_outline(Elab *e, const Val *v, ValueList *results) {
+    Tree *tree = outline_of_value(e, v, results);
+    hand_over_gpu_leaves(e, tree, v, results);
+    return tree;
 }
 
 static Entry finish_entry(Elab *e, const Item *item, const Val *result, const Val **last_values) {
     ValueList results = {0};
     e->b->at = item->name.at;
-    Entry entry = {e->b->function, outline_of_value(e, result, &results),
+    Entry entry = {e->b->function, result_outline(e, result, &results),
                    NEW_ARRAY(e->c, Tree *, item->members.count + 1)};
     for (int i = 0; i < item->members.count; i++)
         if (item->members.items[i].is_inout)
-            entry.final_values[i] = outline_of_value(e, last_values[i], &results);
+            entry.final_values[i] = result_outline(e, last_values[i], &results);
     ir_return(e->b, results);
+    add_entry_checks(e);
     return entry;
 }
 
@@ -100,7 +159,7 @@ static Elab *begin_job(const Job *job) {
 
 // Starts again whenever the program looked at a device that a later statement decided otherwise.
 static Entry compile_function(const Job *job, Tree *const *given) {
-    DeviceNames guesses = {0};
+    Placements guesses = {0};
     for (int attempt = 1;; attempt++) {
         Elab *e = begin_job(job);
         e->devices.guesses = guesses;

@@ -37,7 +37,7 @@ static const Val *get_property(Elab *e, const Val *x, const char *name) {
     if (same_name(name, "shape")) return val_sizes(e, x->ir->type.sizes, rank_of(x));
     if (same_name(name, "ndim")) return val_int(e, rank_of(x));
     if (same_name(name, "dtype")) return val_dtype(e, stored_dtype(element_of(e, x)));
-    if (same_name(name, "device")) return val_device(e, device_of(e, x));
+    if (same_name(name, "device")) return device_of(e, x);
     return transposed(e, x);
 }
 

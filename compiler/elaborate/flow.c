@@ -36,7 +36,7 @@ static const Val *placeholder_leaf(Elab *e, const Val *leaf, void *data) {
     (void)data;
     // These hold values that the other path cannot see.
     if (leaf->kind == VAL_LAMBDA || leaf->kind == VAL_RANGE || leaf->kind == VAL_ZIP ||
-        leaf->kind == VAL_FILE || (leaf->kind == VAL_DEVICE && leaf->ir))
+        leaf->kind == VAL_FILE)
         fail_not_static(e, leaf);
     if (leaf->kind == VAL_GENERATOR) return generator_placeholder(e, leaf);
     if (leaf->kind == VAL_STRING) return val_string(e, ir_string(e->b, ""));

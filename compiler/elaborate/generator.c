@@ -73,18 +73,29 @@ static const Val *prim_known_philox(Elab *e, ValList arguments) {
     return algorithm == ALGORITHM_UNKNOWN ? &none_val : val_bool(e, algorithm == ALGORITHM_PHILOX);
 }
 
-static Value *as_operand(Elab *e, const Val *v) {
+// A last operand that only tells a call which GPU it runs on.
+static Value *empty_tensor_on(Elab *e, const Val *device) {
+    Grid grid = ir_begin_grid(e->b, 1, (const Index *[]){index_const(e->algebra, 0)});
+    Value *empty = ir_end_grid(e->b, &grid, ir_bool(e->b, false), COMBINE_STACK);
+    return ir_transfer(e->b, empty, gpu_index(e, device));
+}
+
+static Value *as_operand(Elab *e, const Val *v, const Val *device) {
     if (v->kind == VAL_DTYPE) return ir_int(e->b, DT_I64, v->dtype);
-    return v->kind == VAL_GENERATOR ? v->ir : as_tensor(e, v)->ir;
+    if (v->kind == VAL_GENERATOR) return v->ir;
+    v = as_tensor(e, v);
+    if (rank_of(v)) device_require(e, v, device->device, "the operation");
+    return v->ir;
 }
 
 static const Val *prim_call(Elab *e, ValList arguments) {
     enum { NAME, DEVICE, RESULTS, OPERANDS };
     const char *name = words(e, "td_rt_%s", constant_text(e, arguments.items[NAME], "a call"));
-    DeviceVar *device = as_device(e, arguments.items[DEVICE])->device;
+    const Val *named = as_device(e, arguments.items[DEVICE]);
+    DeviceVar *device = named->device;
     ValueList operands = {0};
     for (int i = OPERANDS; i < arguments.count; i++)
-        VEC_PUSH(e->c, operands, as_operand(e, arguments.items[i]));
+        VEC_PUSH(e->c, operands, as_operand(e, arguments.items[i], named));
     VEC(Type) types = {0};
     VEC_EACH (wanted, arguments.items[RESULTS]->items) {
         Shape shape = as_shape(e, wanted->items.items[1]);
@@ -92,6 +103,9 @@ static const Val *prim_call(Elab *e, ValList arguments) {
                  ir_type(e->c, as_dtype(e, wanted->items.items[0]), shape.rank, shape.sizes));
     }
     begin_effect(e, device);
+    Placement where = device_observe(e, device);
+    if (where.kind == DEVICE_CUDA && where.gpu == GPU_OF_OPERANDS)
+        VEC_PUSH(e->c, operands, empty_tensor_on(e, named));
     ValueList results = ir_call(e->b, name, operands, types.items, types.count);
     ValList values = {0};
     VEC_EACH (result, results)

@@ -35,15 +35,17 @@ Scope capture_scope(Elab *e);
 // `hint`, which starts with "\n", serves if no known name is near. NULL lets `nn` be searched too.
 _Noreturn void fail_unknown_name(Elab *e, Name name, const char *hint);
 
-// device.c: unification. An index of -1 is a GPU that only the run can tell.
+// device.c: unification.
 DeviceVar *device_open(Elab *e);
-DeviceVar *device_known(Elab *e, DeviceName name);
+DeviceVar *device_known(Elab *e, Placement where);
+DeviceVar *device_cpu(Elab *e);
+DeviceVar *device_any_gpu(Elab *e); // `on cuda`: the current one, unless it meets another.
 DeviceVar *device_variable(Elab *e, const char *name); // `on D`: unlike every other device.
 const Val *val_device(Elab *e, DeviceVar *device);
-DeviceVar *device_of(Elab *e, const Val *tensor);
-DeviceName device_so_far(const Elab *e, DeviceVar *device);
-DeviceName device_observe(Elab *e, DeviceVar *device);
-const char *device_name_text(Elab *e, DeviceName name);
+const Val *device_of(Elab *e, const Val *tensor);
+Placement device_so_far(const Elab *e, DeviceVar *device);
+Placement device_observe(Elab *e, DeviceVar *device);
+const char *device_name_text(Elab *e, Placement where); // "cuda" unless its index is a constant.
 void device_require(Elab *e, const Val *tensor, DeviceVar *device, const char *what);
 void device_require_generator(Elab *e, DeviceVar *generator, DeviceVar *draw);
 void device_use_scalar(Elab *e, const Val *scalar, DeviceVar *device);
@@ -52,6 +54,17 @@ void device_run_on(Elab *e, DeviceVar *device); // Places the instructions that 
 DeviceVar *device_of_operation(Elab *e, const Val *const *operands, int count);
 // Decides every device. False if one was guessed wrongly: `guesses` then serve another attempt.
 bool devices_settle(Elab *e);
+
+// gpu_index.c: the indices of GPUs, which mostly only the run can tell.
+const Val *gpu_numbered(Elab *e, const Val *number);
+// `tensor`, which may be NULL, lies there. NULL if the index is out of scope.
+Value *gpu_index_at(Elab *e, Placement gpu, Value *tensor);
+Value *gpu_index(Elab *e, const Val *device);
+void check_same_gpu(Elab *e, SameGpu same);
+void add_entry_checks(Elab *e);
+// What is made from nothing lands on the current GPU if the program chooses its own as it runs.
+// This moves it on to that.
+Value *moved_to_chosen_gpu(Elab *e, Value *tensor, const Val *device);
 
 // size.c: sizes and shapes.
 typedef struct {

@@ -109,6 +109,14 @@ static void add_tree(Elab *e, Message *m, const Val *tree) {
     add_string(e, m, tree->kind == VAL_LIST ? "]" : ")");
 }
 
+static void add_device(Elab *e, Message *m, const Val *device) {
+    Placement where = device_observe(e, device->device);
+    if (where.kind == DEVICE_CUDA && m->is_for_run_time)
+        message_add(e, m, "cuda:%i", ir_to_index(e->b, gpu_index(e, device)));
+    else
+        add_string(e, m, device_name_text(e, where));
+}
+
 void message_add_value(Elab *e, Message *m, const Val *v) {
     if (v->kind == VAL_TENSOR || v->kind == VAL_STRING)
         add_contents(e, m, v);
@@ -116,10 +124,8 @@ void message_add_value(Elab *e, Message *m, const Val *v) {
         add_tree(e, m, v);
     else if (v->kind == VAL_DTYPE)
         add_string(e, m, dtype_name(v->dtype));
-    else if (v->kind == VAL_DEVICE && v->ir)
-        message_add(e, m, "cuda:%i", ir_to_index(e->b, v->ir));
     else if (v->kind == VAL_DEVICE)
-        add_string(e, m, device_name_text(e, device_observe(e, v->device)));
+        add_device(e, m, v);
     else if (v->kind == VAL_FILE)
         fail(e, "`load` needs a type\nwrite `let x: f32[N] = load(path)`");
     else

@@ -21,9 +21,12 @@ const Val *apply_unary(Elab *e, Operator op, const Val *x) {
 }
 
 static const Val *equal_devices(Elab *e, const Val *x, const Val *y) {
-    DeviceName a = device_observe(e, x->device), b = device_observe(e, y->device);
+    Placement a = device_observe(e, x->device), b = device_observe(e, y->device);
     if (a.kind != b.kind || a.kind == DEVICE_CPU) return val_bool(e, a.kind == b.kind);
-    return val_weak(e, ir_binary(e->b, OP_EQ, gpu_index(e, x), gpu_index(e, y)));
+    if (placements_equal(&a, &b)) return val_bool(e, true);
+    const Val *equal = val_weak(e, ir_binary(e->b, OP_EQ, gpu_index(e, x), gpu_index(e, y)));
+    e->devices.were_compared |= !equal->is_constant;
+    return equal;
 }
 
 static const Val *equal_wholes(Elab *e, const Val *x, const Val *y);

@@ -3,6 +3,7 @@
 #include "elaborate/call.h"
 #include "elaborate/type.h"
 #include "elaborate/walk.h"
+#include "runtime/device.h"
 
 #include <ctype.h>
 
@@ -133,7 +134,7 @@ const Val *type_argument(Elab *e, const Expr *argument) {
 
 static Tree *new_outline(Elab *e, TreeKind kind, const StructType *layout) {
     Outline *outline = NEW(e->c, Outline);
-    outline->tree = (Tree){.kind = kind, .rank = -1, .gpu_index = -1};
+    outline->tree = (Tree){.kind = kind, .rank = -1};
     outline->layout = layout;
     return &outline->tree;
 }
@@ -149,6 +150,7 @@ static TreeKind tree_kind(ValKind kind) {
 static Tree *tensor_outline(Elab *e, const TypeForm *form) {
     Tree *tree = new_outline(e, TREE_TENSOR, NULL);
     tree->any_dtype = !form->head;
+    tree->any_device = true;
     if (form->head) tree->dtype = form->head->dtype;
     tree->rank = form->arguments.count;
     VEC_EACH (size, form->arguments) {
@@ -198,10 +200,13 @@ static Tree *struct_outline(Elab *e, const StructType *layout, ExprList argument
     return tree;
 }
 
-static void mark_on_gpu(Tree *tree) {
-    tree->device = DEVICE_CUDA;
-    if (tree->element) mark_on_gpu(tree->element);
-    VEC_EACH (child, tree->children) mark_on_gpu(child);
+static void mark_on(Tree *tree, DeviceKind kind, const Expr *written) {
+    tree->device = kind;
+    tree->any_device = false;
+    tree->has_gpu = written->kind == EXPR_CUDA && written->integer <= TD_MAX_GPU_INDEX;
+    if (tree->has_gpu) tree->gpu = (int)written->integer;
+    if (tree->element) mark_on(tree->element, kind, written);
+    VEC_EACH (child, tree->children) mark_on(child, kind, written);
 }
 
 static Tree *bound_outline(Elab *e, const Val *type) {
@@ -230,7 +235,9 @@ static Tree *outline_of_form(Elab *e, const Expr *type) {
     case TYPE_ON:
         tree = outline_of_type(e, type->base);
         if (type->device->kind == EXPR_CUDA || same_name(type->device->name.text, "cuda"))
-            mark_on_gpu(tree);
+            mark_on(tree, DEVICE_CUDA, type->device);
+        else if (same_name(type->device->name.text, "cpu"))
+            mark_on(tree, DEVICE_CPU, type->device);
         break;
     }
     return tree;
@@ -263,11 +270,7 @@ Tree *outline_of_value(Elab *e, const Val *v, ValueList *results) {
         tree->position = results->count;
         VEC_PUSH(e->c, *results, v->ir);
     }
-    if (v->device) {
-        DeviceName name = device_so_far(e, v->device);
-        tree->device = name.kind;
-        tree->gpu_index = name.index;
-    }
+    if (v->device) tree->device = device_so_far(e, v->device).kind;
     for (int i = 0; i < v->items.count; i++) {
         VEC_PUSH(e->c, tree->children, outline_of_value(e, v->items.items[i], results));
         if (v->kind == VAL_STRUCT) VEC_LAST(tree->children)->field = item_name(e, v, i);

@@ -138,7 +138,7 @@ ValList mask_positions(Elab *e, const Val *mask) {
         const Index *flat = index_flatten(e->algebra, grid.axes, shape.sizes, shape.rank);
         const Index *slot =
             index_offset(e->algebra, ir_to_index(e->b, ir_read(e->b, ranks, &flat)), -1);
-        ir_write(e->b, update, &slot, ir_index(e->b, grid.axes[axis]), false);
+        ir_write(e->b, update, &slot, ir_index(e->b, grid.axes[axis]), false)->is_distinct = true;
         ir_end_if(e->b, chosen, (ValueList){0}, (ValueList){0});
         ir_end_grid(e->b, &grid, NULL, COMBINE_STACK);
         VEC_PUSH(e->c, positions, val_tensor(e, ir_end_update(e->b, update), mask->device));

@@ -125,8 +125,10 @@ static void add_mask(Elab *e, Selection *s, int axis, const Val *mask) {
         agree(e, size_of(mask, i), size_of(s->base, axis + i), ": the mask %v does not fit %v",
               mask, s->base);
     device_of_operation(e, (const Val *[]){s->base, mask}, 2);
-    VEC_EACH (positions, mask_positions(e, mask))
-        add_positions(e, s, axis++, positions, false, false);
+    VEC_EACH (positions, mask_positions(e, mask)) {
+        add_positions(e, s, axis, positions, false, false);
+        s->axes[axis++].is_masked = true;
+    }
 }
 
 // Makes room in the result for the axes of the integer tensors.
@@ -274,6 +276,13 @@ static const Val *without_leading_ones(Elab *e, const Val *value, int rank) {
     return reshape(e, value, &shape);
 }
 
+// A mask names each element once, unless it is broadcast against other positions.
+static bool selects_through_masks(const Selection *s) {
+    for (int axis = 0; axis < rank_of(s->base); axis++)
+        if (s->axes[axis].positions && !s->axes[axis].is_masked) return false;
+    return s->gather_rank > 0;
+}
+
 const Val *write_selection(Elab *e, const Selection *s, const Val *tensor, const Val *value,
                            bool add) {
     value = without_leading_ones(e, value, s->shape.rank);
@@ -289,7 +298,8 @@ const Val *write_selection(Elab *e, const Selection *s, const Val *tensor, const
     Grid grid = ir_begin_grid(e->b, s->shape.rank, s->shape.sizes);
     for (int axis = 0; axis < rank_of(tensor); axis++)
         subscripts[axis] = subscript_at(e, s, axis, &grid);
-    ir_write(e->b, update, subscripts, read_stretched(e, value, grid.axes, grid.rank), add);
+    ir_write(e->b, update, subscripts, read_stretched(e, value, grid.axes, grid.rank), add)
+        ->is_distinct = selects_through_masks(s);
     ir_end_grid(e->b, &grid, NULL, COMBINE_STACK);
     return val_holding(e, tensor, ir_end_update(e->b, update));
 }

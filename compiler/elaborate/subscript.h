@@ -11,7 +11,7 @@ typedef struct {
     int64_t step; // 0 unless it is a slice.
     int result_axis;
     const Val *positions;
-    bool from_end, is_checked;
+    bool from_end, is_checked, is_masked;
 } AxisSelection;
 
 // Part of a tensor. The integer tensors among the subscripts are broadcast together, and take the

@@ -2,17 +2,6 @@
 #include "elaborate/call.h"
 #include "runtime/device.h"
 
-const Val *gpu_numbered(Elab *e, const Val *number) {
-    const Index *index = as_index(e, number, "a GPU's index");
-    const Index *room = index_sub(e->algebra, index_const(e->algebra, TD_MAX_GPU_INDEX), index);
-    Value *fits = ir_binary(e->b, OP_AND, ir_nonnegative(e->b, index), ir_nonnegative(e->b, room));
-    require(e, fits, "a GPU's index must be from 0 to %d, but this is %i", TD_MAX_GPU_INDEX, index);
-    DeviceName name = {DEVICE_CUDA, number->is_constant ? (int)index->constant : -1};
-    Val *device = val_copy(e, val_device(e, device_known(e, name)));
-    if (!number->is_constant) device->ir = ir_index(e->b, index);
-    return device;
-}
-
 const Val *as_device(Elab *e, const Val *v) {
     if (v->kind == VAL_DEVICE) return v;
     if (v->kind != VAL_STRING)
@@ -20,34 +9,36 @@ const Val *as_device(Elab *e, const Val *v) {
     Device parsed;
     const char *refusal = td_device_parse(constant_text(e, v, "a device's name"), &parsed);
     if (refusal) fail(e, "`%s` is not a device: %s", v->text, refusal);
-    DeviceName name = {parsed.type == TD_DEVICE_CPU ? DEVICE_CPU : DEVICE_CUDA, parsed.index};
-    return val_device(e, device_known(e, name));
-}
-
-Value *gpu_index(Elab *e, const Val *device) {
-    return device->ir ? device->ir : ir_int(e->b, DT_I64, device_observe(e, device->device).index);
+    if (parsed.type == TD_DEVICE_CPU) return val_device(e, device_cpu(e));
+    if (parsed.index != TD_CURRENT_GPU) return gpu_numbered(e, val_int(e, parsed.index));
+    return val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA}));
 }
 
 const Val *place_on(Elab *e, const Val *x, const Val *device) {
     if (!is_given(device)) return x;
     Val *placed = val_copy(e, as_strong_tensor(e, x));
-    DeviceVar *wanted = as_device(e, device)->device;
-    device_require(e, placed, wanted, "the new tensor");
-    placed->device = wanted;
+    device = as_device(e, device);
+    device_require(e, placed, device->device, "the new tensor");
+    placed->device = device->device;
+    if (rank_of(placed) && !e->kernel.device)
+        placed->ir = moved_to_chosen_gpu(e, placed->ir, device);
     return placed;
 }
 
 static const Val *move_leaf(Elab *e, const Val *leaf, void *data) {
     const Val *device = data;
     if (leaf->kind != VAL_TENSOR || leaf->is_weak) return leaf;
-    DeviceName to = device_observe(e, device->device), from = {DEVICE_CPU, 0};
+    Placement to = device_observe(e, device->device), from = {0};
     if (leaf->device) from = device_observe(e, leaf->device);
     Val *moved = val_holding(e, leaf, leaf->ir);
     moved->device = device->device;
-    if (from.kind == to.kind && from.index == to.index && from.index >= 0) return moved;
+    // A loop may choose another GPU at each step.
+    bool may_differ = to.gpu == GPU_OF_OPERANDS && !e->kernel.device;
+    if (placements_equal(&from, &to) && !may_differ) return moved;
     if (e->kernel.device) fail(e, "index notation cannot move a tensor\nmove it beforehand");
+    Value *index = to.kind == DEVICE_CUDA ? gpu_index(e, device) : NULL;
     device_run_on(e, device->device);
-    moved->ir = ir_transfer(e->b, leaf->ir, gpu_index(e, device));
+    moved->ir = ir_transfer(e->b, leaf->ir, index);
     return moved;
 }
 
@@ -82,33 +73,35 @@ static const Val *builtin_to(Elab *e, ValList arguments) {
 }
 
 static const Val *builtin_cpu(Elab *e, ValList arguments) {
-    return move_tree(e, arguments.items[0],
-                     val_device(e, device_known(e, (DeviceName){DEVICE_CPU, 0})));
+    return move_tree(e, arguments.items[0], val_device(e, device_cpu(e)));
 }
 
 static const Val *builtin_cuda(Elab *e, ValList arguments) {
     const Val *index = arguments.items[1];
     if (is_given(index)) return move_tree(e, arguments.items[0], gpu_numbered(e, index));
     return move_tree(e, arguments.items[0],
-                     val_device(e, device_known(e, (DeviceName){DEVICE_CUDA, -1})));
+                     val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA})));
 }
 
 static const Val *builtin_device(Elab *e, ValList arguments) {
     const Val *device = as_device(e, arguments.items[0]), *index = arguments.items[1];
     if (!is_given(index)) return device;
-    DeviceName name = device_observe(e, device->device);
-    if (name.kind == DEVICE_CUDA && name.index >= 0) fail(e, "%n has an index already", device);
-    return name.kind == DEVICE_CUDA ? gpu_numbered(e, index) : device;
+    Placement where = device_observe(e, device->device);
+    if (where.gpu != GPU_CURRENT) fail(e, "%n has an index already", device);
+    return where.kind == DEVICE_CUDA ? gpu_numbered(e, index) : device;
 }
 
-// Page-locking only speeds up copies to a GPU, so without one it comes to lying on the CPU.
+// Scalars and the scratch of index notation have no memory of their own to lock.
 static const Val *pin_leaf(Elab *e, const Val *leaf, void *data) {
-    if (leaf->kind == VAL_TENSOR) device_require(e, leaf, data, "page-locked memory");
-    return leaf;
+    if (leaf->kind != VAL_TENSOR) return leaf;
+    device_require(e, leaf, data, "page-locked memory");
+    if (!rank_of(leaf) || e->kernel.device) return leaf;
+    device_run_on(e, data);
+    return val_holding(e, leaf, ir_pin(e->b, leaf->ir));
 }
 
 const Val *pin_memory(Elab *e, const Val *tree) {
-    return tree_map(e, as_movable(e, tree), pin_leaf, device_known(e, (DeviceName){DEVICE_CPU, 0}));
+    return tree_map(e, as_movable(e, tree), pin_leaf, device_cpu(e));
 }
 
 static const Val *builtin_pin_memory(Elab *e, ValList arguments) {

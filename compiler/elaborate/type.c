@@ -363,6 +363,13 @@ static void bind_device(const Matcher *m, Name name, const Val *v) {
     define(m, name, val_device(e, device ? device : device_open(e)));
 }
 
+static DeviceVar *any_gpu_at(Elab *e, const Expr *name) {
+    Span before = point_at(e, name->at);
+    DeviceVar *device = device_any_gpu(e);
+    e->b->at = before;
+    return device;
+}
+
 static const Val *match_on(const Matcher *m, const Expr *type, const Val *v) {
     Elab *e = m->e;
     v = match(m, type->base, v);
@@ -370,7 +377,9 @@ static const Val *match_on(const Matcher *m, const Expr *type, const Val *v) {
         if (is_unbound(e, type->device)) bind_device(m, type->device->name, v);
         return v;
     }
-    Placing placing = {m, as_device(e, eval_in_type(m, type->device))->device};
+    bool is_any_gpu = type->device->kind == EXPR_NAME && same_name(type->device->name.text, "cuda");
+    Placing placing = {m, is_any_gpu ? any_gpu_at(e, type->device)
+                                     : as_device(e, eval_in_type(m, type->device))->device};
     return tree_map(e, v, place_leaf, &placing);
 }
 

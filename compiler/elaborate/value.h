@@ -59,7 +59,7 @@ struct Val {
     bool is_weak, is_constant;
     uint16_t loose_axes; // A bit for each size written `_`, which an assignment may change.
     int depth, weight;   // Of a tree: its height, and how many values it holds.
-    Value *ir;           // Of what has_contents, a file's path, or a device's run-time index.
+    Value *ir;           // Of what has_contents, a file's path, or a tensor on a device.
     DeviceVar *device;   // NULL for a scalar that may lie anywhere.
     const Expr *written; // The user's expression for a tensor, for messages.
     ValList items;

@@ -107,18 +107,32 @@ Value *ir_stack(Builder *b, ValueList items) {
     return ir_end_grid(b, &grid, choose_item(b, items, &grid, 0, items.count), COMBINE_STACK);
 }
 
-Value *ir_argsort(Builder *b, Value *vector, bool descending) {
-    Instr probe = {.kind = IR_ARGSORT, .operands = {&vector, 1, 1}, .flag = descending};
-    return build_shared(b, probe, &(Type){DT_I64, 1, vector->type.sizes})->results.items[0];
+Value *ir_argsort(Builder *b, Value *keys, bool descending) {
+    Instr probe = {.kind = IR_ARGSORT, .operands = {&keys, 1, 1}, .flag = descending};
+    Type order = {DT_I64, keys->type.rank, keys->type.sizes};
+    return build_shared(b, probe, &order)->results.items[0];
 }
 
-Value *ir_transfer(Builder *b, Value *x, Value *gpu_index) {
+Value *ir_transfer(Builder *b, Value *x, Value *where) {
     Instr *transfer = build_instr(b, IR_TRANSFER);
     VEC_PUSH(b->c, transfer->operands, x);
-    if (gpu_index) VEC_PUSH(b->c, transfer->operands, gpu_index);
+    if (where) VEC_PUSH(b->c, transfer->operands, where);
     Value *result = build_result(b, transfer, x->type);
     build_place(b, transfer);
     return result;
+}
+
+Value *ir_pin(Builder *b, Value *tensor) {
+    Value *pinned = ir_transfer(b, tensor, NULL);
+    pinned->def->flag = true;
+    return pinned;
+}
+
+Value *ir_gpu_index(Builder *b, Value *tensor) {
+    Instr probe = {.kind = IR_GPU_INDEX, .operands = {&tensor, !!tensor, 1}};
+    Value *index = build_shared(b, probe, &(Type){.dtype = DT_I64})->results.items[0];
+    index->low = index_const(b->algebra, 0);
+    return index;
 }
 
 static ValueList prepended(Builder *b, Value *first, ValueList rest) {

@@ -16,6 +16,7 @@ typedef struct {
     Block *block;               // Where instructions go. The caller may set it to any open block.
     Span at;                    // Copied to each new instruction, as is the placement.
     const Placement *placement; // NULL is the CPU.
+    bool keeps_kernels; // Only constants and index arithmetic leave an outermost nest on a GPU.
 } Builder;
 
 Builder ir_new_function(Algebra *algebra, const char *name);
@@ -61,8 +62,13 @@ bool ir_index_visible(const Builder *b, const Index *x);
 Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_table(Builder *b, Type type, const void *data);
-Value *ir_argsort(Builder *b, Value *vector, bool descending);
-Value *ir_transfer(Builder *b, Value *x, Value *gpu_index); // To the builder's placement.
+Value *ir_argsort(Builder *b, Value *keys, bool descending);
+
+// A transfer goes to the builder's placement. For a GPU, `where` is its index, -1 for the current
+// one, or a tensor that lies on it; for the CPU it is NULL. ir_pin gives page-locked memory.
+Value *ir_transfer(Builder *b, Value *x, Value *where);
+Value *ir_pin(Builder *b, Value *tensor);
+Value *ir_gpu_index(Builder *b, Value *tensor); // With NULL, the current GPU's.
 
 // A nest: begin, build the body from nest_axis, yield any number of times, end. Ending gives one
 // result for each yield. The extent is not negative; the sizes of a yielded tensor are visible
@@ -85,9 +91,10 @@ Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents);
 Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how); // NULL yields nothing.
 
 // An update: begin, write any number of times, also from inside nests and branches, end. Writes
-// take effect in program order. Reads of `base` see its old elements throughout.
+// take effect in program order. Reads of `base` see its old elements throughout. ir_write
+// gives the instruction, whose `is_distinct` the caller may set.
 Instr *ir_begin_update(Builder *b, Value *base);
-void ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add);
+Instr *ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add);
 Value *ir_end_update(Builder *b, Instr *update);
 
 // A branch. ir_begin_if enters blocks[0]; set `b->block` to move between the two blocks at will.

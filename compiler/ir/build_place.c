@@ -1,6 +1,8 @@
 // Decides where a new instruction goes, and whether an equal one is there already.
 #include "ir/build_internal.h"
 
+#include "ir/nest.h"
+
 #include <string.h>
 
 Instr *build_instr(Builder *b, InstrKind kind) {
@@ -20,6 +22,7 @@ Value *build_value(Builder *b, Type type, Block *block) {
 Value *build_result(Builder *b, Instr *instr, Type type) {
     Value *result = build_value(b, type, b->block);
     result->def = instr;
+    if (type.rank) result->placement = instr->placement;
     VEC_PUSH(b->c, instr->results, result);
     return result;
 }
@@ -42,16 +45,21 @@ static bool runs_at_least_once(Builder *b, const Instr *owner) {
     return index_nonnegative_given(b->algebra, last, owner->blocks[0]->parent->facts);
 }
 
+static bool is_bookkeeping(const Instr *instr) {
+    return instr->kind == IR_CONST || instr->kind == IR_TABLE || instr->kind == IR_INDEX ||
+           instr->kind == IR_NONNEG || instr->kind == IR_GPU_INDEX;
+}
+
 // Conditions leave branches, so that `a and b` over indices becomes one plain condition.
 static bool costs_nothing(const Instr *instr) {
     if (instr->kind == IR_OP) return VEC_LAST(instr->operands)->type.dtype == DT_BOOL;
-    return instr->kind == IR_CONST || instr->kind == IR_TABLE || instr->kind == IR_INDEX ||
-           instr->kind == IR_NONNEG;
+    return is_bookkeeping(instr);
 }
 
 static bool may_leave(Builder *b, const Instr *instr, const Block *block) {
     const Instr *owner = block->owner;
     if (owner->kind == IR_IF) return costs_nothing(instr);
+    if (b->keeps_kernels && instr_is_gpu_kernel(owner)) return is_bookkeeping(instr);
     if (!instr->traits) return true;
     if (instr->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
     // An earlier check may be what makes it safe, and an earlier print must still happen.

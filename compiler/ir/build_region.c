@@ -2,6 +2,8 @@
 // leaves it on the way lands before it.
 #include "ir/build_internal.h"
 
+#include "ir/nest.h"
+
 static Block *new_block(Builder *b, Instr *owner, int position) {
     Block *block = NEW(b->c, Block);
     *block = (Block){.owner = owner, .parent = b->block, .depth = b->block->depth + 1};
@@ -75,9 +77,20 @@ static Value *own_row(Builder *b, const Instr *nest, Value *row) {
     return element;
 }
 
+// A count of true conditions may become a size, for which a GPU must set memory aside beforehand.
+static void bound_count(Builder *b, const Instr *nest, const Value *term, Value *sum) {
+    const Instr *cast = value_def(term, IR_CAST);
+    const Index *most = value_def(term, IR_NEST) ? term->high : NULL;
+    if (cast && cast->operands.items[0]->type.dtype == DT_BOOL) most = index_const(b->algebra, 1);
+    if (!most || index_inside(most, nest)) return;
+    sum->low = index_const(b->algebra, 0);
+    sum->high = index_mul(b->algebra, most, nest_extent(nest));
+}
+
 void ir_yield(Builder *b, Instr *nest, Value *value, Combine how) {
     value = own_row(b, nest, value);
-    add_yield(b, nest, value, how, combined_type(b, nest, value->type, how));
+    Value *result = add_yield(b, nest, value, how, combined_type(b, nest, value->type, how));
+    if (how == COMBINE_SUM && value->type.dtype == DT_I64) bound_count(b, nest, value, result);
 }
 
 void ir_yield_piece(Builder *b, Instr *nest, Value *piece, const Index *rows, const Index *total) {
@@ -144,11 +157,11 @@ Instr *ir_begin_update(Builder *b, Value *base) {
     Instr *update = build_instr(b, IR_UPDATE);
     VEC_PUSH(b->c, update->operands, base);
     b->block = new_block(b, update, 0);
-    add_param(b, b->block, base->type);
+    update->placement = add_param(b, b->block, base->type)->placement = base->placement;
     return update;
 }
 
-void ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add) {
+Instr *ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add) {
     Value *target = update->blocks[0]->params.items[0];
     Instr *write = build_instr(b, IR_WRITE);
     write->operands = VALUES(b->c, target, value);
@@ -157,6 +170,7 @@ void ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *
     write->flag = add;
     write->traits = HAS_WRITES | MAY_MISBEHAVE;
     build_place(b, write);
+    return write;
 }
 
 Value *ir_end_update(Builder *b, Instr *update) {
@@ -199,7 +213,9 @@ static Value *add_branch_result(Builder *b, Instr *branch, Value *then_value, Va
             return branch->results.items[i];
     VEC_PUSH(b->c, *thens, then_value);
     VEC_PUSH(b->c, *elses, else_value);
-    return build_result(b, branch, type);
+    Value *result = build_result(b, branch, type);
+    result->placement = then_value->placement;
+    return result;
 }
 
 static const Index *joined_size(Builder *b, Instr *branch, const Index *x, const Index *y) {
@@ -253,7 +269,9 @@ Value *ir_carry(Builder *b, Instr *loop, Value *first, Type type) {
         if (size && size->block == loop->blocks[0]) size->low = index_const(b->algebra, 0);
     }
     VEC_PUSH(b->c, loop->operands, first);
-    return add_param(b, loop->blocks[0], type);
+    Value *param = add_param(b, loop->blocks[0], type);
+    param->placement = first->placement;
+    return param;
 }
 
 typedef struct {
@@ -282,6 +300,7 @@ ValueList ir_end_loop(Builder *b, Instr *loop, Value *again, ValueList next) {
         Value *result =
             build_result(b, loop, ir_type(b->c, param->type.dtype, param->type.rank, sizes));
         result->low = param->low;
+        result->placement = param->placement;
         VEC_PUSH(b->c, body->yields, next.items[i]);
     }
     build_place(b, loop);

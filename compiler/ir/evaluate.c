@@ -309,12 +309,18 @@ static int compare_positions(const void *left, const void *right, void *data) {
 }
 
 static void run_argsort(Evaluator *e, const Instr *instr) {
-    Ordering ordering = {array_of(e, instr->operands.items[0]), instr->flag};
+    Array row = *array_of(e, instr->operands.items[0]);
+    Ordering ordering = {&row, instr->flag};
     Array *order = create(e, instr->results.items[0]);
-    if (order->sizes[0] != ordering.keys->sizes[0])
-        broken(e, instr->results.items[0], "it is not as long as its keys");
-    for (int64_t i = 0; i < order->sizes[0]; i++) order->elements[i].i = i;
-    qsort_r(order->elements, (size_t)order->sizes[0], sizeof(Scalar), compare_positions, &ordering);
+    for (int axis = 0; axis < row.rank; axis++)
+        if (order->sizes[axis] != row.sizes[axis])
+            broken(e, instr->results.items[0], "it has another shape than its keys");
+    int64_t length = row.sizes[row.rank - 1];
+    for (int64_t first = 0; first < array_count(order); first += length, row.elements += length) {
+        Scalar *positions = order->elements + first;
+        for (int64_t i = 0; i < length; i++) positions[i].i = i;
+        qsort_r(positions, (size_t)length, sizeof(Scalar), compare_positions, &ordering);
+    }
 }
 
 static void append_array(Compiler *c, Text *text, const Array *array) {
@@ -403,6 +409,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_WRITE: run_write(e, instr); break;
     case IR_ARGSORT: run_argsort(e, instr); break;
     case IR_TRANSFER: assign_all(e, instr->results.items, instr->operands.items, 1); break;
+    case IR_GPU_INDEX: set_scalar(e, instr->results.items[0], (Scalar){0}); break;
     case IR_CHECK:
         if (scalar_of(e, instr->operands.items[0]).i) break;
         e->outcome.failed_check = instr;

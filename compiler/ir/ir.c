@@ -93,3 +93,15 @@ int instr_size(const Instr *instr) {
         VEC_EACH (inner, instr->blocks[i]->instrs) size += instr_size(inner);
     return size;
 }
+
+Op combine_op(Combine how) {
+    switch (how) {
+    case COMBINE_PROD:
+    case COMBINE_CUMPROD: return OP_MUL;
+    case COMBINE_MIN:
+    case COMBINE_ARGMIN: return OP_MIN;
+    case COMBINE_MAX:
+    case COMBINE_ARGMAX: return OP_MAX;
+    default: return OP_ADD;
+    }
+}

@@ -21,23 +21,15 @@ typedef struct {
     const Index *const *sizes;
 } Type;
 
-struct Value {
-    int id;
-    Type type;
-    Instr *def;              // NULL for a block's parameter.
-    Block *block;            // Where it is defined.
-    const Index *low, *high; // Inclusive bounds of an i64 scalar; NULL where unknown.
-    const char *name;        // For messages and listings; may be NULL.
-    bool on_gpu;             // Of a tensor parameter; and after the last pass, of every tensor.
-};
-
 // Where an instruction runs. The checker settles it once the devices are unified.
 typedef enum { DEVICE_CPU, DEVICE_CUDA } DeviceKind;
 typedef enum {
     GPU_CURRENT,
     GPU_NUMBERED,     // The index is `number`.
     GPU_OF_PARAMETER, // The index is the function's parameter at position `number`.
-    GPU_OF_OPERANDS,  // That of its first tensor operand, or with none the current one.
+    // That of its first tensor operand, or with none the current one. The program chooses such a
+    // GPU as it runs, and `number` only tells one choice from another.
+    GPU_OF_OPERANDS,
 } GpuChoice;
 typedef struct {
     DeviceKind kind;
@@ -45,8 +37,21 @@ typedef struct {
     int number;
 } Placement;
 
+struct Value {
+    int id;
+    Type type;
+    Instr *def;                 // NULL for a block's parameter.
+    Block *block;               // Where it is defined.
+    const Index *low, *high;    // Inclusive bounds of an i64 scalar; NULL where unknown.
+    const char *name;           // For messages and listings; may be NULL.
+    const Placement *placement; // Where a tensor lies.
+};
+
 // NULL stands for the CPU.
 static inline bool placement_is_gpu(const Placement *p) { return p && p->kind == DEVICE_CUDA; }
+static inline bool value_on_gpu(const Value *value) {
+    return value->type.rank && placement_is_gpu(value->placement);
+}
 static inline bool placements_equal(const Placement *x, const Placement *y) {
     if (!placement_is_gpu(x) || !placement_is_gpu(y))
         return placement_is_gpu(x) == placement_is_gpu(y);
@@ -68,11 +73,12 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(WRITE, "write")       /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */    \
     X(IF, "if")             /* What blocks[0] yields if operands[0], else what blocks[1] does. */  \
     X(LOOP, "loop")         /* See ir_begin_loop. */                                               \
-    X(ARGSORT, "argsort")   /* The stable order of a vector; descending if `flag`. */              \
-    X(TRANSFER, "transfer") /* operands[0] on `placement`, at the GPU index operands[1]. */        \
-    X(CHECK, "check")       /* Fails unless operands[0], with the template `text`. */              \
-    X(PRINT, "print")       /* Prints the template `text` and a line end. */                       \
-    X(FORMAT, "format")     /* The template `text` as a string. */                                 \
+    X(ARGSORT, "argsort")   /* The stable order along the last axis; descending if `flag`. */      \
+    X(TRANSFER, "transfer") /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */   \
+    X(GPU_INDEX, "gpu_index") /* Of the GPU that operands[0] lies on, or of the current one. */    \
+    X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \
+    X(PRINT, "print")         /* Prints the template `text` and a line end. */                     \
+    X(FORMAT, "format")       /* The template `text` as a string. */                               \
     X(SAME_TEXT, "same_text") /* Whether two strings are equal. */                                 \
     X(LOAD, "load")           /* The sizes, then the tensor, under key `text` in operands[0]. */   \
     X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
@@ -127,6 +133,7 @@ struct Instr {
     // narrowing with it has copies elsewhere, so it must round as they do.
     bool flag;
     bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
+    bool is_distinct; // For a write: no two steps of a nest around it name the same element.
     int join_axis;
     VEC(Combine) combines;
 };
@@ -148,6 +155,7 @@ typedef struct {
     Block *body;        // Its parameters and yields are the function's.
     ValueList writable; // The `inout` parameters, whose memory the function may reuse.
     int threads;        // How many it is tiled for, or 0 if unknown. Never changes a result.
+    bool is_placed;     // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;       // None of its values has a lower id.
 } Function;
 
@@ -197,6 +205,7 @@ bool value_constant(const Value *value, Scalar *out);
 
 // What a reduction or scan gives over no steps.
 Scalar combine_identity(Combine how, DType t);
+Op combine_op(Combine how); // What joins two of its values.
 
 // Calls `visit` on every value that the instruction or its blocks use, repeats included: operands,
 // the values in indices and in sizes, and yields.

@@ -23,6 +23,23 @@ bool instr_on_gpu(const Instr *instr) {
     return placement_is_gpu((root ? root : instr)->placement);
 }
 
+bool instr_is_gpu_kernel(const Instr *instr) {
+    return placement_is_gpu(instr->placement) && outermost_nest(instr) == instr;
+}
+
+static bool is_on_gpu(const void *unused, const Instr *instr) {
+    (void)unused;
+    return placement_is_gpu(instr->placement);
+}
+
+bool function_uses_gpus(const Function *f) {
+    VEC_EACH (param, f->body->params)
+        if (value_on_gpu(param)) return true;
+    VEC_EACH (instr, f->body->instrs)
+        if (instr_any(instr, is_on_gpu, NULL)) return true;
+    return false;
+}
+
 static bool is_heavy(const void *unused, const Instr *instr) {
     (void)unused;
     VEC_EACH (result, instr->results)
@@ -83,6 +100,12 @@ const Index *access_position(Algebra *a, const Instr *access) {
     return index_flatten(a, access->indices.items, type.sizes, type.rank);
 }
 
+const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {
+    const Index *extent = index_const(a, 1);
+    for (int i = 0; i < count; i++) extent = index_mul(a, extent, nest_extent(nests[i]));
+    return extent;
+}
+
 const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count) {
     const Index *joint = NULL, *expected = NULL;
     for (int i = count - 1; i >= 0; i--) {
@@ -116,6 +139,7 @@ bool nest_writes_apart(Algebra *a, const Instr *nest) {
     InstrList writes = {0};
     find_writes(a->c, nest, &writes);
     if (writes.count != 1) return !writes.count;
+    if (writes.items[0]->is_distinct) return true;
     VEC_EACH (subscript, writes.items[0]->indices)
         if (follows_axis(a, subscript, nest)) return true;
     return false;
@@ -148,10 +172,21 @@ static bool writes_once(Algebra *a, const Instr *write, const Instr *update) {
     return true;
 }
 
+// Whether the update is light work that ends in its only write, so that all else is read before.
+static bool writes_one_element(const Instr *write, const Instr *update) {
+    for (const Instr *instr = write; instr != update; instr = instr->parent->owner) {
+        if (instr->kind == IR_NEST && !index_is(nest_extent(instr), 1)) return false;
+        VEC_EACH (other, instr->parent->instrs)
+            if (other != instr && !instr_is_light(other)) return false;
+    }
+    return true;
+}
+
 bool update_has_hazard(Algebra *a, const Instr *update) {
     InstrList writes = {0};
     find_writes(a->c, update, &writes);
     bool is_simple = writes.count == 1 && writes_once(a, writes.items[0], update);
+    if (is_simple && writes_one_element(writes.items[0], update)) return false;
     Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL};
     VEC_EACH (instr, update->blocks[0]->instrs)
         if (instr_any(instr, uses_overwritten, &overwrite)) return true;

@@ -10,6 +10,11 @@ const Instr *outermost_nest(const Instr *instr);
 // Whether a GPU runs it. The outermost nest decides for all that it holds.
 bool instr_on_gpu(const Instr *instr);
 
+// Whether it is an outermost nest that a GPU runs.
+bool instr_is_gpu_kernel(const Instr *instr);
+
+bool function_uses_gpus(const Function *f);
+
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 
@@ -46,6 +51,9 @@ bool index_uses_results(const Index *x, const Instr *instr);
 
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
+
+// How many steps nests that lie one inside the other take together.
+const Index *nests_extent(Algebra *a, const Instr *const *nests, int count);
 
 // How far `position` moves when nests that lie one inside the other take one step together, as if
 // they were a single nest; NULL if it does not move evenly.

@@ -5,6 +5,7 @@
 #include "ir/print.h"
 
 #include "base/text.h"
+#include "ir/nest.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 typedef struct {
     Compiler *c;
     Text text;
+    ValueList parameters;
     Algebra listed; // Holds the indices over `doubles`.
     Map doubles;    // For each value, a copy that bears its name in the listing.
 } Printer;
@@ -170,6 +172,7 @@ static void print_action(Printer *p, const Instr *instr) {
         print_element(p, instr);
         PUT(p, instr->flag ? " += " : " := ");
         print_use(p, instr->operands.items[1]);
+        if (instr->is_distinct) PUT(p, " distinct");
         return;
     }
     PUT(p, "%s", instr->kind == IR_OP ? op_info[instr->op].name : instr_kind_name(instr->kind));
@@ -187,12 +190,23 @@ static void print_action(Printer *p, const Instr *instr) {
     }
 }
 
+static void print_placement(Printer *p, const Placement *placement) {
+    if (!placement_is_gpu(placement)) return;
+    PUT(p, " on cuda");
+    if (placement->gpu == GPU_NUMBERED) PUT(p, ":%d", placement->number);
+    if (placement->gpu == GPU_OF_OPERANDS) PUT(p, ":?%d", placement->number);
+    if (placement->gpu == GPU_OF_PARAMETER)
+        PUT(p, ":%s", listed_value(p, p->parameters.items[placement->number])->name);
+}
+
 static void print_instr(Printer *p, const Instr *instr, int indent) {
     PUT(p, "%*s", indent, "");
     print_definitions(p, instr->results, 0);
     if (instr->results.count) PUT(p, " = ");
     print_action(p, instr);
-    if (instr->placement && instr->placement->kind == DEVICE_CUDA) PUT(p, " on cuda");
+    if (instr->kind == IR_TRANSFER && instr->flag) PUT(p, " pinned");
+    bool is_inner = instr->parent->owner && outermost_nest(instr->parent->owner);
+    if (!is_inner) print_placement(p, instr->placement);
     if (instr->blocks[0]) print_block(p, instr->blocks[0], indent);
     if (instr->blocks[1]) {
         PUT(p, " else");
@@ -203,13 +217,16 @@ static void print_instr(Printer *p, const Instr *instr, int indent) {
 
 const char *ir_text(const Function *f) {
     Compiler *c = f->algebra->c;
-    Printer p = {.c = c, .listed = {.c = c, .value_count = f->algebra->value_count}};
+    Printer p = {.c = c,
+                 .parameters = f->body->params,
+                 .listed = {.c = c, .value_count = f->algebra->value_count}};
     PUT(&p, "fn %s(", f->name);
     for (int i = 0; i < f->body->params.count; i++) {
         if (i) PUT(&p, ", ");
         VEC_EACH (writable, f->writable)
             if (writable == f->body->params.items[i]) PUT(&p, "inout ");
         print_definition(&p, f->body->params.items[i]);
+        print_placement(&p, f->body->params.items[i]->placement);
     }
     PUT(&p, ")");
     print_block(&p, f->body, 0);

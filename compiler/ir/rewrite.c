@@ -44,15 +44,30 @@ IndexList rewrite_indices(Rewriter *r, IndexList old) {
     return indices;
 }
 
-static Type rewrite_type(Rewriter *r, Type old) {
+Type rewrite_type(Rewriter *r, Type old) {
     const Index *sizes[MAX_RANK];
     for (int axis = 0; axis < old.rank; axis++) sizes[axis] = rewrite_index(r, old.sizes[axis]);
     return ir_type(r->b.c, old.dtype, old.rank, sizes);
 }
 
+static bool has_own_placement(const Instr *instr) {
+    switch (instr->kind) {
+    case IR_TABLE:
+    case IR_NEST:
+    case IR_UPDATE:
+    case IR_ARGSORT:
+    case IR_TRANSFER:
+    case IR_LOAD:
+    case IR_CALL: return true;
+    default: return false;
+    }
+}
+
+// Scalars, branches and loops run wherever the code around them does.
 void rewrite_locate(Rewriter *r, const Instr *instr) {
     r->b.at = instr->at;
-    r->b.placement = instr->placement;
+    while (!has_own_placement(instr) && instr->parent->owner) instr = instr->parent->owner;
+    r->b.placement = has_own_placement(instr) ? instr->placement : NULL;
 }
 
 Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
@@ -204,9 +219,15 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_NARROW: return keep_rounding(r, old, ir_narrow(b, in.items[0], t));
     case IR_READ: return copy_read(r, in.items[0], at);
     case IR_UPDATE: return copy_update(r, old, in.items[0]);
-    case IR_WRITE: ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag); break;
+    case IR_WRITE:
+        ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag)->is_distinct =
+            old->is_distinct;
+        break;
     case IR_ARGSORT: return ir_argsort(b, in.items[0], old->flag);
-    case IR_TRANSFER: return ir_transfer(b, in.items[0], in.count > 1 ? in.items[1] : NULL);
+    case IR_TRANSFER:
+        if (old->flag) return ir_pin(b, in.items[0]);
+        return ir_transfer(b, in.items[0], in.count > 1 ? in.items[1] : NULL);
+    case IR_GPU_INDEX: return ir_gpu_index(b, in.count ? in.items[0] : NULL);
     case IR_CHECK: ir_check(b, in.items[0], old->text, after_first(in)); break;
     case IR_PRINT: ir_print(b, old->text, in); break;
     case IR_FORMAT: return ir_format(b, old->text, in);
@@ -224,6 +245,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
 }
 
 void rewrite_copy(Rewriter *r, const Instr *instr) {
+    const Placement *outer = r->b.placement;
     rewrite_locate(r, instr);
     if (instr->kind == IR_NEST) {
         copy_nest(r, instr);
@@ -235,14 +257,17 @@ void rewrite_copy(Rewriter *r, const Instr *instr) {
         Value *result = copy_plain(r, instr);
         if (result) rewrite_bind(r, VEC_LAST(instr->results), result);
     }
+    r->b.placement = outer;
 }
 
 void rewrite_instr(Rewriter *r, const Instr *instr) {
+    const Placement *outer = r->b.placement;
     rewrite_locate(r, instr);
     if (r->visit && r->visit(r, instr))
         r->changed = true;
     else
         rewrite_copy(r, instr);
+    r->b.placement = outer;
 }
 
 void rewrite_block(Rewriter *r, const Block *block) {
@@ -274,6 +299,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     VEC_EACH (old, f->body->params) {
         Value *param = ir_param(&r.b, ir_scalar_type(old->type.dtype), old->name);
         if (old->low && index_is_const(old->low)) param->low = old->low;
+        param->placement = old->placement;
         rewrite_bind(&r, old, param);
     }
     r.b.function->threads = f->threads;
@@ -281,42 +307,65 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     return r;
 }
 
-Function *rewrite_end(Rewriter *r) {
-    // Only now, because the pass may have bound sizes to something else.
+// Only now, because the pass may have bound sizes to something else.
+void rewrite_body(Rewriter *r) {
     const Block *old = r->from->body;
     for (int i = 0; i < old->params.count; i++)
         r->b.block->params.items[i]->type = rewrite_type(r, old->params.items[i]->type);
-    ir_return(&r->b, copy_yielding(r, old));
+    rewrite_block(r, old);
+}
+
+Function *rewrite_finish(Rewriter *r, ValueList results) {
+    ir_return(&r->b, results);
     ir_prune(r->b.function);
     return r->b.function;
+}
+
+Function *rewrite_end(Rewriter *r) {
+    rewrite_body(r);
+    return rewrite_finish(r, rewrite_values(r, r->from->body->yields));
 }
 
 typedef struct {
     Rewriter rewriter; // First, so that a visit can find the rest.
     bool (*applies)(const void *pass, const Instr *instr);
     void (*replace)(Rewriter *r, const Instr *instr);
+    bool is_for_cpu;
 } Rule;
+
+static bool rule_applies(const Rule *rule, const void *pass, const Instr *instr) {
+    return !(rule->is_for_cpu && instr_on_gpu(instr)) && rule->applies(pass, instr);
+}
 
 static bool apply_rule(Rewriter *r, const Instr *instr) {
     const Rule *rule = (const Rule *)r;
-    if (!rule->applies(r->pass, instr)) return false;
+    if (!rule_applies(rule, r->pass, instr)) return false;
     rule->replace(r, instr);
     return true;
 }
 
 static bool applies_within(const Rule *rule, const void *pass, const Block *block) {
     VEC_EACH (instr, block->instrs) {
-        if (rule->applies(pass, instr)) return true;
+        if (rule_applies(rule, pass, instr)) return true;
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             if (applies_within(rule, pass, instr->blocks[side])) return true;
     }
     return false;
 }
 
-Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
-                        void (*replace)(Rewriter *r, const Instr *instr), void *pass) {
-    Rule rule = {.applies = applies, .replace = replace};
+static Function *rewrite_by(const Function *f, Rule rule, void *pass) {
     if (!applies_within(&rule, pass, f->body)) return (Function *)f;
     rule.rewriter = rewrite_begin(f, apply_rule, pass);
     return rewrite_end(&rule.rewriter);
+}
+
+Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
+                        void (*replace)(Rewriter *r, const Instr *instr), void *pass) {
+    return rewrite_by(f, (Rule){.applies = applies, .replace = replace}, pass);
+}
+
+Function *rewrite_cpu_where(const Function *f,
+                            bool (*applies)(const void *pass, const Instr *instr),
+                            void (*replace)(Rewriter *r, const Instr *instr), void *pass) {
+    return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_cpu = true}, pass);
 }

@@ -24,9 +24,18 @@ struct Rewriter {
 Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass);
 Function *rewrite_end(Rewriter *r);
 
+// Ending in two steps, for a pass that chooses the results.
+void rewrite_body(Rewriter *r);
+Function *rewrite_finish(Rewriter *r, ValueList results);
+
 // Both at once, but gives `f` itself if `applies` is true of none of its instructions.
 Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
                         void (*replace)(Rewriter *r, const Instr *instr), void *pass);
+
+// The same, leaving alone whatever a GPU runs.
+Function *rewrite_cpu_where(const Function *f,
+                            bool (*applies)(const void *pass, const Instr *instr),
+                            void (*replace)(Rewriter *r, const Instr *instr), void *pass);
 
 void rewrite_bind(Rewriter *r, const Value *old, Value *value);
 void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);
@@ -35,12 +44,13 @@ Value *rewrite_value(Rewriter *r, const Value *old);
 ValueList rewrite_values(Rewriter *r, ValueList old);
 const Index *rewrite_index(Rewriter *r, const Index *old);
 IndexList rewrite_indices(Rewriter *r, IndexList old);
+Type rewrite_type(Rewriter *r, Type old);
 
 // Gives what is built next the instruction's source position and placement.
 void rewrite_locate(Rewriter *r, const Instr *instr);
 
 // These offer each instruction to `visit`, except that rewrite_copy offers only those in its
-// blocks.
+// blocks. They leave the builder's placement as it was.
 void rewrite_block(Rewriter *r, const Block *block);
 void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);

@@ -8,6 +8,7 @@
 
 typedef struct {
     Compiler *c;
+    const Function *f;
     const char *pass;
     Map defined, visible;
     const Instr *instr; // The one being checked, if any.
@@ -214,8 +215,12 @@ static void check_signature(const Verifier *v, const Instr *instr) {
     case IR_LOOP: check_loop(v, instr); break;
     case IR_ARGSORT:
         check_counts(v, 1, 0, 1);
-        require(v, operand(v, 0)->type.rank == 1, "sorts what is not a vector");
-        check_gives(v, DT_I64, 1);
+        require(v, operand(v, 0)->type.rank > 0, "sorts a scalar");
+        check_gives(v, DT_I64, operand(v, 0)->type.rank);
+        break;
+    case IR_GPU_INDEX:
+        check_counts(v, ANY, 0, 1);
+        check_gives(v, DT_I64, 0);
         break;
     case IR_TRANSFER:
         check_counts(v, ANY, 0, 1);
@@ -271,6 +276,8 @@ static void check_instr(Verifier *v, const Instr *instr, const Block *parent) {
     }
     define(v, instr->results, instr, parent);
     check_signature(v, instr);
+    const char *fault = v->f->is_placed ? placement_fault(v->f, instr) : NULL;
+    if (fault) reject(v, fault);
 }
 
 static void check_block(Verifier *v, const Block *block, const Instr *owner) {
@@ -286,7 +293,7 @@ static void check_block(Verifier *v, const Block *block, const Instr *owner) {
 }
 
 void ir_verify(const Function *f, const char *pass) {
-    Verifier v = {.c = f->algebra->c, .pass = pass};
+    Verifier v = {.c = f->algebra->c, .f = f, .pass = pass};
     check_block(&v, f->body, NULL);
     VEC_EACH (value, f->writable)
         require(&v, !value->def && value->block == f->body, "may write what is not a parameter");

@@ -7,4 +7,7 @@
 // Raises an internal error that names `pass` unless `f` is well formed.
 void ir_verify(const Function *f, const char *pass);
 
+// How the instruction breaks the rules of a placed function, or NULL.
+const char *placement_fault(const Function *f, const Instr *instr);
+
 #endif

@@ -81,10 +81,15 @@ static const Version *provide(JitFunction *function, Arguments arguments) {
 
 static td_status prepare(JitFunction *function, Arguments arguments, Datum **conformed,
                          const Version **version) {
-    *conformed = td_conform(function->base.description, arguments);
-    if (!*conformed) return td_failure(TD_ERROR_ARGUMENT);
-    *version = provide(function, (Arguments){(*conformed)->children, (*conformed)->count});
-    return *version ? TD_OK : td_blamed_status(function->base.description, TD_ERROR_COMPILE);
+    const Description *declared = function->base.description;
+    *conformed = td_conform(declared, arguments);
+    *version = *conformed
+                   ? provide(function, (Arguments){(*conformed)->children, (*conformed)->count})
+                   : NULL;
+    if (*version) return TD_OK;
+    return td_with_devices(declared, arguments,
+                           *conformed ? td_blamed_status(declared, TD_ERROR_COMPILE)
+                                      : td_failure(TD_ERROR_ARGUMENT));
 }
 
 static td_status call(td_function *base, td_value *const *items, int count, td_value *destination,

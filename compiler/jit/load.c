@@ -1,6 +1,7 @@
 // Making and freeing the JIT's modules.
 #include "jit/jit.h"
 
+#include "driver/outline.h"
 #include "runtime/unload.h"
 
 #include <stdlib.h>
@@ -66,14 +67,12 @@ static td_status load(const char *name, const char *source, size_t length,
                       const td_options *options, td_module **out) {
     static const td_options defaults;
     if (!options) options = &defaults;
-    if (options->device.type != TD_DEVICE_CPU)
-        return TD_REFUSE(TD_ERROR_DEVICE,
-                         "the default device is `cuda`, but tdc has no CUDA back end");
+    if (td_device_check(options->device) != TD_OK) return td_failure(TD_ERROR_DEVICE);
     JitModule *m = malloc(sizeof *m);
     if (!m) return TD_REFUSE(TD_ERROR_MEMORY, "out of memory");
     *m = (JitModule){.base.destroy = destroy, .lock = PTHREAD_MUTEX_INITIALIZER};
     jit_enter(m);
-    m->module = module_from_text(name, source, length, DEVICE_CPU);
+    m->module = module_from_text(name, source, length, outline_device_kind(options->device));
     bool ok = m->module && module_try(m->module, open_module, &(Opening){m, options});
     jit_leave(m);
     if (!ok) {

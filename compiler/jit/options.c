@@ -74,6 +74,8 @@ Request options_request(Compiler *c, const td_options *options) {
                        .sizes = NEW_ARRAY(c, FixedSize, options->size_count),
                        .size_count = options->size_count,
                        .cpu = options->cpu ? string_format(c, "%s", options->cpu) : NULL,
+                       .has_gpu = options->device.type == TD_DEVICE_CUDA,
+                       .gpu = options->device.index,
                        .use_cache = !options->skips_cache};
     for (int i = 0; i < options->size_count; i++) {
         request.sizes[i].name = string_format(c, "%s", options->sizes[i].name);

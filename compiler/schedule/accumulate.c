@@ -1,17 +1,5 @@
 #include "schedule/accumulate.h"
 
-static Op combine_op(Combine how) {
-    switch (how) {
-    case COMBINE_PROD:
-    case COMBINE_CUMPROD: return OP_MUL;
-    case COMBINE_MIN:
-    case COMBINE_ARGMIN: return OP_MIN;
-    case COMBINE_MAX:
-    case COMBINE_ARGMAX: return OP_MAX;
-    default: return OP_ADD;
-    }
-}
-
 void accumulator_clear(Emitter *e, Accumulator variables) {
     DType t = variables.value->dtype;
     emit_set(e, variables.value, emit_const(e, t, combine_identity(variables.how, t)));
@@ -54,6 +42,27 @@ void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor
                             emit_cast(e, term, old.value->dtype));
     }
     emit_set(e, variables.value, mask ? emit_select(e, mask, value, old.value) : value);
+}
+
+static Step *evaluate_term(Emitter *e, const Contraction *found, const Value *value, Step *left,
+                           Step *right) {
+    if (value == found->left || value == found->right) return value == found->left ? left : right;
+    if (value->def->kind == IR_CONST) return emit_const(e, value->type.dtype, value->def->constant);
+    Step *operands[3] = {0};
+    VEC_EACH (operand, value->def->operands)
+        operands[operand_at] = evaluate_term(e, found, operand, left, right);
+    return emit_op(e, value->def->op, operands);
+}
+
+void accumulator_add_term(Emitter *e, Accumulator variables, const Contraction *found, Step *left,
+                          Step *right) {
+    const Value *term = found->term;
+    bool fuses =
+        variables.how == COMBINE_SUM && dtype_is_float(term->type.dtype) && value_op(term, OP_MUL);
+    Step *first = evaluate_term(e, found, fuses ? term->def->operands.items[0] : term, left, right);
+    Step *second =
+        fuses ? evaluate_term(e, found, term->def->operands.items[1], left, right) : NULL;
+    accumulator_add(e, variables, first, second, NULL, NULL);
 }
 
 // The lanes' positions where they hold `extreme`, and the largest number elsewhere.

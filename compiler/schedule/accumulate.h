@@ -4,7 +4,7 @@
 
 #include "schedule/emit.h"
 
-#include "ir/ir.h"
+#include "ir/contraction.h"
 
 // Variables, or what they hold. Only an argmin or argmax has a position.
 typedef struct {
@@ -20,6 +20,10 @@ Accumulator accumulator_get(Emitter *e, Accumulator variables);
 // Takes in `term`, or its product with `factor` unless that is NULL, in the lanes of `mask`.
 void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor, Step *position,
                      Step *mask);
+
+// Takes in a contraction's term for these values of its operands.
+void accumulator_add_term(Emitter *e, Accumulator variables, const Contraction *found, Step *left,
+                          Step *right);
 
 // These work on held values. Folding combines lanes, until there are at most `lanes`.
 Accumulator accumulator_join(Emitter *e, Accumulator x, Accumulator y);

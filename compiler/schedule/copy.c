@@ -52,7 +52,7 @@ static void copy_on_cpu(Lowering *l, const Value *tensor, Step *destination) {
 void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
     if (l->gpu)
         gpu_copy(l, tensor, destination);
-    else if (tensor->on_gpu)
+    else if (value_on_gpu(tensor))
         lower_device_copy(l, tensor->def, tensor, destination);
     else
         copy_on_cpu(l, tensor, destination);

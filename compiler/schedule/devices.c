@@ -17,6 +17,12 @@ Step *lower_gpu_holding(Lowering *l, const Value *tensor) {
     return emit_with(e, OP_SUB, emit_cast(e, emit_with(e, OP_SHR, bits, GPU_TAG_SHIFT), DT_I64), 1);
 }
 
+void lower_gpu_index(Lowering *l, const Instr *instr) {
+    *scalar_of(l, instr->results.items[0]) =
+        instr->operands.count ? lower_gpu_holding(l, instr->operands.items[0])
+                              : emit_runtime(l->e, "td_rt_current_gpu", DT_I64, STEPS(l->worker));
+}
+
 Step *lower_gpu_of(Lowering *l, const Instr *instr) {
     if (instr->kind == IR_TRANSFER && instr->operands.count > 1) {
         const Value *where = instr->operands.items[1];
@@ -29,7 +35,7 @@ Step *lower_gpu_of(Lowering *l, const Instr *instr) {
     ValueList used =
         placement->gpu == GPU_OF_OPERANDS ? instr_free_values(l->c, instr) : (ValueList){0};
     VEC_EACH (value, used)
-        if (value->type.rank && value->on_gpu) return lower_gpu_holding(l, value);
+        if (value_on_gpu(value)) return lower_gpu_holding(l, value);
     return emit_int(l->e, TD_CURRENT_GPU);
 }
 
@@ -76,14 +82,14 @@ void lower_transfer(Lowering *l, Scope *scope, const Instr *transfer) {
     const Value *source = transfer->operands.items[0], *result = transfer->results.items[0];
     if (!result->type.rank) {
         *scalar_of(l, result) = lower_value(l, source);
-    } else if (source->on_gpu && result->on_gpu) {
+    } else if (value_on_gpu(source) && value_on_gpu(result)) {
         scope_adopt(l, scope, result, move_between_gpus(l, scope, transfer));
     } else if (transfer->flag) {
         Step *site = lower_site(l, transfer, ""), *bytes = lower_bytes(l, result->type);
         scope_adopt(l, scope, result,
                     lower_runtime(l, "td_rt_pinned_alloc", DT_PTR, STEPS(l->worker, bytes, site)));
         lower_device_copy(l, transfer, source, place_of(l, result)->address);
-    } else if (source->on_gpu || result->on_gpu) {
+    } else if (value_on_gpu(source) || value_on_gpu(result)) {
         scope_allocate(l, scope, result);
         lower_device_copy(l, transfer, source, place_of(l, result)->address);
     } else {

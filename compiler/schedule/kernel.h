@@ -59,6 +59,7 @@ typedef VEC(Routine *) RoutineList;
     X(BARRIER, "barrier")   /* Waits for the team; given a bool a, tells if it holds in any. */    \
     X(EXCHANGE, "exchange") /* The scalar a of the team's thread b, an i32; at most 32 threads. */ \
     X(ATOMIC, "atomic")     /* `op` (add, max) of the integer b into address a; the old value. */  \
+    X(PEEK, "peek")         /* The scalar at address a, which an atomic may be changing. */        \
     X(ATTEMPT, "attempt")   /* bodies[0], which a `return` leaves; gives whether one did. */
 
 typedef enum { GPU_THREAD, GPU_BLOCK, GPU_BLOCKS } GpuCoordinate;
@@ -106,7 +107,9 @@ struct Routine {
     const char *name;
     StepList params, body;
     int step_count;
-    int threads; // In each block of a GPU kernel.
+    int threads;         // In each block of a GPU kernel.
+    int resident_blocks; // Its registers must let this many share a multiprocessor. 0 leaves it
+                         // open.
 };
 
 // One place where a kernel is launched, for the profiler. The work is that of one launch.

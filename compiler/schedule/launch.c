@@ -250,9 +250,9 @@ bool launch_nest(Lowering *l, const Instr *nest) {
 static bool touches_gpu(const void *unused, const Instr *instr) {
     (void)unused;
     VEC_EACH (value, instr->results)
-        if (value->type.rank && value->on_gpu) return true;
+        if (value_on_gpu(value)) return true;
     VEC_EACH (value, instr->operands)
-        if (value->type.rank && value->on_gpu) return true;
+        if (value_on_gpu(value)) return true;
     return instr->kind == IR_NEST && instr_on_gpu(instr);
 }
 

@@ -151,6 +151,7 @@ Step *lower_runtime(Lowering *l, const char *name, DType gives, Step *const *ope
 // devices.c. A GPU is an i64, as in runtime/cuda/abi.h.
 Step *lower_gpu_of(Lowering *l, const Instr *instr);
 Step *lower_gpu_holding(Lowering *l, const Value *tensor);
+void lower_gpu_index(Lowering *l, const Instr *instr);
 Step *lower_gpu_image(Lowering *l);
 Step *lower_gpu_allocation(Lowering *l, const Instr *at, Step *bytes, Step *gpu);
 void lower_device_copy(Lowering *l, const Instr *at, const Value *tensor, Step *destination);

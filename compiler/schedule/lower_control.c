@@ -274,6 +274,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
         break;
     case IR_NEST: run_nest(l, scope, instr); break;
     case IR_TRANSFER:
+    case IR_GPU_INDEX:
     case IR_ARGSORT:
     case IR_CHECK:
     case IR_PRINT:

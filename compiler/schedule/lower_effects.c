@@ -110,7 +110,7 @@ static void lower_argsort(Lowering *l, Scope *scope, const Instr *sort) {
     Emitter *e = l->e;
     const Value *keys = sort->operands.items[0], *order = sort->results.items[0];
     scope_allocate(l, scope, order);
-    if (l->gpu || order->on_gpu) {
+    if (l->gpu || value_on_gpu(order)) {
         (l->gpu ? gpu_lower_argsort : lower_gpu_argsort)(l, sort);
         return;
     }
@@ -134,7 +134,7 @@ static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
         emit_store_slot(e, slots, i, place_of(l, results.items[i])->address);
     }
     Step *values = value_list(l, instr, 0, NULL);
-    if (results.count && results.items[0]->type.rank && results.items[0]->on_gpu) {
+    if (results.count && value_on_gpu(results.items[0])) {
         const char *name = string_format(l->c, "td_rt_gpu_%s", instr->text + strlen("td_rt_"));
         Step *image = lower_gpu_image(l), *dtype = emit_int(e, results.items[0]->type.dtype);
         lower_runtime(l, name, DT_I64, STEPS(l->worker, site, image, values, slots, dtype));
@@ -176,6 +176,7 @@ void lower_effect(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_SAVE: lower_save(l, instr); break;
     case IR_CALL: lower_call(l, scope, instr); break;
     case IR_ARGSORT: lower_argsort(l, scope, instr); break;
+    case IR_GPU_INDEX: lower_gpu_index(l, instr); break;
     default: lower_transfer(l, scope, instr); break;
     }
 }

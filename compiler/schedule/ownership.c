@@ -131,7 +131,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
         allocate_in_gpu_kernel(l, scope, tensor);
         return;
     }
-    Step *gpu = tensor->on_gpu ? lower_gpu_of(l, tensor->def) : NULL;
+    Step *gpu = value_on_gpu(tensor) ? lower_gpu_of(l, tensor->def) : NULL;
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t known = bytes->kind == STEP_CONST ? bytes->constant.i : -1;
     const Use *use = uses_of(&l->uses, tensor);
@@ -160,7 +160,7 @@ Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse)
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
     bool has_successor = !at_yields && at->results.count == 1 && at->kind != IR_LOOP;
-    Step *gpu = !l->gpu && tensor->on_gpu ? lower_gpu_holding(l, tensor) : NULL;
+    Step *gpu = !l->gpu && value_on_gpu(tensor) ? lower_gpu_holding(l, tensor) : NULL;
     Step *copy = l->gpu ? gpu_scratch_take(l, tensor->type)
                         : allocate_for(l, has_successor ? at->results.items[0] : NULL, at,
                                        lower_bytes(l, tensor->type), gpu);

@@ -26,9 +26,7 @@ typedef struct {
 // A few rows fewer cost less than a last tile that is mostly padding.
 static int rows_in_tile(const Product *p, int most) {
     enum { FEWEST_TILE_ROWS = 8, LONG_SIDE = 200 };
-    const Index *m = index_const(p->l->algebra, 1);
-    for (int i = 0; i < p->found.m_count; i++)
-        m = index_mul(p->l->algebra, m, nest_extent(p->found.maps[i]));
+    const Index *m = nests_extent(p->l->algebra, p->found.maps, p->found.m_count);
     if (!index_is_const(m) || m->constant >= LONG_SIDE) return most;
     for (int rows = most; rows >= FEWEST_TILE_ROWS; rows--)
         if (m->constant % rows == 0) return rows;
@@ -47,25 +45,6 @@ static void choose_blocks(Product *p) {
     p->block_stride = ((p->slab * bytes + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE / bytes;
     int64_t rows = machine->l2_bytes * 2 / 3 / (p->block_stride * bytes);
     p->block_rows = (rows > 324 ? 324 : rows) / p->tile_rows * p->tile_rows;
-}
-
-static Step *evaluate_term(const Product *p, Emitter *e, const Value *value, Step *left,
-                           Step *right) {
-    if (value == p->found.left || value == p->found.right)
-        return value == p->found.left ? left : right;
-    if (value->def->kind == IR_CONST) return emit_const(e, p->dtype, value->def->constant);
-    Step *operands[3] = {0};
-    for (int i = 0; i < value->def->operands.count; i++)
-        operands[i] = evaluate_term(p, e, value->def->operands.items[i], left, right);
-    return emit_op(e, value->def->op, operands);
-}
-
-static void add_term(const Product *p, Emitter *e, Accumulator row, Step *left, Step *right) {
-    const Value *term = p->found.term;
-    bool fuses = p->how == COMBINE_SUM && dtype_is_float(p->dtype) && value_op(term, OP_MUL);
-    Step *first = evaluate_term(p, e, fuses ? term->def->operands.items[0] : term, left, right);
-    Step *second = fuses ? evaluate_term(p, e, term->def->operands.items[1], left, right) : NULL;
-    accumulator_add(e, row, first, second, NULL, NULL);
 }
 
 // Parameters: the packed left rows, the panel, the tile and its stride, the slab's length, and
@@ -91,7 +70,7 @@ static Routine *tile_helper(const Product *p) {
                   emit_offset(e, panel, emit_with(e, OP_MUL, k.step, p->tile_columns), t), NULL);
     for (int i = 0; i < p->tile_rows; i++) {
         Step *address = emit_offset(e, left, emit_with(e, OP_ADD, k.step, i * p->block_stride), t);
-        add_term(p, e, rows[i], emit_load(e, t, 1, address, NULL), right);
+        accumulator_add_term(e, rows[i], &p->found, emit_load(e, t, 1, address, NULL), right);
     }
     emit_end(e, k);
     Region earlier = emit_if(e, continues);
@@ -328,9 +307,7 @@ static Routine *product_helper(const Product *p) {
 }
 
 static Step *group_extent(Lowering *l, const Instr *const *nests, int count) {
-    const Index *extent = index_const(l->algebra, 1);
-    for (int i = 0; i < count; i++) extent = index_mul(l->algebra, extent, nest_extent(nests[i]));
-    return lower_index(l, extent);
+    return lower_index(l, nests_extent(l->algebra, nests, count));
 }
 
 // A table of how far each step of K lies from the first.

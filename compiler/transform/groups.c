@@ -68,6 +68,7 @@ static bool gains(const Merger *m, const Group *group, const Instr *nest, ValueL
 
 static bool may_join(const Merger *m, const Group *group, const Instr *nest) {
     if (nest_extent(group->anchor) != nest_extent(nest)) return false;
+    if (!placements_equal(group->anchor->placement, nest->placement)) return false;
     if (group->size + instr_code_size(nest) > LARGEST_CODE) return false;
     if (group->results + nest->results.count > MOST_RESULTS) return false;
     return !instr_any(nest, needs_other_steps, &(Question){.m = m, .nest = nest, .group = group});

@@ -256,13 +256,20 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     return element.cycles * (sites->elements - stored) <= store_cycles * stored + sites->elements;
 }
 
+// Work on one device's tensors never moves to another.
+static bool is_read_elsewhere(const Use *use, const Instr *producer) {
+    VEC_EACH (read, use->reads)
+        if (outermost_nest(read) && instr_on_gpu(read) != instr_on_gpu(producer)) return true;
+    return false;
+}
+
 static void decide(Inliner *in, const Instr *nest) {
     if (!nest_is(nest, COMBINE_STACK) || nest->flag || nest->traits & (HAS_WRITES | HAS_EFFECTS))
         return;
     const Use *use = uses_of(&in->uses, nest->results.items[0]);
     Element element;
     if (use->count != use->reads.count || !use->count || !describe(in, nest, &element)) return;
-    if (in->level == INLINE_VIEWS && !element.is_view) return;
+    if ((in->level == INLINE_VIEWS && !element.is_view) || is_read_elsewhere(use, nest)) return;
     Sites sites = all_sites(in, nest, element.is_light);
     if (sites.chain >= LONGEST_CHAIN || !pays(in, nest, element, &sites)) return;
     if (sites.position >= uses_deadline(&in->uses, nest)) return;

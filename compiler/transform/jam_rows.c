@@ -76,5 +76,5 @@ static void jam(Rewriter *r, const Instr *rows) {
 }
 
 Function *jam_rows(const Function *f) {
-    return rewrite_where(f, reduces_long_rows, jam, f->algebra);
+    return rewrite_cpu_where(f, reduces_long_rows, jam, f->algebra);
 }

@@ -20,8 +20,7 @@ enum {
 
 static bool may_merge(const Merger *m, const Instr *nest) {
     (void)m;
-    for (const Block *block = nest->parent; block->owner; block = block->parent)
-        if (block->owner->kind == IR_NEST) return false;
+    if (outermost_nest(nest) != nest || instr_on_gpu(nest)) return false;
     return !index_is_known(nest_extent(nest)) || nest_steps(nest) >= FEWEST_ROWS;
 }
 

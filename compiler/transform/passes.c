@@ -39,6 +39,16 @@ static Function *merge_fully(const Function *f) {
     return (Function *)f;
 }
 
+// What is taken apart may hold more to take apart.
+static Function *distribute_fully(const Function *f) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *distributed = distribute_for_gpus(f);
+        if (distributed == f) break;
+        f = inline_light(distributed);
+    }
+    return (Function *)f;
+}
+
 const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // First, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
@@ -54,6 +64,7 @@ const Pass transform_passes[] = {
     {"recompute", inline_copies},
     {"merge", merge_fully},
     {"stage updates", stage_updates},
+    {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
     {"tile contractions", tile_contractions},
@@ -64,7 +75,11 @@ const Pass transform_passes[] = {
     {"jam rows", jam_rows},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
+    {"serialise for GPUs", serialise_for_gpus},
+    {"sort scatters for GPUs", sort_gpu_scatters},
+    {"split for GPUs", split_for_gpus},
     {"tile transposes", tile_transposes},
+    {"place on devices", place_on_devices},
 };
 
 const int transform_pass_count = COUNT_OF(transform_passes);

@@ -33,4 +33,11 @@ Function *unroll_reductions(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
 
+// Those of gpu/, which leave the CPU's work alone.
+Function *distribute_for_gpus(const Function *f);
+Function *serialise_for_gpus(const Function *f);
+Function *sort_gpu_scatters(const Function *f);
+Function *split_for_gpus(const Function *f);
+Function *place_on_devices(const Function *f);
+
 #endif

@@ -103,5 +103,5 @@ static void peel(Rewriter *r, const Instr *old) {
 }
 
 Function *peel_borders(const Function *f) {
-    return rewrite_where(f, has_borders, peel, f->algebra);
+    return rewrite_cpu_where(f, has_borders, peel, f->algebra);
 }

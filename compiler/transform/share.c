@@ -63,8 +63,7 @@ static void number(Sharer *s, ValueList values) {
 }
 
 static void put_instr(Sharer *s, const Instr *instr) {
-    DeviceKind device = instr->placement ? instr->placement->kind : DEVICE_CPU;
-    put(s, instr->kind | instr->op << 8 | (unsigned)instr->flag << 16 | device << 17);
+    put(s, instr->kind | instr->op << 8 | (unsigned)instr->flag << 16);
     put(s, instr->kind == IR_CHECK ? 0 : (uintptr_t)instr->text);
     put_values(s, instr->operands);
     put(s, (uint64_t)instr->indices.count);
@@ -82,7 +81,8 @@ static void put_instr(Sharer *s, const Instr *instr) {
 
 static bool can_stand_for(const void *item, const void *probe) {
     const Spelling *x = item, *y = probe;
-    return x->words.count == y->words.count && block_contains(x->nest->parent, y->nest->parent) &&
+    return placements_equal(x->nest->placement, y->nest->placement) &&
+           x->words.count == y->words.count && block_contains(x->nest->parent, y->nest->parent) &&
            !memcmp(x->words.items, y->words.items, sizeof(uint64_t) * (size_t)x->words.count);
 }
 

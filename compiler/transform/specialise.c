@@ -3,14 +3,12 @@
 
 #include "ir/rewrite.h"
 
-static bool runs_on_cpu(const Instr *instr) {
-    return !instr || !instr->placement || instr->placement->kind == DEVICE_CPU;
-}
-
 static bool drop_idle_transfer(Rewriter *r, const Instr *instr) {
-    if (instr->kind != IR_TRANSFER) return false;
+    if (instr->kind != IR_TRANSFER || instr->flag) return false;
     const Value *source = instr->operands.items[0];
-    if (!runs_on_cpu(instr) || !runs_on_cpu(source->def)) return false;
+    const Placement *to = instr->placement;
+    if (!source->type.rank || !placements_equal(source->placement, to)) return false;
+    if (placement_is_gpu(to) && to->gpu == GPU_OF_OPERANDS) return false;
     rewrite_bind(r, instr->results.items[0], rewrite_value(r, source));
     return true;
 }

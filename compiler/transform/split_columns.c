@@ -5,6 +5,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/gpu/maps.h"
 
 #include <math.h>
 
@@ -133,6 +134,39 @@ static void split_terms(Rewriter *r, const Instr *nest) {
           (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k));
 }
 
+// A GPU reads down columns well. It needs bands only where a few long reductions would leave most
+// of it idle. Gives the reduction, and the steps of a band, or else NULL.
+static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *steps) {
+    enum { ENOUGH_BLOCKS = 100, BLOCK_COLUMNS = 8, BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024 };
+    Maps maps = maps_of_kernel(a, root);
+    const Instr *reduction = maps.count ? block_only_nest(maps_body(&maps)) : NULL;
+    if (!reduction || root->results.count != 1 || root->traits & ~MAY_MISBEHAVE ||
+        contraction_within(a->c, root))
+        return NULL;
+    if (!reduction->results.count || !nest_all(reduction, combine_reduces)) return NULL;
+    const Index *items = nests_extent(a, maps.nests, maps.count);
+    if (index_inside(nest_extent(reduction), root) || !index_is_known(items)) return NULL;
+    Walk walk = {a, maps.nests[maps.count - 1], reduction};
+    double columns = instr_any(reduction, reads_down_columns, &walk)
+                         ? fmin(BLOCK_COLUMNS, nest_steps(walk.columns))
+                         : 1;
+    double band = exp2(ceil(log2(fmax(BLOCK_ELEMENTS / columns / rows_in_step(reduction),
+                                      nest_steps(reduction) / MOST_BANDS))));
+    *steps = (int64_t)fmax(band, 1);
+    bool is_long = !index_is_known(nest_extent(reduction)) || nest_steps(reduction) >= 4 * band;
+    return is_long && index_estimate(items) < ENOUGH_BLOCKS * columns ? reduction : NULL;
+}
+
+static bool leaves_gpu_idle(const void *algebra, const Instr *root) {
+    return few_long_reductions((Algebra *)algebra, root, &(int64_t){0}) != NULL;
+}
+
+static void split_for_blocks(Rewriter *r, const Instr *root) {
+    int64_t steps = 1;
+    const Instr *reduction = few_long_reductions(r->b.algebra, root, &steps);
+    split(r, root, reduction, steps);
+}
+
 Function *split_long_sums(const Function *f) {
     return rewrite_where(f, is_long_sum, split_terms, f->algebra->c);
 }
@@ -141,8 +175,9 @@ Function *split_long_sums(const Function *f) {
 Function *split_columns(const Function *f) {
     bool is_known = true;
     VEC_EACH (instr, f->body->instrs) is_known &= instr_work_is_known(instr);
-    const Function *once = rewrite_where(f, is_column_reduction, split_in_bands, f->algebra);
+    f = rewrite_where(f, leaves_gpu_idle, split_for_blocks, f->algebra);
+    const Function *once = rewrite_cpu_where(f, is_column_reduction, split_in_bands, f->algebra);
     return once == f || !is_known
                ? (Function *)once
-               : rewrite_where(once, is_column_reduction, split_in_bands, f->algebra);
+               : rewrite_cpu_where(once, is_column_reduction, split_in_bands, f->algebra);
 }

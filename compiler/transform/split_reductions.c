@@ -23,7 +23,8 @@ static bool is_large_reduction(const void *unused, const Instr *nest) {
     (void)unused;
     if (nest->kind != IR_NEST || nest_all(nest, combine_collects) || nest_scans(nest)) return false;
     if (nest->indices.count > 1 || nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
-    if (index_is(nest_extent(nest), 1) || !is_host_block(nest->parent)) return false;
+    if (index_is(nest_extent(nest), 1) || !is_host_block(nest->parent) || instr_on_gpu(nest))
+        return false;
     return !instr_work_is_known(nest) || instr_cycles(nest) > 4 * CHUNK_CYCLES;
 }
 

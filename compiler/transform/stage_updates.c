@@ -104,7 +104,8 @@ static Value *store_then_write(Rewriter *r, const Instr *old, const Box *box) {
     Instr *update = ir_begin_update(b, rewrite_value(r, old->operands.items[0]));
     grid = open_box(r, box);
     IndexList subscripts = rewrite_indices(r, box->write->indices);
-    ir_write(b, update, subscripts.items, ir_read(b, staged, grid.axes), box->write->flag);
+    ir_write(b, update, subscripts.items, ir_read(b, staged, grid.axes), box->write->flag)
+        ->is_distinct = box->write->is_distinct;
     ir_end_grid(b, &grid, NULL, COMBINE_STACK);
     return ir_end_update(b, update);
 }

@@ -208,5 +208,5 @@ static void tile(Rewriter *r, const Instr *nest) {
 }
 
 Function *tile_contractions(const Function *f) {
-    return rewrite_where(f, is_contraction, tile, f->algebra->c);
+    return rewrite_cpu_where(f, is_contraction, tile, f->algebra->c);
 }

@@ -43,6 +43,7 @@ static ValueList take_all_apart(Rewriter *r, Value *const *old, ValueList like) 
 static Value *put_together(Builder *b, Value ***parts, const Value *like) {
     int count = element_count(like);
     if (!count) return *(*parts)++;
+    b->placement = like->placement;
     Value *flat = ir_stack(b, (ValueList){*parts, count, count});
     *parts += count;
     Grid grid = ir_begin_grid(b, like->type.rank, like->type.sizes);
@@ -90,6 +91,8 @@ static bool carries_only_small(const void *unused, const Instr *instr) {
     bool has_small = false;
     VEC_EACH (result, instr->results) {
         if (result->type.rank && !element_count(result)) return false;
+        // The host would hold each element as a tensor of its own.
+        if (placement_is_gpu(result->placement) && !outermost_nest(instr)) return false;
         has_small |= result->type.rank > 0;
     }
     bool is_repeated = instr->kind == IR_LOOP || instr->parent->owner;

@@ -165,14 +165,21 @@ static Datum *conform_sequence(const Form *declared, const Datum *datum, const P
     return tree;
 }
 
+// A scalar of the CPU mixes with any device.
+static bool check_device(const Form *declared, const Datum *datum, const Path *path) {
+    Device wanted = declared->device, found = datum->device;
+    if (declared->any_device || (!datum->tensor.rank && found.type == TD_DEVICE_CPU)) return true;
+    if (wanted.type == found.type && (wanted.index == found.index || wanted.index < 0)) return true;
+    char names[2][TD_DEVICE_NAME_SIZE];
+    return td_fail_as(TD_ERROR_DEVICE, "devices differ: `%s` must be on `%s`, but this is on `%s`",
+                      path_text(path).text, td_device_name(wanted, names[0]),
+                      td_device_name(found, names[1]));
+}
+
 static bool check_tensor(const Form *declared, const Datum *datum, const Path *path) {
     const Tensor *t = &datum->tensor;
-    if (datum->device.type != TD_DEVICE_CPU)
-        return td_check_cpu(datum->device, path_text(path).text);
     if (declared->kind == TD_KIND_ANY) return true;
-    if (declared->device.type != TD_DEVICE_CPU)
-        return td_fail_as(TD_ERROR_DEVICE, "`%s` must be on `cuda`, but this is on `cpu`",
-                          path_text(path).text);
+    if (!check_device(declared, datum, path)) return false;
     bool has_rank = declared->rank < 0 || declared->rank == t->rank;
     if (has_rank && (declared->dtype < 0 || declared->dtype == (int)t->dtype)) return true;
     if (has_rank && datum->is_number && td_number_fits(datum, (DType)declared->dtype)) return true;

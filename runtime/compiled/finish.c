@@ -5,7 +5,6 @@
 #include "runtime/compiled/frame.h"
 
 #include "runtime/error.h"
-#include "runtime/strided.h"
 #include "runtime/worker.h"
 
 #include <string.h>
@@ -24,11 +23,28 @@ static GeneratorHandle returned_generator(const Frame *f, const Form *form) {
     return (GeneratorHandle)f->results[form->slot].i;
 }
 
+// Whether its slot holds an address. On a GPU a scalar's does too.
+static bool is_in_memory(const Form *form) {
+    return form->kind == TD_KIND_TENSOR && (form->rank || form->device.type == TD_DEVICE_CUDA);
+}
+
+// As td_call_keep, for any device and for page-locked memory.
+static bool keep(const Frame *f, Datum *result) {
+    Tensor *t = &result->tensor;
+    int gpu = td_address_gpu(t->data);
+    GpuBlock *block = f->worker->gpu ? td_gpu_work_detach(f->worker->gpu, t->data) : NULL;
+    if (!block && gpu < 0) return td_call_keep(f->worker, t);
+    const void *borrowed = block ? NULL : t->data;
+    if (!block) block = td_gpu_take(gpu, td_tensor_bytes(t));
+    if (block) td_datum_own_block(result, block);
+    return block && (!borrowed || td_gpu_copy(t->data, borrowed, block->bytes));
+}
+
 static Datum *collect_tensor(const Frame *f, const Form *form) {
     const Scalar *slots = &f->results[form->slot];
-    if (!form->rank) return td_datum_scalar((DType)form->dtype, *slots);
+    if (!is_in_memory(form)) return td_datum_scalar((DType)form->dtype, *slots);
     Datum *datum = td_datum_view((DType)form->dtype, form->rank, &slots[1].i, slots[0].p);
-    if (!datum || td_call_keep(f->worker, &datum->tensor)) return datum;
+    if (!datum || keep(f, datum)) return datum;
     td_datum_free(datum);
     return NULL;
 }
@@ -42,7 +58,8 @@ static Datum *collect(const Frame *f, const Form *form) {
     Datum *datum = td_datum_new((DatumKind)form->kind, text);
     if (!datum) return NULL;
     if (form->kind == TD_KIND_DTYPE) datum->dtype = (DType)form->dtype;
-    if (form->kind == TD_KIND_DEVICE) datum->device = form->device;
+    if (form->kind == TD_KIND_DEVICE && form->device.type == TD_DEVICE_CUDA)
+        datum->device = (Device){TD_DEVICE_CUDA, (int)f->results[form->slot].i};
     for (int i = 0; i < form->count; i++) {
         const Form *child = &td_form_children(form)[i];
         if (td_datum_add(datum, is_struct ? td_follow(&child->field) : NULL, collect(f, child)))
@@ -70,7 +87,9 @@ static void offer(Frame *f, const Form *form, const Datum *home) {
     }
     const ResultSize *sizes = td_follow(&form->sizes);
     const Tensor *t = &home->tensor;
-    if (!sizes || home->is_strided || t->rank != form->rank || (int)t->dtype != form->dtype) return;
+    if (!sizes || t->rank != form->rank || (int)t->dtype != form->dtype) return;
+    if (!td_is_usable_in_place(home) || home->device.type != form->device.type) return;
+    td_gpu_note_use(td_datum_block(home));
     for (int axis = 0; axis < t->rank; axis++) {
         ResultSize size = sizes[axis];
         if (t->sizes[axis] != (size.slot < 0 ? size.constant : f->slots[size.slot].i)) return;
@@ -82,14 +101,23 @@ void td_frame_offer_destination(Frame *f) {
     offer(f, td_follow(&f->description->result), f->destination);
 }
 
+static bool check_tensor_home(const Frame *f, const Form *form, const Datum *home,
+                              const char *name) {
+    Tensor t = returned_tensor(f, form);
+    if (home->kind != DATUM_TENSOR || !td_tensor_same_type(&home->tensor, &t))
+        return td_fail("`%s` has %s where it must receive %s", name, td_datum_type(home).text,
+                       td_tensor_type(&t).text);
+    if (!is_in_memory(form) || td_address_gpu(t.data) == td_device_gpu(home->device)) return true;
+    char names[2][TD_DEVICE_NAME_SIZE];
+    return td_fail_as(TD_ERROR_DEVICE,
+                      "devices differ: `%s` is on %s, but must receive a tensor on %s", name,
+                      td_device_name(home->device, names[0]),
+                      td_device_name(td_address_device(t.data), names[1]));
+}
+
 // Checks that `home` can take the value.
 static bool check_home(const Frame *f, const Form *form, const Datum *home, const char *name) {
-    if (form->kind == TD_KIND_TENSOR) {
-        Tensor t = returned_tensor(f, form);
-        return (home->kind == DATUM_TENSOR && td_tensor_same_type(&home->tensor, &t)) ||
-               td_fail("`%s` has %s where it must receive %s", name, td_datum_type(home).text,
-                       td_tensor_type(&t).text);
-    }
+    if (form->kind == TD_KIND_TENSOR) return check_tensor_home(f, form, home, name);
     if (form->kind == TD_KIND_GENERATOR && home->generator != returned_generator(f, form))
         return td_fail("`%s` cannot receive a generator other than its own\n"
                        "reseed that one, or return the new one as a result",
@@ -111,15 +139,15 @@ static bool make_safe(Frame *f, const Form *form, const Datum *home) {
         if (!make_safe(f, &td_form_children(form)[i], home_of(form, home, i))) return false;
     }
     bool is_string = form->kind == TD_KIND_STRING;
-    if (!is_string && (form->kind != TD_KIND_TENSOR || !form->rank)) return true;
+    if (!is_string && !is_in_memory(form)) return true;
     void **data = &f->results[form->slot].p;
     if (!is_string && *data == home->tensor.data && !home->is_strided) return true;
-    if (td_heap_owns(&f->worker->heap, *data)) return true;
+    if (td_heap_owns(&f->worker->heap, *data) || td_gpu_work_owns(f->worker->gpu, *data))
+        return true;
     int64_t bytes = is_string ? (int64_t)strlen(*data) + 1 : td_tensor_bytes(&home->tensor);
-    void *copy = td_frame_scratch(f, bytes);
-    if (copy && bytes) memcpy(copy, *data, (size_t)bytes);
-    *data = copy;
-    return copy != NULL;
+    const void *original = *data;
+    *data = td_frame_scratch_on(f, td_address_gpu(original), bytes);
+    return *data && td_gpu_copy(*data, original, bytes);
 }
 
 static bool write_home(const Frame *f, const Form *form, Datum *home) {
@@ -129,12 +157,10 @@ static bool write_home(const Frame *f, const Form *form, Datum *home) {
     if (form->kind == TD_KIND_STRING) return td_datum_set_text(home, f->results[form->slot].p);
     if (form->kind != TD_KIND_TENSOR) return true;
     Scalar value = f->results[form->slot];
-    if (!form->rank) {
-        td_element_store((DType)form->dtype, home->tensor.data, 0, value);
-    } else if (value.p != home->tensor.data) {
-        td_strided_unpack(home, value.p);
-    }
-    return true;
+    if (is_in_memory(form)) return value.p == home->tensor.data || td_datum_unpack(home, value.p);
+    int64_t element;
+    td_element_store((DType)form->dtype, &element, 0, value);
+    return td_datum_unpack(home, &element);
 }
 
 static const Form *last_value(const Frame *f, int position) {

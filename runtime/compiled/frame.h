@@ -3,6 +3,7 @@
 #define TD_RUNTIME_COMPILED_FRAME_H
 
 #include "runtime/compiled.h"
+#include "runtime/move.h"
 
 typedef struct {
     const Description *description;
@@ -11,11 +12,20 @@ typedef struct {
     Scalar *slots, *results;
     bool has_inout;
     Worker *worker;
-    void *scratch; // The newest of the blocks to free when the call ends.
+    void *scratch;         // The newest of the blocks to free when the call ends.
+    GpuBlock *gpu_scratch; // Likewise.
 } Frame;
 
 // Memory that lasts until the call ends. Generated code cannot free it or return it as its own.
 void *td_frame_scratch(Frame *f, int64_t bytes);
+
+void *td_frame_scratch_on(Frame *f, int gpu, int64_t bytes); // -1 is the CPU.
+
+// Whether generated code can work on the tensor where it lies.
+static inline bool td_is_usable_in_place(const Datum *tensor) {
+    return !tensor->is_strided && (tensor->device.type == TD_DEVICE_CPU ||
+                                   (uintptr_t)tensor->tensor.data % GPU_ALIGNMENT == 0);
+}
 
 // Fails if a tensor that the call writes is read-only, or shares elements with anything in the
 // call.

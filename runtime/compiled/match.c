@@ -17,13 +17,14 @@ static inline void match_sizes(Matcher *m, const Form *form, const Tensor *t) {
         int64_t size = axis < t->rank ? t->sizes[axis] : td_element_load(t->dtype, t->data, 0).i;
         if (size == m->next->value || m->match.kind == MATCH_REFUSED) continue;
         MatchKind kind = m->next->is_required ? MATCH_REFUSED : MATCH_OUTLINES;
-        m->match = (Match){kind, m->next, size, m->parameter};
+        m->match = (Match){kind, m->next, size, m->parameter, false};
     }
 }
 
 static inline bool match_tensor(Matcher *m, const Form *form, const Datum *datum) {
     const Tensor *t = &datum->tensor;
-    if (t->rank != form->rank || datum->device.type != form->device.type) return false;
+    if (t->rank != form->rank) return false;
+    if (datum->device.type != form->device.type) return !(m->match.is_misplaced = true);
     bool has_type = datum->is_number && form->is_declared
                         ? td_number_fits(datum, (DType)form->dtype)
                         : (int)t->dtype == form->dtype && datum->is_number == form->is_number;
@@ -51,8 +52,7 @@ static bool match_other(Matcher *m, const Form *form, const Datum *datum) {
         if (!stands_in) return false;
     }
     if (datum->kind == DATUM_DTYPE) return (int)datum->dtype == form->dtype;
-    if (datum->kind == DATUM_DEVICE)
-        return datum->device.type == form->device.type && datum->device.index == form->device.index;
+    if (datum->kind == DATUM_DEVICE) return datum->device.type == form->device.type;
     bool is_struct = datum->kind == DATUM_STRUCT;
     if (datum->count != form->count) return false;
     if (is_struct && !form->is_declared && !same_name(&form->text, datum->text)) return false;
@@ -72,7 +72,8 @@ Match td_match(const Description *description, Arguments arguments) {
         const Form *given = td_follow(&td_parameter(description, m.parameter)->given);
         const Datum *datum = td_argument(arguments, m.parameter);
         if (given ? !datum || !match_value(&m, given, datum) : datum != NULL)
-            return (Match){.kind = MATCH_NONE, .parameter = m.parameter};
+            return (Match){MATCH_NONE, .parameter = m.parameter,
+                           .is_misplaced = m.match.is_misplaced};
     }
     return m.match;
 }

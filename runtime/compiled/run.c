@@ -35,7 +35,21 @@ void *td_frame_scratch(Frame *f, int64_t bytes) {
     return (char *)block + HEAP_ALIGNMENT;
 }
 
+void *td_frame_scratch_on(Frame *f, int gpu, int64_t bytes) {
+    if (gpu < 0) return td_frame_scratch(f, bytes);
+    GpuBlock *block = td_gpu_take(gpu, bytes);
+    if (!block) return NULL;
+    block->next = f->gpu_scratch;
+    f->gpu_scratch = block;
+    return block->address;
+}
+
 static void free_scratch(Frame *f) {
+    while (f->gpu_scratch) {
+        GpuBlock *block = f->gpu_scratch;
+        f->gpu_scratch = block->next;
+        td_gpu_free(block);
+    }
     while (f->scratch) {
         void **block = f->scratch;
         f->scratch = *block;
@@ -43,10 +57,25 @@ static void free_scratch(Frame *f) {
     }
 }
 
-// A scalar, or a strided tensor.
+// A scalar has the shape [1] here, and the GPU's index follows the address.
+static bool pass_gpu_tensor(Frame *f, Scalar *slots, const Datum *datum) {
+    const Tensor *t = &datum->tensor;
+    int gpu = datum->device.index;
+    for (int axis = 0; axis < t->rank; axis++) slots++->i = t->sizes[axis];
+    if (!t->rank) slots++->i = 1;
+    slots[0].p = t->data;
+    slots[1].i = gpu;
+    td_gpu_note_use(td_datum_block(datum));
+    if (td_is_usable_in_place(datum)) return true;
+    slots[0].p = td_frame_scratch_on(f, gpu, td_tensor_bytes(t));
+    return slots[0].p && td_datum_pack(datum, slots[0].p);
+}
+
+// A scalar, a strided tensor or a GPU's.
 static bool pass_tensor(Frame *f, const Form *form, const Datum *datum) {
     const Tensor *t = &datum->tensor;
     Scalar *slots = &f->slots[form->slot];
+    if (datum->device.type == TD_DEVICE_CUDA) return pass_gpu_tensor(f, slots, datum);
     if (!t->rank) {
         *slots = td_element_load(t->dtype, t->data, 0);
         if (datum->is_number) *slots = td_element_convert(*slots, t->dtype, (DType)form->dtype);
@@ -62,7 +91,8 @@ static bool pass_other(Frame *f, const Form *form, const Datum *datum);
 
 // Most arguments are dense tensors, which this inlines without the cost of recursion.
 static inline bool pass_value(Frame *f, const Form *form, const Datum *datum) {
-    if (datum->kind != DATUM_TENSOR || !form->rank || datum->is_strided)
+    if (datum->kind != DATUM_TENSOR || !form->rank || datum->is_strided ||
+        datum->device.type != TD_DEVICE_CPU)
         return pass_other(f, form, datum);
     Scalar *slots = &f->slots[form->slot];
     for (int axis = 0; axis < form->rank; axis++) slots[axis].i = datum->tensor.sizes[axis];
@@ -74,6 +104,8 @@ static bool pass_other(Frame *f, const Form *form, const Datum *datum) {
     if (datum->kind == DATUM_TENSOR) return pass_tensor(f, form, datum);
     if (datum->kind == DATUM_GENERATOR) f->slots[form->slot].i = (int64_t)datum->generator;
     if (datum->kind == DATUM_STRING) f->slots[form->slot].p = datum->text;
+    if (datum->kind == DATUM_DEVICE && datum->device.type == TD_DEVICE_CUDA)
+        f->slots[form->slot].i = datum->device.index;
     for (int i = 0; i < datum->count; i++) {
         if (!pass_value(f, &td_form_children(form)[i], datum->children[i])) return false;
     }
@@ -104,9 +136,8 @@ static td_status enter(Frame *f, EntryFunction entry, Datum **out, Call *call) {
     f->worker = td_call_begin(call);
     if (!f->worker) return TD_ERROR_MEMORY;
     td_status status = TD_OK;
-    if ((td_call_is_requested_to_stop(call) && td_rt_interrupted(f->worker, NULL)) ||
-        entry(f->worker, f->slots, f->results)) {
-        status = td_run_status(d);
+    if (!td_call_run(f->worker, d, entry, f->slots, f->results)) {
+        status = td_with_devices(d, f->arguments, td_run_status(d));
     } else if (!td_frame_finish(f, out)) {
         status = td_failure(TD_ERROR_ARGUMENT);
     }
@@ -126,7 +157,12 @@ td_status td_compiled_run(const Description *description, EntryFunction entry, A
 static td_status explain(const Description *description, Match match) {
     const ParameterForm *parameter = td_parameter(description, match.parameter);
     const char *name = td_parameter_name(parameter);
-    if (match.kind == MATCH_NONE) {
+    if (match.is_misplaced) {
+        td_fail(
+            "devices differ: `%s` is not on the kind of device that this code was compiled for\n"
+            "`--device` decides that for a tensor without `on`, and a scalar is the CPU's",
+            name);
+    } else if (match.kind == MATCH_NONE) {
         td_fail("the argument for `%s` is not of the type that this code was compiled for", name);
     } else {
         td_fail("the size `%s` is fixed at %lld, but `%s` makes it %lld",
@@ -144,13 +180,14 @@ td_status td_compiled_conform_and_run(const Description *description, EntryFunct
     Datum *conformed = NULL;
     if (match.kind == MATCH_NONE) {
         conformed = td_conform(description, arguments);
-        if (!conformed) return td_failure(TD_ERROR_ARGUMENT);
+        if (!conformed)
+            return td_with_devices(description, arguments, td_failure(TD_ERROR_ARGUMENT));
         arguments = (Arguments){conformed->children, conformed->count};
         match = td_match(description, arguments);
     }
     td_status status = match.kind == MATCH_EXACT
                            ? td_compiled_run(description, entry, arguments, destination, out, call)
-                           : explain(description, match);
+                           : td_with_devices(description, arguments, explain(description, match));
     td_datum_free(conformed);
     return status;
 }

@@ -3,7 +3,6 @@
 #include "runtime/compiled/frame.h"
 
 #include "runtime/error.h"
-#include "runtime/host/names.h"
 #include "runtime/strided.h"
 
 enum { DESTINATION = -1, LEAVES_ON_STACK = 16 };
@@ -90,8 +89,6 @@ static bool refuse(const Frame *f, const Leaf *leaf, const char *rest, const Lea
 
 static bool check_written(const Frame *f, const Leaf *leaf) {
     const Datum *tensor = leaf->tensor;
-    if (tensor->device.type != TD_DEVICE_CPU)
-        return td_check_cpu(tensor->device, name_of(f, leaf).text);
     if (tensor->is_number) return refuse(f, leaf, "it is a number\npass a tensor of rank 0", NULL);
     if (tensor->is_read_only) return refuse(f, leaf, "it is read-only", NULL);
     bool shares = false;

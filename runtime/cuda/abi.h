@@ -18,7 +18,8 @@ static inline int td_address_gpu(const void *address) { // -1 for the CPU.
     return (int)((uintptr_t)address >> GPU_TAG_SHIFT) - 1;
 }
 
-// As td_rt_alloc, and td_rt_free frees both. The second is page-locked memory of the CPU.
+// As td_rt_alloc, and td_rt_free frees both. The second is the CPU's memory, page-locked if there
+// is a GPU.
 void *td_rt_gpu_alloc(Worker *worker, int64_t bytes, const char *site, int64_t gpu);
 void *td_rt_pinned_alloc(Worker *worker, int64_t bytes, const char *site);
 
@@ -60,5 +61,55 @@ int64_t td_rt_gpu_launch(Worker *worker, const char *site, const GpuImage *image
 int64_t td_rt_gpu_argsort(Worker *worker, const char *site, const GpuImage *image, const void *keys,
                           int64_t dtype, int64_t rows, int64_t count, int64_t descending,
                           int64_t *order);
+
+// The most shared memory that a block can have, or 0 if there is no such GPU.
+int64_t td_rt_gpu_shared_bytes(Worker *worker, int64_t gpu);
+
+// result[batch, rows, columns] = left[batch, rows, terms] @ right[batch, terms, columns], in slots.
+// The result is dense. An operand has a stride, in elements, for each of those axes.
+typedef struct {
+    const void *address;
+    int64_t strides[3];
+} GpuMatrices;
+typedef struct {
+    int64_t dtype, result_dtype;
+    int64_t batch, rows, columns, terms;
+    GpuMatrices left, right;
+    void *result;
+    int64_t number; // For the profiler.
+} GpuProduct;
+
+// Queues the product on cuBLAS, or gives GPU_DECLINED if that is missing or would not pay.
+enum { GPU_DECLINED = -1, LEAST_CUBLAS_WORK = 1 << 24 };
+int64_t td_rt_gpu_product(Worker *worker, const char *site, const GpuProduct *product);
+
+// A RuntimeEffect whose result lies on a GPU. It also takes its function's kernels, and the element
+// type of that result.
+typedef int64_t GpuEffect(Worker *worker, const char *site, const GpuImage *image,
+                          const Scalar *values, Scalar *results, int64_t dtype);
+
+#define GPU_DRAW_CALLS(X)                                                                          \
+    X(td_rt_gpu_uniform)                                                                           \
+    X(td_rt_gpu_normal)                                                                            \
+    X(td_rt_gpu_exponential)                                                                       \
+    X(td_rt_gpu_bernoulli)                                                                         \
+    X(td_rt_gpu_dropout)                                                                           \
+    X(td_rt_gpu_thresholds)                                                                        \
+    X(td_rt_gpu_picks)                                                                             \
+    X(td_rt_gpu_randint)                                                                           \
+    X(td_rt_gpu_randperm)
+#define DECLARE_GPU_EFFECT(name) GpuEffect name;
+GPU_DRAW_CALLS(DECLARE_GPU_EFFECT)
+
+#define GPU_CALLS(X)                                                                               \
+    X(td_rt_gpu_alloc)                                                                             \
+    X(td_rt_pinned_alloc)                                                                          \
+    X(td_rt_current_gpu)                                                                           \
+    X(td_rt_copy)                                                                                  \
+    X(td_rt_gpu_launch)                                                                            \
+    X(td_rt_gpu_argsort)                                                                           \
+    X(td_rt_gpu_shared_bytes)                                                                      \
+    X(td_rt_gpu_product)                                                                           \
+    GPU_DRAW_CALLS(X)
 
 #endif

@@ -3,32 +3,22 @@
 #ifndef TD_RUNTIME_CUDA_DRIVER_H
 #define TD_RUNTIME_CUDA_DRIVER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define DRIVER_CONSTANTS(X)                                                                        \
     X(CUDA_SUCCESS, 0)                                                                             \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
-    X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                 \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
-    X(CUDA_ERROR_INVALID_IMAGE, 200)                                                               \
-    X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                                                     \
-    X(CUDA_ERROR_NOT_READY, 600)                                                                   \
-    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                                             \
-    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                                                          \
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                                                      \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                      \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                   \
-    X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                      \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
-    X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
-    X(CU_EVENT_DEFAULT, 0)                                                                         \
     X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_STREAM_LEGACY, 1)                                                                         \
@@ -51,7 +41,6 @@
     X(cuCtxPopCurrent, _v2, CUcontext *)                                                           \
     X(cuCtxSynchronize, , void)                                                                    \
     X(cuCtxEnablePeerAccess, , CUcontext, unsigned)                                                \
-    X(cuMemGetInfo, _v2, size_t *, size_t *)                                                       \
     X(cuMemAlloc, _v2, CUdeviceptr *, size_t)                                                      \
     X(cuMemFree, _v2, CUdeviceptr)                                                                 \
     X(cuMemHostAlloc, , void **, size_t, unsigned)                                                 \
@@ -62,21 +51,15 @@
     X(cuMemcpyDtoHAsync, _v2, void *, CUdeviceptr, size_t, CUstream)                               \
     X(cuMemcpyDtoDAsync, _v2, CUdeviceptr, CUdeviceptr, size_t, CUstream)                          \
     X(cuMemcpyPeerAsync, , CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)       \
-    X(cuStreamCreate, , CUstream *, unsigned)                                                      \
     X(cuStreamGetCtx, , CUstream, CUcontext *)                                                     \
-    X(cuStreamQuery, , CUstream)                                                                   \
     X(cuStreamSynchronize, , CUstream)                                                             \
     X(cuStreamWaitEvent, , CUstream, CUevent, unsigned)                                            \
     X(cuEventCreate, , CUevent *, unsigned)                                                        \
     X(cuEventDestroy, _v2, CUevent)                                                                \
     X(cuEventRecord, , CUevent, CUstream)                                                          \
-    X(cuEventQuery, , CUevent)                                                                     \
-    X(cuEventSynchronize, , CUevent)                                                               \
-    X(cuEventElapsedTime, _v2, float *, CUevent, CUevent)                                          \
     X(cuModuleLoadData, , CUmodule *, const void *)                                                \
     X(cuModuleUnload, , CUmodule)                                                                  \
     X(cuModuleGetFunction, , CUfunction *, CUmodule, const char *)                                 \
-    X(cuFuncGetAttribute, , int *, CUfunction_attribute, CUfunction)                               \
     X(cuFuncSetAttribute, , CUfunction, CUfunction_attribute, int)                                 \
     X(cuLaunchKernel, , CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,    \
       unsigned, CUstream, void **, void **)

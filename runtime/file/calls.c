@@ -32,7 +32,7 @@ void *td_rt_load(Worker *worker, const char *site, const char *path, const char 
 
 int64_t td_rt_save(Worker *worker, const char *site, const char *path, int64_t count,
                    const Scalar *values) {
-    (void)worker;
+    if (!td_gpu_settle(worker)) return 1;
     KeyedTensor *tensors = calloc((size_t)count + 1, sizeof *tensors);
     int64_t *scalars = calloc((size_t)count + 1, sizeof *scalars);
     bool ok = (tensors && scalars) || td_fail_out_of_memory();

@@ -78,9 +78,9 @@ td_status td_tensor_from_dlpack_unversioned(Unversioned *managed, td_value **out
 static PackedTensor packed_tensor(Datum *datum) {
     td_stay_loaded(); // For the deleter that goes with it.
     Tensor *t = &datum->tensor;
-    return (PackedTensor){.data = t->data,
+    return (PackedTensor){.data = td_tensor_data(datum),
                           .device_type = datum->device.type == TD_DEVICE_CPU ? DL_CPU : DL_CUDA,
-                          .device_index = datum->device.index < 0 ? 0 : datum->device.index,
+                          .device_index = datum->device.index,
                           .rank = t->rank,
                           .type = packed_type(t->dtype),
                           .shape = t->sizes,

@@ -57,8 +57,6 @@ const char *td_device_name(td_device device, char name[TD_DEVICE_NAME_SIZE]) {
     return name;
 }
 
-int td_device_count(td_device_type type) { return type == TD_DEVICE_CPU; }
-
 bool td_check_device(Device device) {
     bool is_cpu = device.type == TD_DEVICE_CPU && device.index == 0;
     bool is_gpu = device.type == TD_DEVICE_CUDA && device.index >= TD_CURRENT_GPU &&
@@ -66,11 +64,4 @@ bool td_check_device(Device device) {
     return is_cpu || is_gpu ||
            td_fail_as(TD_ERROR_DEVICE, "`device` has type %d and index %d, which is no device",
                       (int)device.type, device.index);
-}
-
-bool td_check_cpu(Device device, const char *name) {
-    char text[TD_DEVICE_NAME_SIZE];
-    return device.type == TD_DEVICE_CPU ||
-           td_fail_as(TD_ERROR_DEVICE, "`%s` is on `%s`, but tdc has no CUDA back end", name,
-                      td_device_name(device, text));
 }

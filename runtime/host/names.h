@@ -9,7 +9,4 @@
 bool td_check_dtype(td_dtype dtype);
 bool td_check_device(Device device);
 
-// Fails unless the tensor called `name`, which is on `device`, is in the CPU's memory.
-bool td_check_cpu(Device device, const char *name);
-
 #endif

@@ -1,32 +1,13 @@
 // The public calls that turn values into files and text, and back.
+#include "runtime/error.h"
 #include "runtime/file/format.h"
-#include "runtime/host/names.h"
+#include "runtime/move.h"
 #include "runtime/print.h"
-#include "runtime/strided.h"
 
 #include <stdlib.h>
 
-static bool pack_leaves(Datum *datum) {
-    for (int i = 0; i < datum->count; i++) {
-        if (!pack_leaves(datum->children[i])) return false;
-    }
-    if (datum->kind != DATUM_TENSOR) return true;
-    if (!td_check_cpu(datum->device, "value")) return false;
-    if (!datum->is_strided) return true;
-    Tensor dense = datum->tensor;
-    if (!td_tensor_allocate(&dense)) return false;
-    td_strided_pack(datum, dense.data);
-    datum->tensor = dense;
-    return true;
-}
-
-// A copy of the tree whose every Tensor is dense, for code that does not look at strides.
-static Datum *packed(const Datum *datum) {
-    Datum *copy = td_datum_share(datum);
-    if (!copy || pack_leaves(copy)) return copy;
-    td_datum_free(copy);
-    return NULL;
-}
+// For code that reads only the CPU's memory, and does not look at strides.
+static Datum *packed(const Datum *datum) { return td_datum_move(datum, ON_CPU, true); }
 
 static Datum *text_of(const Datum *dense) {
     char *text = NULL;

@@ -1,7 +1,7 @@
 // The public calls on values other than tensors: numbers, strings, the other leaves, and trees.
-#include "runtime/datum.h"
 #include "runtime/error.h"
 #include "runtime/host/names.h"
+#include "runtime/move.h"
 
 #include <string.h>
 
@@ -13,25 +13,6 @@ td_dtype td_value_dtype(const td_value *value) {
 }
 
 td_device td_value_device(const td_value *value) { return value ? value->device : td_cpu(); }
-
-static bool check_move(const Datum *datum, Device to) {
-    for (int i = 0; i < datum->count; i++) {
-        if (!check_move(datum->children[i], to)) return false;
-    }
-    Device from = datum->device;
-    if (datum->kind != DATUM_TENSOR || (from.type == to.type && from.index == to.index))
-        return true;
-    char from_name[TD_DEVICE_NAME_SIZE], to_name[TD_DEVICE_NAME_SIZE];
-    return td_fail("cannot move a tensor from `%s` to `%s`: tdc has no CUDA back end",
-                   td_device_name(from, from_name), td_device_name(to, to_name));
-}
-
-td_status td_value_to(const td_value *value, td_device device, td_value **out) {
-    TD_REQUIRE_OUT(out);
-    TD_REQUIRE(value);
-    if (!td_check_device(device) || !check_move(value, device)) return td_failure(TD_ERROR_DEVICE);
-    return td_datum_give(td_value_retain(value), out);
-}
 
 static td_status number_new(DType dtype, Scalar number, Datum **out) {
     Datum *datum = td_datum_scalar(dtype, number);
@@ -57,8 +38,9 @@ td_status td_bool_new(bool truth, td_value **out) {
 static bool read_element(const Datum *value, Scalar *element) {
     if (value->kind != DATUM_TENSOR || td_tensor_count(&value->tensor) != 1)
         return td_fail("`value` must have one element, but it is %s", td_datum_type(value).text);
-    if (!td_check_cpu(value->device, "value")) return false;
-    *element = td_element_load(value->tensor.dtype, value->tensor.data, 0);
+    int64_t bits;
+    if (!td_datum_pack(value, &bits)) return false;
+    *element = td_element_load(value->tensor.dtype, &bits, 0);
     return true;
 }
 

@@ -2,9 +2,8 @@
 // later sum of sizes and strides can overflow.
 #include "runtime/error.h"
 #include "runtime/host/names.h"
+#include "runtime/move.h"
 #include "runtime/strided.h"
-
-#include <string.h>
 
 static bool check_type(td_dtype dtype, int rank, const int64_t *shape, Device device) {
     if (!td_check_dtype(dtype) || !td_check_device(device)) return false;
@@ -56,7 +55,9 @@ td_status td_tensor_adopt(const void *data, td_dtype dtype, int rank, const int6
         td_datum_free(datum);
         return td_failure(TD_ERROR_ARGUMENT);
     }
-    datum->device = device;
+    datum->device = td_device_settled(device);
+    if (device.type == TD_DEVICE_CUDA)
+        datum->tensor.data = td_gpu_address(td_gpu_pointer(data), datum->device.index);
     datum->is_read_only = flags & TD_READ_ONLY;
     datum->release = release;
     datum->context = context;
@@ -72,10 +73,14 @@ td_status td_tensor_wrap(const void *data, td_dtype dtype, int rank, const int64
 td_status td_tensor_new(td_dtype dtype, int rank, const int64_t *shape, td_device device,
                         td_value **out) {
     TD_REQUIRE_OUT(out);
-    if (!check_type(dtype, rank, shape, device) || !td_check_cpu(device, "out"))
-        return td_failure(TD_ERROR_ARGUMENT);
-    Datum *datum = td_datum_tensor((DType)dtype, rank, shape, NULL);
-    if (datum) memset(datum->tensor.data, 0, (size_t)td_tensor_bytes(&datum->tensor));
+    if (!check_type(dtype, rank, shape, device)) return td_failure(TD_ERROR_ARGUMENT);
+    Tensor type = {.dtype = (DType)dtype, .rank = rank};
+    for (int axis = 0; axis < rank; axis++) type.sizes[axis] = shape[axis];
+    Datum *datum = td_datum_like(&type, td_device_gpu(td_device_settled(device)));
+    if (datum && !td_gpu_clear(datum->tensor.data, td_tensor_bytes(&type))) {
+        td_datum_free(datum);
+        datum = NULL;
+    }
     return td_datum_give(datum, out);
 }
 
@@ -85,8 +90,7 @@ static bool check_copy(const Datum *to, const Datum *from) {
     if (!is_tensor(to) || !is_tensor(from) || !td_tensor_same_type(&to->tensor, &from->tensor))
         return td_fail("`to` and `from` must be tensors of one type, but they are %s and %s",
                        td_datum_type(to).text, td_datum_type(from).text);
-    if (to->is_read_only) return td_fail("`to` is read-only");
-    return td_check_cpu(to->device, "to") && td_check_cpu(from->device, "from");
+    return !to->is_read_only || td_fail("`to` is read-only");
 }
 
 td_status td_tensor_copy(td_value *to, const td_value *from) {
@@ -94,20 +98,17 @@ td_status td_tensor_copy(td_value *to, const td_value *from) {
     TD_REQUIRE(from);
     if (!check_copy(to, from)) return td_failure(TD_ERROR_ARGUMENT);
     Extent written = td_strided_extent(to), read = td_strided_extent(from);
-    if (!to->is_strided && (written.low >= read.high || read.low >= written.high)) {
-        td_strided_pack(from, to->tensor.data);
-        return TD_OK;
-    }
-    void *scratch = td_memory_take(td_tensor_bytes(&to->tensor));
-    if (!scratch) return TD_ERROR_MEMORY;
-    td_strided_pack(from, scratch);
-    td_strided_unpack(to, scratch);
-    td_memory_free(scratch);
-    return TD_OK;
+    td_gpu_note_use(td_datum_block(to));
+    if (!to->is_strided && (written.low >= read.high || read.low >= written.high))
+        return td_datum_pack(from, to->tensor.data) ? TD_OK : td_failure(TD_ERROR_DEVICE);
+    Datum *copy = td_datum_copy(from, td_device_gpu(to->device));
+    bool ok = copy && td_datum_unpack(to, copy->tensor.data);
+    td_datum_free(copy);
+    return ok ? TD_OK : td_failure(TD_ERROR_DEVICE);
 }
 
 void *td_tensor_data(const td_value *tensor) {
-    return is_tensor(tensor) ? tensor->tensor.data : NULL;
+    return is_tensor(tensor) ? td_untagged(tensor->tensor.data) : NULL;
 }
 
 int td_tensor_rank(const td_value *tensor) { return is_tensor(tensor) ? tensor->tensor.rank : 0; }

@@ -2,8 +2,8 @@
 #include "runtime/datum.h"
 #include "runtime/error.h"
 #include "runtime/host/names.h"
+#include "runtime/move.h"
 #include "runtime/random/generator.h"
-#include "runtime/strided.h"
 
 // A NULL generator is the CPU's default one. Gives 0 after a failure.
 static GeneratorHandle handle_of(const td_value *generator) {
@@ -94,12 +94,7 @@ static Datum *dense_state(const Datum *state) {
         td_fail("a state must be a tensor, but this is %s", td_datum_type(state).text);
         return NULL;
     }
-    if (!td_check_cpu(state->device, "state")) return NULL;
-    if (!state->is_strided) return td_value_retain(state);
-    const Tensor *t = &state->tensor;
-    Datum *dense = td_datum_tensor(t->dtype, t->rank, t->sizes, NULL);
-    if (dense) td_strided_pack(state, dense->tensor.data);
-    return dense;
+    return td_datum_move(state, ON_CPU, true);
 }
 
 td_status td_set_rng_state(td_value *generator, const td_value *state) {

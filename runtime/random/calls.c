@@ -12,6 +12,22 @@
     int64_t td_rt_##name(UNUSED Worker *worker, UNUSED const char *site,                           \
                          UNUSED const Scalar *values, UNUSED Scalar *results)
 
+// A check that has failed on a GPU came before, so the generator must stay as it is.
+#define SETTLE()                                                                                   \
+    if (!td_gpu_settle(worker)) return 1
+
+int64_t td_draw_admit(Worker *worker, const char *site, GeneratorHandle handle, Device device) {
+    SETTLE();
+    Device own = td_generator_device(handle);
+    if (own.type == device.type && own.index == device.index) return 0;
+    char names[2][TD_DEVICE_NAME_SIZE];
+    td_fail_as(TD_ERROR_DEVICE,
+               "devices differ: the generator is on %s, but this draw is on %s\n"
+               "one with `algorithm=\"philox\"` serves any device",
+               td_device_name(own, names[0]), td_device_name(device, names[1]));
+    return td_site_blame(site);
+}
+
 void td_made_release(MadeGenerators *made) {
     for (size_t i = 0; i < made->count; i++) td_generator_release(made->items[i].handle);
     free(made->items);
@@ -67,6 +83,7 @@ EFFECT(is_philox) {
 EFFECT(next_stream) {
     results[0].i = results[1].i = 0;
     if (!operand(values, 1).i) return 0;
+    SETTLE();
     Generator *g = td_generator_lock(handle_operand(values));
     results[0].i = (int64_t)g->seed;
     results[1].i = (int64_t)g->counter++;
@@ -80,11 +97,13 @@ EFFECT(entropy) {
 }
 
 EFFECT(seed) {
+    SETTLE();
     td_generator_seed(handle_operand(values), (uint64_t)operand(values, 1).i);
     return 0;
 }
 
 EFFECT(seed_gpus) {
+    SETTLE();
     td_seed_gpus((uint64_t)operand(values, 0).i);
     return 0;
 }
@@ -105,6 +124,7 @@ EFFECT(get_state) {
 }
 
 EFFECT(set_state) {
+    SETTLE();
     int64_t element;
     const Scalar *rest = values + 2;
     Tensor state = td_value_next(&rest, &element);
@@ -122,6 +142,7 @@ EFFECT(get_gpu_states) {
 }
 
 EFFECT(set_gpu_states) {
+    SETTLE();
     int64_t element;
     Tensor states = td_value_next(&values, &element);
     return td_state_load_gpus(&states) ? 0 : td_site_blame(site);

@@ -1,11 +1,9 @@
 // PyTorch's CPU distributions, each a RuntimeEffect that fills one tensor.
 //
-// The operands are the generator, the number of elements and the distribution's own, which the
-// library has checked. A draw holds the generator while it takes its words, so draws on several
-// threads never overlap. Costly work on those words comes afterwards, on all threads.
+// A draw holds the generator while it takes its words, so draws on several threads never overlap.
+// Costly work on those words comes afterwards, on all threads.
 #include "runtime/random/engine.h"
 
-#include "runtime/error.h"
 #include "runtime/pool.h"
 #include "runtime/worker.h"
 
@@ -88,6 +86,10 @@ static void draw_uniform(Draw *d) {
 static void draw_units(const Draw *d, int64_t count, void *out) {
     draw_uniform(&(Draw){d->twister, count, d->dtype, {.f = 0}, {.f = 1}, out, NULL});
 }
+
+// What a tensor of probabilities is compared with, and what picks samples with replacement.
+static void draw_thresholds(Draw *d) { draw_units(d, d->count, d->out); }
+static void draw_picks(Draw *d) { draw_units(d, d->count, d->out); }
 
 // Less than a group is made pair by pair, in f64.
 static void draw_few_normals(const Draw *d) {
@@ -204,11 +206,13 @@ static void draw_bernoulli(Draw *d) {
         memset(d->out, d->first.f != 0, (size_t)d->count);
 }
 
+static void draw_dropout(Draw *d) { draw_bernoulli(d); }
+
 static void randint_chunk(const Draw *d, int64_t start, int count) {
     uint32_t words[CHUNK_ROOM];
     uint64_t low = (uint64_t)d->first.i, range = (uint64_t)d->second.i - low;
     uint64_t *out = (uint64_t *)d->out + start;
-    bool is_wide = range >= 1 << 28;
+    bool is_wide = range >= WIDE_RANDINT_RANGE;
     td_twister_draw(d->twister, is_wide ? 2 * count : count, words);
     for (int i = 0; i < count; i++)
         out[i] = low + (is_wide ? long_at(words, i) % range : words[i] % (uint32_t)range);
@@ -248,23 +252,12 @@ static void draw_randperm(Draw *d) {
 
 static int64_t run(Worker *worker, const char *site, const Scalar *values, const Scalar *results,
                    void (*draw)(Draw *d)) {
-    GeneratorHandle handle = handle_operand(values);
+    DrawRequest r = draw_request(values, results);
     double tail[NORMAL_GROUP];
-    Draw d = {.tail = tail,
-              .count = operand(values, 1).i,
-              .dtype = (DType)operand(values, 2).i,
-              .first = operand(values, 3),
-              .second = operand(values, 4),
-              .out = results[0].p};
+    Draw d = {NULL, r.count, r.dtype, r.first, r.second, r.out, tail};
     if (!d.count) return 0;
-    if (td_generator_engine(handle) != ENGINE_TWISTER) {
-        td_fail_as(TD_ERROR_DEVICE,
-                   "devices differ: the generator is on cuda:%d, but this draw is on cpu\n"
-                   "one with `algorithm=\"philox\"` serves any device",
-                   td_generator_device(handle).index);
-        return td_site_blame(site);
-    }
-    Generator *g = td_generator_lock(handle);
+    if (td_draw_admit(worker, site, r.generator, (Device){TD_DEVICE_CPU, 0})) return 1;
+    Generator *g = td_generator_lock(r.generator);
     d.twister = twister_of(g);
     draw(&d);
     td_generator_unlock(g);
@@ -281,5 +274,8 @@ DISTRIBUTION(uniform)
 DISTRIBUTION(normal)
 DISTRIBUTION(exponential)
 DISTRIBUTION(bernoulli)
+DISTRIBUTION(dropout)
+DISTRIBUTION(thresholds)
+DISTRIBUTION(picks)
 DISTRIBUTION(randint)
 DISTRIBUTION(randperm)

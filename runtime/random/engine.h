@@ -44,4 +44,29 @@ static inline GeneratorHandle handle_operand(const Scalar *values) {
     return (GeneratorHandle)operand(values, 0).i;
 }
 
+// The operands of a distribution, which the library has checked, and the tensor to fill.
+typedef struct {
+    GeneratorHandle generator;
+    int64_t count;
+    DType dtype;          // The result's; or if that is bool, the one that it is meant for.
+    Scalar first, second; // The distribution's parameters.
+    void *out;
+} DrawRequest;
+
+static inline DrawRequest draw_request(const Scalar *values, const Scalar *results) {
+    return (DrawRequest){.generator = handle_operand(values),
+                         .count = operand(values, 1).i,
+                         .dtype = (DType)operand(values, 2).i,
+                         .first = operand(values, 3),
+                         .second = operand(values, 4),
+                         .out = results[0].p};
+}
+
+// From this many integers on, a `randint` takes two words for each element.
+enum { WIDE_RANDINT_RANGE = 1 << 28 };
+
+// The status of a draw on `device` before it starts. It fails if the generator is another device's,
+// or if a check that came earlier has failed on a GPU.
+int64_t td_draw_admit(Worker *worker, const char *site, GeneratorHandle handle, Device device);
+
 #endif

@@ -25,11 +25,6 @@ TD_API struct {
 
 static bool is_default(GeneratorHandle handle) { return handle <= LAST_DEFAULT; }
 
-static Device settled(Device device) {
-    if (device.type == TD_DEVICE_CUDA && device.index == TD_CURRENT_GPU) device.index = 0;
-    return device;
-}
-
 static Generator *made_generator(GeneratorHandle handle) {
     return (Scalar){.i = (int64_t)handle}.p;
 }
@@ -37,7 +32,7 @@ static Generator *made_generator(GeneratorHandle handle) {
 Device td_generator_device(GeneratorHandle handle) {
     if (!is_default(handle)) return made_generator(handle)->device;
     if (handle == CPU_GENERATOR) return (Device){TD_DEVICE_CPU, 0};
-    return settled((Device){TD_DEVICE_CUDA, (int)handle - FIRST_GPU_GENERATOR});
+    return td_device_settled((Device){TD_DEVICE_CUDA, (int)handle - FIRST_GPU_GENERATOR});
 }
 
 static Engine pytorch_engine(Device device) {
@@ -70,7 +65,7 @@ GeneratorHandle td_generator_make(uint64_t seed, Device device, bool is_philox) 
     Engine engine = is_philox ? ENGINE_PHILOX : pytorch_engine(device);
     Generator *g = malloc(engine == ENGINE_TWISTER ? sizeof(TwisterGenerator) : sizeof(Generator));
     if (!g) return td_fail_out_of_memory();
-    *g = (Generator){.references = 1, .engine = engine, .device = settled(device)};
+    *g = (Generator){.references = 1, .engine = engine, .device = td_device_settled(device)};
     restart(g, engine, seed);
     return (uintptr_t)g;
 }

@@ -25,11 +25,12 @@ fn _next_stream(generator, wanted) {
   |position| prim.philox(key, stream, position)
 }
 
-# The runtime's distribution `name`, with two parameters.
-fn _filled(name, source, shape, dtype, first, second) {
+# The runtime's distribution `name`, with two parameters. On a GPU, bools depend on the dtype that
+# they are `meant_for`.
+fn _filled(name, source, shape, dtype, first, second, meant_for=none) {
   let (device, generator) = source
   let (x,) = prim.call(name, device, [(dtype, if len(shape) == 0 { [1] } else { shape })],
-                       generator, _product(shape), dtype, first, second)
+                       generator, _product(shape), _default(meant_for, dtype), first, second)
   if len(shape) == 0 { x[0] } else { x }
 }
 
@@ -74,12 +75,17 @@ fn _uniform(source, shape, dtype, low, high) {
         |word, i| _philox_uniform(word, i, dtype, low, high))
 }
 
-fn _units(source, shape, dtype) { _uniform(source, shape, dtype, dtype(0), dtype(1)) }
+# `rand`, but by the runtime's distribution `name`, which on a GPU has an order of its own.
+fn _units(name, source, shape, dtype, parameter) {
+  _draw(source, shape, true,
+        |shape| _filled(name, source, shape, dtype, parameter, 0),
+        |word, i| dtype(_philox_unit(word, i, dtype)))
+}
 
 # Numbers spread evenly from 0 up to but not including 1.
 fn rand(shape, dtype=f32, device=none, generator=none, pin_memory=false) {
-  let source = _source(device, generator, pin_memory)
-  _placed(_units(source, shape, _drawn_float(dtype, "rand")), none, pin_memory)
+  let (source, dtype) = (_source(device, generator, pin_memory), _drawn_float(dtype, "rand"))
+  _placed(_uniform(source, shape, dtype, dtype(0), dtype(1)), none, pin_memory)
 }
 
 # Numbers spread evenly from `low` to `high`.
@@ -186,9 +192,9 @@ fn randperm(n, dtype=i64, device=none, generator=none, pin_memory=false) {
 }
 
 # Bools that are true with probability `p`. Unless it `advances`, `p` is 0 or 1.
-fn _coin_flips(source, shape, p, advances) {
+fn _coin_flips(name, source, shape, meant_for, p, advances) {
   _draw(source, prim.shape(shape), advances,
-        |shape| _filled("bernoulli", source, shape, bool, p, advances),
+        |shape| _filled(name, source, shape, bool, p, advances, meant_for),
         |word, i| _philox_bernoulli(word, i, p))
 }
 
@@ -201,13 +207,13 @@ fn _source_for(x, device, generator) {
 fn bernoulli(p, shape=none, dtype=none, device=none, generator=none) {
   let dtype = _drawn_type(dtype, _float_type(p))
   if prim.kind(p) == "number" or (shape != none and _is_scalar(p)) {
-    let source = _source(device, generator, false)
-    return dtype(_coin_flips(source, _default(shape, []), _probability(p), true))
+    let (source, shape) = (_source(device, generator, false), _default(shape, []))
+    return dtype(_coin_flips("bernoulli", source, shape, dtype, _probability(p), true))
   }
   let p = _widened(if shape == none { p } else { broadcast_to(p, shape) })
   prim.check(all((p >= 0) & (p <= 1)), "a probability must be from 0 to 1, but these go from ",
              -_peak(-p, none, false), " to ", _peak(p, none, false))
-  dtype(_units(_source_for(p, device, generator), p.shape, p.dtype) < p)
+  dtype(_units("thresholds", _source_for(p, device, generator), p.shape, p.dtype, 0) < p)
 }
 
 # The share of a row's total up to each place. It adds in order, as PyTorch does.
@@ -233,7 +239,7 @@ fn _place_of_share(shares, u) {
 fn _with_replacement(source, weights, n) {
   let rows = weights.shape[:-1]
   let shares = prim.tabulate(rows, |at| _running_shares(_widened(prim.read(weights, at))))
-  let u = _units(source, prim.join(rows, [n]), f64)
+  let u = _units("picks", source, prim.shape(prim.join(rows, [n])), f64, n)
   prim.tabulate(u.shape, |at| _place_of_share(prim.read(shares, at[:-1]), prim.read(u, at)))
 }
 

@@ -6,6 +6,7 @@
 #ifndef TD_SCHEDULE_GPU_GPU_H
 #define TD_SCHEDULE_GPU_GPU_H
 
+#include "ir/gpu_product.h"
 #include "schedule/accumulate.h"
 #include "schedule/lower.h"
 
@@ -13,6 +14,7 @@ enum {
     WARP = 32,
     MOST_THREADS = 1024,
     SHARED_BYTES = 48 << 10, // What a block may have on every GPU.
+    PRODUCT_THREADS = 256,   // In a block that works on a contraction's tiles.
     // Enough threads to keep the largest GPUs busy. Nothing else is known of the GPU, so results
     // depend on shapes alone.
     BUSY_THREADS = 1 << 17,
@@ -38,7 +40,8 @@ struct GpuKernel {
     Step *thread; // An i32.
     Team team;
     VEC(Scratch *) scratch;
-    int64_t shared_bytes; // Set aside so far, in front of the scratch.
+    int64_t shared_bytes;            // Set aside so far, in front of the scratch.
+    int64_t slabs_start, slab_bytes; // Among those.
 };
 
 // kernel.c. Between the first two, steps go into the kernel, and the team is a single thread.
@@ -49,6 +52,7 @@ void gpu_kernel_launch(Lowering *l, GpuKernel *kernel, const Index *blocks);
 Region gpu_each_block(Lowering *l, const Index *blocks, Step **block);
 static inline int gpu_threads(const Lowering *l) { return l->gpu->emitter.routine->threads; }
 Step *gpu_shared(Lowering *l, int64_t bytes); // Memory of the block's own, aligned to 16.
+Step *gpu_slabs(Lowering *l, int64_t bytes);  // The same, but contractions take turns at it.
 void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane);
 
 // scratch.c: the memory of tensors that are made inside a kernel. Each team has its own.
@@ -98,6 +102,18 @@ Place place_in_whole(Lowering *l, const Value *tensor);
 // nest.c.
 void gpu_launch_nest(Lowering *l, const Instr *root);
 void gpu_lower_nest(Lowering *l, const Instr *nest);
+
+// slice.c. The first gives the nests' axes their values at a position among all their steps. The
+// second lowers only what `value` needs of the light code in `root`; `given` is lowered already.
+void gpu_bind_axes(Lowering *l, const Instr *const *nests, int count, Step *position);
+Step *gpu_lower_slice(Lowering *l, const Instr *root, const Value *value, const Value *given);
+
+// product.c. The second is for a team, and returns false unless the nest and the team suit tiles.
+void gpu_launch_contraction(Lowering *l, const GpuContraction *found);
+bool gpu_lower_contraction(Lowering *l, const Instr *nest);
+
+// library.c. What follows, up to emit_end, runs unless cuBLAS has done the product.
+Region gpu_offer_product(Lowering *l, const GpuContraction *found);
 
 // scan.c and sort.c. The team works together. The first returns false for a nest that is not a
 // plain scan.

@@ -18,7 +18,7 @@ static void stop_after_failure(Lowering *l) {
     VEC_EACH (instr, l->function->body->instrs) any |= instr_any(instr, may_fail_on_gpu, NULL);
     if (!any) return;
     Emitter *e = l->e;
-    Step *failed = emit_load(e, DT_I64, 1, l->gpu->failure, NULL);
+    Step *failed = emit_step(e, STEP_PEEK, DT_I64, 1, STEPS(l->gpu->failure));
     Step *is_set = emit_with(e, OP_NE, failed, 0);
     emit_fail_if(e, emit_both(e, is_set, emit_binary(e, OP_NE, failed, l->gpu->serial)));
 }
@@ -59,11 +59,25 @@ Region gpu_each_block(Lowering *l, const Index *blocks, Step **block) {
     return region;
 }
 
-Step *gpu_shared(Lowering *l, int64_t bytes) {
-    Emitter *e = l->e;
-    Step *offset = emit_int(e, l->gpu->shared_bytes);
-    l->gpu->shared_bytes += (bytes + GPU_ALIGNMENT - 1) & -GPU_ALIGNMENT;
-    return emit_offset(e, emit_step(e, STEP_SHARED, DT_PTR, 1, NULL, 0), offset, DT_U8);
+static int64_t set_aside(GpuKernel *kernel, int64_t bytes) {
+    int64_t start = kernel->shared_bytes;
+    kernel->shared_bytes += (bytes + GPU_ALIGNMENT - 1) & -GPU_ALIGNMENT;
+    return start;
+}
+
+static Step *shared_at(Emitter *e, int64_t start) {
+    return emit_offset(e, emit_step(e, STEP_SHARED, DT_PTR, 1, NULL, 0), emit_int(e, start), DT_U8);
+}
+
+Step *gpu_shared(Lowering *l, int64_t bytes) { return shared_at(l->e, set_aside(l->gpu, bytes)); }
+
+Step *gpu_slabs(Lowering *l, int64_t bytes) {
+    GpuKernel *kernel = l->gpu;
+    if (bytes > kernel->slab_bytes) {
+        kernel->slabs_start = set_aside(kernel, bytes);
+        kernel->slab_bytes = bytes;
+    }
+    return shared_at(l->e, kernel->slabs_start);
 }
 
 void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane) {

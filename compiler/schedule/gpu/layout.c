@@ -154,24 +154,31 @@ static void give_lanes(Lowering *l, Layout *layout, double fewest_items) {
     layout->items /= last->lanes;
 }
 
-static bool is_plain_reduction(const Instr *instr, const Instr *root) {
+static bool is_plain_reduction(const Instr *instr) {
     return instr->kind == IR_NEST && !(instr->traits & HAS_WRITES) &&
-           nest_all(instr, combine_reduces) && !index_inside(nest_extent(instr), root);
+           nest_all(instr, combine_reduces);
 }
 
 // Interleaved teams share their barriers, so they must all take one path.
 static bool may_interleave(const Layout *layout, const Instr *root) {
     if (!layout->count || root->traits & (MAY_FAIL | HAS_WRITES)) return false;
     VEC_EACH (instr, plan_innermost(layout->loops[layout->count - 1])->blocks[0]->instrs)
-        if (!instr_is_light(instr) && !is_plain_reduction(instr, root)) return false;
+        if (!instr_is_light(instr) && !is_plain_reduction(instr)) return false;
     return true;
 }
 
 static void interleave(Layout *layout, const Survey *s) {
-    double columns = clamp(power_below(layout->items / ENOUGH_BLOCKS), WARP / s->narrowest, WARP);
+    double fewest = (double)WARP / s->narrowest;
+    double columns = clamp(power_below(layout->items / ENOUGH_BLOCKS), fewest, WARP);
     columns = fmin(fmax(columns, SECTOR_THREADS), power_above(layout->items));
     layout->columns = (int)columns;
     layout->threads = (int)clamp(layout->threads, 2 * WARP / columns, MOST_THREADS / columns);
+}
+
+static bool holds_contraction(Lowering *l, const Layout *layout) {
+    VEC_EACH (instr, plan_innermost(layout->loops[layout->count - 1])->blocks[0]->instrs)
+        if (contraction_within(l->c, instr)) return true;
+    return false;
 }
 
 Layout layout_of_grid(Lowering *l, const Instr *root) {
@@ -185,6 +192,8 @@ Layout layout_of_grid(Lowering *l, const Instr *root) {
         layout.threads = WARP;
     if (layout.threads > 1 && s.across > s.along && may_interleave(&layout, root))
         interleave(&layout, &s);
+    if (!layout.columns && layout.count && holds_contraction(l, &layout))
+        layout.threads = PRODUCT_THREADS;
     give_lanes(l, &layout, FEWEST_VECTORISED);
     return layout;
 }

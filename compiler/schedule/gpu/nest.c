@@ -88,7 +88,7 @@ static void run_block(Lowering *l, const Layout *layout, Step *first, int in_blo
     emit_end(e, exists);
 }
 
-void gpu_launch_nest(Lowering *l, const Instr *root) {
+static void launch_teams(Lowering *l, const Instr *root) {
     Layout layout = layout_of_grid(l, root);
     int threads = block_threads(&layout), in_block = threads / layout.threads;
     const Index *blocks = index_ceil_div(l->algebra, all_items(l, &layout), in_block);
@@ -105,6 +105,17 @@ void gpu_launch_nest(Lowering *l, const Instr *root) {
         gpu_lower_nest(l, root);
     }
     gpu_kernel_launch(l, &kernel, blocks);
+}
+
+void gpu_launch_nest(Lowering *l, const Instr *root) {
+    GpuContraction found;
+    if (!gpu_contraction_match(l->c, root, &found)) {
+        launch_teams(l, root);
+        return;
+    }
+    Region declined = gpu_offer_product(l, &found);
+    gpu_launch_contraction(l, &found);
+    emit_end(l->e, declined);
 }
 
 static void share_maps(Lowering *l, const Layout *layout, const Instr *nest) {
@@ -158,6 +169,7 @@ static bool is_read_back(const Lowering *l, const Instr *nest) {
 }
 
 static void share(Lowering *l, const Instr *nest) {
+    if (gpu_lower_contraction(l, nest)) return;
     Layout layout = layout_of_team(l, nest);
     int size = team_size(l->gpu->team);
     if (size > 1 && nest_scans(nest) && gpu_lower_scan(l, nest)) return;

@@ -156,6 +156,12 @@ ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step 
     Step *total = lay_out(l, kernel, &offsets, &strides);
     Step *with_rest = emit_with(e, OP_ADD, total, kernel->shared_bytes);
     Step *is_shared = emit_with(e, OP_LE, with_rest, SHARED_BYTES);
+    if (!step_is(is_shared, 1)) {
+        // With more than half, a multiprocessor would hold only one block.
+        Step *most = emit_runtime(e, "td_rt_gpu_shared_bytes", DT_I64, STEPS(l->worker, gpu));
+        is_shared = emit_binary(e, OP_LE, with_rest,
+                                emit_with(e, OP_MAX, emit_with(e, OP_SHR, most, 1), SHARED_BYTES));
+    }
     ScratchPlan plan = {blocks, with_rest, NULL};
     if (kernel->scratch.count && !step_is(is_shared, 1)) {
         Step *room = emit_binary(e, OP_FLOORDIV, emit_int(e, WORKSPACE_BYTES), total);

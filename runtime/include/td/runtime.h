@@ -146,8 +146,29 @@ TD_API td_status td_device_from_name(const char *name, td_device *out);
 enum { TD_DEVICE_NAME_SIZE = 32 };
 TD_API const char *td_device_name(td_device device, char name[TD_DEVICE_NAME_SIZE]);
 
-/* How many devices of a type can compute. This release computes only on the CPU. */
+/* How many devices of a type can compute. Asking about GPUs starts CUDA, if there is a driver. */
 TD_API int td_device_count(td_device_type type);
+
+/* TD_OK if the device can compute. Otherwise td_last_error() says what is missing. */
+TD_API td_status td_device_check(td_device device);
+
+/* ---- Streams --------------------------------------------------------------------------------- */
+
+/* Work for a GPU is queued, in its primary context, on the calling thread's stream for that GPU. A
+ * function of this API waits for that stream only where it must give the CPU a value or a status.
+ * So the host's own GPU memory must stay valid, and its other streams must leave it alone, until
+ * the stream has caught up. Plain `cuda` is `cuda:0` here.
+ *
+ * `stream` is a CUstream or a cudaStream_t. NULL is the legacy default stream, which each thread
+ * starts with. The new stream first waits for the work on the old one, which must still exist. */
+TD_API td_status td_set_stream(td_device device, void *stream);
+TD_API void *td_stream(td_device device);
+
+/* Waits for this thread's stream. On the CPU there is nothing to wait for. */
+TD_API td_status td_synchronize(td_device device);
+
+/* Freed GPU memory is kept for later calls. This gives it back to the driver. */
+TD_API void td_empty_cache(void);
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 
@@ -184,6 +205,9 @@ TD_API td_status td_value_format(const td_value *value, td_value **out);
 /* The same tree with every tensor on `device`. A tensor that is there already is shared. */
 TD_API td_status td_value_to(const td_value *value, td_device device, td_value **out);
 
+/* The same for the CPU's page-locked memory, or for its ordinary memory if there is no GPU. */
+TD_API td_status td_value_pin(const td_value *value, td_value **out);
+
 /* ---- Tensors --------------------------------------------------------------------------------- */
 
 enum { TD_MAX_RANK = 16 };
@@ -209,8 +233,13 @@ TD_API td_status td_tensor_adopt(const void *data, td_dtype dtype, int rank, con
 TD_API td_status td_tensor_new(td_dtype dtype, int rank, const int64_t *shape, td_device device,
                                td_value **out);
 
-/* Copies the elements of `from` to `to`, which has the same type and shape. They may overlap. */
+/* Copies the elements of `from` to `to`, which has the same type and shape. They may overlap, or
+ * lie on different devices. */
 TD_API td_status td_tensor_copy(td_value *to, const td_value *from);
+
+/* Call this before work on another stream uses the tensor, as after an export through DLPack. That
+ * stream then waits for this thread's, and the tensor's memory is not reused under it. */
+TD_API td_status td_tensor_use_on_stream(const td_value *tensor, void *stream);
 
 TD_API void *td_tensor_data(const td_value *tensor);
 TD_API int td_tensor_rank(const td_value *tensor);
@@ -379,23 +408,24 @@ TD_API const char *td_type_field(const td_type *type, int position);
 
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
-/* Calls `function`, and waits for it. Arguments go by position and stay the caller's. One that is
- * NULL, or beyond `count`, takes the parameter's default. The result is new, with dense tensors
- * that share no memory with the arguments; a function that returns nothing gives `none`. `out` may
- * be NULL, to drop the result. What the program prints goes to standard output.
+/* Calls `function`, and waits for its work on the CPU. Arguments go by position and stay the
+ * caller's. One that is NULL, or beyond `count`, takes the parameter's default. The result is new,
+ * with dense tensors that share no memory with the arguments; a function that returns nothing gives
+ * `none`. `out` may be NULL, to drop the result. What the program prints goes to standard output.
  *
  * A tuple and a list stand for each other. A struct is matched by its fields' names, in any order,
  * and a dotted name reaches into a nested type; a tuple gives the fields in order. As in `load`,
  * fields that the type does not name are ignored. A declared element type must be met exactly,
  * except by a number.
  *
- * Dense tensors are read, and if `inout` written, where they lie. A strided one is packed into
- * scratch memory for the call and, if `inout`, written back. An `inout` tensor must not share
+ * Dense tensors are read, and if `inout` written, where they lie. A strided one, or one on a GPU
+ * that is not aligned to 16 bytes, is packed into scratch memory on its device for the call and, if
+ * `inout`, written back. An `inout` tensor must not share
  * elements with itself or with any other argument. It is untouched if the arguments are refused,
  * and may be partly written after any other failure. An `inout` string gets a new td_string_text.
  *
- * Once a thread has made a call and released its result, repeating it takes no lock and asks the
- * system for no memory. */
+ * Once a thread has made a call and released its result, repeating it on the CPU takes no lock and
+ * asks the system for no memory. */
 TD_API td_status td_call(td_function *function, td_value *const *arguments, int count,
                          td_value **out);
 

@@ -1,0 +1,115 @@
+// Takes apart a kernel whose steps hold work that is better done for all steps at once: a large
+// contraction, which can then have many blocks; a sort, which the library then does; or a plain
+// product before its epilogue, which cuBLAS then can. Each heavy part of a step becomes a kernel.
+#include "transform/gpu/maps.h"
+#include "transform/passes.h"
+
+#include "ir/gpu_product.h"
+#include "ir/nest.h"
+
+#include "runtime/cuda/abi.h"
+
+enum { SHORTEST_SORT = 64, LEAST_CONTRACTION = 1 << 17, ENOUGH_STEPS = 512, SMALL_SCRATCH = 8192 };
+
+static bool is_storable(const Instr *instr, const Maps *maps) {
+    VEC_EACH (result, instr->results) {
+        if (result->type.rank + maps->count > MAX_RANK) return false;
+        for (int axis = 0; axis < result->type.rank; axis++)
+            if (index_inside(result->type.sizes[axis], maps->nests[0])) return false;
+    }
+    return true;
+}
+
+static bool is_large_contraction(const void *compiler, const Instr *instr) {
+    Contraction found;
+    return contraction_match((Compiler *)compiler, instr, &found) &&
+           found.m * found.n * found.k >= LEAST_CONTRACTION;
+}
+
+static bool is_long_sort(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_ARGSORT &&
+           type_elements(instr->results.items[0]->type) >= SHORTEST_SORT;
+}
+
+// With many steps, and scratch that fits shared memory, a block to each step does better.
+static bool has_part_to_lift(Compiler *c, const Maps *maps) {
+    double steps = 1, scratch = 0;
+    bool has_contraction = false, has_sort = false;
+    for (int i = 0; i < maps->count; i++) steps *= nest_steps(maps->nests[i]);
+    VEC_EACH (instr, maps_body(maps)->instrs) {
+        if (instr_is_light(instr)) continue;
+        if (!is_storable(instr, maps)) return false;
+        has_contraction |= instr->kind == IR_NEST && instr_any(instr, is_large_contraction, c);
+        has_sort |= is_long_sort(NULL, instr);
+        VEC_EACH (result, instr->results) scratch += type_elements(result->type);
+    }
+    return has_sort || (has_contraction && (steps < ENOUGH_STEPS || scratch > SMALL_SCRATCH));
+}
+
+static bool has_epilogue_to_leave(Algebra *a, const Instr *root) {
+    GpuContraction found;
+    PlainProduct plain;
+    return gpu_contraction_match(a->c, root, &found) && plain_product_match(a, &found, &plain) &&
+           !plain.is_bare &&
+           found.items * found.inner.m * found.inner.n * found.inner.k >= LEAST_CUBLAS_WORK;
+}
+
+static bool is_to_take_apart(const void *data, const Instr *root) {
+    Algebra *a = (Algebra *)data;
+    Maps maps = maps_of_kernel(a, root);
+    if (!maps.count || root->traits & ~MAY_MISBEHAVE) return false;
+    return has_epilogue_to_leave(a, root) || has_part_to_lift(a->c, &maps);
+}
+
+// The old results of the parts so far, and the tensor that holds each for all steps.
+typedef struct {
+    ValueList old, stored;
+} Lifted;
+
+static Grid open_after(Rewriter *r, const Maps *maps, const Lifted *lifted) {
+    Grid grid = maps_open(r, maps);
+    VEC_EACH (old, lifted->old)
+        rewrite_bind(r, old, row_at(&r->b, lifted->stored.items[old_at], &grid));
+    return grid;
+}
+
+static ValueList for_all_steps(Rewriter *r, const Maps *maps, const Lifted *lifted,
+                               ValueList wanted) {
+    Grid grid = open_after(r, maps, lifted);
+    ValueList elements = {0};
+    VEC_EACH (old, wanted) VEC_PUSH(r->b.c, elements, rewrite_slice(r, maps->nests[0], old));
+    return maps_close(&r->b, &grid, elements);
+}
+
+static void take_apart(Rewriter *r, const Instr *root) {
+    Builder *b = &r->b;
+    Maps maps = maps_of_kernel(b->algebra, root);
+    Lifted lifted = {0};
+    bool is_product = has_epilogue_to_leave(b->algebra, root);
+    r->duplicating = true;
+    VEC_EACH (instr, maps_body(&maps)->instrs) {
+        if (instr_is_light(instr)) continue;
+        bool sorts = is_long_sort(NULL, instr);
+        ValueList stored =
+            for_all_steps(r, &maps, &lifted, sorts ? instr->operands : instr->results);
+        if (sorts) stored.items[0] = ir_argsort(b, stored.items[0], instr->flag);
+        if (is_product) stored.items[0]->def->flag = true;
+        VEC_EACH (result, instr->results) {
+            VEC_PUSH(b->c, lifted.old, result);
+            VEC_PUSH(b->c, lifted.stored, stored.items[result_at]);
+        }
+    }
+    ValueList results = for_all_steps(r, &maps, &lifted, maps_body(&maps)->yields);
+    r->duplicating = false;
+    VEC_EACH (old, root->results) {
+        const Value *part = old;
+        for (int i = 1; i < maps.count; i++)
+            part = maps.nests[i - 1]->blocks[0]->yields.items[result_position(part)];
+        rewrite_bind(r, old, results.items[result_position(part)]);
+    }
+}
+
+Function *distribute_for_gpus(const Function *f) {
+    return rewrite_where(f, is_to_take_apart, take_apart, f->algebra);
+}
