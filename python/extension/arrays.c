@@ -172,12 +172,29 @@ static int truth_of(PyObject *object) {
     return truth;
 }
 
+static void release_when_done(void *tensor) {
+    td_synchronize(td_value_device(tensor));
+    td_value_release(tensor);
+}
+
+// A library with a stream of its own may reuse the memory at once, so ours must be done with it.
+static td_value *held_until_done(td_value *t) {
+    td_value *view;
+    if (!t || td_value_device(t).type == TD_DEVICE_CPU) return t;
+    if (succeeded(td_tensor_adopt(td_tensor_data(t), td_value_dtype(t), td_tensor_rank(t),
+                                  td_tensor_shape(t), td_tensor_strides(t), td_value_device(t),
+                                  td_tensor_flags(t), release_when_done, t, &view)))
+        return view;
+    td_value_release(t);
+    return NULL;
+}
+
 // A capsule with no version cannot say whether it may be written, and only PyTorch's is known to.
 static td_value *import_dlpack(PyObject *object, Route route) {
     PyObject *capsule = PyObject_CallFunctionObjArgs(hooks.export_capsule, object, NULL);
     if (!capsule) return NULL;
     bool is_unsure = PyCapsule_IsValid(capsule, "dltensor") && !route.has_autograd;
-    td_value *tensor = capsule_import(capsule);
+    td_value *tensor = held_until_done(capsule_import(capsule));
     Py_DECREF(capsule);
     return is_unsure ? made_read_only(tensor) : tensor;
 }
@@ -212,6 +229,11 @@ td_value *array_import(PyObject *object, bool may_write) {
         tensor = exchange_import(route.exchange, object);
     else if (route.has_buffer)
         tensor = import_buffer(object);
+    td_device device = td_value_device(tensor);
+    if (device.type != TD_DEVICE_CPU && !exchange_has_our_stream(route.exchange, device)) {
+        td_value_release(tensor); // Only `__dlpack__` makes our stream wait for the other.
+        tensor = NULL;
+    }
     // The quick ways leave out some types and devices, and give worse reasons.
     if (!tensor && route.has_dlpack &&
         (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception))) {

@@ -24,6 +24,9 @@ struct Exchange {
     const Exchange *older;
     void (*allocate)(void);
     int (*from_object)(void *object, struct DLManagedTensorVersioned **out);
+    void (*to_object)(void);
+    void (*describe)(void);
+    int (*current_stream)(int device_type, int32_t index, void **out);
 };
 
 td_value *capsule_import(PyObject *capsule) {
@@ -76,6 +79,15 @@ const Exchange *exchange_of(PyObject *type) {
     PyErr_Clear();
     while (exchange && exchange->major != 1) exchange = exchange->older;
     return exchange;
+}
+
+bool exchange_has_our_stream(const Exchange *exchange, td_device gpu) {
+    enum { DLPACK_CUDA = 2 };
+    void *stream;
+    if (exchange->current_stream(DLPACK_CUDA, gpu.index, &stream) == 0)
+        return stream == td_stream(gpu);
+    PyErr_Clear();
+    return false;
 }
 
 td_value *exchange_import(const Exchange *exchange, PyObject *object) {

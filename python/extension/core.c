@@ -119,6 +119,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (module && intern_names() && signals_start() && add_class(module, &tensor_spec) &&
         add_class(module, &function_spec) && add_class(module, &generator_spec) &&
         PyModule_AddFunctions(module, generator_functions) == 0 &&
+        PyModule_AddFunctions(module, gpu_functions) == 0 &&
         PyModule_AddStringConstant(module, "version", td_version()) == 0)
         return module;
     Py_XDECREF(module);

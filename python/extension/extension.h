@@ -57,6 +57,7 @@ PyObject *capsule_export(const td_value *tensor, bool is_versioned);
 typedef struct Exchange Exchange;
 const Exchange *exchange_of(PyObject *type);
 td_value *exchange_import(const Exchange *exchange, PyObject *object);
+bool exchange_has_our_stream(const Exchange *exchange, td_device gpu);
 
 // tensor.c.
 extern PyType_Spec tensor_spec;
@@ -68,7 +69,7 @@ td_value *tensor_view(const td_value *tensor, td_dtype dtype, unsigned flags);
 
 // generator.c.
 extern PyType_Spec generator_spec;
-extern PyMethodDef generator_functions[];
+extern PyMethodDef generator_functions[], gpu_functions[];
 PyObject *generator_object(const td_value *generator);
 td_value *generator_value(PyObject *object); // As tensor_value.
 

@@ -75,6 +75,14 @@ static PyObject *tensor_str(PyObject *self) {
     return succeeded(td_value_format(value_of(self), &text)) ? result_give(text) : NULL;
 }
 
+static PyObject *unsigned_item(const td_value *t) {
+    td_value *bits = tensor_view(t, TD_I64, TD_READ_ONLY);
+    int64_t whole;
+    bool ok = bits && succeeded(td_value_int(bits, &whole));
+    td_value_release(bits);
+    return ok ? PyLong_FromUnsignedLongLong((uint64_t)whole) : NULL;
+}
+
 static PyObject *tensor_item(PyObject *self, PyObject *Py_UNUSED(none)) {
     const td_value *t = value_of(self);
     td_dtype dtype = td_value_dtype(t);
@@ -87,7 +95,7 @@ static PyObject *tensor_item(PyObject *self, PyObject *Py_UNUSED(none)) {
     case TD_F32:
     case TD_F64: return PyFloat_FromDouble(real);
     case TD_BOOL: return PyBool_FromLong(real != 0);
-    case TD_U64: return PyLong_FromUnsignedLongLong(*(const uint64_t *)td_tensor_data(t));
+    case TD_U64: return unsigned_item(t);
     default: return succeeded(td_value_int(t, &whole)) ? PyLong_FromLongLong(whole) : NULL;
     }
 }
@@ -100,6 +108,21 @@ static PyObject *tensor_move(PyObject *self, PyObject *name) {
     td_status status = td_value_to(value_of(self), device, &moved);
     PyEval_RestoreThread(thread);
     return succeeded(status) ? result_give(moved) : NULL;
+}
+
+static PyObject *tensor_pin(PyObject *self, PyObject *Py_UNUSED(none)) {
+    td_value *pinned;
+    PyThreadState *thread = PyEval_SaveThread();
+    td_status status = td_value_pin(value_of(self), &pinned);
+    PyEval_RestoreThread(thread);
+    return succeeded(status) ? result_give(pinned) : NULL;
+}
+
+static PyObject *tensor_use_on(PyObject *self, PyObject *handle) {
+    void *stream = PyLong_AsVoidPtr(handle);
+    return !PyErr_Occurred() && succeeded(td_tensor_use_on_stream(value_of(self), stream))
+               ? Py_NewRef(Py_None)
+               : NULL;
 }
 
 static PyObject *tensor_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -135,6 +158,8 @@ static PyGetSetDef properties[] = {
 static PyMethodDef methods[] = {
     {"item", tensor_item, METH_NOARGS, "Its only element, as a Python number."},
     {"copy", tensor_copy, METH_NOARGS, "A dense, writable copy."},
+    {"pin_memory", tensor_pin, METH_NOARGS, "The tensor in the CPU's page-locked memory."},
+    {"_use_on", tensor_use_on, METH_O, NULL},
     {"_move", tensor_move, METH_O, NULL},
     {"_bits", tensor_bits, METH_NOARGS, NULL},
     {"_capsule", tensor_capsule, METH_O, NULL},

@@ -6,8 +6,9 @@ array([2., 2., 2.], dtype=float32)
 """
 
 from . import _core, _hooks
-from ._core import set_threads, threads
+from ._core import empty_cache, gpu_count, set_threads, threads
 from ._errors import ArgumentError, CompileError, Diagnostic, Error
+from ._gpu import set_stream, stream, synchronize
 from ._module import Function, Module, Parameter, compile, load
 from ._names import Device, DType, device, dtype
 from ._random import (
@@ -43,8 +44,10 @@ __all__ = [
     "compile",
     "device",
     "dtype",
+    "empty_cache",
     "get_rng_state",
     "get_rng_state_all",
+    "gpu_count",
     "initial_seed",
     "load",
     "manual_seed",
@@ -53,7 +56,10 @@ __all__ = [
     "seed_all",
     "set_rng_state",
     "set_rng_state_all",
+    "set_stream",
     "set_threads",
+    "stream",
+    "synchronize",
     "threads",
     "to",
 ]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._errors import ArgumentError, CompileError, Diagnostic, Error
+from ._gpu import LEGACY_STREAM, stream
 from ._module import Function
 from ._names import Device, DType, device, dtype
 from ._random import Generator
@@ -13,6 +14,8 @@ from ._tensor import Tensor
 from ._trees import is_dataclass_instance, is_named_tuple, make_record
 
 __all__ = ["DType", "Device", "Function", "Generator", "Tensor", "device", "dtype", "make_record"]
+
+_DLPACK_GPUS = (2, 13)  # CUDA's own memory, and its managed memory.
 
 
 def make_error(in_program: bool, in_argument: bool, text: str, rows: list[Any]) -> Error:
@@ -49,7 +52,9 @@ def export_capsule(array: Any) -> object:
     """A DLPack capsule, with a version if the array's library knows of them."""
     if getattr(array, "requires_grad", False):
         array = array.detach()
+    kind, index = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
+    ordering = {"stream": stream(index) or LEGACY_STREAM} if kind in _DLPACK_GPUS else {}
     try:
-        return array.__dlpack__(max_version=(1, 0))
+        return array.__dlpack__(max_version=(1, 0), **ordering)
     except TypeError:
-        return array.__dlpack__()
+        return array.__dlpack__(**ordering)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core, _names
 from ._errors import ArgumentError
+from ._gpu import LEGACY_STREAM
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _DLPACK_DEVICE_TYPES = {"cpu": 1, "cuda": 2}
+_UNORDERED = -1  # The stream of a consumer that does its own waiting.
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Tensor, object], Any]:
@@ -38,10 +40,18 @@ class Tensor(_core.TensorBase):
         target = _names.device(device)
         return self if target == self.device else self._move(target)
 
+    def cpu(self) -> Tensor:
+        return self.to("cpu")
+
+    def cuda(self, index: int | None = None) -> Tensor:
+        return self.to("cuda" if index is None else index)
+
     def numpy(self) -> NDArray[Any]:
         """A NumPy array over the same memory. `bf16` needs the package ml_dtypes."""
         import numpy
 
+        if self.device != "cpu":
+            raise ArgumentError(f"NumPy cannot use memory on {self.device}; call `cpu()` first")
         bits = self._bits()
         array = numpy.from_dlpack(bits)
         if bits is self:
@@ -52,7 +62,7 @@ class Tensor(_core.TensorBase):
 
     def tolist(self) -> Any:
         """Its elements, as nested lists of Python numbers."""
-        return self.numpy().tolist() if self.shape else self.item()
+        return self.cpu().numpy().tolist() if self.shape else self.item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         import numpy
@@ -67,7 +77,7 @@ class Tensor(_core.TensorBase):
     def __dlpack__(
         self,
         *,
-        stream: Any = None,  # Calls wait for their results, so there is nothing to order.
+        stream: Any = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
@@ -75,7 +85,10 @@ class Tensor(_core.TensorBase):
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the tensor is on {self.device}; move it with `to` first")
         is_versioned = max_version is not None and bool(max_version[0] >= 1)
-        return (self.copy() if copy else self)._capsule(is_versioned)
+        tensor = self.copy() if copy else self
+        if stream != _UNORDERED:
+            tensor._use_on(LEGACY_STREAM if stream is None else stream)
+        return tensor._capsule(is_versioned)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -109,5 +122,7 @@ class Tensor(_core.TensorBase):
     def __repr__(self) -> str:
         return f"tdc.Tensor({self}, dtype={self.dtype}, device={self.device})"
 
-    def __reduce__(self) -> tuple[type[Tensor], tuple[Any]]:
-        return Tensor, (self.numpy(),)
+    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
+        if self.device == "cpu":
+            return Tensor, (self.numpy(),)
+        return Tensor.to, (self.cpu(), str(self.device))
