@@ -33,7 +33,7 @@ def numpy_call(name: str, inputs: list[Array]) -> Call:
     return functools.partial(spelling("numpy", name), *inputs)
 
 
-def torch_call(name: str, inputs: list[Array], compiled: bool = False) -> Call:
+def torch_call(name: str, inputs: list[Array], compiled: bool = False, device: str = "cpu") -> Call:
     import torch
 
     torch.set_grad_enabled(False)
@@ -46,7 +46,7 @@ def torch_call(name: str, inputs: list[Array], compiled: bool = False) -> Call:
             function = functools.partial(function, step=compile_whole(step.default))
         else:
             function = compile_whole(function)
-    return functools.partial(function, *(torch.tensor(x) for x in inputs))
+    return functools.partial(function, *(torch.tensor(x, device=device) for x in inputs))
 
 
 def jax_call(name: str, inputs: list[Array]) -> Call:

@@ -12,7 +12,6 @@ import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,8 @@ from safetensors.numpy import load_file
 
 from data import Data
 from peer import PEERS
-from workloads import FOLDER, Workload, workloads
+from table import Table, figure
+from workloads import FOLDER, Workload, named, workloads
 
 # With these the C library keeps freed memory, so a peer's temporaries cost it no page faults.
 MALLOC_TUNABLES = (
@@ -129,18 +129,6 @@ class Tdc:
         return 1000 * statistics.median(times)
 
 
-def figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
-
-
-def print_row(columns: list[str], cells: list[str]) -> None:
-    rest = (cell.rjust(max(len(title), 8)) for title, cell in zip(columns, cells, strict=True))
-    next(rest)
-    print(f"| {cells[0]:<15} | {' | '.join(rest)} |", flush=True)
-
-
 def ratio(workload: Workload, cells: dict[str, Cell]) -> float | None:
     """The best peer's time over tdc's."""
     times = [cell.ms for name, cell in cells.items() if name in PEERS and cell.ms]
@@ -192,12 +180,10 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
     if min(options.shrink, options.rounds) < 1:
         parser.error("--shrink and --rounds must be at least 1")
-    options.workloads, everything = [], workloads(options.shrink)
-    for name in options.names or ["*"]:
-        found = [w for w in everything if fnmatch(w.name, name) or name == w.source.stem]
-        if not found:
-            parser.error(f"no workload matches {name}: {' '.join(w.name for w in everything)}")
-        options.workloads += [w for w in found if w not in options.workloads]
+    try:
+        options.workloads = named(options.names or ["*"], workloads(options.shrink))
+    except ValueError as error:
+        parser.error(str(error))
     return options
 
 
@@ -209,9 +195,7 @@ def best_of(rounds: list[Cell]) -> Cell:
 def run_table(
     options: argparse.Namespace, runners: dict[str, Tdc | Peer], scratch: Path
 ) -> dict[str, dict[str, Cell]]:
-    columns = ["workload", *runners, "best / tdc", "kernels", "  peak bytes", "compile ms"]
-    print_row(columns, columns)
-    print_row(columns, ["-" * 15] + ["-" * (max(len(title), 8) - 1) + ":" for title in columns[1:]])
+    printed = Table(["workload", *runners, "best / tdc", "kernels", "  peak bytes", "compile ms"])
     table = {}
     for workload in options.workloads:
         data = Data(workload, (options.inputs or scratch).resolve() / workload.name)
@@ -221,7 +205,7 @@ def run_table(
             for _ in range(options.rounds)
         ]
         table[workload.name] = {name: best_of([r[name] for r in rounds]) for name in runners}
-        print_row(columns, row_of(workload, table[workload.name]))
+        printed.add(row_of(workload, table[workload.name]))
         if not options.inputs:
             shutil.rmtree(data.folder)
     return table

@@ -13,13 +13,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
 
 from data import Data
-from workloads import FOLDER, Array, Workload, workloads
+from workloads import FOLDER, Array, Workload, named, workloads
 
 Runner = Callable[[], int]
 DTYPES = {"uint8": 1, "int32": 4, "int64": 5, "float32": 10, "float64": 11}  # As td_dtype.
@@ -148,17 +147,18 @@ def main() -> None:
     add("--cpu", help="passed to `tdc compile`")
     add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
     options = parser.parse_args()
+    try:
+        chosen = named(options.names, workloads())
+    except ValueError as error:
+        parser.error(str(error))
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     jit = Jit(options.tdc.resolve().parent / "lib" / "libtd.so")
 
     print("| workload        |  JIT, ms | --size / JIT | open / JIT |")
     print("| --------------- | -------: | -----------: | ---------: |")
     ratios = []
-    for workload in workloads():
-        is_chosen = any(
-            fnmatch(workload.name, n) or n == workload.source.stem for n in options.names
-        )
-        if not is_chosen or not workload.comparable:
+    for workload in chosen:
+        if not workload.comparable:
             continue
         with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:
             data = Data(workload, Path(folder))

@@ -1,6 +1,7 @@
 """What is timed: each td function, with its inputs and how close its results must be."""
 
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +60,35 @@ def integers(dtype: str, limit: int, *shape: int) -> Input:
     return Input(shape, dtype, span=(0, limit))
 
 
-def workloads(shrink: int = 1) -> list[Workload]:
+# The suite's memory-bound workloads, with how often each must read its inputs and write its result.
+MEMORY_BOUND = {
+    "bias_gelu": 1,
+    "softmax": 1,
+    "layernorm": 1,
+    "column_stats": 1,
+    "matvec": 1,
+    "heat": 100,
+    "black_scholes": 1,
+    "dropout": 1,
+}
+
+
+def named(names: list[str], among: list[Workload]) -> list[Workload]:
+    """Those that a name, a pattern or a file's stem picks. Each must pick some."""
+    picked: list[Workload] = []
+    for name in names:
+        found = [w for w in among if fnmatch(w.name, name) or name == w.source.stem]
+        if not found:
+            raise ValueError(f"no workload matches {name}: {' '.join(w.name for w in among)}")
+        picked += [w for w in found if w not in picked]
+    return picked
+
+
+def workloads(shrink: float = 1) -> list[Workload]:
     """Every workload, with its long axes `shrink` times shorter."""
 
     def n(size: int) -> int:
-        return max(size // shrink, 4)
+        return max(int(size / shrink), 4)
 
     def suite(
         name: str, misses: float = 0, comparable: bool = True, /, **inputs: Input

@@ -3,9 +3,13 @@
 import math
 
 import numpy as np
-from scipy.special import ndtr
 
 from workloads import Array
+
+try:
+    from scipy.special import ndtr
+except ImportError:  # `make bench` installs SciPy. Elsewhere this is only a reference.
+    ndtr = np.vectorize(lambda x: 0.5 * math.erfc(-x * math.sqrt(0.5)))
 
 
 def gelu_in_place(x: Array) -> Array:

@@ -127,7 +127,7 @@ def grey(image: Tensor) -> Tensor:
 
 
 def mandelbrot(real: Tensor, imaginary: Tensor) -> Tensor:
-    x = y = torch.zeros(len(imaginary), len(real))
+    x = y = real.new_zeros(len(imaginary), len(real))
     steps = torch.zeros_like(x)
     for _ in range(64):
         # A point that has escaped only grows, or becomes NaN: it is never counted again.
@@ -153,7 +153,7 @@ def mandelbrot_for_compile(
     imaginary: Tensor,
     step: Callable[[Orbit, Tensor, Tensor], Orbit] = mandelbrot_steps,
 ) -> Tensor:
-    x, y, steps = (torch.zeros(len(imaginary), len(real)) for _ in range(3))
+    x, y, steps = (real.new_zeros(len(imaginary), len(real)) for _ in range(3))
     for _ in range(16):
         x, y, steps = step((x, y, steps), real, imaginary)
     return steps.int()
@@ -225,7 +225,7 @@ def embedding_bag(table: Tensor, ids: Tensor) -> Tensor:
 
 
 def histogram(bins: Tensor, weights: Tensor) -> Tensor:
-    return torch.zeros(256).scatter_add_(0, bins, weights)
+    return weights.new_zeros(256).scatter_add_(0, bins, weights)
 
 
 def integral_image(x: Tensor) -> Tensor:
@@ -236,17 +236,21 @@ def offsets(lengths: Tensor) -> Tensor:
     return lengths.cumsum(0).sub_(lengths)
 
 
+def seeded(like: Tensor) -> torch.Generator:
+    return torch.Generator(like.device).manual_seed(1)
+
+
 def rand_for_compile(like: Tensor) -> Tensor:
-    return torch.rand(like.shape)
+    return torch.rand(like.shape, device=like.device)
 
 
 def rand(like: Tensor) -> Tensor:
-    return torch.rand(like.shape, generator=torch.Generator().manual_seed(1))
+    return torch.rand(like.shape, generator=seeded(like), device=like.device)
 
 
 def randn_for_compile(like: Tensor) -> Tensor:
-    return torch.randn(like.shape)
+    return torch.randn(like.shape, device=like.device)
 
 
 def randn(like: Tensor) -> Tensor:
-    return torch.randn(like.shape, generator=torch.Generator().manual_seed(1))
+    return torch.randn(like.shape, generator=seeded(like), device=like.device)
