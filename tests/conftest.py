@@ -5,8 +5,12 @@
 An array travels as a file, and so does a dict, list or tuple that holds arrays. Anything else is
 written as a literal. A result comes back as an array, or as tuples (for tuples and lists) and dicts
 (for structs) of arrays. The compiler is $TDC, or else build/tdc.
+
+The `gpu` fixture is the same with `--device cuda`, on two simulated GPUs, or with TD_TEST_GPU=real
+on this machine's. With TD_TEST_DEVICE=cuda, `td` is that too.
 """
 
+import collections
 import json
 import os
 import subprocess
@@ -23,6 +27,19 @@ TDC = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve()
 
 # No test, nor anything that it starts, uses the disk cache unless it asks for one of its own.
 os.environ["TD_CACHE_MB"] = "0"
+
+IS_SIMULATED = os.environ.get("TD_TEST_GPU") != "real"
+
+# Without the allocator's cache, the simulator sees where each tensor ends and what is unwritten.
+GPU_ENVIRONMENT = (
+    {
+        "LD_LIBRARY_PATH": str(TDC.parent / "cudasim"),
+        "CUDASIM_DEVICES": "2",
+        "TD_CUDA_CACHE_MB": "0",
+    }
+    if IS_SIMULATED
+    else {}
+)
 
 DTYPES = {
     "BOOL": np.bool_,
@@ -78,16 +95,18 @@ class Td:
 
     root = ROOT
     executable = TDC
+    placing = ()
 
     def __init__(self, folder):
         self.folder = folder
+        self.env = {}
 
     def cli(self, *arguments, status=0, env=None, **popen):
         """Runs tdc, requires the exit status (unless None) and returns the CompletedProcess."""
         done = subprocess.run(
             [TDC, *map(str, arguments)],
             cwd=self.folder,
-            env={"TD_VERIFY": "1"} | dict(os.environ) | (env or {}),
+            env={"TD_VERIFY": "1"} | dict(os.environ) | self.env | (env or {}),
             encoding="utf-8",
             errors="replace",
             timeout=300,
@@ -95,6 +114,7 @@ class Td:
             **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | popen),
         )
         assert "internal error" not in done.stderr, done.stderr
+        assert "cudasim:" not in done.stderr, done.stderr
         assert done.returncode in ((0, 1, 2) if status is None else (status,)), done.stderr
         return done
 
@@ -125,7 +145,9 @@ class Td:
         """Runs a tdc command on `source`, which is a program's text or its Path."""
         file = source if isinstance(source, Path) else self.write(source)
         values = [self._argument(name, value) for name, value in arguments.items()]
-        return self.cli(command, file, "--entry", entry, *values, *options, status=status)
+        return self.cli(
+            command, file, "--entry", entry, *values, *self.placing, *options, status=status
+        )
 
     def run(self, source, /, *, options=(), **arguments):
         """The entry's result. A tuple or list of one tensor comes back as that tensor."""
@@ -147,6 +169,38 @@ class Td:
         return json.loads(self.command("bench", source, options=options, **arguments).stdout)
 
 
+class Gpu(Td):
+    placing = ("--device", "cuda")
+    is_simulated = IS_SIMULATED
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.env = GPU_ENVIRONMENT | {"CUDASIM_JOURNAL": str(folder / "journal")}
+
+    def require_simulator(self):
+        if not IS_SIMULATED:
+            pytest.skip("it needs the simulated GPU")
+
+    def require_two(self):
+        if not IS_SIMULATED and "cuda:1" not in self.cli("devices").stdout:
+            pytest.skip("it needs two GPUs")
+
+    def journal(self):
+        """What the simulator has done since this was last asked, by kind of event."""
+        self.require_simulator()
+        path, events = self.folder / "journal", collections.defaultdict(list)
+        for line in path.read_text().splitlines() if path.exists() else []:
+            event = json.loads(line)
+            events[event["event"]].append(event)
+        path.unlink(missing_ok=True)
+        return events
+
+
 @pytest.fixture
 def td(tmp_path):
-    return Td(tmp_path)
+    return (Gpu if os.environ.get("TD_TEST_DEVICE") == "cuda" else Td)(tmp_path)
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    return Gpu(tmp_path)

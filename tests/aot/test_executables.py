@@ -135,7 +135,7 @@ def test_a_failing_tool_is_reported_and_changes_nothing(td, output, variable, to
         (ONE, "-o absent/libmy.so", "cannot write `absent/libmy.so`"),
         (ONE, "-o libfolder.so", "cannot write `folder.h`: Is a directory"),
         (ONE, "-o source", "it is the program's source"),
-        ("export fn f(x: f32[N] on cuda) {}", "-o libmy.so", "no CUDA back end"),
+        ("export fn f(x: f32[N] on cuda) { x + 1 }", "-o libmy.so --cuda-arch abacus", "abacus"),
     ],
 )
 def test_a_refused_build_changes_nothing(td, source, words, message):

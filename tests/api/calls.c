@@ -18,7 +18,7 @@ TEST(wrong_arguments_are_named_and_the_function_stays_usable) {
     REFUSES(f, "`y` is missing", x);
     REFUSES(f, "takes 2 arguments, but was given 3", x, x, x);
     OK(td_tensor_wrap(six, TD_F32, 1, SIZES(3), NULL, (td_device){TD_DEVICE_CUDA, 1}, 0, &remote));
-    FAILS(td_call(f, VALUES(x, keep(remote)), NULL), TD_ERROR_DEVICE, "`y` is on `cuda:1`");
+    FAILS(td_call(f, VALUES(x, keep(remote)), NULL), TD_ERROR_DEVICE, "`x` on cpu, `y` on cuda:1");
     SHOWS(result_of(f, VALUES(x, x)), "[2.0, 4.0, 6.0]");
     REFUSES(f, "`y`", x, vector(six, 4));
     SHOWS(result_of(f, VALUES(vector(NULL, 0), vector(NULL, 0))), "[]");

@@ -7,6 +7,7 @@ import pytest
 
 SCALE = "export fn scale(x: f32[N]) -> f32[N] {\n  exp(x) * 2\n}\n"
 X = np.linspace(0, 1, 4099, dtype=np.float32)
+NO_GPU = r"libcuda\.so\.1|finds no GPU"
 
 
 def test_check_reports_every_file_and_runs_nothing(td):
@@ -26,14 +27,16 @@ def test_check_reports_every_file_and_runs_nothing(td):
         "fn main(x: f32[N]) { sum(ones([N], device=cuda)) }",
     ],
 )
-def test_cuda_is_checked_but_not_run(td, source):
+def test_without_a_gpu_cuda_is_checked_but_not_run(td, source):
+    td.env["CUDA_VISIBLE_DEVICES"] = ""
     td.cli("check", td.write(source))
-    assert re.match(r"program.td:1:\d+: error: .*no CUDA back end", td.error(source, x=[1]))
+    assert re.search(NO_GPU, td.error(source, x=[1]))
 
 
 def test_default_device(td):
+    td.env["CUDA_VISIBLE_DEVICES"] = ""
     assert td.output("fn main() { 1 }", options=["--device", "auto"]) == "1\n"
-    assert "no CUDA back end" in td.error("fn main() { 1 }", options=["--device", "cuda"])
+    assert re.search(NO_GPU, td.error("fn main() { 1 }", options=["--device", "cuda"]))
 
 
 def test_tests_go_on_after_a_failure(td):
@@ -122,7 +125,7 @@ def test_emit_lists_each_export_to_a_file(td):
         ("fn main(x) { x }", "--emit ir", "give an example of one, as `x=VALUE`"),
         (SCALE, "--emit ir --after nothing", "the steps are elaborate, specialise"),
         (SCALE, "--emit asm --cpu abacus", "abacus"),
-        (SCALE, "--emit ptx", "no CUDA back end"),
+        (SCALE, "--emit ptx --cuda-arch abacus", "abacus"),
     ],
 )
 def test_emit_errors(td, source, words, message):

@@ -9,6 +9,8 @@ GIGABYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
 
 @pytest.mark.skipif(GIGABYTES < 8, reason="needs 8 GB of memory")
 def test_offsets_need_64_bits(td):
+    if td.placing and td.is_simulated:
+        pytest.skip("the simulator would need ten times the memory")
     source = """
         fn main(rows: i64) {
           var x = zeros([rows, 32768], dtype=u8)

@@ -9,6 +9,7 @@
 #include "driver/driver.h"
 #include "inputs.h"
 #include "ir/evaluate.h"
+#include "runtime/move.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -68,8 +69,8 @@ static PRINTF_LIKE(2, 3) void begin_stage(Trial *t, const char *format, ...) {
     va_end(values);
 }
 
-static Module *load(Trial *t, const char *text) {
-    Module *module = module_from_text("random.td", text, strlen(text), DEVICE_CPU);
+static Module *load(Trial *t, const char *text, DeviceKind device) {
+    Module *module = module_from_text("random.td", text, strlen(text), device);
     if (!module || !module_function(module, "main"))
         conclude(t, VERDICT_REJECTED, "%s", td_last_error());
     return module;
@@ -207,27 +208,35 @@ static void compare_bits(Trial *t, int leaf, const Tensor *one, const Tensor *tw
     }
 }
 
+static Datum *moved(Trial *t, const Datum *datum, int gpu) {
+    Datum *there = td_datum_move(datum, gpu, false);
+    if (!there) conclude(t, VERDICT_CRASHED, "%s", td_last_error());
+    return there;
+}
+
 // No leaves if the call fails, as it should.
 static Leaves call_on(Trial *t, const Executable *executable, int threads) {
     td_set_threads(threads);
     Call call = {0};
     Inputs inputs = t->inputs;
     for (int i = 0; i < inputs.count; i++) {
-        const Tensor *x = &inputs.arguments[i]->tensor;
+        const Datum *x = inputs.arguments[i];
         if (t->entry.final_values[i])
-            inputs.arguments[i] = td_datum_tensor(x->dtype, x->rank, x->sizes, x->data);
+            inputs.arguments[i] = td_datum_copy(x, td_device_gpu(x->device));
     }
     Datum *result = executable_call(executable, inputs.arguments, &call);
+    if (!result && td_failure(TD_OK) == TD_ERROR_DEVICE)
+        conclude(t, VERDICT_CRASHED, "%s", td_last_error());
     if (!result != !t->expected.results) {
         const char *error = result ? t->expected.message : strdup(td_last_error());
         while (jitter_again(t)) continue;
         conclude(t, result ? VERDICT_MISSES_FAILURE : VERDICT_FAILS_WRONGLY, "%s", error);
     }
     Leaves leaves = {0};
-    if (result) find_leaves(result, t->entry.result, &leaves);
+    if (result) find_leaves(moved(t, result, ON_CPU), t->entry.result, &leaves);
     for (int i = 0; result && i < inputs.count; i++)
         if (t->entry.final_values[i])
-            find_leaves(inputs.arguments[i], t->entry.final_values[i], &leaves);
+            find_leaves(moved(t, inputs.arguments[i], ON_CPU), t->entry.final_values[i], &leaves);
     return leaves;
 }
 
@@ -258,10 +267,18 @@ static void try_compiled(Trial *t, Module *module, bool specialise) {
     for (int i = 0; i < one.count; i++) compare_leaf(t, i, one.tensors[i], one.positions[i]);
 
     // Tiles are cut to suit the number of threads at compile time.
-    if (has_large_input(t)) executable = compile_for(t, module, specialise, 2);
+    if (has_large_input(t) && module->default_device == DEVICE_CPU)
+        executable = compile_for(t, module, specialise, 2);
     begin_stage(t, "running %s code on 2 threads", mode);
     Leaves two = call_on(t, executable, 2);
     for (int i = 0; i < one.count; i++) compare_bits(t, i, one.tensors[i], two.tensors[i]);
+}
+
+static void move_inputs_to_gpu(Trial *t) {
+    for (int i = 0; i < t->inputs.count; i++) {
+        Datum **argument = &t->inputs.arguments[i];
+        if ((*argument)->tensor.rank) *argument = moved(t, *argument, 0);
+    }
 }
 
 static _Noreturn void run_child(Outcome *outcome, const char *program, const char *reference) {
@@ -269,15 +286,19 @@ static _Noreturn void run_child(Outcome *outcome, const char *program, const cha
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     Trial t = {.outcome = outcome};
+    const char *device = getenv("TD_RANDOM_DEVICE");
+    bool on_gpu = device && strcmp(device, "cuda") == 0;
     begin_stage(&t, "checking");
     if (!inputs_make(program, &t.inputs))
         conclude(&t, VERDICT_REJECTED, "a comment at its head is malformed");
-    t.reference = load(&t, reference);
+    t.reference = load(&t, reference, DEVICE_CPU);
     begin_stage(&t, "evaluating");
     if (!module_try(t.reference, evaluate_plainly, &t))
         conclude(&t, VERDICT_REJECTED, "%s", td_last_error());
     if (t.expected.gave_up) conclude(&t, VERDICT_UNDECIDED, "the evaluator ran out of steps");
-    Module *module = program == reference ? t.reference : load(&t, program);
+    Module *module =
+        program == reference ? t.reference : load(&t, program, on_gpu ? DEVICE_CUDA : DEVICE_CPU);
+    if (on_gpu) move_inputs_to_gpu(&t);
     try_compiled(&t, module, true);
     try_compiled(&t, module, false);
     if (t.expected.results)
