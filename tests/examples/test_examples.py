@@ -27,8 +27,16 @@ def folder(tmp_path_factory):
 
 def run_example(folder, name, *more, status=0):
     command = re.search(r"^#   tdc (.*)", (ROOT / "examples" / f"{name}.td").read_text(), re.M)
+    environment = dict(os.environ)
+    if os.environ.get("TD_TEST_DEVICE") == "cuda":
+        more += ("--device", "cuda")
+        environment |= {"LD_LIBRARY_PATH": str(TDC.parent / "cudasim")}
     done = subprocess.run(
-        [TDC, *shlex.split(command[1]), *more], cwd=folder, capture_output=True, text=True
+        [TDC, *shlex.split(command[1]), *more],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == status, done.stderr
     return done
