@@ -18,6 +18,7 @@ typedef struct {
     Scalar running; // The extreme of an argmin or argmax under way, or the total of a scan.
     int64_t filled; // How many elements a nest has collected.
     Tally tally;    // Of a float sum or product under way.
+    double lost;    // What rounding has taken from an f64 sum under way.
 } Slot;
 
 typedef struct {
@@ -179,6 +180,16 @@ static void jitter_total(Evaluator *e, Combine how, Slot *slot, int64_t position
         *total = jitter_product(&e->jitter, slot->array.dtype, &slot->tally, *total);
 }
 
+// Many equal terms all round the same way, so a plain running sum is less accurate than the blocked
+// one that it is to judge.
+static void add_term(Slot *slot, DType t, Scalar term) {
+    Scalar *total = slot->array.elements, before = *total;
+    *total = apply(OP_ADD, t, before, term);
+    if (slot->array.dtype != DT_F64 || !isfinite(total->f)) return;
+    slot->lost += fabs(before.f) >= fabs(term.f) ? (before.f - total->f) + term.f
+                                                 : (term.f - total->f) + before.f;
+}
+
 static void combine(Evaluator *e, const Instr *nest, int position, int64_t step) {
     Combine how = nest->combines.items[position];
     const Array *piece = array_of(e, nest->blocks[0]->yields.items[position]);
@@ -190,7 +201,7 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
     switch (how) {
     case COMBINE_STACK:
     case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
-    case COMBINE_SUM: *so_far = apply(OP_ADD, t, *so_far, x); break;
+    case COMBINE_SUM: add_term(slot, t, x); break;
     case COMBINE_PROD: *so_far = apply(OP_MUL, t, *so_far, x); break;
     case COMBINE_MIN: *so_far = apply(OP_MIN, t, *so_far, x); break;
     case COMBINE_MAX: *so_far = apply(OP_MAX, t, *so_far, x); break;
@@ -215,6 +226,7 @@ static void begin_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = create(e, result);
     slot_of(e, result)->filled = 0;
     slot_of(e, result)->tally = (Tally){0};
+    slot_of(e, result)->lost = 0;
     if (combine_locates(how))
         array->elements[0].i = 0;
     else if (combine_reduces(how))
@@ -224,6 +236,7 @@ static void begin_result(Evaluator *e, Combine how, const Value *result) {
 static void end_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = array_of(e, result);
     int64_t count = array_count(array);
+    if (slot_of(e, result)->lost) array->elements[0].f += slot_of(e, result)->lost;
     if (combine_reduces(how) && dtype_is_float(array->dtype))
         jitter_total(e, how, slot_of(e, result), 0);
     if (!combine_collects(how))
