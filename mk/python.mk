@@ -34,7 +34,7 @@ $(PACKAGE)/_core.abi3.so: $(EXTENSION_SOURCES) $(EXTENSION_HEADERS) $(BUILT_HEAD
 ifeq ($(SANITIZE),)
 run-tests: python
 else
-run-tests: export PYTEST_ADDOPTS = --ignore=tests/python
+run-tests: export PYTEST_ADDOPTS = --ignore=tests/python --ignore=tests/cuda/test_python.py
 endif
 
 .PHONY: test-python-full lint-extension
