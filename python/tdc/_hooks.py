@@ -48,12 +48,21 @@ def simplify(x: Any) -> object:
     raise ArgumentError(f"td has no value for an object of class `{type(x).__name__}`")
 
 
+def _stream_option(array: Any) -> dict[str, int]:
+    """What makes our stream wait for an array on a GPU."""
+    try:
+        kind, index = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
+    except Exception:
+        array.__dlpack__()  # Its reason is clearer, as for an array that JAX has deleted.
+        raise
+    return {"stream": stream(index) or LEGACY_STREAM} if kind in _DLPACK_GPUS else {}
+
+
 def export_capsule(array: Any) -> object:
     """A DLPack capsule, with a version if the array's library knows of them."""
     if getattr(array, "requires_grad", False):
         array = array.detach()
-    kind, index = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (1, 0)
-    ordering = {"stream": stream(index) or LEGACY_STREAM} if kind in _DLPACK_GPUS else {}
+    ordering = _stream_option(array)
     try:
         return array.__dlpack__(max_version=(1, 0), **ordering)
     except TypeError:

@@ -136,6 +136,20 @@ def test_tensors_can_be_pickled_and_copied(module):
         assert not np.shares_memory(other, y)
 
 
+def test_an_array_with_no_device_is_refused_with_the_best_reason(module):
+    class Homeless(Versioned):
+        def __dlpack_device__(self):
+            raise TypeError("it has no device")
+
+    class Deleted(Homeless):
+        def __dlpack__(self, **options):
+            raise RuntimeError("it has been deleted")
+
+    for kind, reason in (Homeless, "no device"), (Deleted, "deleted"):
+        with pytest.raises(tdc.ArgumentError, match=f"`x`.*{reason}"):
+            module.same(kind(np.ones(2)))
+
+
 def test_a_tensor_stays_where_it_is_or_says_why(module):
     y = module.same(np.arange(3))
     assert y.to("/cpu:0") is y
