@@ -30,7 +30,7 @@ def test_check_reports_every_file_and_runs_nothing(td):
 def test_without_a_gpu_cuda_is_checked_but_not_run(td, source):
     td.env["CUDA_VISIBLE_DEVICES"] = ""
     td.cli("check", td.write(source))
-    assert re.search(NO_GPU, td.error(source, x=[1]))
+    assert re.match(rf"program.td:1:\d+: error: .*({NO_GPU})", td.error(source, x=[1]))
 
 
 def test_default_device(td):

@@ -35,7 +35,8 @@ def test_golden_cases(gpu, case):
             assert got.sum() == want["ones"]
         else:
             check_values(got, want, call)
-    assert struct.unpack("<QQ", state)[1] == case.get("end_offset", struct.unpack("<QQ", state)[1])
+    if "end_offset" in case:
+        assert struct.unpack("<QQ", state)[1] == case["end_offset"]
 
 
 N = 1500
