@@ -21,9 +21,8 @@ from table import Table, figure
 from workloads import MEMORY_BOUND, Array, Workload, named, workloads
 
 PEERS = ("torch", "torch.compile")
-LEAST_BYTES = (
-    64 << 20
-)  # Of a memory-bound workload's inputs, so that the L2 cache cannot hold them.
+# Of a memory-bound workload's inputs, so that the L2 cache cannot hold them.
+LEAST_BYTES = 64 << 20
 BATCH_SECONDS = 0.02
 BATCHES = 7
 

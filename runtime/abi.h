@@ -8,6 +8,7 @@
 
 #include "runtime/cuda/abi.h"
 #include "runtime/dtype.h"
+#include "runtime/random/distributions.h"
 
 // One thread's part in a call: its heap, and the way to the call's shared state.
 typedef struct Worker Worker;
@@ -95,15 +96,7 @@ typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *va
     X(td_rt_gpu_count)                                                                             \
     X(td_rt_get_gpu_states)                                                                        \
     X(td_rt_set_gpu_states)                                                                        \
-    X(td_rt_uniform)                                                                               \
-    X(td_rt_normal)                                                                                \
-    X(td_rt_exponential)                                                                           \
-    X(td_rt_bernoulli)                                                                             \
-    X(td_rt_dropout)                                                                               \
-    X(td_rt_thresholds)                                                                            \
-    X(td_rt_picks)                                                                                 \
-    X(td_rt_randint)                                                                               \
-    X(td_rt_randperm)
+    DISTRIBUTIONS(X, td_rt_)
 #define DECLARE_EFFECT(name) RuntimeEffect name;
 RANDOM_CALLS(DECLARE_EFFECT)
 

@@ -31,8 +31,8 @@ static inline const char *command_prefix(const Command *command) {
 
 struct Options {
     const Command *command;
-    const char *
-        *operands; // At least one, if the command takes any. After a FILE, each is NAME=VALUE.
+    // At least one, if the command takes any. After a FILE, each is NAME=VALUE.
+    const char **operands;
     int operand_count;
     bool use_cache;
     const char *entry, *output, *cpu, *cuda_archs, *emit, *after;

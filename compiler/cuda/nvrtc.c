@@ -98,8 +98,8 @@ static const char *examine(Compiler *c, Nvrtc *n, void *library, NvrtcNeeds need
     return string_format(c, "lacks its %s", builtins);
 }
 
-static _Noreturn void fail_to_find(Compiler *c, Span at, const char *reason) {
-    Diagnostic *d = diag_new(c, at, "compiling for a GPU needs NVRTC, but %s", reason);
+static _Noreturn void fail_to_find(Compiler *c, const char *reason) {
+    Diagnostic *d = diag_new(c, (Span){0}, "compiling for a GPU needs NVRTC, but %s", reason);
     diag_hint(c, d,
               "install the CUDA toolkit or NVIDIA's wheel nvidia-cuda-nvrtc; set CUDA_HOME to the "
               "toolkit's folder, or TD_NVRTC to the library's file");
@@ -119,20 +119,14 @@ const Nvrtc *nvrtc_open(Compiler *c, NvrtcNeeds needs) {
         if (!fault) return nvrtc;
         if (!reason) reason = string_format(c, "%s %s", path, fault);
     }
-    fail_to_find(c, needs.at,
-                 reason ? reason : "neither libnvrtc.so.13 nor libnvrtc.so.12 was found");
+    fail_to_find(c, reason ? reason : "neither libnvrtc.so.13 nor libnvrtc.so.12 was found");
 }
 
 const char *nvrtc_path(const Nvrtc *nvrtc) { return nvrtc->path; }
 
-bool nvrtc_supports(const Nvrtc *nvrtc, int arch) {
+static void require_arch(Compiler *c, const Nvrtc *nvrtc, CudaArch arch) {
     for (int i = 0; i < nvrtc->arch_count; i++)
-        if (nvrtc->archs[i] == arch) return true;
-    return false;
-}
-
-void nvrtc_require(Compiler *c, const Nvrtc *nvrtc, CudaArch arch) {
-    if (nvrtc_supports(nvrtc, arch.number)) return;
+        if (nvrtc->archs[i] == arch.number) return;
     Text known = {0};
     for (int i = 0; i < nvrtc->arch_count; i++)
         text_printf(c, &known, "%ssm_%d", i ? ", " : "", nvrtc->archs[i]);
@@ -200,7 +194,7 @@ static void compile_program(void *data) {
 
 CudaCode nvrtc_compile(Compiler *c, const Nvrtc *nvrtc, const char *source, CudaArch arch) {
     Job job = {.c = c, .nvrtc = nvrtc, .code.arch = arch};
-    nvrtc_require(c, nvrtc, arch);
+    require_arch(c, nvrtc, arch);
     check(&job, nvrtc->nvrtcCreateProgram(&job.program, source, "kernels.cu", 0, NULL, NULL));
     bool ok = compiler_try(c, compile_program, &job);
     nvrtc->nvrtcDestroyProgram(&job.program);

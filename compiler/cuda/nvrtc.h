@@ -6,9 +6,8 @@
 
 typedef struct Nvrtc Nvrtc;
 
-// What it must be good for. A failure is reported at `at`.
+// What it must be good for.
 typedef struct {
-    Span at;
     int driver_version; // As 13000 for 13.0, or 0 if any driver will do.
     int oldest_arch;    // Or 0.
 } NvrtcNeeds;
@@ -21,9 +20,6 @@ const char *nvrtc_search_text(Compiler *c, NvrtcNeeds needs);
 
 // The options of every compilation, as one line.
 const char *nvrtc_options_text(Compiler *c);
-
-bool nvrtc_supports(const Nvrtc *nvrtc, int arch);
-void nvrtc_require(Compiler *c, const Nvrtc *nvrtc, CudaArch arch);
 
 // What to compile for a GPU. One that is newer than NVRTC gets older code that it can run.
 CudaArch nvrtc_arch_for(const Nvrtc *nvrtc, int gpu_arch);

@@ -32,10 +32,7 @@ const Val *reshape(Elab *e, const Val *x, const Shape *shape) {
     for (int i = 1; i <= back; i++) subscripts[from.rank - i] = grid.axes[grid.rank - i];
     const Index *flat =
         index_flatten(a, grid.axes + front, shape->sizes + front, shape->rank - front - back);
-    for (int axis = from.rank - back - 1; axis >= front; axis--) {
-        subscripts[axis] = axis == front ? flat : index_mod(a, flat, from.sizes[axis]);
-        if (axis > front) flat = index_div(a, flat, from.sizes[axis]);
-    }
+    index_unflatten(a, flat, from.sizes + front, from.rank - front - back, subscripts + front);
     Value *element = ir_read(e->b, x->ir, subscripts);
     return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
 }

@@ -150,10 +150,7 @@ const Index *size_after_check(Elab *e, const Index *size) {
 }
 
 const Index *element_count(Elab *e, const Shape *shape) {
-    const Index *count = index_const(e->algebra, 1);
-    for (int axis = 0; axis < shape->rank; axis++)
-        count = index_mul(e->algebra, count, shape->sizes[axis]);
-    return count;
+    return index_product(e->algebra, shape->sizes, shape->rank);
 }
 
 static void check_constant(Elab *e, const Val *v, bool fits, const char *what, const char *kind) {

@@ -85,6 +85,15 @@ const Index *index_stride(Algebra *a, const Index *x, const Value *value);
 const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Index *const *sizes,
                            int rank);
 
+// The reverse: fills `subscripts` from a row-major position.
+void index_unflatten(Algebra *a, const Index *position, const Index *const *sizes, int rank,
+                     const Index **subscripts);
+
+const Index *index_product(Algebra *a, const Index *const *factors, int count);
+
+// Whether `n` is known to divide `x`.
+bool index_is_multiple(Algebra *a, const Index *x, int64_t n);
+
 // Whether `x >= 0` follows from the values' ranges and from `facts`, each of which is `>= 0`.
 bool index_nonnegative(Algebra *a, const Index *x);
 bool index_nonnegative_given(Algebra *a, const Index *x, IndexList facts);

@@ -222,6 +222,24 @@ static const Index *expand_remainder(void *algebra, const Atom *atom) {
     return index_sub(a, index_rewrite_atoms(a, atom->left, expand_remainder, a), whole);
 }
 
+void index_unflatten(Algebra *a, const Index *position, const Index *const *sizes, int rank,
+                     const Index **subscripts) {
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        subscripts[axis] = axis ? index_mod(a, position, sizes[axis]) : position;
+        if (axis) position = index_div(a, position, sizes[axis]);
+    }
+}
+
+const Index *index_product(Algebra *a, const Index *const *factors, int count) {
+    const Index *product = index_const(a, 1);
+    for (int i = 0; i < count; i++) product = index_mul(a, product, factors[i]);
+    return product;
+}
+
+bool index_is_multiple(Algebra *a, const Index *x, int64_t n) {
+    return index_is(index_mod(a, x, index_const(a, n)), 0);
+}
+
 const Index *index_flatten(Algebra *a, const Index *const *subscripts, const Index *const *sizes,
                            int rank) {
     const Index *position = index_const(a, 0);

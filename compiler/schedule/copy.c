@@ -61,13 +61,12 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
 const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
     Type type = root->results.items[0]->type;
-    const Index *axes[MAX_RANK], *count = index_const(a, 1), *source_count = count;
+    const Index *axes[MAX_RANK];
     const Instr *nest = root;
     for (int axis = 0; axis < type.rank; axis++) {
         if (axis) nest = nest_inner(nest);
         if (!nest || !nest_is(nest, COMBINE_STACK) || nest->join_axis) return NULL;
         axes[axis] = index_var(a, nest_axis(nest));
-        count = index_mul(a, count, type.sizes[axis]);
     }
     const Instr *read = value_def(nest->blocks[0]->yields.items[0], IR_READ);
     // A read from before the nest does not keep its tensor alive.
@@ -75,9 +74,8 @@ const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     if (access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank)) return NULL;
     const Value *source = read->operands.items[0];
     if (instr_contains(root, source->block)) return NULL;
-    for (int axis = 0; axis < source->type.rank; axis++)
-        source_count = index_mul(a, source_count, source->type.sizes[axis]);
-    return source_count == count ? source : NULL;
+    const Index *count = index_product(a, type.sizes, type.rank);
+    return index_product(a, source->type.sizes, source->type.rank) == count ? source : NULL;
 }
 
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {

@@ -101,9 +101,7 @@ void lower_gpu_argsort(Lowering *l, const Instr *sort) {
     Emitter *e = l->e;
     const Value *keys = sort->operands.items[0];
     Type type = keys->type;
-    const Index *rows = index_const(l->algebra, 1);
-    for (int axis = 0; axis + 1 < type.rank; axis++)
-        rows = index_mul(l->algebra, rows, type.sizes[axis]);
+    const Index *rows = index_product(l->algebra, type.sizes, type.rank - 1);
     Step *site = lower_site(l, sort, ""), *image = lower_gpu_image(l);
     Step *dtype = emit_int(e, type.dtype), *descending = emit_int(e, sort->flag);
     Step *row_count = lower_index(l, rows), *count = lower_index(l, type.sizes[type.rank - 1]);

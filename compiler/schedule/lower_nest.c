@@ -44,9 +44,8 @@ static bool is_below(Algebra *a, const Index *x, int64_t limit) {
 
 // Whether every segment is a multiple of that many steps.
 static bool divides(const Loop *loop, int steps) {
-    Algebra *a = loop->l->algebra;
     return !loop->plan->guards.count &&
-           index_is(index_mod(a, loop->plan->extent, index_const(a, steps)), 0);
+           index_is_multiple(loop->l->algebra, loop->plan->extent, steps);
 }
 
 static bool is_float_sum(const Instr *nest, int position) {

@@ -20,33 +20,28 @@ static Function *inline_light(const Function *f) { return inline_fully(f, INLINE
 static Function *inline_once(const Function *f) { return inline_fully(f, INLINE_ONCE); }
 static Function *inline_copies(const Function *f) { return inline_fully(f, INLINE_COPIES); }
 
-// An operand may hold the next one, as the layers of a network do.
-static Function *isolate_fully(const Function *f) {
+typedef Function *Transform(const Function *f);
+
+// Takes turns at the two, for as long as `pass` changes anything.
+static Function *repeat(const Function *f, Transform *pass, Transform *tidy) {
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        const Function *isolated = isolate_contractions(f);
-        if (isolated == f) break;
-        f = inline_light(isolated);
+        const Function *changed = pass(f);
+        if (changed == f) break;
+        f = tidy(changed);
     }
     return (Function *)f;
 }
 
-static Function *merge_fully(const Function *f) {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        const Function *merged = merge_nests(f);
-        if (merged == f) break;
-        f = inline_copies(merged);
-    }
-    return (Function *)f;
+// An operand may hold the next one, as the layers of a network do.
+static Function *isolate_fully(const Function *f) {
+    return repeat(f, isolate_contractions, inline_light);
 }
+
+static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // What is taken apart may hold more to take apart.
 static Function *distribute_fully(const Function *f) {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        const Function *distributed = distribute_for_gpus(f);
-        if (distributed == f) break;
-        f = inline_light(distributed);
-    }
-    return (Function *)f;
+    return repeat(f, distribute_for_gpus, inline_light);
 }
 
 const Pass transform_passes[] = {

@@ -6,6 +6,7 @@
 #define TD_RUNTIME_CUDA_ABI_H
 
 #include "runtime/dtype.h"
+#include "runtime/random/distributions.h"
 
 typedef struct Worker Worker;
 
@@ -88,16 +89,7 @@ int64_t td_rt_gpu_product(Worker *worker, const char *site, const GpuProduct *pr
 typedef int64_t GpuEffect(Worker *worker, const char *site, const GpuImage *image,
                           const Scalar *values, Scalar *results, int64_t dtype);
 
-#define GPU_DRAW_CALLS(X)                                                                          \
-    X(td_rt_gpu_uniform)                                                                           \
-    X(td_rt_gpu_normal)                                                                            \
-    X(td_rt_gpu_exponential)                                                                       \
-    X(td_rt_gpu_bernoulli)                                                                         \
-    X(td_rt_gpu_dropout)                                                                           \
-    X(td_rt_gpu_thresholds)                                                                        \
-    X(td_rt_gpu_picks)                                                                             \
-    X(td_rt_gpu_randint)                                                                           \
-    X(td_rt_gpu_randperm)
+#define GPU_DRAW_CALLS(X) DISTRIBUTIONS(X, td_rt_gpu_)
 #define DECLARE_GPU_EFFECT(name) GpuEffect name;
 GPU_DRAW_CALLS(DECLARE_GPU_EFFECT)
 

@@ -129,7 +129,7 @@ static int64_t run(Draw *d, int64_t (*draw)(Draw *d)) {
     return status;
 }
 
-#define DISTRIBUTION(name)                                                                         \
+#define DEFINE_DRAW(name)                                                                          \
     int64_t td_rt_gpu_##name(Worker *worker, const char *site, const GpuImage *image,              \
                              const Scalar *values, Scalar *results, int64_t dtype) {               \
         return run(&(Draw){.call = {.worker = worker, .site = site, .image = image},               \
@@ -138,12 +138,4 @@ static int64_t run(Draw *d, int64_t (*draw)(Draw *d)) {
                    draw_##name);                                                                   \
     }
 
-DISTRIBUTION(uniform)
-DISTRIBUTION(normal)
-DISTRIBUTION(exponential)
-DISTRIBUTION(bernoulli)
-DISTRIBUTION(dropout)
-DISTRIBUTION(thresholds)
-DISTRIBUTION(picks)
-DISTRIBUTION(randint)
-DISTRIBUTION(randperm)
+DISTRIBUTIONS(DEFINE_DRAW, )

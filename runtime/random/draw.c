@@ -264,18 +264,10 @@ static int64_t run(Worker *worker, const char *site, const Scalar *values, const
     return draw == draw_normal ? finish_normals(worker, &d) : 0;
 }
 
-#define DISTRIBUTION(name)                                                                         \
+#define DEFINE_DRAW(name)                                                                          \
     int64_t td_rt_##name(Worker *worker, const char *site, const Scalar *values,                   \
                          Scalar *results) {                                                        \
         return run(worker, site, values, results, draw_##name);                                    \
     }
 
-DISTRIBUTION(uniform)
-DISTRIBUTION(normal)
-DISTRIBUTION(exponential)
-DISTRIBUTION(bernoulli)
-DISTRIBUTION(dropout)
-DISTRIBUTION(thresholds)
-DISTRIBUTION(picks)
-DISTRIBUTION(randint)
-DISTRIBUTION(randperm)
+DISTRIBUTIONS(DEFINE_DRAW, )

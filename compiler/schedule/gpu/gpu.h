@@ -30,6 +30,11 @@ typedef struct {
 static const Team single_thread = {1, 1, NULL};
 static inline int team_size(Team team) { return team.high / team.low; }
 
+// The type in which to divide a position among `count`. Division is far quicker in 32 bits.
+static inline DType position_type(const Index *count) {
+    return index_fits_in_i32(count) ? DT_U32 : DT_U64;
+}
+
 typedef struct Scratch Scratch;
 
 struct GpuKernel {

@@ -21,8 +21,7 @@ static const Index *all_items(Lowering *l, const Layout *layout) {
 static Range one_item(Lowering *l, const Plan *plan, Step *item) {
     Emitter *e = l->e;
     Range range = {.start = emit_with(e, OP_MUL, item, plan->lanes), .plan = plan};
-    Algebra *a = l->algebra;
-    range.is_one_step = index_is(index_mod(a, plan->extent, index_const(a, plan->lanes)), 0);
+    range.is_one_step = index_is_multiple(l->algebra, plan->extent, plan->lanes);
     if (range.is_one_step) return range;
     range.end = emit_with(e, OP_ADD, range.start, plan->lanes);
     range.end = emit_binary(e, OP_MIN, range.end, lower_index(l, plan->extent));
@@ -33,8 +32,7 @@ static Range one_item(Lowering *l, const Plan *plan, Step *item) {
 static void run_item(Lowering *l, const Layout *layout, Step *item, Team team) {
     Emitter *e = l->e;
     const Index *items = all_items(l, layout);
-    // Division is far quicker in 32 bits.
-    DType t = index_fits_in_i32(items) ? DT_U32 : DT_U64;
+    DType t = position_type(items);
     Step *rest = emit_cast(e, item, t);
     for (int i = layout->count - 1; i >= 0; i--) {
         Step *digit = rest;
@@ -81,7 +79,7 @@ static void run_block(Lowering *l, const Layout *layout, Step *first, int in_blo
     }
     Step *own = own_part(l, (Team){1, gpu_threads(l), NULL}, layout->threads);
     Step *item = emit_binary(e, OP_ADD, first, own);
-    Region exists = index_is(index_mod(a, items, index_const(a, in_block)), 0)
+    Region exists = index_is_multiple(a, items, in_block)
                         ? (Region){NULL, e->body}
                         : emit_if(e, emit_binary(e, OP_LT, item, lower_index(l, items)));
     run_item(l, layout, item, (Team){1, layout->threads, NULL});

@@ -192,7 +192,7 @@ static void load_own(const Tiling *t, int side, Step *term, Step **elements) {
 static void multiply_slabs(const Tiling *t, Step *first_term) {
     Lowering *l = t->l;
     Emitter *e = l->e;
-    bool is_whole = index_is(index_mod(l->algebra, t->terms, index_const(l->algebra, t->depth)), 0);
+    bool is_whole = index_is_multiple(l->algebra, t->terms, t->depth);
     Step *left = emit_binary(e, OP_SUB, lower_index(l, t->terms), first_term);
     Region term =
         emit_count(e, is_whole ? emit_int(e, t->depth) : emit_with(e, OP_MIN, left, t->depth));
@@ -236,7 +236,7 @@ static Region enter_line(const Tiling *t, int side, int i) {
     const Group *g = &t->groups[side];
     Step *offset = emit_cast(e, emit_with(e, OP_ADD, own_line(t, side), (int64_t)i * SIDE), DT_I64);
     Step *position = emit_binary(e, OP_ADD, g->first, offset);
-    bool is_whole = index_is(index_mod(l->algebra, g->size, index_const(l->algebra, g->tile)), 0);
+    bool is_whole = index_is_multiple(l->algebra, g->size, g->tile);
     Region exists = is_whole ? (Region){NULL, e->body}
                              : emit_if(e, emit_binary(e, OP_LT, position, lower_index(l, g->size)));
     gpu_bind_axes(l, g->nests, g->count, position);
@@ -302,7 +302,7 @@ void gpu_launch_contraction(Lowering *l, const GpuContraction *found) {
     kernel.team = (Team){1, PRODUCT_THREADS, NULL};
     Step *block;
     Region each = gpu_each_block(l, blocks, &block);
-    Step *number = emit_cast(l->e, block, index_fits_in_i32(blocks) ? DT_U32 : DT_U64);
+    Step *number = emit_cast(l->e, block, position_type(blocks));
     choose_tile(&t, &number);
     gpu_bind_axes(l, found->batch, found->batch_count, emit_cast(l->e, number, DT_I64));
     Place result = *place_of(l, found->root->results.items[0]);
@@ -324,7 +324,7 @@ bool gpu_lower_contraction(Lowering *l, const Instr *nest) {
     Tiling t = plan_tiles(l, &found, nest, 0);
     const Index *tiles = index_mul(l->algebra, tiles_in(&t, 0), tiles_in(&t, 1));
     Region each = emit_count(l->e, lower_index(l, tiles));
-    Step *number = emit_cast(l->e, each.step, index_fits_in_i32(tiles) ? DT_U32 : DT_U64);
+    Step *number = emit_cast(l->e, each.step, position_type(tiles));
     choose_tile(&t, &number);
     run_tile(&t, *place_of(l, nest->results.items[0]));
     emit_end(l->e, each);

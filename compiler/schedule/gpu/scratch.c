@@ -102,9 +102,7 @@ void gpu_scratch_free(Lowering *l, const Value *tensor) {
 void gpu_copy(Lowering *l, const Value *tensor, Step *destination) {
     Emitter *e = l->e;
     DType t = tensor->type.dtype;
-    const Index *count = index_const(l->algebra, 1);
-    for (int axis = 0; axis < tensor->type.rank; axis++)
-        count = index_mul(l->algebra, count, tensor->type.sizes[axis]);
+    const Index *count = index_product(l->algebra, tensor->type.sizes, tensor->type.rank);
     Step *source = place_address(l, place_of(l, tensor), t);
     Step *rank = emit_cast(e, team_rank(l, l->gpu->team), DT_I64);
     team_wait(l);

@@ -6,8 +6,7 @@
 
 void gpu_bind_axes(Lowering *l, const Instr *const *nests, int count, Step *position) {
     Emitter *e = l->e;
-    // Division is far quicker in 32 bits.
-    DType t = index_fits_in_i32(nests_extent(l->algebra, nests, count)) ? DT_U32 : DT_U64;
+    DType t = position_type(nests_extent(l->algebra, nests, count));
     Step *rest = count > 1 ? emit_cast(e, position, t) : position;
     for (int i = count - 1; i >= 0; i--) {
         Step *digit =

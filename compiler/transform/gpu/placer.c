@@ -1,6 +1,7 @@
 #include "transform/gpu/placer.h"
 
 #include "ir/nest.h"
+#include "transform/gpu/maps.h"
 
 const Placement *held_gpu(const Placer *p, const Value *old) {
     const Held *held = held_of(p, old);
@@ -150,15 +151,7 @@ void run_on_host(Placer *p, const Instr *instr) {
 
 // Scheduling sees that this only changes the shape, and moves nothing.
 static Value *only_row(Builder *b, Value *stacked) {
-    Grid grid = ir_begin_grid(b, stacked->type.rank - 1, stacked->type.sizes + 1);
-    const Index *at[MAX_RANK] = {index_const(b->algebra, 0)};
-    for (int axis = 0; axis < grid.rank; axis++) at[axis + 1] = grid.axes[axis];
-    Value *element = ir_read(b, stacked, at);
-    for (int axis = grid.rank - 1; axis >= 0; axis--) {
-        ir_yield(b, grid.nests[axis], element, COMBINE_STACK);
-        element = ir_end_nest_here(b, grid.nests[axis]).items[0];
-    }
-    return element;
+    return row_at(b, stacked, &(Grid){.rank = 1, .axes = {index_const(b->algebra, 0)}});
 }
 
 static ValueList run_as_one_step(Kernel *k, const Instr *instr) {

@@ -86,28 +86,14 @@ static DType key_type(const Index *rows) {
                                : DT_I64;
 }
 
-static const Index *product_of(Algebra *a, const Index *const *sizes, int count) {
-    const Index *product = index_const(a, 1);
-    for (int i = 0; i < count; i++) product = index_mul(a, product, sizes[i]);
-    return product;
-}
-
-static void unflatten(Algebra *a, const Index *position, const Index *const *sizes, int count,
-                      const Index **digits) {
-    for (int i = count - 1; i >= 0; i--) {
-        digits[i] = i ? index_mod(a, position, sizes[i]) : position;
-        if (i) position = index_div(a, position, sizes[i]);
-    }
-}
-
 // The row that each pick names, in one vector.
 static Value *store_keys(Rewriter *r, const Scatter *s, const Value *values, Type target) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Index *at[MAX_RANK];
-    Grid grid =
-        ir_begin_grid(b, 1, (const Index *[]){product_of(a, values->type.sizes, s->picks.count)});
-    unflatten(a, grid.axes[0], values->type.sizes, s->picks.count, at);
+    Grid grid = ir_begin_grid(
+        b, 1, (const Index *[]){index_product(a, values->type.sizes, s->picks.count)});
+    index_unflatten(a, grid.axes[0], values->type.sizes, s->picks.count, at);
     rewrite_forget(r, s->maps.nests[0]);
     for (int i = 0; i < s->picks.count; i++) rewrite_bind_axis(r, s->picks.nests[i], at[i]);
     for (int i = 0; i < s->row_rank; i++) {
@@ -117,7 +103,7 @@ static Value *store_keys(Rewriter *r, const Scatter *s, const Value *values, Typ
         at[i] = rewrite_index(r, subscript);
     }
     Value *row = ir_index(b, index_flatten(a, at, target.sizes, s->row_rank));
-    Value *key = ir_cast(b, row, key_type(product_of(a, target.sizes, s->row_rank)));
+    Value *key = ir_cast(b, row, key_type(index_product(a, target.sizes, s->row_rank)));
     return maps_close(b, &grid, VALUES(b->c, key)).items[0];
 }
 
@@ -145,8 +131,8 @@ static void write_run(Builder *b, const Scatter *s, const Sorted *sorted, Instr 
     const Index *count = sorted->order->type.sizes[0], *to[MAX_RANK], *from[MAX_RANK];
     Instr *loop = ir_begin_loop(b, index_sub(a, count, grid->axes[0]));
     const Index *rank = index_add(a, grid->axes[0], index_var(a, nest_axis(loop)));
-    unflatten(a, as_position(b, key), update->operands.items[0]->type.sizes, s->row_rank, to);
-    unflatten(a, pick_at(b, sorted, rank), sorted->values->type.sizes, s->picks.count, from);
+    index_unflatten(a, as_position(b, key), update->operands.items[0]->type.sizes, s->row_rank, to);
+    index_unflatten(a, pick_at(b, sorted, rank), sorted->values->type.sizes, s->picks.count, from);
     for (int i = 1; i < grid->rank; i++)
         to[s->row_rank + i - 1] = from[s->picks.count + i - 1] = grid->axes[i];
     ir_write(b, update, to, ir_read(b, sorted->values, from), s->write->flag)->is_distinct = true;
@@ -194,7 +180,7 @@ static Value *find_starts(Builder *b, const Sorted *sorted, const Index *element
 static void add_sums(Builder *b, const Scatter *s, const Sorted *sorted, Instr *update) {
     Algebra *a = b->algebra;
     Type target = update->operands.items[0]->type;
-    const Index *elements = product_of(a, target.sizes, target.rank), *at[MAX_RANK];
+    const Index *elements = index_product(a, target.sizes, target.rank), *at[MAX_RANK];
     Value *starts = find_starts(b, sorted, elements);
     Grid grid = ir_begin_grid(b, 1, &elements);
     const Index *start = as_position(b, ir_read(b, starts, grid.axes));
@@ -203,10 +189,10 @@ static void add_sums(Builder *b, const Scatter *s, const Sorted *sorted, Instr *
     const Index *length = index_max(a, index_sub(a, end, start), index_const(a, 0));
     Instr *has_any = ir_begin_if(b, ir_nonnegative(b, index_offset(a, length, -1)));
     Grid run = ir_begin_grid(b, 1, &length);
-    unflatten(a, pick_at(b, sorted, index_add(a, start, run.axes[0])), sorted->values->type.sizes,
-              s->picks.count, at);
+    index_unflatten(a, pick_at(b, sorted, index_add(a, start, run.axes[0])),
+                    sorted->values->type.sizes, s->picks.count, at);
     Value *sum = ir_end_grid(b, &run, ir_read(b, sorted->values, at), COMBINE_SUM);
-    unflatten(a, grid.axes[0], target.sizes, target.rank, at);
+    index_unflatten(a, grid.axes[0], target.sizes, target.rank, at);
     ir_write(b, update, at, sum, true)->is_distinct = true;
     ir_end_if(b, has_any, (ValueList){0}, (ValueList){0});
     ir_end_grid(b, &grid, NULL, COMBINE_STACK);
@@ -230,7 +216,7 @@ static void sort_writes(Rewriter *r, const Instr *old) {
     Value *base = rewrite_value(r, old->operands.items[0]);
     Sorted sorted = {.values = store_values(r, &s)};
     // With nothing to write, the checks that make the keys safe have not run.
-    const Index *writes = product_of(b->algebra, sorted.values->type.sizes, s.maps.count);
+    const Index *writes = index_product(b->algebra, sorted.values->type.sizes, s.maps.count);
     const Index *last = index_offset(b->algebra, writes, -1);
     Instr *has_any = ir_proves(b, last) ? NULL : ir_begin_if(b, ir_nonnegative(b, last));
     sorted.keys = store_keys(r, &s, sorted.values, rewrite_type(r, old->operands.items[0]->type));

@@ -11,37 +11,21 @@ typedef enum { TO_NEAREST, TO_ZERO, DOWNWARD, UPWARD, TIES_AWAY } Rounding;
 
 enum { FTZ = 1, SAT = 2, RELU = 4, SATFINITE = 8, KEEPS_NAN = 16 }; // Instruction flags.
 
-ALWAYS_INLINE float as_f32(u32 bits) {
-    return (union {
-               u32 bits;
-               float value;
-           }){bits}
-        .value;
-}
-ALWAYS_INLINE double as_f64(u64 bits) {
-    return (union {
-               u64 bits;
-               double value;
-           }){bits}
-        .value;
-}
-ALWAYS_INLINE u64 f64_bits(double x) {
-    return (union {
-               double value;
-               u64 bits;
-           }){x}
-        .bits;
-}
+typedef union {
+    u32 bits;
+    float value;
+} Single;
+typedef union {
+    u64 bits;
+    double value;
+} Double;
+
+ALWAYS_INLINE float as_f32(u32 bits) { return (Single){bits}.value; }
+ALWAYS_INLINE double as_f64(u64 bits) { return (Double){bits}.value; }
+ALWAYS_INLINE u64 f64_bits(double x) { return (Double){.value = x}.bits; }
 
 // A GPU has one f32 NaN, whatever the sources were.
-ALWAYS_INLINE u32 f32_bits(float x) {
-    return x != x ? 0x7fffffff
-                  : (union {
-                        float value;
-                        u32 bits;
-                    }){x}
-                        .bits;
-}
+ALWAYS_INLINE u32 f32_bits(float x) { return x != x ? 0x7fffffff : (Single){.value = x}.bits; }
 
 ALWAYS_INLINE u32 flush_f32(u32 bits) { return bits & 0x7f800000 ? bits : bits & 0x80000000; }
 

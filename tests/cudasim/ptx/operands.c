@@ -89,8 +89,6 @@ Symbol place_variable(Decoder *d, const Variable *variable) {
         d->frame_top = symbol.address + variable->size;
         if (d->frame_top > MAX_FRAME) reject(&d->lexer, "more than 512 KB of local memory");
         d->kernel->frame_bytes = MAX(d->kernel->frame_bytes, d->frame_top);
-        if (variable->space == LOCAL)
-            d->kernel->local_bytes = MAX(d->kernel->local_bytes, d->frame_top);
     } else if (!variable->address) {
         reject(&d->lexer, "a global variable inside a function");
     }

@@ -86,8 +86,7 @@ static void parse_header(Program *program, Lexer *lexer) {
     expect(lexer, ".target");
     Text target = expect_word(lexer);
     if (strncmp(target.at, "sm_", 3)) reject(lexer, "the target `%.*s`", TEXT(target));
-    program->target = strtoul(target.at + 3, &end, 10);
-    program->target_suffix = end < target.at + target.length ? *end : 0;
+    program->target = strtoul(target.at + 3, NULL, 10);
     while (accept(lexer, ",")) expect_word(lexer);
     expect(lexer, ".address_size");
     expect(lexer, "64");

@@ -25,7 +25,6 @@ typedef struct {
 typedef struct {
     char *source;
     u32 version, target; // 9.0 is 90, as is sm_90.
-    char target_suffix;
     VEC(Variable) variables;
     VEC(Routine) routines;
 } Program;
@@ -110,7 +109,7 @@ typedef struct {
     VEC(Instruction) code;
     VEC(u8) constants;
     Operand specials[SPECIAL_COUNT]; // 0 for those that it does not read.
-    u32 register_bytes, frame_bytes, local_bytes;
+    u32 register_bytes, frame_bytes;
     VEC(Span) parameters;
     u32 parameter_bytes;
     VEC(Span) shared; // Static variables, with gaps between them.
