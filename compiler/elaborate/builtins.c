@@ -43,11 +43,6 @@ static const Val *builtin_enumerate(Elab *e, ValList arguments) {
     return make_zip(e, val_pair(e, positions, sequence)->items);
 }
 
-static bool is_buffer(const Val *tree, int position) {
-    return tree->kind == VAL_STRUCT && tree->layout->item &&
-           tree->layout->item->members.items[position].is_buffer;
-}
-
 static void check_alike(Elab *e, const Val *first, const Val *other) {
     bool alike = is_tree(first) ? same_branching(first, other) : first->kind == other->kind;
     if (!alike) fail(e, "the trees do not match: one has %t where another has %t", first, other);

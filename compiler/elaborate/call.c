@@ -36,6 +36,7 @@ static void describe_function(Elab *e, const Val *function, Callee *callee) {
 
 static Callee describe(Elab *e, const Val *function) {
     Callee callee = {.name = "the lambda"};
+    function = unwrapped(function);
     if (function->kind == VAL_FUNCTION) {
         describe_function(e, function, &callee);
     } else if (function->kind == VAL_LAMBDA) {
@@ -260,17 +261,34 @@ const Val *call_function(Elab *e, const Val *function, const Val **arguments,
     return result;
 }
 
-static const Val *finish_call(Elab *e, Call *call) {
-    const Val *function = call->function;
-    check_complete(e, call);
+ValList fitted_arguments(Elab *e, const Val *function, ValList arguments, const Span *written_at) {
+    ValList fitted = {0};
+    VEC_EACH (argument, arguments) VEC_PUSH(e->c, fitted, argument);
+    function = unwrapped(function);
+    if (function->kind != VAL_FUNCTION) return fitted;
+    Scope scope = e->scope;
+    int named_sizes = e->named_sizes.count;
+    e->scope = function->scope;
+    bind_parameters(e, function->item, fitted.items, written_at, FIT_ARGUMENT);
+    e->scope = scope;
+    e->named_sizes.count = named_sizes;
+    return fitted;
+}
+
+const Val *call_paired(Elab *e, const Val *function, ValList arguments, const Span *written_at) {
+    if (is_wrapper(function)) return call_wrapper(e, function, arguments, written_at);
     switch (function->kind) {
-    case VAL_FUNCTION:
-        return call_function(e, function, call->values.items, call->written_at.items, FIT_ARGUMENT);
-    case VAL_LAMBDA: return call_lambda(e, function, call->values);
-    case VAL_BUILTIN: return function->builtin->run(e, call->values);
-    case VAL_DTYPE: return convert_explicitly(e, call->values.items[0], function->dtype);
-    default: return construct(e, val_tree(e, VAL_STRUCT, function->layout, call->values));
+    case VAL_FUNCTION: return call_function(e, function, arguments.items, written_at, FIT_ARGUMENT);
+    case VAL_LAMBDA: return call_lambda(e, function, arguments);
+    case VAL_BUILTIN: return function->builtin->run(e, arguments);
+    case VAL_DTYPE: return convert_explicitly(e, arguments.items[0], function->dtype);
+    default: return construct(e, val_tree(e, VAL_STRUCT, function->layout, arguments));
     }
+}
+
+static const Val *finish_call(Elab *e, Call *call) {
+    check_complete(e, call);
+    return call_paired(e, call->function, call->values, call->written_at.items);
 }
 
 const Val *call_value(Elab *e, const Val *function, const Val *const *arguments, int count) {

@@ -17,10 +17,10 @@ struct Builtin {
     bool takes_more;
 };
 
-extern const Builtin core_builtins[], device_builtins[], io_builtins[];
+extern const Builtin core_builtins[], device_builtins[], gradient_builtins[], io_builtins[];
 
 // The module `prim`. PRIMITIVE lists the function prim_NAME.
-extern const Builtin primitives[], random_primitives[];
+extern const Builtin primitives[], gradient_primitives[], random_primitives[];
 #define PRIMITIVE(name, count, takes_more)                                                         \
     { #name, prim_##name, count, {0 }, takes_more }
 
@@ -31,6 +31,13 @@ const Val *call_value(Elab *e, const Val *function, const Val *const *arguments,
 // that are `inout` are replaced by their last values. `written_at` says where each was written.
 const Val *call_function(Elab *e, const Val *function, const Val **arguments,
                          const Span *written_at, FitMode mode);
+
+// The same for any function, and for a wrapper.
+const Val *call_paired(Elab *e, const Val *function, ValList arguments, const Span *written_at);
+const Val *call_wrapper(Elab *e, const Val *wrapper, ValList arguments, const Span *written_at);
+
+// The arguments as the function's parameters would hold them, with the defaults.
+ValList fitted_arguments(Elab *e, const Val *function, ValList arguments, const Span *written_at);
 
 // Whether every parameter's rank, type and list length is written out.
 bool stands_alone(Elab *e, const Val *function);

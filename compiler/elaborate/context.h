@@ -103,6 +103,12 @@ typedef struct {
     const Frame *frame;
 } Kernel;
 
+// The derivatives that are being taken of the current code.
+typedef struct {
+    int reverse, forward; // How many may apply a custom rule.
+    bool any;             // Whether there is one at all.
+} Derivatives;
+
 struct Elab {
     Compiler *c;
     Algebra *algebra;
@@ -114,6 +120,7 @@ struct Elab {
     struct Region *region;
     Kernel kernel;
     Devices devices;
+    Derivatives derivatives;
     Map constants;
     ValueList named_sizes;
     ValueList carried_generators; // Each is a parameter of some loop's body.

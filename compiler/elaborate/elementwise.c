@@ -19,12 +19,12 @@ static Value *multiply_out(Builder *b, Value *x, int64_t power) {
     return power % 2 ? ir_binary(b, OP_MUL, square, x) : square;
 }
 
-// x ** 0.5 differs from sqrt(x) only at -0 and at -inf.
+// x ** 0.5 differs from sqrt(x) only at -inf, and at -0, which adding 0 mends.
 static Value *half_power(Builder *b, Value *x) {
     DType t = x->type.dtype;
     Value *is_lowest = ir_binary(b, OP_EQ, x, ir_float(b, t, -INFINITY));
     return ir_select(b, is_lowest, ir_float(b, t, INFINITY),
-                     ir_unary(b, OP_ABS, ir_unary(b, OP_SQRT, x)));
+                     ir_binary(b, OP_ADD, ir_unary(b, OP_SQRT, x), ir_float(b, t, 0)));
 }
 
 static Value *power(Builder *b, Value *x, Value *y) {

@@ -130,14 +130,25 @@ static Tree *result_outline(Elab *e, const Val *v, ValueList *results) {
     return tree;
 }
 
-static Entry finish_entry(Elab *e, const Item *item, const Val *result, const Val **last_values) {
+// In the order in which host_tensor listed them as writable.
+static void note_last_values(Elab *e, const Tree *given, const Tree *last) {
+    for (int i = 0; i < given->children.count; i++)
+        note_last_values(e, given->children.items[i], last->children.items[i]);
+    if (given->kind == TREE_TENSOR && given->rank)
+        VEC_PUSH(e->c, e->b->function->last_values, last->position);
+}
+
+static Entry finish_entry(Elab *e, const Item *item, Tree *const *given, const Val *result,
+                          const Val **last_values) {
     ValueList results = {0};
     e->b->at = item->name.at;
     Entry entry = {e->b->function, result_outline(e, result, &results),
                    NEW_ARRAY(e->c, Tree *, item->members.count + 1)};
-    for (int i = 0; i < item->members.count; i++)
-        if (item->members.items[i].is_inout)
-            entry.final_values[i] = result_outline(e, last_values[i], &results);
+    for (int i = 0; i < item->members.count; i++) {
+        if (!item->members.items[i].is_inout) continue;
+        entry.final_values[i] = result_outline(e, last_values[i], &results);
+        if (given[i]) note_last_values(e, given[i], entry.final_values[i]);
+    }
     ir_return(e->b, results);
     add_entry_checks(e);
     return entry;
@@ -168,7 +179,7 @@ static Entry compile_function(const Job *job, Tree *const *given) {
         if (e->is_checking && e->left_a_broadcast)
             map_put(e->c, &e->program->broadcasts_at_run_time, job->item, job->item);
         if (devices_settle(e))
-            return e->is_checking ? (Entry){0} : finish_entry(e, job->item, result, arguments);
+            return e->is_checking ? (Entry){0} : finish_entry(e, job->item, given, result, arguments);
         e->b->at = job->item->name.at;
         if (attempt == MAX_ATTEMPTS)
             fail(e, "the devices here depend on a test of themselves\ngive the tested tensor a "

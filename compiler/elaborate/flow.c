@@ -51,9 +51,7 @@ static const Val *placeholder_leaf(Elab *e, const Val *leaf, void *data) {
             *size = index_max(e->algebra, *size, zero);
     }
     device_run_on(e, leaf->device);
-    Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
-    Value *filled = ir_end_grid(e->b, &grid, ir_int(e->b, dtype_of(leaf), 0), COMBINE_STACK);
-    return val_holding(e, leaf, filled);
+    return val_holding(e, leaf, ir_zeros(e->b, (Type){dtype_of(leaf), shape.rank, shape.sizes}));
 }
 
 const Val *placeholder(Elab *e, const Val *v) { return tree_map(e, v, placeholder_leaf, NULL); }
@@ -65,7 +63,8 @@ bool same_static_value(Elab *e, const Val *a, const Val *b) {
         return equal->is_constant && constant_of(equal).i;
     }
     if (a->kind == VAL_DTYPE) return a->dtype == b->dtype;
-    return a->kind == VAL_NONE || (a->kind == VAL_BUILTIN && a->builtin == b->builtin);
+    if (a->kind == VAL_BUILTIN) return a->builtin == b->builtin && !is_wrapper(a);
+    return a->kind == VAL_NONE;
 }
 
 // The two arms of a branch while they are joined. Each of `results` waits for its value.

@@ -36,7 +36,9 @@ static const Val *find_callee(Elab *e, const Expr *callee, const Local *locals, 
 }
 
 static bool may_be_inout(const Val *callee, int position, const char *name) {
-    if (!callee || callee->kind != VAL_FUNCTION) return !callee;
+    if (!callee) return true;
+    callee = unwrapped(callee);
+    if (callee->kind != VAL_FUNCTION) return false;
     for (int i = 0; i < callee->item->members.count; i++) {
         const Member *parameter = &callee->item->members.items[i];
         if (name ? same_name(parameter->name.text, name) : i == position)

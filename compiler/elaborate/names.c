@@ -105,7 +105,8 @@ const Val *global_value(Elab *e, Global *g) {
     return g->value;
 }
 
-static const Builtin *const builtin_tables[] = {core_builtins, device_builtins, io_builtins};
+static const Builtin *const builtin_tables[] = {core_builtins, device_builtins, gradient_builtins,
+                                                io_builtins};
 
 static const Val *find_in_table(Elab *e, const Builtin *table, const char *name) {
     while (table->name && !same_name(table->name, name)) table++;
@@ -164,6 +165,7 @@ const Val *module_member(Elab *e, const Val *module, Name name) {
     if (!module->module) {
         const Val *primitive = find_in_table(e, primitives, name.text);
         if (!primitive) primitive = find_in_table(e, random_primitives, name.text);
+        if (!primitive) primitive = find_in_table(e, gradient_primitives, name.text);
         if (!primitive) fail(e, "there is no primitive `%s`", name.text);
         return primitive;
     }

@@ -162,9 +162,7 @@ const Val *convert(Elab *e, const Val *v, DType dtype) {
     if (dtype_of(v) == dtype && !v->is_weak) return v;
     check_fits(e, v, dtype);
     device_run_on(e, v->device);
-    Grid grid = ir_begin_grid(e->b, rank_of(v), v->ir->type.sizes);
-    Value *element = ir_cast(e->b, ir_read(e->b, v->ir, grid.axes), dtype);
-    Val *converted = val_holding(e, v, ir_end_grid(e->b, &grid, element, COMBINE_STACK));
+    Val *converted = val_holding(e, v, ir_convert(e->b, v->ir, dtype));
     Scalar number;
     converted->is_weak = false;
     converted->is_constant = v->is_constant && value_constant(converted->ir, &number);

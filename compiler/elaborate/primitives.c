@@ -235,6 +235,12 @@ static const Val *prim_kind(Elab *e, ValList arguments) {
     return val_text(e, is_callable(x) && x->kind != VAL_DTYPE ? "function" : words(e, "%t", x));
 }
 
+static const Val *prim_has_field(Elab *e, ValList arguments) {
+    const Val *x = arguments.items[0];
+    const char *name = constant_text(e, arguments.items[1], "a field's name");
+    return val_bool(e, x->kind == VAL_STRUCT && field_position(x->layout, name) >= 0);
+}
+
 static const Val *prim_dtype_kind(Elab *e, ValList arguments) {
     static const char *const names[] = {[KIND_BOOL] = "bool",
                                         [KIND_SIGNED] = "signed",
@@ -305,6 +311,7 @@ const Builtin primitives[] = {
     PRIMITIVE(join, 0, true),
     PRIMITIVE(tuple, 1, false),
     PRIMITIVE(kind, 1, false),
+    PRIMITIVE(has_field, 2, false),
     PRIMITIVE(dtype_kind, 1, false),
     PRIMITIVE(result_type, 1, true),
     PRIMITIVE(is_constant, 1, false),

@@ -9,19 +9,7 @@
 #include "syntax/parse.h"
 
 const char *planned_feature(const char *name) {
-    static const struct {
-        const char *feature, *names;
-    } planned[] = {
-        {"gradients", " grad value_and_grad vjp jvp stop_gradient custom_vjp "},
-        {"optimisers", " optim "},
-        {"distributed programs", " dist "},
-    };
-    size_t length = strlen(name);
-    for (int i = 0; i < COUNT_OF(planned); i++)
-        for (const char *gap = planned[i].names; gap[1]; gap = strchr(gap + 1, ' '))
-            if (strncmp(gap + 1, name, length) == 0 && gap[length + 1] == ' ')
-                return planned[i].feature;
-    return NULL;
+    return same_name(name, "dist") ? "distributed programs" : NULL;
 }
 
 static bool is_named(const void *global, const void *name) {

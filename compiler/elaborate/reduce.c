@@ -127,9 +127,7 @@ ValList mask_positions(Elab *e, const Val *mask) {
     Value *ranks = scan_axis(e, COMBINE_CUMSUM, flattened(e, mask), 0)->ir;
     ValList positions = {0};
     for (int axis = 0; axis < shape.rank; axis++) {
-        Grid blank = ir_begin_grid(e->b, 1, &count);
-        Value *zeros = ir_end_grid(e->b, &blank, ir_int(e->b, DT_I64, 0), COMBINE_STACK);
-        Instr *update = ir_begin_update(e->b, zeros);
+        Instr *update = ir_begin_update(e->b, ir_zeros(e->b, (Type){DT_I64, 1, &count}));
         Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
         Instr *chosen = ir_begin_if(e->b, ir_read(e->b, mask->ir, grid.axes));
         const Index *flat = index_flatten(e->algebra, grid.axes, shape.sizes, shape.rank);

@@ -104,6 +104,11 @@ int field_position(const StructType *layout, const char *name) {
     return -1;
 }
 
+bool is_buffer(const Val *tree, int position) {
+    return tree->kind == VAL_STRUCT && tree->layout->item &&
+           tree->layout->item->members.items[position].is_buffer;
+}
+
 const char *item_name(Elab *e, const Val *tree, int position) {
     if (tree->kind == VAL_STRUCT) return tree->layout->fields.items[position];
     return string_format(e->c, "%d", position);

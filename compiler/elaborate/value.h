@@ -119,11 +119,20 @@ static inline bool is_integer(const Val *v) {
 }
 bool is_callable(const Val *v);
 
+// What `grad(f)` gives is a builtin that wraps `f`, its first item, and has the same parameters.
+static inline bool is_wrapper(const Val *v) { return v->kind == VAL_BUILTIN && v->items.count; }
+static inline const Val *unwrapped(const Val *v) {
+    while (is_wrapper(v)) v = v->items.items[0];
+    return v;
+}
+
 // The number in a constant.
 Scalar constant_of(const Val *v);
 
 // The position of a struct's field, or -1.
 int field_position(const StructType *layout, const char *name);
+
+bool is_buffer(const Val *tree, int position);
 
 // How a message or a file's key names a tree's item: its field or its position.
 const char *item_name(Elab *e, const Val *tree, int position);

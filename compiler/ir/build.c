@@ -59,6 +59,17 @@ Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts) {
     return build_shared(b, probe, &(Type){.dtype = tensor->type.dtype})->results.items[0];
 }
 
+Value *ir_zeros(Builder *b, Type type) {
+    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
+    return ir_end_grid(b, &grid, ir_int(b, type.dtype, 0), COMBINE_STACK);
+}
+
+Value *ir_convert(Builder *b, Value *tensor, DType dtype) {
+    if (tensor->type.dtype == dtype) return tensor;
+    Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);
+    return ir_end_grid(b, &grid, ir_cast(b, ir_read(b, tensor, grid.axes), dtype), COMBINE_STACK);
+}
+
 Value *ir_table(Builder *b, Type type, const void *data) {
     if (!type.rank) return ir_const(b, type.dtype, td_element_load(type.dtype, data, 0));
     Instr *table = build_instr(b, IR_TABLE);

@@ -60,6 +60,8 @@ bool ir_index_visible(const Builder *b, const Index *x);
 // Tensors. A read takes one subscript an axis, and gives a scalar back as it is. ir_stack joins
 // values of one type along a new leading axis. ir_table keeps `data`, which is dense.
 Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
+Value *ir_zeros(Builder *b, Type type);
+Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_table(Builder *b, Type type, const void *data);
 Value *ir_argsort(Builder *b, Value *keys, bool descending);

@@ -9,6 +9,10 @@ Instr *build_instr(Builder *b, InstrKind kind);
 Value *build_value(Builder *b, Type type, Block *block);
 Value *build_result(Builder *b, Instr *instr, Type type);
 
+// One of the instruction's blocks, inside the current one, and a parameter of a block.
+Block *build_block(Builder *b, Instr *owner, int position);
+Value *build_param(Builder *b, Block *block, Type type);
+
 // Appends the instruction to the outermost block where it may run.
 void build_place(Builder *b, Instr *instr);
 void build_place_here(Builder *b, Instr *instr);

@@ -58,7 +58,7 @@ static bool costs_nothing(const Instr *instr) {
 
 static bool may_leave(Builder *b, const Instr *instr, const Block *block) {
     const Instr *owner = block->owner;
-    if (owner->kind == IR_IF) return costs_nothing(instr);
+    if (owner->kind == IR_IF || owner->kind == IR_RULE) return costs_nothing(instr);
     if (b->keeps_kernels && instr_is_gpu_kernel(owner)) return is_bookkeeping(instr);
     if (!instr->traits) return true;
     if (instr->traits & (HAS_WRITES | HAS_EFFECTS)) return false;

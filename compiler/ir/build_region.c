@@ -4,7 +4,7 @@
 
 #include "ir/nest.h"
 
-static Block *new_block(Builder *b, Instr *owner, int position) {
+Block *build_block(Builder *b, Instr *owner, int position) {
     Block *block = NEW(b->c, Block);
     *block = (Block){.owner = owner, .parent = b->block, .depth = b->block->depth + 1};
     // With no spare capacity, the first push copies the parent's facts.
@@ -15,7 +15,7 @@ static Block *new_block(Builder *b, Instr *owner, int position) {
     return block;
 }
 
-static Value *add_param(Builder *b, Block *block, Type type) {
+Value *build_param(Builder *b, Block *block, Type type) {
     Value *param = build_value(b, type, block);
     VEC_PUSH(b->c, block->params, param);
     return param;
@@ -33,8 +33,8 @@ static void leave(Builder *b, Instr *instr) {
 
 static Instr *begin_counting(Builder *b, InstrKind kind, const Index *extent, const char *name) {
     Instr *instr = build_instr(b, kind);
-    b->block = new_block(b, instr, 0);
-    Value *axis = add_param(b, b->block, ir_scalar_type(DT_I64));
+    b->block = build_block(b, instr, 0);
+    Value *axis = build_param(b, b->block, ir_scalar_type(DT_I64));
     axis->name = name;
     axis->low = index_const(b->algebra, 0);
     if (!extent) return instr;
@@ -156,8 +156,8 @@ Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how) {
 Instr *ir_begin_update(Builder *b, Value *base) {
     Instr *update = build_instr(b, IR_UPDATE);
     VEC_PUSH(b->c, update->operands, base);
-    b->block = new_block(b, update, 0);
-    update->placement = add_param(b, b->block, base->type)->placement = base->placement;
+    b->block = build_block(b, update, 0);
+    update->placement = build_param(b, b->block, base->type)->placement = base->placement;
     return update;
 }
 
@@ -200,7 +200,7 @@ static void learn(Builder *b, Block *block, const Value *condition, bool truth) 
 Instr *ir_begin_if(Builder *b, Value *condition) {
     Instr *branch = build_instr(b, IR_IF);
     VEC_PUSH(b->c, branch->operands, condition);
-    for (int side = 0; side < 2; side++) learn(b, new_block(b, branch, side), condition, !side);
+    for (int side = 0; side < 2; side++) learn(b, build_block(b, branch, side), condition, !side);
     b->block = branch->blocks[0];
     return branch;
 }
@@ -269,7 +269,7 @@ Value *ir_carry(Builder *b, Instr *loop, Value *first, Type type) {
         if (size && size->block == loop->blocks[0]) size->low = index_const(b->algebra, 0);
     }
     VEC_PUSH(b->c, loop->operands, first);
-    Value *param = add_param(b, loop->blocks[0], type);
+    Value *param = build_param(b, loop->blocks[0], type);
     param->placement = first->placement;
     return param;
 }

@@ -306,6 +306,24 @@ static void run_write(Evaluator *e, const Instr *write) {
         element->f = jitter_op(&e->jitter, OP_ADD, t, terms, element->f);
 }
 
+static void run_tally(Evaluator *e, const Value *tally) {
+    Array *array = create(e, tally);
+    for (int64_t i = 0; i < array_count(array); i++) array->elements[i].f = 0;
+}
+
+static void run_add_to(Evaluator *e, const Instr *add) {
+    const Array *tally = array_of(e, add->operands.items[0]);
+    const Array *amount = array_of(e, add->operands.items[1]);
+    Scalar *elements = add->indices.count ? element_at(e, add) : tally->elements;
+    if (!add->indices.count && array_count(amount) != array_count(tally))
+        broken(e, add->operands.items[0], "something of another size is added to it");
+    for (int64_t i = 0; i < array_count(amount); i++) {
+        Scalar terms[] = {elements[i], amount->elements[i]};
+        double sum = op_evaluate(OP_ADD, tally->dtype, terms).f;
+        elements[i].f = jitter_op(&e->jitter, OP_ADD, tally->dtype, terms, sum);
+    }
+}
+
 typedef struct {
     const Array *keys;
     bool descending;
@@ -421,7 +439,15 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_LOOP: return run_loop(e, instr);
     case IR_WRITE: run_write(e, instr); break;
     case IR_ARGSORT: run_argsort(e, instr); break;
-    case IR_TRANSFER: assign_all(e, instr->results.items, instr->operands.items, 1); break;
+    case IR_TALLY: run_tally(e, instr->results.items[0]); break;
+    case IR_ADD_TO: run_add_to(e, instr); break;
+    case IR_MARK:
+    case IR_RULE:
+    case IR_TOTAL:
+    case IR_TRANSFER:
+        assign_all(e, instr->results.items, instr->operands.items, instr->results.count);
+        break;
+    case IR_DERIVE: diag_internal(e->c, "the evaluator does not differentiate");
     case IR_GPU_INDEX: set_scalar(e, instr->results.items[0], (Scalar){0}); break;
     case IR_CHECK:
         if (scalar_of(e, instr->operands.items[0]).i) break;

@@ -84,7 +84,14 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(SAVE, "save")           /* Writes to operands[0] the keys and tensors that follow. */        \
     X(PHILOX, "philox")       /* The u32 philox_word of the u64 operands, at indices[0]. */        \
     X(CALL, "call")           /* Calls the RuntimeEffect named `text`, in program order. */        \
-    X(EXISTS, "exists")       /* Whether the path operands[0] exists. */
+    X(EXISTS, "exists")       /* Whether the path operands[0] exists. */                           \
+    /* The rest are those of ir/build_gradient.h, and gone once gradients have been made. */       \
+    X(MARK, "mark")     /* operands[0], as a value of its own. No gradient passes if `flag`. */    \
+    X(DERIVE, "derive") /* See ir_derive. */                                                       \
+    X(RULE, "rule")     /* See ir_begin_rule. */                                                   \
+    X(TALLY, "tally")   /* A sum that is being made, at first all zeros. */                        \
+    X(ADD_TO, "add_to") /* Adds operands[1] to the tally operands[0], at `indices` or whole. */    \
+    X(TOTAL, "total")   /* What the tally operands[0] has come to. */
 
 #define INSTR_AS_ENUM(tag, name) IR_##tag,
 typedef enum { INSTR_KINDS(INSTR_AS_ENUM) } InstrKind;
@@ -112,7 +119,7 @@ typedef enum { COMBINES(COMBINE_AS_ENUM) } Combine;
 enum {
     MAY_FAIL = 1,      // It holds a check.
     MAY_MISBEHAVE = 2, // Run where it was not written, it may read out of range or never end.
-    HAS_WRITES = 4,    // It writes to an update that encloses it.
+    HAS_WRITES = 4,    // It writes to an update that encloses it, or adds to a tally.
     HAS_EFFECTS = 8,   // It prints or touches files.
 };
 
@@ -154,6 +161,7 @@ typedef struct {
     const char *name;
     Block *body;        // Its parameters and yields are the function's.
     ValueList writable; // The `inout` parameters, whose memory the function may reuse.
+    VEC(int) last_values; // For each of those, the position of its last value among the yields.
     int threads;        // How many it is tiled for, or 0 if unknown. Never changes a result.
     bool is_placed;     // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;       // None of its values has a lower id.

@@ -18,6 +18,24 @@ const Instr *outermost_nest(const Instr *instr) {
     return found;
 }
 
+int nests_around(const Block *block) {
+    int count = 0;
+    for (; block->owner; block = block->parent) count += block->owner->kind == IR_NEST;
+    return count;
+}
+
+static bool is_of_kind(const void *kind, const Instr *instr) {
+    return instr->kind == *(const InstrKind *)kind;
+}
+
+bool instr_holds(const Instr *instr, InstrKind kind) { return instr_any(instr, is_of_kind, &kind); }
+
+bool function_holds(const Function *f, InstrKind kind) {
+    VEC_EACH (instr, f->body->instrs)
+        if (instr_holds(instr, kind)) return true;
+    return false;
+}
+
 bool instr_on_gpu(const Instr *instr) {
     const Instr *root = outermost_nest(instr);
     return placement_is_gpu((root ? root : instr)->placement);
@@ -86,6 +104,13 @@ bool nest_scans(const Instr *nest) {
 bool index_inside(const Index *x, const Instr *instr) {
     for (int i = 0; i < x->value_count; i++)
         if (instr_contains(instr, x->values[i]->block)) return true;
+    return false;
+}
+
+bool loop_resizes(const Instr *loop, int position) {
+    Type type = loop->blocks[0]->params.items[position + 1]->type;
+    for (int axis = 0; axis < type.rank; axis++)
+        if (index_inside(type.sizes[axis], loop)) return true;
     return false;
 }
 

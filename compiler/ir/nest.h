@@ -7,6 +7,9 @@
 // The outermost nest that is `instr` or holds it, or NULL.
 const Instr *outermost_nest(const Instr *instr);
 
+// How many nests hold the block.
+int nests_around(const Block *block);
+
 // Whether a GPU runs it. The outermost nest decides for all that it holds.
 bool instr_on_gpu(const Instr *instr);
 
@@ -14,6 +17,10 @@ bool instr_on_gpu(const Instr *instr);
 bool instr_is_gpu_kernel(const Instr *instr);
 
 bool function_uses_gpus(const Function *f);
+
+// Whether it has an instruction of that kind, at any depth.
+bool instr_holds(const Instr *instr, InstrKind kind);
+bool function_holds(const Function *f, InstrKind kind);
 
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
@@ -36,6 +43,9 @@ bool nest_scans(const Instr *nest);
 static inline bool nest_is(const Instr *nest, Combine how) {
     return nest->kind == IR_NEST && nest->combines.count == 1 && nest->combines.items[0] == how;
 }
+
+// Whether a size of the loop's carried value at `position` is carried too.
+bool loop_resizes(const Instr *loop, int position);
 
 // Whether no two of its steps write to one element of an enclosing update.
 bool nest_writes_apart(Algebra *a, const Instr *nest);

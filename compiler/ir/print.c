@@ -168,9 +168,9 @@ static void print_action(Printer *p, const Instr *instr) {
         print_element(p, instr);
         return;
     }
-    if (instr->kind == IR_WRITE) {
+    if (instr->kind == IR_WRITE || instr->kind == IR_ADD_TO) {
         print_element(p, instr);
-        PUT(p, instr->flag ? " += " : " := ");
+        PUT(p, instr->flag || instr->kind == IR_ADD_TO ? " += " : " := ");
         print_use(p, instr->operands.items[1]);
         if (instr->is_distinct) PUT(p, " distinct");
         return;
@@ -184,6 +184,12 @@ static void print_action(Printer *p, const Instr *instr) {
     if (instr->kind == IR_UPDATE)
         PUT(p, " as %s", listed_value(p, instr->blocks[0]->params.items[0])->name);
     if (instr->kind == IR_ARGSORT && instr->flag) PUT(p, " descending");
+    if (instr->kind == IR_MARK && instr->flag) PUT(p, " stopped");
+    if (instr->kind == IR_DERIVE && instr->flag) PUT(p, " forward");
+    for (int side = 0; instr->kind == IR_RULE && side < 2; side++) {
+        PUT(p, side ? " or " : " with ");
+        print_definitions(p, instr->blocks[side]->params, 0);
+    }
     if (instr->text) {
         PUT(p, " ");
         print_string(p, instr->text);

@@ -68,7 +68,8 @@ static void mark_instr(Pruner *p, const Instr *instr) {
     for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++) {
         const Block *block = instr->blocks[side];
         for (int i = 0; i < block->yields.count; i++)
-            if (is_live(p, instr->results.items[i])) mark(p, block->yields.items[i]);
+            if (instr->kind == IR_RULE || is_live(p, instr->results.items[i]))
+                mark(p, block->yields.items[i]);
         mark_block(p, block);
     }
 }
@@ -107,7 +108,8 @@ static void sweep_block(const Pruner *p, Block *block) {
     VEC_EACH (instr, block->instrs) {
         if (!is_needed(p, instr)) continue;
         block->instrs.items[kept++] = instr;
-        if (instr->blocks[0] && instr->kind != IR_UPDATE) sweep_results(p, instr);
+        if (instr->blocks[0] && instr->kind != IR_UPDATE && instr->kind != IR_RULE)
+            sweep_results(p, instr);
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             sweep_block(p, instr->blocks[side]);
     }

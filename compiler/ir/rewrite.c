@@ -1,5 +1,6 @@
 #include "ir/rewrite.h"
 
+#include "ir/build_gradient.h"
 #include "ir/nest.h"
 #include "ir/prune.h"
 
@@ -16,6 +17,8 @@ void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values) {
 void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at) {
     rewrite_bind(r, nest_axis(nest), ir_index(&r->b, at));
 }
+
+bool rewrite_is_bound(const Rewriter *r, const Value *old) { return *binding(r, old) != NULL; }
 
 Value *rewrite_value(Rewriter *r, const Value *old) {
     Value *value = *binding(r, old);
@@ -58,6 +61,7 @@ static bool has_own_placement(const Instr *instr) {
     case IR_ARGSORT:
     case IR_TRANSFER:
     case IR_LOAD:
+    case IR_TALLY:
     case IR_CALL: return true;
     default: return false;
     }
@@ -123,21 +127,28 @@ static void copy_nest(Rewriter *r, const Instr *old) {
     rewrite_bind_all(r, old->results, rewrite_close_nest(r, nest, old));
 }
 
-static void copy_if(Rewriter *r, const Instr *old) {
+static void copy_if(Rewriter *r, const Instr *old, Slots slots, BlockCopier copy) {
     Value *condition = rewrite_value(r, old->operands.items[0]);
     Scalar known;
     if (value_constant(condition, &known)) {
-        rewrite_bind_all(r, old->results, copy_yielding(r, old->blocks[!known.i]));
+        copy(r, old->blocks[!known.i]);
+        rewrite_bind_all(r, old->results, rewrite_values(r, old->blocks[!known.i]->yields));
         return;
     }
     Instr *branch = ir_begin_if(&r->b, condition);
-    ValueList thens = copy_yielding(r, old->blocks[0]);
-    r->b.block = branch->blocks[1];
-    ValueList elses = copy_yielding(r, old->blocks[1]);
-    rewrite_bind_all(r, old->results, ir_end_if(&r->b, branch, thens, elses));
+    ValueList before = slots_after(r->b.c, (ValueList){0}, slots), sides[2];
+    for (int side = 0; side < 2; side++) {
+        r->b.block = branch->blocks[side];
+        slots_set(slots, before);
+        copy(r, old->blocks[side]);
+        sides[side] = slots_after(r->b.c, rewrite_values(r, old->blocks[side]->yields), slots);
+    }
+    ValueList results = ir_end_if(&r->b, branch, sides[0], sides[1]);
+    rewrite_bind_all(r, old->results, results);
+    slots_set(slots, results);
 }
 
-static void copy_loop(Rewriter *r, const Instr *old) {
+static void copy_loop(Rewriter *r, const Instr *old, Slots slots, BlockCopier copy) {
     const Block *body = old->blocks[0];
     const Index *limit = old->indices.count ? rewrite_index(r, old->indices.items[0]) : NULL;
     ValueList firsts = rewrite_values(r, old->operands), results = {0}, next = {0};
@@ -157,9 +168,33 @@ static void copy_loop(Rewriter *r, const Instr *old) {
         }
         rewrite_bind(r, param, value);
     }
-    rewrite_block(r, body);
+    slots_carry(&r->b, loop, slots);
+    copy(r, body);
     Value *again = rewrite_value(r, body->yields.items[0]);
-    rewrite_bind_all(r, results, ir_end_loop(&r->b, loop, again, rewrite_values(r, next)));
+    rewrite_bind_all(r, results,
+                     slots_end_loop(&r->b, loop, again, rewrite_values(r, next), slots));
+}
+
+void rewrite_with_slots(Rewriter *r, const Instr *old, Slots slots, BlockCopier copy) {
+    (old->kind == IR_IF ? copy_if : copy_loop)(r, old, slots, copy);
+}
+
+static void copy_rule(Rewriter *r, const Instr *old, ValueList operands) {
+    Instr *rule = ir_begin_rule(&r->b, operands, old->results.count);
+    for (int side = 0; side < 2; side++) {
+        rewrite_bind_all(r, old->blocks[side]->params, rule->blocks[side]->params);
+        r->b.block = rule->blocks[side];
+        rule->blocks[side]->yields = copy_yielding(r, old->blocks[side]);
+    }
+    rewrite_bind_all(r, old->results, ir_end_rule(&r->b, rule));
+}
+
+static void copy_derive(Rewriter *r, const Instr *old) {
+    Derivative d = derivative_of(old);
+    d.inputs = rewrite_values(r, d.inputs);
+    d.outputs = rewrite_values(r, d.outputs);
+    d.seeds = rewrite_values(r, d.seeds);
+    rewrite_bind_all(r, old->results, ir_derive(&r->b, d));
 }
 
 static Value *copy_update(Rewriter *r, const Instr *old, Value *base) {
@@ -237,6 +272,12 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_EXISTS: return ir_exists(b, in.items[0]);
     case IR_PHILOX: return ir_philox(b, in.items[0], in.items[1], at[0]);
     case IR_CALL: copy_call(r, old, in); break;
+    case IR_MARK: return ir_mark(b, in.items[0], old->flag);
+    case IR_DERIVE: copy_derive(r, old); break;
+    case IR_RULE: copy_rule(r, old, in); break;
+    case IR_TALLY: return ir_tally(b, rewrite_type(r, old->results.items[0]->type));
+    case IR_ADD_TO: ir_add_to(b, in.items[0], old->indices.count ? at : NULL, in.items[1]); break;
+    case IR_TOTAL: return ir_total(b, in.items[0]);
     case IR_NEST:
     case IR_IF:
     case IR_LOOP: break;
@@ -249,10 +290,8 @@ void rewrite_copy(Rewriter *r, const Instr *instr) {
     rewrite_locate(r, instr);
     if (instr->kind == IR_NEST) {
         copy_nest(r, instr);
-    } else if (instr->kind == IR_IF) {
-        copy_if(r, instr);
-    } else if (instr->kind == IR_LOOP) {
-        copy_loop(r, instr);
+    } else if (instr->kind == IR_IF || instr->kind == IR_LOOP) {
+        rewrite_with_slots(r, instr, (Slots){0}, rewrite_block);
     } else {
         Value *result = copy_plain(r, instr);
         if (result) rewrite_bind(r, VEC_LAST(instr->results), result);
@@ -304,6 +343,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     }
     r.b.function->threads = f->threads;
     r.b.function->writable = rewrite_values(&r, f->writable);
+    r.b.function->last_values = f->last_values;
     return r;
 }
 

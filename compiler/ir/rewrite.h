@@ -3,7 +3,7 @@
 #ifndef TD_IR_REWRITE_H
 #define TD_IR_REWRITE_H
 
-#include "ir/build.h"
+#include "ir/slots.h"
 
 typedef struct Rewriter Rewriter;
 
@@ -40,6 +40,7 @@ Function *rewrite_cpu_where(const Function *f,
 void rewrite_bind(Rewriter *r, const Value *old, Value *value);
 void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);
 void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at);
+bool rewrite_is_bound(const Rewriter *r, const Value *old);
 Value *rewrite_value(Rewriter *r, const Value *old);
 ValueList rewrite_values(Rewriter *r, ValueList old);
 const Index *rewrite_index(Rewriter *r, const Index *old);
@@ -54,6 +55,11 @@ void rewrite_locate(Rewriter *r, const Instr *instr);
 void rewrite_block(Rewriter *r, const Block *block);
 void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);
+
+// Copies a branch or a loop, and passes the slots through it too. `copy` deals with the
+// instructions of one block, and may set the slots as it goes.
+typedef void (*BlockCopier)(Rewriter *r, const Block *block);
+void rewrite_with_slots(Rewriter *r, const Instr *old, Slots slots, BlockCopier copy);
 
 // A nest in steps: open a new one with the old one's extent and bind its axis; yield a value as the
 // old one's yield at `position`; end the new one as the old one was placed.

@@ -181,6 +181,17 @@ static void check_write(const Verifier *v) {
     check_takes(v, 1, target->type.dtype);
 }
 
+static void check_add_to(const Verifier *v) {
+    const Value *tally = operand(v, 0);
+    bool is_whole = !v->instr->indices.count;
+    check_counts(v, 2, is_whole ? 0 : tally->type.rank, 0);
+    require(v, value_def(tally, IR_TALLY), "does not add to a tally");
+    if (is_whole)
+        require(v, are_alike(operand(v, 1), tally), "adds what is unlike its tally");
+    else
+        check_takes(v, 1, tally->type.dtype);
+}
+
 static void check_signature(const Verifier *v, const Instr *instr) {
     switch (instr->kind) {
     case IR_CONST:
@@ -250,6 +261,14 @@ static void check_signature(const Verifier *v, const Instr *instr) {
         check_gives(v, DT_U32, 0);
         break;
     case IR_CALL: require(v, instr->text, "has no name"); break;
+    case IR_MARK:
+    case IR_TOTAL: check_like_results(v, instr->operands, 0, "is unlike its operand"); break;
+    case IR_DERIVE:
+    case IR_RULE:
+        require(v, instr->operands.count >= instr->results.count, "lacks an operand");
+        break;
+    case IR_TALLY: check_counts(v, 0, 0, 1); break;
+    case IR_ADD_TO: check_add_to(v); break;
     case IR_SAVE:
         check_counts(v, ANY, 0, 0);
         require(v, instr->operands.count % 2 == 1, "has a key without a tensor");
@@ -260,7 +279,8 @@ static void check_signature(const Verifier *v, const Instr *instr) {
 }
 
 static int block_count(InstrKind kind) {
-    return kind == IR_IF ? 2 : kind == IR_NEST || kind == IR_UPDATE || kind == IR_LOOP;
+    if (kind == IR_IF || kind == IR_RULE) return 2;
+    return kind == IR_NEST || kind == IR_UPDATE || kind == IR_LOOP;
 }
 
 static void check_block(Verifier *v, const Block *block, const Instr *owner);

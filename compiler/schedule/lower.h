@@ -121,6 +121,9 @@ Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);
 
+// overwrite.c. Gives a nest's result the memory of a tensor that dies in it, if one will do.
+bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);
+
 // copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.
 const Value *reshaped_tensor(Algebra *a, const Instr *root); // That tensor, or NULL.

@@ -246,7 +246,8 @@ static void lower_table(Lowering *l, const Instr *table) {
 static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
     if (lower_reshape(l, scope, nest)) return;
     VEC_EACH (result, nest->results)
-        if (result->type.rank && !tensor_destination(result)) scope_allocate(l, scope, result);
+        if (result->type.rank && !tensor_destination(result) && !scope_overwrite(l, scope, result))
+            scope_allocate(l, scope, result);
     if (l->gpu)
         gpu_lower_nest(l, nest);
     else if (instr_on_gpu(nest))
@@ -284,6 +285,12 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_SAVE:
     case IR_CALL:
     case IR_EXISTS: lower_effect(l, scope, instr); break;
+    case IR_MARK:
+    case IR_DERIVE:
+    case IR_RULE:
+    case IR_TALLY:
+    case IR_ADD_TO:
+    case IR_TOTAL: diag_internal(l->c, "a gradient is left unfinished");
     }
 }
 

@@ -41,6 +41,7 @@ typedef struct {
     Compiler *c;
     Algebra *algebra;
     InlineLevel level;
+    bool only_scratch;
     Uses uses;
     Decision *decisions; // By the nest's axis.
     bool any;
@@ -266,6 +267,7 @@ static bool is_read_elsewhere(const Use *use, const Instr *producer) {
 static void decide(Inliner *in, const Instr *nest) {
     if (!nest_is(nest, COMBINE_STACK) || nest->flag || nest->traits & (HAS_WRITES | HAS_EFFECTS))
         return;
+    if (in->only_scratch && outermost_nest(nest) == nest) return;
     const Use *use = uses_of(&in->uses, nest->results.items[0]);
     Element element;
     if (use->count != use->reads.count || !use->count || !describe(in, nest, &element)) return;
@@ -318,10 +320,30 @@ static bool inline_read(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-Function *inline_producers(const Function *f, InlineLevel level) {
-    Inliner in = {f->algebra->c, f->algebra, level, uses_find(f), VALUE_TABLE(f, Decision), false};
+static Function *inline_round(const Function *f, InlineLevel level, bool only_scratch) {
+    Inliner in = {.c = f->algebra->c,
+                  .algebra = f->algebra,
+                  .level = level,
+                  .only_scratch = only_scratch,
+                  .uses = uses_find(f),
+                  .decisions = VALUE_TABLE(f, Decision)};
     decide_block(&in, f->body);
     if (!in.any) return (Function *)f;
     Rewriter r = rewrite_begin(f, inline_read, &in);
     return rewrite_end(&r);
 }
+
+static Function *inline_rounds(const Function *f, InlineLevel level, bool only_scratch) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *before = f;
+        f = inline_round(f, level, only_scratch);
+        if (f == before) break;
+    }
+    return (Function *)f;
+}
+
+Function *inline_producers(const Function *f, InlineLevel level) {
+    return inline_rounds(f, level, false);
+}
+
+Function *inline_scratch(const Function *f) { return inline_rounds(f, INLINE_LIGHT, true); }

@@ -3,22 +3,10 @@
 
 #include "transform/transform.h"
 
-// Each round of fusion exposes more, but seldom more than a few do.
-enum { MOST_ROUNDS = 24 };
-
-static Function *inline_fully(const Function *f, InlineLevel level) {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        const Function *before = f;
-        f = inline_producers(f, level);
-        if (f == before) break;
-    }
-    return (Function *)f;
-}
-
-static Function *inline_views(const Function *f) { return inline_fully(f, INLINE_VIEWS); }
-static Function *inline_light(const Function *f) { return inline_fully(f, INLINE_LIGHT); }
-static Function *inline_once(const Function *f) { return inline_fully(f, INLINE_ONCE); }
-static Function *inline_copies(const Function *f) { return inline_fully(f, INLINE_COPIES); }
+static Function *inline_views(const Function *f) { return inline_producers(f, INLINE_VIEWS); }
+static Function *inline_light(const Function *f) { return inline_producers(f, INLINE_LIGHT); }
+static Function *inline_once(const Function *f) { return inline_producers(f, INLINE_ONCE); }
+static Function *inline_copies(const Function *f) { return inline_producers(f, INLINE_COPIES); }
 
 typedef Function *Transform(const Function *f);
 
@@ -45,7 +33,9 @@ static Function *distribute_fully(const Function *f) {
 }
 
 const Pass transform_passes[] = {
-    {"hoist checks", hoist_checks}, // First, so that a check holds for the nest as it was written.
+    {"differentiate", differentiate},
+    {"settle tallies", settle_tallies},
+    {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
     {"map updates", map_updates},

@@ -12,8 +12,16 @@ typedef enum {
     INLINE_COPIES, // Those that are cheaper to compute again than to store.
 } InlineLevel;
 
+// Each round of fusion exposes more, but seldom more than a few do.
+enum { MOST_ROUNDS = 24 };
+
+// Those of gradient/. The first leaves sums in tallies, which the second makes into plain IR.
+Function *differentiate(const Function *f);
+Function *settle_tallies(const Function *f);
+
 Function *hoist_checks(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
+Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
 Function *unpack_small_tensors(const Function *f);
 Function *map_updates(const Function *f);
 Function *share_nests(const Function *f);

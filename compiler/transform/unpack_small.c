@@ -81,12 +81,8 @@ static void unpack_loop(Rewriter *r, const Instr *old) {
     bind_together(r, old->results.items, old->results.count, lasts.items);
 }
 
-static bool writes_in_place(const void *unused, const Instr *instr) {
-    (void)unused;
-    return instr->kind == IR_UPDATE;
-}
-
 static bool carries_only_small(const void *unused, const Instr *instr) {
+    (void)unused;
     if (instr->kind != IR_LOOP && instr->kind != IR_IF) return false;
     bool has_small = false;
     VEC_EACH (result, instr->results) {
@@ -96,7 +92,7 @@ static bool carries_only_small(const void *unused, const Instr *instr) {
         has_small |= result->type.rank > 0;
     }
     bool is_repeated = instr->kind == IR_LOOP || instr->parent->owner;
-    return has_small && is_repeated && !instr_any(instr, writes_in_place, unused);
+    return has_small && is_repeated && !instr_holds(instr, IR_UPDATE);
 }
 
 static void unpack(Rewriter *r, const Instr *instr) {

@@ -54,7 +54,9 @@ fn tanh(x) { prim.op("tanh", x) }
 # The error function.
 fn erf(x) { prim.op("erf", x) }
 # The logistic function, 1 / (1 + exp(-x)).
-fn sigmoid(x) { _narrowed(1 / (1 + exp(-_widened(x))), x) }
+fn sigmoid(x) {
+  _narrowed(_with_rule(|x| 1 / (1 + exp(-x)), |_, y, g| g * y * (1 - y), _widened(x)), x)
+}
 # The nearest whole number at or below `x`, in the same dtype.
 fn floor(x) { prim.op("floor", x) }
 # The nearest whole number at or above `x`, in the same dtype.
@@ -82,6 +84,8 @@ fn round(x, decimals=0) {
 
 # `x` held between two bounds, either of which may be `none`. If they cross, `max` wins.
 fn clip(x, min=none, max=none) {
-  let raised = if min == none { _operand(x) } else { maximum(x, min) }
-  if max == none { raised } else { minimum(raised, max) }
+  # At a bound, the whole gradient goes to `x`.
+  let held = |x, y| if prim.differentiating() and _is_float(y) { where(x == y, x, y) } else { y }
+  let raised = if min == none { _operand(x) } else { held(x, maximum(x, min)) }
+  if max == none { raised } else { held(raised, minimum(raised, max)) }
 }

@@ -54,12 +54,12 @@ fn outer(a, b) {
 }
 
 fn _vector_norm(size, ord, axes) {
-  if ord == 2 { sqrt(sum(size * size, axes, true)) }
+  if ord == 2 { _root(sqrt, sum(size * size, axes, true)) }
   else if ord == 1 { sum(size, axes, true) }
   else if ord == 0 { sum(size != 0, axes, true, size.dtype) }
   else if ord == inf { maximum(_peak(size, axes, true), 0) }
   else if ord == -inf { min(size, axes, true) }
-  else { _like(size, sum(size ** ord, axes, true) ** (1 / ord)) }
+  else { _like(size, _root(|total| total ** (1 / ord), sum(size ** ord, axes, true))) }
 }
 
 fn _matrix_norm(size, ord, axes) {

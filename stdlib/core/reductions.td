@@ -3,7 +3,10 @@
 fn _count(x, axis) { _product([x.shape[a] for a in prim.axes(axis, x.ndim)]) }
 
 # The largest element, or the dtype's lowest value if there is none.
-fn _peak(x, axis, keepdims) { prim.reduce("unchecked_max", x, axis, keepdims) }
+fn _peak(x, axis, keepdims) { _extreme("unchecked_max", x, axis, keepdims) }
+
+# The same, for a shift that cancels, and so needs no gradient.
+fn _shift(x, axis, keepdims) { prim.reduce("unchecked_max", stop_gradient(x), axis, keepdims) }
 
 # The sum. Bools and integers give i64, unless `dtype` names the type to convert to and to give.
 fn sum(x, axis=none, keepdims=false, dtype=none) {
@@ -12,7 +15,7 @@ fn sum(x, axis=none, keepdims=false, dtype=none) {
 
 # The product, with the types of `sum`.
 fn prod(x, axis=none, keepdims=false, dtype=none) {
-  _converted(prim.reduce("prod", _converted(x, dtype), axis, keepdims), dtype)
+  _converted(_multiplied(_converted(x, dtype), axis, keepdims), dtype)
 }
 
 # The average. That of nothing is NaN.
@@ -35,14 +38,14 @@ fn variance(x, axis=none, keepdims=false, ddof=0) {
 
 # The standard deviation: the square root of `variance`.
 fn std(x, axis=none, keepdims=false, ddof=0) {
-  _float_type(x)(sqrt(_variance(x, axis, keepdims, ddof)))
+  _float_type(x)(_root(sqrt, _variance(x, axis, keepdims, ddof)))
 }
 
 # The smallest element, or NaN if there is one. That of nothing is an error.
-fn min(x, axis=none, keepdims=false) { prim.reduce("min", x, axis, keepdims) }
+fn min(x, axis=none, keepdims=false) { _extreme("min", x, axis, keepdims) }
 
 # The largest element, or NaN if there is one. That of nothing is an error.
-fn max(x, axis=none, keepdims=false) { prim.reduce("max", x, axis, keepdims) }
+fn max(x, axis=none, keepdims=false) { _extreme("max", x, axis, keepdims) }
 
 # The position of the first NaN or smallest element, along one axis or in the flattened tensor.
 fn argmin(x, axis=none, keepdims=false) { prim.reduce("argmin", x, axis, keepdims) }
@@ -59,7 +62,7 @@ fn all(x, axis=none, keepdims=false) { ~any(~_tensor(_truth(x)), axis, keepdims)
 # log(sum(exp(x))), without overflow.
 fn logsumexp(x, axis=none, keepdims=false) {
   let wide = _widened(_tensor(x))
-  let peak = _peak(wide, axis, true)
+  let peak = _shift(wide, axis, true)
   let shift = where(isinf(peak), 0, peak)
   let y = log(sum(exp(wide - shift), axis, true)) + shift
   _float_type(x)(if keepdims { y } else { squeeze(y, prim.axes(axis, y.ndim)) })
@@ -67,7 +70,7 @@ fn logsumexp(x, axis=none, keepdims=false) {
 
 fn _scan(how, x, axis, dtype) {
   let x = _converted(x, dtype)
-  _converted(prim.scan(how, if axis == none { flatten(x) } else { x }, _default(axis, 0)), dtype)
+  _converted(_running(how, if axis == none { flatten(x) } else { x }, _default(axis, 0)), dtype)
 }
 
 # The running sum along one axis, or of the flattened tensor, with the types of `sum`.

@@ -1,0 +1,59 @@
+#include "ir/box.h"
+
+#include "ir/nest.h"
+
+bool box_find(const Instr *update, Box *box) {
+    *box = (Box){0};
+    for (const Block *block = update->blocks[0]; block->instrs.count;) {
+        const Instr *last = VEC_LAST(block->instrs);
+        VEC_EACH (instr, block->instrs)
+            if (instr != last && instr->traits & HAS_WRITES) return false;
+        box->write = last;
+        if (last->kind != IR_NEST) return last->kind == IR_WRITE;
+        if (last->results.count || box->count == MAX_RANK ||
+            index_inside(nest_extent(last), update))
+            return false;
+        box->nests[box->count++] = last;
+        block = last->blocks[0];
+    }
+    return false;
+}
+
+const Index *box_corner(Algebra *a, const Instr *update, const Box *box, int axis) {
+    const Index *start =
+        index_sub(a, box->write->indices.items[axis], index_var(a, nest_axis(box->nests[axis])));
+    return index_inside(start, update) ? NULL : start;
+}
+
+bool box_covers_most(Algebra *a, const Instr *update, const Box *box) {
+    Type base = update->operands.items[0]->type;
+    if (box->count != base.rank) return false;
+    double share = 1;
+    for (int axis = 0; axis < base.rank; axis++) {
+        const Index *spare = index_sub(a, base.sizes[axis], nest_extent(box->nests[axis]));
+        if (!box_corner(a, update, box, axis) || !index_is_const(spare)) return false;
+        share *= 1 - index_estimate(spare) / (index_estimate(base.sizes[axis]) + 1e-9);
+    }
+    return share >= 0.5;
+}
+
+bool box_writes_apart(Algebra *a, const Box *box) {
+    for (int axis = 0; axis < box->count; axis++)
+        if (!nest_writes_apart(a, box->nests[axis])) return false;
+    return true;
+}
+
+void box_copy_level(Rewriter *r, const Block *block) {
+    for (int i = 0; i + 1 < block->instrs.count; i++) rewrite_instr(r, block->instrs.items[i]);
+}
+
+Grid box_open(Rewriter *r, const Box *box) {
+    Grid grid = {.rank = box->count};
+    for (int axis = 0; axis < box->count; axis++) {
+        box_copy_level(r, box->nests[axis]->parent);
+        grid.nests[axis] = rewrite_open_nest(r, box->nests[axis]);
+        grid.axes[axis] = index_var(r->b.algebra, nest_axis(grid.nests[axis]));
+    }
+    box_copy_level(r, box->write->parent);
+    return grid;
+}

@@ -1,0 +1,87 @@
+// A map may write its result over a tensor that it is the last to read, if it reads each element
+// before it writes that place. An optimiser's step then needs no memory of its own, and moves less.
+#include "schedule/lower.h"
+
+#include "ir/nest.h"
+
+typedef struct {
+    Algebra *algebra;
+    const Value *tensor;
+    const Index *axes[MAX_RANK];
+    int count; // Of the leading subscripts that must be those.
+} Reader;
+
+static bool uses_other_rows(const void *data, const Instr *instr) {
+    const Reader *reader = data;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (yield, instr->blocks[side]->yields)
+            if (yield == reader->tensor) return true;
+    bool is_operand = false;
+    VEC_EACH (operand, instr->operands) is_operand |= operand == reader->tensor;
+    if (!is_operand) return false;
+    if (instr->kind != IR_READ) return true;
+    for (int axis = 0; axis < reader->count; axis++)
+        if (instr->indices.items[axis] != reader->axes[axis]) return true;
+    return false;
+}
+
+static bool uses_at_all(const void *tensor, const Instr *instr) {
+    VEC_EACH (operand, instr->operands)
+        if (operand == tensor) return true;
+    return false;
+}
+
+// A step stores a scalar at its end, and a row as the inner nest makes it. On a GPU other threads
+// may still be reading the row by then.
+static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
+    const Instr *nest = value_def(result, IR_NEST);
+    int position = nest ? result_position(result) : 0;
+    if (!nest || nest->combines.items[position] != COMBINE_STACK || nest->join_axis) return false;
+    const Value *part = nest->blocks[0]->yields.items[position];
+    reader->axes[reader->count++] = index_var(reader->algebra, nest_axis(nest));
+    if (instr_any(nest, uses_other_rows, reader)) return false;
+    if (!part->type.rank) return !is_on_gpu || !block_only_nest(nest->blocks[0]);
+    bool is_after = is_on_gpu;
+    VEC_EACH (instr, nest->blocks[0]->instrs) {
+        if (instr != part->def && is_after && instr_any(instr, uses_at_all, reader->tensor))
+            return false;
+        is_after |= instr == part->def;
+    }
+    return part->block == nest->blocks[0] && reads_first(reader, part, is_on_gpu);
+}
+
+static bool is_alike(const Value *x, const Value *y) {
+    if (x->type.dtype != y->type.dtype || x->type.rank != y->type.rank) return false;
+    for (int axis = 0; axis < x->type.rank; axis++)
+        if (x->type.sizes[axis] != y->type.sizes[axis]) return false;
+    return placements_equal(x->placement, y->placement);
+}
+
+// The `inout` parameter whose last value the tensor is, or NULL.
+static const Value *home_of(const Function *f, const Value *tensor) {
+    for (int i = 0; i < f->last_values.count; i++)
+        if (f->body->yields.items[f->last_values.items[i]] == tensor) return f->writable.items[i];
+    return NULL;
+}
+
+// The host's memory is for its own last value, and what the host offers is better than any other. A
+// transfer may only have borrowed an argument.
+static bool suits(const Lowering *l, const Value *result, const Value *old) {
+    if (value_def(old, IR_TRANSFER)) return false;
+    if (old->block == l->function->body && !old->def) return old == home_of(l->function, result);
+    return !map_get(&l->offered, result);
+}
+
+bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
+    if (l->gpu || l->lanes.plan || !scope->owned.count) return false;
+    ValueList used = instr_free_values(l->c, result->def);
+    VEC_EACH (old, used) {
+        if (!is_alike(old, result) || !suits(l, result, old)) continue;
+        Reader reader = {.algebra = l->algebra, .tensor = old};
+        if (!reads_first(&reader, result, value_on_gpu(result)) || !scope_give_up(scope, old))
+            continue;
+        scope_adopt(l, scope, result, place_of(l, old)->address);
+        return true;
+    }
+    return false;
+}
