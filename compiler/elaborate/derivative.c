@@ -71,10 +71,8 @@ static Value *tensor_like(Elab *e, const Val *given, const Val *model, const cha
     for (int axis = 0; axis < shape.rank; axis++)
         agree(e, size_of(given, axis), shape.sizes[axis], ": %s has %t where %t belongs", what,
               given, model);
-    if (shape.rank)
-        device_require(e, given, model->device, "what it belongs to");
-    else
-        device_use_scalar(e, given, model->device);
+    // A scalar that has mixed with another device's tensors has its derivative there.
+    if (shape.rank) device_require(e, given, model->device, "what it belongs to");
     return with_shape(e, given, &shape)->ir;
 }
 

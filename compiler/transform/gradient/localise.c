@@ -85,6 +85,7 @@ static int64_t chunk_count(Settler *s, const Instr *root, Locals locals) {
 }
 
 bool add_locally(Settler *s, const Instr *add) {
+    if (s->is_slicing) return add->kind == IR_ADD_TO;
     const Local *local = map_get(&s->local, add);
     if (!local) return false;
     const Index *at[MAX_RANK] = {local->row};
@@ -156,6 +157,12 @@ void localise(Settler *s, Contributions contributions) {
     VEC_EACH (c, contributions) map_put(s->c, &s->local, c->add, local_for(s, &locals, c));
     int64_t chunks = chunk_count(s, root, locals);
     const Index *steps = rewrite_index(&s->r, nest_extent(root)), *rows = NULL;
+    if (chunks && root->results.count) {
+        // It was localised for deeper tallies, and a loop cannot yield those.
+        s->is_slicing = true;
+        rewrite_copy(&s->r, root);
+        s->is_slicing = false;
+    }
     if (chunks) {
         rows = index_max(a, index_ceil_div(a, steps, chunks), index_const(a, 1));
         steps = index_div(a, index_offset(a, index_add(a, steps, rows), -1), rows);
@@ -173,7 +180,11 @@ void localise(Settler *s, Contributions contributions) {
         bool is_summed = local->is_shared && !local->tally->type.rank;
         ir_yield(b, nest, ir_total(b, local->tally), is_summed ? COMBINE_SUM : COMBINE_STACK);
     }
+    for (int i = 0; !chunks && i < root->results.count; i++)
+        rewrite_yield(&s->r, nest, root, i, rewrite_value(&s->r, root->blocks[0]->yields.items[i]));
     ValueList yielded = ir_end_nest_here(b, nest);
+    for (int i = 0; !chunks && i < root->results.count; i++)
+        rewrite_bind(&s->r, root->results.items[i], yielded.items[locals.count + i]);
     for (int i = 0; i < locals.count; i++) {
         locals.items[i]->yielded = yielded.items[i];
         add_yielded(s, root, locals.items[i], rows);

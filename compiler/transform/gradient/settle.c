@@ -138,7 +138,9 @@ static Function *settle_depth(const Function *f, int depth) {
 }
 
 Function *settle_tallies(const Function *f) {
-    for (int depth; (depth = deepest_tally(f->body, 0)) >= 0;)
-        f = settle_depth(inline_scratch(f), depth);
+    while (function_holds(f, IR_TALLY)) {
+        f = inline_scratch(f);
+        f = settle_depth(f, deepest_tally(f->body, 0));
+    }
     return (Function *)f;
 }
