@@ -38,6 +38,9 @@ const FileEntry *td_file_find(const TensorFile *file, const char *key);
 // or, for floats, another width.
 bool td_file_check(const TensorFile *file, const FileEntry *entry, DType dtype, int rank);
 
+// Whether the entry's bytes are already dense row-major `dtype`.
+bool td_file_is_plain(const FileEntry *entry, DType dtype);
+
 // Reads the entry as dense row-major `dtype`.
 bool td_file_read(const TensorFile *file, const FileEntry *entry, DType dtype, void *data);
 

@@ -25,7 +25,11 @@ static uint64_t float_key(double x) {
 }
 
 static uint64_t key_at(DType dtype, const void *keys, int64_t i) {
-    if (dtype == DT_F32) return float_key(((const float *)keys)[i]);
+    if (dtype == DT_F32) {
+        float key;
+        memcpy(&key, (const char *)keys + i * (int64_t)sizeof key, sizeof key);
+        return float_key(key);
+    }
     Scalar value = td_element_load(dtype, keys, i);
     if (dtype_is_float(dtype)) return float_key(value.f);
     return (uint64_t)value.i ^ (dtype == DT_U64 ? 0 : sign_bit);

@@ -38,7 +38,7 @@ static Vector *load_dense(Vector *address, DType t, int lanes) {
     LLVMTypeRef type = llvm_type(e, t, v_part_lanes(x));
     for (int i = 0; i < x->count; i++) {
         x->parts[i] = LLVMBuildLoad2(e->builder, type, part_address(address, x, i), "");
-        LLVMSetAlignment(x->parts[i], dtype_bytes(t));
+        LLVMSetAlignment(x->parts[i], 1); // A mapped file may hold its tensors at any address.
     }
     return x;
 }

@@ -71,6 +71,13 @@ static PyObject *core_open_library(PyObject *Py_UNUSED(self), PyObject *argument
     return succeeded(td_module_open(path, &module)) ? functions_of(module) : NULL;
 }
 
+static PyObject *core_map_file(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    const char *path;
+    td_value *value;
+    if (!PyArg_ParseTuple(arguments, "y", &path)) return NULL;
+    return succeeded(td_value_map(path, &value)) ? result_give(value) : NULL;
+}
+
 static PyObject *core_device(PyObject *Py_UNUSED(self), PyObject *name) {
     td_device device;
     return device_import(name, &device) ? device_export(device) : NULL;
@@ -92,6 +99,7 @@ static PyMethodDef functions[] = {
     {"bind", core_bind, METH_O, NULL},
     {"compile", core_compile, METH_VARARGS, NULL},
     {"open_library", core_open_library, METH_VARARGS, NULL},
+    {"map_file", core_map_file, METH_VARARGS, NULL},
     {"device", core_device, METH_O, NULL},
     {"set_threads", core_set_threads, METH_VARARGS,
      "Sets how many threads a call may use. 0 restores the default."},

@@ -24,7 +24,7 @@ from ._random import (
     set_rng_state_all,
 )
 from ._tensor import Tensor
-from ._trees import to
+from ._trees import map_file, to
 
 _core.bind(_hooks)
 
@@ -52,6 +52,7 @@ __all__ = [
     "load",
     "manual_seed",
     "manual_seed_all",
+    "map_file",
     "seed",
     "seed_all",
     "set_rng_state",

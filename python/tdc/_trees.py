@@ -1,4 +1,4 @@
-"""Trees of tensors: named tuples for the structs that come back, and moving a tree."""
+"""Trees of tensors: named tuples for the structs that come back, moving a tree, and mapping one."""
 
 import collections
 import copy
@@ -6,10 +6,11 @@ import dataclasses
 import functools
 import keyword
 import operator
+import os
 from collections.abc import Mapping, MutableMapping, MutableSequence
 from typing import Any, TypeVar
 
-from . import _names
+from . import _core, _names
 from ._tensor import Tensor
 
 Tree = TypeVar("Tree")
@@ -87,3 +88,14 @@ def _rebuild_sequence(old: Any, items: list[Any]) -> Any:
     new.clear()
     new.extend(items)
     return new
+
+
+def map_file(path: str | os.PathLike[str]) -> Any:
+    """A `.safetensors` file's tensors by key, or a `.npy` file's one, read-only and in the file.
+
+    The file must not be changed in place, or cut short, while any of them lives.
+    """
+    mapped = _core.map_file(os.fsencode(path))
+    if isinstance(mapped, Tensor):
+        return mapped
+    return dict(zip(mapped._td_fields, mapped, strict=True))

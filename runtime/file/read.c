@@ -1,5 +1,5 @@
-// Opening a file, finding its tensors and reading them. Files are read and never mapped, so one
-// that shrinks meanwhile gives an error and not a signal.
+// Opening a file, finding its tensors and reading them. Unless a host asks for a mapping, files are
+// read, so one that shrinks meanwhile gives an error and not a signal.
 #include "runtime/file/format.h"
 
 #include <errno.h>
@@ -256,9 +256,12 @@ static bool read_converting(const TensorFile *file, const FileEntry *entry, DTyp
     return true;
 }
 
+bool td_file_is_plain(const FileEntry *entry, DType dtype) {
+    return dtype == entry->type.dtype && !entry->is_big_endian && !entry->is_column_major &&
+           dtype != DT_BOOL;
+}
+
 bool td_file_read(const TensorFile *file, const FileEntry *entry, DType dtype, void *data) {
-    if (dtype != entry->type.dtype || entry->is_big_endian || entry->is_column_major ||
-        dtype == DT_BOOL)
-        return read_converting(file, entry, dtype, data);
+    if (!td_file_is_plain(entry, dtype)) return read_converting(file, entry, dtype, data);
     return td_file_read_bytes(file, entry->offset, data, td_tensor_bytes(&entry->type));
 }

@@ -4,7 +4,10 @@
 #include "runtime/move.h"
 #include "runtime/print.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 // For code that reads only the CPU's memory, and does not look at strides.
 static Datum *packed(const Datum *datum) { return td_datum_move(datum, ON_CPU, true); }
@@ -38,32 +41,79 @@ td_status td_value_save(const char *path, const td_value *value) {
     return ok ? TD_OK : td_failure(TD_ERROR_FILE);
 }
 
-static Datum *read_tensor(const TensorFile *file, const FileEntry *entry) {
+// A whole file in memory. Each of its tensors holds a reference.
+typedef struct {
+    char *start;
+    size_t bytes;
+    atomic_long references;
+} Mapping;
+
+static Mapping *map_file(const TensorFile *file) {
+    Mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping) {
+        td_fail_out_of_memory();
+        return NULL;
+    }
+    *mapping = (Mapping){.bytes = (size_t)file->status.st_size, .references = 1};
+    mapping->start = mmap(NULL, mapping->bytes, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+    if (mapping->start != MAP_FAILED) return mapping;
+    td_fail("cannot map `%s`: %s", file->path, strerror(errno));
+    free(mapping);
+    return NULL;
+}
+
+static void release_mapping(void *context) {
+    Mapping *mapping = context;
+    if (!mapping || atomic_fetch_sub(&mapping->references, 1) > 1) return;
+    munmap(mapping->start, mapping->bytes);
+    free(mapping);
+}
+
+static Datum *mapped_tensor(Mapping *mapping, const FileEntry *entry) {
     const Tensor *type = &entry->type;
-    if (!td_file_check(file, entry, type->dtype, -1)) return NULL;
+    Datum *tensor =
+        td_datum_view(type->dtype, type->rank, type->sizes, mapping->start + entry->offset);
+    if (!tensor) return NULL;
+    atomic_fetch_add(&mapping->references, 1);
+    tensor->is_read_only = true;
+    tensor->release = release_mapping;
+    tensor->context = mapping;
+    return tensor;
+}
+
+// `mapping` is NULL if the file is to be read.
+static Datum *read_tensor(const TensorFile *file, const FileEntry *entry, Mapping *mapping) {
+    const Tensor *type = &entry->type;
+    if (!td_file_find(file, entry->key)) return NULL;
+    if (mapping && td_file_is_plain(entry, type->dtype)) return mapped_tensor(mapping, entry);
     Datum *tensor = td_datum_tensor(type->dtype, type->rank, type->sizes, NULL);
     if (!tensor || td_file_read(file, entry, type->dtype, tensor->tensor.data)) return tensor;
     td_datum_free(tensor);
     return NULL;
 }
 
-static Datum *read_all(const TensorFile *file) {
-    if (td_file_format(file->path) == FILE_NPY) return read_tensor(file, &file->entries[0]);
+static Datum *read_all(const TensorFile *file, Mapping *mapping) {
+    if (td_file_format(file->path) == FILE_NPY) return read_tensor(file, file->entries, mapping);
     Datum *tree = td_datum_new(DATUM_STRUCT, NULL);
     for (int64_t i = 0; tree && i < file->count; i++) {
         const FileEntry *entry = &file->entries[i];
-        if (td_datum_add(tree, entry->key, read_tensor(file, entry))) continue;
+        if (td_datum_add(tree, entry->key, read_tensor(file, entry, mapping))) continue;
         td_datum_free(tree);
         return NULL;
     }
     return tree;
 }
 
-td_status td_value_load(const char *path, td_value **out) {
+static td_status open_value(const char *path, bool maps, td_value **out) {
     TD_REQUIRE_OUT(out);
     TD_REQUIRE(path);
     TensorFile *file = td_file_open(path);
-    *out = file ? read_all(file) : NULL;
+    Mapping *mapping = file && maps ? map_file(file) : NULL;
+    *out = file && (mapping || !maps) ? read_all(file, mapping) : NULL;
+    release_mapping(mapping);
     td_file_close(file);
     return *out ? TD_OK : td_failure(TD_ERROR_FILE);
 }
+
+td_status td_value_load(const char *path, td_value **out) { return open_value(path, false, out); }
+td_status td_value_map(const char *path, td_value **out) { return open_value(path, true, out); }

@@ -354,6 +354,13 @@ TD_API td_status td_tensor_to_dlpack_unversioned(const td_value *tensor,
  * such as "layers.0.weight", which td_call accepts for a nested parameter. */
 TD_API td_status td_value_load(const char *path, td_value **out);
 
+/* As td_value_load, but the tensors are read-only and lie in the file itself, which is mapped into
+ * memory until the last of them is released. Pages are read as they are used, and processes share
+ * them. The file may be replaced, as `save` does, but must not be changed or cut short meanwhile:
+ * reading past its new end raises SIGBUS. The tensors need not be aligned, which td's code allows
+ * but other code may not. Bools, and big-endian or column-major data, are copied. */
+TD_API td_status td_value_map(const char *path, td_value **out);
+
 /* Replaces the file atomically. A `.npy` file takes one tensor, and a `.safetensors` file a tree,
  * under dotted field names and positions. */
 TD_API td_status td_value_save(const char *path, const td_value *value);
