@@ -64,8 +64,10 @@ static MemoryBlock *new_block(int size_class) {
     char *base;
     if (capacity >= MAPPED_FROM) {
         size_t length = offset + HEAP_ALIGNMENT + capacity;
-        // The end gets a huge page only if it would fill half. 64 KiB suits every base page size.
-        mapped = round_up(length, length % HUGE_PAGE >= HUGE_PAGE / 2 ? HUGE_PAGE : 64 << 10);
+        // The end gets a huge page only if little of that is wasted, or if it is all there is.
+        // 64 KiB suits every base page size.
+        size_t waste = round_up(length, HUGE_PAGE) - length;
+        mapped = round_up(length, length < HUGE_PAGE || waste < length / 8 ? HUGE_PAGE : 64 << 10);
         base = map_on_huge_pages(mapped);
     } else {
         size_t unit = capacity >= STAGGERED_FROM ? PAGE : HEAP_ALIGNMENT;

@@ -2,6 +2,7 @@
 // is, so an error can leave from anywhere without leaking.
 #include "base/state.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,10 @@ void compiler_free(Compiler *c) {
         c->chunks = chunk->older;
         free(chunk);
     }
+#ifdef __GLIBC__
+    // Otherwise the host's process keeps the pages of a large model's compilation for good.
+    if (c->bytes_held > (size_t)16 << 20) malloc_trim(0);
+#endif
     free(c);
 }
 

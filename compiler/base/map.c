@@ -53,6 +53,12 @@ static void grow(Compiler *c, Map *map) {
     *map = larger;
 }
 
+Map map_copy(Compiler *c, const Map *map) {
+    Map copy = *map;
+    copy.slots = compiler_copy(c, map->slots, sizeof(MapSlot) * (size_t)map->capacity);
+    return copy;
+}
+
 // Without `equal`, the hash alone decides.
 static MapSlot *find_slot(const Map *map, uint64_t hash,
                           bool (*equal)(const void *item, const void *probe), const void *probe) {

@@ -20,6 +20,8 @@ void *map_find(const Map *map, uint64_t hash, bool (*equal)(const void *item, co
                const void *probe);
 void map_add(Compiler *c, Map *map, uint64_t hash, const void *item);
 
+Map map_copy(Compiler *c, const Map *map);
+
 uint64_t hash_mix(uint64_t hash, uint64_t word);
 uint64_t hash_bytes(const void *data, size_t bytes);
 

@@ -57,7 +57,7 @@ static bool take_samples(Bench *b, double seconds) {
         if (!calls) return false;
         double each = (td_seconds() - start) / (double)calls;
         double shortest =
-            b->invocation.executable->kernels->gpu_image ? shortest_gpu_sample : shortest_sample;
+            b->invocation.executable->uses_gpus ? shortest_gpu_sample : shortest_sample;
         batch = (int64_t)ceil(fmax(shortest, seconds / MAX_SAMPLES) / each);
     }
     double end = td_seconds() + seconds;
@@ -86,7 +86,7 @@ typedef struct {
 } Row;
 
 static Row profile_row(const Bench *b, int position) {
-    const Launch *launch = &b->invocation.executable->kernels->launches.items[position];
+    const Launch *launch = &b->invocation.executable->launches.items[position];
     const LaunchProfile *total = &b->profile[position];
     double calls = (double)b->profiled_calls, launches = (double)total->launches;
     double rate = total->seconds > 0 ? 1e-9 * launches / total->seconds : 0;
@@ -95,7 +95,7 @@ static Row profile_row(const Bench *b, int position) {
 }
 
 static int row_count(const Bench *b) {
-    return b->profile ? b->invocation.executable->kernels->launches.count : 0;
+    return b->profile ? b->invocation.executable->launches.count : 0;
 }
 
 static void print_json(void *data) {
@@ -143,14 +143,14 @@ static void print_table(void *data) {
         Row row = profile_row(b, i);
         printf("%10.4f %9.6g %9.1f %9.1f  %s", row.ms, row.launches, row.gflops, row.gbytes,
                row.place);
-        print_source_line(b->invocation.executable->kernels->launches.items[i].at);
+        print_source_line(b->invocation.executable->launches.items[i].at);
         putchar('\n');
     }
 }
 
 static void allocate_profile(void *data) {
     Bench *b = data;
-    int count = b->invocation.executable->kernels->launches.count;
+    int count = b->invocation.executable->launches.count;
     b->profile = b->call.profile = NEW_ARRAY(b->invocation.module->c, LaunchProfile, count);
 }
 

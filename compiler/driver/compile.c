@@ -23,6 +23,7 @@ typedef struct {
     const Request *request;
     Executable *executable; // Filled in step by step.
     const CpuTarget *target;
+    const KernelModule *kernels;
     Stage stage;
     const char *after; // The last step to run on the IR; NULL for all.
     const char *listing;
@@ -91,22 +92,34 @@ static void choose_sizes(const Build *b) {
     for (int i = 0; i < request->size_count; i++) fix_named_size(b, &request->sizes[i]);
 }
 
-static const Function *build_ir(const Build *b) {
+// Gives the last function that it made. `*goes_on` tells whether the passes are wanted.
+static const Function *build_sized(const Build *b, bool *goes_on) {
     Executable *e = b->executable;
     e->gpu = b->request->has_gpu ? b->request->gpu : TD_CURRENT_GPU;
     elaborate(b);
     const Function *f = e->entry.function;
     choose_sizes(b);
-    if (!finish_step(b, f, "elaborate")) return f;
+    *goes_on = finish_step(b, f, "elaborate");
+    if (!*goes_on) return f;
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
-    f = e->sized = sized;
-    if (!finish_step(b, f, "specialise")) return f;
+    e->sized = sized;
+    *goes_on = finish_step(b, sized, "specialise");
+    return sized;
+}
+
+static const Function *run_passes(const Build *b, const Function *f) {
     for (int i = 0; i < transform_pass_count; i++) {
         f = transform_passes[i].run(f);
         if (!finish_step(b, f, transform_passes[i].name)) break;
     }
     return f;
+}
+
+static const Function *build_ir(const Build *b) {
+    bool goes_on;
+    const Function *f = build_sized(b, &goes_on);
+    return goes_on ? run_passes(b, f) : f;
 }
 
 const Function *module_lower(Module *module, const Request *request, Executable *executable) {
@@ -117,24 +130,61 @@ const Function *module_lower(Module *module, const Request *request, Executable 
     return f;
 }
 
-static void build_kernels(Build *b) {
+static void build_kernels(Build *b, const Function *f) {
     Compiler *c = b->module->c;
     b->target = cpu_target(c, b->request->cpu);
     const Machine *machine = b->request->machine ? b->request->machine : &b->target->machine;
-    b->executable->kernels = schedule(build_ir(b), machine);
+    b->kernels = schedule(f, machine);
     if (is_switched_on("TD_DUMP"))
-        fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->executable->kernels));
+        fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->kernels));
 }
 
-static void build_executable(void *data) {
+static void build_description(void *data) {
+    Build *b = data;
+    build_sized(b, &(bool){false});
+    b->executable->description = describe_executable(b->module->c, b->executable);
+}
+
+// Its module is a scratch one, whose algebra goes on from the real one's.
+static void build_code(void *data) {
     Build *b = data;
     Compiler *c = b->module->c;
-    Executable *e = b->executable;
-    build_kernels(b);
-    gpu_code_add(c, e->kernels, b->request->cuda_archs, b->request->use_cache);
-    e->description = describe_executable(c, e);
+    Algebra *a = &b->module->algebra;
+    a->c = c;
+    a->indices = map_copy(c, &a->indices);
+    a->atoms = map_copy(c, &a->atoms);
+    Function f = *b->executable->sized;
+    f.algebra = a;
+    build_kernels(b, run_passes(b, &f));
+    gpu_code_add(c, b->kernels, b->request->cuda_archs, b->request->use_cache);
     __typeof__(cpu_compile) *compile = b->request->use_cache ? cache_compile : cpu_compile;
-    e->code = cpu_load(c, compile(c, e->kernels, b->target, "td_entry", td_threads()));
+    b->executable->code = cpu_load(c, compile(c, b->kernels, b->target, "td_entry", td_threads()));
+    b->executable->uses_gpus = b->kernels->gpu_image != NULL;
+}
+
+static void keep_launches(void *data) {
+    Build *b = data;
+    VEC_EACH (launch, b->kernels->launches) {
+        launch.kernel = NULL;
+        VEC_PUSH(b->module->c, b->executable->launches, launch);
+    }
+}
+
+// The passes and the back ends take far more memory than what is kept, so they have their own.
+static bool build_in_scratch(Build *b) {
+    Module *module = b->module, scratch = *module;
+    scratch.c = compiler_new();
+    if (!scratch.c) {
+        td_fail_out_of_memory();
+        td_error_place("", "");
+        return false;
+    }
+    b->module = &scratch;
+    bool is_built = module_try(&scratch, build_code, b);
+    b->module = module;
+    is_built = is_built && module_try(module, keep_launches, b);
+    compiler_free(scratch.c);
+    return is_built;
 }
 
 Executable *module_compile(Module *module, const Request *request) {
@@ -146,13 +196,13 @@ Executable *module_compile(Module *module, const Request *request) {
     }
     *executable = (Executable){.module = module, .function = request->function};
     Build b = {.module = module, .request = request, .executable = executable};
-    if (module_try(module, build_executable, &b)) return executable;
+    if (module_try(module, build_description, &b) && build_in_scratch(&b)) return executable;
     executable_free(executable);
     return NULL;
 }
 
 void executable_free(Executable *executable) {
-    if (executable && executable->code && executable->kernels->gpu_image)
+    if (executable && executable->uses_gpus)
         td_gpu_unload(executable->description);
     if (executable) cpu_unload(executable->code);
     free(executable);
@@ -193,8 +243,8 @@ static void build_listing(void *data) {
     Build *b = data;
     Compiler *c = b->module->c;
     if (b->after) check_step_name(c, b->after);
-    if (b->stage != STAGE_IR) build_kernels(b);
-    const KernelModule *kernels = b->executable->kernels;
+    if (b->stage != STAGE_IR) build_kernels(b, build_ir(b));
+    const KernelModule *kernels = b->kernels;
     if (b->stage >= STAGE_CUDA && !kernels->gpu_image) fail_without_gpu_code(b);
     switch (b->stage) {
     case STAGE_IR: b->listing = ir_text(build_ir(b)); break;

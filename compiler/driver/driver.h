@@ -81,7 +81,8 @@ struct Executable {
     int gpu;                   // As in a Description.
     const Function *sized;     // The entry's function once it is specialised.
     const Description *description;
-    const KernelModule *kernels;
+    LaunchList launches; // Without their kernels.
+    bool uses_gpus;
     CpuProgram *code;
 };
 
@@ -93,7 +94,7 @@ void executable_free(Executable *executable); // Accepts NULL.
 Datum *executable_call(const Executable *executable, Datum *const *arguments, Call *call);
 
 // Stops before scheduling, which is the first step that depends on the processor. Sets all of
-// `executable` but its kernels and code. Unlike the other calls here, it needs a module_try.
+// `executable` but its launches and code. Unlike the other calls here, it needs a module_try.
 const Function *module_lower(Module *module, const Request *request, Executable *executable);
 
 typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM, STAGE_CUDA, STAGE_PTX } Stage;

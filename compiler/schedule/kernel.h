@@ -118,11 +118,12 @@ typedef struct {
     const Routine *kernel;
     double flops, bytes;
 } Launch;
+typedef VEC(Launch) LaunchList;
 
 typedef struct {
     Routine *host;
     RoutineList routines; // The kernels and helpers, each after those that it calls.
-    VEC(Launch) launches;
+    LaunchList launches;
     RoutineList gpu_kernels;
     // The host's `data` step for its GpuImage, which the CUDA back end fills; or NULL.
     Step *gpu_image;
