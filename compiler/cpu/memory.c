@@ -198,12 +198,39 @@ static Vector *load_unmasked(const Access *a) {
     return v_from_lanes(scalars, a->lanes);
 }
 
+// The dense access that spans a short stride, masked to that stride's own elements. It has no lanes
+// if there is none, or if the processor cannot mask it.
+static Access spanning(const Access *a, bool is_store) {
+    enum { LONGEST_STRIDE = 4 };
+    Translation *e = a->address->e;
+    Access dense = *a;
+    dense.stride = 1;
+    dense.lanes = a->lanes * (a->stride > 2 ? LONGEST_STRIDE : 2);
+    bool is_quick = is_store ? e->target->isa == ISA_AVX512 : has_masked_instruction(&dense, false);
+    if (a->indices || a->stride < 2 || a->stride > LONGEST_STRIDE || dense.lanes > MOST_LANES ||
+        !is_quick)
+        return (Access){0};
+    Vector *masks[] = {a->mask ? a->mask : v_constant(e, DT_BOOL, a->lanes, (Scalar){.i = 1}),
+                       v_constant(e, DT_BOOL, a->lanes, (Scalar){0})};
+    int picks[MOST_LANES], stride = (int)a->stride;
+    for (int i = 0; i < dense.lanes; i++)
+        picks[i] = i % stride || i / stride >= a->lanes ? a->lanes : i / stride;
+    dense.mask = v_shuffle(masks, 2, picks, dense.lanes);
+    return dense;
+}
+
 static Vector *load(const Access *a) {
     if (a->lanes == 1) return load_dense(scalar_address(a), a->dtype, 1);
     if (!a->mask) return load_unmasked(a);
     if (is_reversed(a)) {
         Access dense = forwards(a);
         return reverse(load(&dense));
+    }
+    Access span = spanning(a, false);
+    if (span.lanes) {
+        int picks[MOST_LANES];
+        for (int i = 0; i < a->lanes; i++) picks[i] = i * (int)a->stride;
+        return v_shuffle((Vector *[]){load(&span)}, 1, picks, a->lanes);
     }
     Vector *zeros = v_constant(a->address->e, a->dtype, a->lanes, (Scalar){0});
     if (has_masked_instruction(a, false)) return access_masked(a, zeros, false);
@@ -213,8 +240,13 @@ static Vector *load(const Access *a) {
 }
 
 static void store(const Access *a, Vector *x, bool is_streaming) {
+    Access span = a->lanes > 2 ? spanning(a, true) : (Access){0};
     if (a->lanes == 1) {
         store_dense(scalar_address(a), x, false);
+    } else if (span.lanes) {
+        int picks[MOST_LANES];
+        for (int i = 0; i < span.lanes; i++) picks[i] = i / (int)a->stride % a->lanes;
+        store(&span, v_shuffle(&x, 1, picks, span.lanes), false);
     } else if (is_reversed(a)) {
         Access dense = forwards(a);
         store(&dense, reverse(x), false);

@@ -212,18 +212,37 @@ bool contraction_operand_strides(Algebra *a, const Contraction *found, const Val
     return index_is(strides->own, 1) || index_is(strides->k, 1);
 }
 
-bool contraction_reads_windows(Algebra *a, const Contraction *found, const Instr *const *group,
-                               int count, const Index **run_stride) {
-    enum { SHORTEST_RUN = 6 };
-    if (!value_def(found->right, IR_READ) || nest_steps(group[count - 1]) < SHORTEST_RUN)
-        return false;
+// The longest runs along one group whose elements are at most `longest_step` apart.
+static Runs runs_along(Algebra *a, const Index *position, const Instr *const *nests, int count,
+                       int64_t longest_step) {
+    Runs runs = {.step = 1, .length = 1};
+    for (int axes = 1; axes <= count; axes++) {
+        const Instr *const *last = nests + count - axes;
+        const Index *step = joint_stride(a, position, last, axes);
+        if (step && index_is(nests_extent(a, last, axes), 1)) step = index_const(a, 1);
+        if (!step || !index_is_const(step) || step->constant < 1 || step->constant > longest_step)
+            break;
+        runs = (Runs){false, axes, step->constant, group_size(last, axes), axes == count};
+    }
+    return runs;
+}
+
+bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs) {
+    enum { LONGEST_STEP = 4 };
+    if (!value_def(found->right, IR_READ)) return false;
     const Index *position = access_position(a, found->right->def);
+    const Instr *const *columns = found->maps + found->m_count;
+    int count = found->map_count - found->m_count;
     if (index_uses_results(position, found->maps[0])) return false;
-    for (int i = 0; i < found->sum_count; i++) {
-        const Index *stride = index_stride(a, position, nest_axis(found->sums[i]));
+    for (int i = 0; i < count + found->sum_count; i++) {
+        const Instr *nest = i < count ? columns[i] : found->sums[i - count];
+        const Index *stride = index_stride(a, position, nest_axis(nest));
         if (!stride || index_inside(stride, found->maps[0])) return false;
     }
-    const Index *along = joint_stride(a, position, group + count - 1, 1);
-    *run_stride = joint_stride(a, position, group, count - 1);
-    return along && index_is(along, 1) && *run_stride && !index_inside(*run_stride, found->maps[0]);
+    Runs along_k = runs_along(a, position, found->sums, found->sum_count, 1);
+    *runs = runs_along(a, position, columns, count, LONGEST_STEP);
+    along_k.follow_k = true;
+    // Runs that follow K must be transposed.
+    if (along_k.length > 2 * runs->length / (double)runs->step) *runs = along_k;
+    return true;
 }

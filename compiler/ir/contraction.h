@@ -41,10 +41,18 @@ typedef struct {
 bool contraction_operand_strides(Algebra *a, const Contraction *found, const Value *operand,
                                  const Instr *const *group, int count, MatrixStrides *strides);
 
-// Whether the right operand is a plain read of windows, as in a convolution: each K axis has a
-// stride of its own, and the N axes are runs of neighbouring elements, `run_stride` apart.
-bool contraction_reads_windows(Algebra *a, const Contraction *found, const Instr *const *group,
-                               int count, const Index **run_stride);
+// The right operand as *runs* of evenly spaced elements in memory: the rows of a matrix, or of a
+// convolution's windows. The last axes of N, or of K, make up a run.
+typedef struct {
+    bool follow_k;
+    int axes;
+    int64_t step; // From one element to the next. It is 1 if they follow K.
+    double length;
+    bool is_whole; // There is one run for each step of the other group.
+} Runs;
+
+// False unless it is a plain read in which each axis has a stride of its own.
+bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs);
 
 // Whether `value` changes with the axis of `nest`.
 bool value_varies_with(Compiler *c, const Value *value, const Instr *nest);

@@ -52,10 +52,13 @@ Routine *matrix_copy(Lowering *l, DType dtype) {
     return module_add(l, e->routine, "copy_matrix");
 }
 
-enum { WIDEST_SQUARE = 8 };
+int square_side(const Machine *machine, DType dtype) {
+    int side = machine->vector_bytes / dtype_bytes(dtype);
+    return side < WIDEST_SQUARE ? side : WIDEST_SQUARE;
+}
 
 // Swaps the off-diagonal halves of ever smaller squares.
-static void transpose_square(Emitter *e, Step **rows, int side) {
+void transpose_square(Emitter *e, Step **rows, int side) {
     for (int half = side / 2; half; half /= 2) {
         int upper[WIDEST_SQUARE], lower[WIDEST_SQUARE];
         for (int lane = 0; lane < side; lane++) {
@@ -74,8 +77,9 @@ static void transpose_square(Emitter *e, Step **rows, int side) {
 Routine *matrix_transpose(Lowering *l, DType dtype) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
-    int side = (l->planner.machine->vector_bytes > 16 ? 32 : 16) / dtype_bytes(dtype);
-    if (side > WIDEST_SQUARE) side = WIDEST_SQUARE;
+    // A larger square would leave wider edges, which move an element at a time.
+    int side = square_side(l->planner.machine, dtype);
+    if (side > 8) side = 8;
     Step *zero = emit_int(e, 0), *square[WIDEST_SQUARE];
     Step *whole_rows = emit_with(e, OP_AND, m.rows, -side),
          *whole_columns = emit_with(e, OP_AND, m.columns, -side);

@@ -8,6 +8,11 @@
 Routine *matrix_copy(Lowering *l, DType dtype);
 Routine *matrix_transpose(Lowering *l, DType dtype);
 
+// Transposes `side` vectors of that many lanes, in registers.
+enum { WIDEST_SQUARE = 16 };
+int square_side(const Machine *machine, DType dtype);
+void transpose_square(Emitter *e, Step **rows, int side);
+
 // The address of an element, in a matrix whose rows are `stride` elements apart.
 Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *column, DType dtype);
 

@@ -119,7 +119,7 @@ static void split_in_bands(Rewriter *r, const Instr *columns) {
 
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
 static bool is_long_sum(const void *compiler, const Instr *nest) {
-    enum { SMALL_RESULT = 1 << 15 };
+    enum { SMALL_RESULT = 1 << 16 };
     Contraction found;
     if (nest->parent->owner && nest->parent->owner->kind == IR_NEST) return false;
     return contraction_match((Compiler *)compiler, nest, &found) &&

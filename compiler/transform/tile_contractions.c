@@ -11,12 +11,13 @@
 #include <math.h>
 
 enum {
-    TILE_SIDE = 256, // Packing an operand costs about 4 / TILE_SIDE of the time that it is used.
-    NARROWEST_TILE = 48,
-    LEAST_TILE_WORK = 1 << 18,
-    SCRATCH_ELEMENTS = 1 << 16, // What a made operand should fit in, to stay in the cache.
-    ROW_MULTIPLE = 12,          // Whole register tiles, on every machine.
-    COLUMN_MULTIPLE = 32,
+    MOST_ROWS = 528,
+    MOST_COLUMNS = 768,
+    RESULT_ELEMENTS = 3 << 15,  // What a tile of the result should fit in, to stay in the cache.
+    SCRATCH_ELEMENTS = 1 << 16, // Likewise a made operand.
+    ROW_MULTIPLE = 24,          // Whole register tiles, on every machine.
+    COLUMN_MULTIPLE = 64,
+    SHORTEST_RUN = 4,
     TYPICAL_THREADS = 8,
 };
 
@@ -37,66 +38,86 @@ typedef struct {
     double outer; // Steps of the nests around it.
 } Tiling;
 
-static bool is_in_memory(const Tiling *t, const Group *group) {
+static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
+    const Group *group = &t->groups[0];
     int first = 0;
-    const Chunks *chunks = &t->tiles.chunks[group->nests - t->found.maps];
+    const Chunks *chunks = t->tiles.chunks;
     while (first + 1 < group->count && chunks[first].nest && index_is(chunks[first].rows, 1))
         first++;
-    const Index *run_stride;
-    if (group == &t->groups[1] &&
-        contraction_reads_windows(t->r->b.algebra, &t->found, group->nests + first,
-                                  group->count - first, &run_stride))
-        return true;
-    MatrixStrides strides;
     return contraction_operand_strides(t->r->b.algebra, &t->found, group->operand,
-                                       group->nests + first, group->count - first, &strides);
+                                       group->nests + first, group->count - first, strides);
+}
+
+static bool is_in_memory(const Tiling *t, const Group *group) {
+    Runs runs;
+    if (group == &t->groups[0]) return find_left_strides(t, &(MatrixStrides){0});
+    return contraction_find_runs(t->r->b.algebra, &t->found, &runs) &&
+           (runs.is_whole || runs.length >= SHORTEST_RUN);
 }
 
 static double tiles_in(const Group *group) { return ceil(group->size / group->tile); }
 
-static void add_tile(Group *group) { group->tile = ceil(group->size / (tiles_in(group) + 1)); }
+static void cut_into(Group *group, double parts) {
+    group->tile = fmin(ceil(group->size / parts / group->multiple) * group->multiple, group->size);
+}
 
-// Whether the threads would finish at about the same time.
-static bool shares_evenly(double tasks, int threads) {
-    return tasks / (ceil(tasks / threads) * threads) > 0.93;
+// How long the threads take, in multiply-adds. Each tile reads both its operands again: `preparing`
+// is what an element of the left and of the right one costs.
+static double time_with_tiles(const Tiling *t, const double preparing[2]) {
+    enum { TILE_COST = 1 << 15 };
+    const Group *m = &t->groups[0], *n = &t->groups[1];
+    double tasks = t->outer * tiles_in(m) * tiles_in(n);
+    double task = t->found.k * (m->tile * n->tile + preparing[0] * m->tile + preparing[1] * n->tile);
+    double total = t->found.k * (m->size * n->size + preparing[0] * m->size * tiles_in(n) +
+                                 preparing[1] * n->size * tiles_in(m));
+    total = t->outer * total + tasks * TILE_COST;
+    if (t->threads == 1) return total;
+    // A thread that is held back delays the others by part of a task.
+    return fmax(total / tasks * ceil(tasks / t->threads), task) + task / 6;
 }
 
 static void choose_tiles(Tiling *t) {
+    enum { MOST_TRIALS = 32 };
     Group *m = &t->groups[0], *n = &t->groups[1];
+    MatrixStrides strides;
+    bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
+    const double preparing[] = {is_in_place ? 2 : 16, is_in_memory(t, n) ? 8 : 20};
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
-        double most = side ? 3 * TILE_SIDE : 1.25 * TILE_SIDE;
-        if (!is_in_memory(t, group))
-            most = fmin(most, fmax(SCRATCH_ELEMENTS / t->found.k, 2 * NARROWEST_TILE));
-        group->most = fmin(most, 2 * TILE_SIDE);
-        group->tile = ceil(group->size / ceil(group->size / most));
+        group->most = side ? MOST_COLUMNS : MOST_ROWS;
+        double fitting = floor(SCRATCH_ELEMENTS / t->found.k / group->multiple) * group->multiple;
+        if (!is_in_memory(t, group)) group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
-    double outer = 1;
+    t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
+    t->outer = 1;
     for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
-        if (block->owner->kind == IR_NEST) outer *= nest_steps(block->owner);
-    int threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
-    // A few tasks for each thread make up for one that is held back.
-    t->threads = threads;
-    t->outer = outer;
-    while (n->tile > 1.5 * TILE_SIDE && threads > 1 &&
-           outer * tiles_in(m) * tiles_in(n) < 4 * threads)
-        add_tile(n);
-    while (!shares_evenly(outer * tiles_in(m) * tiles_in(n), threads)) {
-        Group *wider = m->tile > n->tile ? m : n;
-        if (wider->tile < 2 * NARROWEST_TILE ||
-            m->tile * n->tile * t->found.k < 2 * LEAST_TILE_WORK)
-            break;
-        add_tile(wider);
+        if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
+    cut_into(m, ceil(m->size / m->most));
+    n->most = fmin(n->most, ceil(RESULT_ELEMENTS / m->tile / n->multiple) * n->multiple);
+    double least = INFINITY, best[2] = {0, 0};
+    for (int more_rows = 0; more_rows < MOST_TRIALS; more_rows++) {
+        for (int more_columns = 0; more_columns < MOST_TRIALS; more_columns++) {
+            cut_into(m, ceil(m->size / m->most) + more_rows);
+            cut_into(n, ceil(n->size / n->most) + more_columns);
+            double time = time_with_tiles(t, preparing);
+            if (time >= least) continue;
+            least = time;
+            best[0] = m->tile;
+            best[1] = n->tile;
+        }
     }
+    m->tile = best[0];
+    n->tile = best[1];
 }
 
 // How many steps of an axis make a tile, if each covers `rest` of the group.
 static int64_t steps_in_tile(const Group *group, double rest) {
     if (rest == 1) return (int64_t)ceil(group->tile / group->multiple) * group->multiple;
+    if (group->tile == group->size) return (int64_t)ceil(group->size / rest);
     int64_t most = (int64_t)fmax(round(group->tile / rest), 1), best = most;
-    double best_use = 0, half = group->multiple / 2.0;
+    double best_use = 0, part = group->multiple / 4.0;
     for (int64_t steps = most; 2 * steps >= most; steps--) {
-        double covered = (double)steps * rest, use = covered / (ceil(covered / half) * half);
+        double covered = (double)steps * rest, use = covered / (ceil(covered / part) * part);
         if (use <= best_use + 0.02) continue;
         best = steps;
         best_use = use;
@@ -113,7 +134,7 @@ static const Index *rows_of_unknown(const Tiling *t, const Group *group, const I
     parts = index_max(a, parts, index_const(a, 1));
     const Index *rows = index_div(a, index_offset(a, index_add(a, extent, parts), -1), parts);
     rows = index_scale(a, index_ceil_div(a, rows, group->multiple), group->multiple);
-    return index_max(a, rows, index_const(a, 2 * (int64_t)COLUMN_MULTIPLE));
+    return index_max(a, rows, index_const(a, COLUMN_MULTIPLE));
 }
 
 static const Index *rows_of_tile(Tiling *t, const Group *group, int axis) {

@@ -1,0 +1,213 @@
+// Packs a patch of the right operand, whose runs follow either N or K.
+#include "schedule/product/product.h"
+
+typedef struct {
+    const Product *p;
+    Emitter *e;
+    Step *panel;
+    RunSource source;
+    Patch patch;
+} Packer;
+
+RunSource source_params(Emitter *e) {
+    RunSource source;
+    source.address = emit_param(e, DT_PTR);
+    source.run_offsets = emit_param(e, DT_PTR);
+    source.run_length = emit_param(e, DT_I64);
+    source.offsets_across = emit_param(e, DT_PTR);
+    return source;
+}
+
+static Step *plus(const Packer *k, Step *x, Step *y) { return emit_binary(k->e, OP_ADD, x, y); }
+static Step *minus(const Packer *k, Step *x, Step *y) { return emit_binary(k->e, OP_SUB, x, y); }
+
+static Step *moved_by(const Packer *k, Step *address, Step *table, Step *position) {
+    Step *offset = emit_load(k->e, DT_I64, 1, emit_offset(k->e, table, position, DT_I64), NULL);
+    return emit_offset(k->e, address, offset, k->p->dtype);
+}
+
+static Step *moved_across(const Packer *k, Step *address, Step *step) {
+    return moved_by(k, address, k->source.offsets_across, step);
+}
+
+static Step *run_of(const Packer *k, Step *place) {
+    if (k->p->runs.is_whole) return emit_int(k->e, 0);
+    Step *length = emit_cast(k->e, k->source.run_length, DT_U64);
+    return emit_cast(k->e, emit_binary(k->e, OP_FLOORDIV, emit_cast(k->e, place, DT_U64), length), DT_I64);
+}
+
+static Step *run_start(const Packer *k, Step *run) {
+    return emit_binary(k->e, OP_MUL, run, k->source.run_length);
+}
+
+// Where a place along the runs would lie if that run reached it.
+static Step *in_run(const Packer *k, Step *run, Step *place) {
+    Step *along = emit_with(k->e, OP_MUL, minus(k, place, run_start(k, run)), k->p->runs.step);
+    return emit_offset(k->e, moved_by(k, k->source.address, k->source.run_offsets, run), along, k->p->dtype);
+}
+
+static Step *panel_at(const Packer *k, Step *term, Step *column) {
+    return matrix_element(k->e, k->panel, emit_int(k->e, panel_width(k->p)), term, column, k->p->dtype);
+}
+
+static Step *load_along(const Packer *k, Step *address, Step *mask) {
+    Step *load = emit_load(k->e, k->p->dtype, k->p->lanes, address, mask);
+    load->number = k->p->runs.step;
+    return load;
+}
+
+static Region each_term(const Packer *k, Step *start, Step **address) {
+    Region terms = emit_count(k->e, k->patch.terms);
+    *address = moved_across(k, start, plus(k, k->patch.first_term, terms.step));
+    return terms;
+}
+
+static void copy_whole_rows(const Packer *k, Step *run) {
+    const Product *p = k->p;
+    Step *address;
+    Region terms = each_term(k, in_run(k, run, k->patch.first_column), &address);
+    for (int64_t at = 0; at < panel_width(p); at += p->lanes) {
+        Step *from = emit_offset(k->e, address, emit_int(k->e, at * p->runs.step), p->dtype);
+        emit_store(k->e, panel_at(k, terms.step, emit_int(k->e, at)), NULL, load_along(k, from, NULL));
+    }
+    emit_end(k->e, terms);
+}
+
+// One vector of each row, from every run that it touches. The first also clears the other lanes.
+static void copy_vector(const Packer *k, Step *column) {
+    Emitter *e = k->e;
+    int lanes = k->p->lanes;
+    Step *first = plus(k, k->patch.first_column, column), *first_run = run_of(k, first), *address;
+    Step *count = emit_with(e, OP_MIN, minus(k, k->patch.columns, column), lanes);
+    Region run = emit_for(e, first_run, emit_int(e, k->p->runs.is_whole ? 1 : INT64_MAX), 1);
+    Step *start = minus(k, run_start(k, run.step), first);
+    emit_break_if(e, emit_binary(e, OP_LE, count, start));
+    Step *end = emit_binary(e, OP_MIN, plus(k, start, k->source.run_length), count);
+    Step *skipped = emit_cast(e, emit_with(e, OP_MAX, start, 0), DT_I32);
+    Step *mask = emit_both(e, emit_binary(e, OP_LE, skipped, emit_iota(e, DT_I32, lanes)),
+                           emit_first_lanes(e, end, lanes));
+    Step *origin = in_run(k, run.step, first);
+    Region is_first = emit_if(e, emit_binary(e, OP_EQ, run.step, first_run));
+    for (int side = 0; side < (k->p->runs.is_whole ? 1 : 2); side++) {
+        if (side) emit_else(e, is_first);
+        Region terms = each_term(k, origin, &address);
+        Step *to = panel_at(k, terms.step, column), *row = load_along(k, address, mask);
+        if (side) row = emit_select(e, mask, row, emit_load(e, k->p->dtype, lanes, to, NULL));
+        emit_store(e, to, NULL, row);
+        emit_end(e, terms);
+    }
+    emit_end(e, is_first);
+    emit_end(e, run);
+}
+
+static void copy_runs(const Packer *k) {
+    Emitter *e = k->e;
+    int width = panel_width(k->p);
+    Step *run = run_of(k, k->patch.first_column);
+    Step *run_end = plus(k, run_start(k, run), k->source.run_length);
+    Step *room = emit_binary(e, OP_MIN, minus(k, run_end, k->patch.first_column), k->patch.columns);
+    Region is_in_one_run = emit_if(e, emit_not(e, emit_with(e, OP_LT, room, width)));
+    copy_whole_rows(k, run);
+    emit_else(e, is_in_one_run);
+    Region column = emit_for(e, emit_int(e, 0), k->patch.columns, k->p->lanes);
+    copy_vector(k, column.step);
+    emit_end(e, column);
+    emit_end(e, is_in_one_run);
+}
+
+// A square's last rows may lie past its run. The next run overwrites them.
+static void transpose_run(const Packer *k, Step *run, Step *column, Step *const *columns, int side) {
+    Emitter *e = k->e;
+    Step *square[WIDEST_SQUARE], *first = k->patch.first_term;
+    Step *start = emit_binary(e, OP_MAX, run_start(k, run), first);
+    Step *end = emit_binary(e, OP_MIN, plus(k, run_start(k, run), k->source.run_length),
+                            plus(k, first, k->patch.terms));
+    Region term = emit_for(e, start, end, side);
+    Step *mask = emit_first_lanes(e, minus(k, end, term.step), side), *origin = in_run(k, run, term.step);
+    for (int i = 0; i < side; i++)
+        square[i] = emit_load(e, k->p->dtype, side, moved_across(k, origin, columns[i]), mask);
+    transpose_square(e, square, side);
+    Step *corner = panel_at(k, minus(k, term.step, first), column);
+    for (int64_t i = 0; i < side; i++)
+        emit_store(e, emit_offset(e, corner, emit_int(e, i * panel_width(k->p)), k->p->dtype), NULL, square[i]);
+    emit_end(e, term);
+}
+
+// Columns past the last repeat it.
+static void transpose_runs(const Packer *k) {
+    Emitter *e = k->e;
+    int side = square_side(k->p->l->planner.machine, k->p->dtype);
+    Step *last = emit_with(e, OP_SUB, plus(k, k->patch.first_column, k->patch.columns), 1);
+    Step *last_term = emit_with(e, OP_SUB, plus(k, k->patch.first_term, k->patch.terms), 1);
+    Step *columns[WIDEST_SQUARE];
+    Region column = emit_for(e, emit_int(e, 0), k->patch.columns, side);
+    for (int i = 0; i < side; i++)
+        columns[i] = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, plus(k, k->patch.first_column, column.step), i), last);
+    Region run = emit_for(e, run_of(k, k->patch.first_term), emit_with(e, OP_ADD, run_of(k, last_term), 1), 1);
+    transpose_run(k, run.step, column.step, columns, side);
+    emit_end(e, run);
+    emit_end(e, column);
+}
+
+// Stray subnormal numbers would be slow.
+static void clear_unused(const Packer *k) {
+    Emitter *e = k->e;
+    const Product *p = k->p;
+    Step *used = emit_with(e, OP_AND, emit_with(e, OP_ADD, k->patch.columns, p->lanes - 1), -p->lanes);
+    Region column = emit_for(e, used, emit_int(e, panel_width(p)), p->lanes);
+    Region term = emit_count(e, k->patch.terms);
+    emit_store(e, panel_at(k, term.step, column.step), NULL, emit_splat(e, emit_number(e, p->dtype, 0), p->lanes));
+    emit_end(e, term);
+    emit_end(e, column);
+}
+
+static Routine *pack_helper(const Product *p) {
+    Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
+    Packer k = {.p = p, .e = e, .panel = emit_param(e, DT_PTR)};
+    k.source = source_params(e);
+    Step **sizes[] = {&k.patch.first_term, &k.patch.terms, &k.patch.first_column, &k.patch.columns};
+    for (int i = 0; i < COUNT_OF(sizes); i++) *sizes[i] = emit_param(e, DT_I64);
+    Region has_terms = emit_if(e, emit_with(e, OP_NE, k.patch.terms, 0));
+    (p->runs.follow_k ? transpose_runs : copy_runs)(&k);
+    clear_unused(&k);
+    emit_end(e, has_terms);
+    return module_add(p->l, e->routine, "pack_panel");
+}
+
+void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch) {
+    emit_call(e, pack_helper(p),
+              STEPS(panel, source.address, source.run_offsets, source.run_length, source.offsets_across,
+                    patch.first_term, patch.terms, patch.first_column, patch.columns));
+}
+
+// The steps of one share, out of `count`.
+static Region each_in_share(Emitter *e, Step *count, Step *part, Step *parts) {
+    Step *whole = emit_binary(e, OP_FLOORDIV, emit_cast(e, count, DT_U32), emit_cast(e, parts, DT_U32));
+    Step *share = emit_with(e, OP_ADD, emit_cast(e, whole, DT_I64), 1);
+    Step *start = emit_binary(e, OP_MUL, part, share);
+    return emit_for(e, start, emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, share), count), 1);
+}
+
+void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part, Step *parts) {
+    Packer packer = {p, e, NULL, source, patch}, *k = &packer;
+    int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
+    Step *first = p->runs.follow_k ? patch.first_term : patch.first_column;
+    Step *origin = in_run(k, run_of(k, first), first);
+    if (p->runs.follow_k) {
+        // Neighbouring windows share their memory, which the processor foresees.
+        if (!p->runs.is_whole) return;
+        Region column = each_in_share(e, patch.columns, part, parts);
+        Step *address = moved_across(k, origin, plus(k, patch.first_column, column.step));
+        Region term = emit_for(e, emit_int(e, 0), patch.terms, line);
+        emit_prefetch(e, emit_offset(e, address, term.step, p->dtype), 2);
+        emit_end(e, term);
+        emit_end(e, column);
+        return;
+    }
+    Region window = each_in_share(e, emit_with(e, OP_FLOORDIV, patch.terms, p->window), part, parts);
+    Step *term = emit_with(e, OP_ADD, emit_with(e, OP_MUL, window.step, p->window), p->window - 1);
+    Step *address = moved_across(k, origin, plus(k, patch.first_term, term));
+    for (int64_t at = 0; at <= panel_width(p) * p->runs.step; at += line)
+        emit_prefetch(e, emit_offset(e, address, emit_int(e, at), p->dtype), 2);
+    emit_end(e, window);
+}

@@ -1,0 +1,263 @@
+// The loops over slabs, panels and tiles, and the call of them that a contraction becomes.
+#include "schedule/product/product.h"
+
+#include "ir/nest.h"
+
+// A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
+enum { SLAB_BYTES = 2048 };
+
+// A matrix, as a pointer and a row stride.
+typedef struct {
+    Step *address, *stride;
+} Matrix;
+
+// The routine for a whole product, while it is being built.
+typedef struct {
+    const Product *p;
+    Emitter *e;
+    Matrix left, result, edge;
+    RunSource right;
+    Step *panel, *block; // Scratch. The block is for a transposed left operand.
+    Step *m, *n, *k, *slab;
+} Blocking;
+
+static int64_t longest_slab(const Product *p) { return SLAB_BYTES / dtype_bytes(p->dtype); }
+
+// An odd number of lines apart, a tile's rows fall into different cache sets.
+static int64_t block_stride(const Product *p) { return (SLAB_BYTES + CACHE_LINE) / dtype_bytes(p->dtype); }
+
+static Step *at(const Blocking *b, Matrix matrix, Step *row, Step *column) {
+    return matrix_element(b->e, matrix.address, matrix.stride, row, column, b->p->dtype);
+}
+
+// The rest of `total` from `start` on, but no more than `most`.
+static Step *extent_from(Emitter *e, Step *start, Step *total, Step *most) {
+    return emit_binary(e, OP_MIN, emit_binary(e, OP_SUB, total, start), most);
+}
+
+static Step *divide_up(Emitter *e, Step *x, Step *y) {
+    Step *sum = emit_cast(e, emit_with(e, OP_SUB, emit_binary(e, OP_ADD, x, y), 1), DT_U64);
+    return emit_cast(e, emit_binary(e, OP_FLOORDIV, sum, emit_cast(e, y, DT_U64)), DT_I64);
+}
+
+static void move(const Blocking *b, Routine *helper, Matrix to, Matrix from, Step *rows, Step *columns) {
+    emit_call(b->e, helper, STEPS(to.address, to.stride, from.address, from.stride, rows, columns));
+}
+
+static Patch patch_at(const Blocking *b, Step *first_term, Step *first_column) {
+    Emitter *e = b->e;
+    return (Patch){first_term, extent_from(e, first_term, b->k, b->slab), first_column,
+                   extent_from(e, first_column, b->n, emit_int(e, panel_width(b->p)))};
+}
+
+static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Patch patch, Step *continues) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *panel = b->panel, *to = tile.address;
+    Region is_narrow = {NULL, e->body};
+    if (p->has_narrow_edge) {
+        is_narrow = emit_if(e, emit_with(e, OP_LE, patch.columns, (int64_t)(p->vectors - 1) * p->lanes));
+        Region column = emit_for(e, emit_int(e, 0), patch.columns, p->lanes);
+        emit_call(e, tile_helper(p, 1),
+                  STEPS(left.address, left.stride, rows, emit_offset(e, panel, column.step, p->dtype),
+                        emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms, continues));
+        emit_end(e, column);
+        emit_else(e, is_narrow);
+    }
+    emit_call(e, tile_helper(p, p->vectors),
+              STEPS(left.address, left.stride, rows, panel, to, tile.stride, patch.terms, continues));
+    emit_end(e, is_narrow);
+}
+
+// A tile that reaches over the result's edge goes through scratch.
+static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Routine *copy = matrix_copy(p->l, p->dtype);
+    Step *rows = extent_from(e, row, b->m, emit_int(e, p->rows));
+    Step *continues = emit_with(e, OP_NE, patch.first_term, 0);
+    Step *spare = emit_with(e, OP_MOD, patch.columns, p->has_narrow_edge ? p->lanes : panel_width(p));
+    Step *is_whole = emit_both(e, emit_with(e, OP_EQ, rows, p->rows), emit_with(e, OP_EQ, spare, 0));
+    Matrix home = {at(b, b->result, row, patch.first_column), b->result.stride};
+    Region earlier = emit_if(e, emit_both(e, continues, emit_not(e, is_whole)));
+    move(b, copy, b->edge, home, rows, patch.columns);
+    emit_end(e, earlier);
+    Step *address = emit_var_from(e, b->edge.address, 1);
+    Region is_home = emit_if(e, is_whole);
+    emit_set(e, address, home.address);
+    emit_end(e, is_home);
+    Matrix tile = {emit_get(e, address), emit_select(e, is_whole, home.stride, b->edge.stride)};
+    multiply(b, (Matrix){at(b, left, row, emit_int(e, 0)), left.stride}, rows, tile, patch, continues);
+    Region is_edge = emit_if(e, emit_not(e, is_whole));
+    move(b, copy, home, b->edge, rows, patch.columns);
+    emit_end(e, is_edge);
+}
+
+// Each tile asks for its share of the next panel, so that memory delivers it meanwhile.
+static void run_panel(const Blocking *b, Matrix left, Patch patch) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *zero = emit_int(e, 0), *following = emit_with(e, OP_ADD, patch.first_column, panel_width(p));
+    Step *is_in_slab = emit_binary(e, OP_LT, following, b->n);
+    Patch next = patch_at(b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
+                          emit_select(e, is_in_slab, following, zero));
+    pack_panel(p, e, b->panel, b->right, patch);
+    Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
+    Region number = emit_count(e, tiles);
+    Region has_next = emit_if(e, emit_binary(e, OP_LT, zero, next.terms));
+    prefetch_patch(p, e, b->right, next, number.step, tiles);
+    emit_end(e, has_next);
+    run_tile(b, left, emit_with(e, OP_MUL, number.step, p->rows), patch);
+    emit_end(e, number);
+}
+
+static void run_slab(const Blocking *b, Step *first_term) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *zero = emit_int(e, 0);
+    Matrix left = {at(b, b->left, zero, first_term), b->left.stride};
+    if (p->transposes_left) {
+        left = (Matrix){b->block, emit_int(e, block_stride(p))};
+        move(b, matrix_transpose(p->l, p->dtype), left, (Matrix){at(b, b->left, first_term, zero), b->left.stride},
+             b->m, extent_from(e, first_term, b->k, b->slab));
+    }
+    Region column = emit_for(e, zero, b->n, panel_width(p));
+    run_panel(b, left, patch_at(b, first_term, column.step));
+    emit_end(e, column);
+}
+
+static Matrix matrix_params(Emitter *e) {
+    Step *address = emit_param(e, DT_PTR);
+    return (Matrix){address, emit_param(e, DT_I64)};
+}
+
+// Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K.
+static Routine *product_helper(const Product *p) {
+    Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
+    Blocking b = {.p = p, .e = e};
+    b.left = matrix_params(e);
+    b.result = matrix_params(e);
+    b.right = source_params(e);
+    Step **rest[] = {&b.panel, &b.block, &b.m, &b.n, &b.k};
+    for (int i = 0; i < COUNT_OF(rest); i++) *rest[i] = emit_param(e, i < 2 ? DT_PTR : DT_I64);
+    int64_t edge_elements = (int64_t)p->rows * panel_width(p);
+    b.edge = (Matrix){emit_stack(e, edge_elements * dtype_bytes(p->dtype)), emit_int(e, panel_width(p))};
+    Region each = emit_for(e, emit_int(e, 0), emit_int(e, edge_elements), p->lanes);
+    emit_store(e, emit_offset(e, b.edge.address, each.step, p->dtype), NULL,
+               emit_splat(e, emit_number(e, p->dtype, 0), p->lanes));
+    emit_end(e, each);
+
+    // With no terms at all, one empty slab still sets the result.
+    Step *terms = emit_with(e, OP_MAX, b.k, 1);
+    b.slab = divide_up(e, terms, divide_up(e, terms, emit_int(e, longest_slab(p))));
+    b.slab = emit_with(e, OP_AND, emit_with(e, OP_ADD, b.slab, WIDEST_SQUARE - 1), -WIDEST_SQUARE);
+    Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
+    run_slab(&b, slab.step);
+    emit_end(e, slab);
+    return module_add(p->l, e->routine, "product");
+}
+
+typedef struct {
+    const Instr *const *nests;
+    int count;
+} Axes;
+
+static Step *extent_of(Lowering *l, Axes axes) {
+    return lower_index(l, nests_extent(l->algebra, axes.nests, axes.count));
+}
+
+// Fills a table with how far each step of the axes lies from the first.
+static void list_offsets(const Product *p, Axes axes, Step *table) {
+    Lowering *l = p->l;
+    Emitter *e = l->e;
+    const Index *position = access_position(l->algebra, p->found.right->def);
+    Step *offset = emit_int(e, 0), *number = offset;
+    Region outside = {NULL, e->body};
+    for (int i = 0; i < axes.count; i++) {
+        Step *extent = lower_index(l, nest_extent(axes.nests[i]));
+        Step *stride = lower_index(l, index_stride(l->algebra, position, nest_axis(axes.nests[i])));
+        Step *step = emit_count(e, extent).step;
+        offset = emit_binary(e, OP_ADD, offset, emit_binary(e, OP_MUL, step, stride));
+        number = emit_binary(e, OP_ADD, emit_binary(e, OP_MUL, number, extent), step);
+    }
+    emit_store(e, emit_offset(e, table, number, DT_I64), NULL, offset);
+    emit_end(e, outside);
+}
+
+static void call_product(const Product *p, const Axes groups[3], Matrix left, Matrix result) {
+    Lowering *l = p->l;
+    Emitter *e = l->e;
+    const Instr *read = p->found.right->def;
+    Axes along = groups[1 + p->runs.follow_k], across = groups[2 - p->runs.follow_k];
+    Axes runs = {along.nests, along.count - p->runs.axes}, run = {along.nests + runs.count, p->runs.axes};
+    Step *m = extent_of(l, groups[0]), *n = extent_of(l, groups[1]), *k = extent_of(l, groups[2]);
+    int64_t bytes = dtype_bytes(p->dtype);
+    Step *panel_rows = emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), WIDEST_SQUARE);
+    Step *sizes[] = {emit_with(e, OP_MUL, panel_rows, panel_width(p) * bytes),
+                     emit_with(e, OP_MUL, m, p->transposes_left ? block_stride(p) * bytes : 0),
+                     emit_with(e, OP_MUL, extent_of(l, runs), dtype_bytes(DT_I64)),
+                     emit_with(e, OP_MUL, extent_of(l, across), dtype_bytes(DT_I64))};
+    Step *total = emit_int(e, 0), *parts[COUNT_OF(sizes)];
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        parts[i] = total;
+        total = emit_binary(e, OP_ADD, total, sizes[i]);
+    }
+    Step *scratch = lower_allocation(l, p->found.maps[0], total);
+    for (int i = 0; i < COUNT_OF(sizes); i++) parts[i] = emit_offset(e, scratch, parts[i], DT_U8);
+    list_offsets(p, runs, parts[2]);
+    list_offsets(p, across, parts[3]);
+    Step *right = element_address(l, read->operands.items[0], read->indices.items);
+    emit_call(e, product_helper(p),
+              STEPS(left.address, left.stride, result.address, result.stride, right, parts[2],
+                    extent_of(l, run), parts[3], parts[0], parts[1], m, n, k));
+    lower_free(l, scratch);
+}
+
+// The last axes of K that are short, but for the first, are taken to be a convolution's window.
+static int64_t window_steps(const Contraction *found) {
+    enum { WIDEST_WINDOW = 7 };
+    int64_t steps = 1;
+    for (int i = found->sum_count - 1; i > 0; i--) {
+        const Index *extent = nest_extent(found->sums[i]);
+        if (!index_is_const(extent) || extent->constant < 1 || extent->constant > WIDEST_WINDOW) break;
+        steps *= extent->constant;
+    }
+    return steps;
+}
+
+bool lower_product(Lowering *l, const Instr *nest) {
+    Algebra *a = l->algebra;
+    Product p = {.l = l};
+    const Contraction *found = &p.found;
+    if (!nest->stays || !contraction_match(l->c, nest, &p.found) || found->element != found->total)
+        return false;
+    const Axes groups[] = {{found->maps, found->m_count},
+                           {found->maps + found->m_count, found->map_count - found->m_count},
+                           {found->sums, found->sum_count}};
+    MatrixStrides left;
+    if (!contraction_operand_strides(a, found, found->left, found->maps, found->m_count, &left) ||
+        !contraction_find_runs(a, found, &p.runs))
+        return false;
+    const Index *axes[MAX_RANK];
+    for (int i = 0; i < found->map_count; i++) axes[i] = index_var(a, nest_axis(found->maps[i]));
+    const Value *result = nest->results.items[0];
+    const Index *position = place_position(l, place_of(l, result), result->type, axes);
+    const Index *row_stride = joint_stride(a, position, groups[0].nests, groups[0].count);
+    const Index *column_stride = joint_stride(a, position, groups[1].nests, groups[1].count);
+    if (!row_stride || !column_stride || !index_is(column_stride, 1)) return false;
+    p.dtype = result->type.dtype;
+    p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
+    p.transposes_left = !index_is(left.k, 1);
+    p.window = window_steps(found);
+    choose_register_tile(&p);
+    for (int group = 0; group < COUNT_OF(groups); group++)
+        for (int i = 0; i < groups[group].count; i++)
+            *scalar_of(l, nest_axis(groups[group].nests[i])) = emit_int(l->e, 0);
+    const Instr *read = found->left->def;
+    Matrix rows = {element_address(l, read->operands.items[0], read->indices.items), NULL};
+    rows.stride = lower_index(l, p.transposes_left ? left.k : left.own);
+    Matrix tile = {element_address(l, result, axes), NULL};
+    tile.stride = lower_index(l, row_stride);
+    call_product(&p, groups, rows, tile);
+    return true;
+}

@@ -1,0 +1,52 @@
+// A contraction of two matrices, blocked for the registers and the caches.
+//
+// K is cut into slabs. For each, one narrow *panel* of the right operand at a time is packed, and
+// then meets all the rows of the left one, which is read where it lies. A tile of the result lives in
+// registers while it sweeps the slab. Sizes and strides are parameters, so all products of one kind
+// share these routines, and every element sums its terms in the same order wherever its tile lies.
+#ifndef TD_SCHEDULE_PRODUCT_PRODUCT_H
+#define TD_SCHEDULE_PRODUCT_PRODUCT_H
+
+#include "ir/contraction.h"
+#include "schedule/matrix.h"
+
+enum { CACHE_LINE = 64 };
+
+typedef struct {
+    Lowering *l;
+    Contraction found;
+    DType dtype;
+    int lanes;
+    int rows, vectors;    // Of a tile in registers.
+    bool has_narrow_edge; // The last columns may be done a vector at a time.
+    bool transposes_left; // K runs across its rows, so each slab of it is packed.
+    Runs runs;            // Of the right operand.
+    int64_t window;       // How many neighbouring steps of K read much the same memory.
+} Product;
+
+static inline int panel_width(const Product *p) { return p->vectors * p->lanes; }
+
+// The right operand. An element lies at the sum of three offsets: its run's, its place in that, and
+// that of its step across the runs. The two tables hold i64s, which count elements.
+typedef struct {
+    Step *address, *run_offsets, *run_length, *offsets_across;
+} RunSource;
+
+// The part of it that a panel holds.
+typedef struct {
+    Step *first_term, *terms, *first_column, *columns;
+} Patch;
+
+// panel.c. A panel has a row for each term, and room for WIDEST_SQUARE more. Columns past the last,
+// up to a whole tile, hold harmless numbers.
+RunSource source_params(Emitter *e);
+void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch);
+// Asks the cache for one of `parts` shares of a patch.
+void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part, Step *parts);
+
+// tile.c. The helper's parameters are the left rows, their stride and how many there are; the panel;
+// the tile and its stride; the slab's length; and whether the tile already holds earlier slabs.
+void choose_register_tile(Product *p);
+Routine *tile_helper(const Product *p, int vectors);
+
+#endif
