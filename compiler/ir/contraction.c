@@ -199,6 +199,12 @@ bool contraction_within(Compiler *c, const Instr *instr) {
     return instr_any(instr, is_contraction, c);
 }
 
+bool contraction_around(Compiler *c, const Instr *instr) {
+    for (const Block *block = instr->parent; block->owner; block = block->parent)
+        if (is_contraction(c, block->owner)) return true;
+    return false;
+}
+
 bool contraction_operand_strides(Algebra *a, const Contraction *found, const Value *operand,
                                  const Instr *const *group, int count, MatrixStrides *strides) {
     if (!value_def(operand, IR_READ)) return false;

@@ -22,6 +22,9 @@ bool contraction_match(Compiler *c, const Instr *nest, Contraction *found);
 // Whether that is true of `instr` or of a nest inside it.
 bool contraction_within(Compiler *c, const Instr *instr);
 
+// Whether it is true of a nest around `instr`.
+bool contraction_around(Compiler *c, const Instr *instr);
+
 // A reduction that would be a contraction if the nests around it were maps, in order and alone.
 typedef struct {
     Contraction inner; // Its `maps` are all the nests around it.

@@ -17,7 +17,8 @@ typedef struct {
     int64_t capacity;
     Scalar running; // The extreme of an argmin or argmax under way, or the total of a scan.
     int64_t filled; // How many elements a nest has collected.
-    Tally tally;    // Of a float sum or product under way.
+    Summands summands; // Of a float sum or product under way.
+    Summands *added;   // Of each element of a tally, when it jitters.
     double lost;    // What rounding has taken from an f64 sum under way.
 } Slot;
 
@@ -175,9 +176,9 @@ static void collect(Evaluator *e, const Instr *nest, Combine how, const Value *r
 static void jitter_total(Evaluator *e, Combine how, Slot *slot, int64_t position) {
     double *total = &slot->array.elements[position].f;
     if (how == COMBINE_SUM || how == COMBINE_CUMSUM)
-        *total = jitter_sum(&e->jitter, slot->array.dtype, &slot->tally, *total);
+        *total = jitter_sum(&e->jitter, slot->array.dtype, &slot->summands, *total);
     else if (how == COMBINE_PROD || how == COMBINE_CUMPROD)
-        *total = jitter_product(&e->jitter, slot->array.dtype, &slot->tally, *total);
+        *total = jitter_product(&e->jitter, slot->array.dtype, &slot->summands, *total);
 }
 
 // Many equal terms all round the same way, so a plain running sum is less accurate than the blocked
@@ -197,7 +198,7 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
     Scalar *so_far = slot->array.elements, x = piece->elements[0];
     DType t = accumulator_type(piece->dtype);
     bool jitters = e->jitter.seed && !combine_collects(how) && dtype_is_float(t);
-    if (jitters) tally_add(&slot->tally, x.f);
+    if (jitters) summands_add(&slot->summands, x.f);
     switch (how) {
     case COMBINE_STACK:
     case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
@@ -225,7 +226,7 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
 static void begin_result(Evaluator *e, Combine how, const Value *result) {
     Array *array = create(e, result);
     slot_of(e, result)->filled = 0;
-    slot_of(e, result)->tally = (Tally){0};
+    slot_of(e, result)->summands = (Summands){0};
     slot_of(e, result)->lost = 0;
     if (combine_locates(how))
         array->elements[0].i = 0;
@@ -307,20 +308,36 @@ static void run_write(Evaluator *e, const Instr *write) {
 }
 
 static void run_tally(Evaluator *e, const Value *tally) {
+    Slot *slot = slot_of(e, tally);
+    int64_t old_capacity = slot->capacity;
     Array *array = create(e, tally);
-    for (int64_t i = 0; i < array_count(array); i++) array->elements[i].f = 0;
+    int64_t count = array_count(array);
+    for (int64_t i = 0; i < count; i++) array->elements[i].f = 0;
+    if (!e->jitter.seed) return;
+    if (slot->capacity != old_capacity) slot->added = NEW_ARRAY(e->c, Summands, slot->capacity);
+    for (int64_t i = 0; i < count; i++) slot->added[i] = (Summands){0};
+}
+
+// What was added to a tally may be summed in any order.
+static void run_total(Evaluator *e, const Instr *total) {
+    assign_all(e, total->results.items, total->operands.items, 1);
+    const Summands *added = slot_of(e, total->operands.items[0])->added;
+    const Array *sums = array_of(e, total->results.items[0]);
+    for (int64_t i = 0; added && i < array_count(sums); i++)
+        sums->elements[i].f = jitter_sum(&e->jitter, sums->dtype, &added[i], sums->elements[i].f);
 }
 
 static void run_add_to(Evaluator *e, const Instr *add) {
     const Array *tally = array_of(e, add->operands.items[0]);
     const Array *amount = array_of(e, add->operands.items[1]);
     Scalar *elements = add->indices.count ? element_at(e, add) : tally->elements;
+    Summands *added = slot_of(e, add->operands.items[0])->added;
     if (!add->indices.count && array_count(amount) != array_count(tally))
         broken(e, add->operands.items[0], "something of another size is added to it");
     for (int64_t i = 0; i < array_count(amount); i++) {
         Scalar terms[] = {elements[i], amount->elements[i]};
-        double sum = op_evaluate(OP_ADD, tally->dtype, terms).f;
-        elements[i].f = jitter_op(&e->jitter, OP_ADD, tally->dtype, terms, sum);
+        elements[i] = op_evaluate(OP_ADD, tally->dtype, terms);
+        if (added) summands_add(&added[elements - tally->elements + i], terms[1].f);
     }
 }
 
@@ -441,9 +458,9 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_ARGSORT: run_argsort(e, instr); break;
     case IR_TALLY: run_tally(e, instr->results.items[0]); break;
     case IR_ADD_TO: run_add_to(e, instr); break;
+    case IR_TOTAL: run_total(e, instr); break;
     case IR_MARK:
     case IR_RULE:
-    case IR_TOTAL:
     case IR_TRANSFER:
         assign_all(e, instr->results.items, instr->operands.items, instr->results.count);
         break;

@@ -37,14 +37,14 @@ static double moved(Jitter *jitter, DType t, double x, double ulps, double scale
 // What overflows in one order may not in another, so NaN marks the result as undecided.
 static double overflowed(Jitter *jitter, double x) { return draw(jitter) < 0 ? NAN : x; }
 
-void tally_add(Tally *tally, double term) {
-    tally->count++;
+void summands_add(Summands *terms, double term) {
+    terms->count++;
     if (term == 0 || !isfinite(term)) return;
     int exponent = 0;
     uint64_t digits = (uint64_t)ldexp(frexp(fabs(term), &exponent), DBL_MANT_DIG);
     double grain = ldexp((double)(digits & -digits), exponent - DBL_MANT_DIG);
-    tally->grain = tally->grain ? fmin(tally->grain, grain) : grain;
-    tally->magnitude += fabs(term);
+    terms->grain = terms->grain ? fmin(terms->grain, grain) : grain;
+    terms->magnitude += fabs(term);
 }
 
 double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result) {
@@ -69,18 +69,18 @@ double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double 
 }
 
 // Rounding errors add up like a random walk, and blocking bounds its length.
-static double walk_ulps(const Tally *tally) {
-    return 1 + fmin(sqrt((double)tally->count), MOST_SUM_ULPS);
+static double walk_ulps(const Summands *terms) {
+    return 1 + fmin(sqrt((double)terms->count), MOST_SUM_ULPS);
 }
 
-double jitter_sum(Jitter *jitter, DType t, const Tally *terms, double result) {
+double jitter_sum(Jitter *jitter, DType t, const Summands *terms, double result) {
     if (!jitter->seed) return result;
     if (isinf(rounded(t, terms->magnitude))) return overflowed(jitter, result);
     if (terms->magnitude * epsilon(t) <= terms->grain) return result; // Exact in any order.
     return moved(jitter, t, result, walk_ulps(terms), terms->magnitude);
 }
 
-double jitter_product(Jitter *jitter, DType t, const Tally *factors, double result) {
+double jitter_product(Jitter *jitter, DType t, const Summands *factors, double result) {
     if (!jitter->seed || factors->count < 2) return result;
     return moved(jitter, t, result, (double)factors->count, fabs(result));
 }

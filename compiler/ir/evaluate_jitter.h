@@ -19,14 +19,14 @@ typedef struct {
     int64_t count;
     double magnitude; // The sum of the absolute values of the finite ones.
     double grain;     // The largest power of two that divides them all; 0 if they are all 0.
-} Tally;
+} Summands;
 
-void tally_add(Tally *tally, double term);
+void summands_add(Summands *terms, double term);
 
 // These take the plain `result` of type `t`, which must be a float type.
 double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result);
-double jitter_sum(Jitter *jitter, DType t, const Tally *terms, double result);
-double jitter_product(Jitter *jitter, DType t, const Tally *factors, double result);
+double jitter_sum(Jitter *jitter, DType t, const Summands *terms, double result);
+double jitter_product(Jitter *jitter, DType t, const Summands *factors, double result);
 
 // `wide` narrowed to the half float `t`, or left as it is, by the instruction whose result is `id`.
 double jitter_narrow(Jitter *jitter, DType t, int id, double wide);

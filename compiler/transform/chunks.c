@@ -1,5 +1,7 @@
 #include "transform/chunks.h"
 
+#include "ir/nest.h"
+
 Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
     Algebra *a = b->algebra;
     const Index *count = index_div(a, index_offset(a, index_add(a, total, rows), -1), rows);
@@ -12,6 +14,11 @@ Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
 
 ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
     Builder *b = &r->b;
+    if (index_is(chunks->count, 1) && nest_all(old, combine_folds)) {
+        rewrite_bind_axis(r, old, chunks->first);
+        rewrite_block(r, old->blocks[0]);
+        return rewrite_values(r, old->blocks[0]->yields);
+    }
     Instr *nest = ir_begin_nest(b, chunks->count, nest_axis(old)->name);
     rewrite_bind_axis(r, old,
                       index_add(b->algebra, chunks->first, index_var(b->algebra, nest_axis(nest))));

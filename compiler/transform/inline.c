@@ -217,7 +217,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
     return all;
 }
 
-// A contraction keeps its structure only under an element-wise consumer of its own shape.
+// A contraction keeps its structure only under an element-wise consumer of it, or of a box in it.
 static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *sites) {
     const Instr *read = uses_of(&in->uses, producer->results.items[0])->reads.items[0];
     const Instr *nest = sites->home, *last = NULL;
@@ -225,9 +225,9 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
         return false;
     if (nest->traits & MAY_FAIL || decision_of(in, nest)->gets_reduction) return false;
     VEC_EACH (subscript, read->indices) {
-        if (!nest || !nest_is(nest, COMBINE_STACK) ||
-            subscript != index_var(in->algebra, nest_axis(nest)))
-            return false;
+        if (!nest || !nest_is(nest, COMBINE_STACK)) return false;
+        const Index *corner = index_sub(in->algebra, subscript, index_var(in->algebra, nest_axis(nest)));
+        if (index_inside(corner, sites->home)) return false;
         last = nest;
         nest = nest_inner(nest);
     }

@@ -45,13 +45,6 @@ static int64_t band_steps(const Instr *columns, const Instr *reduction) {
     return (int64_t)fmax(rows / rows_in_step(reduction), 1);
 }
 
-static bool reuses_columns(Compiler *c, const Instr *columns) {
-    Contraction found;
-    for (const Block *block = columns->parent; block->owner; block = block->parent)
-        if (contraction_match(c, block->owner, &found)) return true;
-    return false;
-}
-
 static bool is_column_reduction(const void *algebra, const Instr *columns) {
     if (!nest_is(columns, COMBINE_STACK) || columns->traits & ~MAY_MISBEHAVE) return false;
     const Instr *reduction = block_only_nest(columns->blocks[0]);
@@ -63,7 +56,7 @@ static bool is_column_reduction(const void *algebra, const Instr *columns) {
     if (nest_steps(reduction) < 2 * (double)band_steps(columns, reduction)) return false;
     Walk walk = {(Algebra *)algebra, columns, reduction};
     return instr_any(reduction, reads_down_columns, &walk) &&
-           !reuses_columns(walk.algebra->c, columns);
+           !contraction_around(walk.algebra->c, columns);
 }
 
 // Opens the maps from `root` down to the reduction, with what precedes it in each.

@@ -42,7 +42,8 @@ static bool is_component_axis(const void *compiler, const Instr *nest) {
     if (!is_short(nest, 2, MOST_COMPONENTS) || !nest_is(nest, COMBINE_STACK)) return false;
     Components components = {(Compiler *)compiler, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
-           instr_any(nest, is_long_reduction_with_shared_read, &components);
+           instr_any(nest, is_long_reduction_with_shared_read, &components) &&
+           !contraction_around(components.c, nest);
 }
 
 static void stack_components(Rewriter *r, const Instr *nest) {
@@ -73,11 +74,8 @@ static int unrolled_size(const Instr *nest) {
 
 static bool is_short_reduction(const void *compiler, const Instr *nest) {
     // At the top it is a kernel's whole work, which the host must not be left with.
-    if (!unrolled_size(nest) || !nest->parent->owner) return false;
-    Contraction found;
-    for (const Block *block = nest->parent; block->owner; block = block->parent)
-        if (contraction_match((Compiler *)compiler, block->owner, &found)) return false;
-    return true;
+    return unrolled_size(nest) && nest->parent->owner &&
+           !contraction_around((Compiler *)compiler, nest);
 }
 
 static void chain_steps(Rewriter *r, const Instr *nest) {

@@ -3,7 +3,8 @@
 // or cost the evaluator too much is dropped.
 //
 // A *nested* step applies its rule to each row `z` of its operands, inside a map or a loop, so that
-// every form is also met within every kind of region.
+// every form is also met within every kind of region. A *derived* step gives a derivative of all that
+// by its first operand.
 #include "rules.h"
 #include "sketch.h"
 
@@ -33,7 +34,9 @@ typedef struct {
     DType t, u;
     const char *operands[MAX_OPERANDS];
     int operand_count;
-    bool is_valid, is_nested;
+    bool is_valid, is_nested, is_derived;
+    const char *input; // What a derived step calls `d`, and its shape.
+    Shape input_shape;
     Text rows; // Statements that name the current row of each operand.
 } Generator;
 
@@ -212,6 +215,15 @@ static void add_operand(Generator *g, const Rule *rule, const char *word) {
     DType wanted = pattern_dtype(g, &pattern);
     const char *text = string_format(g->c, "v%d", position);
     if (found != wanted) text = string_format(g->c, "%s(%s)", dtype_name(wanted), text);
+    if (!g->operand_count) g->is_derived &= dtype_is_float(wanted);
+    if (!g->operand_count && g->is_derived) {
+        g->input = text;
+        g->input_shape = g->sketch.nodes[position].shape;
+        g->input_shape.dtype = wanted;
+        text = "d";
+    }
+    // So that gradients also meet where the input is used twice.
+    if (g->is_derived && !strcmp(text, g->input)) text = "d";
     if (has_rows) {
         text_printf(g->c, &g->rows, "let row%d = %s[z]; ", g->operand_count, text);
         text = string_format(g->c, "row%d", g->operand_count);
@@ -319,6 +331,19 @@ static const char *step_text(Generator *g, const Rule *rule, const Shape *result
         sizes.chars, dtype_name(result->dtype), extent, rows, text);
 }
 
+// In f64 the two directions, which share little code, must also agree with one another.
+static void derive_step(Generator *g, Node *node) {
+    static const char *const agreement =
+        "let (a, b) = (back * x, along * y); assert(not (abs(sum(a) - sum(b)) > "
+        "1e-7 * (sum(abs(a)) + sum(abs(b)) + sum(y * y) + 1)), \"" DERIVATIVES_DISAGREE "\"); ";
+    bool is_wide = node->shape.dtype == DT_F64 && g->input_shape.dtype == DT_F64;
+    bool goes_back = percent(g, 75);
+    node->expression = string_format(
+        g->c, "{ let (f, x) = (|d| %s, %s); let (y, along) = jvp(f, x, x); let back = vjp(f, x, y)[1]; %s%s }",
+        node->expression, g->input, is_wide ? agreement : "", goes_back ? "back" : "along");
+    if (goes_back) node->shape = g->input_shape;
+}
+
 static void add_results(Generator *g, const Rule *rule, char *results) {
     Shape shapes[2];
     int count = 0;
@@ -332,6 +357,9 @@ static void add_results(Generator *g, const Rule *rule, char *results) {
                  .is_opaque = count != 1};
     node.may_fail = rule->may_fail;
     if (count == 1) node.shape = shapes[0];
+    if (g->is_derived) g->is_valid = count == 1 && dtype_is_float(node.shape.dtype) && !rule->may_fail;
+    if (!g->is_valid) return;
+    if (g->is_derived) derive_step(g, &node);
     int whole = add_node(g, node);
     for (int part = 0; count > 1 && part < count; part++)
         add_node(g, (Node){.shape = shapes[part],
@@ -346,10 +374,12 @@ static bool apply_rule(Generator *g, const Rule *rule) {
     g->operand_count = 0;
     g->is_valid = true;
     g->is_nested = !strchr(rule->signature, '?') && percent(g, 20);
+    g->is_derived = percent(g, 25);
     g->rows = (Text){0};
     char *rest = (char *)string_format(g->c, "%s", rule->signature);
     for (const char *word; g->is_valid && strcmp(word = strsep(&rest, " "), "->");)
         add_operand(g, rule, word);
+    g->is_derived &= g->operand_count > 0;
     if (g->is_valid) add_results(g, rule, rest);
     if (g->is_valid && step_work(g, rule) <= MAX_WORK) return true;
     g->sketch.count = old_count;

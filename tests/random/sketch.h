@@ -7,6 +7,7 @@
 #include "runtime/dtype.h"
 
 #define SIZE_NAMES "MNKL"
+#define DERIVATIVES_DISAGREE "vjp and jvp disagree" // The message of an assertion that must hold.
 enum { SIZE_COUNT = 4, SKETCH_RANK = 5, MAX_NODES = 96 };
 
 // What a parameter holds. Plain numbers are small multiples of 1/4, whose sums and products are

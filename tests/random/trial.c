@@ -10,6 +10,8 @@
 #include "inputs.h"
 #include "ir/evaluate.h"
 #include "runtime/move.h"
+#include "sketch.h"
+#include "transform/passes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -100,6 +102,8 @@ static void evaluate_plainly(void *data) {
         *outlines[i] = (Tree){.kind = TREE_TENSOR, .dtype = tensor->dtype, .rank = tensor->rank};
     }
     t->entry = elaborate_entry(t->reference->program, signature, outlines, DEVICE_CPU);
+    // The evaluator adds to tallies one element at a time, and so judges how they are settled.
+    t->entry.function = differentiate(t->entry.function);
     t->result_count = t->entry.function->body->yields.count;
     t->arguments = NEW_ARRAY(c, Array, t->entry.function->body->params.count + 1);
     for (int i = 0; i < t->inputs.count; i++) {
@@ -296,6 +300,8 @@ static _Noreturn void run_child(Outcome *outcome, const char *program, const cha
     if (!module_try(t.reference, evaluate_plainly, &t))
         conclude(&t, VERDICT_REJECTED, "%s", td_last_error());
     if (t.expected.gave_up) conclude(&t, VERDICT_UNDECIDED, "the evaluator ran out of steps");
+    if (t.expected.message && strstr(t.expected.message, DERIVATIVES_DISAGREE))
+        conclude(&t, VERDICT_WRONG, DERIVATIVES_DISAGREE);
     Module *module =
         program == reference ? t.reference : load(&t, program, on_gpu ? DEVICE_CUDA : DEVICE_CPU);
     if (on_gpu) move_inputs_to_gpu(&t);

@@ -12,7 +12,7 @@ typedef struct {
     const Contribution *c;
     Inverse v;
     int order[MAX_RANK], kept_count; // The kept axes, as they lie in `presummed`.
-    Value *presummed;                // The sums over the free axes, or NULL.
+    Value *presummed; // The sums over the free axes, or a convolution's kernel; or NULL.
     OpenList open;
 } Gather;
 
@@ -166,7 +166,7 @@ static bool window_reach(Gather *g, const Equation *e, const Index *range[2]) {
 
 // A factor of a convolution's gradient, with zeros around it.
 typedef struct {
-    const Value *factor;
+    const Value *factor, *kernel; // The second is the other factor.
     Axes axes;
     const Index *before[MAX_RANK], *sizes[MAX_RANK]; // By axis, for those that slide; old indices.
 } Padding;
@@ -194,9 +194,10 @@ static bool find_padding(Gather *g, Padding *p) {
         if (index_inside(nest_extent(v->nests[i]), g->c->root)) return false;
     int side = (axes_of(v, product->operands.items[1]) & sliding) != 0;
     p->factor = product->operands.items[side];
+    p->kernel = product->operands.items[!side];
     p->axes = axes_of(v, p->factor);
     return sliding && (p->axes & sliding) == sliding && !(p->axes & v->kept & ~v->solved) &&
-           !(axes_of(v, product->operands.items[!side]) & sliding);
+           !(axes_of(v, p->kernel) & sliding);
 }
 
 static Value *pad_factor(Gather *g, const Padding *p) {
@@ -221,10 +222,23 @@ static Value *pad_factor(Gather *g, const Padding *p) {
     return close_all(s, &g->open, slice(s, g->c->root, p->factor));
 }
 
+// The kernel with its summed axes last, which is how a contraction reads it best. It is stored.
+static void turn_kernel(Gather *g, const Padding *p) {
+    Axes axes = axes_of(&g->v, p->kernel);
+    g->kept_count = 0;
+    keep(g, axes & g->v.solved);
+    keep(g, axes & ~g->v.solved);
+    begin(g);
+    open_kept(g);
+    if (g->kept_count) g->open.items[0].instr->flag = true;
+    g->presummed = close_all(g->s, &g->open, slice(g->s, g->c->root, p->kernel));
+}
+
 // With the padding there are no guards, so this is itself a convolution.
 static Value *gather_padded(Gather *g, const Padding *p) {
     Rewriter *r = &g->s->r;
     Value *padded = pad_factor(g, p);
+    turn_kernel(g, p);
     const Index *at[MAX_RANK];
     begin(g);
     open_tally(g, at);
@@ -236,8 +250,7 @@ static Value *gather_padded(Gather *g, const Padding *p) {
         if (p->sizes[i]) at[count] = index_add(r->b.algebra, at[count], rewrite_index(r, p->before[i]));
         count++;
     }
-    rewrite_bind(r, p->factor, ir_read(&r->b, padded, at));
-    return close_all(g->s, &g->open, amount(g));
+    return close_all(g->s, &g->open, ir_binary(&r->b, OP_MUL, amount(g), ir_read(&r->b, padded, at)));
 }
 
 Value *add_contribution(Settler *s, const Contribution *c, Value *sum) {
