@@ -41,7 +41,8 @@ test-cuda-full: all $(BUILD)/tests nvrtc
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=600 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) \
 		tests/cuda/test_language.py -k random_programs
 	$(TEST_ENV) TD_TEST_DEVICE=cuda $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) \
-		tests/library tests/examples
+		tests/library tests/examples tests/gradients/test_differences.py \
+		tests/gradients/test_constructs.py
 
 bench-counts:
 	$(NEED) build python

@@ -4,9 +4,13 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // LLVM itself may turn a run of loads or stores into one of the last three.
 #define LIBRARY_CALLS(X) X(sin) X(cos) X(tan) X(fmod) X(memcpy) X(memmove) X(memset)
@@ -44,6 +48,34 @@ static LLVMErrorRef define_imports(LLVMOrcLLJITRef jit) {
     return error;
 }
 
+static void list_routines(FILE *map, LLVMOrcLLJITRef jit, CpuObject object) {
+    LLVMMemoryBufferRef bytes = LLVMCreateMemoryBufferWithMemoryRange(object.bytes, object.size, "", 0);
+    char *message = NULL;
+    LLVMBinaryRef binary = LLVMCreateBinary(bytes, NULL, &message);
+    LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : NULL;
+    for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+        const char *name = LLVMGetSymbolName(symbol);
+        uint64_t size = LLVMGetSymbolSize(symbol);
+        LLVMOrcExecutorAddress address = 0;
+        if (size) LLVMConsumeError(LLVMOrcLLJITLookup(jit, &address, name));
+        if (address) fprintf(map, "%" PRIx64 " %" PRIx64 " %s\n", address, size, name);
+    }
+    if (symbol) LLVMDisposeSymbolIterator(symbol);
+    if (binary) LLVMDisposeBinary(binary);
+    LLVMDisposeMessage(message);
+    LLVMDisposeMemoryBuffer(bytes);
+}
+
+// Linux's profilers look for the names of generated code in this very file.
+static void write_perf_map(LLVMOrcLLJITRef jit, const CpuCode *code) {
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
+    FILE *map = fopen(path, "ae");
+    if (!map) return;
+    for (int i = 0; i < code->objects.count; i++) list_routines(map, jit, code->objects.items[i]);
+    fclose(map);
+}
+
 static LLVMErrorRef link_program(CpuProgram *program, const CpuCode *code) {
     LLVMErrorRef error = LLVMOrcCreateLLJIT(&program->jit, NULL);
     if (error) return error;
@@ -59,6 +91,8 @@ static LLVMErrorRef link_program(CpuProgram *program, const CpuCode *code) {
     }
     LLVMOrcExecutorAddress address = 0;
     if (!error) error = LLVMOrcLLJITLookup(jit, &address, code->entry);
+    const char *wants_map = secure_getenv("TD_PERF_MAP");
+    if (!error && wants_map && !strcmp(wants_map, "1")) write_perf_map(jit, code);
     memcpy(&program->entry, &address, sizeof program->entry);
     return error;
 }

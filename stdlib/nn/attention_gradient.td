@@ -1,23 +1,25 @@
 # The gradient of attention. It makes the weights again from each row's level, a block at a time, so
 # no matrix of scores is stored.
 #
-# A *head* is one batch item's `(q, k, v, g, levels, drifts, masked, reach)`. `q` is already scaled,
-# and `g` is the result's cotangent. A row's drift is the mean slope of its weights. `masked(score,
-# i, j)` applies the mask, and the query `i` sees the keys up to `i + reach`, if that is not `none`.
+# A *head* is one batch item's `(q, k, v, g, levels, drifts, masked, reach, scale)`. `g` is the
+# result's cotangent. A row's drift is the mean slope of its weights. `masked(score, i, j)` applies
+# the mask, and the query `i` sees the keys up to `i + reach`, if that is not `none`.
+
+const _KEY_BLOCK = 64
 
 fn _rows(x, first, count) { _section(x, 0, first, count) }
 
 # For `count` keys from `start` and `rows` queries from `first`: the weights, and the gradient by the
-# scores. Both have a row for each key.
-fn _weights_and_slopes(head, start, count, first, rows) {
-  let (q, k, v, g, levels, drifts, masked, reach) = head
-  let products = _rows(k, start, count) @ _rows(q, first, rows).T
+# scores times `gain`, by default the scale. Both have a row for each key.
+fn _weights_and_slopes(head, start, count, first, rows, gain=none) {
+  let (q, k, v, g, levels, drifts, masked, reach, scale) = head
+  let products = (_rows(k, start, count) * scale) @ _rows(q, first, rows).T
   let weights = (
     if reach != none and start + j > first + i + reach { _like(q, 0) }
     else { exp(masked(products[j, i], first + i, start + j) - prim.read(levels, [first + i])) }
     for j < count, i < rows)
   let pulls = _rows(v, start, count) @ _rows(g, first, rows).T
-  (weights, weights * (pulls - _rows(drifts, first, rows)))
+  (weights, weights * (pulls - _rows(drifts, first, rows)) * _default(gain, scale))
 }
 
 fn _first_query(head, key) {
@@ -29,7 +31,7 @@ fn _first_query(head, key) {
 fn _head_gradients(head, first_block, step) {
   let (q, k, v, g) = head[:4]
   var (dq, dk, dv) = (zeros_like(q), zeros_like(k), zeros_like(v))
-  let width = _QUERY_BLOCK
+  let width = _KEY_BLOCK
   for start in range(first_block * width, len(k), step * width) {
     let (count, first) = (clip(len(k) - start, 0, width), _first_query(head, start))
     let rows = maximum(len(q) - first, 0)
@@ -43,7 +45,8 @@ fn _head_gradients(head, first_block, step) {
 
 # With few heads, threads share each one's keys. The shape alone decides that.
 fn _gradients_on_cpu(head_at, batch) {
-  let parts = maximum(8 // maximum(_product(batch), 1), 1)
+  let parts = 8 // maximum(_product(batch), 1)
+  if parts <= 1 { return prim.tabulate(batch, |item| _head_gradients(head_at(item), 0, 1)) }
   let shares = prim.tabulate(prim.join(batch, [parts]), |at|
     _head_gradients(head_at(at[:-1]), at[-1], parts))
   map(|x| sum(x, len(batch)), shares)
@@ -90,19 +93,20 @@ fn _gradients_on_gpu(head_at, batch, queries, keys) {
   (by_blocks(queries, _query_block_gradient), dk, dv)
 }
 
-# The gradients by q, k, v, the mask and the scale. Those that nobody wants are never computed.
+# The gradients by q, k, v, the mask and the scale. Those that nobody wants are never computed:
+# only the last two need a head's scores whole.
 fn _attention_gradients(q, k, v, mask, causal, scale, result, cotangent) {
   let ((y, levels), (g, level_slopes)) = (result, cotangent)
   let (batch, queries, keys) = (q.shape[:-2], q.shape[-2], k.shape[-2])
-  let (scaled, drifts) = (q * scale, sum(g * y, -1) - level_slopes)
+  let drifts = sum(g * y, -1) - level_slopes
   let reach = if _is_exactly(causal, false) { none } else { where(causal, keys - queries, keys) }
   let head_at = |item| prim.tuple(prim.join(
-    [prim.read(x, item) for x in (scaled, k, v, g, levels, drifts)],
-    [|score, i, j| _masked(score, mask, prim.join(item, [i, j])), reach]))
+    [prim.read(x, item) for x in (q, k, v, g, levels, drifts)],
+    [|score, i, j| _masked(score, mask, prim.join(item, [i, j])), reach, scale]))
   let (dq, dk, dv) = if q.device == cpu { _gradients_on_cpu(head_at, batch) }
                      else { _gradients_on_gpu(head_at, batch, queries, keys) }
-  let dmask = if mask == none or mask.dtype == bool { none } else {
-    prim.tabulate(batch, |item| _weights_and_slopes(head_at(item), 0, keys, 0, queries)[1].T)
-  }
-  (dq * scale, dk, dv, dmask, sum(dq * q))
+  let dscores = |item| _weights_and_slopes(head_at(item), 0, keys, 0, queries, 1)[1].T
+  let dmask = if mask == none or mask.dtype == bool { none } else { prim.tabulate(batch, dscores) }
+  let dscale = prim.tabulate(batch, |item| sum(dscores(item) @ prim.read(k, item) * prim.read(q, item)))
+  (dq, dk, dv, dmask, sum(dscale))
 }

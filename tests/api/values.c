@@ -134,6 +134,19 @@ TEST(files_hold_tensors_and_trees) {
     FAILS(td_value_save("x.txt", columns), TD_ERROR_FILE, "x.txt");
 }
 
+TEST(mapped_files_outlive_their_names) {
+    td_value *tree, *single;
+    OK(td_value_save("m.safetensors", record(FIELDS("w"), VALUES(vector(six, 3)))));
+    OK(td_value_save("m.npy", vector(six, 2)));
+    OK(td_value_map("m.safetensors", &tree));
+    OK(td_value_map("m.npy", &single));
+    OK(td_value_save("m.safetensors", record(FIELDS("w"), VALUES(vector(six, 1)))));
+    CHECK(remove("m.npy") == 0);
+    SHOWS(keep(tree), "(w=[1.0, 2.0, 3.0])");
+    SHOWS(keep(single), "[1.0, 2.0]");
+    FAILS(td_value_map("m.npy", &single), TD_ERROR_FILE, "m.npy");
+}
+
 static void count_versioned(Versioned *self) { count(self->context); }
 static void count_unversioned(Unversioned *self) { count(self->context); }
 

@@ -6,6 +6,7 @@ A case is a td expression over named arrays. All the floats that it names are di
 import os
 import re
 
+import nn_cases
 import numpy as np
 from cases import lines, sample
 
@@ -30,6 +31,17 @@ fn second(f, x, d) {
   (difference(g, x, d), jvp(g, x, d)[1], vjp(g, x, d)[1], back)
 }
 """
+
+
+NN_GROUPS = [name for name in nn_cases.GROUPS if name != "extremes"]
+
+
+def nn_group(name):
+    """The cases of nn that have a derivative in f64, and their inputs."""
+    cases, inputs = nn_cases.GROUPS[name]
+    # The mean of nothing is NaN, and a layer's struct holds f32.
+    kept = [case for case in lines(cases) if "t[:0]" not in case and "BatchNorm" not in case]
+    return kept, inputs("f64")
 
 
 def names_in(case, arrays):

@@ -117,3 +117,17 @@ def test_to_keeps_every_class_and_changes_nothing():
     assert tree["model"].layers[0].weight is tree["counts"]["a"] is tree["rest"][3][0] is W
     with pytest.raises(tdc.Error, match="cuda:127"):
         tdc.to(tree, 127)
+
+
+def test_a_mapped_file_is_a_model_at_any_alignment(tmp_path):
+    header = b'{"weight":{"dtype":"F32","shape":[3],"data_offsets":[0,12]}}'
+    module = tdc.compile("struct M { weight: f32[_] }\nfn twice(m: M) { 2 * m.weight }")
+    for padding in range(4):
+        path, text = tmp_path / f"{padding}.safetensors", header + b" " * padding
+        path.write_bytes(len(text).to_bytes(8, "little") + text + np.float32([1, 2, 3]).tobytes())
+        model = tdc.map_file(path)
+        assert module.twice(model).numpy().tolist() == [2, 4, 6]
+        assert not model["weight"].numpy().flags.writeable
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(tdc.Error, match="3.safetensors"):
+        tdc.map_file(path)

@@ -14,7 +14,7 @@ void hold(Placer *p, const Value *old, Value *value) {
     rewrite_bind(&p->r, old, value);
 }
 
-static Value *transfer(Builder *b, Value *tensor, const Placement *to, Value *beside) {
+Value *move_tensor(Builder *b, Value *tensor, const Placement *to, Value *beside) {
     const Placement *outer = b->placement;
     b->placement = to;
     Value *moved = ir_transfer(b, tensor, beside);
@@ -86,7 +86,7 @@ static void gather_on_chosen_gpu(Kernel *k) {
         const Held *held = held_of(k->p, k->needed.items[given_at]);
         if (anchor && given && given->type.rank && (held->is_floating || held->twin))
             k->given.items[given_at] =
-                transfer(&k->p->r.b, held->twin ? held->twin : given, k->gpu, anchor);
+                move_tensor(&k->p->r.b, held->twin ? held->twin : given, k->gpu, anchor);
     }
 }
 
@@ -126,7 +126,7 @@ static Value *box(Placer *p, const Value *old, const Placement *gpu) {
 
 static Value *bring_tensor(Builder *b, const Held *held, const Placement *where) {
     if (value_on_gpu(held->value) == placement_is_gpu(where)) return held->value;
-    return held->twin ? held->twin : transfer(b, held->value, where, NULL);
+    return held->twin ? held->twin : move_tensor(b, held->value, where, NULL);
 }
 
 Value *bring(Placer *p, const Value *old, const Placement *where) {
@@ -136,7 +136,7 @@ Value *bring(Placer *p, const Value *old, const Placement *where) {
     if (placement_is_gpu(where))
         return held->box && placements_equal(held->gpu, where) ? held->box : box(p, old, where);
     if (held->gpu && !(held->value && block_contains(held->value->block, b->block)))
-        held->value = read_box(b, transfer(b, bring(p, old, held->gpu), NULL, NULL));
+        held->value = read_box(b, move_tensor(b, bring(p, old, held->gpu), NULL, NULL));
     return held->value;
 }
 

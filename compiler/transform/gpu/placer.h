@@ -41,6 +41,9 @@ const Placement *held_gpu(const Placer *p, const Value *old);
 void hold(Placer *p, const Value *old, Value *value);
 void hold_box(Placer *p, const Value *old, Value *box);
 
+// A new tensor, moved. `beside` may be one that lies on the GPU that is meant.
+Value *move_tensor(Builder *b, Value *tensor, const Placement *to, Value *beside);
+
 // The value, on the CPU if `where` is no GPU. There a scalar comes in a box.
 Value *bring(Placer *p, const Value *old, const Placement *where);
 

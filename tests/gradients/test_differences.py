@@ -4,7 +4,6 @@ import core_cases
 import differences
 import nn_cases
 import pytest
-from cases import lines
 
 
 @pytest.mark.parametrize("group", core_cases.GROUPS)
@@ -12,12 +11,9 @@ def test_core(td, group):
     differences.check(td, core_cases.GROUPS[group], core_cases.inputs())
 
 
-@pytest.mark.parametrize("group", [name for name in nn_cases.GROUPS if name != "extremes"])
+@pytest.mark.parametrize("group", differences.NN_GROUPS)
 def test_nn(td, group):
-    cases, inputs = nn_cases.GROUPS[group]
-    # The mean of nothing is NaN, and a layer's struct holds f32.
-    cases = [case for case in lines(cases) if "t[:0]" not in case and "BatchNorm" not in case]
-    differences.check(td, cases, inputs("f64"))
+    differences.check(td, *differences.nn_group(group))
 
 
 NORM = """

@@ -1,0 +1,75 @@
+"""What gradients cost, by exact counts of kernels and memory."""
+
+import re
+
+import numpy as np
+import pytest
+from cases import sample
+
+
+def listing(td, source):
+    return td.cli("compile", td.write(source), "--entry", "main", "--emit", "ir").stdout
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "y"),
+    [
+        ("64, 96", "96, 80", "x @ w"),
+        ("4, 64, 96", "80, 96", "(sum(x[b, i, k] * w[j, k] for k) for b, i, j)"),
+        ("2, 16, 20, 20", "32, 16, 3, 3", "nn.conv2d(x, w, padding=1)"),
+        ("2, 16, 20, 20", "32, 16, 2, 2", "nn.conv2d(x, w, padding=(0, 3))"),
+        ("2, 16, 50", "32, 8, 5", "nn.conv1d(x, w, dilation=2, groups=2)"),
+    ],
+)
+def test_products_are_not_scattered(td, x, w, y):
+    source = f"import nn\nexport fn main(x: f32[{x}], w: f32[{w}]) {{ %s }}"
+    scatter = re.compile(r"\+=")
+    assert scatter.search(listing(td, source % "grad(|x| sum(x[i64(flatten(w))]))(x)"))
+    assert not scatter.search(listing(td, source % f"grad(|(x, w)| sum(tanh({y})))((x, w))"))
+
+
+def test_a_strided_convolution_multiplies_before_it_overlaps_the_windows(td):
+    source = """
+        import nn
+        export fn main(x: f32[2, 16, 21, 21], w: f32[32, 16, 3, 3], g: f32[2, 32, 10, 10]) {
+          vjp(|x| nn.conv2d(x, w, stride=2), x, g)[1]
+        }"""
+    before, _, after = listing(td, source).partition("update")
+    assert "mul" in before
+    assert "mul" not in after
+
+
+def test_an_embedding_makes_only_its_result(td):
+    source = """
+        import nn
+        fn main(table: f32[V, C], ids: i64[N]) { grad(|t| sum(nn.embedding(ids, t) ** 2))(table) }"""
+    table = sample("f32", 20000, 16)
+    report = td.bench(source, table=table, ids=np.array([5, 9, 5]))
+    assert report["kernels"] <= 4
+    assert report["peak_bytes"] < 1.01 * table.nbytes
+
+
+@pytest.mark.parametrize("causal", ["true", "false"])
+def test_attention_stores_no_scores(td, causal):
+    source = f"""
+        import nn
+        fn main(x: f32[1, S, 8]) {{ grad(|x| sum(nn.attention(x, 2 * x, x, causal={causal})))(x) }}"""
+    rows = 4096
+    report = td.bench(source, x=sample("f32", 1, rows, 8), options=["--threads", 2])
+    assert report["peak_bytes"] < 4 * rows * rows / 4
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "var h = x; for _ in range(n) { h = sin(h) * x }; sum(h)",
+        "var (h, i) = (x, 0); while i < n { h = sin(h) * x; i += 1 }; sum(h)",
+        "var t = zeros([n + 1, 500]); for i in range(n) { t[i + 1] = sin(t[i]) + x }; sum(t * t)",
+    ],
+    ids=["for", "while", "rows"],
+)
+def test_the_memory_of_a_loop_is_linear(td, loop):
+    source = f"fn main(x: f32[500], n: i64) {{ grad(|x| {{ {loop} }})(x) }}"
+    x = sample("f32", 500)
+    for steps in [100, 1000]:
+        assert td.bench(source, x=x, n=steps)["peak_bytes"] < 8 * steps * x.nbytes

@@ -1,1 +1,0 @@
-import optim  # error: `optim` is not available yet

@@ -1,1 +1,0 @@
-fn gradient() { grad(|x| x) }  # error: `grad` is not available yet
