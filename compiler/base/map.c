@@ -6,9 +6,10 @@
 
 typedef struct MapSlot {
     uint64_t hash;
-    const void *value;
-    bool taken;
+    const void *value; // NULL if the slot is free.
 } MapSlot;
+
+static const char cleared; // Its address stands for a value that has been set to NULL.
 
 // Every input bit reaches the low bits, and no two inputs give one output.
 static uint64_t scramble(uint64_t x) {
@@ -40,16 +41,16 @@ static MapSlot *next_slot(const Map *map, const MapSlot *slot) {
 
 static void insert(Map *map, MapSlot filled) {
     MapSlot *slot = first_slot(map, filled.hash);
-    while (slot->taken) slot = next_slot(map, slot);
+    while (slot->value) slot = next_slot(map, slot);
     *slot = filled;
     map->count++;
 }
 
 static void grow(Compiler *c, Map *map) {
-    Map larger = {.capacity = map->capacity ? 2 * map->capacity : 8};
+    Map larger = {.capacity = map->capacity ? 2 * map->capacity : 4};
     larger.slots = NEW_ARRAY(c, MapSlot, larger.capacity);
     for (int i = 0; i < map->capacity; i++)
-        if (map->slots[i].taken) insert(&larger, map->slots[i]);
+        if (map->slots[i].value) insert(&larger, map->slots[i]);
     *map = larger;
 }
 
@@ -63,7 +64,7 @@ Map map_copy(Compiler *c, const Map *map) {
 static MapSlot *find_slot(const Map *map, uint64_t hash,
                           bool (*equal)(const void *item, const void *probe), const void *probe) {
     if (!map->count) return NULL;
-    for (MapSlot *slot = first_slot(map, hash); slot->taken; slot = next_slot(map, slot))
+    for (MapSlot *slot = first_slot(map, hash); slot->value; slot = next_slot(map, slot))
         if (slot->hash == hash && (!equal || equal(slot->value, probe))) return slot;
     return NULL;
 }
@@ -71,12 +72,12 @@ static MapSlot *find_slot(const Map *map, uint64_t hash,
 void *map_find(const Map *map, uint64_t hash, bool (*equal)(const void *item, const void *probe),
                const void *probe) {
     const MapSlot *slot = find_slot(map, hash, equal, probe);
-    return slot ? (void *)slot->value : NULL;
+    return slot && slot->value != &cleared ? (void *)slot->value : NULL;
 }
 
 void map_add(Compiler *c, Map *map, uint64_t hash, const void *item) {
     if (2 * map->count >= map->capacity) grow(c, map);
-    insert(map, (MapSlot){hash, item, true});
+    insert(map, (MapSlot){hash, item ? item : &cleared});
 }
 
 void *map_get(const Map *map, const void *key) { return map_find(map, (uintptr_t)key, NULL, NULL); }
@@ -84,7 +85,7 @@ void *map_get(const Map *map, const void *key) { return map_find(map, (uintptr_t
 void map_put(Compiler *c, Map *map, const void *key, const void *value) {
     MapSlot *slot = find_slot(map, (uintptr_t)key, NULL, NULL);
     if (slot)
-        slot->value = value;
+        slot->value = value ? value : &cleared;
     else if (value)
         map_add(c, map, (uintptr_t)key, value);
 }

@@ -139,12 +139,6 @@ static void build_kernels(Build *b, const Function *f) {
         fprintf(stderr, "# after schedule\n%s\n", kernel_module_text(c, b->kernels));
 }
 
-static void build_description(void *data) {
-    Build *b = data;
-    build_sized(b, &(bool){false});
-    b->executable->description = describe_executable(b->module->c, b->executable);
-}
-
 // Its module is a scratch one, whose algebra goes on from the real one's.
 static void build_code(void *data) {
     Build *b = data;
@@ -153,24 +147,29 @@ static void build_code(void *data) {
     a->c = c;
     a->indices = map_copy(c, &a->indices);
     a->atoms = map_copy(c, &a->atoms);
-    Function f = *b->executable->sized;
-    f.algebra = a;
-    build_kernels(b, run_passes(b, &f));
+    program_lend(b->module->program, a);
+    const Function *f = build_ir(b);
+    b->executable->description = describe_executable(c, b->executable);
+    build_kernels(b, f);
     gpu_code_add(c, b->kernels, b->request->cuda_archs, b->request->use_cache);
     __typeof__(cpu_compile) *compile = b->request->use_cache ? cache_compile : cpu_compile;
     b->executable->code = cpu_load(c, compile(c, b->kernels, b->target, "td_entry", td_threads()));
     b->executable->uses_gpus = b->kernels->gpu_image != NULL;
 }
 
-static void keep_launches(void *data) {
+static void keep_results(void *data) {
     Build *b = data;
+    Compiler *c = b->module->c;
+    Executable *e = b->executable;
+    e->description = compiler_copy(c, e->description, (size_t)e->description->bytes);
+    e->fixed = compiler_copy(c, e->fixed, sizeof *e->fixed * (size_t)e->description->argument_slots);
     VEC_EACH (launch, b->kernels->launches) {
         launch.kernel = NULL;
-        VEC_PUSH(b->module->c, b->executable->launches, launch);
+        VEC_PUSH(c, e->launches, launch);
     }
 }
 
-// The passes and the back ends take far more memory than what is kept, so they have their own.
+// Compiling takes far more memory than what is kept, so it has an arena of its own.
 static bool build_in_scratch(Build *b) {
     Module *module = b->module, scratch = *module;
     scratch.c = compiler_new();
@@ -182,8 +181,14 @@ static bool build_in_scratch(Build *b) {
     b->module = &scratch;
     bool is_built = module_try(&scratch, build_code, b);
     b->module = module;
-    is_built = is_built && module_try(module, keep_launches, b);
+    is_built = is_built && module_try(module, keep_results, b);
     compiler_free(scratch.c);
+    Executable *e = b->executable;
+    e->outlines = NULL;
+    e->entry = (Entry){0};
+    e->is_required = NULL;
+    e->sized = NULL;
+    e->uses_gpus &= is_built;
     return is_built;
 }
 
@@ -196,7 +201,7 @@ Executable *module_compile(Module *module, const Request *request) {
     }
     *executable = (Executable){.module = module, .function = request->function};
     Build b = {.module = module, .request = request, .executable = executable};
-    if (module_try(module, build_description, &b) && build_in_scratch(&b)) return executable;
+    if (build_in_scratch(&b)) return executable;
     executable_free(executable);
     return NULL;
 }

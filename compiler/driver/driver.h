@@ -74,12 +74,13 @@ typedef struct {
 struct Executable {
     Module *module;
     const Signature *function; // NULL for a test.
+    // Only module_lower leaves these four.
     Tree **outlines;           // For each parameter; NULL where the default is used.
     Entry entry;               // Its function is as elaborated, before any pass.
-    int64_t *fixed;            // For each IR parameter, its fixed value or -1.
-    bool *is_required;         // Likewise, whether a FixedSize gave it.
-    int gpu;                   // As in a Description.
     const Function *sized;     // The entry's function once it is specialised.
+    bool *is_required;         // For each IR parameter, whether a FixedSize gave it a value.
+    int64_t *fixed;            // For each IR parameter, its fixed value or -1.
+    int gpu;                   // As in a Description.
     const Description *description;
     LaunchList launches; // Without their kernels.
     bool uses_gpus;

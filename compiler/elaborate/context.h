@@ -42,6 +42,7 @@ struct Program {
     Module *core;
     VEC(const Item *) functions;
     VEC(const Item *) tests;
+    Map imports;                // The Module of each import's Item.
     Map reported;               // The places of the errors that the check has found.
     Map broadcasts_at_run_time; // The functions that, checked alone, left a broadcast to the run.
     Map signatures;             // By a function's Item.

@@ -97,7 +97,7 @@ static _Noreturn void fail_unknown_module(Compiler *c, Name name, const char *pa
     diag_raise(c, d);
 }
 
-Module *imported_module(Program *p, Module *importer, const Item *import) {
+static Module *find_imported(Program *p, const Module *importer, const Item *import) {
     Name name = import->module;
     if (!import->is_path && is_library_module(name.text)) return library_module(p, name.text);
     const char *path = import_path(p->c, importer, import), *real = real_path(p->c, path);
@@ -107,6 +107,13 @@ Module *imported_module(Program *p, Module *importer, const Item *import) {
     Module *m = add_module(p, source_read(p->c, path, name.at), name.text);
     m->real_path = real;
     return m;
+}
+
+// Files are looked for once, when the program is loaded: the host may later move or change folder.
+Module *imported_module(Program *p, Module *importer, const Item *import) {
+    if (!map_get(&p->imports, import))
+        map_put(p->c, &p->imports, import, find_imported(p, importer, import));
+    return map_get(&p->imports, import);
 }
 
 Global *exported_global(Program *p, const Module *m, Name name) {
@@ -157,6 +164,32 @@ Program *program_load(Algebra *algebra, const Source *source) {
         if (item->kind == ITEM_TEST) VEC_PUSH(p->c, p->tests, item);
     }
     return p;
+}
+
+typedef struct {
+    Program *program, before;
+    VEC(Global *) unknown; // Those that had no value.
+} Loan;
+
+static void end_loan(void *data) {
+    Loan *loan = data;
+    *loan->program = loan->before;
+    VEC_EACH (g, loan->unknown) g->value = NULL;
+}
+
+void program_lend(Program *p, Algebra *algebra) {
+    Compiler *c = algebra->c;
+    Loan *loan = NEW(c, Loan);
+    *loan = (Loan){.program = p, .before = *p};
+    VEC_EACH (m, p->modules)
+        VEC_EACH (g, m->globals)
+            if (!g->value) VEC_PUSH(c, loan->unknown, g);
+    compiler_defer(c, end_loan, loan);
+    p->c = c;
+    p->algebra = algebra;
+    p->modules.capacity = p->modules.count; // So that it moves before it grows.
+    Map *maps[] = {&p->imports, &p->reported, &p->broadcasts_at_run_time, &p->signatures};
+    for (int i = 0; i < COUNT_OF(maps); i++) *maps[i] = map_copy(c, maps[i]);
 }
 
 int program_function_count(const Program *program) { return program->functions.count; }

@@ -5,16 +5,16 @@
 
 import argparse
 import json
+import math
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
 
 import tdc
 
@@ -33,13 +33,14 @@ class Gpt2:
         self.cache = self.module.new_cache(self.weights, heads, self.room)
 
     def compile_for(self, prompt: list[int]) -> None:
-        self.module.read_prompt.prepare(self.weights, self.cache, np.array(prompt))
+        self.module.read_prompt.prepare(self.weights, self.cache, array("q", prompt))
         self.module.read_token.prepare(self.weights, self.cache, 0, 0)
+        self.module.choose.prepare(array("f", [0] * self.weights["wte.weight"].shape[0]), 1, 1.0)
 
     def generate(
-        self, prompt: list[int], count: int, top_k: int = 1, temperature: float = 1
+        self, prompt: list[int], count: int, top_k: int = 1, temperature: float = 1.0
     ) -> Iterator[int]:
-        logits = self.module.read_prompt(self.weights, self.cache, np.array(prompt))
+        logits = self.module.read_prompt(self.weights, self.cache, array("q", prompt))
         for position in range(len(prompt), len(prompt) + count):
             token = int(self.module.choose(logits, top_k, temperature))
             yield token
@@ -74,7 +75,7 @@ def check_memory(model: Gpt2) -> bool:
     # The checkpoint also holds each layer's causal mask, which is not read.
     used = [x for key, x in model.weights.items() if not key.endswith(".attn.bias")]
     weights, cache = (
-        4 * sum(int(np.prod(x.shape)) for x in tensors) / 1e6
+        4 * sum(math.prod(x.shape) for x in tensors) / 1e6
         for tensors in (used, [x for layer in model.cache for x in layer])
     )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
@@ -83,6 +84,7 @@ def check_memory(model: Gpt2) -> bool:
 
 
 def check_against_transformers(model: Gpt2, prompt: list[int], greedy: list[int]) -> bool:
+    import numpy as np
     import torch
     from transformers import GPT2LMHeadModel
 
@@ -90,7 +92,7 @@ def check_against_transformers(model: Gpt2, prompt: list[int], greedy: list[int]
     text = prompt + greedy
     with torch.no_grad():
         wanted = theirs(torch.tensor([text])).logits[0].numpy()
-    got = model.module.all_logits(model.weights, model.cache, np.array(text)).numpy()
+    got = model.module.all_logits(model.weights, model.cache, array("q", text)).numpy()
     error = np.max(np.abs(got - wanted).max(axis=1) / np.ptp(wanted, axis=1))
     is_same = wanted[len(prompt) - 1 : -1].argmax(axis=1).tolist() == greedy
     return report(error < 1e-4, f"logits differ by {error:.1e} of their range") & report(
