@@ -8,7 +8,9 @@ make test            Build, and run the tests.
 make test-full       The tests again under the sanitizers, with many more random programs.
 make lint            clang-format, clang-tidy, ruff and mypy.
 make format          Format the C and Python sources in place.
-make bench           Time the benchmark suite beside NumPy, PyTorch and JAX (options in ARGS=).
+make test-peers      The tests that need PyTorch, JAX or Numba, which it installs.
+make gpt2            Write text with GPT-2; `make resnet` and `make digits` are the other models.
+make bench           Time the benchmarks beside their peers (options in ARGS=).
 make bench-counts    Count the traffic and registers of GPU kernels. Plain `make bench` does too.
 make gpu-bundle      Pack the GPU's tests and benchmark, for a machine that has one.
 make install         Build, and install in PREFIX (/usr/local), under DESTDIR if that is set.
@@ -166,6 +168,8 @@ test-full: test
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=5000 $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
 	@$(MAKE) test-python-full
 	@$(MAKE) test-cuda-full
+	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients
+	@$(MAKE) test-peers
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
 		SANITIZE=address,undefined
 
@@ -175,11 +179,9 @@ unit-%: $(BUILD)/unit/% FORCE
 lang: $(BUILD)/lang
 	TD_ONLY='$(ONLY)' $< --jobs $(JOBS)
 
-bench:
-	$(NEED) build python bench
-	$(VENV) $(BENCH_VENV) bench/requirements.txt
-	@$(MAKE) all
-	TDC=$(abspath $(BUILD)/tdc) $(BENCH_VENV)/bin/python bench/run.py $(ARGS)
+bench: peers
+	$(WITH_PEERS) bench/run.py $(ARGS)
+	$(if $(ARGS),,$(WITH_PEERS) bench/models.py)
 	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)
 
 bench-shipped:

@@ -2,10 +2,10 @@
 // so the process need export nothing.
 #include "cpu/llvm.h"
 
+#include <inttypes.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Object.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,11 +49,13 @@ static LLVMErrorRef define_imports(LLVMOrcLLJITRef jit) {
 }
 
 static void list_routines(FILE *map, LLVMOrcLLJITRef jit, CpuObject object) {
-    LLVMMemoryBufferRef bytes = LLVMCreateMemoryBufferWithMemoryRange(object.bytes, object.size, "", 0);
+    LLVMMemoryBufferRef bytes =
+        LLVMCreateMemoryBufferWithMemoryRange(object.bytes, object.size, "", 0);
     char *message = NULL;
     LLVMBinaryRef binary = LLVMCreateBinary(bytes, NULL, &message);
     LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : NULL;
-    for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+    for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol);
+         LLVMMoveToNextSymbol(symbol)) {
         const char *name = LLVMGetSymbolName(symbol);
         uint64_t size = LLVMGetSymbolSize(symbol);
         LLVMOrcExecutorAddress address = 0;

@@ -162,7 +162,8 @@ static void keep_results(void *data) {
     Compiler *c = b->module->c;
     Executable *e = b->executable;
     e->description = compiler_copy(c, e->description, (size_t)e->description->bytes);
-    e->fixed = compiler_copy(c, e->fixed, sizeof *e->fixed * (size_t)e->description->argument_slots);
+    e->fixed =
+        compiler_copy(c, e->fixed, sizeof *e->fixed * (size_t)e->description->argument_slots);
     VEC_EACH (launch, b->kernels->launches) {
         launch.kernel = NULL;
         VEC_PUSH(c, e->launches, launch);
@@ -207,8 +208,7 @@ Executable *module_compile(Module *module, const Request *request) {
 }
 
 void executable_free(Executable *executable) {
-    if (executable && executable->uses_gpus)
-        td_gpu_unload(executable->description);
+    if (executable && executable->uses_gpus) td_gpu_unload(executable->description);
     if (executable) cpu_unload(executable->code);
     free(executable);
 }

@@ -75,12 +75,12 @@ struct Executable {
     Module *module;
     const Signature *function; // NULL for a test.
     // Only module_lower leaves these four.
-    Tree **outlines;           // For each parameter; NULL where the default is used.
-    Entry entry;               // Its function is as elaborated, before any pass.
-    const Function *sized;     // The entry's function once it is specialised.
-    bool *is_required;         // For each IR parameter, whether a FixedSize gave it a value.
-    int64_t *fixed;            // For each IR parameter, its fixed value or -1.
-    int gpu;                   // As in a Description.
+    Tree **outlines;       // For each parameter; NULL where the default is used.
+    Entry entry;           // Its function is as elaborated, before any pass.
+    const Function *sized; // The entry's function once it is specialised.
+    bool *is_required;     // For each IR parameter, whether a FixedSize gave it a value.
+    int64_t *fixed;        // For each IR parameter, its fixed value or -1.
+    int gpu;               // As in a Description.
     const Description *description;
     LaunchList launches; // Without their kernels.
     bool uses_gpus;

@@ -1,8 +1,8 @@
-// A call of what `custom_vjp` gives. Under a derivative, the function runs on arguments that pass no
-// gradient, and the rule is compiled into blocks that the derivative will copy.
+// A call of what `custom_vjp` gives. Under a derivative, the function runs on arguments that pass
+// no gradient, and the rule is compiled into blocks that the derivative will copy.
 //
-// A rule may call its own function. That ends, because the rule's code is differentiated only by the
-// derivatives outside the one that copies it.
+// A rule may call its own function. That ends, because the rule's code is differentiated only by
+// the derivatives outside the one that copies it.
 #include "elaborate/derivative.h"
 
 typedef struct {
@@ -28,8 +28,10 @@ static ValueList as_gradients(Elab *e, const Val *given, const Val *arguments) {
                        (count > 1 || first->kind == VAL_TENSOR);
     if (is_one_each) return floats_like(e, given, arguments, ALL_FLOATS, "the rule's result");
     if (!only_first_has_floats(e, arguments))
-        fail(e, "the rule must give a tuple of %d gradients, one for each argument, but gives %t\n"
-                "`none` stands for zeros", count, given);
+        fail(e,
+             "the rule must give a tuple of %d gradients, one for each argument, but gives %t\n"
+             "`none` stands for zeros",
+             count, given);
     return floats_like(e, given, first, ALL_FLOATS, "the rule's result");
 }
 

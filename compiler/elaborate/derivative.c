@@ -34,7 +34,8 @@ static const Val *zeroed(Elab *e, const Val *leaf, void *unused) {
     if (leaf->kind != VAL_TENSOR) return leaf;
     device_run_on(e, leaf->device);
     Value *zeros = ir_zeros(e->b, leaf->ir->type);
-    if (rank_of(leaf) && !e->kernel.device) zeros = moved_to_chosen_gpu(e, zeros, device_of(e, leaf));
+    if (rank_of(leaf) && !e->kernel.device)
+        zeros = moved_to_chosen_gpu(e, zeros, device_of(e, leaf));
     return val_holding(e, leaf, zeros);
 }
 
@@ -65,8 +66,7 @@ const Val *as_derivative(Elab *e, const Val *tree, Floats which, ValueList conte
 static Value *tensor_like(Elab *e, const Val *given, const Val *model, const char *what) {
     if (!is_numeric(given)) fail(e, "%s has %t where %t belongs", what, given, model);
     given = convert(e, given, dtype_of(model));
-    if (rank_of(given) != rank_of(model))
-        fail(e, "%s has %t where %t belongs", what, given, model);
+    if (rank_of(given) != rank_of(model)) fail(e, "%s has %t where %t belongs", what, given, model);
     Shape shape = shape_of(model);
     for (int axis = 0; axis < shape.rank; axis++)
         agree(e, size_of(given, axis), shape.sizes[axis], ": %s has %t where %t belongs", what,

@@ -15,8 +15,8 @@ ValueList floats_of(Elab *e, const Val *tree, Floats which);
 const Val *with_floats(Elab *e, const Val *tree, Floats which, ValueList contents);
 const Val *as_derivative(Elab *e, const Val *tree, Floats which, ValueList contents);
 
-// What `given` has for each of those leaves of `model`, in their types. `none` stands for zeros, and
-// `what` names it in an error.
+// What `given` has for each of those leaves of `model`, in their types. `none` stands for zeros,
+// and `what` names it in an error.
 ValueList floats_like(Elab *e, const Val *given, const Val *model, Floats which, const char *what);
 
 ValueList mark_all(Elab *e, ValueList values, bool stops);

@@ -76,8 +76,8 @@ Program *program_load(Algebra *algebra, const Source *source);
 // the first error in each, and unwinds at the end if there was any.
 void program_check(Program *program, DeviceKind default_device);
 
-// Has the program work in the arena of another algebra, which goes on from its own. When that arena is
-// freed, the program is again as it was.
+// Has the program work in the arena of another algebra, which goes on from its own. When that arena
+// is freed, the program is again as it was.
 void program_lend(Program *program, Algebra *algebra);
 
 // The functions and tests of the main file, in order.

@@ -179,7 +179,8 @@ static Entry compile_function(const Job *job, Tree *const *given) {
         if (e->is_checking && e->left_a_broadcast)
             map_put(e->c, &e->program->broadcasts_at_run_time, job->item, job->item);
         if (devices_settle(e))
-            return e->is_checking ? (Entry){0} : finish_entry(e, job->item, given, result, arguments);
+            return e->is_checking ? (Entry){0}
+                                  : finish_entry(e, job->item, given, result, arguments);
         e->b->at = job->item->name.at;
         if (attempt == MAX_ATTEMPTS)
             fail(e, "the devices here depend on a test of themselves\ngive the tested tensor a "

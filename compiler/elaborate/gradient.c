@@ -8,7 +8,8 @@ static const Val *float_number(Elab *e, const Val *leaf, void *unused) {
 }
 
 // Literals become what the function's parameter asks for, and else f32.
-static const Val *as_input(Elab *e, const Val *function, ValList arguments, const Span *written_at) {
+static const Val *as_input(Elab *e, const Val *function, ValList arguments,
+                           const Span *written_at) {
     const Val *x = arguments.items[0], *inner = unwrapped(function);
     if (inner->kind == VAL_FUNCTION && inner->item->members.items[0].is_inout)
         fail(e, "the argument to differentiate by cannot be `inout`");
@@ -46,8 +47,10 @@ static const Val *loss_in(Elab *e, const Val *value) {
         value->kind == VAL_TUPLE && value->items.count == 2 ? value->items.items[0] : value;
     if (is_scalar(loss) && dtype_is_float(dtype_of(loss))) return loss;
     bool is_wide = loss->kind == VAL_TENSOR && dtype_is_float(dtype_of(loss));
-    fail(e, "a gradient needs a function that gives one float, or `(loss, extra)`, but this gives %t%s",
-         value, is_wide ? "\nreduce it, as with `sum`, or use `vjp`" : "");
+    fail(
+        e,
+        "a gradient needs a function that gives one float, or `(loss, extra)`, but this gives %t%s",
+        value, is_wide ? "\nreduce it, as with `sum`, or use `vjp`" : "");
 }
 
 static const Val *value_and_gradient(Elab *e, const Val *function, ValList arguments,
@@ -64,8 +67,10 @@ static const Val *value_and_gradient(Elab *e, const Val *function, ValList argum
 
 static const Val *as_function(Elab *e, const Val *v) {
     if (!is_callable(v))
-        fail(e, "expected a function, but this is %v\npass the function itself, and call the "
-                "result, as in `grad(f)(x)`", v);
+        fail(e,
+             "expected a function, but this is %v\npass the function itself, and call the "
+             "result, as in `grad(f)(x)`",
+             v);
     return v;
 }
 
@@ -149,11 +154,13 @@ static const Val *prim_differentiating(Elab *e, ValList arguments) {
 }
 
 static const Val *prim_parameters(Elab *e, ValList arguments) {
-    return val_tree(e, VAL_LIST, NULL, float_leaves(e, strengthen(e, arguments.items[0]), PARAMETERS));
+    return val_tree(e, VAL_LIST, NULL,
+                    float_leaves(e, strengthen(e, arguments.items[0]), PARAMETERS));
 }
 
 static const Val *prim_with_parameters(Elab *e, ValList arguments) {
-    return with_floats(e, arguments.items[0], PARAMETERS, floats_of(e, arguments.items[1], ALL_FLOATS));
+    return with_floats(e, arguments.items[0], PARAMETERS,
+                       floats_of(e, arguments.items[1], ALL_FLOATS));
 }
 
 const Builtin gradient_primitives[] = {

@@ -53,7 +53,8 @@ static void spread_through_loop(Activity *a, const Instr *loop) {
     pass_on(a, body->params.items + 1, loop->results.items, count);
     // Strings cannot be saved for the way back.
     VEC_EACH (result, loop->results)
-        if (result->type.dtype == DT_STR && instr_holds(loop, IR_SAME_TEXT) && instr_is_active(a, loop))
+        if (result->type.dtype == DT_STR && instr_holds(loop, IR_SAME_TEXT) &&
+            instr_is_active(a, loop))
             note_obstacle(a, loop);
 }
 

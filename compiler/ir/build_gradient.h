@@ -27,8 +27,8 @@ ValueList ir_end_rule(Builder *b, Instr *rule);
 ValueList rule_arguments(const Instr *rule);
 
 // A tally may be added to from any depth, in any order, until its one total is taken in its own
-// block. With NULL for `subscripts`, `amount` is like the whole tally; if that is no scalar, no nest
-// may lie between the two.
+// block. With NULL for `subscripts`, `amount` is like the whole tally; if that is no scalar, no
+// nest may lie between the two.
 Value *ir_tally(Builder *b, Type type);
 void ir_add_to(Builder *b, Value *tally, const Index *const *subscripts, Value *amount);
 Value *ir_total(Builder *b, Value *tally);

@@ -15,11 +15,11 @@
 typedef struct {
     Array array;
     int64_t capacity;
-    Scalar running; // The extreme of an argmin or argmax under way, or the total of a scan.
-    int64_t filled; // How many elements a nest has collected.
+    Scalar running;    // The extreme of an argmin or argmax under way, or the total of a scan.
+    int64_t filled;    // How many elements a nest has collected.
     Summands summands; // Of a float sum or product under way.
     Summands *added;   // Of each element of a tally, when it jitters.
-    double lost;    // What rounding has taken from an f64 sum under way.
+    double lost;       // What rounding has taken from an f64 sum under way.
 } Slot;
 
 typedef struct {

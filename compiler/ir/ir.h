@@ -159,12 +159,12 @@ struct Block {
 typedef struct {
     Algebra *algebra;
     const char *name;
-    Block *body;        // Its parameters and yields are the function's.
-    ValueList writable; // The `inout` parameters, whose memory the function may reuse.
+    Block *body;          // Its parameters and yields are the function's.
+    ValueList writable;   // The `inout` parameters, whose memory the function may reuse.
     VEC(int) last_values; // For each of those, the position of its last value among the yields.
-    int threads;        // How many it is tiled for, or 0 if unknown. Never changes a result.
-    bool is_placed;     // It uses GPUs, and keeps the rules of ir/verify_placement.c.
-    int first_id;       // None of its values has a lower id.
+    int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
+    bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
+    int first_id;         // None of its values has a lower id.
 } Function;
 
 // A table with a zeroed T for each of a function's values, and a value's position in it.

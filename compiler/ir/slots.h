@@ -14,7 +14,8 @@ typedef VEC(Slot *) Slots;
 ValueList slots_after(Compiler *c, ValueList values, Slots slots);
 void slots_set(Slots slots, ValueList values);
 
-// The slots are carried after everything else. Ending gives the loop's results, as ir_end_loop does.
+// The slots are carried after everything else. Ending gives the loop's results, as ir_end_loop
+// does.
 void slots_carry(Builder *b, Instr *loop, Slots slots);
 ValueList slots_end_loop(Builder *b, Instr *loop, Value *again, ValueList next, Slots slots);
 

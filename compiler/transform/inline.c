@@ -226,7 +226,8 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
     if (nest->traits & MAY_FAIL || decision_of(in, nest)->gets_reduction) return false;
     VEC_EACH (subscript, read->indices) {
         if (!nest || !nest_is(nest, COMBINE_STACK)) return false;
-        const Index *corner = index_sub(in->algebra, subscript, index_var(in->algebra, nest_axis(nest)));
+        const Index *corner =
+            index_sub(in->algebra, subscript, index_var(in->algebra, nest_axis(nest)));
         if (index_inside(corner, sites->home)) return false;
         last = nest;
         nest = nest_inner(nest);

@@ -84,7 +84,8 @@ static bool overwrites_a_fill(const void *algebra, const Instr *update) {
     const Value *element = NULL;
     for (; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest))
         element = nest->blocks[0]->yields.items[0];
-    return element && value_def(element, IR_CONST) && may_become_map((Algebra *)algebra, update, &box);
+    return element && value_def(element, IR_CONST) &&
+           may_become_map((Algebra *)algebra, update, &box);
 }
 
 Function *map_updates(const Function *f) {

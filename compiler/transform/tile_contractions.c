@@ -67,7 +67,8 @@ static double time_with_tiles(const Tiling *t, const double preparing[2]) {
     enum { TILE_COST = 1 << 15 };
     const Group *m = &t->groups[0], *n = &t->groups[1];
     double tasks = t->outer * tiles_in(m) * tiles_in(n);
-    double task = t->found.k * (m->tile * n->tile + preparing[0] * m->tile + preparing[1] * n->tile);
+    double task =
+        t->found.k * (m->tile * n->tile + preparing[0] * m->tile + preparing[1] * n->tile);
     double total = t->found.k * (m->size * n->size + preparing[0] * m->size * tiles_in(n) +
                                  preparing[1] * n->size * tiles_in(m));
     total = t->outer * total + tasks * TILE_COST;

@@ -1,6 +1,6 @@
 """Trains digits.td on scikit-learn's digits, and checks it against PyTorch and against itself.
 
-    make digits
+make digits
 """
 
 import collections
@@ -85,7 +85,9 @@ def main() -> int:
         print("\nAgain, but stopping half way and resuming", flush=True)
         train(folder, "resumed.safetensors", EPOCHS // 2)
         train(folder, "resumed.safetensors", EPOCHS)
-        whole, resumed = ((folder / f"{run}.safetensors").read_bytes() for run in ("whole", "resumed"))
+        whole, resumed = (
+            (folder / f"{run}.safetensors").read_bytes() for run in ("whole", "resumed")
+        )
 
     error = np.abs(losses[:COMPARED] / pytorch_losses(data, COMPARED) - 1).max()
     checks = {

@@ -1,6 +1,6 @@
 """Writes text with GPT-2, and then checks tdc's results against `transformers`.
 
-    make gpt2 ARGS='--prompt "Once upon a time" --top-k 1'
+make gpt2 ARGS='--prompt "Once upon a time" --top-k 1'
 """
 
 import argparse
@@ -26,11 +26,11 @@ NAME = "openai-community/gpt2"
 class Gpt2:
     """The model, over a mapped checkpoint, and its cache."""
 
-    def __init__(self, checkpoint: Path, heads: int, cache: bool = True) -> None:
-        self.module = tdc.load(HERE / "gpt2.td", cache=cache)
+    def __init__(self, checkpoint: Path, heads: int, room: int) -> None:
+        # Without the disk cache, so that the time shown is that of compiling.
+        self.module = tdc.load(HERE / "gpt2.td", cache=False)
         self.weights = tdc.map_file(checkpoint)
-        self.room = self.weights["wpe.weight"].shape[0]
-        self.cache = self.module.new_cache(self.weights, heads, self.room)
+        self.cache = self.module.new_cache(self.weights, heads, room)
 
     def compile_for(self, prompt: list[int]) -> None:
         self.module.read_prompt.prepare(self.weights, self.cache, array("q", prompt))
@@ -47,11 +47,21 @@ class Gpt2:
             logits = self.module.read_token(self.weights, self.cache, token, position)
 
 
-def generate_in_c(checkpoint: Path, layers: int, heads: int, prompt: list[int], count: int) -> list[int]:
+def generate_in_c(
+    checkpoint: Path, layers: int, heads: int, prompt: list[int], count: int
+) -> list[int]:
     """Compiles the model to a library and host.c to a program, and runs that."""
     with tempfile.TemporaryDirectory() as folder:
         for command in (
-            [TDC, "compile", HERE / "gpt2.td", f"--size=L={layers}", "--cpu=native", "-o", "libgpt2.so"],
+            [
+                TDC,
+                "compile",
+                HERE / "gpt2.td",
+                f"--size=L={layers}",
+                "--cpu=native",
+                "-o",
+                "libgpt2.so",
+            ],
             ["cc", HERE / "host.c", "-I.", "-L.", "-lgpt2", "-Wl,-rpath,$ORIGIN", "-o", "host"],
         ):
             subprocess.run([str(word) for word in command], cwd=folder, check=True)
@@ -71,16 +81,24 @@ def report(holds: bool, text: str) -> bool:
     return holds
 
 
-def check_memory(model: Gpt2) -> bool:
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+
+
+def check_memory(model: Gpt2, before: float) -> bool:
+    """`before` is what Python and the tokenizer took."""
     # The checkpoint also holds each layer's causal mask, which is not read.
     used = [x for key, x in model.weights.items() if not key.endswith(".attn.bias")]
     weights, cache = (
         4 * sum(math.prod(x.shape) for x in tensors) / 1e6
         for tensors in (used, [x for layer in model.cache for x in layer])
     )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    text = f"this process peaked at {peak:.0f} MB, with {weights:.0f} of weights and {cache:.0f} of cache"
-    return report(peak < 1.2 * weights + cache, text)
+    peak = peak_megabytes()
+    return report(
+        peak - before < 1.2 * weights + cache,
+        f"the process grew from {before:.0f} MB to {peak:.0f},"
+        f" for {weights:.0f} of weights and {cache:.0f} of cache",
+    )
 
 
 def check_against_transformers(model: Gpt2, prompt: list[int], greedy: list[int]) -> bool:
@@ -117,10 +135,12 @@ def main() -> int:
     tokenizer = Tokenizer.from_file(str(vocabulary))
     prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
     if not 0 < options.tokens <= config["n_positions"] - len(prompt):
-        parser.error(f"--tokens must be from 1 to {config['n_positions'] - len(prompt)} after this prompt")
+        parser.error(
+            f"--tokens must be from 1 to {config['n_positions'] - len(prompt)} after this prompt"
+        )
 
-    start = time.perf_counter()
-    model = Gpt2(checkpoint, config["n_head"], cache=False)
+    start, before = time.perf_counter(), peak_megabytes()
+    model = Gpt2(checkpoint, config["n_head"], len(prompt) + options.tokens)
     model.compile_for(prompt)
     print(f"Compiled in {time.perf_counter() - start:.2f} s\n\n{options.prompt}", end="")
     tdc.manual_seed(options.seed)
@@ -137,7 +157,7 @@ def main() -> int:
     in_c = generate_in_c(checkpoint, config["n_layer"], config["n_head"], prompt, options.tokens)
     checks = [
         report(model.module.read_token.compile_count == 1, "one compilation served every position"),
-        check_memory(model),
+        check_memory(model, before),
         report(in_c == greedy, "the compiled library writes the same greedy text from C"),
         check_against_transformers(model, prompt, greedy),
     ]

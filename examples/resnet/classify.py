@@ -1,6 +1,6 @@
 """Names what is in some pictures with ResNet-18, and checks the logits against timm's.
 
-    make resnet ARGS=photo.jpg
+make resnet ARGS=photo.jpg
 """
 
 import argparse
@@ -45,7 +45,10 @@ def main() -> int:
     with torch.no_grad():
         wanted = theirs(images).numpy()
     error = np.abs(logits - wanted).max() / np.ptp(wanted)
-    print("ok    " if error < 1e-4 else "FAILED", f"logits differ from timm's by {error:.1e} of their range")
+    print(
+        "ok    " if error < 1e-4 else "FAILED",
+        f"logits differ from timm's by {error:.1e} of their range",
+    )
     return 0 if error < 1e-4 else 1
 
 

@@ -77,7 +77,7 @@ def test_gpt2_in_both_hosts(tmp_path):
         text.append(int(gpt2_logits(weights, text)[-1].argmax()))
     wanted, count = text[len(prompt) :], CONTEXT - len(prompt)
 
-    model = generate.Gpt2(checkpoint, HEADS)
+    model = generate.Gpt2(checkpoint, HEADS, CONTEXT)
     assert list(model.generate(prompt, count)) == wanted
     assert model.module.read_token.compile_count == 1
     assert generate.generate_in_c(checkpoint, LAYERS, HEADS, prompt, count) == wanted

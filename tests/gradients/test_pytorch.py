@@ -76,7 +76,9 @@ def test_new_layers_have_the_same_bits(td):
     for layer, module in zip(ours, theirs, strict=True):
         assert set(layer) == set(module.state_dict())
         for key, wanted in module.state_dict().items():
-            np.testing.assert_array_equal(layer[key], wanted.numpy(), f"{module} {key}", strict=True)
+            np.testing.assert_array_equal(
+                layer[key], wanted.numpy(), f"{module} {key}", strict=True
+            )
 
 
 @pytest.mark.parametrize(("name", "settings"), OPTIMISERS)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = (ROOT / "docs" / "language.md").read_text()
-PAGES = {"language": MANUAL, "readme": (ROOT / "README.md").read_text()}
+PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("language", "gradients")}
+MANUAL = "".join(PAGES.values())
+PAGES["readme"] = (ROOT / "README.md").read_text()
 BLOCKS = {
     f"{name}{page.count(chr(10), 0, block.start()) + 1}": block[1]
     for name, page in PAGES.items()

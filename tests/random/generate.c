@@ -3,8 +3,8 @@
 // or cost the evaluator too much is dropped.
 //
 // A *nested* step applies its rule to each row `z` of its operands, inside a map or a loop, so that
-// every form is also met within every kind of region. A *derived* step gives a derivative of all that
-// by its first operand.
+// every form is also met within every kind of region. A *derived* step gives a derivative of all
+// that by its first operand.
 #include "rules.h"
 #include "sketch.h"
 
@@ -338,9 +338,11 @@ static void derive_step(Generator *g, Node *node) {
         "1e-7 * (sum(abs(a)) + sum(abs(b)) + sum(y * y) + 1)), \"" DERIVATIVES_DISAGREE "\"); ";
     bool is_wide = node->shape.dtype == DT_F64 && g->input_shape.dtype == DT_F64;
     bool goes_back = percent(g, 75);
-    node->expression = string_format(
-        g->c, "{ let (f, x) = (|d| %s, %s); let (y, along) = jvp(f, x, x); let back = vjp(f, x, y)[1]; %s%s }",
-        node->expression, g->input, is_wide ? agreement : "", goes_back ? "back" : "along");
+    node->expression = string_format(g->c,
+                                     "{ let (f, x) = (|d| %s, %s); let (y, along) = jvp(f, x, x); "
+                                     "let back = vjp(f, x, y)[1]; %s%s }",
+                                     node->expression, g->input, is_wide ? agreement : "",
+                                     goes_back ? "back" : "along");
     if (goes_back) node->shape = g->input_shape;
 }
 
@@ -357,7 +359,8 @@ static void add_results(Generator *g, const Rule *rule, char *results) {
                  .is_opaque = count != 1};
     node.may_fail = rule->may_fail;
     if (count == 1) node.shape = shapes[0];
-    if (g->is_derived) g->is_valid = count == 1 && dtype_is_float(node.shape.dtype) && !rule->may_fail;
+    if (g->is_derived)
+        g->is_valid = count == 1 && dtype_is_float(node.shape.dtype) && !rule->may_fail;
     if (!g->is_valid) return;
     if (g->is_derived) derive_step(g, &node);
     int whole = add_node(g, node);

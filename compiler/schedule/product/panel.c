@@ -33,7 +33,8 @@ static Step *moved_across(const Packer *k, Step *address, Step *step) {
 static Step *run_of(const Packer *k, Step *place) {
     if (k->p->runs.is_whole) return emit_int(k->e, 0);
     Step *length = emit_cast(k->e, k->source.run_length, DT_U64);
-    return emit_cast(k->e, emit_binary(k->e, OP_FLOORDIV, emit_cast(k->e, place, DT_U64), length), DT_I64);
+    return emit_cast(k->e, emit_binary(k->e, OP_FLOORDIV, emit_cast(k->e, place, DT_U64), length),
+                     DT_I64);
 }
 
 static Step *run_start(const Packer *k, Step *run) {
@@ -43,11 +44,13 @@ static Step *run_start(const Packer *k, Step *run) {
 // Where a place along the runs would lie if that run reached it.
 static Step *in_run(const Packer *k, Step *run, Step *place) {
     Step *along = emit_with(k->e, OP_MUL, minus(k, place, run_start(k, run)), k->p->runs.step);
-    return emit_offset(k->e, moved_by(k, k->source.address, k->source.run_offsets, run), along, k->p->dtype);
+    return emit_offset(k->e, moved_by(k, k->source.address, k->source.run_offsets, run), along,
+                       k->p->dtype);
 }
 
 static Step *panel_at(const Packer *k, Step *term, Step *column) {
-    return matrix_element(k->e, k->panel, emit_int(k->e, panel_width(k->p)), term, column, k->p->dtype);
+    return matrix_element(k->e, k->panel, emit_int(k->e, panel_width(k->p)), term, column,
+                          k->p->dtype);
 }
 
 static Step *load_along(const Packer *k, Step *address, Step *mask) {
@@ -68,7 +71,8 @@ static void copy_whole_rows(const Packer *k, Step *run) {
     Region terms = each_term(k, in_run(k, run, k->patch.first_column), &address);
     for (int64_t at = 0; at < panel_width(p); at += p->lanes) {
         Step *from = emit_offset(k->e, address, emit_int(k->e, at * p->runs.step), p->dtype);
-        emit_store(k->e, panel_at(k, terms.step, emit_int(k->e, at)), NULL, load_along(k, from, NULL));
+        emit_store(k->e, panel_at(k, terms.step, emit_int(k->e, at)), NULL,
+                   load_along(k, from, NULL));
     }
     emit_end(k->e, terms);
 }
@@ -116,20 +120,23 @@ static void copy_runs(const Packer *k) {
 }
 
 // A square's last rows may lie past its run. The next run overwrites them.
-static void transpose_run(const Packer *k, Step *run, Step *column, Step *const *columns, int side) {
+static void transpose_run(const Packer *k, Step *run, Step *column, Step *const *columns,
+                          int side) {
     Emitter *e = k->e;
     Step *square[WIDEST_SQUARE], *first = k->patch.first_term;
     Step *start = emit_binary(e, OP_MAX, run_start(k, run), first);
     Step *end = emit_binary(e, OP_MIN, plus(k, run_start(k, run), k->source.run_length),
                             plus(k, first, k->patch.terms));
     Region term = emit_for(e, start, end, side);
-    Step *mask = emit_first_lanes(e, minus(k, end, term.step), side), *origin = in_run(k, run, term.step);
+    Step *mask = emit_first_lanes(e, minus(k, end, term.step), side),
+         *origin = in_run(k, run, term.step);
     for (int i = 0; i < side; i++)
         square[i] = emit_load(e, k->p->dtype, side, moved_across(k, origin, columns[i]), mask);
     transpose_square(e, square, side);
     Step *corner = panel_at(k, minus(k, term.step, first), column);
     for (int64_t i = 0; i < side; i++)
-        emit_store(e, emit_offset(e, corner, emit_int(e, i * panel_width(k->p)), k->p->dtype), NULL, square[i]);
+        emit_store(e, emit_offset(e, corner, emit_int(e, i * panel_width(k->p)), k->p->dtype), NULL,
+                   square[i]);
     emit_end(e, term);
 }
 
@@ -142,8 +149,10 @@ static void transpose_runs(const Packer *k) {
     Step *columns[WIDEST_SQUARE];
     Region column = emit_for(e, emit_int(e, 0), k->patch.columns, side);
     for (int i = 0; i < side; i++)
-        columns[i] = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, plus(k, k->patch.first_column, column.step), i), last);
-    Region run = emit_for(e, run_of(k, k->patch.first_term), emit_with(e, OP_ADD, run_of(k, last_term), 1), 1);
+        columns[i] = emit_binary(
+            e, OP_MIN, emit_with(e, OP_ADD, plus(k, k->patch.first_column, column.step), i), last);
+    Region run = emit_for(e, run_of(k, k->patch.first_term),
+                          emit_with(e, OP_ADD, run_of(k, last_term), 1), 1);
     transpose_run(k, run.step, column.step, columns, side);
     emit_end(e, run);
     emit_end(e, column);
@@ -153,10 +162,12 @@ static void transpose_runs(const Packer *k) {
 static void clear_unused(const Packer *k) {
     Emitter *e = k->e;
     const Product *p = k->p;
-    Step *used = emit_with(e, OP_AND, emit_with(e, OP_ADD, k->patch.columns, p->lanes - 1), -p->lanes);
+    Step *used =
+        emit_with(e, OP_AND, emit_with(e, OP_ADD, k->patch.columns, p->lanes - 1), -p->lanes);
     Region column = emit_for(e, used, emit_int(e, panel_width(p)), p->lanes);
     Region term = emit_count(e, k->patch.terms);
-    emit_store(e, panel_at(k, term.step, column.step), NULL, emit_splat(e, emit_number(e, p->dtype, 0), p->lanes));
+    emit_store(e, panel_at(k, term.step, column.step), NULL,
+               emit_splat(e, emit_number(e, p->dtype, 0), p->lanes));
     emit_end(e, term);
     emit_end(e, column);
 }
@@ -176,19 +187,23 @@ static Routine *pack_helper(const Product *p) {
 
 void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch) {
     emit_call(e, pack_helper(p),
-              STEPS(panel, source.address, source.run_offsets, source.run_length, source.offsets_across,
-                    patch.first_term, patch.terms, patch.first_column, patch.columns));
+              STEPS(panel, source.address, source.run_offsets, source.run_length,
+                    source.offsets_across, patch.first_term, patch.terms, patch.first_column,
+                    patch.columns));
 }
 
 // The steps of one share, out of `count`.
 static Region each_in_share(Emitter *e, Step *count, Step *part, Step *parts) {
-    Step *whole = emit_binary(e, OP_FLOORDIV, emit_cast(e, count, DT_U32), emit_cast(e, parts, DT_U32));
+    Step *whole =
+        emit_binary(e, OP_FLOORDIV, emit_cast(e, count, DT_U32), emit_cast(e, parts, DT_U32));
     Step *share = emit_with(e, OP_ADD, emit_cast(e, whole, DT_I64), 1);
     Step *start = emit_binary(e, OP_MUL, part, share);
-    return emit_for(e, start, emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, share), count), 1);
+    return emit_for(e, start, emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, share), count),
+                    1);
 }
 
-void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part, Step *parts) {
+void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part,
+                    Step *parts) {
     Packer packer = {p, e, NULL, source, patch}, *k = &packer;
     int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
     Step *first = p->runs.follow_k ? patch.first_term : patch.first_column;
@@ -204,7 +219,8 @@ void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch,
         emit_end(e, column);
         return;
     }
-    Region window = each_in_share(e, emit_with(e, OP_FLOORDIV, patch.terms, p->window), part, parts);
+    Region window =
+        each_in_share(e, emit_with(e, OP_FLOORDIV, patch.terms, p->window), part, parts);
     Step *term = emit_with(e, OP_ADD, emit_with(e, OP_MUL, window.step, p->window), p->window - 1);
     Step *address = moved_across(k, origin, plus(k, patch.first_term, term));
     for (int64_t at = 0; at <= panel_width(p) * p->runs.step; at += line)

@@ -24,7 +24,9 @@ typedef struct {
 static int64_t longest_slab(const Product *p) { return SLAB_BYTES / dtype_bytes(p->dtype); }
 
 // An odd number of lines apart, a tile's rows fall into different cache sets.
-static int64_t block_stride(const Product *p) { return (SLAB_BYTES + CACHE_LINE) / dtype_bytes(p->dtype); }
+static int64_t block_stride(const Product *p) {
+    return (SLAB_BYTES + CACHE_LINE) / dtype_bytes(p->dtype);
+}
 
 static Step *at(const Blocking *b, Matrix matrix, Step *row, Step *column) {
     return matrix_element(b->e, matrix.address, matrix.stride, row, column, b->p->dtype);
@@ -40,7 +42,8 @@ static Step *divide_up(Emitter *e, Step *x, Step *y) {
     return emit_cast(e, emit_binary(e, OP_FLOORDIV, sum, emit_cast(e, y, DT_U64)), DT_I64);
 }
 
-static void move(const Blocking *b, Routine *helper, Matrix to, Matrix from, Step *rows, Step *columns) {
+static void move(const Blocking *b, Routine *helper, Matrix to, Matrix from, Step *rows,
+                 Step *columns) {
     emit_call(b->e, helper, STEPS(to.address, to.stride, from.address, from.stride, rows, columns));
 }
 
@@ -50,22 +53,26 @@ static Patch patch_at(const Blocking *b, Step *first_term, Step *first_column) {
                    extent_from(e, first_column, b->n, emit_int(e, panel_width(b->p)))};
 }
 
-static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Patch patch, Step *continues) {
+static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Patch patch,
+                     Step *continues) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *panel = b->panel, *to = tile.address;
     Region is_narrow = {NULL, e->body};
     if (p->has_narrow_edge) {
-        is_narrow = emit_if(e, emit_with(e, OP_LE, patch.columns, (int64_t)(p->vectors - 1) * p->lanes));
+        is_narrow =
+            emit_if(e, emit_with(e, OP_LE, patch.columns, (int64_t)(p->vectors - 1) * p->lanes));
         Region column = emit_for(e, emit_int(e, 0), patch.columns, p->lanes);
-        emit_call(e, tile_helper(p, 1),
-                  STEPS(left.address, left.stride, rows, emit_offset(e, panel, column.step, p->dtype),
-                        emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms, continues));
+        emit_call(
+            e, tile_helper(p, 1),
+            STEPS(left.address, left.stride, rows, emit_offset(e, panel, column.step, p->dtype),
+                  emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms, continues));
         emit_end(e, column);
         emit_else(e, is_narrow);
     }
-    emit_call(e, tile_helper(p, p->vectors),
-              STEPS(left.address, left.stride, rows, panel, to, tile.stride, patch.terms, continues));
+    emit_call(
+        e, tile_helper(p, p->vectors),
+        STEPS(left.address, left.stride, rows, panel, to, tile.stride, patch.terms, continues));
     emit_end(e, is_narrow);
 }
 
@@ -76,8 +83,10 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     Routine *copy = matrix_copy(p->l, p->dtype);
     Step *rows = extent_from(e, row, b->m, emit_int(e, p->rows));
     Step *continues = emit_with(e, OP_NE, patch.first_term, 0);
-    Step *spare = emit_with(e, OP_MOD, patch.columns, p->has_narrow_edge ? p->lanes : panel_width(p));
-    Step *is_whole = emit_both(e, emit_with(e, OP_EQ, rows, p->rows), emit_with(e, OP_EQ, spare, 0));
+    Step *spare =
+        emit_with(e, OP_MOD, patch.columns, p->has_narrow_edge ? p->lanes : panel_width(p));
+    Step *is_whole =
+        emit_both(e, emit_with(e, OP_EQ, rows, p->rows), emit_with(e, OP_EQ, spare, 0));
     Matrix home = {at(b, b->result, row, patch.first_column), b->result.stride};
     Region earlier = emit_if(e, emit_both(e, continues, emit_not(e, is_whole)));
     move(b, copy, b->edge, home, rows, patch.columns);
@@ -87,7 +96,8 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     emit_set(e, address, home.address);
     emit_end(e, is_home);
     Matrix tile = {emit_get(e, address), emit_select(e, is_whole, home.stride, b->edge.stride)};
-    multiply(b, (Matrix){at(b, left, row, emit_int(e, 0)), left.stride}, rows, tile, patch, continues);
+    multiply(b, (Matrix){at(b, left, row, emit_int(e, 0)), left.stride}, rows, tile, patch,
+             continues);
     Region is_edge = emit_if(e, emit_not(e, is_whole));
     move(b, copy, home, b->edge, rows, patch.columns);
     emit_end(e, is_edge);
@@ -97,10 +107,12 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
 static void run_panel(const Blocking *b, Matrix left, Patch patch) {
     const Product *p = b->p;
     Emitter *e = b->e;
-    Step *zero = emit_int(e, 0), *following = emit_with(e, OP_ADD, patch.first_column, panel_width(p));
+    Step *zero = emit_int(e, 0),
+         *following = emit_with(e, OP_ADD, patch.first_column, panel_width(p));
     Step *is_in_slab = emit_binary(e, OP_LT, following, b->n);
-    Patch next = patch_at(b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
-                          emit_select(e, is_in_slab, following, zero));
+    Patch next = patch_at(
+        b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
+        emit_select(e, is_in_slab, following, zero));
     pack_panel(p, e, b->panel, b->right, patch);
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles);
@@ -118,8 +130,9 @@ static void run_slab(const Blocking *b, Step *first_term) {
     Matrix left = {at(b, b->left, zero, first_term), b->left.stride};
     if (p->transposes_left) {
         left = (Matrix){b->block, emit_int(e, block_stride(p))};
-        move(b, matrix_transpose(p->l, p->dtype), left, (Matrix){at(b, b->left, first_term, zero), b->left.stride},
-             b->m, extent_from(e, first_term, b->k, b->slab));
+        move(b, matrix_transpose(p->l, p->dtype), left,
+             (Matrix){at(b, b->left, first_term, zero), b->left.stride}, b->m,
+             extent_from(e, first_term, b->k, b->slab));
     }
     Region column = emit_for(e, zero, b->n, panel_width(p));
     run_panel(b, left, patch_at(b, first_term, column.step));
@@ -141,7 +154,8 @@ static Routine *product_helper(const Product *p) {
     Step **rest[] = {&b.panel, &b.block, &b.m, &b.n, &b.k};
     for (int i = 0; i < COUNT_OF(rest); i++) *rest[i] = emit_param(e, i < 2 ? DT_PTR : DT_I64);
     int64_t edge_elements = (int64_t)p->rows * panel_width(p);
-    b.edge = (Matrix){emit_stack(e, edge_elements * dtype_bytes(p->dtype)), emit_int(e, panel_width(p))};
+    b.edge =
+        (Matrix){emit_stack(e, edge_elements * dtype_bytes(p->dtype)), emit_int(e, panel_width(p))};
     Region each = emit_for(e, emit_int(e, 0), emit_int(e, edge_elements), p->lanes);
     emit_store(e, emit_offset(e, b.edge.address, each.step, p->dtype), NULL,
                emit_splat(e, emit_number(e, p->dtype, 0), p->lanes));
@@ -189,10 +203,12 @@ static void call_product(const Product *p, const Axes groups[3], Matrix left, Ma
     Emitter *e = l->e;
     const Instr *read = p->found.right->def;
     Axes along = groups[1 + p->runs.follow_k], across = groups[2 - p->runs.follow_k];
-    Axes runs = {along.nests, along.count - p->runs.axes}, run = {along.nests + runs.count, p->runs.axes};
+    Axes runs = {along.nests, along.count - p->runs.axes},
+         run = {along.nests + runs.count, p->runs.axes};
     Step *m = extent_of(l, groups[0]), *n = extent_of(l, groups[1]), *k = extent_of(l, groups[2]);
     int64_t bytes = dtype_bytes(p->dtype);
-    Step *panel_rows = emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), WIDEST_SQUARE);
+    Step *panel_rows =
+        emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), WIDEST_SQUARE);
     Step *sizes[] = {emit_with(e, OP_MUL, panel_rows, panel_width(p) * bytes),
                      emit_with(e, OP_MUL, m, p->transposes_left ? block_stride(p) * bytes : 0),
                      emit_with(e, OP_MUL, extent_of(l, runs), dtype_bytes(DT_I64)),
@@ -219,7 +235,8 @@ static int64_t window_steps(const Contraction *found) {
     int64_t steps = 1;
     for (int i = found->sum_count - 1; i > 0; i--) {
         const Index *extent = nest_extent(found->sums[i]);
-        if (!index_is_const(extent) || extent->constant < 1 || extent->constant > WIDEST_WINDOW) break;
+        if (!index_is_const(extent) || extent->constant < 1 || extent->constant > WIDEST_WINDOW)
+            break;
         steps *= extent->constant;
     }
     return steps;

@@ -1,9 +1,10 @@
 // A contraction of two matrices, blocked for the registers and the caches.
 //
 // K is cut into slabs. For each, one narrow *panel* of the right operand at a time is packed, and
-// then meets all the rows of the left one, which is read where it lies. A tile of the result lives in
-// registers while it sweeps the slab. Sizes and strides are parameters, so all products of one kind
-// share these routines, and every element sums its terms in the same order wherever its tile lies.
+// then meets all the rows of the left one, which is read where it lies. A tile of the result lives
+// in registers while it sweeps the slab. Sizes and strides are parameters, so all products of one
+// kind share these routines, and every element sums its terms in the same order wherever its tile
+// lies.
 #ifndef TD_SCHEDULE_PRODUCT_PRODUCT_H
 #define TD_SCHEDULE_PRODUCT_PRODUCT_H
 
@@ -42,10 +43,12 @@ typedef struct {
 RunSource source_params(Emitter *e);
 void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch);
 // Asks the cache for one of `parts` shares of a patch.
-void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part, Step *parts);
+void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part,
+                    Step *parts);
 
-// tile.c. The helper's parameters are the left rows, their stride and how many there are; the panel;
-// the tile and its stride; the slab's length; and whether the tile already holds earlier slabs.
+// tile.c. The helper's parameters are the left rows, their stride and how many there are; the
+// panel; the tile and its stride; the slab's length; and whether the tile already holds earlier
+// slabs.
 void choose_register_tile(Product *p);
 Routine *tile_helper(const Product *p, int vectors);
 

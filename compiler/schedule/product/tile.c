@@ -8,8 +8,11 @@
 
 enum { MOST_ROWS = 8, MOST_VECTORS = 4 };
 
-// For each term. Two multiply-adds or two loads start in a cycle, and the first take four to finish.
-static double tile_cycles(int rows, int vectors) { return fmax(fmax(rows * vectors, rows + vectors), 8) / 2; }
+// For each term. Two multiply-adds or two loads start in a cycle, and the first take four to
+// finish.
+static double tile_cycles(int rows, int vectors) {
+    return fmax(fmax(rows * vectors, rows + vectors), 8) / 2;
+}
 
 static double likely_extent(const Product *p, const Instr *const *nests, int count) {
     enum { AMPLE = 192 };
@@ -18,8 +21,8 @@ static double likely_extent(const Product *p, const Instr *const *nests, int cou
     return most && index_is_const(most) ? fmax((double)most->constant, 1) : AMPLE;
 }
 
-// The shape that wastes least on the edges, and of those the one with the fewest rows: rows that lie
-// a power of two apart compete for one set of the cache.
+// The shape that wastes least on the edges, and of those the one with the fewest rows: rows that
+// lie a power of two apart compete for one set of the cache.
 void choose_register_tile(Product *p) {
     static const struct {
         int registers, rows, vectors;
@@ -32,8 +35,10 @@ void choose_register_tile(Product *p) {
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
         double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
-        double edge = fmin(fmod(vectors, shapes[i].vectors) * tile_cycles(shapes[i].rows, 1), whole);
-        double cycles = ceil(m / shapes[i].rows) * (floor(vectors / shapes[i].vectors) * whole + edge);
+        double edge =
+            fmin(fmod(vectors, shapes[i].vectors) * tile_cycles(shapes[i].rows, 1), whole);
+        double cycles =
+            ceil(m / shapes[i].rows) * (floor(vectors / shapes[i].vectors) * whole + edge);
         cycles *= 1 + 0.2 * (1.0 / shapes[i].rows + 1.0 / shapes[i].vectors); // Loads are not free.
         if (cycles >= least) continue;
         least = cycles;
@@ -57,9 +62,11 @@ Routine *tile_helper(const Product *p, int vectors) {
     Accumulator sums[MOST_ROWS][MOST_VECTORS];
     Step *rows[MOST_ROWS], *right[MOST_VECTORS];
     for (int i = 0; i < p->rows; i++) {
-        rows[i] = matrix_element(e, left, left_stride, emit_with(e, OP_MIN, last_row, i), emit_int(e, 0), t);
+        rows[i] = matrix_element(e, left, left_stride, emit_with(e, OP_MIN, last_row, i),
+                                 emit_int(e, 0), t);
         for (int v = 0; v < vectors; v++)
-            sums[i][v] = accumulator_begin(e, p->found.sums[0]->combines.items[0], t, DT_I64, p->lanes);
+            sums[i][v] =
+                accumulator_begin(e, p->found.sums[0]->combines.items[0], t, DT_I64, p->lanes);
     }
     Region row = emit_count(e, emit_int(e, p->rows));
     for (int at = 0; at < vectors * p->lanes; at += CACHE_LINE / dtype_bytes(t))
@@ -68,12 +75,15 @@ Routine *tile_helper(const Product *p, int vectors) {
 
     Region k = emit_count(e, length);
     for (int v = 0; v < vectors; v++) {
-        Step *address = matrix_element(e, panel, emit_int(e, panel_width(p)), k.step, emit_int(e, (int64_t)v * p->lanes), t);
+        Step *address = matrix_element(e, panel, emit_int(e, panel_width(p)), k.step,
+                                       emit_int(e, (int64_t)v * p->lanes), t);
         right[v] = emit_load(e, t, p->lanes, address, NULL);
     }
     for (int i = 0; i < p->rows; i++) {
-        Step *own = emit_splat(e, emit_load(e, t, 1, emit_offset(e, rows[i], k.step, t), NULL), p->lanes);
-        for (int v = 0; v < vectors; v++) accumulator_add_term(e, sums[i][v], &p->found, own, right[v]);
+        Step *own =
+            emit_splat(e, emit_load(e, t, 1, emit_offset(e, rows[i], k.step, t), NULL), p->lanes);
+        for (int v = 0; v < vectors; v++)
+            accumulator_add_term(e, sums[i][v], &p->found, own, right[v]);
     }
     emit_end(e, k);
 
@@ -81,7 +91,8 @@ Routine *tile_helper(const Product *p, int vectors) {
         Region earlier = stores ? (Region){NULL, e->body} : emit_if(e, continues);
         for (int i = 0; i < p->rows * vectors; i++) {
             Accumulator sum = sums[i / vectors][i % vectors];
-            Step *address = matrix_element(e, tile, stride, emit_int(e, i / vectors), emit_int(e, (int64_t)(i % vectors) * p->lanes), t);
+            Step *address = matrix_element(e, tile, stride, emit_int(e, i / vectors),
+                                           emit_int(e, (int64_t)(i % vectors) * p->lanes), t);
             if (stores)
                 emit_store(e, address, NULL, emit_get(e, sum.value));
             else

@@ -213,11 +213,13 @@ static void place_loop(Placer *p, const Instr *loop) {
 
 // A tensor that the update uses, and that shows which GPU the program has chosen for it. Or NULL.
 static Value *anchor_of(const Placer *p, const Instr *update) {
-    if (!placement_is_gpu(update->placement) || update->placement->gpu != GPU_OF_OPERANDS) return NULL;
+    if (!placement_is_gpu(update->placement) || update->placement->gpu != GPU_OF_OPERANDS)
+        return NULL;
     ValueList used = instr_free_values(p->r.b.c, update);
     VEC_EACH (old, used) {
         const Held *held = held_of(p, old);
-        if (old->type.rank && !held->is_floating && placements_equal(held_gpu(p, old), update->placement))
+        if (old->type.rank && !held->is_floating &&
+            placements_equal(held_gpu(p, old), update->placement))
             return held->value;
     }
     return NULL;
@@ -228,7 +230,8 @@ static void place_update(Placer *p, const Instr *old) {
     const Value *base = old->operands.items[0], *target = old->blocks[0]->params.items[0];
     Value *start = bring(p, base, old->placement);
     Value *anchor = held_of(p, base)->is_floating ? anchor_of(p, old) : NULL;
-    Instr *update = ir_begin_update(b, anchor ? move_tensor(b, start, old->placement, anchor) : start);
+    Instr *update =
+        ir_begin_update(b, anchor ? move_tensor(b, start, old->placement, anchor) : start);
     hold(p, target, update->blocks[0]->params.items[0]);
     rewrite_block(&p->r, old->blocks[0]);
     hold(p, old->results.items[0], ir_end_update(b, update));

@@ -86,8 +86,9 @@ static void record(Reverse *g, Chain *chain, const Instr *update, const Box *box
     for (int side = 0; side < 2; side++) {
         Grid grid = box_open(g->r, box);
         IndexList at = rewrite_indices(g->r, box->write->indices);
-        Value *item = side ? ir_read(b, base, at.items)
-                           : ir_index(b, index_flatten(b->algebra, at.items, base->type.sizes, at.count));
+        Value *item =
+            side ? ir_read(b, base, at.items)
+                 : ir_index(b, index_flatten(b->algebra, at.items, base->type.sizes, at.count));
         journal_append(b, side ? chain->elements : chain->positions,
                        ir_end_grid(b, &grid, item, COMBINE_STACK));
     }
@@ -141,8 +142,8 @@ void chain_rewind(Reverse *g, Chain *chain, const Value *version) {
     Instr *update = ir_begin_update(b, chain->state.value);
     Grid grid = ir_begin_grid(b, 1, &count);
     const Index *entry = index_sub(a, index_offset(a, end, -1), grid.axes[0]), *at[MAX_RANK];
-    index_unflatten(a, ir_as_index(a, ir_read(b, chain->positions->tape->value, &entry)), type.sizes,
-                    type.rank, at);
+    index_unflatten(a, ir_as_index(a, ir_read(b, chain->positions->tape->value, &entry)),
+                    type.sizes, type.rank, at);
     ir_write(b, update, at, ir_read(b, chain->elements->tape->value, &entry), false)->is_distinct =
         chain->is_distinct;
     ir_end_grid(b, &grid, NULL, COMBINE_STACK);

@@ -124,7 +124,8 @@ static Value *read_stack(Settler *s, const Value *old, const Index *const *subsc
     for (int axis = 0; axis < old->type.rank; axis++) at[around + axis] = subscripts[axis];
     for (const Block *block = old->block; around; block = block->parent)
         if (block->owner->kind == IR_NEST)
-            at[--around] = ir_as_index(s->r.b.algebra, rewrite_value(&s->r, nest_axis(block->owner)));
+            at[--around] =
+                ir_as_index(s->r.b.algebra, rewrite_value(&s->r, nest_axis(block->owner)));
     return ir_read(&s->r.b, stack, at);
 }
 
@@ -143,7 +144,8 @@ Value *slice(Settler *s, const Instr *root, const Value *old) {
     if (map_get(&s->stacks, old)) {
         Type type = rewrite_type(r, old->type);
         Grid grid = ir_begin_grid(&r->b, type.rank, type.sizes);
-        rewrite_bind(r, old, ir_end_grid(&r->b, &grid, read_stack(s, old, grid.axes), COMBINE_STACK));
+        rewrite_bind(r, old,
+                     ir_end_grid(&r->b, &grid, read_stack(s, old, grid.axes), COMBINE_STACK));
     } else if (old->def) {
         ValueList needed = instr_free_values(s->c, old->def);
         VEC_EACH (value, needed) slice(s, root, value);

@@ -23,12 +23,12 @@ typedef VEC(Contribution *) Contributions;
 typedef struct {
     Rewriter r; // First, so that a visit can find the rest.
     Compiler *c;
-    int depth;      // Tallies with this many nests around them are being dealt with.
-    Map roots;      // For each root, its Contributions.
-    Map stacks;     // For a heavy old value, the new tensor that holds it.
-    Map sums;       // For each old tally, a Slot with what it has come to, or NULL for zeros.
-    Map carried;    // For a branch or a loop outside the roots, the tallies that it adds to.
-    Map local;      // For an `add_to`, the tally of one step that it goes to instead.
+    int depth;   // Tallies with this many nests around them are being dealt with.
+    Map roots;   // For each root, its Contributions.
+    Map stacks;  // For a heavy old value, the new tensor that holds it.
+    Map sums;    // For each old tally, a Slot with what it has come to, or NULL for zeros.
+    Map carried; // For a branch or a loop outside the roots, the tallies that it adds to.
+    Map local;   // For an `add_to`, the tally of one step that it goes to instead.
     bool is_slicing;
 } Settler;
 

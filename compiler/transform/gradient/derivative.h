@@ -11,8 +11,9 @@
 void derive_forward(Rewriter *r, const Instr *derive);
 void derive_in_reverse(Rewriter *r, const Instr *derive, const Uses *uses);
 
-// Copies one block of a rule that has been copied itself. It takes and gives new derivatives: of the
-// results and of the arguments, or going forward the other way round. NULL may be given for zeros.
+// Copies one block of a rule that has been copied itself. It takes and gives new derivatives: of
+// the results and of the arguments, or going forward the other way round. NULL may be given for
+// zeros.
 ValueList apply_rule(Rewriter *r, const Instr *rule, bool is_forward, ValueList given);
 
 #endif

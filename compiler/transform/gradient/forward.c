@@ -227,7 +227,8 @@ void derive_forward(Rewriter *r, const Instr *derive) {
     rewrite_locate(r, derive);
     for (int i = 0; i < d.outputs.count; i++) {
         const Value *output = d.outputs.items[i];
-        rewrite_bind(r, derive->results.items[i],
-                     converted_beside(f.b, tangent_or_zeros(&f, output), output, output->type.dtype));
+        rewrite_bind(
+            r, derive->results.items[i],
+            converted_beside(f.b, tangent_or_zeros(&f, output), output, output->type.dtype));
     }
 }

@@ -1,8 +1,8 @@
 // Makes one contribution into plain IR.
 //
-// The axes that its subscripts ignore are summed first, which is where the gradient of a contraction
-// becomes a contraction. What is left is gathered by each element of the tally if the subscripts can
-// be solved and reach most of it, and is otherwise scattered into it in place.
+// The axes that its subscripts ignore are summed first, which is where the gradient of a
+// contraction becomes a contraction. What is left is gathered by each element of the tally if the
+// subscripts can be solved and reach most of it, and is otherwise scattered into it in place.
 #include "transform/gradient/inverse.h"
 
 #include "ir/nest.h"
@@ -19,7 +19,8 @@ typedef struct {
 Value *add_whole(Builder *b, Value *sum, Value *amount) {
     if (!sum) return amount;
     Grid grid = ir_begin_grid(b, sum->type.rank, sum->type.sizes);
-    Value *element = ir_binary(b, OP_ADD, ir_read(b, sum, grid.axes), ir_read(b, amount, grid.axes));
+    Value *element =
+        ir_binary(b, OP_ADD, ir_read(b, sum, grid.axes), ir_read(b, amount, grid.axes));
     return ir_end_grid(b, &grid, element, COMBINE_STACK);
 }
 
@@ -55,7 +56,8 @@ static void open_path(Gather *g, Axes axes, bool with_branches) {
     int axis = 0;
     VEC_EACH (block, g->c->path) {
         const Instr *owner = block->owner;
-        if (owner->kind == IR_IF && with_branches) open_old_branch(g->s, &g->open, g->c->root, block);
+        if (owner->kind == IR_IF && with_branches)
+            open_old_branch(g->s, &g->open, g->c->root, block);
         if (owner->kind != IR_NEST) continue;
         if ((axis >= MAX_RANK || axes >> axis & 1) && !rewrite_is_bound(&g->s->r, nest_axis(owner)))
             open_old_nest(g->s, &g->open, g->c->root, owner, COMBINE_SUM);
@@ -107,7 +109,8 @@ static Value *scatter(Gather *g, Value *sum, bool is_known) {
     Settler *s = g->s;
     Builder *b = &s->r.b;
     const Inverse *v = &g->v;
-    Instr *update = ir_begin_update(b, sum ? sum : ir_zeros(b, rewrite_type(&s->r, g->c->tally->type)));
+    Instr *update =
+        ir_begin_update(b, sum ? sum : ir_zeros(b, rewrite_type(&s->r, g->c->tally->type)));
     bool is_reordered = is_known && v->is_box && (g->presummed || !v->free);
     begin(g);
     if (is_reordered) open_kept(g);
@@ -140,7 +143,8 @@ static bool is_worth_gathering(const Gather *g) {
         for (int i = 0; i < e->digit_count; i++)
             steps = index_mul(v->algebra, steps, nest_extent(v->nests[e->digits[i].axis]));
         // A loop may take a small part of the tally at each step.
-        bool is_vague = !index_is_known(size) && !index_is_const(index_sub(v->algebra, size, steps));
+        bool is_vague =
+            !index_is_known(size) && !index_is_const(index_sub(v->algebra, size, steps));
         if (is_vague && !e->overlaps && is_in_loop(g->c->root)) return false;
         reach *= index_estimate(steps) / (index_estimate(size) + 1e-9);
     }
@@ -188,7 +192,8 @@ static bool find_padding(Gather *g, Padding *p) {
         int axis = e->digits[0].axis;
         sliding |= 1U << axis;
         p->before[axis] = range[1];
-        p->sizes[axis] = index_add(a, g->c->tally->type.sizes[e->first], index_sub(a, range[1], range[0]));
+        p->sizes[axis] =
+            index_add(a, g->c->tally->type.sizes[e->first], index_sub(a, range[1], range[0]));
     }
     for (int i = 0; i < v->count; i++)
         if (index_inside(nest_extent(v->nests[i]), g->c->root)) return false;
@@ -208,7 +213,8 @@ static Value *pad_factor(Gather *g, const Padding *p) {
     begin(g);
     for (int i = 0; i < g->v.count; i++) {
         const Instr *nest = g->v.nests[i];
-        if (p->axes >> i & 1 && !p->sizes[i]) open_old_nest(s, &g->open, g->c->root, nest, COMBINE_STACK);
+        if (p->axes >> i & 1 && !p->sizes[i])
+            open_old_nest(s, &g->open, g->c->root, nest, COMBINE_STACK);
         if (!p->sizes[i]) continue;
         const Index *size = index_max(a, rewrite_index(&s->r, p->sizes[i]), index_const(a, 0));
         const Index *place = open_axis(s, &g->open, size, COMBINE_STACK);
@@ -247,10 +253,12 @@ static Value *gather_padded(Gather *g, const Padding *p) {
     for (int i = 0, count = 0; i < g->v.count; i++) {
         if (!(p->axes >> i & 1)) continue;
         at[count] = place_of(g, i);
-        if (p->sizes[i]) at[count] = index_add(r->b.algebra, at[count], rewrite_index(r, p->before[i]));
+        if (p->sizes[i])
+            at[count] = index_add(r->b.algebra, at[count], rewrite_index(r, p->before[i]));
         count++;
     }
-    return close_all(g->s, &g->open, ir_binary(&r->b, OP_MUL, amount(g), ir_read(&r->b, padded, at)));
+    return close_all(g->s, &g->open,
+                     ir_binary(&r->b, OP_MUL, amount(g), ir_read(&r->b, padded, at)));
 }
 
 Value *add_contribution(Settler *s, const Contribution *c, Value *sum) {
@@ -267,7 +275,8 @@ Value *add_contribution(Settler *s, const Contribution *c, Value *sum) {
     if (!is_known) return scatter(&g, sum, false);
     order_kept_axes(&g);
     bool gathers = is_worth_gathering(&g);
-    if (gathers && find_padding(&g, &padding)) return add_whole(b, sum, gather_padded(&g, &padding));
+    if (gathers && find_padding(&g, &padding))
+        return add_whole(b, sum, gather_padded(&g, &padding));
     if (g.v.is_box && g.v.free && (gathers || !(g.v.conditions & g.v.free))) presum(&g);
     return gathers ? add_whole(b, sum, gather(&g)) : scatter(&g, sum, true);
 }

@@ -84,7 +84,8 @@ static void drop_window(const Inverse *v, Equation *e) {
         if (are_comparable ? x->constant < y->constant : e->digits[i].axis > e->digits[window].axis)
             window = i;
     }
-    for (e->digit_count--; window < e->digit_count; window++) e->digits[window] = e->digits[window + 1];
+    for (e->digit_count--; window < e->digit_count; window++)
+        e->digits[window] = e->digits[window + 1];
     e->overlaps = true;
 }
 
@@ -95,7 +96,8 @@ static bool add_digit(Inverse *v, Equation *e, int axis) {
     digit.runs_back = index_estimate(digit.stride) < 0;
     if (digit.runs_back) digit.stride = index_scale(a, digit.stride, -1);
     int place = e->digit_count++;
-    for (; place && index_estimate(e->digits[place - 1].stride) >= index_estimate(digit.stride); place--)
+    for (; place && index_estimate(e->digits[place - 1].stride) >= index_estimate(digit.stride);
+         place--)
         e->digits[place] = e->digits[place - 1];
     e->digits[place] = digit;
     return true;
@@ -107,7 +109,8 @@ const Index *equation_origin(const Inverse *v, const Equation *e) {
     for (int i = 0; i < e->digit_count; i++) {
         const Instr *nest = v->nests[e->digits[i].axis];
         origin = index_substitute(a, origin, nest_axis(nest),
-                                  e->digits[i].runs_back ? index_offset(a, nest_extent(nest), -1) : zero);
+                                  e->digits[i].runs_back ? index_offset(a, nest_extent(nest), -1)
+                                                         : zero);
     }
     for (int i = 0; i < v->count; i++)
         if (v->single >> i & 1) origin = index_substitute(a, origin, nest_axis(v->nests[i]), zero);
@@ -207,7 +210,8 @@ static Value *bind_digits(Rewriter *r, const Inverse *v, const Equation *e, cons
             rest = index_div(a, rest, radix);
         }
         if (digit->runs_back)
-            place = index_sub(a, index_offset(a, rewrite_index(r, extent_of(v, digit->axis)), -1), place);
+            place = index_sub(a, index_offset(a, rewrite_index(r, extent_of(v, digit->axis)), -1),
+                              place);
         rewrite_bind_axis(r, v->nests[digit->axis], place);
     }
     return holds;
@@ -222,7 +226,8 @@ Value *inverse_bind(Settler *s, const Inverse *v, const Index *const *at) {
     Axes uncertain = 0;
     for (const Equation *e = v->equations; e != v->equations + v->equation_count; e++) {
         const Index *position = index_flatten(a, at + e->first, type.sizes + e->first, e->count);
-        Value *fits = bind_digits(r, v, e, index_sub(a, position, rewrite_index(r, equation_origin(v, e))));
+        Value *fits =
+            bind_digits(r, v, e, index_sub(a, position, rewrite_index(r, equation_origin(v, e))));
         if (e->covers) continue;
         holds = ir_binary(b, OP_AND, holds, fits);
         for (int i = 0; i < e->digit_count; i++) uncertain |= 1U << e->digits[i].axis;

@@ -35,7 +35,7 @@ typedef struct {
     Axes solved;     // The digits.
     Axes conditions; // Those that the branches on the path depend on.
     bool has_branches;
-    bool is_box;     // The kept axes' extents are the same throughout.
+    bool is_box; // The kept axes' extents are the same throughout.
     bool is_solved;
     Equation equations[MAX_RANK]; // In the order in which to solve them.
     int equation_count;

@@ -2,7 +2,8 @@
 // together, and serves whatever cannot be stacked: loops, and rows whose length changes.
 //
 // Subscripts that are the same throughout a step are left out of its tally, so a step that adds to
-// its own row has only that row. If all steps add to one large tally, a chunk of them shares a copy.
+// its own row has only that row. If all steps add to one large tally, a chunk of them shares a
+// copy.
 #include "transform/gradient/contribution.h"
 
 #include "ir/nest.h"
@@ -63,7 +64,8 @@ static Local *local_for(Settler *s, Locals *locals, const Contribution *c) {
     Local wanted = describe(c);
     VEC_EACH (local, *locals) {
         bool is_same = local->old == wanted.old;
-        for (int axis = 0; axis < MAX_RANK; axis++) is_same &= local->fixed[axis] == wanted.fixed[axis];
+        for (int axis = 0; axis < MAX_RANK; axis++)
+            is_same &= local->fixed[axis] == wanted.fixed[axis];
         if (is_same) return local;
     }
     VEC_PUSH(s->c, *locals, compiler_copy(s->c, &wanted, sizeof wanted));
@@ -101,12 +103,15 @@ static void open_tallies(Settler *s, Locals locals, const Index *rows) {
         Type type = rewrite_type(&s->r, local_type(s->c, local));
         const Index *sizes[MAX_RANK] = {rows};
         local->has_rows = rows && !local->is_shared;
-        for (int axis = 0; axis < type.rank; axis++) sizes[axis + local->has_rows] = type.sizes[axis];
-        local->tally = ir_tally(&s->r.b, ir_type(s->c, type.dtype, type.rank + local->has_rows, sizes));
+        for (int axis = 0; axis < type.rank; axis++)
+            sizes[axis + local->has_rows] = type.sizes[axis];
+        local->tally =
+            ir_tally(&s->r.b, ir_type(s->c, type.dtype, type.rank + local->has_rows, sizes));
     }
 }
 
-static void run_chunk(Settler *s, const Instr *root, Locals locals, const Index *first, const Index *rows) {
+static void run_chunk(Settler *s, const Instr *root, Locals locals, const Index *first,
+                      const Index *rows) {
     Builder *b = &s->r.b;
     Algebra *a = b->algebra;
     const Index *left = index_sub(a, rewrite_index(&s->r, nest_extent(root)), first);

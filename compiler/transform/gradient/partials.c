@@ -38,7 +38,8 @@ static Value *over(const Point *p, Value *x) { return ir_binary(p->b, OP_DIV, p-
 
 static Value *by_sign(const Point *p) {
     Value *zero = number(p, 0);
-    Value *below = ir_select(p->b, ir_binary(p->b, OP_LT, p->x, zero), of(p, OP_NEG, p->amount), zero);
+    Value *below =
+        ir_select(p->b, ir_binary(p->b, OP_LT, p->x, zero), of(p, OP_NEG, p->amount), zero);
     return ir_select(p->b, ir_binary(p->b, OP_LT, zero, p->x), p->amount, below);
 }
 
@@ -65,7 +66,8 @@ static Value *by_only_operand(const Point *p, Op op) {
     case OP_COSH: return scaled(p, of(p, OP_SINH, x));
     case OP_TANH: return scaled(p, minus(p, one, squared(p, y)));
     case OP_ERF:
-        return scaled(p, times(p, number(p, M_2_SQRTPI), of(p, OP_EXP, of(p, OP_NEG, squared(p, x)))));
+        return scaled(p,
+                      times(p, number(p, M_2_SQRTPI), of(p, OP_EXP, of(p, OP_NEG, squared(p, x)))));
     default: return NULL;
     }
 }
@@ -81,8 +83,8 @@ static Value *by_power(const Point *p, int position) {
     Builder *b = p->b;
     Value *zero = number(p, 0), *one = number(p, 1);
     if (!position) {
-        Value *is_flat = ir_binary(b, OP_AND, ir_binary(b, OP_EQ, p->y, zero),
-                                   ir_binary(b, OP_EQ, p->x, zero));
+        Value *is_flat =
+            ir_binary(b, OP_AND, ir_binary(b, OP_EQ, p->y, zero), ir_binary(b, OP_EQ, p->x, zero));
         Value *base = ir_select(b, is_flat, one, p->x);
         return scaled(p, times(p, p->y, ir_binary(b, OP_POW, base, minus(p, p->y, one))));
     }
@@ -105,7 +107,8 @@ static Value *by_one_of_two(const Point *p, Op op, int position) {
     case OP_SUB: return position ? of(p, OP_NEG, p->amount) : p->amount;
     case OP_FMA: return position == 2 ? p->amount : scaled(p, other);
     case OP_MUL: return scaled(p, other);
-    case OP_DIV: return position ? of(p, OP_NEG, times(p, over(p, p->y), p->result)) : over(p, p->y);
+    case OP_DIV:
+        return position ? of(p, OP_NEG, times(p, over(p, p->y), p->result)) : over(p, p->y);
     case OP_MOD:
         if (!position) return p->amount;
         return scaled(p, of(p, OP_NEG, ir_binary(p->b, OP_FLOORDIV, p->x, p->y)));

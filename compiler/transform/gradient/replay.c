@@ -40,7 +40,9 @@ Value *restored(Reverse *g, const Value *old, Value *loaded) {
     return ir_index(g->b, index_max(a, ir_as_index(a, loaded), old->low));
 }
 
-static bool is_effect(const Instr *instr) { return !instr->blocks[0] && instr->traits & HAS_EFFECTS; }
+static bool is_effect(const Instr *instr) {
+    return !instr->blocks[0] && instr->traits & HAS_EFFECTS;
+}
 
 static void run_effect(Reverse *g, const Instr *instr) {
     if (!g->replayed) rewrite_copy(g->r, instr);

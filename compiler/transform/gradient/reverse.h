@@ -43,10 +43,10 @@ typedef struct {
     Map primals;           // For an old row, the Part of a stored tensor that holds it.
     Map homes;             // For an old block, the new one that holds the adjoints of its values.
     VEC(Log) logs;
-    Map draws;    // For each result of an effect, its journal.
-    Map cursors;  // For an instruction, where the journals stood before it.
-    Map tapings;  // By loop.
-    Map links;    // For each version of a chain but the first, how it follows from the one before.
+    Map draws;   // For each result of an effect, its journal.
+    Map cursors; // For an instruction, where the journals stood before it.
+    Map tapings; // By loop.
+    Map links;   // For each version of a chain but the first, how it follows from the one before.
     VEC(Chain *) chains;
     Part written; // The adjoints of what the current update writes, by the axes of its box.
 } Reverse;
@@ -87,7 +87,8 @@ void chain_rewind(Reverse *g, Chain *chain, const Value *version);
 void chains_rewind_before(Reverse *g, const Instr *instr);
 void chains_through(Reverse *g, const Instr *instr, Slots *slots);
 void chains_bind_before(Reverse *g, const Instr *instr);
-// A loop has been swept, and `inner` is back at its start. `result` may be a version of an outer one.
+// A loop has been swept, and `inner` is back at its start. `result` may be a version of an outer
+// one.
 void chain_hand_back(Reverse *g, const Chain *inner, const Value *result);
 
 #endif

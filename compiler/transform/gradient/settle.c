@@ -1,5 +1,6 @@
 // Makes tallies into plain IR, the innermost first, so that no root holds a tally of its own.
-// Outside the roots, what a tally has come to is an ordinary value, which branches and loops pass on.
+// Outside the roots, what a tally has come to is an ordinary value, which branches and loops pass
+// on.
 #include "transform/passes.h"
 
 #include "ir/nest.h"

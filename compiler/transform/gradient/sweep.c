@@ -27,14 +27,16 @@ static void sweep_plain(Reverse *g, const Instr *instr) {
     case IR_READ: adjoint_add_at(g, operand, rewrite_indices(g->r, instr->indices), adjoint); break;
     case IR_TRANSFER: adjoint_add(g, operand, moved_back(g, operand, adjoint)); break;
     case IR_TOTAL: map_put(g->b->c, &g->totals, operand, adjoint); break;
-    default: adjoint_add(g, operand, ir_convert(g->b, adjoint, derivative_dtype(operand->type.dtype)));
+    default:
+        adjoint_add(g, operand, ir_convert(g->b, adjoint, derivative_dtype(operand->type.dtype)));
     }
 }
 
 // What is added to a tally has the adjoint of its total.
 static void sweep_add_to(Reverse *g, const Instr *add) {
     Value *adjoint = map_get(&g->totals, add->operands.items[0]);
-    adjoint_add_part(g, add->operands.items[1], (Part){adjoint, rewrite_indices(g->r, add->indices)});
+    adjoint_add_part(g, add->operands.items[1],
+                     (Part){adjoint, rewrite_indices(g->r, add->indices)});
 }
 
 static void sweep_write(Reverse *g, const Instr *write) {
@@ -82,7 +84,8 @@ static void sweep_nest(Reverse *g, const Instr *old) {
     const Block *body = old->blocks[0];
     // A sum's adjoint is read once, and not at each step.
     for (int i = 0; i < old->results.count; i++)
-        if (!old->results.items[i]->type.rank) adjoints[i] = (Part){.whole = part_value(g, adjoints[i])};
+        if (!old->results.items[i]->type.rank)
+            adjoints[i] = (Part){.whole = part_value(g, adjoints[i])};
     Instr *nest = rewrite_open_nest(g->r, old);
     const Index *axis = index_var(g->b->algebra, nest_axis(nest));
     make_home(g, body);
@@ -91,7 +94,8 @@ static void sweep_nest(Reverse *g, const Instr *old) {
     for (int i = 0; i < old->results.count; i++) {
         bool stacks = old->combines.items[i] == COMBINE_STACK;
         if (stacks) reuse_element(g, old, i, axis);
-        adjoint_add_part(g, body->yields.items[i], stacks ? part_at(g, adjoints[i], axis) : adjoints[i]);
+        adjoint_add_part(g, body->yields.items[i],
+                         stacks ? part_at(g, adjoints[i], axis) : adjoints[i]);
     }
     if (!old->results.count) g->written = part_at(g, written, axis);
     sweep_block(g, body);
@@ -116,7 +120,8 @@ static void sweep_if(Reverse *g, const Instr *old) {
         replay_block(g, block);
         rewrite_locate(g->r, old);
         for (int i = 0; i < old->results.count; i++) {
-            if (block->yields.items[i]->type.rank) g->b->placement = block->yields.items[i]->placement;
+            if (block->yields.items[i]->type.rank)
+                g->b->placement = block->yields.items[i]->placement;
             adjoint_add_part(g, block->yields.items[i], adjoints[i]);
         }
         sweep_block(g, block);

@@ -23,7 +23,8 @@ typedef struct {
 
 static bool runs_to_limit(const Instr *loop) {
     Scalar again;
-    return loop->indices.count && value_constant(loop->blocks[0]->yields.items[0], &again) && again.i;
+    return loop->indices.count && value_constant(loop->blocks[0]->yields.items[0], &again) &&
+           again.i;
 }
 
 static const Index *most_steps(Reverse *g, const Instr *loop) {
@@ -71,7 +72,8 @@ static void add_track(Taping *t, int position, Slots *slots) {
     VEC_PUSH(g->b->c, t->tracks, track);
 }
 
-// A string only reaches messages, which a replay leaves out, unless it is compared: that is refused.
+// A string only reaches messages, which a replay leaves out, unless it is compared: that is
+// refused.
 static bool is_saved(const Instr *loop, int position) {
     const Block *body = loop->blocks[0];
     const Value *param = body->params.items[position + 1];
@@ -114,8 +116,8 @@ static void save_and_run_step(Rewriter *r, const Block *body) {
         else
             tape_store(g->b, track.tape, offset_of(t, &track), value);
     }
-    t->counter.value = ir_binary(g->b, OP_ADD, rewrite_value(r, nest_axis(t->loop)),
-                                 ir_int(g->b, DT_I64, 1));
+    t->counter.value =
+        ir_binary(g->b, OP_ADD, rewrite_value(r, nest_axis(t->loop)), ir_int(g->b, DT_I64, 1));
     rewrite_block(r, body);
 }
 
@@ -127,7 +129,8 @@ static void set_chains(const Taping *t, int state) {
 void tape_loop(Reverse *g, const Instr *loop) {
     Algebra *a = g->b->algebra;
     Taping *t = NEW(g->b->c, Taping);
-    *t = (Taping){.g = g, .loop = loop, .chains = NEW_ARRAY(g->b->c, Chain *, loop->results.count + 1)};
+    *t = (Taping){
+        .g = g, .loop = loop, .chains = NEW_ARRAY(g->b->c, Chain *, loop->results.count + 1)};
     map_put(g->b->c, &g->tapings, loop, t);
     Slots slots = plan_tracks(t);
     rewrite_locate(g->r, loop);
@@ -212,7 +215,8 @@ bool sweep_loop(Reverse *g, const Instr *old) {
     set_chains(t, JOURNAL_REPLAYS);
     Instr *loop = ir_begin_loop(b, t->steps);
     slots_carry(b, loop, slots);
-    rewrite_bind_axis(g->r, old, index_sub(a, index_offset(a, t->steps, -1), index_var(a, nest_axis(loop))));
+    rewrite_bind_axis(g->r, old,
+                      index_sub(a, index_offset(a, t->steps, -1), index_var(a, nest_axis(loop))));
     sweep_step(t, adjoints);
     rewrite_locate(g->r, old);
     slots_end_loop(b, loop, ir_bool(b, true), (ValueList){0}, slots);

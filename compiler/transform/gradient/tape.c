@@ -21,26 +21,29 @@ Slot *tape_new(Builder *b, DType dtype, const Index *capacity) {
 static Value *with_room(Builder *b, Value *old, const Index *needed) {
     Algebra *a = b->algebra;
     const Index *size = old->type.sizes[0];
-    Instr *is_full = ir_begin_if(b, ir_nonnegative(b, index_sub(a, needed, index_offset(a, size, 1))));
+    Instr *is_full =
+        ir_begin_if(b, ir_nonnegative(b, index_sub(a, needed, index_offset(a, size, 1))));
     const Index *larger = index_max(a, index_scale(a, size, 2), needed);
     Grid grid = ir_begin_grid(b, 1, &larger);
     Instr *is_old =
         ir_begin_if(b, ir_nonnegative(b, index_sub(a, size, index_offset(a, grid.axes[0], 1))));
     ValueList kept = VALUES(b->c, ir_read(b, old, grid.axes));
-    Value *element = ir_end_if(b, is_old, kept, VALUES(b->c, ir_int(b, old->type.dtype, 0))).items[0];
+    Value *element =
+        ir_end_if(b, is_old, kept, VALUES(b->c, ir_int(b, old->type.dtype, 0))).items[0];
     Value *grown = ir_end_grid(b, &grid, element, COMBINE_STACK);
     return ir_end_if(b, is_full, VALUES(b->c, grown), VALUES(b->c, old)).items[0];
 }
 
 static const Index *position_in(Builder *b, const Index *offset, const Grid *grid, Type type) {
-    return index_add(b->algebra, offset, index_flatten(b->algebra, grid->axes, type.sizes, type.rank));
+    return index_add(b->algebra, offset,
+                     index_flatten(b->algebra, grid->axes, type.sizes, type.rank));
 }
 
 void tape_store(Builder *outer, Slot *tape, const Index *offset, Value *value) {
     Builder there = beside(outer, tape), *b = &there;
     if (tape->changes_size)
-        tape->value = with_room(b, tape->value,
-                                index_add(b->algebra, offset, element_count(b, value->type)));
+        tape->value =
+            with_room(b, tape->value, index_add(b->algebra, offset, element_count(b, value->type)));
     Instr *update = ir_begin_update(b, tape->value);
     Grid grid = ir_begin_grid(b, value->type.rank, value->type.sizes);
     const Index *position = position_in(b, offset, &grid, value->type);

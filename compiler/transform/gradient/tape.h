@@ -4,8 +4,8 @@
 
 #include "ir/slots.h"
 
-// A tape is a slot. With NULL for `capacity` it starts empty and doubles as it fills. It lies at the
-// builder's placement.
+// A tape is a slot. With NULL for `capacity` it starts empty and doubles as it fills. It lies at
+// the builder's placement.
 Slot *tape_new(Builder *b, DType dtype, const Index *capacity);
 void tape_store(Builder *b, Slot *tape, const Index *offset, Value *value);
 Value *tape_load(Builder *b, const Slot *tape, const Index *offset, Type type);
