@@ -5,14 +5,16 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from spellings import with_numpy
 from workloads import Array, Workload
 
 # The largest error allowed, as a share of the reference's largest magnitude.
-TOLERANCES = {"float32": 5e-5, "float64": 1e-12}
+TOLERANCES = {"float16": 2e-3, "float32": 5e-5, "float64": 1e-12}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,13 @@ class Data:
     folder: Path
 
     def input_paths(self) -> dict[str, Path]:
-        return {name: self.folder / f"{name}.npy" for name in self.workload.inputs}
+        """A file for each of td's parameters. A .npy file cannot hold a struct, or bf16."""
+        paths = {}
+        for name, x in self.workload.inputs.items():
+            parameter, _, field = name.partition(".")
+            suffix = "safetensors" if field or x.dtype == "bfloat16" else "npy"
+            paths[parameter] = self.folder / f"{parameter}.{suffix}"
+        return paths
 
     @property
     def drawn_path(self) -> Path:
@@ -29,7 +37,16 @@ class Data:
         return self.folder / "drawn.npy"
 
     def inputs(self) -> list[Array]:
-        return [np.load(path) for path in self.input_paths().values()]
+        inputs = self.workload.inputs.items()
+        return [np.load(self.folder / f"{name}.npy").view(x.dtype) for name, x in inputs]
+
+    def arguments(self) -> dict[str, Any]:
+        """The inputs by td's parameters, with a dict for a struct."""
+        arguments: dict[str, Any] = {}
+        for name, x in zip(self.workload.inputs, self.inputs(), strict=True):
+            parameter, _, field = name.partition(".")
+            arguments[parameter] = arguments.get(parameter, {}) | {field: x} if field else x
+        return arguments
 
     def expected(self) -> list[Array]:
         with np.load(self.folder / "expected.npz") as file:
@@ -47,8 +64,11 @@ class Data:
         self.folder.mkdir(parents=True, exist_ok=True)
         stamp.unlink(missing_ok=True)
         rng = np.random.default_rng(zlib.crc32(self.workload.name.encode()))
-        for name, path in self.input_paths().items():
-            np.save(path, self.workload.inputs[name].generate(rng))
+        for name, recipe_of_input in self.workload.inputs.items():
+            np.save(self.folder / f"{name}.npy", recipe_of_input.generate(rng))
+        for name, x in self.arguments().items():
+            if (path := self.input_paths()[name]).suffix != ".npy":
+                save_file(x if isinstance(x, dict) else {name: x}, path)
         wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.inputs()]
         np.savez(self.folder / "expected.npz", *as_list(reference(*wide)))
         stamp.write_text(recipe)
@@ -61,11 +81,12 @@ class Data:
             return f"wrong shapes: {shapes}"
         if self.workload.is_random:
             return fault_in_distribution(results[0], expected[0])
-        is_double = any(x.dtype == "float64" for x in self.workload.inputs.values())
+        dtypes = {x.dtype for x in self.workload.inputs.values()}
+        tolerance = TOLERANCES[next(iter(dtypes & {"float16", "float64"}), "float32")]
         for got, want in zip(results, expected, strict=True):
             if want.dtype.kind == "f":
                 error = np.abs(got - want).max() / np.abs(want).max()
-                if not error <= TOLERANCES["float64" if is_double else "float32"]:
+                if not error <= tolerance:
                     return f"wrong by {error:.1e} of the largest value"
             elif np.mean(got != want) > self.workload.misses:
                 return f"wrong in {np.sum(got != want)} of {want.size} elements"

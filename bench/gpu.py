@@ -49,7 +49,7 @@ def make_call(runner: str, data: Data, device: str) -> Call:
     name, inputs = data.workload.name, data.inputs()
     if runner == "tdc":
         return functools.partial(
-            module(data.workload.source, device)[name], *tdc.to(inputs, device)
+            module(data.workload.source, device)[name], *tdc.to(list(data.arguments().values()), device)
         )
     return torch_call(name, inputs, runner == "torch.compile", device)
 
@@ -63,7 +63,10 @@ def waiter(runner: str, device: str) -> Callable[[], None]:
 
 
 def on_host(result: Any) -> list[Array]:
-    return [x.cpu().numpy() for x in (result if isinstance(result, tuple) else [result])]
+    if not isinstance(result, tuple):
+        return [result.cpu().numpy()]
+    parts = [getattr(result, name) for name in sorted(getattr(result, "_fields", []))] or result
+    return [x for part in parts for x in on_host(part)]
 
 
 def seconds_a_call(call: Call, wait: Callable[[], None]) -> float:

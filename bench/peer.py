@@ -8,6 +8,7 @@ process, with a heap and a thread pool of its own, and pays for no import.
 import functools
 import importlib
 import inspect
+import itertools
 import json
 import os
 import statistics
@@ -29,8 +30,20 @@ LEAST_SAMPLES = 3
 SHORTEST_SAMPLE = 1e-4  # Seconds. Quicker calls are timed in batches.
 
 
-def numpy_call(name: str, inputs: list[Array]) -> Call:
-    return functools.partial(spelling("numpy", name), *inputs)
+class NoSpellingError(Exception):
+    """The peer cannot express the workload, or nobody would use it for that."""
+
+
+def plain_call(library: str, name: str, inputs: list[Array]) -> Call:
+    return functools.partial(spelling(library, name), *inputs)
+
+
+def torch_tensor(x: Array, device: str) -> Any:
+    import torch
+
+    if x.dtype.name == "bfloat16":
+        return torch.tensor(x.view(np.int16), device=device).view(torch.bfloat16)
+    return torch.tensor(x, device=device)
 
 
 def torch_call(name: str, inputs: list[Array], compiled: bool = False, device: str = "cpu") -> Call:
@@ -38,15 +51,14 @@ def torch_call(name: str, inputs: list[Array], compiled: bool = False, device: s
 
     torch.set_grad_enabled(False)
     torch.set_num_threads(len(os.sched_getaffinity(0)))
-    function = spelling("torch", name)
+    function = spelling("torch", *[f"{name}_for_compile"] * compiled, name)
     if compiled:
-        function = spelling("torch", f"{name}_for_compile") or function
         compile_whole = functools.partial(torch.compile, fullgraph=True, dynamic=False)
         if step := inspect.signature(function).parameters.get("step"):
             function = functools.partial(function, step=compile_whole(step.default))
         else:
             function = compile_whole(function)
-    return functools.partial(function, *(torch.tensor(x, device=device) for x in inputs))
+    return functools.partial(function, *(torch_tensor(x, device) for x in inputs))
 
 
 def jax_call(name: str, inputs: list[Array]) -> Call:
@@ -59,15 +71,20 @@ def jax_call(name: str, inputs: list[Array]) -> Call:
 
 # Each peer's library, and how to make a call of a workload.
 PEERS: dict[str, tuple[str, Callable[[str, list[Array]], Call]]] = {
-    "numpy": ("numpy", numpy_call),
+    "numpy": ("numpy", functools.partial(plain_call, "numpy")),
     "torch": ("torch", torch_call),
     "torch.compile": ("torch", functools.partial(torch_call, compiled=True)),
     "jax.jit": ("jax", jax_call),
+    "numba": ("numba", functools.partial(plain_call, "numba")),
 }
 
 
-def spelling(library: str, name: str) -> Any:
-    return getattr(importlib.import_module(f"spellings.with_{library}"), name, None)
+def spelling(library: str, *names: str) -> Any:
+    """The first of these that its module defines."""
+    defined = vars(importlib.import_module(f"spellings.with_{library}"))
+    if function := next((defined[name] for name in names if name in defined), None):
+        return function
+    raise NoSpellingError
 
 
 def prepare_inductor() -> None:
@@ -90,9 +107,26 @@ def sample_times(call: Call, seconds: float, batch: int, least: int) -> list[flo
     return times
 
 
+def torch_peak_bytes(call: Call) -> int:
+    """The most that PyTorch's allocator holds during a call, beyond what it held before."""
+    import torch
+
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+    events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
+    changes = (e.nbytes() for e in sorted(events, key=lambda e: e.start_ns()))
+    return max(itertools.accumulate(changes), default=0)
+
+
 def measure(peer: str, data: Data, seconds: float) -> dict[str, object]:
-    call = PEERS[peer][1](data.workload.name, data.inputs())
+    inputs = data.inputs()
+    try:
+        call = PEERS[peer][1](data.workload.name, inputs)
+    except NoSpellingError:
+        return {}
+    start = time.perf_counter()
     results = as_list(call())
+    first_ms = 1000 * (time.perf_counter() - start)
     if fault := data.fault_in(results):
         return {"fault": fault}
     must_match = peer == "torch" and data.drawn_path.exists()
@@ -100,7 +134,8 @@ def measure(peer: str, data: Data, seconds: float) -> dict[str, object]:
         return {"fault": "its numbers are not those that tdc drew"}
     quickest = min(sample_times(call, seconds / 4, 1, 1))
     times = sample_times(call, seconds, int(SHORTEST_SAMPLE / quickest) + 1, LEAST_SAMPLES)
-    return {"ms": 1000 * statistics.median(times)}
+    cell = {"ms": 1000 * statistics.median(times), "first_ms": first_ms}
+    return cell | {"peak_bytes": torch_peak_bytes(call)} if peer == "torch" else dict(cell)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Times tdc beside NumPy, PyTorch and JAX. See README.md for the method."""
+"""Times tdc beside NumPy, PyTorch, JAX and Numba. See README.md for the method."""
 
 import argparse
 import json
@@ -35,18 +35,19 @@ UNFAIR_SETTINGS = (
     "MKL_NUM_THREADS",
     "ATEN_CPU_CAPABILITY",
 )
+COSTS = ["tdc MB", "torch MB", "tdc first", "jax first"]
 ONE_LINER = "fn main() { print(sum(arange(1000) * 0.5)) }\n"
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A median time, or why there is none. Only tdc fills in the rest."""
+    """A median time, or why there is none. The rest is there if the runner knows it."""
 
     ms: float | None = None
     fault: str = ""
     kernels: int | None = None
     peak_bytes: int | None = None
-    compile_ms: float | None = None
+    first_ms: float | None = None  # From the source to the first result.
 
 
 class Peer:
@@ -114,9 +115,8 @@ class Tdc:
         if data.workload.matches_torch:
             np.save(data.drawn_path, results[0])
         report = json.loads(output)
-        return Cell(
-            report["median_ms"], "", report["kernels"], report["peak_bytes"], report["compile_ms"]
-        )
+        first_ms = report["compile_ms"] + report["first_ms"]
+        return Cell(report["median_ms"], "", report["kernels"], report["peak_bytes"], first_ms)
 
     def one_liner_ms(self) -> float:
         source = self.scratch / "one.td"
@@ -137,14 +137,14 @@ def ratio(workload: Workload, cells: dict[str, Cell]) -> float | None:
 
 
 def row_of(workload: Workload, cells: dict[str, Cell]) -> list[str]:
-    own = cells.get("tdc", Cell())
+    own, torch, jax = (cells.get(name, Cell()) for name in ("tdc", "torch", "jax.jit"))
     return [
         workload.name,
         *("FAILED" if cell.fault else figure(cell.ms) for cell in cells.values()),
         figure(ratio(workload, cells)),
         figure(own.kernels),
-        "-" if own.peak_bytes is None else f"{own.peak_bytes:,}",
-        figure(own.compile_ms),
+        *(figure(cell.peak_bytes and cell.peak_bytes / 1e6) for cell in (own, torch)),
+        *(figure(cell.first_ms) for cell in (own, jax)),
     ]
 
 
@@ -158,7 +158,7 @@ def processor_name() -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="WORKLOAD", help="a name, a pattern, `workloads` or `kinds`")
+    add("names", nargs="*", metavar="WORKLOAD", help="a name, a pattern or a file's stem")
     add("--peers", default=",".join(PEERS), help="some of %(default)s, or `none`")
     add("--no-tdc", action="store_true", help="time only the peers")
     add("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and reuse them")
@@ -195,7 +195,7 @@ def best_of(rounds: list[Cell]) -> Cell:
 def run_table(
     options: argparse.Namespace, runners: dict[str, Tdc | Peer], scratch: Path
 ) -> dict[str, dict[str, Cell]]:
-    printed = Table(["workload", *runners, "best / tdc", "kernels", "  peak bytes", "compile ms"])
+    printed = Table(["workload", *runners, "best / tdc", "kernels", *COSTS])
     table = {}
     for workload in options.workloads:
         data = Data(workload, (options.inputs or scratch).resolve() / workload.name)
@@ -209,6 +209,21 @@ def run_table(
         if not options.inputs:
             shutil.rmtree(data.folder)
     return table
+
+
+def print_means(chosen: list[Workload], table: dict[str, dict[str, Cell]]) -> None:
+    for source in dict.fromkeys(w.source for w in chosen):
+        rows = [(w, table[w.name]) for w in chosen if w.source == source]
+        firsts = (
+            [row.get(name, Cell()).first_ms for name in ("jax.jit", "tdc")] for _, row in rows
+        )
+        means = {
+            "best / tdc": [r for w, row in rows if (r := ratio(w, row))],
+            "jax first / tdc first": [jax / own for jax, own in firsts if jax and own],
+        }
+        for title, ratios in means.items():
+            if ratios:
+                print(f"{source.name}: geometric mean of {title} is {statistics.geometric_mean(ratios):.2f}")
 
 
 def main() -> int:
@@ -226,8 +241,7 @@ def main() -> int:
         print(f"Median milliseconds on {'; '.join(setting)}\n")
         table = run_table(options, runners, scratch)
         print()
-        if ratios := [r for w in options.workloads if (r := ratio(w, table[w.name]))]:
-            print(f"Geometric mean of best / tdc: {statistics.geometric_mean(ratios):.2f}")
+        print_means(options.workloads, table)
         if not options.no_tdc and not options.names:
             print(f"A one-line program, as a whole process: {tdc.one_liner_ms():.1f} ms")
 

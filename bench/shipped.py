@@ -140,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add(
-        "names", nargs="*", metavar="WORKLOAD", default=["*"], help="a name, pattern or file's stem"
+        "names", nargs="*", metavar="WORKLOAD", default=["workloads", "kinds"], help="a name, pattern or file's stem"
     )
     add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
     add("--seconds", type=float, default=1, help="time spent sampling each row (1)")
@@ -158,7 +158,8 @@ def main() -> None:
     print("| --------------- | -------: | -----------: | ---------: |")
     ratios = []
     for workload in chosen:
-        if not workload.comparable:
+        # This file builds the arguments of neither structs nor small calls.
+        if not workload.comparable or any("." in name for name in workload.inputs):
             continue
         with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:
             data = Data(workload, Path(folder))

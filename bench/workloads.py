@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (It teaches NumPy the name "bfloat16".)
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,6 +38,7 @@ class Workload:
 
     name: str
     source: Path
+    # A struct's fields are `parameter.field`, in alphabetical order. The peers take them one by one.
     inputs: dict[str, Input]
     # The share of an integer result that may differ, where rounding decides it.
     misses: float = 0
@@ -98,12 +100,21 @@ def workloads(shrink: float = 1) -> list[Workload]:
     def kind(name: str, misses: float = 0, /, **inputs: Input) -> Workload:
         return Workload(name, FOLDER / "kinds.td", inputs, misses)
 
+    def pattern(name: str, misses: float = 0, /, **inputs: Input) -> Workload:
+        return Workload(name, FOLDER / "patterns.td", inputs, misses)
+
+    def net(name: str, **options: Any) -> dict[str, Input]:
+        shapes = {"b1": (256,), "b2": (10,), "w1": (784, 256), "w2": (256, 10)}
+        return {f"{name}.{field}": f32(*shape, **options) for field, shape in shapes.items()}
+
     def draw(name: str) -> Workload:
         inputs = {"like": integers("uint8", 1, n(4 * 2**20))}
         return Workload(name, FOLDER / "kinds.td", inputs, is_random=True, matches_torch=True)
 
     rows, square = f32(n(4096), n(1024)), f32(n(1024), n(1024))
     heads, options = f32(1, 12, n(512), 64), n(4 * 2**20)
+    halves = Input((n(2048), n(2048)), "float16")
+    bytes_ = Input((n(512), n(512)), "int8", span=(-127, 127))
     return [
         suite("bias_gelu", x=rows, b=f32(n(1024))),
         suite("softmax", x=rows),
@@ -132,6 +143,14 @@ def workloads(shrink: float = 1) -> list[Workload]:
         ),
         replace(
             suite("dropout", x=f32(n(4 * 2**20)), key=integers("int64", 1000, 1)), is_random=True
+        ),
+        suite(
+            "train_step",
+            x=f32(n(128), 784),
+            labels=integers("int64", 10, n(128)),
+            **net("net", scale=0.05),
+            **net("m", scale=0.001),
+            **net("v", span=(1e-6, 1e-5)),
         ),
         suite("tiny", 0, False, a=f32(16), b=f32(16), c=f32(16)),
         kind("swiglu", gate=f32(n(1024), n(2816)), up=f32(n(1024), n(2816))),
@@ -180,4 +199,44 @@ def workloads(shrink: float = 1) -> list[Workload]:
         kind("offsets", lengths=integers("int64", 100, n(2 * 10**6))),
         draw("rand"),
         draw("randn"),
+        pattern("sort_rows", x=f32(n(1000), n(1001))),
+        pattern("ranking", keys=integers("int32", 2**31 - 1, n(10**6))),
+        pattern("top_ten", scores=f32(n(64), n(50_000) + 10)),
+        pattern("positives", x=f32(n(4 * 10**6))),
+        pattern("best_rows", x=f64(n(4001), n(499))),
+        pattern("any_close", a=f32(n(2000), 4), b=f32(n(3000), 4)),
+        pattern("half_norm", x=halves, residual=halves, w=Input((n(2048),), "float16")),
+        pattern("brain_matvec", w=Input((n(8192), n(2048)), "bfloat16"), x=f32(n(2048))),
+        pattern("quantised", a=bytes_, b=bytes_),
+        pattern(
+            "mix_audio",
+            5e-3,
+            tracks=Input((8, n(10**6)), "int16", span=(-30_000, 30_000)),
+            gains=f32(8, span=(0, 0.5)),
+        ),
+        pattern("hash_buckets", keys=integers("uint32", 2**32 - 1, n(4 * 10**6))),
+        pattern("digit_sums", x=integers("uint64", 2**62, n(10**6))),
+        pattern("compound", rates=f64(n(4000), n(365), scale=0.01)),
+        pattern("smooth", x=f32(n(10_000), n(129))),
+        pattern("recurrent", x=f32(n(200), 16, n(256)), w=f32(n(256), n(256), scale=0.05)),
+        pattern("viterbi", emissions=f32(n(2000), 48), moves=f32(48, 48)),
+        pattern(
+            "sparse_matvec",
+            rows=Input((n(2 * 10**6),), "int64", span=(0, n(10**5)), ascending=True),
+            columns=integers("int64", n(10**5), n(2 * 10**6)),
+            values=f32(n(2 * 10**6)),
+            x=f32(n(10**5)),
+        ),
+        pattern("group_sums", x=f32(n(10**5), 64), groups=integers("int64", 1000, n(10**5))),
+        pattern("byte_counts", text=integers("uint8", 256, n(8 * 10**6))),
+        pattern("interpolate", table=f32(257, span=(1, 2)), x=f32(n(2 * 10**6), span=(0, 1))),
+        pattern("stem", x=f32(4, 3, n(224), n(224)), w=f32(64, 3, 7, 7)),
+        pattern("depthwise", x=f32(8, 96, n(56), n(56)), w=f32(96, 1, 3, 3)),
+        pattern("max_pool", x=f32(4, 64, n(112), n(112))),
+        pattern("rotary", x=f32(32, n(1023), 128)),
+        pattern("mosaic", a=f32(n(1025), n(1023)), b=f32(n(1025), n(1023))),
+        pattern("distances", a=f32(n(2000), 17), b=f32(n(1500), 17)),
+        pattern("transforms", a=f32(n(10**5), 4, 4), b=f32(n(10**5), 4, 4)),
+        pattern("small_mlp", x=f32(32, 64), w1=f32(64, 100, scale=0.1), w2=f32(100, 10, scale=0.1)),
+        pattern("short_softmax", x=f32(n(10**5), 10)),
     ]

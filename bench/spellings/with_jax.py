@@ -4,6 +4,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 
@@ -28,7 +29,7 @@ def matmul(a: Array, b: Array) -> Array:
     return a @ b
 
 
-matvec = odd_matmul = batched = vecmat = matmul
+matvec = odd_matmul = batched = vecmat = transforms = matmul
 
 
 def mlp(x: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Array:
@@ -196,3 +197,142 @@ def rand(like: Array) -> Array:
 
 def randn(like: Array) -> Array:
     return jax.random.normal(jax.random.key(like[0]), like.shape)
+
+
+def train_step(x: Array, labels: Array, *trees: Array) -> tuple[Array, ...]:
+    def net_loss(net: tuple[Array, ...]) -> Array:
+        b1, b2, w1, w2 = net
+        return cross_entropy(jax.nn.relu(x @ w1 + b1) @ w2 + b2, labels)
+
+    loss, gradient = jax.value_and_grad(net_loss)(trees[:4])
+    ms = [0.9 * m + 0.1 * g for m, g in zip(trees[4:8], gradient, strict=True)]
+    vs = [0.999 * v + 0.001 * g * g for v, g in zip(trees[8:], gradient, strict=True)]
+    rate, unbias = 1e-3 / (1 - 0.9**10), 1 / (1 - 0.999**10)
+    parts = zip(trees[:4], ms, vs, strict=True)
+    return loss, *[p - rate * m / (jnp.sqrt(v * unbias) + 1e-8) for p, m, v in parts], *ms, *vs
+
+
+def sort_rows(x: Array) -> Array:
+    return jnp.sort(x, stable=False)
+
+
+def ranking(keys: Array) -> Array:
+    return jnp.argsort(keys)
+
+
+def top_ten(scores: Array) -> Array:
+    return lax.top_k(scores, 10)[0]
+
+
+def best_rows(x: Array) -> Array:
+    return x.argmax(axis=0)
+
+
+def any_close(a: Array, b: Array) -> Array:
+    w, x, y, z = (abs(a[:, c, None] - b[:, c]) < 0.1 for c in range(4))
+    return (w & x & y & z).any(axis=1)
+
+
+def half_norm(x: Array, residual: Array, w: Array) -> Array:
+    return rms_norm(x.astype(jnp.float32) + residual, w).astype(x.dtype)
+
+
+def brain_matvec(w: Array, x: Array) -> Array:
+    return (w * x).sum(axis=1)
+
+
+def quantised(a: Array, b: Array) -> Array:
+    return jnp.matmul(a, b, preferred_element_type=jnp.int32)
+
+
+def mix_audio(tracks: Array, gains: Array) -> Array:
+    mixed = sum((gain * track for gain, track in zip(gains, tracks, strict=True)), jnp.float32(0))
+    return mixed.round().clip(-32768, 32767).astype(jnp.int16)
+
+
+def hash_buckets(keys: Array) -> Array:
+    h = (keys ^ (keys >> 16)) * jnp.uint32(2246822507)
+    return (h ^ (h >> 13)) % 1000003
+
+
+def digit_sums(x: Array) -> Array:
+    return x % 10 + x // 10 % 10 + x // 100 % 10 + x // 1000
+
+
+def compound(rates: Array) -> Array:
+    return jnp.cumprod(1 + rates, axis=1)
+
+
+def smooth(x: Array) -> Array:
+    return lax.scan(lambda y, row: (0.9 * y + 0.1 * row,) * 2, x[0], x)[1]
+
+
+def recurrent(x: Array, w: Array) -> Array:
+    return lax.scan(lambda h, row: (jnp.tanh(h @ w + row), None), jnp.zeros_like(x[0]), x)[0]
+
+
+def viterbi(emissions: Array, moves: Array) -> Array:
+    def step(best: Array, emission: Array) -> tuple[Array, None]:
+        return (best[:, None] + moves).max(axis=0) + emission, None
+
+    return lax.scan(step, emissions[0], emissions[1:])[0]
+
+
+def sparse_matvec(rows: Array, columns: Array, values: Array, x: Array) -> Array:
+    return jnp.zeros_like(x).at[rows].add(values * x[columns])
+
+
+def group_sums(x: Array, groups: Array) -> Array:
+    return jax.ops.segment_sum(x, groups, 1000)
+
+
+def byte_counts(text: Array) -> Array:
+    return jnp.bincount(text.astype(jnp.int32), length=256)
+
+
+def interpolate(table: Array, x: Array) -> Array:
+    place = x * (len(table) - 1)
+    below = jnp.minimum(place.astype(jnp.int32), len(table) - 2)
+    return table[below] + (place - below) * (table[below + 1] - table[below])
+
+
+def stem(x: Array, w: Array) -> Array:
+    return lax.conv(x, w, (2, 2), [(3, 3)] * 2)
+
+
+def depthwise(x: Array, w: Array) -> Array:
+    # Far quicker than lax.conv with groups.
+    padded, (height, width) = jnp.pad(x, [(0, 0)] * 2 + [(1, 1)] * 2), x.shape[2:]
+    places = [(i, j) for i in range(3) for j in range(3)]
+    terms = (padded[..., i : i + height, j : j + width] * w[:, :, None, i, j] for i, j in places)
+    return sum(terms, jnp.float32(0))
+
+
+def max_pool(x: Array) -> Array:
+    sides = [(0, 0)] * 2 + [(1, 1)] * 2
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), sides)
+
+
+def rotary(x: Array) -> Array:
+    # NumPy works the angles out in f64, once, while JAX traces.
+    rows, size = x.shape[-2:]
+    angles = np.outer(np.arange(rows), 10000.0 ** (-np.arange(0, size, 2) / size))
+    cosine, sine = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
+    first, second = jnp.split(x, 2, axis=-1)
+    return jnp.concatenate([first * cosine - second * sine, second * cosine + first * sine], -1)
+
+
+def mosaic(a: Array, b: Array) -> Array:
+    return jnp.pad(jnp.concatenate([a[:, ::-1], jnp.tril(b)], axis=1), 2, "reflect")
+
+
+def distances(a: Array, b: Array) -> Array:
+    return jnp.sqrt((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T)
+
+
+def small_mlp(x: Array, w1: Array, w2: Array) -> Array:
+    return softmax(jnp.tanh(x @ w1) @ w2)
+
+
+def short_softmax(x: Array) -> Array:
+    return jax.nn.log_softmax(x)

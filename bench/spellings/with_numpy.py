@@ -1,5 +1,6 @@
 """The workloads in NumPy. On float64 inputs these are also the reference."""
 
+import functools
 import math
 
 import numpy as np
@@ -54,7 +55,7 @@ def matmul(a: Array, b: Array) -> Array:
     return a @ b
 
 
-matvec = odd_matmul = batched = vecmat = matmul
+matvec = odd_matmul = batched = vecmat = transforms = matmul
 
 
 def mlp(x: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Array:
@@ -238,3 +239,163 @@ def rand(like: Array) -> Array:
 
 def randn(like: Array) -> Array:
     return np.random.default_rng(1).standard_normal(like.shape, np.float32)
+
+
+def train_step(x: Array, labels: Array, *trees: Array) -> tuple[Array, ...]:
+    b1, b2, w1, w2 = net = trees[:4]
+    hidden, rows = np.maximum(x @ w1 + b1, 0), np.arange(len(x))
+    slope = softmax(hidden @ w2 + b2)
+    loss = -np.log(slope[rows, labels]).mean()
+    slope[rows, labels] -= 1
+    slope /= len(x)
+    inner = slope @ w2.T * (hidden > 0)
+    gradient = (inner.sum(axis=0), slope.sum(axis=0), x.T @ inner, hidden.T @ slope)
+    ms = [0.9 * m + 0.1 * g for m, g in zip(trees[4:8], gradient, strict=True)]
+    vs = [0.999 * v + 0.001 * g * g for v, g in zip(trees[8:], gradient, strict=True)]
+    rate, unbias = 1e-3 / (1 - 0.9**10), 1 / (1 - 0.999**10)
+    moved = (p - rate * m / (np.sqrt(v * unbias) + 1e-8) for p, m, v in zip(net, ms, vs, strict=True))
+    return loss, *moved, *ms, *vs
+
+
+def sort_rows(x: Array) -> Array:
+    return np.sort(x)
+
+
+def ranking(keys: Array) -> Array:
+    return np.argsort(keys, kind="stable")
+
+
+def top_ten(scores: Array) -> Array:
+    return np.sort(np.partition(scores, -10)[:, -10:])[:, ::-1]
+
+
+def positives(x: Array) -> Array:
+    return np.compress(x > 0.5, x)
+
+
+def best_rows(x: Array) -> Array:
+    return x.argmax(axis=0)
+
+
+def any_close(a: Array, b: Array) -> Array:
+    return np.logical_and.reduce([abs(a[:, c, None] - b[:, c]) < 0.1 for c in range(4)]).any(axis=1)
+
+
+def half_norm(x: Array, residual: Array, w: Array) -> Array:
+    wide = np.result_type(x, np.float32)
+    return rms_norm(x.astype(wide) + residual, w.astype(wide)).astype(x.dtype)
+
+
+def brain_matvec(w: Array, x: Array) -> Array:
+    return w.astype(x.dtype) @ x
+
+
+def quantised(a: Array, b: Array) -> Array:
+    # Exact at these sizes, and far quicker than NumPy's product of integers.
+    return (a.astype(np.float32) @ b.astype(np.float32)).astype(np.int32)
+
+
+def mix_audio(tracks: Array, gains: Array) -> Array:
+    return (gains @ tracks.astype(gains.dtype)).round().clip(-32768, 32767).astype(np.int16)
+
+
+def hash_buckets(keys: Array) -> Array:
+    h = (keys ^ (keys >> 16)) * np.uint32(2246822507)
+    return (h ^ (h >> 13)) % 1000003
+
+
+def digit_sums(x: Array) -> Array:
+    return x % 10 + x // 10 % 10 + x // 100 % 10 + x // 1000
+
+
+def compound(rates: Array) -> Array:
+    return np.cumprod(1 + rates, axis=1)
+
+
+def smooth(x: Array) -> Array:
+    y = 0.1 * x
+    y[0] = x[0]
+    for t in range(1, len(x)):
+        y[t] += 0.9 * y[t - 1]
+    return y
+
+
+def recurrent(x: Array, w: Array) -> Array:
+    h = np.zeros_like(x[0])
+    for step in x:
+        h = np.tanh(h @ w + step)
+    return h
+
+
+def viterbi(emissions: Array, moves: Array) -> Array:
+    best = emissions[0]
+    for emission in emissions[1:]:
+        best = (best[:, None] + moves).max(axis=0) + emission
+    return best
+
+
+def sparse_matvec(rows: Array, columns: Array, values: Array, x: Array) -> Array:
+    return np.bincount(rows, values * x.take(columns), len(x))
+
+
+def group_sums(x: Array, groups: Array) -> Array:
+    sums = np.zeros((1000, x.shape[1]), x.dtype)
+    np.add.at(sums, groups, x)
+    return sums
+
+
+def byte_counts(text: Array) -> Array:
+    return np.bincount(text, minlength=256)
+
+
+def interpolate(table: Array, x: Array) -> Array:
+    place = x * (len(table) - 1)
+    below = np.minimum(place.astype(np.int64), len(table) - 2)
+    low = table.take(below)
+    return low + (place - below.astype(x.dtype)) * (table.take(below + 1) - low)
+
+
+def windows_of(x: Array, size: int, stride: int, outside: float = 0) -> Array:
+    """[B, C, H, W, size, size]"""
+    padded = np.pad(x, [(0, 0)] * 2 + [(size // 2,) * 2] * 2, constant_values=outside)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (size, size), axis=(2, 3))
+    return windows[:, :, ::stride, ::stride]
+
+
+def stem(x: Array, w: Array) -> Array:
+    return np.einsum("bchwij,fcij->bfhw", windows_of(x, 7, 2), w, optimize=True)
+
+
+def depthwise(x: Array, w: Array) -> Array:
+    windows = windows_of(x, 3, 1)
+    return sum(windows[..., i, j] * w[:, :, None, i, j] for i, j in np.ndindex(3, 3))
+
+
+def max_pool(x: Array) -> Array:
+    windows = windows_of(x, 3, 2, -np.inf)
+    return functools.reduce(np.maximum, (windows[..., i, j] for i, j in np.ndindex(3, 3)))
+
+
+def rotary(x: Array) -> Array:
+    rows, size = x.shape[-2:]
+    angles = np.outer(np.arange(rows), 10000.0 ** (-np.arange(0, size, 2) / size))
+    cosine, sine = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
+    first, second = np.split(x, 2, axis=-1)
+    return np.concatenate([first * cosine - second * sine, second * cosine + first * sine], -1)
+
+
+def mosaic(a: Array, b: Array) -> Array:
+    return np.pad(np.concatenate([a[:, ::-1], np.tril(b)], axis=1), 2, "reflect")
+
+
+def distances(a: Array, b: Array) -> Array:
+    return np.sqrt(np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * a @ b.T)
+
+
+def small_mlp(x: Array, w1: Array, w2: Array) -> Array:
+    return softmax(np.tanh(x @ w1) @ w2)
+
+
+def short_softmax(x: Array) -> Array:
+    shifted = x - x.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

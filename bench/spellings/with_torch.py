@@ -1,11 +1,14 @@
 """The workloads in PyTorch.
 
-torch.compile takes `NAME_for_compile` where that exists. A function with a `step` parameter keeps
+torch.compile takes `NAME_for_compile` where that exists, and has no entry if it is None.
+ A function with a `step` parameter keeps
 its loop in Python and has only the step compiled, which spares Inductor a hundred copies of it.
 """
 
+import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -33,7 +36,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
 
-matvec = odd_matmul = batched = vecmat = matmul
+matvec = odd_matmul = batched = vecmat = transforms = matmul
 
 
 def mlp(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
@@ -254,3 +257,177 @@ def randn_for_compile(like: Tensor) -> Tensor:
 
 def randn(like: Tensor) -> Tensor:
     return torch.randn(like.shape, generator=seeded(like), device=like.device)
+
+
+def net_loss(net: Sequence[Tensor], x: Tensor, labels: Tensor) -> Tensor:
+    b1, b2, w1, w2 = net
+    return functional.cross_entropy(torch.addmm(b2, torch.addmm(b1, x, w1).relu(), w2), labels)
+
+
+def train_step(x: Tensor, labels: Tensor, *trees: Tensor) -> tuple[Tensor, ...]:
+    """With fused Adam, which works in place, as PyTorch's users would have it."""
+    net, ms, vs = (list(trees[i : i + 4]) for i in (0, 4, 8))
+    with torch.enable_grad():
+        tracked = [p.detach().requires_grad_() for p in net]
+        loss = net_loss(tracked, x, labels)
+        gradient = torch.autograd.grad(loss, tracked)
+    steps = [x.new_tensor(10)] * 4
+    settings = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "weight_decay": 0, "eps": 1e-8}
+    torch._fused_adam_(net, gradient, ms, vs, [], steps, amsgrad=False, maximize=False, **settings)
+    return loss.detach(), *trees
+
+
+def train_step_for_compile(x: Tensor, labels: Tensor, *trees: Tensor) -> tuple[Tensor, ...]:
+    gradient, loss = torch.func.grad_and_value(net_loss)(trees[:4], x, labels)
+    ms = [0.9 * m + 0.1 * g for m, g in zip(trees[4:8], gradient, strict=True)]
+    vs = [0.999 * v + 0.001 * g * g for v, g in zip(trees[8:], gradient, strict=True)]
+    rate, unbias = 1e-3 / (1 - 0.9**10), 1 / (1 - 0.999**10)
+    parts = zip(trees[:4], ms, vs, strict=True)
+    return loss, *[p - rate * m / ((v * unbias).sqrt() + 1e-8) for p, m, v in parts], *ms, *vs
+
+
+def sort_rows(x: Tensor) -> Tensor:
+    return x.sort().values
+
+
+def ranking(keys: Tensor) -> Tensor:
+    return keys.argsort(stable=True)
+
+
+def top_ten(scores: Tensor) -> Tensor:
+    return scores.topk(10).values
+
+
+def positives(x: Tensor) -> Tensor:
+    return x[x > 0.5]
+
+
+def best_rows(x: Tensor) -> Tensor:
+    return x.max(0).indices
+
+
+def any_close(a: Tensor, b: Tensor) -> Tensor:
+    w, x, y, z = ((a[:, c, None] - b[:, c]).abs() < 0.1 for c in range(4))
+    return (w & x & y & z).any(1)
+
+
+def half_norm(x: Tensor, residual: Tensor, w: Tensor) -> Tensor:
+    return rms_norm(x + residual, w)
+
+
+def brain_matvec(w: Tensor, x: Tensor) -> Tensor:
+    return w.float() @ x
+
+
+def brain_matvec_for_compile(w: Tensor, x: Tensor) -> Tensor:
+    return (w.float() * x).sum(1)
+
+
+def quantised(a: Tensor, b: Tensor) -> Tensor:
+    return torch._int_mm(a, b)
+
+
+def mix_audio(tracks: Tensor, gains: Tensor) -> Tensor:
+    return (gains @ tracks.float()).round_().clamp_(-32768, 32767).short()
+
+
+def mix_audio_for_compile(tracks: Tensor, gains: Tensor) -> Tensor:
+    return (gains[:, None] * tracks).sum(0).round().clamp(-32768, 32767).short()
+
+
+def hash_buckets(keys: Tensor) -> Tensor:
+    wide = keys.long()  # Unsigned tensors have no arithmetic.
+    h = (wide ^ (wide >> 16)) * 2246822507 & 0xFFFFFFFF
+    return (h ^ (h >> 13)) % 1000003
+
+
+def digit_sums(x: Tensor) -> Tensor:
+    x = x.view(torch.int64)
+    return x % 10 + x // 10 % 10 + x // 100 % 10 + x // 1000
+
+
+def compound(rates: Tensor) -> Tensor:
+    return (1 + rates).cumprod_(1)
+
+
+def smooth(x: Tensor) -> Tensor:
+    y = 0.1 * x
+    y[0] = x[0]
+    for before, row in itertools.pairwise(y.unbind()):
+        row.add_(before, alpha=0.9)
+    return y
+
+
+def recurrent_step(h: Tensor, row: Tensor, w: Tensor) -> Tensor:
+    return torch.addmm(row, h, w).tanh_()
+
+
+def recurrent(x: Tensor, w: Tensor, step: Callable[..., Tensor] = recurrent_step) -> Tensor:
+    return functools.reduce(lambda h, row: step(h, row, w), x, torch.zeros_like(x[0]))
+
+
+def viterbi_step(best: Tensor, emission: Tensor, moves: Tensor) -> Tensor:
+    return (best[:, None] + moves).amax(0).add_(emission)
+
+
+def viterbi(emissions: Tensor, moves: Tensor, step: Callable[..., Tensor] = viterbi_step) -> Tensor:
+    return functools.reduce(lambda best, emission: step(best, emission, moves), emissions)
+
+
+def sparse_matvec(rows: Tensor, columns: Tensor, values: Tensor, x: Tensor) -> Tensor:
+    return torch.zeros_like(x).scatter_add_(0, rows, values * x.index_select(0, columns))
+
+
+def group_sums(x: Tensor, groups: Tensor) -> Tensor:
+    return x.new_zeros(1000, x.shape[1]).index_add_(0, groups, x)
+
+
+def byte_counts(text: Tensor) -> Tensor:
+    return text.bincount(minlength=256)
+
+
+def interpolate(table: Tensor, x: Tensor) -> Tensor:
+    place = x * (len(table) - 1)
+    below = place.long().clamp_(max=len(table) - 2)
+    return table[below].lerp_(table[below + 1], place - below)
+
+
+def stem(x: Tensor, w: Tensor) -> Tensor:
+    return functional.conv2d(x, w, stride=2, padding=3)
+
+
+def depthwise(x: Tensor, w: Tensor) -> Tensor:
+    return functional.conv2d(x, w, padding=1, groups=len(w))
+
+
+def max_pool(x: Tensor) -> Tensor:
+    return functional.max_pool2d(x, 3, 2, 1)
+
+
+def rotary(x: Tensor) -> Tensor:
+    rows, size = x.shape[-2:]
+    count = functools.partial(torch.arange, dtype=torch.float64, device=x.device)
+    angles = torch.outer(count(rows), 10000.0 ** (-count(0, size, 2) / size))
+    cosine, sine = angles.cos().float(), angles.sin().float()
+    first, second = x.chunk(2, -1)
+    return torch.cat([first * cosine - second * sine, second * cosine + first * sine], -1)
+
+
+def mosaic(a: Tensor, b: Tensor) -> Tensor:
+    return functional.pad(torch.cat([a.flip(1), b.tril()], 1)[None], (2,) * 4, "reflect")[0]
+
+
+def distances(a: Tensor, b: Tensor) -> Tensor:
+    return torch.cdist(a, b)
+
+
+def small_mlp(x: Tensor, w1: Tensor, w2: Tensor) -> Tensor:
+    return ((x @ w1).tanh_() @ w2).softmax(1)
+
+
+def short_softmax(x: Tensor) -> Tensor:
+    return x.log_softmax(1)
+
+
+# The first two make a size from data, and the last would be unrolled thousands of times.
+positives_for_compile = byte_counts_for_compile = smooth_for_compile = None

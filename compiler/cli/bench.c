@@ -102,6 +102,7 @@ static void print_json(void *data) {
     const Bench *b = data;
     fputs("{\"entry\": ", stdout);
     td_print_quoted(stdout, b->invocation.request.function->name);
+    printf(", \"first_ms\": %.6g", 1e3 * b->invocation.call_seconds);
     printf(", \"compile_ms\": %.6g, \"median_ms\": %.6g, \"min_ms\": %.6g, \"calls\": %lld, "
            "\"kernels\": %lld, \"peak_bytes\": %lld, \"threads\": %d",
            1e3 * b->invocation.compile_seconds, median_ms(b), 1e3 * b->samples[0],

@@ -94,7 +94,9 @@ Status invocation_prepare(Invocation *invocation) {
 }
 
 Status invocation_call(Invocation *invocation, Call *call, Datum **result) {
+    double start = td_seconds();
     *result = executable_call(invocation->executable, invocation->arguments, call);
+    invocation->call_seconds = td_seconds() - start;
     return *result ? result_write(invocation->options, result) : report_last_error();
 }
 

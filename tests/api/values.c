@@ -2,6 +2,8 @@
 #include "runtime/host/dlpack.h"
 #include "tests/api/harness.h"
 
+#include <stdio.h>
+
 static float six[] = {1, 2, 3, 4, 5, 6};
 
 TEST(a_wrapped_tensor_is_the_hosts_memory) {

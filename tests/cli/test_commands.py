@@ -67,7 +67,7 @@ def test_finding_no_tests_is_an_error(td):
 def test_bench_json(td):
     options = ["--profile", "--threads", "3", "-o", "y.npy"]
     report = td.bench(SCALE, entry="scale", x=X, options=options)
-    assert report["compile_ms"] > 0
+    assert min(report["compile_ms"], report["first_ms"]) > 0
     assert 0 < report["min_ms"] <= report["median_ms"]
     assert (report["kernels"], report["threads"]) == (1, 3)
     assert X.nbytes <= report["peak_bytes"] < 2 * X.nbytes

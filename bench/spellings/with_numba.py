@@ -1,0 +1,266 @@
+"""The workloads that people write as loops, in Numba. Products are left to the other peers."""
+
+import math
+
+import numba
+import numpy as np
+from numba import prange
+
+from workloads import Array
+
+F = np.float32
+loops = numba.njit(parallel=True, fastmath=True, error_model="numpy")
+serial = numba.njit(fastmath=True, error_model="numpy")
+
+
+@loops
+def bias_gelu(x: Array, b: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        for j in range(len(b)):
+            z = x[i, j] + b[j]
+            y[i, j] = z / (F(1) + np.exp(F(-1.5957691) * (z + F(0.044715) * z * z * z)))
+    return y
+
+
+@loops
+def softmax(x: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        peak, total = x[i].max(), F(0)
+        for j in range(x.shape[1]):
+            y[i, j] = np.exp(x[i, j] - peak)
+            total += y[i, j]
+        for j in range(x.shape[1]):
+            y[i, j] *= F(1) / total
+    return y
+
+
+@loops
+def layernorm(x: Array, w: Array, b: Array) -> Array:
+    y, width = np.empty_like(x), len(w)
+    for i in prange(len(x)):
+        total, squares = F(0), F(0)
+        for j in range(width):
+            total += x[i, j]
+        mean = total / F(width)
+        for j in range(width):
+            squares += (x[i, j] - mean) * (x[i, j] - mean)
+        scale = F(1) / np.sqrt(squares / F(width) + F(1e-5))
+        for j in range(width):
+            y[i, j] = (x[i, j] - mean) * scale * w[j] + b[j]
+    return y
+
+
+@loops
+def column_sums(x: Array, centre: Array, squared: bool) -> Array:
+    bands = 8
+    sums = np.zeros((bands, x.shape[1]), x.dtype)
+    for band in prange(bands):
+        for i in range(band * len(x) // bands, (band + 1) * len(x) // bands):
+            for j in range(x.shape[1]):
+                offset = x[i, j] - centre[j]
+                sums[band, j] += offset * offset if squared else offset
+    return sums.sum(axis=0)
+
+
+def column_stats(x: Array) -> tuple[Array, Array]:
+    mean = column_sums(x, np.zeros_like(x[0]), False) / len(x)
+    return mean, column_sums(x, mean, True) / len(x)
+
+
+@loops
+def matvec(a: Array, x: Array) -> Array:
+    y = np.empty(len(a), a.dtype)
+    for i in prange(len(a)):
+        total = F(0)
+        for j in range(len(x)):
+            total += a[i, j] * x[j]
+        y[i] = total
+    return y
+
+
+@loops
+def heat(start: Array) -> Array:
+    u, following = start.copy(), start.copy()
+    for _ in range(100):
+        for i in prange(1, len(u) - 1):
+            above, row, below, out = u[i - 1], u[i], u[i + 1], following[i]
+            for j in range(len(row) - 2):
+                around = above[j + 1] + below[j + 1] + row[j] + row[j + 2]
+                out[j + 1] = F(0.6) * row[j + 1] + F(0.1) * around
+        u, following = following, u
+    return u
+
+
+@loops
+def nbody(position: Array, mass: Array) -> Array:
+    pull = np.empty_like(position)
+    xs, ys, zs = position[0], position[1], position[2]
+    for i in prange(len(mass)):
+        ax, ay, az = F(0), F(0), F(0)
+        for j in range(len(mass)):
+            x, y, z = xs[j] - xs[i], ys[j] - ys[i], zs[j] - zs[i]
+            inverse = F(1) / np.sqrt(x * x + y * y + z * z + F(0.01))
+            weight = mass[j] * inverse * inverse * inverse
+            ax, ay, az = ax + x * weight, ay + y * weight, az + z * weight
+        pull[0, i], pull[1, i], pull[2, i] = ax, ay, az
+    return pull
+
+
+@loops
+def kmeans(points: Array, centres: Array) -> Array:
+    labels = np.empty(len(points), np.int64)
+    for i in prange(len(points)):
+        least = F(1e30)
+        for k in range(len(centres)):
+            distance = F(0)
+            for c in range(points.shape[1]):
+                distance += (points[i, c] - centres[k, c]) * (points[i, c] - centres[k, c])
+            if distance < least:
+                least, labels[i] = distance, k
+    return labels
+
+
+@serial
+def normal_cdf(x: np.float32) -> np.float32:
+    return F(0.5) * (F(1) + F(math.erf(x * F(math.sqrt(0.5)))))
+
+
+@loops
+def black_scholes(spot: Array, strike: Array, years: Array) -> Array:
+    price = np.empty_like(spot)
+    for i in prange(len(spot)):
+        spread = F(0.3) * np.sqrt(years[i])
+        d1 = (np.log(spot[i] / strike[i]) + F(0.02 + 0.3**2 / 2) * years[i]) / spread
+        discounted = strike[i] * np.exp(F(-0.02) * years[i])
+        price[i] = spot[i] * normal_cdf(d1) - discounted * normal_cdf(d1 - spread)
+    return price
+
+
+@loops
+def mandelbrot(real: Array, imaginary: Array) -> Array:
+    steps = np.empty((len(imaginary), len(real)), np.int32)
+    for i in prange(len(imaginary)):
+        for j in range(len(real)):
+            x, y, n = F(0), F(0), 0
+            while n < 64 and x * x + y * y <= 4:
+                x, y, n = x * x - y * y + real[j], F(2) * x * y + imaginary[i], n + 1
+            steps[i, j] = n
+    return steps
+
+
+@loops
+def squared_error(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in prange(len(a)):
+        total += (a[i] - b[i]) ** 2
+    return total / len(a)
+
+
+@serial
+def histogram(bins: Array, weights: Array) -> Array:
+    totals = np.zeros(256, weights.dtype)
+    for i in range(len(bins)):
+        totals[bins[i]] += weights[i]
+    return totals
+
+
+@serial
+def offsets(lengths: Array) -> Array:
+    starts, total = np.empty_like(lengths), 0
+    for i in range(len(lengths)):
+        starts[i], total = total, total + lengths[i]
+    return starts
+
+
+@serial
+def positives(x: Array) -> Array:
+    kept, count = np.empty(len(x) + 1, x.dtype), 0
+    for element in x:
+        kept[count] = element
+        count += element > 0.5
+    return kept[:count]
+
+
+@loops
+def compound(rates: Array) -> Array:
+    growth = np.empty_like(rates)
+    for i in prange(len(rates)):
+        product = 1.0
+        for j in range(rates.shape[1]):
+            product *= 1 + rates[i, j]
+            growth[i, j] = product
+    return growth
+
+
+@serial
+def smooth(x: Array) -> Array:
+    y = np.empty_like(x)
+    y[0] = x[0]
+    for t in range(1, len(x)):
+        before, row, out = y[t - 1], x[t], y[t]
+        for c in range(len(row)):
+            out[c] = F(0.9) * before[c] + F(0.1) * row[c]
+    return y
+
+
+@serial
+def viterbi(emissions: Array, moves: Array) -> Array:
+    best = emissions[0].copy()
+    for t in range(1, len(emissions)):
+        following = best[0] + moves[0]
+        for i in range(1, len(best)):
+            for j in range(len(best)):
+                following[j] = max(following[j], best[i] + moves[i, j])
+        best = following + emissions[t]
+    return best
+
+
+@serial
+def sparse_matvec(rows: Array, columns: Array, values: Array, x: Array) -> Array:
+    y = np.zeros_like(x)
+    for i in range(len(rows)):
+        y[rows[i]] += values[i] * x[columns[i]]
+    return y
+
+
+@serial
+def group_sums(x: Array, groups: Array) -> Array:
+    sums = np.zeros((1000, x.shape[1]), x.dtype)
+    for i in range(len(x)):
+        row, out = x[i], sums[groups[i]]
+        for c in range(len(row)):
+            out[c] += row[c]
+    return sums
+
+
+@serial
+def byte_counts(text: Array) -> Array:
+    counts = np.zeros(256, np.int64)
+    for byte in text:
+        counts[byte] += 1
+    return counts
+
+
+@loops
+def interpolate(table: Array, x: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        place = x[i] * F(len(table) - 1)
+        below = min(int(place), len(table) - 2)
+        y[i] = table[below] + (place - F(below)) * (table[below + 1] - table[below])
+    return y
+
+
+@loops
+def transforms(a: Array, b: Array) -> Array:
+    c = np.empty_like(a)
+    for n in prange(len(a)):
+        for i in range(4):
+            for j in range(4):
+                total = F(0)
+                for k in range(4):
+                    total += a[n, i, k] * b[n, k, j]
+                c[n, i, j] = total
+    return c
