@@ -28,6 +28,24 @@ from workloads import Array, workloads
 Call = Callable[[], object]
 LEAST_SAMPLES = 3
 SHORTEST_SAMPLE = 1e-4  # Seconds. Quicker calls are timed in batches.
+# With these the C library keeps freed memory, so a peer's temporaries cost it no page faults.
+MALLOC_TUNABLES = (
+    "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.arena_max=1"
+)
+# These would hold a peer to an older processor's code, or to another number of threads.
+UNFAIR_SETTINGS = (
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_L2_SIZE",
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "ATEN_CPU_CAPABILITY",
+)
+
+
+def fair_environment() -> dict[str, str]:
+    kept = {key: value for key, value in os.environ.items() if key not in UNFAIR_SETTINGS}
+    return kept | {"GLIBC_TUNABLES": MALLOC_TUNABLES}
 
 
 class NoSpellingError(Exception):

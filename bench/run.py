@@ -18,23 +18,10 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from data import Data
-from peer import PEERS
+from peer import PEERS, fair_environment
 from table import Table, figure
 from workloads import FOLDER, Workload, named, workloads
 
-# With these the C library keeps freed memory, so a peer's temporaries cost it no page faults.
-MALLOC_TUNABLES = (
-    "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.arena_max=1"
-)
-# These would hold a peer to an older processor's code, or to another number of threads.
-UNFAIR_SETTINGS = (
-    "OPENBLAS_CORETYPE",
-    "OPENBLAS_L2_SIZE",
-    "OPENBLAS_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "ATEN_CPU_CAPABILITY",
-)
 COSTS = ["tdc MB", "torch MB", "tdc first", "jax first"]
 ONE_LINER = "fn main() { print(sum(arange(1000) * 0.5)) }\n"
 
@@ -54,10 +41,9 @@ class Peer:
     """A running peer.py, which is idle between requests."""
 
     def __init__(self, name: str, options: argparse.Namespace) -> None:
-        environment = {key: os.environ[key] for key in os.environ if key not in UNFAIR_SETTINGS}
-        environment |= {
-            "GLIBC_TUNABLES": MALLOC_TUNABLES,
+        environment = fair_environment() | {
             "JAX_PLATFORMS": "cpu",
+            "KINETO_LOG_LEVEL": "6",  # PyTorch's profiler says nothing.
             "TORCHINDUCTOR_CACHE_DIR": str(options.tdc.parent / "inductor-cache"),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }

@@ -91,6 +91,15 @@ static Vector *divide_by_root(Vector *x) {
     return v_div(v_float(x, 1), v_intrinsic("llvm.sqrt", x));
 }
 
+// AVX-512's estimate has 14 bits, so one step of Newton's is enough. It is right for zero, infinity
+// and what has no root, where the step is NaN.
+static Vector *refine_fine_estimate(Vector *x, Vector *y) {
+    Vector *bits = v_bits(y); // Halving the exponent leaves the multipliers free.
+    Vector *half = v_as(DT_F32, v_sub(bits, v_int(bits, 1 << fraction_bits(y))));
+    Vector *step = v_fma(v_neg(v_mul(x, y)), half, v_float(x, 0.5));
+    return v_select(v_eq(step, step), v_fma(y, step, y), y);
+}
+
 // Where the estimate is y and r = 1 - x y^2, the answer is y (1 + r/2 + 3r^2/8 + ...). For zero,
 // infinity, NaN, negative and subnormal numbers r is not finite, and those lanes divide.
 Vector *maths_rsqrt(Vector *x) {
@@ -98,6 +107,7 @@ Vector *maths_rsqrt(Vector *x) {
     if (x->dtype != DT_F32 || target->isa < ISA_AVX2 || target->divides_quickly)
         return divide_by_root(x);
     Vector *y = estimate_rsqrt(x);
+    if (target->isa == ISA_AVX512) return refine_fine_estimate(x, y);
     Vector *r = v_fma(v_neg(v_mul(x, y)), y, v_float(x, 1));
     Vector *refined = v_fma(v_mul(y, r), v_fma(r, v_float(x, 0.375), v_float(x, 0.5)), y);
     Vector *failed = v_not(v_lt(v_abs(r), v_float(x, 1)));
