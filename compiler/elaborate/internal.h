@@ -185,6 +185,7 @@ const Val *construct(Elab *e, const Val *fields); // Fits a new struct to its de
 
 // reduce.c. `axes` has a bit for each axis.
 const Val *reduce_axes(Elab *e, Combine how, const Val *x, unsigned axes, bool keep);
+const Val *wrapping_sum(Elab *e, const Val *x); // Of every element, without widening.
 void check_not_empty(Elab *e, Combine how, const Val *x, unsigned axes);
 const Val *scan_axis(Elab *e, Combine how, const Val *x, int axis);
 const Val *reshape(Elab *e, const Val *x, const Shape *shape);

@@ -108,6 +108,10 @@ static const Val *prim_reduce(Elab *e, ValList arguments) {
     return reduce_axes(e, how, x, axes, constant_bool(e, arguments.items[3], "`keepdims`"));
 }
 
+static const Val *prim_total(Elab *e, ValList arguments) {
+    return wrapping_sum(e, as_strong_tensor(e, arguments.items[0]));
+}
+
 static const Val *prim_scan(Elab *e, ValList arguments) {
     Combine how = as_combine(e, constant_text(e, arguments.items[0], "a scan"));
     const Val *x = as_strong_tensor(e, arguments.items[1]);

@@ -73,6 +73,13 @@ static const Val *reduce_away(Elab *e, Combine how, const Val *x, unsigned axes)
     return val_tensor(e, ir_end_grid(e->b, &outer, total, COMBINE_STACK), device);
 }
 
+const Val *wrapping_sum(Elab *e, const Val *x) {
+    Shape shape = shape_of(x);
+    DeviceVar *device = device_of_operation(e, &x, 1);
+    Grid terms = ir_begin_grid(e->b, shape.rank, shape.sizes);
+    return val_tensor(e, ir_end_grid(e->b, &terms, ir_read(e->b, x->ir, terms.axes), COMBINE_SUM), device);
+}
+
 // Kept axes are a view of the plain reduction, so that the two can share one nest.
 const Val *reduce_axes(Elab *e, Combine how, const Val *x, unsigned axes, bool keep) {
     bool is_flat = is_position(how) && __builtin_popcount(axes) != 1;

@@ -172,7 +172,9 @@ bool nest_writes_apart(Algebra *a, const Instr *nest) {
 
 typedef struct {
     const Value *base;
-    const Instr *write; // NULL if reading the written element is no safer than reading another.
+    const Instr *write;
+    Algebra *algebra;
+    const Instr *update; // NULL if reading the written element is no safer than reading another.
 } Overwrite;
 
 static bool uses_overwritten(const void *data, const Instr *instr) {
@@ -183,9 +185,15 @@ static bool uses_overwritten(const void *data, const Instr *instr) {
         VEC_EACH (yield, instr->blocks[side]->yields) uses_base |= yield == o->base;
     if (!uses_base) return false;
     if (instr->kind != IR_READ || !o->write) return true;
-    for (int axis = 0; axis < instr->indices.count; axis++)
-        if (instr->indices.items[axis] != o->write->indices.items[axis]) return true;
-    return false;
+    bool is_elsewhere = false;
+    VEC_EACH (read, instr->indices) {
+        const Index *written = o->write->indices.items[read_at];
+        if (read == written) continue;
+        // Another row altogether, as in a recurrence.
+        if (!index_inside(written, o->update) && index_is_const(index_sub(o->algebra, read, written))) return false;
+        is_elsewhere = true;
+    }
+    return is_elsewhere;
 }
 
 // Whether the write comes last in its step, and no other step names the same element.
@@ -212,7 +220,7 @@ bool update_has_hazard(Algebra *a, const Instr *update) {
     find_writes(a->c, update, &writes);
     bool is_simple = writes.count == 1 && writes_once(a, writes.items[0], update);
     if (is_simple && writes_one_element(writes.items[0], update)) return false;
-    Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL};
+    Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL, a, update};
     VEC_EACH (instr, update->blocks[0]->instrs)
         if (instr_any(instr, uses_overwritten, &overwrite)) return true;
     return false;
@@ -280,3 +288,12 @@ static bool has_unknown_extent(const void *unused, const Instr *instr) {
 }
 
 bool instr_work_is_known(const Instr *instr) { return !instr_any(instr, has_unknown_extent, NULL); }
+
+bool host_runs_block(const Block *block) {
+    for (; block->owner; block = block->parent) {
+        const Instr *nest = block->owner;
+        if (nest->kind != IR_NEST) continue;
+        if (!nest_has_few_steps(nest)) return false;
+    }
+    return true;
+}

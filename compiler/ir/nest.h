@@ -76,6 +76,9 @@ static inline bool nest_has_few_steps(const Instr *nest) {
            nest_extent(nest)->constant < FEW_STEPS;
 }
 
+// Whether the host runs the block itself, so that each nest in it can be a parallel kernel.
+bool host_runs_block(const Block *block);
+
 // Estimates for cost models. Cycles are those of one vector, or of one scalar.
 double nest_steps(const Instr *nest);
 double type_elements(Type type);

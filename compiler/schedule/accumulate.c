@@ -44,6 +44,21 @@ void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor
     emit_set(e, variables.value, mask ? emit_select(e, mask, value, old.value) : value);
 }
 
+Step *accumulator_scan(Emitter *e, Accumulator total, Step *terms, Step *mask) {
+    int lanes = terms->lanes, picks[MOST_LANES];
+    DType t = total.value->dtype;
+    Step *zeros = emit_splat(e, emit_number(e, t, 0), lanes), *sums = emit_cast(e, terms, t);
+    if (mask) sums = emit_select(e, mask, sums, zeros);
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        for (int lane = 0; lane < lanes; lane++) picks[lane] = lanes + lane - distance;
+        sums = emit_binary(e, OP_ADD, sums, emit_shuffle(e, zeros, sums, picks, lanes));
+    }
+    Step *before = emit_get(e, total.value);
+    Step *all = lanes > 1 ? emit_step(e, STEP_LANE, t, 1, STEPS(sums, emit_int(e, lanes - 1))) : sums;
+    emit_set(e, total.value, emit_binary(e, OP_ADD, before, all));
+    return emit_binary(e, OP_ADD, before, sums);
+}
+
 static Step *evaluate_term(Emitter *e, const Contraction *found, const Value *value, Step *left,
                            Step *right) {
     if (value == found->left || value == found->right) return value == found->left ? left : right;

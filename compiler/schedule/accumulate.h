@@ -29,4 +29,7 @@ void accumulator_add_term(Emitter *e, Accumulator variables, const Contraction *
 Accumulator accumulator_join(Emitter *e, Accumulator x, Accumulator y);
 Accumulator accumulator_fold(Emitter *e, Accumulator x, int lanes);
 
+// The running sums across a vector of terms, from a scalar total, which then moves past them.
+Step *accumulator_scan(Emitter *e, Accumulator total, Step *terms, Step *mask);
+
 #endif

@@ -68,6 +68,10 @@ static void begin_result(Loop *loop, int position) {
     DType t = loop->nest->blocks[0]->yields.items[position]->type.dtype;
     if (combine_scans(how) && dtype_is_float(t)) t = DT_F64;
     Running *running = &loop->running[position];
+    if (combine_scans(how) && has_own_lanes(loop)) {
+        running->whole = running->rest = accumulator_begin(l->e, how, t, DT_I32, 1);
+        return;
+    }
     int lanes = has_own_lanes(loop) ? plan->lanes : lanes_for(l, result);
     if (loop->has_whole)
         running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * plan->unroll);
@@ -83,6 +87,12 @@ static void accumulate(Loop *loop, int position, Accumulator variables) {
     Lowering *l = loop->l;
     const Value *term = loop->nest->blocks[0]->yields.items[position];
     Step *mask = has_own_lanes(loop) ? l->lanes.mask : NULL, *step = NULL;
+    if (combine_scans(variables.how) && has_own_lanes(loop)) {
+        Step *terms = emit_splat(l->e, lower_value(l, term), l->lanes.count);
+        Step *sums = accumulator_scan(l->e, variables, terms, mask);
+        place_store(l, &loop->places[position], emit_cast(l->e, sums, term->type.dtype));
+        return;
+    }
     if (variables.position) {
         step = emit_cast(
             l->e, emit_binary(l->e, OP_SUB, *scalar_of(l, loop->plan->axis), loop->block_start),

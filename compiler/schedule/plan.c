@@ -294,6 +294,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
     double steps = plan_steps(plan);
     if (index_is_const(plan->extent) && plan->extent->constant < 2) return false;
+    if (nest_scans(nest) && !is_dense(nest)) return false;
     if (plan->count == 1 && index_estimate(plan->extent) >= LONG_ENOUGH_TO_CUT)
         find_guards(planner->algebra, plan, nest->blocks[0]);
     if (contraction_within(planner->algebra->c, plan->nests[0]) ||
@@ -307,11 +308,12 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     int lane_bytes = s.widest == 8 && s.narrowest_access < 8 ? 4 : s.widest;
     plan->lanes = s.machine->vector_bytes / lane_bytes;
     while (index_is_const(plan->extent) && plan->lanes >= 2 * steps) plan->lanes /= 2;
-    plan->unroll = choose_unroll(&s);
+    plan->unroll = nest_scans(nest) ? 1 : choose_unroll(&s);
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
     plan->tail_lanes = has_masks ? plan->lanes : 1;
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
+    if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);
     double rest = fmod(steps, plan->lanes);
     double tail = !rest       ? 0
                   : has_masks ? step + MASKED_CYCLES
@@ -345,6 +347,7 @@ const Plan *plan_nest(Planner *planner, const Instr *nest) {
     Plan plain = plan_without_lanes(planner->algebra, nest), wide = plain;
     double step =
         scalar_block_cycles(planner, plan_innermost(&plain)->blocks[0]) + nest->results.count;
+    if (nest_scans(nest)) step += 1; // Each sum waits for the last.
     plain.cycles = LOOP_CYCLES + plan_steps(&plain) * step;
     const Plan *best = give_lanes(planner, &wide) && wide.cycles < plain.cycles ? &wide : &plain;
     best = compiler_copy(planner->algebra->c, best, sizeof *best);

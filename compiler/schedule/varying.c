@@ -136,9 +136,14 @@ static bool visit_block(Finder *f, const Block *block) {
     return true;
 }
 
+// Lanes add in another order, which could make the running sums of an f64 distribution dip.
+static bool scans_in_lanes(const Instr *nest) {
+    return nest_is(nest, COMBINE_CUMSUM) && nest->results.items[0]->type.dtype != DT_F64;
+}
+
 bool find_varying(Algebra *a, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    if (nest_scans(nest) || !makes_own_rows(nest)) return false;
+    if ((nest_scans(nest) && !scans_in_lanes(nest)) || !makes_own_rows(nest)) return false;
     for (int i = 0; i < plan->count; i++)
         if (!nest_writes_apart(a, plan->nests[i])) return false;
     Finder f = {.c = a->c, .plan = plan};

@@ -79,3 +79,32 @@ void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid
         rewrite_bind(r, old->results.items[i], total);
     }
 }
+
+ValueList chunks_end_with(Rewriter *r, const Chunks *chunks, InstrList nests) {
+    Builder *b = &r->b;
+    int *firsts = NEW_ARRAY(b->c, int, nests.count);
+    VEC_EACH (nest, nests) {
+        firsts[nest_at] = chunks->nest->combines.count;
+        rewrite_locate(r, nest);
+        ValueList partials = chunks_reduce(r, chunks, nest);
+        rewrite_bind_all(r, nest->results, partials);
+        chunks_yield(b, chunks, nest, partials);
+    }
+    ValueList results = ir_end_nest(b, chunks->nest);
+    VEC_EACH (nest, nests) {
+        ValueList own = {results.items + firsts[nest_at], results.count - firsts[nest_at], 0};
+        rewrite_bind_all(r, nest->results, own);
+        if (!nest_all(nest, combine_collects)) chunks_finish(r, nest, own, &(Grid){0});
+    }
+    return results;
+}
+
+// The reader's own nest runs over the same chunk, so its axis is the row.
+Value *chunks_read(Rewriter *r, const Instr *read) {
+    Value *piece = rewrite_value(r, read->operands.items[0]);
+    const Block *block = r->b.block;
+    while (block->parent != piece->block) block = block->parent;
+    IndexList at = rewrite_indices(r, read->indices);
+    at.items[0] = index_var(r->b.algebra, nest_axis(block->owner));
+    return ir_read(&r->b, piece, at.items);
+}

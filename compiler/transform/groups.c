@@ -22,7 +22,7 @@ static bool needs_other_steps(const void *data, const Instr *instr) {
     const Question *q = data;
     if (instr->kind == IR_READ && group_of(q->m, instr->operands.items[0]) == q->group) {
         const Value *tensor = instr->operands.items[0];
-        if (tensor->def->combines.items[result_position(tensor)] != COMBINE_STACK) return true;
+        if (tensor->def->combines.items[result_position(tensor)] == COMBINE_CONCAT) return true;
         if (!is_at_own_step(q->m, instr, q->nest)) return true;
     } else {
         VEC_EACH (operand, instr->operands)
@@ -61,13 +61,13 @@ static bool both_walk(const Merger *m, const Group *group, const Instr *nest, co
 static bool gains(const Merger *m, const Group *group, const Instr *nest, ValueList used) {
     VEC_EACH (value, used)
         if (group_of(m, value) == group ||
-            (m->joins_siblings && value->type.rank && both_walk(m, group, nest, value)))
+            (m->grouping == GROUP_SIBLINGS && value->type.rank && both_walk(m, group, nest, value)))
             return true;
     return false;
 }
 
 static bool may_join(const Merger *m, const Group *group, const Instr *nest) {
-    if (nest_extent(group->anchor) != nest_extent(nest)) return false;
+    if (nest_extent(group->anchor) != nest_extent(nest) || nest_scans(nest)) return false;
     if (!placements_equal(group->anchor->placement, nest->placement)) return false;
     if (group->size + instr_code_size(nest) > LARGEST_CODE) return false;
     if (group->results + nest->results.count > MOST_RESULTS) return false;
@@ -109,7 +109,7 @@ static Group *choose_group(Merger *m, Past past, const Instr *nest, ValueList us
     for (int i = m->all.count - 1; i >= past.first_group && i >= m->all.count - LOOK_BACK; i--) {
         Group *group = m->all.items[i];
         bool is_in_time = group->is_closed
-                              ? m->joins_siblings && is_ready(m, group, nest, used, past.last_check)
+                              ? m->grouping == GROUP_SIBLINGS && is_ready(m, group, nest, used, past.last_check)
                               : uses_position(&m->uses, nest) < group->deadline;
         if (is_in_time && may_join(m, group, nest) && gains(m, group, nest, used)) return group;
     }
@@ -119,8 +119,8 @@ static Group *choose_group(Merger *m, Past past, const Instr *nest, ValueList us
 
 static bool can_run_with_others(const Merger *m, const Instr *instr) {
     if (instr->kind != IR_NEST || !instr->results.count || instr->indices.count > 1) return false;
-    return !nest_scans(instr) && !(instr->traits & (HAS_WRITES | HAS_EFFECTS)) &&
-           m->may_merge(m, instr);
+    if (nest_scans(instr) && m->grouping != GROUP_AFTER_SCANS) return false;
+    return !(instr->traits & (HAS_WRITES | HAS_EFFECTS)) && m->may_merge(m, instr);
 }
 
 static void group_block(Merger *m, const Block *block) {
@@ -146,12 +146,12 @@ static void group_block(Merger *m, const Block *block) {
 }
 
 Merger groups_find(const Function *f, bool (*may_merge)(const Merger *m, const Instr *nest),
-                   bool joins_siblings) {
+                   Grouping grouping) {
     Merger m = {.c = f->algebra->c,
                 .algebra = f->algebra,
                 .uses = uses_find(f),
                 .may_merge = may_merge,
-                .joins_siblings = joins_siblings};
+                .grouping = grouping};
     group_block(&m, f->body);
     return m;
 }

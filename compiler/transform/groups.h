@@ -15,22 +15,28 @@ typedef struct {
     bool is_running;
 } Group;
 
+typedef enum {
+    GROUP_READERS,     // A nest joins those whose results it reads.
+    GROUP_AFTER_SCANS, // The same, and a group's first nest may be a scan.
+    // Walking the same tensor is reason enough too. A nest may then also run earlier than it did, and
+    // no group may be dissolved.
+    GROUP_SIBLINGS,
+} Grouping;
+
 typedef struct Merger Merger;
 struct Merger {
     Compiler *c;
     Algebra *algebra;
     Uses uses;
     bool (*may_merge)(const Merger *m, const Instr *nest);
-    // Whether walking the same tensor is reason enough. A nest may then also run earlier than it
-    // did, and no group may be dissolved.
-    bool joins_siblings;
+    Grouping grouping;
     Map groups; // By nest.
     VEC(Group *) all;
 };
 
 // Groups the nests in every block of `f`. Most groups have one nest.
 Merger groups_find(const Function *f, bool (*may_merge)(const Merger *m, const Instr *nest),
-                   bool joins_siblings);
+                   Grouping grouping);
 
 // The group of the nest that makes `value`, or NULL.
 Group *group_of(const Merger *m, const Value *value);

@@ -50,6 +50,6 @@ static Value *read_row(Rewriter *r, const Instr *read) {
 }
 
 Function *merge_nests(const Function *f) {
-    Merger m = groups_find(f, may_merge, true);
+    Merger m = groups_find(f, may_merge, GROUP_SIBLINGS);
     return groups_rewrite(&m, run_group, read_row);
 }

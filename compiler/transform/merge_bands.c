@@ -59,37 +59,12 @@ static void run_bands(Rewriter *r, const Group *group) {
         rows = index_max(a, index_min(a, index_ceil_div(a, total, 4), rows),
                          index_const(a, NARROWEST_BAND));
     Chunks bands = chunks_begin(b, total, rows);
-    int *counts = NEW_ARRAY(b->c, int, group->nests.count);
-    for (int i = 0; i < group->nests.count; i++) {
-        const Instr *nest = group->nests.items[i];
-        rewrite_locate(r, nest);
-        ValueList partials = chunks_reduce(r, &bands, nest);
-        rewrite_bind_all(r, nest->results, partials);
-        chunks_yield(b, &bands, nest, partials);
-        counts[i] = partials.count;
-    }
-    ValueList results = ir_end_nest(b, bands.nest);
-    for (int i = 0; i < group->nests.count; i++) {
-        const Instr *nest = group->nests.items[i];
-        rewrite_bind_all(r, nest->results, results);
-        if (!nest_all(nest, combine_collects)) chunks_finish(r, nest, results, &(Grid){0});
-        results.items += counts[i];
-    }
-}
-
-// The reader's own nest runs over the same band, so its axis is the row.
-static Value *read_band(Rewriter *r, const Instr *read) {
-    Value *band = rewrite_value(r, read->operands.items[0]);
-    const Block *block = r->b.block;
-    while (block->parent != band->block) block = block->parent;
-    IndexList at = rewrite_indices(r, read->indices);
-    at.items[0] = index_var(r->b.algebra, nest_axis(block->owner));
-    return ir_read(&r->b, band, at.items);
+    chunks_end_with(r, &bands, group->nests);
 }
 
 Function *merge_bands(const Function *f) {
-    Merger m = groups_find(f, may_merge, false);
+    Merger m = groups_find(f, may_merge, GROUP_READERS);
     VEC_EACH (group, m.all)
         if (group->nests.count > 1 && !band_rows(&m, group)) group_dissolve(&m, group);
-    return groups_rewrite(&m, run_bands, read_band);
+    return groups_rewrite(&m, run_bands, chunks_read);
 }

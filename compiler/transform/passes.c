@@ -52,6 +52,8 @@ const Pass transform_passes[] = {
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
+    {"split scans", split_scans},
+    {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},

@@ -40,6 +40,8 @@ Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
+Function *split_scans(const Function *f);
+Function *share_scatters(const Function *f);
 
 // Those of gpu/, which leave the CPU's work alone.
 Function *distribute_for_gpus(const Function *f);

@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum {
-    BAND_ROWS = 16,       // About as many streams as a prefetcher follows.
+    BAND_ROWS = 32,       // About as many streams as a prefetcher follows.
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     CACHED_ELEMENTS = 1 << 16,
     SHARED_TERMS = 2048,

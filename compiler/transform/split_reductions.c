@@ -9,21 +9,11 @@
 
 enum { CHUNK_CYCLES = 1 << 15 };
 
-// Whether the host runs the block itself, so that each nest in it can be a parallel kernel.
-static bool is_host_block(const Block *block) {
-    for (; block->owner; block = block->parent) {
-        const Instr *nest = block->owner;
-        if (nest->kind != IR_NEST) continue;
-        if (!nest_has_few_steps(nest)) return false;
-    }
-    return true;
-}
-
 static bool is_large_reduction(const void *unused, const Instr *nest) {
     (void)unused;
     if (nest->kind != IR_NEST || nest_all(nest, combine_collects) || nest_scans(nest)) return false;
     if (nest->indices.count > 1 || nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
-    if (index_is(nest_extent(nest), 1) || !is_host_block(nest->parent) || instr_on_gpu(nest))
+    if (index_is(nest_extent(nest), 1) || !host_runs_block(nest->parent) || instr_on_gpu(nest))
         return false;
     return !instr_work_is_known(nest) || instr_cycles(nest) > 4 * CHUNK_CYCLES;
 }

@@ -2,7 +2,7 @@
 
 # The dtype in which products that give `dtype` are formed.
 fn _product_type(dtype) {
-  if _is_float(dtype) { _working_type(dtype) } else if dtype == bool { i64 } else { dtype }
+  if _is_float(dtype) { _working_type(dtype) } else { prim.result_type(dtype, if dtype == u32 or dtype == u64 { u32 } else { i32 }) }
 }
 
 # Sums the last axis of `a` against the rows of `b`, for each element of `shape`. `places(at)` gives
@@ -17,7 +17,7 @@ fn _contract(a, b, shape, places) {
     let (in_a, in_b) = places(at)
     let left = |k| wide(prim.read(a, prim.join(in_a, [k])))
     let right = |k| wide(prim.read(b, prim.join(in_b, [k], if b.ndim > 1 { [at[-1]] } else { [] })))
-    dtype(sum(left(k) * right(k) for k < depth))
+    dtype(prim.total(left(k) * right(k) for k < depth))
   })
 }
 

@@ -25,10 +25,38 @@ fn mean(x, axis=none, keepdims=false, dtype=none) {
   _default(dtype, _float_type(x))(average)
 }
 
+fn _squared_deviations(x, axis, keepdims) {
+  let deviation = x - mean(x, axis, true)
+  sum(deviation * deviation, axis, keepdims)
+}
+
+# The same down the columns of a matrix, which is read once. A band of rows is measured from its own
+# first row, so little can cancel; the spread of the bands' means is then added. The bands are as high
+# as the compiler's, so a mean of `x` joins the same pass.
+fn _squared_deviations_by_bands(x) {
+  let (rows, height) = (len(x), 32)
+  let count = |band| minimum(rows - band * height, height)
+  let (means, squares) = prim.tabulate([(rows + height - 1) // height, x.shape[1]], |(band, j)| {
+    let first = prim.read(x, [band * height, j])
+    let steps = (prim.read(x, [band * height + i, j]) - first for i < count(band))
+    let drift = sum(steps) / count(band)
+    (first - prim.read(x, [0, j]) + drift, sum(steps * steps) - count(band) * drift * drift)
+  })
+  let counts = (_like(x, count(band)) for band < len(means))[:, none]
+  sum(squares + counts * (means - sum(counts * means, 0) / rows) ** 2, 0)
+}
+
 fn _variance(x, axis, keepdims, ddof) {
   let x = _widened(_tensor(x))
-  let deviation = x - mean(x, axis, true)
-  sum(deviation * deviation, axis, keepdims) / maximum(_count(x, axis) - ddof, 0)
+  let may_use_bands = x.ndim == 2 and prim.axes(axis, 2) == [0] and not prim.differentiating()
+  # A smaller matrix is still in the cache for a second pass.
+  let total = if may_use_bands and x.device == cpu and x.shape[1] > 128 and _product(x.shape) > 2 ** 20 {
+    let sums = _squared_deviations_by_bands(x)
+    if keepdims { sums[none] } else { sums }
+  } else {
+    _squared_deviations(x, axis, keepdims)
+  }
+  total / maximum(_count(x, axis) - ddof, 0)
 }
 
 # The sum of squared deviations from the mean, divided by the count less `ddof`.

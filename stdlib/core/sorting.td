@@ -19,13 +19,20 @@ fn _first_few(vector, count, descending) {
   let is_above = |a, b| (a > b) | (isnan(a) & ~isnan(b))
   let precedes = |a, b| if descending { is_above(a, b) } else { is_above(b, a) }
   var order = zeros([count], i64)
-  for i in range(len(vector)) {
-    var place = minimum(i, count)
-    while place > 0 and precedes(vector[i], prim.read(vector, [prim.read(order, [place - 1])])) {
-      if place < count { order[place] = order[place - 1] }
-      place -= 1
+  let ranked = |order, place| prim.read(vector, [prim.read(order, [place])])
+  let width = 64
+  for start in range(0, if count > 0 { len(vector) } else { 0 }, width) {
+    # Soon most blocks hold nothing that beats the last so far, which whole vectors can tell.
+    let block = _section(vector, 0, start, clip(len(vector) - start, 0, width))
+    if start >= count and not any(precedes(block, ranked(order, count - 1))) { continue }
+    for i in range(start, start + len(block)) {
+      var place = minimum(i, count)
+      while place > 0 and precedes(prim.read(vector, [i]), ranked(order, place - 1)) {
+        if place < count { order[place] = order[place - 1] }
+        place -= 1
+      }
+      if place < count { order[place] = i }
     }
-    if place < count { order[place] = i }
   }
   order
 }
@@ -46,7 +53,7 @@ fn topk(x, k, axis=-1, largest=true) {
   let size = _count(x, axis)
   prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
   _along(x, axis, |vector| {
-    let order = if k <= 16 { _first_few(vector, k, largest) }
+    let order = if k <= 16 or (vector.device == cpu and k * k <= size // 8) { _first_few(vector, k, largest) }
                 else { _section(prim.argsort(vector, largest), 0, 0, k) }
     (_picked(vector, order), order)
   })

@@ -72,7 +72,7 @@ fn _convolution(user, rank, x, weight, bias, stride, padding, dilation, groups) 
   # Padding first leaves plain windows, which a contraction reads where they lie.
   let sides = prim.join([(0, 0) for _ in range(axis + 1)], [(s[4], s[5]) for s in slides])
   let padded = wide(pad(x, sides))
-  let element = |item, group, filter, position| sum(prim.tabulate(weight.shape[1:], |k| {
+  let element = |item, group, filter, position| prim.total(prim.tabulate(weight.shape[1:], |k| {
     let place = _window_place(slides, position, k[1:])
     let shifted = [place[a] + slides[a][4] for a in range(rank)]
     let input = prim.read(padded, prim.join(item, [group * depth + k[0]], shifted))

@@ -2,6 +2,7 @@
 // many blocks. The chunks depend on the shape alone, so every GPU gives the same bits.
 #include "transform/chunks.h"
 #include "transform/passes.h"
+#include "transform/split_scans.h"
 
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
@@ -12,7 +13,6 @@ enum {
     CHUNK_ELEMENTS = 8192,
     MOST_CHUNKS = 1024,
     ENOUGH_ROWS = 256,
-    SCAN_CHUNK = 2048,
 };
 
 // How many elements one step covers.
@@ -96,70 +96,11 @@ static bool is_long_scan(const void *algebra, const Instr *nest) {
            nest_scans(nest);
 }
 
-// Opens a nest over the chunk, and gives its term, widened as a scan holds it.
-static Value *open_terms(Rewriter *r, const Instr *old, const Chunks *chunks, Instr **nest) {
-    Builder *b = &r->b;
-    *nest = ir_begin_nest(b, chunks->count, nest_axis(old)->name);
-    (*nest)->stays = true;
-    rewrite_bind_axis(
-        r, old, index_add(b->algebra, chunks->first, index_var(b->algebra, nest_axis(*nest))));
-    rewrite_block(r, old->blocks[0]);
-    Value *term = rewrite_value(r, old->blocks[0]->yields.items[0]);
-    return dtype_is_float(term->type.dtype) ? ir_cast(b, term, DT_F64) : term;
-}
-
-static Value *close_with(Builder *b, Instr *nest, Value *value, Combine how) {
-    ir_yield(b, nest, value, how);
-    return ir_end_nest_here(b, nest).items[0];
-}
-
-// What all the chunks before each come to.
-static Value *scan_chunk_totals(Rewriter *r, const Instr *old, const Index *extent) {
-    Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    Combine how = old->combines.items[0];
-    Instr *nest;
-    Chunks chunks = chunks_begin(b, extent, index_const(a, SCAN_CHUNK));
-    Value *term = open_terms(r, old, &chunks, &nest);
-    Value *total = close_with(b, nest, term, how == COMBINE_CUMSUM ? COMBINE_SUM : COMBINE_PROD);
-    Value *totals = close_with(b, chunks.nest, total, COMBINE_STACK);
-
-    nest = ir_begin_nest(b, totals->type.sizes[0], "chunk");
-    const Index *before = index_offset(a, index_var(a, nest_axis(nest)), -1);
-    DType t = totals->type.dtype;
-    term = ir_read(b, totals, (const Index *[]){index_max(a, before, index_const(a, 0))});
-    term = ir_select(b, ir_nonnegative(b, before), term, ir_const(b, t, combine_identity(how, t)));
-    return close_with(b, nest, term, how);
-}
-
-static void split_scan(Rewriter *r, const Instr *old) {
-    Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    Combine how = old->combines.items[0];
-    const Index *extent = rewrite_index(r, nest_extent(old));
-    Value *starts = scan_chunk_totals(r, old, extent), *result = old->results.items[0];
-    Instr *nest;
-    Chunks chunks = chunks_begin(b, extent, index_const(a, SCAN_CHUNK));
-    Value *start = ir_read(b, starts, (const Index *[]){index_var(a, nest_axis(chunks.nest))});
-    Value *term = open_terms(r, old, &chunks, &nest);
-    Value *is_first = ir_index_equal(b, index_var(a, nest_axis(nest)), index_const(a, 0));
-    Value *piece = close_with(
-        b, nest, ir_select(b, is_first, ir_binary(b, combine_op(how), start, term), term), how);
-    if (piece->type.dtype != result->type.dtype) {
-        nest = ir_begin_nest(b, chunks.count, NULL);
-        nest->stays = true;
-        Value *wide = ir_read(b, piece, (const Index *[]){index_var(a, nest_axis(nest))});
-        piece = close_with(b, nest, ir_cast(b, wide, result->type.dtype), COMBINE_STACK);
-    }
-    ir_yield_piece(b, chunks.nest, piece, chunks.rows, chunks.total);
-    rewrite_bind(r, result, ir_end_nest(b, chunks.nest).items[0]);
-}
-
 Function *split_for_gpus(const Function *f) {
     for (const Function *before = NULL; before != f;) {
         before = f;
         f = rewrite_where(f, has_too_few_rows, flatten, f->algebra);
     }
     f = rewrite_where(f, is_large_reduction, split_reduction, f->algebra);
-    return rewrite_where(f, is_long_scan, split_scan, f->algebra);
+    return rewrite_where(f, is_long_scan, scan_in_chunks, f->algebra);
 }
