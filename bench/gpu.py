@@ -49,7 +49,8 @@ def make_call(runner: str, data: Data, device: str) -> Call:
     name, inputs = data.workload.name, data.inputs()
     if runner == "tdc":
         return functools.partial(
-            module(data.workload.source, device)[name], *tdc.to(list(data.arguments().values()), device)
+            module(data.workload.source, device)[name],
+            *tdc.to(list(data.arguments().values()), device),
         )
     return torch_call(name, inputs, runner == "torch.compile", device)
 

@@ -144,7 +144,10 @@ def time_gradients(seconds: float) -> None:
     for workload in named(["mlp", "conv2d", "attention"], workloads()):
         rng, name = np.random.default_rng(0), workload.name
         inputs = [x.generate(rng) for x in workload.inputs.values()]
-        calls = [(forwards[name], inputs), (gradients[f"{name}_gradient"], [*inputs, forwards[name](*inputs)])]
+        calls = [
+            (forwards[name], inputs),
+            (gradients[f"{name}_gradient"], [*inputs, forwards[name](*inputs)]),
+        ]
         # They take turns, so that both meet the same machine.
         turns = [[median_ms(lambda: f(*x), seconds / 8) for f, x in calls] for _ in range(8)]  # noqa: B023
         forward, both = np.median(turns, axis=0)
@@ -171,7 +174,9 @@ def main() -> None:
         table.add([work, *map(figure, [*map(row.get, RUNNERS), *ratios])])
     least = reading_ms(options.seconds)
     share = least / rows["gpt2 token"]["tdc"]
-    print(f"\nReading a token's weights takes {figure(least)} ms, which is {share:.0%} of tdc's time\n")
+    print(
+        f"\nReading a token's weights takes {figure(least)} ms, which is {share:.0%} of tdc's time\n"
+    )
     return time_gradients(options.seconds)
 
 

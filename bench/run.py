@@ -209,7 +209,9 @@ def print_means(chosen: list[Workload], table: dict[str, dict[str, Cell]]) -> No
         }
         for title, ratios in means.items():
             if ratios:
-                print(f"{source.name}: geometric mean of {title} is {statistics.geometric_mean(ratios):.2f}")
+                print(
+                    f"{source.name}: geometric mean of {title} is {statistics.geometric_mean(ratios):.2f}"
+                )
 
 
 def main() -> int:

@@ -140,7 +140,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add(
-        "names", nargs="*", metavar="WORKLOAD", default=["workloads", "kinds"], help="a name, pattern or file's stem"
+        "names",
+        nargs="*",
+        metavar="WORKLOAD",
+        default=["workloads", "kinds"],
+        help="a name, pattern or file's stem",
     )
     add("--threads", type=int, default=2, help="processors that everything is pinned to (2)")
     add("--seconds", type=float, default=1, help="time spent sampling each row (1)")

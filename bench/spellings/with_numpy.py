@@ -253,7 +253,9 @@ def train_step(x: Array, labels: Array, *trees: Array) -> tuple[Array, ...]:
     ms = [0.9 * m + 0.1 * g for m, g in zip(trees[4:8], gradient, strict=True)]
     vs = [0.999 * v + 0.001 * g * g for v, g in zip(trees[8:], gradient, strict=True)]
     rate, unbias = 1e-3 / (1 - 0.9**10), 1 / (1 - 0.999**10)
-    moved = (p - rate * m / (np.sqrt(v * unbias) + 1e-8) for p, m, v in zip(net, ms, vs, strict=True))
+    moved = (
+        p - rate * m / (np.sqrt(v * unbias) + 1e-8) for p, m, v in zip(net, ms, vs, strict=True)
+    )
     return loss, *moved, *ms, *vs
 
 

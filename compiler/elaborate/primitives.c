@@ -303,6 +303,7 @@ const Builtin primitives[] = {
     PRIMITIVE(checked_read, 2, false),
     PRIMITIVE(reduce, 4, false),
     PRIMITIVE(scan, 3, false),
+    PRIMITIVE(total, 1, false),
     PRIMITIVE(argsort, 2, false),
     PRIMITIVE(reshape, 2, false),
     PRIMITIVE(broadcast_to, 2, false),

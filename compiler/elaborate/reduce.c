@@ -77,7 +77,8 @@ const Val *wrapping_sum(Elab *e, const Val *x) {
     Shape shape = shape_of(x);
     DeviceVar *device = device_of_operation(e, &x, 1);
     Grid terms = ir_begin_grid(e->b, shape.rank, shape.sizes);
-    return val_tensor(e, ir_end_grid(e->b, &terms, ir_read(e->b, x->ir, terms.axes), COMBINE_SUM), device);
+    return val_tensor(e, ir_end_grid(e->b, &terms, ir_read(e->b, x->ir, terms.axes), COMBINE_SUM),
+                      device);
 }
 
 // Kept axes are a view of the plain reduction, so that the two can share one nest.

@@ -190,7 +190,9 @@ static bool uses_overwritten(const void *data, const Instr *instr) {
         const Index *written = o->write->indices.items[read_at];
         if (read == written) continue;
         // Another row altogether, as in a recurrence.
-        if (!index_inside(written, o->update) && index_is_const(index_sub(o->algebra, read, written))) return false;
+        if (!index_inside(written, o->update) &&
+            index_is_const(index_sub(o->algebra, read, written)))
+            return false;
         is_elsewhere = true;
     }
     return is_elsewhere;
@@ -220,7 +222,8 @@ bool update_has_hazard(Algebra *a, const Instr *update) {
     find_writes(a->c, update, &writes);
     bool is_simple = writes.count == 1 && writes_once(a, writes.items[0], update);
     if (is_simple && writes_one_element(writes.items[0], update)) return false;
-    Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL, a, update};
+    Overwrite overwrite = {update->operands.items[0], is_simple ? writes.items[0] : NULL, a,
+                           update};
     VEC_EACH (instr, update->blocks[0]->instrs)
         if (instr_any(instr, uses_overwritten, &overwrite)) return true;
     return false;

@@ -54,7 +54,8 @@ Step *accumulator_scan(Emitter *e, Accumulator total, Step *terms, Step *mask) {
         sums = emit_binary(e, OP_ADD, sums, emit_shuffle(e, zeros, sums, picks, lanes));
     }
     Step *before = emit_get(e, total.value);
-    Step *all = lanes > 1 ? emit_step(e, STEP_LANE, t, 1, STEPS(sums, emit_int(e, lanes - 1))) : sums;
+    Step *all =
+        lanes > 1 ? emit_step(e, STEP_LANE, t, 1, STEPS(sums, emit_int(e, lanes - 1))) : sums;
     emit_set(e, total.value, emit_binary(e, OP_ADD, before, all));
     return emit_binary(e, OP_ADD, before, sums);
 }

@@ -256,10 +256,14 @@ static void run_segments(Loop *loop, Range range) {
         Step *is_ahead = emit_binary(e, OP_LT, start, change);
         end = emit_select(e, is_ahead, emit_binary(e, OP_MIN, end, change), end);
     }
-    // A map that a guard has left between two vectors catches up, so that none straddles cache lines.
-    if (loop->plan->guards.count && loop->plan->tail_lanes > 1 && nest_all(loop->nest, combine_collects)) {
-        Step *aligned = emit_with(e, OP_AND, emit_with(e, OP_ADD, start, loop->plan->lanes - 1), -loop->plan->lanes);
-        end = emit_select(e, emit_binary(e, OP_LT, start, aligned), emit_binary(e, OP_MIN, end, aligned), end);
+    // A map that a guard has left between two vectors catches up, so that none straddles cache
+    // lines.
+    if (loop->plan->guards.count && loop->plan->tail_lanes > 1 &&
+        nest_all(loop->nest, combine_collects)) {
+        Step *aligned = emit_with(e, OP_AND, emit_with(e, OP_ADD, start, loop->plan->lanes - 1),
+                                  -loop->plan->lanes);
+        end = emit_select(e, emit_binary(e, OP_LT, start, aligned),
+                          emit_binary(e, OP_MIN, end, aligned), end);
     }
     run_segment(loop, (Range){.start = start, .end = end});
     if (loop->block) {

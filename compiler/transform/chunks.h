@@ -26,8 +26,8 @@ void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid
 // joined.
 void chunks_yield(Builder *b, const Chunks *chunks, const Instr *old, ValueList partials);
 
-// Runs the old nests on the current chunk, ends the chunks' nest and binds the old results. Gives all
-// of that nest's results. Meanwhile chunks_read gives an old read of what one of them made.
+// Runs the old nests on the current chunk, ends the chunks' nest and binds the old results. Gives
+// all of that nest's results. Meanwhile chunks_read gives an old read of what one of them made.
 ValueList chunks_end_with(Rewriter *r, const Chunks *chunks, InstrList nests);
 Value *chunks_read(Rewriter *r, const Instr *read);
 

@@ -108,9 +108,9 @@ typedef struct {
 static Group *choose_group(Merger *m, Past past, const Instr *nest, ValueList used) {
     for (int i = m->all.count - 1; i >= past.first_group && i >= m->all.count - LOOK_BACK; i--) {
         Group *group = m->all.items[i];
-        bool is_in_time = group->is_closed
-                              ? m->grouping == GROUP_SIBLINGS && is_ready(m, group, nest, used, past.last_check)
-                              : uses_position(&m->uses, nest) < group->deadline;
+        bool is_in_time = group->is_closed ? m->grouping == GROUP_SIBLINGS &&
+                                                 is_ready(m, group, nest, used, past.last_check)
+                                           : uses_position(&m->uses, nest) < group->deadline;
         if (is_in_time && may_join(m, group, nest) && gains(m, group, nest, used)) return group;
     }
     VEC_PUSH(m->c, m->all, NEW(m->c, Group));

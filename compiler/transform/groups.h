@@ -18,8 +18,8 @@ typedef struct {
 typedef enum {
     GROUP_READERS,     // A nest joins those whose results it reads.
     GROUP_AFTER_SCANS, // The same, and a group's first nest may be a scan.
-    // Walking the same tensor is reason enough too. A nest may then also run earlier than it did, and
-    // no group may be dissolved.
+    // Walking the same tensor is reason enough too. A nest may then also run earlier than it did,
+    // and no group may be dissolved.
     GROUP_SIBLINGS,
 } Grouping;
 

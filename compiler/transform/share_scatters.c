@@ -18,7 +18,8 @@ static bool does_more_than_add(const void *target, const Instr *instr) {
 // How many elements one step writes, at the least.
 static const Index *writes_in_step(Algebra *a, const Instr *root, const Instr *nest) {
     const Instr *inner = block_only_nest(nest->blocks[0]);
-    if (!inner || !(inner->traits & HAS_WRITES) || index_inside(nest_extent(inner), root)) return index_const(a, 1);
+    if (!inner || !(inner->traits & HAS_WRITES) || index_inside(nest_extent(inner), root))
+        return index_const(a, 1);
     return index_mul(a, nest_extent(inner), writes_in_step(a, root, inner));
 }
 
@@ -26,7 +27,8 @@ static const Index *writes_in_step(Algebra *a, const Instr *root, const Instr *n
 static const Index *copy_count(Algebra *a, const Instr *update, const Instr *nest) {
     Type type = update->results.items[0]->type;
     const Index *writes = index_mul(a, nest_extent(nest), writes_in_step(a, update, nest));
-    const Index *least = index_scale(a, index_product(a, type.sizes, type.rank), WRITES_PER_ELEMENT);
+    const Index *least =
+        index_scale(a, index_product(a, type.sizes, type.rank), WRITES_PER_ELEMENT);
     least = index_max(a, least, index_const(a, FEWEST_WRITES));
     const Index *pairs = index_div(a, writes, index_scale(a, least, 2));
     return index_scale(a, index_min(a, pairs, index_const(a, MOST_COPIES / 2)), 2);
@@ -39,10 +41,13 @@ static bool is_crowded(const void *algebra, const Instr *update) {
     const Instr *nest = body->instrs.count == 1 ? block_only_nest(body) : NULL;
     const Value *target = body->params.items[0];
     DType t = target->type.dtype;
-    if (!nest || nest->results.count || nest->traits & HAS_EFFECTS || value_on_gpu(update->results.items[0]))
+    if (!nest || nest->results.count || nest->traits & HAS_EFFECTS ||
+        value_on_gpu(update->results.items[0]))
         return false;
     // A half float is rounded after each addition.
-    if (t == DT_BOOL || dtype_is_half(t) || target->type.rank == MAX_RANK || instr_any(nest, does_more_than_add, target)) return false;
+    if (t == DT_BOOL || dtype_is_half(t) || target->type.rank == MAX_RANK ||
+        instr_any(nest, does_more_than_add, target))
+        return false;
     return !nest_writes_apart(a, nest) && !index_is(copy_count(a, update, nest), 0);
 }
 
@@ -52,7 +57,8 @@ static Value *add_in_copies(Rewriter *r, const Instr *old, const Instr *nest, co
     Value *base = rewrite_value(r, old->operands.items[0]);
     Type type = base->type;
     const Index *steps = rewrite_index(r, nest_extent(nest)), *one = index_const(a, 1);
-    const Index *rows = index_div(a, index_offset(a, index_add(a, steps, count), -1), index_max(a, count, one));
+    const Index *rows =
+        index_div(a, index_offset(a, index_add(a, steps, count), -1), index_max(a, count, one));
     Chunks chunks = chunks_begin(b, steps, index_max(a, rows, one));
     // -0 is the number that changes no sum.
     Grid grid = ir_begin_grid(b, type.rank, type.sizes);
@@ -86,7 +92,10 @@ static void share(Rewriter *r, const Instr *update) {
     ValueList shared = VALUES(b->c, add_in_copies(r, update, nest, count));
     b->block = branch->blocks[1];
     rewrite_copy(r, update);
-    rewrite_bind(r, result, ir_end_if(b, branch, shared, VALUES(b->c, rewrite_value(r, result))).items[0]);
+    rewrite_bind(r, result,
+                 ir_end_if(b, branch, shared, VALUES(b->c, rewrite_value(r, result))).items[0]);
 }
 
-Function *share_scatters(const Function *f) { return rewrite_where(f, is_crowded, share, f->algebra); }
+Function *share_scatters(const Function *f) {
+    return rewrite_where(f, is_crowded, share, f->algebra);
+}

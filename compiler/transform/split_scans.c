@@ -1,6 +1,6 @@
 // Cuts a long scan into chunks: one pass finds what each comes to, and a second scans each from the
-// total before it. The chunks depend on the shape alone. On the CPU, the nests that read the scan step
-// by step run on each chunk while it is in the cache.
+// total before it. The chunks depend on the shape alone. On the CPU, the nests that read the scan
+// step by step run on each chunk while it is in the cache.
 #include "transform/split_scans.h"
 
 #include "ir/nest.h"
@@ -98,7 +98,8 @@ static bool may_merge(const Merger *m, const Instr *nest) {
 // Products of chunks could overflow, or underflow, where the running product does not.
 static bool is_long_scan(const void *unused, const Instr *nest) {
     (void)unused;
-    return is_long(nest) && nest_is(nest, COMBINE_CUMSUM) && !(nest->traits & (HAS_WRITES | HAS_EFFECTS));
+    return is_long(nest) && nest_is(nest, COMBINE_CUMSUM) &&
+           !(nest->traits & (HAS_WRITES | HAS_EFFECTS));
 }
 
 Function *split_scans(const Function *f) {
@@ -108,5 +109,6 @@ Function *split_scans(const Function *f) {
     Merger m = groups_find(f, may_merge, GROUP_AFTER_SCANS);
     VEC_EACH (group, m.all)
         if (!is_long_scan(NULL, group->nests.items[0])) group_dissolve(&m, group);
-    return rewrite_where(groups_rewrite(&m, run_group, chunks_read), is_long_scan, scan_in_chunks, NULL);
+    return rewrite_where(groups_rewrite(&m, run_group, chunks_read), is_long_scan, scan_in_chunks,
+                         NULL);
 }

@@ -35,7 +35,8 @@ typedef struct {
     Group groups[2];
     Tiles tiles;
     int threads;
-    double outer; // Steps of the nests around it.
+    double outer;       // Steps of the nests around it.
+    const Index *pitch; // See find_pitch.
 } Tiling;
 
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
@@ -53,6 +54,23 @@ static bool is_in_memory(const Tiling *t, const Group *group) {
     if (group == &t->groups[0]) return find_left_strides(t, &(MatrixStrides){0});
     return contraction_find_runs(t->r->b.algebra, &t->found, &runs) &&
            (runs.is_whole || runs.length >= SHORTEST_RUN);
+}
+
+// A convolution's windows over a plane come in rows, with a small gap after each. Computing the
+// gaps too makes one long run, which needs no packing. Gives the distance between rows if that
+// pays.
+static const Index *find_pitch(const Tiling *t) {
+    enum { GAPS_IN_ROW = 12 };
+    Algebra *a = t->r->b.algebra;
+    const Group *n = &t->groups[1];
+    Runs runs;
+    if (n->count != 2 || !contraction_find_runs(a, &t->found, &runs)) return NULL;
+    if (runs.follow_k || runs.step != 1 || runs.is_whole) return NULL;
+    const Index *pitch =
+        index_stride(a, access_position(a, n->operand->def), nest_axis(n->nests[0]));
+    const Index *gap = index_sub(a, pitch, nest_extent(n->nests[1]));
+    if (!index_is_const(gap) || gap->constant < 0) return NULL;
+    return GAPS_IN_ROW * (double)gap->constant <= runs.length ? rewrite_index(t->r, pitch) : NULL;
 }
 
 static double tiles_in(const Group *group) { return ceil(group->size / group->tile); }
@@ -82,7 +100,7 @@ static void choose_tiles(Tiling *t) {
     Group *m = &t->groups[0], *n = &t->groups[1];
     MatrixStrides strides;
     bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
-    const double preparing[] = {is_in_place ? 2 : 16, is_in_memory(t, n) ? 8 : 20};
+    const double preparing[] = {is_in_place ? 2 : 16, t->pitch ? 2 : is_in_memory(t, n) ? 8 : 20};
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
         group->most = side ? MOST_COLUMNS : MOST_ROWS;
@@ -143,6 +161,7 @@ static const Index *rows_of_tile(Tiling *t, const Group *group, int axis) {
     const Index *rest = index_const(a, 1);
     for (int i = axis + 1; i < group->count; i++)
         rest = index_mul(a, rest, rewrite_index(t->r, nest_extent(group->nests[i])));
+    if (t->pitch && group == &t->groups[1]) rest = t->pitch;
     const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
     if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
     // A band whose height is only known to be small must not get a second tile.
@@ -162,7 +181,7 @@ static void cut_group(Tiling *t, const Group *group) {
         int position = (int)(group->nests + axis - t->found.maps);
         const Index *rows = rows_of_tile(t, group, axis);
         tiles_cut(&t->tiles, position, rows);
-        if (!index_is(rows, 1)) return;
+        if (!index_is(rows, 1) || (t->pitch && group == &t->groups[1])) return;
     }
 }
 
@@ -181,13 +200,54 @@ static Value *make_operand(Tiling *t, int side) {
     return tiles_close(&t->tiles, nests, before + after, element, COMBINE_STACK);
 }
 
+// The tile's first row, and how many it has.
+static Chunks rows_of_plane(Tiling *t) {
+    int position = t->found.m_count;
+    if (t->tiles.chunks[position].nest) return t->tiles.chunks[position];
+    return (Chunks){.first = index_const(t->r->b.algebra, 0),
+                    .count = rewrite_index(t->r, nest_extent(t->found.maps[position]))};
+}
+
+// Opens one nest over the tile's rows and the gaps between them. Its subscript runs past the end of
+// the operand's last axis and into the next rows, but never out of the operand.
+static Instr *open_long_run(Tiling *t) {
+    Builder *b = &t->r->b;
+    Algebra *a = b->algebra;
+    const Instr *const *plane = t->groups[1].nests;
+    Chunks rows = rows_of_plane(t);
+    const Index *length = index_add(a, index_mul(a, index_offset(a, rows.count, -1), t->pitch),
+                                    rewrite_index(t->r, nest_extent(plane[1])));
+    Instr *nest = ir_begin_nest(b, index_max(a, length, index_const(a, 0)), NULL);
+    nest->flag = nest->stays = true;
+    rewrite_bind_axis(t->r, plane[0], rows.first);
+    rewrite_bind_axis(t->r, plane[1], index_var(a, nest_axis(nest)));
+    return nest;
+}
+
+// A view of such a product.
+static Value *without_gaps(Tiling *t, Value *product) {
+    Builder *b = &t->r->b;
+    Algebra *a = b->algebra;
+    int m = t->found.m_count;
+    const Index *sizes[MAX_RANK], *at[MAX_RANK];
+    for (int i = 0; i < m; i++) sizes[i] = product->type.sizes[i];
+    sizes[m] = rows_of_plane(t).count;
+    sizes[m + 1] = rewrite_index(t->r, nest_extent(t->found.maps[m + 1]));
+    Grid grid = ir_begin_grid(b, m + 2, sizes);
+    for (int i = 0; i < m; i++) at[i] = grid.axes[i];
+    at[m] = index_add(a, index_mul(a, grid.axes[m], t->pitch), grid.axes[m + 1]);
+    return ir_end_grid(b, &grid, ir_read(b, product, at), COMBINE_STACK);
+}
+
 static Value *multiply(Tiling *t, Value *const *made) {
     const Contraction *found = &t->found;
     Builder *b = &t->r->b;
     Instr *maps[MAX_RANK], *sums[MAX_RANK];
     const Index *axes[MAX_RANK], *k_axes[MAX_RANK], *at[MAX_RANK];
     rewrite_forget(t->r, found->maps[0]);
-    tiles_open(&t->tiles, found->maps, found->map_count, maps, axes);
+    int count = t->pitch ? found->m_count : found->map_count;
+    tiles_open(&t->tiles, found->maps, count, maps, axes);
+    if (t->pitch) maps[count++] = open_long_run(t);
     tiles_open(&t->tiles, found->sums, found->sum_count, sums, k_axes);
     for (int side = 0; side < 2; side++) {
         const Group *group = &t->groups[side];
@@ -200,7 +260,8 @@ static Value *multiply(Tiling *t, Value *const *made) {
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);
-    return tiles_close(&t->tiles, maps, found->map_count, total, COMBINE_STACK);
+    Value *product = tiles_close(&t->tiles, maps, count, total, COMBINE_STACK);
+    return t->pitch ? without_gaps(t, product) : product;
 }
 
 static bool is_contraction(const void *compiler, const Instr *instr) {
@@ -218,13 +279,14 @@ static void tile(Rewriter *r, const Instr *nest) {
     t.groups[1] = (Group){
         found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right, found->n, 0, 0};
     rewrite_locate(r, found->sums[0]);
+    t.pitch = is_in_memory(&t, &t.groups[1]) ? find_pitch(&t) : NULL;
     choose_tiles(&t);
     Value *made[2];
     for (int side = 0; side < 2; side++) cut_group(&t, &t.groups[side]);
     for (int side = 0; side < 2; side++)
         made[side] = is_in_memory(&t, &t.groups[side]) ? NULL : make_operand(&t, side);
     Value *product = multiply(&t, made);
-    if (found->element != found->total)
+    if (found->element != found->total || t.pitch)
         product = tiles_finish(&t.tiles, VALUES(r->b.c, found->total), VALUES(r->b.c, product));
     tiles_end(&t.tiles, product);
 }

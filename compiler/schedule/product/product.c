@@ -18,7 +18,9 @@ typedef struct {
     Matrix left, result, edge;
     RunSource right;
     Step *panel, *block; // Scratch. The block is for a transposed left operand.
+    Step *panel_offsets; // The packed panel's table.
     Step *m, *n, *k, *slab;
+    Step *terms, *term_offsets; // The current panel, and its table.
 } Blocking;
 
 static int64_t longest_slab(const Product *p) { return SLAB_BYTES / dtype_bytes(p->dtype); }
@@ -57,22 +59,23 @@ static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Pa
                      Step *continues) {
     const Product *p = b->p;
     Emitter *e = b->e;
-    Step *panel = b->panel, *to = tile.address;
+    Step *panel = b->terms, *to = tile.address;
     Region is_narrow = {NULL, e->body};
     if (p->has_narrow_edge) {
         is_narrow =
             emit_if(e, emit_with(e, OP_LE, patch.columns, (int64_t)(p->vectors - 1) * p->lanes));
         Region column = emit_for(e, emit_int(e, 0), patch.columns, p->lanes);
-        emit_call(
-            e, tile_helper(p, 1),
-            STEPS(left.address, left.stride, rows, emit_offset(e, panel, column.step, p->dtype),
-                  emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms, continues));
+        emit_call(e, tile_helper(p, 1),
+                  STEPS(left.address, left.stride, rows,
+                        emit_offset(e, panel, column.step, p->dtype), b->term_offsets,
+                        emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms,
+                        continues));
         emit_end(e, column);
         emit_else(e, is_narrow);
     }
-    emit_call(
-        e, tile_helper(p, p->vectors),
-        STEPS(left.address, left.stride, rows, panel, to, tile.stride, patch.terms, continues));
+    emit_call(e, tile_helper(p, p->vectors),
+              STEPS(left.address, left.stride, rows, panel, b->term_offsets, to, tile.stride,
+                    patch.terms, continues));
     emit_end(e, is_narrow);
 }
 
@@ -103,8 +106,29 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     emit_end(e, is_edge);
 }
 
+// A last panel that is not whole is packed in any case, since its vectors would reach too far.
+static void prepare_panel(Blocking *b, Patch patch) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    b->terms = b->panel;
+    b->term_offsets = b->panel_offsets;
+    if (!p->is_direct) {
+        pack_panel(p, e, b->panel, b->right, patch);
+        return;
+    }
+    Step *terms = emit_var_from(e, b->terms, 1), *offsets = emit_var_from(e, b->term_offsets, 1);
+    Region is_whole = emit_if(e, emit_with(e, OP_EQ, patch.columns, panel_width(p)));
+    emit_set(e, terms, emit_offset(e, b->right.address, patch.first_column, p->dtype));
+    emit_set(e, offsets, emit_offset(e, b->right.offsets_across, patch.first_term, DT_I64));
+    emit_else(e, is_whole);
+    pack_panel(p, e, b->panel, b->right, patch);
+    emit_end(e, is_whole);
+    b->terms = emit_get(e, terms);
+    b->term_offsets = emit_get(e, offsets);
+}
+
 // Each tile asks for its share of the next panel, so that memory delivers it meanwhile.
-static void run_panel(const Blocking *b, Matrix left, Patch patch) {
+static void run_panel(Blocking *b, Matrix left, Patch patch) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *zero = emit_int(e, 0),
@@ -113,7 +137,7 @@ static void run_panel(const Blocking *b, Matrix left, Patch patch) {
     Patch next = patch_at(
         b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
         emit_select(e, is_in_slab, following, zero));
-    pack_panel(p, e, b->panel, b->right, patch);
+    prepare_panel(b, patch);
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles);
     Region has_next = emit_if(e, emit_binary(e, OP_LT, zero, next.terms));
@@ -123,7 +147,7 @@ static void run_panel(const Blocking *b, Matrix left, Patch patch) {
     emit_end(e, number);
 }
 
-static void run_slab(const Blocking *b, Step *first_term) {
+static void run_slab(Blocking *b, Step *first_term) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *zero = emit_int(e, 0);
@@ -142,6 +166,16 @@ static void run_slab(const Blocking *b, Step *first_term) {
 static Matrix matrix_params(Emitter *e) {
     Step *address = emit_param(e, DT_PTR);
     return (Matrix){address, emit_param(e, DT_I64)};
+}
+
+static Step *list_panel_rows(const Blocking *b) {
+    Emitter *e = b->e;
+    Step *table = emit_stack(e, longest_slab(b->p) * dtype_bytes(DT_I64));
+    Region term = emit_count(e, b->slab);
+    emit_store(e, emit_offset(e, table, term.step, DT_I64), NULL,
+               emit_with(e, OP_MUL, term.step, panel_width(b->p)));
+    emit_end(e, term);
+    return table;
 }
 
 // Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K.
@@ -165,6 +199,7 @@ static Routine *product_helper(const Product *p) {
     Step *terms = emit_with(e, OP_MAX, b.k, 1);
     b.slab = divide_up(e, terms, divide_up(e, terms, emit_int(e, longest_slab(p))));
     b.slab = emit_with(e, OP_AND, emit_with(e, OP_ADD, b.slab, WIDEST_SQUARE - 1), -WIDEST_SQUARE);
+    b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
     Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
     run_slab(&b, slab.step);
     emit_end(e, slab);
@@ -266,6 +301,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
     p.transposes_left = !index_is(left.k, 1);
     p.window = window_steps(found);
+    p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)
         for (int i = 0; i < groups[group].count; i++)

@@ -21,8 +21,11 @@ typedef struct {
     int rows, vectors;    // Of a tile in registers.
     bool has_narrow_edge; // The last columns may be done a vector at a time.
     bool transposes_left; // K runs across its rows, so each slab of it is packed.
-    Runs runs;            // Of the right operand.
-    int64_t window;       // How many neighbouring steps of K read much the same memory.
+    // Whole panels are read where they lie. A table then says where each term's row is, and a
+    // packed panel has one too.
+    bool is_direct;
+    Runs runs;      // Of the right operand.
+    int64_t window; // How many neighbouring steps of K read much the same memory.
 } Product;
 
 static inline int panel_width(const Product *p) { return p->vectors * p->lanes; }

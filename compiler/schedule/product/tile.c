@@ -57,6 +57,7 @@ Routine *tile_helper(const Product *p, int vectors) {
     DType t = p->dtype;
     Step *left = emit_param(e, DT_PTR), *left_stride = emit_param(e, DT_I64);
     Step *last_row = emit_with(e, OP_SUB, emit_param(e, DT_I64), 1), *panel = emit_param(e, DT_PTR);
+    Step *offsets = emit_param(e, DT_PTR);
     Step *tile = emit_param(e, DT_PTR), *stride = emit_param(e, DT_I64);
     Step *length = emit_param(e, DT_I64), *continues = emit_param(e, DT_BOOL);
     Accumulator sums[MOST_ROWS][MOST_VECTORS];
@@ -74,9 +75,12 @@ Routine *tile_helper(const Product *p, int vectors) {
     emit_end(e, row);
 
     Region k = emit_count(e, length);
+    Step *offset = p->is_direct
+                       ? emit_load(e, DT_I64, 1, emit_offset(e, offsets, k.step, DT_I64), NULL)
+                       : emit_with(e, OP_MUL, k.step, panel_width(p));
+    Step *terms = emit_offset(e, panel, offset, t);
     for (int v = 0; v < vectors; v++) {
-        Step *address = matrix_element(e, panel, emit_int(e, panel_width(p)), k.step,
-                                       emit_int(e, (int64_t)v * p->lanes), t);
+        Step *address = emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), t);
         right[v] = emit_load(e, t, p->lanes, address, NULL);
     }
     for (int i = 0; i < p->rows; i++) {
