@@ -31,6 +31,12 @@ static bool uses_at_all(const void *tensor, const Instr *instr) {
     return false;
 }
 
+static bool is_one_threads_work(const Block *step) {
+    VEC_EACH (instr, step->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
 // A step stores a scalar at its end, and a row as the inner nest makes it. On a GPU other threads
 // may still be reading the row by then.
 static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
@@ -40,7 +46,7 @@ static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
     const Value *part = nest->blocks[0]->yields.items[position];
     reader->axes[reader->count++] = index_var(reader->algebra, nest_axis(nest));
     if (instr_any(nest, uses_other_rows, reader)) return false;
-    if (!part->type.rank) return !is_on_gpu || !block_only_nest(nest->blocks[0]);
+    if (!part->type.rank) return !is_on_gpu || is_one_threads_work(nest->blocks[0]);
     bool is_after = is_on_gpu;
     VEC_EACH (instr, nest->blocks[0]->instrs) {
         if (instr != part->def && is_after && instr_any(instr, uses_at_all, reader->tensor))

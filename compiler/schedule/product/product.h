@@ -50,8 +50,8 @@ void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch,
                     Step *parts);
 
 // tile.c. The helper's parameters are the left rows, their stride and how many there are; the
-// panel; the tile and its stride; the slab's length; and whether the tile already holds earlier
-// slabs.
+// panel and its table; the tile and its stride; the slab's length; and whether the tile already
+// holds earlier slabs.
 void choose_register_tile(Product *p);
 Routine *tile_helper(const Product *p, int vectors);
 

@@ -124,6 +124,21 @@ static Value *scatter(Gather *g, Value *sum, bool is_known) {
     return ir_end_update(b, update);
 }
 
+// Where an axis that was summed away has no steps, nothing says that the subscripts are in range.
+static Value *scatter_presummed(Gather *g, Value *sum) {
+    Rewriter *r = &g->s->r;
+    Builder *b = &r->b;
+    const Index *fewest = index_const(b->algebra, 1);
+    for (int i = 0; i < g->v.count; i++)
+        if (g->v.free >> i & 1)
+            fewest = index_min(b->algebra, fewest, slice_index(g->s, g->c->root, nest_extent(g->v.nests[i])));
+    const Index *spare = index_offset(b->algebra, fewest, -1);
+    if (ir_proves(b, spare)) return scatter(g, sum, true);
+    if (!sum) sum = ir_zeros(b, rewrite_type(r, g->c->tally->type));
+    Instr *branch = ir_begin_if(b, ir_nonnegative(b, spare));
+    return ir_end_if(b, branch, VALUES(b->c, scatter(g, sum, true)), VALUES(b->c, sum)).items[0];
+}
+
 static bool is_in_loop(const Instr *instr) {
     for (const Block *block = instr->parent; block->owner; block = block->parent)
         if (block->owner->kind == IR_LOOP) return true;
@@ -278,5 +293,6 @@ Value *add_contribution(Settler *s, const Contribution *c, Value *sum) {
     if (gathers && find_padding(&g, &padding))
         return add_whole(b, sum, gather_padded(&g, &padding));
     if (g.v.is_box && g.v.free && (gathers || !(g.v.conditions & g.v.free))) presum(&g);
-    return gathers ? add_whole(b, sum, gather(&g)) : scatter(&g, sum, true);
+    if (gathers) return add_whole(b, sum, gather(&g));
+    return g.presummed ? scatter_presummed(&g, sum) : scatter(&g, sum, true);
 }
