@@ -102,3 +102,12 @@ def fault_in_distribution(got: Array, want: Array) -> str:
 
 def as_list(result: object) -> list[Array]:
     return [np.asarray(x) for x in (result if isinstance(result, tuple) else [result])]
+
+
+def aligned(x: Array) -> Array:
+    """A copy that starts on a cache line, as tdc's own tensors do."""
+    room = np.empty(x.nbytes + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    copy = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data import Data
+from data import Data, aligned
 from workloads import FOLDER, Array, Workload, named, workloads
 
 Runner = Callable[[], int]
@@ -69,26 +69,8 @@ def build(tdc: Path, workload: Workload, path: Path, *options: str) -> ctypes.CD
     return ctypes.CDLL(str(path))
 
 
-def named_sizes(workload: Workload) -> dict[str, int]:
-    """The size variables, in order of first use."""
-    signature = workload.source.read_text().partition(f"fn {workload.name}(")[2].partition(")")[0]
-    sizes: dict[str, int] = {}
-    for name, axes in re.findall(r"(\w+): \w+\[(.*?)\]", signature):
-        sizes |= dict(zip(axes.split(", "), workload.inputs[name].shape, strict=True))
-    return {name: size for name, size in sizes.items() if name.isidentifier()}
-
-
-def aligned(x: Array) -> Array:
-    """A copy that starts on a cache line, as tdc's own tensors do."""
-    room = np.empty(x.nbytes + 64, np.uint8)
-    start = -room.ctypes.data % 64
-    copy = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
-    copy[...] = x
-    return copy
-
-
 def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runner]:
-    workload, sizes = data.workload, named_sizes(data.workload)
+    workload, sizes = data.workload, data.workload.named_sizes()
     cpu = [f"--cpu={options.cpu}"] if options.cpu else []
     fixed = [f"--size={name}={size}" for name, size in sizes.items()]
     libraries = {
@@ -163,7 +145,7 @@ def main() -> None:
     ratios = []
     for workload in chosen:
         # This file builds the arguments of neither structs nor small calls.
-        if not workload.comparable or any("." in name for name in workload.inputs):
+        if not workload.comparable or not workload.is_flat:
             continue
         with tempfile.TemporaryDirectory(prefix="tdc-bench-") as folder:
             data = Data(workload, Path(folder))

@@ -1,5 +1,6 @@
 """What is timed: each td function, with its inputs and how close its results must be."""
 
+import re
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -48,6 +49,25 @@ class Workload:
     is_random: bool = False
     # Eager PyTorch must give the very bits that tdc gave.
     matches_torch: bool = False
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether no parameter is a struct."""
+        return not any("." in name for name in self.inputs)
+
+    def axis_names(self) -> dict[str, list[str]]:
+        """What the signature writes for each axis of each tensor."""
+        signature = self.source.read_text().partition(f"fn {self.name}(")[2].partition(")")[0]
+        return {
+            name: axes.split(", ") for name, axes in re.findall(r"(\w+): \w+\[(.*?)\]", signature)
+        }
+
+    def named_sizes(self) -> dict[str, int]:
+        """The size variables, in order of first use."""
+        sizes: dict[str, int] = {}
+        for name, axes in self.axis_names().items():
+            sizes |= dict(zip(axes, self.inputs[name].shape, strict=True))
+        return {name: size for name, size in sizes.items() if name.isidentifier()}
 
 
 def f32(*shape: int, **options: Any) -> Input:

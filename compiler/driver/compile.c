@@ -103,6 +103,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     if (!*goes_on) return f;
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
+    sized->cache_bytes = b->target ? b->target->machine.l2_bytes : 0;
     e->sized = sized;
     *goes_on = finish_step(b, sized, "specialise");
     return sized;
@@ -132,7 +133,6 @@ const Function *module_lower(Module *module, const Request *request, Executable 
 
 static void build_kernels(Build *b, const Function *f) {
     Compiler *c = b->module->c;
-    b->target = cpu_target(c, b->request->cpu);
     const Machine *machine = b->request->machine ? b->request->machine : &b->target->machine;
     b->kernels = schedule(f, machine);
     if (is_switched_on("TD_DUMP"))
@@ -148,6 +148,7 @@ static void build_code(void *data) {
     a->indices = map_copy(c, &a->indices);
     a->atoms = map_copy(c, &a->atoms);
     program_lend(b->module->program, a);
+    b->target = cpu_target(c, b->request->cpu);
     const Function *f = build_ir(b);
     b->executable->description = describe_executable(c, b->executable);
     build_kernels(b, f);
@@ -248,6 +249,7 @@ static void build_listing(void *data) {
     Build *b = data;
     Compiler *c = b->module->c;
     if (b->after) check_step_name(c, b->after);
+    b->target = cpu_target(c, b->request->cpu);
     if (b->stage != STAGE_IR) build_kernels(b, build_ir(b));
     const KernelModule *kernels = b->kernels;
     if (b->stage >= STAGE_CUDA && !kernels->gpu_image) fail_without_gpu_code(b);

@@ -27,6 +27,13 @@ static Value *half_power(Builder *b, Value *x) {
                      ir_binary(b, OP_ADD, ir_unary(b, OP_SQRT, x), ir_float(b, t, 0)));
 }
 
+// Likewise x ** -0.5 and rsqrt(x).
+static Value *negative_half_power(Builder *b, Value *x) {
+    DType t = x->type.dtype;
+    Value *root = ir_unary(b, OP_RSQRT, ir_binary(b, OP_ADD, x, ir_float(b, t, 0)));
+    return ir_select(b, ir_binary(b, OP_EQ, x, ir_float(b, t, -INFINITY)), ir_float(b, t, 0), root);
+}
+
 static Value *power(Builder *b, Value *x, Value *y) {
     DType t = x->type.dtype;
     Scalar number;
@@ -35,6 +42,9 @@ static Value *power(Builder *b, Value *x, Value *y) {
     double exponent = td_element_convert(number, t, DT_F64).f;
     if (exponent == 0) return ir_int(b, t, 1);
     if (exponent == 0.5) return half_power(b, x);
+    if (exponent == -0.5) return negative_half_power(b, x);
+    if (exponent == -1.5)
+        return ir_binary(b, OP_DIV, negative_half_power(b, x), ir_unary(b, OP_ABS, x));
     if (exponent != floor(exponent) || fabs(exponent) > LARGEST_UNROLLED_POWER)
         return ir_binary(b, OP_POW, x, y);
     if (exponent > 0) return multiply_out(b, x, (int64_t)exponent);

@@ -163,9 +163,15 @@ typedef struct {
     ValueList writable;   // The `inout` parameters, whose memory the function may reuse.
     VEC(int) last_values; // For each of those, the position of its last value among the yields.
     int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
+    int64_t cache_bytes;  // Likewise, the size of a core's second cache.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;         // None of its values has a lower id.
 } Function;
+
+// A library is tiled once, for all processors.
+static inline int64_t function_cache_bytes(const Function *f) {
+    return f->cache_bytes ? f->cache_bytes : 1 << 20;
+}
 
 // A table with a zeroed T for each of a function's values, and a value's position in it.
 #define VALUE_TABLE(f, T)                                                                          \

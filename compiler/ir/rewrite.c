@@ -342,6 +342,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
         rewrite_bind(&r, old, param);
     }
     r.b.function->threads = f->threads;
+    r.b.function->cache_bytes = f->cache_bytes;
     r.b.function->writable = rewrite_values(&r, f->writable);
     r.b.function->last_values = f->last_values;
     return r;

@@ -13,7 +13,7 @@
 #include "base/vec.h"
 #include "ir/op.h"
 
-enum { MOST_LANES = 256 };
+enum { MOST_LANES = 256, CACHE_LINE = 64 };
 
 typedef struct Step Step;
 typedef struct Routine Routine;

@@ -17,6 +17,7 @@ typedef struct {
     const Index *offset;         // May be NULL for 0.
     const Index *const *strides; // NULL if it is dense.
     int lanes;                   // Above 1 for scratch in which each element is a vector.
+    bool is_streamed;            // Whole vectors may be stored past the caches.
 } Place;
 
 // The steps of a loop from `start` up to `end`.

@@ -146,12 +146,26 @@ static void store(Lowering *l, Access at, Step *value) {
     emit_end(l->e, branch);
 }
 
+// Only an aligned vector can be streamed.
+static void store_streaming(Lowering *l, Access at, Step *value) {
+    Emitter *e = l->e;
+    Step *spare = emit_with(e, OP_AND, emit_cast(e, at.address, DT_I64), CACHE_LINE - 1);
+    Region is_aligned = emit_if(e, emit_with(e, OP_EQ, spare, 0));
+    emit_store(e, at.address, NULL, emit_splat(e, value, l->lanes.count))->flag = true;
+    emit_else(e, is_aligned);
+    store(l, at, value);
+    emit_end(e, is_aligned);
+}
+
 void place_store(Lowering *l, const Place *place, Step *value) {
     Step *mask = l->lanes.mask;
     // Every lane has room in its scratch, and whole stores are faster.
     if (place->lanes > 1) l->lanes.mask = NULL;
     Region once = l->gpu ? team_leader(l) : (Region){NULL, l->e->body};
-    store(l, locate(l, place, offset_of(l, place), value->dtype), value);
+    Access at = locate(l, place, offset_of(l, place), value->dtype);
+    bool fills_lines = at.stride == 1 && !at.offsets && !l->lanes.mask &&
+                       l->lanes.count * dtype_bytes(value->dtype) >= CACHE_LINE;
+    (place->is_streamed && fills_lines ? store_streaming : store)(l, at, value);
     emit_end(l->e, once);
     l->lanes.mask = mask;
 }

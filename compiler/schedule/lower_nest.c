@@ -53,6 +53,16 @@ static bool is_float_sum(const Instr *nest, int position) {
            dtype_is_float(nest->results.items[position]->type.dtype);
 }
 
+// Whether it will have left the caches before it is read, so that fetching its old lines is a
+// waste.
+static bool outgrows_caches(const Lowering *l, const Value *result) {
+    enum { LARGE_BYTES = 48 << 20 };
+    if (l->gpu || outermost_nest(result->def) != result->def) return false;
+    const Index *count = index_product(l->algebra, result->type.sizes, result->type.rank);
+    return index_is_const(count) &&
+           count->constant >= LARGE_BYTES / dtype_bytes(result->type.dtype);
+}
+
 static void begin_result(Loop *loop, int position) {
     Lowering *l = loop->l;
     const Plan *plan = loop->plan;
@@ -60,6 +70,8 @@ static void begin_result(Loop *loop, int position) {
     Combine how = loop->nest->combines.items[position];
     if (!combine_reduces(how)) {
         Place place = *place_of(l, result);
+        place.is_streamed = (place.is_streamed && uses_of(&l->uses, result)->count == 1) ||
+                            outgrows_caches(l, result);
         for (int i = 0; i < plan->count; i++)
             place = place_part(l, &place, plan->nests[i], position);
         loop->places[position] = place;

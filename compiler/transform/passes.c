@@ -41,6 +41,7 @@ const Pass transform_passes[] = {
     {"map updates", map_updates},
     {"share", share_nests},
     {"inline element-wise", inline_light},
+    {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"unroll components", unroll_components},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
@@ -58,6 +59,7 @@ const Pass transform_passes[] = {
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
+    {"tile time", tile_time},
     {"peel borders", peel_borders},
     {"jam rows", jam_rows},
     {"split reductions", split_reductions},

@@ -40,6 +40,8 @@ Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
+Function *tile_time(const Function *f);
+Function *tabulate_invariants(const Function *f);
 Function *split_scans(const Function *f);
 Function *share_scatters(const Function *f);
 

@@ -13,9 +13,7 @@
 enum {
     MOST_ROWS = 528,
     MOST_COLUMNS = 768,
-    RESULT_ELEMENTS = 3 << 15,  // What a tile of the result should fit in, to stay in the cache.
-    SCRATCH_ELEMENTS = 1 << 16, // Likewise a made operand.
-    ROW_MULTIPLE = 24,          // Whole register tiles, on every machine.
+    ROW_MULTIPLE = 24, // Whole register tiles, on every machine.
     COLUMN_MULTIPLE = 64,
     SHORTEST_RUN = 4,
     TYPICAL_THREADS = 8,
@@ -98,13 +96,16 @@ static double time_with_tiles(const Tiling *t, const double preparing[2]) {
 static void choose_tiles(Tiling *t) {
     enum { MOST_TRIALS = 32 };
     Group *m = &t->groups[0], *n = &t->groups[1];
+    // A tile of the result takes three eighths of the cache at most, and a made operand a quarter.
+    double cached =
+        (double)function_cache_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
     MatrixStrides strides;
     bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
     const double preparing[] = {is_in_place ? 2 : 16, t->pitch ? 2 : is_in_memory(t, n) ? 8 : 20};
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
         group->most = side ? MOST_COLUMNS : MOST_ROWS;
-        double fitting = floor(SCRATCH_ELEMENTS / t->found.k / group->multiple) * group->multiple;
+        double fitting = floor(0.25 * cached / t->found.k / group->multiple) * group->multiple;
         if (!is_in_memory(t, group)) group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
     t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
@@ -112,7 +113,7 @@ static void choose_tiles(Tiling *t) {
     for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
         if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
     cut_into(m, ceil(m->size / m->most));
-    n->most = fmin(n->most, ceil(RESULT_ELEMENTS / m->tile / n->multiple) * n->multiple);
+    n->most = fmin(n->most, ceil(0.375 * cached / m->tile / n->multiple) * n->multiple);
     double least = INFINITY, best[2] = {0, 0};
     for (int more_rows = 0; more_rows < MOST_TRIALS; more_rows++) {
         for (int more_columns = 0; more_columns < MOST_TRIALS; more_columns++) {

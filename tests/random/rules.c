@@ -163,7 +163,7 @@ static const Rule windows[] = {
     RULE(NUMBERS, "T[m,n] -> T[m-2,n-2]",
          "$0[:-2, 1:-1] + $0[2:, 1:-1] + $0[1:-1, :-2] + $0[1:-1, 2:] $b $0[1:-1, 1:-1]"),
     RULE(NUMBERS, "T[m,n] -> T[m,n]",
-         "(if j > 0 and i + 1 < #m { $0[i + 1, j - 1] } else { $k } for i < #m, j < #n)"),
+         "(if j > 0 and i + 1 < #m { $0[i + 1, j - 1] } else { $T($k) } for i < #m, j < #n)"),
     RULE(NUMBERS, "T[m,n] -> T[m,n]",
          "($0[maximum(i - 1, 0), j] $b $0[i, minimum(j + 2, #n - 1)] for i < #m, j < #n)"),
     RULE(NUMBERS, "T[m,n] -> T[m,n]",

@@ -23,7 +23,16 @@ typedef struct {
     Step *terms, *term_offsets; // The current panel, and its table.
 } Blocking;
 
-static int64_t longest_slab(const Product *p) { return SLAB_BYTES / dtype_bytes(p->dtype); }
+// A tile's rows of the left operand take half of the first cache at most, and a panel a quarter of
+// the second.
+static int64_t longest_slab(const Product *p) {
+    const Machine *machine = p->l->planner.machine;
+    int64_t bytes = SLAB_BYTES;
+    while (bytes > SLAB_BYTES / 8 && (2 * bytes * p->rows > machine->l1_bytes ||
+                                      4 * bytes * panel_width(p) > machine->l2_bytes))
+        bytes /= 2;
+    return bytes / dtype_bytes(p->dtype);
+}
 
 // An odd number of lines apart, a tile's rows fall into different cache sets.
 static int64_t block_stride(const Product *p) {

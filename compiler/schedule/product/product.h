@@ -11,8 +11,6 @@
 #include "ir/contraction.h"
 #include "schedule/matrix.h"
 
-enum { CACHE_LINE = 64 };
-
 typedef struct {
     Lowering *l;
     Contraction found;

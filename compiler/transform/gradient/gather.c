@@ -131,7 +131,8 @@ static Value *scatter_presummed(Gather *g, Value *sum) {
     const Index *fewest = index_const(b->algebra, 1);
     for (int i = 0; i < g->v.count; i++)
         if (g->v.free >> i & 1)
-            fewest = index_min(b->algebra, fewest, slice_index(g->s, g->c->root, nest_extent(g->v.nests[i])));
+            fewest = index_min(b->algebra, fewest,
+                               slice_index(g->s, g->c->root, nest_extent(g->v.nests[i])));
     const Index *spare = index_offset(b->algebra, fewest, -1);
     if (ir_proves(b, spare)) return scatter(g, sum, true);
     if (!sum) sum = ir_zeros(b, rewrite_type(r, g->c->tally->type));
