@@ -9,6 +9,7 @@ make test-full       The tests again under the sanitizers, with many more random
 make lint            clang-format, clang-tidy, ruff and mypy.
 make format          Format the C and Python sources in place.
 make test-peers      The tests that need PyTorch, JAX or Numba, which it installs.
+make test-aarch64    Run AArch64 code under qemu-user, which it installs.
 make gpt2            Write text with GPT-2; `make resnet` and `make digits` are the other models.
 make bench           Time the benchmarks beside their peers (options in ARGS=).
 make bench-counts    Count the traffic and registers of GPU kernels. Plain `make bench` does too.
@@ -170,6 +171,7 @@ test-full: test
 	@$(MAKE) test-cuda-full
 	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients
 	@$(MAKE) test-peers
+	@$(MAKE) test-aarch64
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
 		SANITIZE=address,undefined
 
@@ -182,6 +184,7 @@ lang: $(BUILD)/lang
 bench: peers
 	$(WITH_PEERS) bench/run.py $(ARGS)
 	$(if $(ARGS),,$(WITH_PEERS) bench/models.py)
+	$(if $(ARGS),,$(WITH_PEERS) bench/variations.py)
 	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)
 
 bench-shipped:

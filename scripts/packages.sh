@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: packages.sh GROUP...
-# Finds the Debian packages that the groups (build, test, python, extension, lint, bench) need and this machine
+# Finds the Debian packages that the groups (those of missing_from) need and this machine
 # lacks. Installs them, or with INSTALL=no names them and fails.
 set -eu
 : "${CC:=cc}" "${LLVM_CONFIG:=llvm-config-19}" "${PYTHON:=python3}" "${INSTALL:=no}"
@@ -35,6 +35,11 @@ missing_from() {
         has_program xz || echo xz-utils
         ;;
     python) has_python 'import ensurepip, venv' || echo python3-venv ;;
+    aarch64)
+        has_program aarch64-linux-gnu-gcc || echo gcc-aarch64-linux-gnu
+        [ -f /usr/aarch64-linux-gnu/include/stdio.h ] || echo libc6-dev-arm64-cross
+        has_program qemu-aarch64 || echo qemu-user
+        ;;
     lint)
         has_program clang-format-14 || echo clang-format-14
         has_program clang-tidy-14 || echo clang-tidy-14

@@ -1,0 +1,132 @@
+"""Work that is cut up for threads and caches, at sizes where that starts, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+RNG = np.random.default_rng(0)
+
+
+def in_every_mode(td, source, **arrays):
+    """The results with sizes fixed and open. Any number of threads must give the same bits."""
+    for options in [[], ["--dynamic"]]:
+        one, three = (td.run(source, options=[*options, "--threads", n], **arrays) for n in (1, 3))
+        for x, y in zip(*(r if isinstance(r, tuple) else [r] for r in (one, three)), strict=True):
+            assert x.tobytes() == y.tobytes()
+        yield one
+
+
+@pytest.mark.parametrize("count", [0, 37, 2048, 70_001])
+def test_scans(td, count):
+    source = """
+        fn main(n: i32[N], x: f32[N]) {
+          let totals = cumsum(n)
+          (totals - n, sum(totals * n), totals[::-1], cumsum(x), cumsum(f64(x)), x[n > 0])
+        }"""
+    n, x = RNG.integers(-9, 9, count, np.int32), RNG.random(count, np.float32)
+    totals, sums = np.cumsum(n), np.cumsum(np.float64(x))
+    for results in in_every_mode(td, source, n=n, x=x):
+        for got, wanted in zip(results[:3], [totals - n, totals @ n, totals[::-1]], strict=True):
+            assert_array_equal(got, wanted)
+        assert_allclose(results[3], sums, 1e-7)
+        assert_allclose(results[4], sums, 1e-13)
+        assert_array_equal(results[5], x[n > 0])
+
+
+SCATTER = """
+    fn main(base: f32[K, C], at: i64[N], x: f32[N, C]) {
+      var sums = base
+      sums[at] += x
+      (sums, bincount(at))
+    }"""
+
+
+@pytest.mark.parametrize("count", [5, 11_000, 100_003])
+def test_crowded_scatters(td, count):
+    base, x = (np.float32(RNG.integers(-4, 5, (rows, 3))) for rows in (41, count))
+    at, base[40] = RNG.integers(0, 40, count), -0.0
+    wanted = base.copy()
+    np.add.at(wanted, at, x)
+    for sums, counts in in_every_mode(td, SCATTER, base=base, at=at, x=x):
+        assert sums.tobytes() == wanted.tobytes()
+        assert_array_equal(counts, np.bincount(at))
+    at[[count // 2, -1]] = 77, 88
+    assert "index 77 is out of range" in td.error(SCATTER, base=base, at=at, x=x)
+
+
+@pytest.mark.parametrize("steps", [0, 2, 45])
+def test_a_large_stencil_is_tiled_in_time(td, steps):
+    source = """
+        fn main(start: i64[H, W], steps: i64) {
+          var u = start
+          for t in range(steps) { u[2:-1, 1:] = u[:-3, 1:] - 3 * u[3:, :-1] + t * start[2:-1, 1:] }
+          u
+        }"""
+    start = RNG.integers(0, 9, (7001, 233))
+    u = start.copy()
+    for t in range(steps):
+        u[2:-1, 1:] = u[:-3, 1:] - 3 * u[3:, :-1] + t * start[2:-1, 1:]
+    assert_array_equal(td.run(source, start=start, steps=steps), u)
+    if steps > 9 and not td.placing:
+        assert td.bench(source, start=start, steps=steps)["kernels"] < steps / 2
+
+
+@pytest.mark.parametrize("rows", [4000, 4007])
+def test_the_variance_of_many_columns_does_not_cancel(td, rows):
+    x = np.float32(1e4 + RNG.standard_normal((rows, 300)))
+    x[:, 0], x[::32, 1], x[0, 2], x[:, 3] = 0.1, 0, -1e9, np.arange(rows)
+    source = "fn main(x: f32[M, N]) { variance(x, axis=0, ddof=1, keepdims=true) }"
+    for result in in_every_mode(td, source, x=x):
+        assert_allclose(result, np.var(np.float64(x), 0, ddof=1, keepdims=True), 3e-5, 1e-15)
+
+
+def test_a_streamed_result_at_every_alignment(td):
+    source = """
+        fn main() {
+          let y[i < 13001, j < 1001] = i32(i + 7 * j)
+          save("y.npy", y)
+        }"""
+    td.command("run", source)
+    assert_array_equal(
+        np.load(td.folder / "y.npy"), np.add.outer(np.arange(13001), 7 * np.arange(1001))
+    )
+
+
+@pytest.mark.parametrize("rows", [0, 3, 50])
+def test_a_reduction_that_ignores_an_outer_axis(td, rows):
+    source = """
+        fn main(a: f32[M, K], b: f32[N, K]) {
+          (a[i, 0] * sum(b[j, k] ** 2 for k) + max(b[j, k] for k) for i, j)
+        }"""
+    a, b = (np.float32(RNG.integers(-4, 5, (n, 20))) for n in (rows, 33))
+    for result in in_every_mode(td, source, a=a, b=b):
+        assert_array_equal(result, a[:, :1] * (b * b).sum(1) + b.max(1))
+
+
+@pytest.mark.parametrize(("k", "largest"), [(0, True), (5, True), (20, False), (20, True)])
+def test_topk_skips_no_block_that_matters(td, k, largest):
+    x = np.float32(RNG.integers(0, 900, (3, 5000)))
+    x[1], x[2, [70, 4999]] = np.sort(x[1]), np.nan
+    source = f"fn main(x: f32[M, N]) {{ topk(x, {k}, largest={str(largest).lower()})[1] }}"
+    keys = np.nan_to_num(x, nan=1e9) * (-1 if largest else 1)
+    assert_array_equal(td.run(source, x=x), np.argsort(keys, kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize(("height", "width", "padding"), [(30, 61, 1), (3, 200, 0), (70, 26, 1)])
+def test_windows_are_read_where_they_lie(td, height, width, padding):
+    x, w = (np.float32(RNG.integers(-4, 5, s)) for s in [(2, 70, height, width), (19, 70, 3, 3)])
+    source = f"""
+        import nn
+        fn main(x: f32[B, C, H, W], w: f32[F, C, 3, 3]) {{ nn.conv2d(x, w, padding={padding}) }}"""
+    padded = np.pad(x, [(0, 0)] * 2 + [(padding, padding)] * 2)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+    for result in in_every_mode(td, source, x=x, w=w):
+        assert_array_equal(result, np.einsum("bchwij,fcij->bfhw", windows, w, optimize=True))
+
+
+def test_half_powers_keep_the_special_values_of_pow(td):
+    x = np.float32([-np.inf, -1, -0.0, 0, 1e-40, 1e-20, 0.3, 7, 1e25, np.inf, np.nan])
+    results = td.run("fn main(x: f32[N]) { (x ** -0.5, x ** -1.5) }", x=x)
+    for result, exponent in zip(results, [-0.5, -1.5], strict=True):
+        with np.errstate(all="ignore"):
+            assert_allclose(result, np.float32(np.float64(x) ** exponent), 3e-7)
