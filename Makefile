@@ -182,7 +182,7 @@ lang: $(BUILD)/lang
 	TD_ONLY='$(ONLY)' $< --jobs $(JOBS)
 
 bench: peers
-	$(WITH_PEERS) bench/run.py $(ARGS)
+	$(WITH_PEERS) bench/run.py --chart $(BUILD)/performance.svg $(ARGS)
 	$(if $(ARGS),,$(WITH_PEERS) bench/models.py)
 	$(if $(ARGS),,$(WITH_PEERS) bench/variations.py)
 	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)

@@ -174,9 +174,7 @@ def main() -> None:
         table.add([work, *map(figure, [*map(row.get, RUNNERS), *ratios])])
     least = reading_ms(options.seconds)
     share = least / rows["gpt2 token"]["tdc"]
-    print(
-        f"\nReading a token's weights takes {figure(least)} ms, which is {share:.0%} of tdc's time\n"
-    )
+    print(f"\nReading a token's weights takes {figure(least)} ms: {share:.0%} of tdc's time\n")
     return time_gradients(options.seconds)
 
 

@@ -153,6 +153,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=1, metavar="N", help="take turns N times; keep each best")
     add("--shrink", type=int, default=1, metavar="N", help="divide the long axes by N")
     add("--json", type=Path, metavar="FILE", help="also write every cell here")
+    add("--chart", type=Path, metavar="FILE", help="draw the ratios here, as .svg or .png")
     add("--tdc", type=Path, default=os.environ.get("TDC", FOLDER.parent / "build" / "tdc"))
     options = parser.parse_args()
 
@@ -209,9 +210,20 @@ def print_means(chosen: list[Workload], table: dict[str, dict[str, Cell]]) -> No
         }
         for title, ratios in means.items():
             if ratios:
-                print(
-                    f"{source.name}: geometric mean of {title} is {statistics.geometric_mean(ratios):.2f}"
-                )
+                mean = statistics.geometric_mean(ratios)
+                print(f"{source.name}: the geometric mean of {title} is {mean:.2f}")
+
+
+def draw_chart(chosen: list[Workload], table: dict[str, dict[str, Cell]], path: Path) -> None:
+    import chart
+
+    panels: dict[str, dict[str, float]] = {}
+    for workload in chosen:
+        if found := ratio(workload, table[workload.name]):
+            panels.setdefault(workload.source.name, {})[workload.name] = found
+    if panels:
+        chart.draw(panels, path)
+        print(f"The chart is in {path}")
 
 
 def main() -> int:
@@ -235,6 +247,8 @@ def main() -> int:
 
     if options.json:
         options.json.write_text(json.dumps(table, default=asdict, indent=1) + "\n")
+    if options.chart:
+        draw_chart(options.workloads, table, options.chart)
     faults = [
         f"error: {name} with {runner}: {cell.fault}"
         for name, cells in table.items()

@@ -37,8 +37,9 @@ def ratios(calls: list[Call], seconds: float) -> list[float]:
     return [1000 * np.median(turns[:, 0]), *np.median(turns[:, 1:] / turns[:, :1], axis=0)]
 
 
-def call_of(workload: Workload, inputs: list[Array], **options: bool) -> Call:
-    return functools.partial(tdc.load(workload.source, **options)[workload.name], *inputs)
+def call_of(workload: Workload, inputs: list[Array], specialize: bool = True) -> Call:
+    module = tdc.load(workload.source, specialize=specialize)
+    return functools.partial(module[workload.name], *inputs)
 
 
 def time_sizes(workload: Workload, seconds: float) -> list[float]:
@@ -63,7 +64,10 @@ def time_spellings(chosen: list[Workload], seconds: float) -> None:
     for workload in chosen:
         for name in (name for name in module if name.rpartition("_")[0] == workload.name):
             inputs = inputs_with(workload, {})
-            calls = [call_of(workload, inputs), functools.partial(module[name], *inputs)]
+            calls: list[Call] = [
+                call_of(workload, inputs),
+                functools.partial(module[name], *inputs),
+            ]
             for own, other in zip(*(as_list(call()) for call in calls), strict=True):
                 if np.mean(np.abs(own - other) > 1e-4 * np.abs(own).max()) > workload.misses:
                     raise SystemExit(f"error: {name} gives other results")

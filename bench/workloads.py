@@ -39,7 +39,7 @@ class Workload:
 
     name: str
     source: Path
-    # A struct's fields are `parameter.field`, in alphabetical order. The peers take them one by one.
+    # A struct's fields are `parameter.field`, in alphabetical order. The peers take them singly.
     inputs: dict[str, Input]
     # The share of an integer result that may differ, where rounding decides it.
     misses: float = 0

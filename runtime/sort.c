@@ -120,8 +120,70 @@ static const Pair *sort_pairs(Pair *pairs, Pair *spare, int64_t count) {
     return merge_sort(pairs, spare, count);
 }
 
+// ---- Keys of 32 bits, of which there are many. A key and its position then fit one word.
+
+enum { FEWEST_PACKED = 64, PACKED_PASSES = 3 };
+
+static void pack_keys(DType dtype, const char *keys, int64_t count, uint32_t flip,
+                      uint64_t *words) {
+    const uint32_t top = 1U << 31, infinity = 0x7f800000;
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t key;
+        memcpy(&key, keys + i * (int64_t)sizeof key, sizeof key);
+        uint32_t magnitude = key & ~top, negative = -(key >> 31);
+        if (dtype == DT_F32)
+            key = magnitude > infinity ? UINT32_MAX : top + ((magnitude ^ negative) - negative);
+        if (dtype == DT_I32) key ^= top;
+        words[i] = (uint64_t)(key ^ flip) << 32 | (uint64_t)i;
+    }
+}
+
+// All digits are counted in one pass, and one that never differs is skipped.
+static inline __attribute__((always_inline)) uint64_t *sort_words(uint64_t *from, uint64_t *to,
+                                                                  int64_t count, int bits) {
+    uint32_t next[PACKED_PASSES << MAX_DIGIT_BITS], mask = (1U << bits) - 1;
+    int passes = (32 + bits - 1) / bits;
+    memset(next, 0, sizeof *next * (size_t)passes << bits);
+    for (int64_t i = 0; i < count; i++) {
+#pragma GCC unroll 4
+        for (int pass = 0; pass < passes; pass++)
+            next[(pass << bits) + (from[i] >> (32 + pass * bits) & mask)]++;
+    }
+#pragma GCC unroll 4
+    for (int pass = 0; pass < passes; pass++) {
+        uint32_t *place = next + (pass << bits), total = 0;
+        int shift = 32 + pass * bits;
+        if (place[from[0] >> shift & mask] == count) continue;
+        for (uint32_t digit = 0; digit <= mask; digit++) {
+            total += place[digit];
+            place[digit] = total - place[digit];
+        }
+        for (int64_t i = 0; i < count; i++) to[place[from[i] >> shift & mask]++] = from[i];
+        uint64_t *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    return from;
+}
+
+static int64_t argsort_packed(Worker *worker, const char *site, const void *keys, DType dtype,
+                              int64_t count, bool descending, int64_t *order) {
+    enum { WIDE_DIGITS_FROM = 4096 };
+    uint64_t *words = td_rt_alloc(worker, count * (int64_t)sizeof *words, site),
+             *spare = (uint64_t *)order;
+    if (!words) return 1;
+    pack_keys(dtype, keys, count, descending ? UINT32_MAX : 0, words);
+    const uint64_t *sorted = count < WIDE_DIGITS_FROM
+                                 ? sort_words(words, spare, count, 8)
+                                 : sort_words(words, spare, count, MAX_DIGIT_BITS);
+    for (int64_t i = 0; i < count; i++) order[i] = (uint32_t)sorted[i];
+    return td_rt_free(worker, words);
+}
+
 int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_t dtype,
                       int64_t count, int64_t descending, int64_t *order) {
+    if (dtype_bytes((DType)dtype) == 4 && count >= FEWEST_PACKED && count <= UINT32_MAX)
+        return argsort_packed(worker, site, keys, (DType)dtype, count, descending, order);
     int64_t bytes;
     if (__builtin_mul_overflow(count, 2 * sizeof(Pair), &bytes)) bytes = -1;
     Pair *pairs = td_rt_alloc(worker, bytes, site);

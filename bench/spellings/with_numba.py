@@ -1,6 +1,8 @@
 """The workloads that people write as loops, in Numba. Products are left to the other peers."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numba
 import numpy as np
@@ -9,8 +11,11 @@ from numba import prange
 from workloads import Array
 
 F = np.float32
-loops = numba.njit(parallel=True, fastmath=True, error_model="numpy")
-serial = numba.njit(fastmath=True, error_model="numpy")
+Function = TypeVar("Function")
+loops: Callable[[Function], Function] = numba.njit(
+    parallel=True, fastmath=True, error_model="numpy"
+)
+serial: Callable[[Function], Function] = numba.njit(fastmath=True, error_model="numpy")
 
 
 @loops

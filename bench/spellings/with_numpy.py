@@ -370,7 +370,8 @@ def stem(x: Array, w: Array) -> Array:
 
 def depthwise(x: Array, w: Array) -> Array:
     windows = windows_of(x, 3, 1)
-    return sum(windows[..., i, j] * w[:, :, None, i, j] for i, j in np.ndindex(3, 3))
+    terms = (windows[..., i, j] * w[:, :, None, i, j] for i, j in np.ndindex(3, 3))
+    return functools.reduce(np.add, terms)
 
 
 def max_pool(x: Array) -> Array:

@@ -71,7 +71,10 @@ def generate_in_c(
 
 def fetch(*names: str) -> list[Path]:
     """In a process of its own, so that the hub's client does not count in this one's memory."""
-    script = "import sys, huggingface_hub as h\nfor f in sys.argv[2:]: print(h.hf_hub_download(sys.argv[1], f))"
+    script = (
+        "import sys, huggingface_hub as hub\n"
+        "for name in sys.argv[2:]: print(hub.hf_hub_download(sys.argv[1], name))"
+    )
     found = subprocess.check_output([sys.executable, "-c", script, NAME, *names], text=True)
     return [Path(line) for line in found.splitlines()]
 

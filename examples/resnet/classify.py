@@ -31,8 +31,8 @@ def main() -> int:
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(theirs))
     try:
         images = torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths])
-    except OSError as error:
-        parser.error(str(error))
+    except OSError as fault:
+        parser.error(str(fault))
 
     start = time.perf_counter()
     logits = tdc.load(Path(__file__).with_name("resnet.td")).classify(weights, images).numpy()

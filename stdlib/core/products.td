@@ -2,7 +2,8 @@
 
 # The dtype in which products that give `dtype` are formed.
 fn _product_type(dtype) {
-  if _is_float(dtype) { _working_type(dtype) } else { prim.result_type(dtype, if dtype == u32 or dtype == u64 { u32 } else { i32 }) }
+  if _is_float(dtype) { _working_type(dtype) }
+  else { prim.result_type(dtype, if dtype == u32 or dtype == u64 { u32 } else { i32 }) }
 }
 
 # Sums the last axis of `a` against the rows of `b`, for each element of `shape`. `places(at)` gives

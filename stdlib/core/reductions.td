@@ -50,7 +50,8 @@ fn _variance(x, axis, keepdims, ddof) {
   let x = _widened(_tensor(x))
   let may_use_bands = x.ndim == 2 and prim.axes(axis, 2) == [0] and not prim.differentiating()
   # A smaller matrix is still in the cache for a second pass.
-  let total = if may_use_bands and x.device == cpu and x.shape[1] > 128 and _product(x.shape) > 2 ** 20 {
+  let is_large = _product(x.shape) > 2 ** 20
+  let total = if may_use_bands and x.device == cpu and x.shape[1] > 128 and is_large {
     let sums = _squared_deviations_by_bands(x)
     if keepdims { sums[none] } else { sums }
   } else {

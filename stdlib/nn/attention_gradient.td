@@ -107,6 +107,7 @@ fn _attention_gradients(q, k, v, mask, causal, scale, result, cotangent) {
                      else { _gradients_on_gpu(head_at, batch, queries, keys) }
   let dscores = |item| _weights_and_slopes(head_at(item), 0, keys, 0, queries, 1)[1].T
   let dmask = if mask == none or mask.dtype == bool { none } else { prim.tabulate(batch, dscores) }
-  let dscale = prim.tabulate(batch, |item| sum(dscores(item) @ prim.read(k, item) * prim.read(q, item)))
+  let dscale = prim.tabulate(batch, |item|
+    sum(dscores(item) @ prim.read(k, item) * prim.read(q, item)))
   (dq, dk, dv, dmask, sum(dscale))
 }

@@ -7,7 +7,8 @@ RNG = np.random.default_rng(0)
 LOSSES = {
     "dense": "sum(tanh(x @ x.T))",
     "gather": "sum(x[i64(abs(x[0]) * 3)] ** 2)",
-    "convolution": "sum(nn.conv2d(reshape(x, [2, 20, 8]), reshape(x[:6, :6], [2, 2, 3, 3]), stride=2) ** 2)",
+    "convolution": "sum(nn.conv2d(reshape(x, [2, 20, 8]), "
+    "reshape(x[:6, :6], [2, 2, 3, 3]), stride=2) ** 2)",
     "attention": "sum(nn.attention(x, 2 * x, x, causal=true) ** 2)",
     "loop": "{ var h = x[0]; for row in x { h = tanh(h * row + 1) }; sum(h) }",
     "transfer": "sum((x.cpu() ** 2).to(x.device) * x)",

@@ -42,7 +42,9 @@ def test_a_strided_convolution_multiplies_before_it_overlaps_the_windows(td):
 def test_an_embedding_makes_only_its_result(td):
     source = """
         import nn
-        fn main(table: f32[V, C], ids: i64[N]) { grad(|t| sum(nn.embedding(ids, t) ** 2))(table) }"""
+        fn main(table: f32[V, C], ids: i64[N]) {
+          grad(|t| sum(nn.embedding(ids, t) ** 2))(table)
+        }"""
     table = sample("f32", 20000, 16)
     report = td.bench(source, table=table, ids=np.array([5, 9, 5]))
     assert report["kernels"] <= 4
@@ -53,7 +55,9 @@ def test_an_embedding_makes_only_its_result(td):
 def test_attention_stores_no_scores(td, causal):
     source = f"""
         import nn
-        fn main(x: f32[1, S, 8]) {{ grad(|x| sum(nn.attention(x, 2 * x, x, causal={causal})))(x) }}"""
+        fn main(x: f32[1, S, 8]) {{
+          grad(|x| sum(nn.attention(x, 2 * x, x, causal={causal})))(x)
+        }}"""
     rows = 4096
     report = td.bench(source, x=sample("f32", 1, rows, 8), options=["--threads", 2])
     assert report["peak_bytes"] < 4 * rows * rows / 4

@@ -71,7 +71,9 @@ def test_a_step_is_one_pass_in_place(td, state, call):
     source = f"""
         import optim
         struct Model {{ a: f32[300, 200], b: f32[50000] }}
-        fn main(inout model: Model, inout state: optim.{state}[Model], g: Model) {{ optim.{call} }}"""
+        fn main(inout model: Model, inout state: optim.{state}[Model], g: Model) {{
+          optim.{call}
+        }}"""
     model = {"a": sample("f32", 300, 200), "b": sample("f32", 50000)}
     trees = {"m": model, "v": model} if state == "Adam" else {"momentum_buffer": model}
     report = td.bench(source, model=model, state=trees | {"step": np.int64(3)}, g=model)

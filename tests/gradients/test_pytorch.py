@@ -4,7 +4,6 @@ import warnings
 
 import core_cases
 import differences
-import nn_cases
 import numpy as np
 import pytest
 from cases import lines

@@ -129,5 +129,5 @@ def test_a_mapped_file_is_a_model_at_any_alignment(tmp_path):
         assert module.twice(model).numpy().tolist() == [2, 4, 6]
         assert not model["weight"].numpy().flags.writeable
     path.write_bytes(path.read_bytes()[:-1])
-    with pytest.raises(tdc.Error, match="3.safetensors"):
+    with pytest.raises(tdc.Error, match=r"3\.safetensors"):
         tdc.map_file(path)
