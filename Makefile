@@ -13,6 +13,7 @@ make test-aarch64    Run AArch64 code under qemu-user, which it installs.
 make gpt2            Write text with GPT-2; `make resnet` and `make digits` are the other models.
 make bench           Time the benchmarks beside their peers (options in ARGS=).
 make bench-counts    Count the traffic and registers of GPU kernels. Plain `make bench` does too.
+make bench-dist      Time collectives and training on two ranks. Plain `make bench` does too.
 make gpu-bundle      Pack the GPU's tests and benchmark, for a machine that has one.
 make install         Build, and install in PREFIX (/usr/local), under DESTDIR if that is set.
 make uninstall       Remove what that installed.
@@ -26,6 +27,7 @@ make clean           Remove $(BUILD).
 
 BUILD=folder         Build somewhere other than build.
 LLVM_CONFIG=program  Use another LLVM, version 19 or later.
+MPICC=program        Build the MPI plug-in with another MPI.
 SANITIZE=list        As for -fsanitize, such as address,undefined. Use it with its own BUILD.
 INSTALL=no           demo, test, lint and bench only name what is missing, and do not install it.
 endef
@@ -65,7 +67,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LAUNCHER_SOURCES := compiler/cli/launcher.c
 CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
-SIM_SOURCES := $(call find,tests/cudasim,c)
+SIM_SOURCES := $(filter-out tests/cudasim/nccl/%,$(call find,tests/cudasim,c))
 TEST_SOURCES := $(filter-out tests/api/% tests/cuda%,$(call find,tests,c))
 SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(call find,tests,c)
 RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
@@ -156,7 +158,7 @@ demo:
 	$(BUILD)/tdc run examples/demo.td
 
 test:
-	$(NEED) build test python extension
+	$(NEED) build test python extension mpi
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) run-tests
 
@@ -185,6 +187,7 @@ bench: peers
 	$(WITH_PEERS) bench/run.py --chart $(BUILD)/performance.svg $(ARGS)
 	$(if $(ARGS),,$(WITH_PEERS) bench/models.py)
 	$(if $(ARGS),,$(WITH_PEERS) bench/variations.py)
+	$(if $(ARGS),,@$(MAKE) bench-dist)
 	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)
 
 bench-shipped:
@@ -194,13 +197,13 @@ bench-shipped:
 	TDC=$(abspath $(BUILD)/tdc) $(TEST_VENV)/bin/python bench/shipped.py $(ARGS)
 
 lint:
-	$(NEED) build test python extension lint
+	$(NEED) build test python extension mpi lint
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) --keep-going lint-format lint-python $(TIDY_STAMPS)
 
 format:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
-	clang-format-14 -i $(SOURCES) $(HEADERS) $(EXTENSION_SOURCES) $(EXTENSION_HEADERS)
+	clang-format-14 -i $(SOURCES) $(HEADERS) $(EXTENSION_SOURCES) $(EXTENSION_HEADERS) $(MPI_SOURCES)
 	$(TEST_VENV)/bin/ruff format .
 
 .PHONY: lint-format lint-python

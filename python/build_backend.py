@@ -24,7 +24,7 @@ TAG = "cp311-abi3-" + sysconfig.get_platform().replace("-", "_").replace(".", "_
 # not stop an installation.
 MAKE_VARIABLES = {"BUILD": "build/wheel", "CFLAGS": "-O2", "WARNINGS": "", "PYTHON": sys.executable}
 SOURCES = ["Makefile", "pyproject.toml", "compiler", "docs", "grammar", "mk", "python", "runtime"]
-SOURCES += ["scripts", "stdlib"]
+SOURCES += ["mpi", "scripts", "stdlib"]
 
 
 def metadata() -> bytes:

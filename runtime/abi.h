@@ -100,6 +100,10 @@ typedef int64_t RuntimeEffect(Worker *worker, const char *site, const Scalar *va
 #define DECLARE_EFFECT(name) RuntimeEffect name;
 RANDOM_CALLS(DECLARE_EFFECT)
 
+// Those of runtime/dist, which stdlib/dist.td calls.
+RuntimeEffect td_rt_world, td_rt_collective;
+GpuEffect td_rt_gpu_collective;
+
 // A worker starts with the address of a table of these, and each takes the worker first. Generated
 // code names none of them, so it runs on whichever copy of the runtime calls it. Compiled libraries
 // depend on the order: see TD_LAYOUT_VERSION.
@@ -121,6 +125,9 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_exists)                                                                                \
     X(td_rt_argsort)                                                                               \
     RANDOM_CALLS(X)                                                                                \
-    GPU_CALLS(X)
+    GPU_CALLS(X) \
+    X(td_rt_world) \
+    X(td_rt_collective) \
+    X(td_rt_gpu_collective)
 
 #endif

@@ -7,7 +7,7 @@
 typedef td_device_type DeviceType;
 typedef td_device Device;
 
-// What plain `cuda` stands for, throughout the process. It starts as 0.
+// What plain `cuda` stands for, throughout the process. Unless it is set, the local rank decides.
 int td_current_gpu(void);
 void td_set_current_gpu(int gpu);
 

@@ -1,6 +1,7 @@
 // How many threads to use: what the host set, else TD_THREADS, else the processors that the
-// affinity mask and the control group's quota leave to this process.
+// affinity mask and the control group's quota leave to this process and to the ranks beside it.
 #include "runtime/call.h"
+#include "runtime/dist/launcher.h"
 #include "runtime/shared.h"
 
 #include <limits.h>
@@ -58,6 +59,12 @@ static double quota_processors(void) {
     return quota;
 }
 
+static double processors_of(pid_t process) {
+    cpu_set_t allowed;
+    bool is_known = sched_getaffinity(process, sizeof allowed, &allowed) == 0;
+    return is_known ? CPU_COUNT(&allowed) : (double)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static long default_count(void) {
     const char *setting = getenv("TD_THREADS");
     if (setting) {
@@ -65,11 +72,9 @@ static long default_count(void) {
         long count = strtol(setting, &end, 10);
         if (count > 0 && !*end) return count;
     }
-    cpu_set_t allowed;
-    long processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                          ? CPU_COUNT(&allowed)
-                          : sysconf(_SC_NPROCESSORS_ONLN);
-    return (long)fmax(1, fmin((double)processors, ceil(quota_processors())));
+    // A launcher may have given each rank its own processors, or may have left them all to all.
+    double own = processors_of(0), machine = fmin(fmax(own, processors_of(1)), ceil(quota_processors()));
+    return (long)fmax(1, fmin(own, machine / td_launched_neighbours()));
 }
 
 static int clamp_count(long count) {

@@ -42,6 +42,9 @@ fill_in() {
 put bin/tdc copy_program "$build/tdc"
 for header in runtime/include/td/*.h; do put "include/td/${header##*/}" copy "$header"; done
 put "$lib/libtdrt.a" copy "$build/lib/libtdrt.a"
+if [ "$action" = uninstall ] || [ -f "$build/lib/libtdmpi.so" ]; then
+    put "$lib/libtdmpi.so" copy_program "$build/lib/libtdmpi.so"
+fi
 for name in td tdrt; do
     put "$lib/lib$name.so.$version" copy_program "$build/lib/lib$name.so.$version"
     put "$lib/lib$name.so.$soversion" link_to "lib$name.so.$version"

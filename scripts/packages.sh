@@ -35,6 +35,10 @@ missing_from() {
         has_program xz || echo xz-utils
         ;;
     python) has_python 'import ensurepip, venv' || echo python3-venv ;;
+    mpi)
+        has_program mpicc || echo libopenmpi-dev
+        has_program mpirun || echo openmpi-bin
+        ;;
     aarch64)
         has_program aarch64-linux-gnu-gcc || echo gcc-aarch64-linux-gnu
         [ -f /usr/aarch64-linux-gnu/include/stdio.h ] || echo libc6-dev-arm64-cross

@@ -5,6 +5,7 @@
 #include "aot/embedded.h"
 #include "base/diag.h"
 #include "base/text.h"
+#include "runtime/dist/world.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -139,6 +140,15 @@ static void run_tool(Job *job, const char *log) {
         fail_tool(job, string_format(job->c, "failed with status %d", WEXITSTATUS(status)), log);
 }
 
+// The product then finds this tdc's plug-in, unless it has one beside itself.
+static void add_plugin_folder(Job *job) {
+    char path[PATH_MAX];
+    if (!td_find_mpi_plugin(path) || strpbrk(path, ":$")) return;
+    *strrchr(path, '/') = '\0';
+    add_word(job, "-Xlinker");
+    add_word(job, string_format(job->c, "-rpath=%s", path));
+}
+
 static void add_linker_inputs(Job *job, ProductKind kind, const char *file_name) {
     add_embedded(job, "runtime.o", embedded_runtime, embedded_runtime_end);
     if (kind == PRODUCT_EXECUTABLE) {
@@ -153,7 +163,7 @@ static void add_linker_inputs(Job *job, ProductKind kind, const char *file_name)
     add_word(job, "-lm");
 }
 
-CpuObject link_product(Compiler *c, ProductKind kind, const char *file_name, ObjectList objects) {
+CpuObject link_product(Compiler *c, ProductKind kind, const char *file_name, ObjectList objects, bool uses_mpi) {
     bool is_archive = kind == PRODUCT_ARCHIVE;
     Job job = {.c = c, .tool = is_archive ? &archiver : &linker, .folder = make_folder(c)};
     const char *output = path_of(&job, "output"), *log = path_of(&job, "log");
@@ -162,6 +172,7 @@ CpuObject link_product(Compiler *c, ProductKind kind, const char *file_name, Obj
     add_word(&job, output);
     VEC_EACH (object, objects) add_object(&job, string_format(c, "%d.o", object_at), object);
     if (!is_archive) add_linker_inputs(&job, kind, file_name);
+    if (!is_archive && uses_mpi) add_plugin_folder(&job);
     run_tool(&job, log);
     Text made = read_whole(c, output);
     if (!made.length) fail_tool(&job, "wrote nothing", log);

@@ -90,7 +90,7 @@ static Status set_device(Options *options, const char *name) {
     if (!options->has_device) name = td_device_count(TD_DEVICE_CUDA) ? "cuda" : "cpu";
     const char *fault = td_device_parse(name, &options->device);
     if (fault) return usage_error(options->command, "`%s` is not a device: %s", name, fault);
-    td_set_current_gpu(options->device.index < 0 ? 0 : options->device.index);
+    if (options->device.type == TD_DEVICE_CUDA) td_set_current_gpu(options->device.index);
     return STATUS_OK;
 }
 

@@ -112,6 +112,9 @@ static _Noreturn void fail_at_obstacle(Elab *e, const Instr *obstacle) {
     if (obstacle->kind == IR_CALL)
         text = "this draw has no derivative by its parameters\ndraw standard numbers, and then "
                "scale and shift them, or use `stop_gradient`";
+    if (obstacle->kind == IR_CALL && same_name(obstacle->text, "td_rt_collective"))
+        text = "a collective has no derivative\ndifferentiate each rank's own part, and then use "
+               "`dist.mean_gradient`; or use `stop_gradient`";
     if (obstacle->kind == IR_RULE)
         text = "a function with a custom rule has no derivative by what it captures\npass that as "
                "an argument, or use `stop_gradient`";

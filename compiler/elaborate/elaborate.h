@@ -80,6 +80,9 @@ void program_check(Program *program, DeviceKind default_device);
 // is freed, the program is again as it was.
 void program_lend(Program *program, Algebra *algebra);
 
+// Whether any of the program's files imports that module of the library.
+bool program_imports(const Program *program, const char *name);
+
 // The functions and tests of the main file, in order.
 int program_function_count(const Program *program);
 const Signature *program_function(Program *program, int position);

@@ -1,4 +1,4 @@
-// The primitives that stdlib/core/random.td is written on.
+// The primitives that stdlib/core/random.td is written on. stdlib/dist.td has `call` too.
 //
 // A generator is a run-time handle. The checker also remembers its algorithm, and the device of one
 // of PyTorch's, for as long as it can tell them, so that most draws compile for one algorithm only.
@@ -44,8 +44,9 @@ static const Val *prim_default_generator(Elab *e, ValList arguments) {
     return generator;
 }
 
-static void begin_effect(Elab *e, DeviceVar *device) {
-    check_may_have_effects(e, "use random generators");
+static void begin_effect(Elab *e, const char *name, DeviceVar *device) {
+    bool is_dist = same_name(name, "td_rt_world") || same_name(name, "td_rt_collective");
+    check_may_have_effects(e, is_dist ? "use `dist`" : "use random generators");
     device_run_on(e, device);
 }
 
@@ -53,7 +54,7 @@ static void begin_effect(Elab *e, DeviceVar *device) {
 static const Val *prim_new_generator(Elab *e, ValList arguments) {
     const Val *seed = arguments.items[0], *model = arguments.items[1];
     bool is_philox = constant_bool(e, arguments.items[2], "the algorithm");
-    begin_effect(e, NULL);
+    begin_effect(e, "td_rt_new_generator", NULL);
     ValueList carried = {0};
     VEC_EACH (handle, e->carried_generators)
         if (block_contains(handle->block, e->b->block)) VEC_PUSH(e->c, carried, handle);
@@ -82,7 +83,7 @@ static Value *empty_tensor_on(Elab *e, const Val *device) {
 
 static Value *as_operand(Elab *e, const Val *v, const Val *device) {
     if (v->kind == VAL_DTYPE) return ir_int(e->b, DT_I64, v->dtype);
-    if (v->kind == VAL_GENERATOR) return v->ir;
+    if (v->kind == VAL_GENERATOR || v->kind == VAL_STRING) return v->ir;
     v = as_tensor(e, v);
     if (rank_of(v)) device_require(e, v, device->device, "the operation");
     return v->ir;
@@ -94,15 +95,17 @@ static const Val *prim_call(Elab *e, ValList arguments) {
     const Val *named = as_device(e, arguments.items[DEVICE]);
     DeviceVar *device = named->device;
     ValueList operands = {0};
-    for (int i = OPERANDS; i < arguments.count; i++)
-        VEC_PUSH(e->c, operands, as_operand(e, arguments.items[i], named));
+    for (int i = OPERANDS; i < arguments.count; i++) {
+        ValList leaves = tree_leaves(e, arguments.items[i]);
+        VEC_EACH (leaf, leaves) VEC_PUSH(e->c, operands, as_operand(e, leaf, named));
+    }
     VEC(Type) types = {0};
     VEC_EACH (wanted, arguments.items[RESULTS]->items) {
         Shape shape = as_shape(e, wanted->items.items[1]);
         VEC_PUSH(e->c, types,
                  ir_type(e->c, as_dtype(e, wanted->items.items[0]), shape.rank, shape.sizes));
     }
-    begin_effect(e, device);
+    begin_effect(e, name, device);
     Placement where = device_observe(e, device);
     if (where.kind == DEVICE_CUDA && where.gpu == GPU_OF_OPERANDS)
         VEC_PUSH(e->c, operands, empty_tensor_on(e, named));

@@ -20,7 +20,6 @@ Global *exported_global(Program *p, const Module *m, Name name);
 Global *global_origin(Program *p, Global *g); // Follows `from ... import`.
 bool is_library_module(const char *name);
 Module *library_module(Program *p, const char *name);
-const char *planned_feature(const char *name); // What a name is kept for, or NULL.
 
 // names.c: scopes. The `find` functions give NULL for an unknown name.
 Binding *bind_name(Elab *e, Name name, const Val *value);

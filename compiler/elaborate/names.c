@@ -229,8 +229,6 @@ static const char *suggestion_in_scope(Elab *e, const char *name) {
 
 void fail_unknown_name(Elab *e, Name name, const char *hint) {
     point_at(e, name.at);
-    const char *feature = planned_feature(name.text);
-    if (feature) fail(e, "`%s` is not available yet: this version has no %s", name.text, feature);
     if (is_library_module(name.text))
         fail(e, "unknown name `%s`\nadd `import %s` to the file", name.text, name.text);
     const char *best = "", *ours = own_spelling(name.text);

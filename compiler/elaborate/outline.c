@@ -41,7 +41,7 @@ static bool find_keyword_type(const char *name, TypeForm *form) {
 static void classify_head(Elab *e, const Expr *head, bool has_brackets, TypeForm *form) {
     bool is_name = head->kind == EXPR_NAME;
     if (is_name && find_keyword_type(head->name.text, form)) return;
-    if (is_unbound(e, head) && !planned_feature(head->name.text)) {
+    if (is_unbound(e, head)) {
         if (has_brackets && head->name.text[1] && !find_binding(e, head->name.text))
             fail_unknown_name(e, head->name, NULL);
         form->kind = has_brackets ? TYPE_TENSOR : TYPE_OPEN;

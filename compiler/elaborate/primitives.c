@@ -270,6 +270,14 @@ static const Val *prim_leaves(Elab *e, ValList arguments) {
     return val_tree(e, VAL_LIST, NULL, tensors);
 }
 
+static const Val *prim_with_leaves(Elab *e, ValList arguments) {
+    ValList leaves = tree_leaves(e, arguments.items[0]);
+    const Val *const *next = sequence_items(e, arguments.items[1]).items;
+    for (int i = 0; i < leaves.count; i++)
+        if (leaves.items[i]->kind == VAL_TENSOR) leaves.items[i] = *next++;
+    return tree_with_leaves(e, arguments.items[0], leaves);
+}
+
 static const Val *prim_fail(Elab *e, ValList arguments) {
     Message m = {0};
     add_pieces(e, &m, arguments, 0);
@@ -321,6 +329,7 @@ const Builtin primitives[] = {
     PRIMITIVE(result_type, 1, true),
     PRIMITIVE(is_constant, 1, false),
     PRIMITIVE(leaves, 1, false),
+    PRIMITIVE(with_leaves, 2, false),
     PRIMITIVE(fail, 1, true),
     PRIMITIVE(check, 1, true),
     PRIMITIVE(assert, 1, true),

@@ -8,10 +8,6 @@
 #include "elaborate/stdlib.h"
 #include "syntax/parse.h"
 
-const char *planned_feature(const char *name) {
-    return same_name(name, "dist") ? "distributed programs" : NULL;
-}
-
 static bool is_named(const void *global, const void *name) {
     return same_name(((const Global *)global)->name.text, name);
 }
@@ -56,9 +52,17 @@ static const LibraryFile *library_file(const char *name) {
 
 bool is_library_module(const char *name) { return library_file(name) != NULL; }
 
-Module *library_module(Program *p, const char *name) {
+static Module *parsed_library_module(const Program *p, const char *name) {
     VEC_EACH (m, p->modules)
         if (is_library(m) && same_name(m->name, name)) return m;
+    return NULL;
+}
+
+bool program_imports(const Program *p, const char *name) { return parsed_library_module(p, name); }
+
+Module *library_module(Program *p, const char *name) {
+    Module *parsed = parsed_library_module(p, name);
+    if (parsed) return parsed;
     const LibraryFile *file = library_file(name);
     if (!file) diag_internal(p->c, "the library has no module '%s'", name);
     Source *source = NEW(p->c, Source);
@@ -88,10 +92,6 @@ static const char *import_path(Compiler *c, const Module *importer, const Item *
 }
 
 static _Noreturn void fail_unknown_module(Compiler *c, Name name, const char *path) {
-    const char *feature = planned_feature(name.text);
-    if (feature)
-        diag_fail(c, name.at, "`%s` is not available yet: this version has no %s", name.text,
-                  feature);
     Diagnostic *d = diag_new(c, name.at, "unknown module `%s`", name.text);
     diag_hint(c, d, "it is not in the library, and there is no file %s", path);
     diag_raise(c, d);
@@ -119,10 +119,6 @@ Module *imported_module(Program *p, Module *importer, const Item *import) {
 Global *exported_global(Program *p, const Module *m, Name name) {
     Global *g = module_global(m, name.text);
     if (g && (name.at.source->is_library || !is_hidden(g))) return g;
-    const char *feature = is_library(m) ? planned_feature(name.text) : NULL;
-    if (feature)
-        diag_fail(p->c, name.at, "`%s` is not available yet: this version has no %s", name.text,
-                  feature);
     VEC(const char *) names = {0};
     VEC_EACH (other, m->globals)
         if (!is_hidden(other)) VEC_PUSH(p->c, names, other->name.text);

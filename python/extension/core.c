@@ -128,6 +128,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_class(module, &function_spec) && add_class(module, &generator_spec) &&
         PyModule_AddFunctions(module, generator_functions) == 0 &&
         PyModule_AddFunctions(module, gpu_functions) == 0 &&
+        PyModule_AddFunctions(module, rank_functions) == 0 &&
         PyModule_AddStringConstant(module, "version", td_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -69,7 +69,7 @@ td_value *tensor_view(const td_value *tensor, td_dtype dtype, unsigned flags);
 
 // generator.c.
 extern PyType_Spec generator_spec;
-extern PyMethodDef generator_functions[], gpu_functions[];
+extern PyMethodDef generator_functions[], gpu_functions[], rank_functions[];
 PyObject *generator_object(const td_value *generator);
 td_value *generator_value(PyObject *object); // As tensor_value.
 

@@ -5,7 +5,7 @@
 array([2., 2., 2.], dtype=float32)
 """
 
-from . import _core, _hooks
+from . import _core, _hooks, dist
 from ._core import empty_cache, gpu_count, set_threads, threads
 from ._errors import ArgumentError, CompileError, Diagnostic, Error
 from ._gpu import set_stream, stream, synchronize
@@ -43,6 +43,7 @@ __all__ = [
     "Tensor",
     "compile",
     "device",
+    "dist",
     "dtype",
     "empty_cache",
     "get_rng_state",

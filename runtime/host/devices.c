@@ -1,4 +1,5 @@
 // The public calls on GPUs: asking for them, their streams, and moving trees to them.
+#include "runtime/dist/launcher.h"
 #include "runtime/error.h"
 #include "runtime/host/names.h"
 #include "runtime/move.h"
@@ -6,8 +7,16 @@
 
 static td_status status_of(bool ok) { return ok ? TD_OK : td_failure(TD_ERROR_DEVICE); }
 
-int td_current_gpu(void) { return td_shared_1.current_gpu; }
-void td_set_current_gpu(int gpu) { td_shared_1.current_gpu = gpu; }
+void td_set_current_gpu(int gpu) { td_shared_1.chosen_gpu = gpu + 1; }
+
+// The ranks on a machine take its GPUs in turn.
+int td_current_gpu(void) {
+    if (!td_shared_1.chosen_gpu) {
+        int rank = td_launched_local_rank(), count = rank ? td_gpu_count() : 0;
+        td_set_current_gpu(count ? rank % count : 0);
+    }
+    return td_shared_1.chosen_gpu - 1;
+}
 
 int td_device_count(td_device_type type) {
     return type == TD_DEVICE_CUDA ? td_gpu_count() : type == TD_DEVICE_CPU;
