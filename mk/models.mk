@@ -15,7 +15,7 @@ resnet: peers
 	$(WITH_PEERS) examples/resnet/classify.py $(ARGS)
 
 digits: peers
-	$(WITH_PEERS) examples/digits/train.py
+	$(WITH_PEERS) examples/digits/train.py $(ARGS)
 
 # The tests that `make test` skips for want of PyTorch, JAX or Numba.
 test-peers: peers

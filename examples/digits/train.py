@@ -1,8 +1,10 @@
 """Trains digits.td on scikit-learn's digits, and checks it against PyTorch and against itself.
 
 make digits
+make digits ARGS="--ranks 2"    # parallel.td, under mpirun
 """
 
+import argparse
 import collections
 import os
 import subprocess
@@ -45,6 +47,15 @@ def train(folder: Path, checkpoint: str, epochs: int, *options: str) -> tuple[ND
     return result["0"], float(result["1"])
 
 
+def train_in_parallel(folder: Path, checkpoint: str, epochs: int, ranks: int) -> float:
+    """The test accuracy. The program itself checks that the replicas have the same bits."""
+    arguments = ["data=digits.safetensors", f"checkpoint={checkpoint}", f"epochs={epochs}"]
+    command = [TDC, "run", str(HERE / "parallel.td"), *arguments, f"seed={SEED}"]
+    launcher = ["mpirun", "-n", str(ranks), "--oversubscribe", "--bind-to", "none"]
+    subprocess.run([*launcher, *command, "-o", "accuracy.npy"], cwd=folder, check=True)
+    return float(np.load(folder / "accuracy.npy"))
+
+
 def pytorch_losses(data: Arrays, steps: int) -> list[float]:
     import torch
     from torch import nn
@@ -76,25 +87,32 @@ def pytorch_losses(data: Arrays, steps: int) -> list[float]:
 
 
 def main() -> int:
-    data = digits()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--ranks", type=int, help="train on this many ranks")
+    ranks = parser.parse_args().ranks
+    data, checks = digits(), {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         save_file(data, folder / "digits.safetensors")
         print(f"Training on {len(data['train.labels'])} images", flush=True)
-        losses, accuracy = train(folder, "whole.safetensors", EPOCHS)
+        if ranks:
+            accuracy = train_in_parallel(folder, "whole.safetensors", EPOCHS, ranks)
+        else:
+            losses, accuracy = train(folder, "whole.safetensors", EPOCHS)
+            error = np.abs(losses[:COMPARED] / pytorch_losses(data, COMPARED) - 1).max()
+            checks[f"the first {COMPARED} losses are within {error:.1e} of PyTorch's"] = error < 1e-3
         print("\nAgain, but stopping half way and resuming", flush=True)
-        train(folder, "resumed.safetensors", EPOCHS // 2)
-        train(folder, "resumed.safetensors", EPOCHS)
+        for epochs in (EPOCHS // 2, EPOCHS):
+            if ranks:
+                train_in_parallel(folder, "resumed.safetensors", epochs, ranks)
+            else:
+                train(folder, "resumed.safetensors", epochs)
         whole, resumed = (
             (folder / f"{run}.safetensors").read_bytes() for run in ("whole", "resumed")
         )
 
-    error = np.abs(losses[:COMPARED] / pytorch_losses(data, COMPARED) - 1).max()
-    checks = {
-        f"the test accuracy is {accuracy:.1%}": accuracy >= 0.97,
-        f"the first {COMPARED} losses are within {error:.1e} of PyTorch's": error < 1e-3,
-        "resuming gives the same checkpoint, bit for bit": whole == resumed,
-    }
+    checks[f"the test accuracy is {accuracy:.1%}"] = accuracy >= 0.97
+    checks["resuming gives the same checkpoint, bit for bit"] = whole == resumed
     print()
     for text, holds in checks.items():
         print("ok    " if holds else "FAILED", text)

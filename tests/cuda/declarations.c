@@ -30,3 +30,22 @@ CUBLAS_CALLS(SAME_CUBLAS_CALL)
 #define SAME_NVRTC_CALL(result, name, parameters)                                                  \
     _Static_assert(HAS_TYPE(name, result parameters), #name);
 NVRTC_CALLS(SAME_NVRTC_CALL)
+
+// NCCL is no part of the toolkit.
+#if __has_include(<nccl.h>)
+#include "runtime/dist/nccl.h"
+#include <nccl.h>
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #theirs)
+SAME(sizeof(NcclId), sizeof(ncclUniqueId));
+SAME(NCCL_SUM, ncclSum);
+SAME(NCCL_MAX, ncclMax);
+SAME(NCCL_MIN, ncclMin);
+SAME(NCCL_U8, ncclUint8);
+SAME(NCCL_I32, ncclInt32);
+SAME(NCCL_U32, ncclUint32);
+SAME(NCCL_I64, ncclInt64);
+SAME(NCCL_U64, ncclUint64);
+SAME(NCCL_F32, ncclFloat32);
+SAME(NCCL_F64, ncclFloat64);
+#endif

@@ -194,6 +194,12 @@ EXPORT CUresult cuCtxGetCurrent(Context **context) {
     return CUDA_SUCCESS;
 }
 
+EXPORT CUresult cuCtxGetDevice(int *device) {
+    ENTER_CONTEXT();
+    *device = current_context()->index;
+    return CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuCtxSynchronize(void) {
     ENTER_CONTEXT();
     journal("wait", current_context()->index, "\"for\": \"context\"");
