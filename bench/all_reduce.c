@@ -19,7 +19,8 @@ static td_value *tree_over(const float *data) {
     td_value *items[TENSORS], *tree;
     for (int i = 0; i < TENSORS; i++) {
         int rank = i % 3 ? 1 : 2;
-        check(td_tensor_wrap(data, TD_F32, rank, (int64_t[]){WIDTH, WIDTH}, NULL, td_cpu(), 0, &items[i]));
+        check(td_tensor_wrap(data, TD_F32, rank, (int64_t[]){WIDTH, WIDTH}, NULL, td_cpu(), 0,
+                             &items[i]));
         data += rank == 2 ? WIDTH * WIDTH : WIDTH;
     }
     check(td_tuple_new(items, TENSORS, &tree));
@@ -66,8 +67,10 @@ int main(void) {
     bool is_right = memcmp(raw, ours, sizeof raw) == 0;
     double ours_ms = median_ms(our_times), raw_ms = median_ms(raw_times);
     if (rank == 0)
-        printf("all-reduce of %.1f MB in %d tensors: tdc %.2f ms, one MPI_Allreduce %.2f ms, tdc / raw %.2f%s\n",
-               sizeof own / 1e6, TENSORS, ours_ms, raw_ms, ours_ms / raw_ms, is_right ? "" : " FAILED");
+        printf("all-reduce of %.1f MB in %d tensors: tdc %.2f ms, one MPI_Allreduce %.2f ms, tdc / "
+               "raw %.2f%s\n",
+               sizeof own / 1e6, TENSORS, ours_ms, raw_ms, ours_ms / raw_ms,
+               is_right ? "" : " FAILED");
     td_value_release(tree);
     td_value_release(result);
     td_module_free(module);

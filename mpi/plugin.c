@@ -52,7 +52,8 @@ static const char *all_reduce(void *to, const void *from, int64_t count, DType t
     for (int64_t done = 0; done < count; done += MOST_AT_ONCE) {
         int64_t offset = done * dtype_bytes(t);
         const void *own = to == from ? MPI_IN_PLACE : (const char *)from + offset;
-        TRY(MPI_Allreduce(own, (char *)to + offset, piece_of(count - done), mpi_type(t), op, ranks));
+        TRY(MPI_Allreduce(own, (char *)to + offset, piece_of(count - done), mpi_type(t), op,
+                          ranks));
     }
     return NULL;
 }
@@ -127,7 +128,8 @@ static const char *start_mpi(bool may_start) {
     TRY(MPI_Finalized(&has_finished));
     if (has_finished) return "MPI has been finalised";
     if (has_started) return NULL;
-    if (!may_start) return "the host has not started MPI, or has started another one than the plug-in's";
+    if (!may_start)
+        return "the host has not started MPI, or has started another one than the plug-in's";
     TRY(MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level));
     starter = getpid();
     return on_exit(finish, NULL) ? "out of memory" : NULL;
@@ -137,7 +139,8 @@ static const char *start(const int *communicator) {
     const char *fault = start_mpi(!communicator);
     if (fault) return fault;
     MPI_Comm given = communicator ? MPI_Comm_f2c(*communicator) : MPI_COMM_WORLD, neighbours;
-    if (given == MPI_COMM_NULL || given == (MPI_Comm)0) return "that is not a communicator's handle";
+    if (given == MPI_COMM_NULL || given == (MPI_Comm)0)
+        return "that is not a communicator's handle";
     // A copy keeps our messages apart from the host's.
     TRY(MPI_Comm_dup(given, &ranks));
     TRY(MPI_Comm_set_errhandler(ranks, MPI_ERRORS_RETURN));

@@ -125,9 +125,9 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_exists)                                                                                \
     X(td_rt_argsort)                                                                               \
     RANDOM_CALLS(X)                                                                                \
-    GPU_CALLS(X) \
-    X(td_rt_world) \
-    X(td_rt_collective) \
+    GPU_CALLS(X)                                                                                   \
+    X(td_rt_world)                                                                                 \
+    X(td_rt_collective)                                                                            \
     X(td_rt_gpu_collective)
 
 #endif

@@ -24,7 +24,7 @@ typedef struct {
     pthread_once_t once;
     atomic_bool has_keys;
     pthread_key_t keys[LOCAL_COUNT];
-    atomic_int threads; // 0 until it is first needed.
+    atomic_int threads;    // 0 until it is first needed.
     atomic_int chosen_gpu; // One more than its index, or 0 if none has been chosen.
 } Shared;
 

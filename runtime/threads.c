@@ -73,7 +73,8 @@ static long default_count(void) {
         if (count > 0 && !*end) return count;
     }
     // A launcher may have given each rank its own processors, or may have left them all to all.
-    double own = processors_of(0), machine = fmin(fmax(own, processors_of(1)), ceil(quota_processors()));
+    double own = processors_of(0),
+           machine = fmin(fmax(own, processors_of(1)), ceil(quota_processors()));
     return (long)fmax(1, fmin(own, machine / td_launched_neighbours()));
 }
 

@@ -101,7 +101,8 @@ static void build(void *data) {
         product->header = header_text(c, contents.exports, contents.prefix, remarks(b, &contents));
     }
     product->file =
-        link_product(c, order->kind, file_name(order->path), library_objects(c, &contents), program_imports(b->module->program, "dist"));
+        link_product(c, order->kind, file_name(order->path), library_objects(c, &contents),
+                     program_imports(b->module->program, "dist"));
 }
 
 bool aot_build(Module *module, const Order *order, Product *product) {

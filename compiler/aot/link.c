@@ -163,7 +163,8 @@ static void add_linker_inputs(Job *job, ProductKind kind, const char *file_name)
     add_word(job, "-lm");
 }
 
-CpuObject link_product(Compiler *c, ProductKind kind, const char *file_name, ObjectList objects, bool uses_mpi) {
+CpuObject link_product(Compiler *c, ProductKind kind, const char *file_name, ObjectList objects,
+                       bool uses_mpi) {
     bool is_archive = kind == PRODUCT_ARCHIVE;
     Job job = {.c = c, .tool = is_archive ? &archiver : &linker, .folder = make_folder(c)};
     const char *output = path_of(&job, "output"), *log = path_of(&job, "log");

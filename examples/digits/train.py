@@ -100,7 +100,9 @@ def main() -> int:
         else:
             losses, accuracy = train(folder, "whole.safetensors", EPOCHS)
             error = np.abs(losses[:COMPARED] / pytorch_losses(data, COMPARED) - 1).max()
-            checks[f"the first {COMPARED} losses are within {error:.1e} of PyTorch's"] = error < 1e-3
+            checks[f"the first {COMPARED} losses are within {error:.1e} of PyTorch's"] = (
+                error < 1e-3
+            )
         print("\nAgain, but stopping half way and resuming", flush=True)
         for epochs in (EPOCHS // 2, EPOCHS):
             if ranks:

@@ -1,5 +1,5 @@
-// Ranks that disagree would hang, or mix up their data. So each first describes its collective: a line
-// for the call, and then one for each tensor.
+// Ranks that disagree would hang, or mix up their data. So each first describes its collective: a
+// line for the call, and then one for each tensor.
 #include "runtime/dist/collective.h"
 
 #include "runtime/error.h"
@@ -24,7 +24,9 @@ static char *describe(const Collective *c) {
     int64_t count = 0;
     while (count < c->count && c->parts[count].own_rank >= 0) count++;
     fprintf(out, "%.*s\n`%s`", (int)strcspn(c->site, "\n"), c->site, c->title);
-    if (count) fprintf(out, " of %" PRId64 " tensor%s on %s", count, count > 1 ? "s" : "", c->gpu < 0 ? "the CPU" : "a GPU");
+    if (count)
+        fprintf(out, " of %" PRId64 " tensor%s on %s", count, count > 1 ? "s" : "",
+                c->gpu < 0 ? "the CPU" : "a GPU");
     for (int64_t i = 0; i < count; i++) describe_part(out, &c->parts[i]);
     bool failed = ferror(out);
     if (fclose(out) == 0 && !failed) return text;
@@ -38,8 +40,12 @@ typedef struct {
 } Line;
 
 static Line line_at(const char *chars) { return (Line){chars, (int)strcspn(chars, "\n")}; }
-static Line next_line(Line line) { return line_at(line.chars + line.length + (line.chars[line.length] != '\0')); }
-static bool same_line(Line x, Line y) { return x.length == y.length && !memcmp(x.chars, y.chars, (size_t)x.length); }
+static Line next_line(Line line) {
+    return line_at(line.chars + line.length + (line.chars[line.length] != '\0'));
+}
+static bool same_line(Line x, Line y) {
+    return x.length == y.length && !memcmp(x.chars, y.chars, (size_t)x.length);
+}
 
 static bool report(const Dispute *d) {
     Line places[] = {line_at(d->texts[0]), line_at(d->texts[1])};
@@ -47,15 +53,20 @@ static bool report(const Dispute *d) {
     int position = -1;
     for (; x.length && same_line(x, y); position++) x = next_line(x), y = next_line(y);
     if (position < 0) {
-        td_fail("the ranks disagree: rank %d is at %.*s, but rank %d is at %.*s\nevery rank must make the "
-                "same collective calls, in the same order", d->ranks[0], x.length, x.chars, d->ranks[1], y.length, y.chars);
+        td_fail("the ranks disagree: rank %d is at %.*s, but rank %d is at %.*s\nevery rank must "
+                "make the "
+                "same collective calls, in the same order",
+                d->ranks[0], x.length, x.chars, d->ranks[1], y.length, y.chars);
     } else {
-        td_fail("the ranks disagree in %.*s: tensor %d is %.*s on rank %d, but %.*s on rank %d\ntensors count from 0",
-                call.length, call.chars, position, x.length, x.chars, d->ranks[0], y.length, y.chars, d->ranks[1]);
+        td_fail("the ranks disagree in %.*s: tensor %d is %.*s on rank %d, but %.*s on rank "
+                "%d\ntensors count from 0",
+                call.length, call.chars, position, x.length, x.chars, d->ranks[0], y.length,
+                y.chars, d->ranks[1]);
     }
     for (int side = 0; side < 2 && !same_line(places[0], places[1]); side++)
         if (places[side].length)
-            td_fail("%s; rank %d is at %.*s", td_last_error(), d->ranks[side], places[side].length, places[side].chars);
+            td_fail("%s; rank %d is at %.*s", td_last_error(), d->ranks[side], places[side].length,
+                    places[side].chars);
     return false;
 }
 

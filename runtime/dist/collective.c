@@ -1,5 +1,5 @@
-// Runs a collective. A large tensor travels where it lies, and small ones together in a bucket. Without
-// NCCL, all of a GPU's tensors go through buckets in pinned memory.
+// Runs a collective. A large tensor travels where it lies, and small ones together in a bucket.
+// Without NCCL, all of a GPU's tensors go through buckets in pinned memory.
 #include "runtime/dist/collective.h"
 
 #include "runtime/error.h"
@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Copying a tensor of this size twice takes about as long as a message's latency. NCCL's is longer, and
-// a GPU's copies are quicker.
+// Copying a tensor of this size twice takes about as long as a message's latency. NCCL's is longer,
+// and a GPU's copies are quicker.
 enum { SMALL_BYTES = 64 << 10, SMALL_GPU_BYTES = 1 << 20, BUCKET_BYTES = 25 << 20 };
 
 typedef struct {
@@ -16,13 +16,16 @@ typedef struct {
     bool uses_nccl, is_staged;
 } Run;
 
-static int64_t bytes_of(const Part *part) { return td_tensor_count(&part->tensor) * dtype_bytes(part->tensor.dtype); }
+static int64_t bytes_of(const Part *part) {
+    return td_tensor_count(&part->tensor) * dtype_bytes(part->tensor.dtype);
+}
 
 static bool exchange(const Run *run, void *to, const void *from, int64_t bytes, DType dtype) {
     const Collective *c = &run->c;
     Exchange x = {c->kind, c->setting, dtype, bytes / dtype_bytes(dtype), to, from};
     if (run->uses_nccl) return td_nccl_run(&x, c->gpu);
-    if (c->kind == COLLECTIVE_REDUCE) return td_mpi_check(c->mpi->all_reduce(to, from, x.count, dtype, (Reduction)c->setting));
+    if (c->kind == COLLECTIVE_REDUCE)
+        return td_mpi_check(c->mpi->all_reduce(to, from, x.count, dtype, (Reduction)c->setting));
     if (c->kind == COLLECTIVE_GATHER) return td_mpi_check(c->mpi->all_gather(to, from, bytes));
     if (to != from && c->world.rank == c->setting) memcpy(to, from, (size_t)bytes);
     return td_mpi_check(c->mpi->broadcast(to, bytes, c->setting));
@@ -69,7 +72,8 @@ static bool send_all_of_type(const Run *run, Bucket *bucket) {
     int64_t small = run->uses_nccl ? SMALL_GPU_BYTES : SMALL_BYTES;
     for (const Part *part = c->parts; part != c->parts + c->count; part++) {
         int64_t bytes = bytes_of(part);
-        if (!bytes || (c->kind == COLLECTIVE_REDUCE && part->tensor.dtype != bucket->dtype)) continue;
+        if (!bytes || (c->kind == COLLECTIVE_REDUCE && part->tensor.dtype != bucket->dtype))
+            continue;
         if (!run->is_staged && (bytes > small || c->count == 1)) {
             if (!exchange(run, part->result, part->tensor.data, bytes, bucket->dtype)) return false;
             continue;
@@ -88,7 +92,8 @@ static bool run_with_others(Run *run, Bucket *bucket) {
     run->is_staged = c->gpu >= 0 && !run->uses_nccl;
     for (int t = 0; t < ELEMENT_DTYPE_COUNT; t++) {
         bucket->dtype = (DType)t;
-        if ((c->kind == COLLECTIVE_REDUCE || t == DT_U8) && !send_all_of_type(run, bucket)) return false;
+        if ((c->kind == COLLECTIVE_REDUCE || t == DT_U8) && !send_all_of_type(run, bucket))
+            return false;
     }
     return true;
 }
@@ -116,8 +121,8 @@ static Scalar next_scalar(const Scalar **values) {
     return x;
 }
 
-// The values are the title, the kind, the setting and the count; and then for each part its own dtype,
-// its own rank and the tensor.
+// The values are the title, the kind, the setting and the count; and then for each part its own
+// dtype, its own rank and the tensor.
 int64_t td_rt_collective(Worker *worker, const char *site, const Scalar *values, Scalar *results) {
     if (!td_gpu_settle(worker)) return 1;
     Run run = {.c = {.worker = worker, .site = site, .gpu = -1}};
@@ -144,8 +149,8 @@ int64_t td_rt_collective(Worker *worker, const char *site, const Scalar *values,
     return ok ? 0 : td_site_blame(site);
 }
 
-int64_t td_rt_gpu_collective(Worker *worker, const char *site, const GpuImage *image, const Scalar *values,
-                             Scalar *results, int64_t dtype) {
+int64_t td_rt_gpu_collective(Worker *worker, const char *site, const GpuImage *image,
+                             const Scalar *values, Scalar *results, int64_t dtype) {
     (void)image, (void)dtype;
     return td_rt_collective(worker, site, values, results);
 }

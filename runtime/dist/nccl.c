@@ -1,5 +1,5 @@
-// Collectives on NCCL, which is loaded for the first of them and set up over MPI. They are queued on
-// the thread's stream, like kernels. The plug-in's lock guards the state here.
+// Collectives on NCCL, which is loaded for the first of them and set up over MPI. They are queued
+// on the thread's stream, like kernels. The plug-in's lock guards the state here.
 #include "runtime/dist/nccl.h"
 
 #include "runtime/cuda/internal.h"
@@ -66,11 +66,13 @@ static int nccl_type(DType t) {
 }
 
 static int queue(const Exchange *x, void *stream) {
-    static const int ops[] = {[REDUCE_SUM] = NCCL_SUM, [REDUCE_MIN] = NCCL_MIN, [REDUCE_MAX] = NCCL_MAX};
+    static const int ops[] = {
+        [REDUCE_SUM] = NCCL_SUM, [REDUCE_MIN] = NCCL_MIN, [REDUCE_MAX] = NCCL_MAX};
     void *to = td_untagged(x->to), *from = td_untagged(x->from);
     size_t count = (size_t)x->count, bytes = count * (size_t)dtype_bytes(x->dtype);
     if (x->kind == COLLECTIVE_REDUCE)
-        return nccl.ncclAllReduce(from, to, count, nccl_type(x->dtype), ops[x->setting], communicator, stream);
+        return nccl.ncclAllReduce(from, to, count, nccl_type(x->dtype), ops[x->setting],
+                                  communicator, stream);
     if (x->kind == COLLECTIVE_BROADCAST)
         return nccl.ncclBroadcast(from, to, bytes, NCCL_U8, x->setting, communicator, stream);
     return nccl.ncclAllGather(from, to, bytes, NCCL_U8, communicator, stream);

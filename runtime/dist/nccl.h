@@ -9,9 +9,18 @@ typedef struct {
 } NcclId;
 
 enum { NCCL_SUM = 0, NCCL_MAX = 2, NCCL_MIN = 3 };
-enum { NCCL_U8 = 1, NCCL_I32 = 2, NCCL_U32 = 3, NCCL_I64 = 4, NCCL_U64 = 5, NCCL_F32 = 7, NCCL_F64 = 8 };
+enum {
+    NCCL_U8 = 1,
+    NCCL_I32 = 2,
+    NCCL_U32 = 3,
+    NCCL_I64 = 4,
+    NCCL_U64 = 5,
+    NCCL_F32 = 7,
+    NCCL_F64 = 8
+};
 
-// Each gives 0 for success. The last two parameters of a collective are a communicator and a stream.
+// Each gives 0 for success. The last two parameters of a collective are a communicator and a
+// stream.
 #define NCCL_CALLS(X)                                                                              \
     X(ncclGetUniqueId, NcclId *)                                                                   \
     X(ncclCommInitRank, void **, int, NcclId, int)                                                 \

@@ -1,8 +1,8 @@
 // What the runtime asks of its MPI plug-in. Nothing of MPI's own shows here, so one runtime serves
 // whichever MPI the plug-in was built with.
 //
-// A function that gives a string gives NULL for success, and otherwise a message that lasts until the
-// next call. Calls are made while holding the plug-in's lock.
+// A function that gives a string gives NULL for success, and otherwise a message that lasts until
+// the next call. Calls are made while holding the plug-in's lock.
 #ifndef TD_RUNTIME_DIST_PLUGIN_H
 #define TD_RUNTIME_DIST_PLUGIN_H
 

@@ -1,5 +1,5 @@
-// The ranks of this job, and the engines that move tensors among them. A function that fails leaves a
-// message in td_last_error().
+// The ranks of this job, and the engines that move tensors among them. A function that fails leaves
+// a message in td_last_error().
 #ifndef TD_RUNTIME_DIST_WORLD_H
 #define TD_RUNTIME_DIST_WORLD_H
 
@@ -14,7 +14,12 @@ bool td_mpi_check(const char *fault); // Of what the plug-in gives.
 // The plug-in beside this copy of the runtime, if there is one.
 bool td_find_mpi_plugin(char path[PATH_MAX]);
 
-typedef enum { COLLECTIVE_REDUCE, COLLECTIVE_BROADCAST, COLLECTIVE_GATHER, COLLECTIVE_BARRIER } CollectiveKind;
+typedef enum {
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_BROADCAST,
+    COLLECTIVE_GATHER,
+    COLLECTIVE_BARRIER
+} CollectiveKind;
 
 // One transfer of dense memory, on the CPU or on one GPU.
 typedef struct {

@@ -11,7 +11,8 @@ int main(void) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
     float own = (float)(1 << rank), total;
-    if (td_set_communicator(MPI_Comm_c2f(half)) || td_world(NULL, &size, NULL) || sums_total(&own, 1, &total)) {
+    if (td_set_communicator(MPI_Comm_c2f(half)) || td_world(NULL, &size, NULL) ||
+        sums_total(&own, 1, &total)) {
         fputs(td_last_error(), stderr);
         return 1;
     }

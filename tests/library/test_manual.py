@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("language", "gradients")}
+PAGES = {
+    name: (ROOT / "docs" / f"{name}.md").read_text()
+    for name in ("language", "gradients", "distributed")
+}
 MANUAL = "".join(PAGES.values())
 PAGES["readme"] = (ROOT / "README.md").read_text()
 BLOCKS = {

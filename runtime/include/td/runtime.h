@@ -77,8 +77,9 @@ TD_API const char *td_version(void);
 /* ---- Threads and interrupts ------------------------------------------------------------------ */
 
 /* Sets how many threads, the caller's among them, each later call may use. With 1 no thread is
- * started. 0 restores the default: TD_THREADS, or else the processors that this process may use, shared among the ranks that an MPI launcher has put on this machine.
- * While the worker threads serve one call, other calls run on their callers' threads. */
+ * started. 0 restores the default: TD_THREADS, or else the processors that this process may use,
+ * shared among the ranks that an MPI launcher has put on this machine. While the worker threads
+ * serve one call, other calls run on their callers' threads. */
 TD_API void td_set_threads(int count);
 TD_API int td_threads(void);
 
@@ -157,7 +158,8 @@ TD_API td_status td_device_check(td_device device);
 /* Work for a GPU is queued, in its primary context, on the calling thread's stream for that GPU. A
  * function of this API waits for that stream only where it must give the CPU a value or a status.
  * So the host's own GPU memory must stay valid, and its other streams must leave it alone, until
- * the stream has caught up. Plain `cuda` is `cuda:0` here, or under an MPI launcher the local rank's GPU.
+ * the stream has caught up. Plain `cuda` is `cuda:0` here, or under an MPI launcher the local
+ * rank's GPU.
  *
  * `stream` is a CUstream or a cudaStream_t. NULL is the legacy default stream, which each thread
  * starts with. The new stream first waits for the work on the old one, which must still exist. */
@@ -177,9 +179,9 @@ TD_API void td_empty_cache(void);
  * any other use of `dist`. The host keeps the communicator, and finalises MPI itself. */
 TD_API td_status td_set_communicator(int fortran_handle);
 
-/* Gives what dist.rank(), dist.world_size() and dist.local_rank() do. Any pointer may be NULL. Under
- * a launcher this starts MPI if the host has not; MPI is then finalised when the process exits with
- * status 0. Failures of MPI, or of its plug-in, are TD_ERROR_DEVICE. */
+/* Gives what dist.rank(), dist.world_size() and dist.local_rank() do. Any pointer may be NULL.
+ * Under a launcher this starts MPI if the host has not; MPI is then finalised when the process
+ * exits with status 0. Failures of MPI, or of its plug-in, are TD_ERROR_DEVICE. */
 TD_API td_status td_world(int *rank, int *world_size, int *local_rank);
 
 /* ---- Values ---------------------------------------------------------------------------------- */
