@@ -58,6 +58,9 @@ LINKER = $(CC) $(SANITIZERS) $(if $(shell command -v ld.lld),-fuse-ld=lld) -pthr
 	-Wl,--as-needed,--build-id $(LDFLAGS)
 LIBS = $(LLVM_LIBS) $(if $(SANITIZE),-lstdc++,-l:libstdc++.a -static-libgcc) -lz -lzstd -ldl -lm
 
+# Those of the prompt, the language server and pictures. They are static too, so that tdc can be moved.
+TOOL_LIBS ?= -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd -ljansson -lpng -Wl,-Bdynamic
+
 VERSION := $(shell sed -n 's/^.define TD_VERSION "\(.*\)"/\1/p' runtime/include/td/runtime.h)
 SOVERSION := $(firstword $(subst ., ,$(VERSION)))
 
@@ -68,7 +71,7 @@ LAUNCHER_SOURCES := compiler/cli/launcher.c
 CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
 CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
 SIM_SOURCES := $(filter-out tests/cudasim/nccl/%,$(call find,tests/cudasim,c))
-TEST_SOURCES := $(filter-out tests/api/% tests/cuda%,$(call find,tests,c))
+TEST_SOURCES := $(filter-out tests/api/% tests/cuda% tests/dist/% tests/fuzz/% tests/robust/% tests/random/list.c,$(call find,tests,c))
 SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(call find,tests,c)
 RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
 HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
@@ -126,7 +129,7 @@ $(BUILD)/core.a: $(CORE_OBJECTS) $(BUILD)/members
 
 $(BUILD)/tdc: $(filter-out $(call objects,$(LAUNCHER_SOURCES)),$(CLI_OBJECTS)) $(BUILD)/core.a
 	$(call say,LINK,$@)
-	@$(LINK) -Wl,--gc-sections $^ $(LIBS) -o $@
+	@$(LINK) -Wl,--gc-sections $^ $(TOOL_LIBS) $(LIBS) -o $@
 
 # Criterion finds tests in sections that nothing refers to, so --gc-sections would drop them. It also
 # succeeds when it finds none, so that is refused here.
@@ -139,9 +142,14 @@ $(BUILD)/tests $(BUILD)/lang:
 	$(call say,LINK,$@)
 	$(LINK_TESTS)
 
-$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(wildcard tests/evaluator/*.c)) $(BUILD)/core.a
 	$(call say,LINK,$@)
 	$(LINK_TESTS)
+
+$(BUILD)/random-programs: $(call objects,$(addprefix tests/random/,list.c generate.c rules.c sketch.c)) \
+		$(BUILD)/core.a
+	$(call say,LINK,$@)
+	@$(LINK) $^ $(LIBS) -o $@
 
 -include $(wildcard $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(TEST_OBJECTS)))
 
@@ -162,7 +170,7 @@ test:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) run-tests
 
-run-tests: all $(BUILD)/tests nvrtc
+run-tests: all $(BUILD)/tests $(BUILD)/random-programs nvrtc
 	$(TEST_ENV) $(BUILD)/tests --jobs $(JOBS)
 	$(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests
 

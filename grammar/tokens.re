@@ -17,6 +17,16 @@ static _Noreturn void fail(Compiler *c, Span at, const char *message, const char
     diag_raise(c, d);
 }
 
+// Word processors and web pages put these in place of ASCII.
+static const char *lookalike_hint(unsigned code) {
+    if (code >= 0x2018 && code <= 0x201f) return "this is a curly quote; write a straight `\"`";
+    if (code == 0xa0 || code == 0x202f) return "this is a no-break space; write a plain space";
+    if ((code >= 0x2000 && code <= 0x200a) || code == 0x3000) return "this is a special space; write a plain one";
+    if ((code >= 0x200b && code <= 0x200f) || code == 0xfeff) return "it is invisible; delete it";
+    if ((code >= 0x2010 && code <= 0x2015) || code == 0x2212) return "this is a dash; write `-`";
+    return "only strings and comments may hold characters outside ASCII";
+}
+
 // `at` is the first byte of something that no rule matches.
 static _Noreturn void fail_at_character(Compiler *c, Span at) {
     const char *chars = at.source->text + at.start;
@@ -33,12 +43,16 @@ static _Noreturn void fail_at_character(Compiler *c, Span at) {
     for (int i = 1; i < length; i++) code = code << 6 | (chars[i] & 0x3fU);
     at.end = at.start + (uint32_t)length;
     fail(c, at, string_format(c, "unexpected character `%.*s` (U+%04X)", length, chars, code),
-         "only strings and comments may hold characters outside ASCII");
+         lookalike_hint(code));
 }
 
 static void keep_comment(Scanner *scanner, Span at) {
     const char *text = at.source->text;
     for (uint32_t i = at.start; i < at.end;) {
+        // An editor shows what follows as the next line, but it would be part of the comment.
+        if (text[i] == '\r' && i + 1 < at.end && text[i + 1] != '\r')
+            fail(scanner->c, (Span){at.source, i, i + 1}, "this line ends in a carriage return alone",
+                 "save the file with LF or CRLF line ends");
         int length = (unsigned char)text[i] < 0x80 ? 1 : utf8_length(text + i);
         if (length == 0) fail_at_character(scanner->c, (Span){at.source, i, i + 1});
         i += (uint32_t)length;

@@ -1,4 +1,4 @@
-// Tensors in files. A path's extension gives its format: `.npy` holds one tensor, and
+// Tensors in files. A path's extension gives its format: `.npy` and `.csv` hold one tensor, and
 // `.safetensors` any number, each under a key. Failures leave a message in td_last_error().
 #ifndef TD_RUNTIME_FILE_H
 #define TD_RUNTIME_FILE_H
@@ -10,15 +10,21 @@
 typedef struct TensorFile TensorFile;
 
 typedef struct {
-    char *key;          // "" in a `.npy` file.
+    char *key;          // "" in a format that holds one tensor.
     Tensor type;        // Without data.
     char *foreign_type; // The file's name for an element type that td lacks; otherwise NULL.
     int64_t offset;
-    bool is_big_endian, is_column_major;
+    bool is_big_endian, is_column_major, is_text;
 } FileEntry;
 
-typedef enum { FILE_UNKNOWN, FILE_NPY, FILE_SAFETENSORS } FileFormat;
+// FILE_REFUSED is one that people keep tensors in and we do not read, such as a pickle.
+typedef enum { FILE_UNKNOWN, FILE_REFUSED, FILE_NPY, FILE_CSV, FILE_SAFETENSORS } FileFormat;
 FileFormat td_file_format(const char *path);
+static inline bool td_file_holds_one(FileFormat f) { return f == FILE_NPY || f == FILE_CSV; }
+#define FILE_EXTENSIONS ".npy, .safetensors or .csv"
+
+// Whether the path ends in `extension`, which is in lower case, in either case.
+bool td_file_has_extension(const char *path, const char *extension);
 
 // Reads and checks the header. Closing accepts NULL.
 TensorFile *td_file_open(const char *path);
@@ -34,9 +40,9 @@ bool td_file_has_below(const TensorFile *file, const char *key);
 // The tensor under `key`, where "" is a file's only tensor.
 const FileEntry *td_file_find(const TensorFile *file, const char *key);
 
-// Fails unless the entry has that rank (any, if negative) and can be read as `dtype`: its own type
-// or, for floats, another width.
-bool td_file_check(const TensorFile *file, const FileEntry *entry, DType dtype, int rank);
+// The same, but it must have that rank (any, if negative) and be readable as `dtype` (any, if
+// TD_ANY_DTYPE): its own type or, for floats, another width. A table takes the type that is asked for.
+const FileEntry *td_file_find_as(TensorFile *file, const char *key, int dtype, int rank);
 
 // Whether the entry's bytes are already dense row-major `dtype`.
 bool td_file_is_plain(const FileEntry *entry, DType dtype);
@@ -58,6 +64,8 @@ bool td_file_write_datum(const char *path, const Datum *datum);
 // for the stream's errors.
 bool td_file_replace(const char *path, bool (*write)(FILE *out, const void *data),
                      const void *data);
+
+bool td_file_put_text(FILE *out, const void *text); // A `write` for a string.
 
 // Fails if td_file_replace would be refused, so that a program can know before it starts.
 bool td_file_can_replace(const char *path);

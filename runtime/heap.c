@@ -4,6 +4,8 @@
 // pages.
 #include "runtime/heap.h"
 
+#include "runtime/guard.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +34,7 @@ struct MemoryBlock {
     size_t mapped;     // The length of the mapping; 0 if from malloc.
     int64_t bytes;     // As last requested.
     int size_class;
+    bool is_guarded;
 };
 _Static_assert(sizeof(MemoryBlock) <= HEAP_ALIGNMENT, "the header must fit before the data");
 
@@ -80,8 +83,16 @@ static MemoryBlock *new_block(int size_class) {
     return block;
 }
 
+static MemoryBlock *new_guarded_block(int64_t bytes) {
+    MemoryBlock *block = td_guard_map(HEAP_ALIGNMENT + (size_t)bytes);
+    if (block) *block = (MemoryBlock){.is_guarded = true};
+    return block;
+}
+
 static void release_block(MemoryBlock *block) {
-    if (block->mapped) {
+    if (block->is_guarded) {
+        td_guard_unmap(block, HEAP_ALIGNMENT + (size_t)block->bytes);
+    } else if (block->mapped) {
         munmap(block->base, block->mapped);
     } else {
         free(block->base);
@@ -111,6 +122,7 @@ static MemoryBlock *find_block(Heap *heap, int64_t bytes) {
     for (int tried = size_class; tried <= last && tried < HEAP_CLASSES; tried++) {
         if (heap->cached[tried]) return pop_cached(heap, tried);
     }
+    if (td_guard_is_on()) return new_guarded_block(bytes);
     MemoryBlock *block = new_block(size_class);
     if (block) return block;
     trim_cache(heap, 0);
@@ -166,7 +178,7 @@ MemoryBlock *td_heap_detach(Heap *heap, const void *data) {
 }
 
 void td_heap_recycle(Heap *heap, MemoryBlock *block) {
-    if (!heap) {
+    if (!heap || block->is_guarded) {
         release_block(block);
         return;
     }

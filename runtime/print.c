@@ -1,6 +1,7 @@
 // Numbers are spelled as Python spells them, and tensors as nested lists.
 #include "runtime/print.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,8 +32,14 @@ static bool reads_as(Decimal d, DType dtype, double x) {
     return td_element_convert((Scalar){.f = strtod(text, NULL)}, DT_F64, dtype).f == x;
 }
 
+// A normal float keeps any decimal of this many digits, so a shorter one shows as trailing zeros.
+static int digits_kept(DType dtype, double x) {
+    if (dtype == DT_F64 && x >= DBL_MIN) return DBL_DIG;
+    return dtype == DT_F32 && x >= FLT_MIN ? FLT_DIG : 1;
+}
+
 static Decimal shortest_decimal(DType dtype, double x) {
-    for (int count = 1; count < 17; count++) {
+    for (int count = digits_kept(dtype, x); count < 17; count++) {
         Decimal d = round_to_digits(x, count);
         if (reads_as(d, dtype, x)) return d;
         // Floats are farther apart above a power of two, so the next decimal up may still be it.
@@ -82,7 +89,8 @@ typedef struct {
     FILE *out; // NULL to only measure.
     const Tensor *tensor;
     bool edges_only, row_a_line;
-    int64_t width; // Of all that has been written.
+    int64_t width;     // Of all that has been written.
+    int before, after; // The most characters of any number before its point, and from there on.
 } Layout;
 
 static void put(Layout *layout, const char *text) {
@@ -100,12 +108,23 @@ static void put_separator(Layout *layout, int axis) {
     for (int i = 0; i <= axis; i++) put(layout, " ");
 }
 
+// Rows that have a line each are aligned on their decimal points.
+static void put_number(Layout *layout, const char *text) {
+    int before = (int)strcspn(text, ".e"), after = (int)strlen(text) - before;
+    if (before > layout->before) layout->before = before;
+    if (after > layout->after) layout->after = after;
+    if (layout->row_a_line) {
+        fprintf(layout->out, "%*s%s%*s", layout->before - before, "", text, layout->after - after, "");
+    } else {
+        put(layout, text);
+    }
+}
+
 // `position` numbers the part among those of its depth.
 static void put_part(Layout *layout, int axis, int64_t position) {
     const Tensor *t = layout->tensor;
-    if (!layout->out && layout->width > LINE_WIDTH) return;
     if (axis == t->rank) {
-        put(layout, td_number_text(t->dtype, td_element_load(t->dtype, t->data, position)).text);
+        put_number(layout, td_number_text(t->dtype, td_element_load(t->dtype, t->data, position)).text);
         return;
     }
     int64_t size = t->sizes[axis];
@@ -130,7 +149,7 @@ void td_print_tensor(FILE *out, const Tensor *t) {
     }
     Layout layout = {.tensor = t, .edges_only = count > SHOWN_IN_FULL};
     if (t->rank > 1) put_part(&layout, 0, 0);
-    layout.row_a_line = layout.width > LINE_WIDTH;
+    layout.row_a_line = layout.width > LINE_WIDTH || (t->rank > 1 && layout.edges_only);
     layout.out = out;
     put_part(&layout, 0, 0);
 }

@@ -25,6 +25,9 @@ missing_from() {
         has_library libstdc++.a || echo g++
         has_library libz.so || echo zlib1g-dev
         has_library libzstd.so || echo libzstd-dev
+        has_library libedit.a || echo libedit-dev
+        has_library libjansson.a || echo libjansson-dev
+        has_library libpng.a || echo libpng-dev
         has_program re2c || echo re2c
         has_llvm || llvm_package
         ;;
@@ -33,6 +36,7 @@ missing_from() {
         has_program cmake || echo cmake
         has_program pkg-config || echo pkg-config
         has_program xz || echo xz-utils
+        [ -f /usr/share/i18n/locales/de_DE ] || echo locales
         ;;
     python) has_python 'import ensurepip, venv' || echo python3-venv ;;
     mpi)
@@ -43,6 +47,10 @@ missing_from() {
         has_program aarch64-linux-gnu-gcc || echo gcc-aarch64-linux-gnu
         [ -f /usr/aarch64-linux-gnu/include/stdio.h ] || echo libc6-dev-arm64-cross
         has_program qemu-aarch64 || echo qemu-user
+        ;;
+    fuzz)
+        has_program clang-14 || echo clang-14
+        ls /usr/lib/llvm-14/lib/clang/*/lib/linux/*fuzzer* >/dev/null 2>&1 || echo libclang-rt-14-dev
         ;;
     lint)
         has_program clang-format-14 || echo clang-format-14

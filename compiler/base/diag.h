@@ -9,6 +9,7 @@ typedef struct {
     const char *text; // Ends in NUL, which `length` leaves out.
     size_t length;
     bool is_library;
+    int hidden_lines; // How many lines a tool has put before the user's first.
 } Source;
 
 // The bytes from `start` up to `end`. A zeroed span is no place at all.

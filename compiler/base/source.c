@@ -10,12 +10,23 @@
 enum { MAX_SOURCE_MIB = 64 };
 static const size_t max_source_bytes = (size_t)MAX_SOURCE_MIB << 20;
 
+// By its byte-order mark, or else by two characters of ASCII.
+static bool is_utf16(const char *text, size_t length) {
+    if (length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2))) return true;
+    return length >= 4 && !text[0] == !text[2] && !text[1] == !text[3] && !text[0] != !text[1];
+}
+
 Source *source_from_text(Compiler *c, const char *name, const char *text, size_t length) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t mark_length = sizeof byte_order_mark - 1;
     if (length > max_source_bytes)
         diag_fail(c, (Span){0}, "%s is too large for a program: the limit is %d MiB", name,
                   MAX_SOURCE_MIB);
+    if (is_utf16(text, length)) {
+        Diagnostic *d = diag_new(c, (Span){0}, "%s is saved as UTF-16", name);
+        diag_hint(c, d, "save it as UTF-8");
+        diag_raise(c, d);
+    }
     if (length >= mark_length && memcmp(text, byte_order_mark, mark_length) == 0) {
         text += mark_length;
         length -= mark_length;

@@ -30,7 +30,7 @@ int span_line(Span at) {
     int line = 1;
     const char *end = at.source->text + at.start;
     for (const char *p = at.source->text; (p = memchr(p, '\n', (size_t)(end - p))); p++) line++;
-    return line;
+    return line > at.source->hidden_lines ? line - at.source->hidden_lines : line;
 }
 
 int span_column(Span at) {

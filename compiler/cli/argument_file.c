@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    const TensorFile *file;
+    TensorFile *file;
     const char *name, *path;
     bool has_noted; // That floats are narrowed.
 } Reading;
@@ -27,12 +27,11 @@ static void note_narrowing(Reading *r, DType from, DType to) {
 }
 
 static Datum *read_tensor(Reading *r, const Form *declared, const char *key) {
-    const FileEntry *entry = td_file_find(r->file, key);
-    if (!entry) return NULL;
     bool is_typed = declared->kind == TD_KIND_TENSOR;
-    DType dtype =
-        is_typed && declared->dtype != TD_ANY_DTYPE ? (DType)declared->dtype : entry->type.dtype;
-    if (!td_file_check(r->file, entry, dtype, is_typed ? declared->rank : -1)) return NULL;
+    int wanted = is_typed ? declared->dtype : TD_ANY_DTYPE;
+    const FileEntry *entry = td_file_find_as(r->file, key, wanted, is_typed ? declared->rank : -1);
+    if (!entry) return NULL;
+    DType dtype = wanted == TD_ANY_DTYPE ? entry->type.dtype : (DType)wanted;
     note_narrowing(r, entry->type.dtype, dtype);
     Datum *datum = td_datum_tensor(dtype, entry->type.rank, entry->type.sizes, NULL);
     if (datum && td_file_read(r->file, entry, dtype, datum->tensor.data)) return datum;
@@ -104,6 +103,7 @@ static Datum *read_tree(Reading *r, const Form *declared, const char *key) {
 }
 
 Datum *argument_from_file(const char *name, const Form *declared, const char *path) {
+    if (is_picture(path)) return picture_read(name, declared, path);
     TensorFile *file = td_file_open(path);
     if (!file) return NULL;
     Datum *datum = read_tree(&(Reading){.file = file, .name = name, .path = path}, declared, "");

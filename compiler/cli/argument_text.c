@@ -10,6 +10,8 @@
 #include <math.h>
 #include <string.h>
 
+static bool names_a_file(const char *text) { return td_file_format(text) != FILE_UNKNOWN || is_picture(text); }
+
 typedef struct {
     Compiler *c;
     const char *name, *text;
@@ -198,7 +200,7 @@ static td_kind natural_kind(const Expr *e) {
 
 static Datum *read_value(const Literal *l, const Expr *e, const Form *declared) {
     bool is_string = e->kind == EXPR_STRING;
-    if (is_string && declared->kind != TD_KIND_STRING && td_file_format(e->string) != FILE_UNKNOWN)
+    if (is_string && declared->kind != TD_KIND_STRING && names_a_file(e->string))
         return argument_from_file(l->name, declared, e->string);
     switch (declared->kind == TD_KIND_ANY ? natural_kind(e) : (td_kind)declared->kind) {
     case TD_KIND_TENSOR: return read_tensor(l, e, declared);
@@ -228,7 +230,7 @@ static Datum *read_literal(Literal *l, const Form *declared) {
     if (!is_literal && declared->kind == TD_KIND_ANY) return td_datum_new(DATUM_STRING, l->text);
     Datum *datum = is_expression ? read_value(l, l->expr, declared) : mismatch(l, NULL, declared);
     if (!datum && !is_literal)
-        td_fail("%s\na value is a literal, such as 0.5 or [1,2,3], or a .npy or .safetensors file",
+        td_fail("%s\na value is a literal, such as 0.5 or [1,2,3], or a " FILE_EXTENSIONS " file",
                 td_last_error());
     return datum;
 }
@@ -236,7 +238,7 @@ static Datum *read_literal(Literal *l, const Form *declared) {
 Datum *argument_from_text(const char *name, const Form *declared, const char *text) {
     if (declared->kind == TD_KIND_STRING) return td_datum_new(DATUM_STRING, text);
     if (declared->kind == TD_KIND_DEVICE) return read_device(text);
-    if (td_file_format(text) != FILE_UNKNOWN) return argument_from_file(name, declared, text);
+    if (names_a_file(text)) return argument_from_file(name, declared, text);
     // A compiler of its own, since a syntax error here is not the program's.
     Literal l = {.c = compiler_new(), .name = name, .text = text};
     if (!l.c) td_fail_out_of_memory();

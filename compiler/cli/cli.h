@@ -15,6 +15,9 @@ typedef enum {
     FOR_DEVICES = 32,
     // An executable that tdc has made, whose name stands for both command and file.
     FOR_PROGRAM = 64,
+    FOR_FMT = 128,
+    FOR_REPL = 256,
+    FOR_LSP = 512,
 } CommandSet;
 
 typedef struct Options Options;
@@ -41,7 +44,7 @@ struct Options {
     FixedSize *sizes;
     int size_count;
     double seconds;
-    bool dynamic, json, profile, help;
+    bool dynamic, json, profile, help, check_only, checks_nans;
 };
 
 // Reads what follows the command's name. Free the options whatever this returns.
@@ -62,6 +65,11 @@ void catch_signals(void);
 // Fails, and says what is missing, unless the default device can compute.
 Status require_device(const Options *options);
 
+// The part of a request that the options decide.
+static inline Request options_request(const Options *options) {
+    return (Request){.cpu = options->cpu, .cuda_archs = options->cuda_archs, .use_cache = options->use_cache, .checks_nans = options->checks_nans};
+}
+
 // What -o asks of a result. The checks come before any long work.
 Status result_check_path(const Options *options);
 Status result_check_type(const Options *options, const Description *function);
@@ -74,6 +82,9 @@ Status command_test(const Options *options);
 Status command_bench(const Options *options);
 Status command_compile(const Options *options);
 Status command_devices(const Options *options);
+Status command_fmt(const Options *options);
+Status command_repl(const Options *options);
+Status command_lsp(const Options *options);
 Status compile_to_file(const Options *options);
 
 #endif

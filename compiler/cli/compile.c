@@ -61,11 +61,6 @@ static Status list_functions(Listing *listing) {
     return STATUS_OK;
 }
 
-static bool write_text(FILE *out, const void *text) {
-    fputs(text, out);
-    return true;
-}
-
 Status command_compile(const Options *options) {
     if (!options->emit && options->output && !options->after) return compile_to_file(options);
     if (!options->emit)
@@ -80,9 +75,9 @@ Status command_compile(const Options *options) {
     if (status == STATUS_OK) status = list_functions(&listing);
     if (status == STATUS_OK) status = invocation_check_sizes(&listing.invocation);
     const char *text = text_string(&listing.text);
-    if (status == STATUS_OK && !options->output) write_text(stdout, text);
+    if (status == STATUS_OK && !options->output) fputs(text, stdout);
     if (status == STATUS_OK && options->output &&
-        !td_file_replace(options->output, write_text, text))
+        !td_file_replace(options->output, td_file_put_text, text))
         status = report_bare_error();
     invocation_free(&listing.invocation);
     return status;

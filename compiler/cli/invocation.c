@@ -50,15 +50,14 @@ static void free_arguments(Invocation *invocation) {
 Status invocation_bind(Invocation *invocation, const Signature *function) {
     const Options *options = invocation->options;
     free_arguments(invocation);
-    invocation->request = (Request){.function = function,
-                                    .specialise = !options->dynamic,
-                                    .sizes = options->sizes,
-                                    .size_count = options->size_count,
-                                    .cpu = options->cpu,
-                                    .cuda_archs = options->cuda_archs,
-                                    .use_cache = options->use_cache};
+    Request *request = &invocation->request;
+    *request = options_request(options);
+    request->function = function;
+    request->specialise = !options->dynamic;
+    request->sizes = options->sizes;
+    request->size_count = options->size_count;
     if (!read_arguments(invocation)) return report_last_error();
-    invocation->request.arguments = invocation->arguments;
+    request->arguments = invocation->arguments;
     return STATUS_OK;
 }
 

@@ -10,6 +10,19 @@
 
 extern const Library *const library __asm__(TD_LIBRARY_SYMBOL);
 
+const bool has_pictures = false;
+
+Datum *picture_read(const char *name, const Form *declared, const char *path) {
+    (void)name, (void)declared;
+    td_fail("cannot read `%s`: only `tdc run` reads pictures\ngive a .npy file", path);
+    return NULL;
+}
+
+bool picture_write(const char *path, const Tensor *tensor) {
+    (void)tensor;
+    return td_fail("cannot write `%s`: only `tdc run` writes pictures", path);
+}
+
 static const Description *description_at(int i) { return library->exports[i]->code.description; }
 
 static void print_functions(void) {

@@ -18,6 +18,9 @@ static const Command commands[] = {
     {"compile", "FILE (-o OUT | --emit STAGE) [NAME=VALUE...]",
      "Make a library or an executable, or print a stage of the compiler.", FOR_COMPILE,
      command_compile},
+    {"fmt", "PATH...", "Format files, and the .td files in folders, in place.", FOR_FMT, command_fmt},
+    {"repl", "", "Try statements and definitions at a prompt.", FOR_REPL, command_repl},
+    {"lsp", "", "Serve an editor, with the Language Server Protocol.", FOR_LSP, command_lsp},
     {"devices", "", "List the CPU and the GPUs, or say why CUDA is unavailable.", FOR_DEVICES,
      command_devices},
 };

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "runtime/file.h"
 #include "runtime/random/generator.h"
 
 #include <errno.h>
@@ -11,14 +12,14 @@
 
 enum {
     FOR_ENTRIES = FOR_RUN | FOR_BENCH | FOR_COMPILE,
-    FOR_BUILDS = FOR_ENTRIES | FOR_TEST,
+    FOR_BUILDS = FOR_ENTRIES | FOR_TEST | FOR_REPL,
     FOR_ALL = FOR_BUILDS | FOR_CHECK | FOR_PROGRAM,
     FOR_CALLS = FOR_RUN | FOR_BENCH | FOR_PROGRAM,
 };
 
 #define OPTIONS(X) /* tag, spelling, value, commands, help */                                      \
     X(ENTRY, "--entry", "F", FOR_ENTRIES | FOR_CALLS, "Use the function F in place of `main`.")    \
-    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result, as .npy or .safetensors.")               \
+    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result to a file of one of those kinds.")               \
     X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm, asm, cuda and ptx.")        \
     X(AFTER, "--after", "STEP", FOR_COMPILE, "With `--emit ir`, stop after this pass.")            \
     X(LISTING, "-o", "OUT", FOR_COMPILE,                                                           \
@@ -28,15 +29,18 @@ enum {
     X(SECONDS, "--seconds", "S", FOR_BENCH, "How long to keep timing (default 0.5).")              \
     X(SIZE, "--size", "N=768", FOR_ENTRIES, "Fix a size variable. May be repeated.")               \
     X(DYNAMIC, "--dynamic", NULL, FOR_ENTRIES, "Do not specialise on the arguments' sizes.")       \
-    X(DEVICE, "--device", "D", FOR_ALL, "The default device: cpu, cuda[:N] or auto.")              \
-    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST, "Start as if by manual_seed(S).")                 \
+    X(CHECK_NAN, "--check-nan", NULL, FOR_RUN | FOR_TEST | FOR_REPL, "Stop at the first NaN, and show its place.") \
+    X(CHECK, "--check", NULL, FOR_FMT, "Change nothing, and fail if a file is not formatted.") \
+    X(STDIO, "--stdio", NULL, FOR_LSP, "Use standard input and output, as is done anyway.") \
+    X(DEVICE, "--device", "D", FOR_ALL | FOR_LSP, "The default device: cpu, cuda[:N] or auto.")              \
+    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST | FOR_REPL, "Start as if by manual_seed(S).")                 \
     X(THREADS, "--threads", "N", FOR_BUILDS | FOR_CALLS,                                           \
       "Use N threads (default: TD_THREADS, or all).")                                              \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
     X(CUDA_ARCH, "--cuda-arch", "A", FOR_BUILDS,                                                   \
       "Generate code for these GPUs, such as sm_80,sm_90.")                                        \
     X(NO_CACHE, "--no-cache", NULL, FOR_BUILDS, "Neither read nor write the disk cache.")          \
-    X(HELP, "--help", NULL, FOR_ALL | FOR_DEVICES, "Print this.")
+    X(HELP, "--help", NULL, FOR_ALL | FOR_DEVICES | FOR_FMT | FOR_LSP, "Print this.")
 
 #define OPTION_AS_ENUM(tag, spelling, value, commands, help) OPTION_##tag,
 #define OPTION_AS_ROW(tag, spelling, value, commands, help) {spelling, value, commands, help},
@@ -52,8 +56,8 @@ void options_print_help(const Command *command) {
     printf("%s\n\nUsage: %s%s %s [OPTIONS]\n\n", command->summary, command_prefix(command),
            command->name, command->operands);
     if (command->member & (FOR_ENTRIES | FOR_CALLS))
-        puts("A VALUE is a literal (n=100, x=[1,2,3]), a .npy or .safetensors file, or a string.\n"
-             "The parameter's type decides.\n");
+        printf("A VALUE is a literal (n=100, x=[1,2,3]), a string, or a file: %s" FILE_EXTENSIONS ".\n"
+               "The parameter's type decides.\n\n", command->member == FOR_PROGRAM ? "" : ".png, ");
     puts("Options:");
     for (int i = 0; i < COUNT_OF(table); i++) {
         if (!(table[i].commands & command->member)) continue;
@@ -125,6 +129,9 @@ static Status apply(Options *options, Option option, char *value) {
     case OPTION_SECONDS: return set_seconds(options, value);
     case OPTION_SIZE: return add_size(options, value);
     case OPTION_DYNAMIC: options->dynamic = true; break;
+    case OPTION_CHECK_NAN: options->checks_nans = true; break;
+    case OPTION_CHECK: options->check_only = true; break;
+    case OPTION_STDIO: break;
     case OPTION_DEVICE: return set_device(options, value);
     case OPTION_SEED: return set_seed(options, value);
     case OPTION_THREADS: return set_threads(options, "--threads", value);
@@ -214,7 +221,7 @@ Status options_parse(Options *options, const Command *command, int count, char *
     Status status = threads && *threads ? set_threads(options, "TD_THREADS", threads) : STATUS_OK;
     bool options_ended = false;
     for (int at = 0; at < count && status == STATUS_OK; at++) {
-        if (options_ended || words[at][0] != '-') {
+        if (options_ended || words[at][0] != '-' || !words[at][1]) {
             options->operands[options->operand_count++] = words[at];
         } else if (strcmp(words[at], "--") == 0) {
             options_ended = true;

@@ -104,6 +104,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
     sized->cache_bytes = b->target ? b->target->machine.l2_bytes : 0;
+    sized->nan_checks = b->request->checks_nans ? NANS_IN_VALUES : NANS_UNCHECKED;
     e->sized = sized;
     *goes_on = finish_step(b, sized, "specialise");
     return sized;

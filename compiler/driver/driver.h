@@ -21,8 +21,6 @@ typedef struct {
     Program *program;
     SignatureList functions; // Those of the main file, in order.
     DeviceKind default_device;
-    void *stack; // What module_try runs on.
-    bool on_stack;
 } Module;
 
 // Diagnostics call the text `name`. Both are copied.
@@ -30,14 +28,17 @@ Module *module_from_text(const char *name, const char *text, size_t length,
                          DeviceKind default_device);
 Module *module_from_file(const char *path, DeviceKind default_device);
 
+// For elaborate/inspect.h. Even a faulty program gives a module, which has as much as could be made: its
+// `program` is NULL unless its files parse. Only a sound one can be compiled. `source` is copied.
+Module *module_to_inspect(const Source *source, DeviceKind default_device, bool *is_sound);
+
 // Accepts NULL. Free the module's executables first.
 void module_free(Module *module);
 
 // A function of the main file. A missing one is an error.
 const Signature *module_function(Module *module, const char *name);
 
-// Runs `work` under compiler_try, and makes what it raises the last error. It runs on a deep stack
-// of the module's own, so the compiler's recursion does not depend on the calling thread's.
+// Runs `work` under compiler_try, and makes what it raises the last error. It runs on a deep stack.
 bool module_try(Module *module, void (*work)(void *data), void *data);
 
 // A size variable with a fixed value.
@@ -67,6 +68,7 @@ typedef struct {
     bool has_gpu;           // If set, plain `cuda` stands for `gpu` and not for the process's GPU.
     int gpu;
     bool use_cache; // The one on disk: see cache.h.
+    bool checks_nans;
 } Request;
 
 // A function in machine code. With TD_VERIFY=1 in the environment, its IR was verified at each

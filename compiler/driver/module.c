@@ -4,55 +4,37 @@
 #include "base/source.h"
 #include "base/text.h"
 #include "driver/stack.h"
+#include "elaborate/inspect.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    Compiler *c;
-    void (*work)(void *data);
-    void *data;
-    bool succeeded;
-} Attempt;
-
-static void attempt(void *data) {
-    Attempt *a = data;
-    a->succeeded = compiler_try(a->c, a->work, a->data);
-}
-
 bool module_try(Module *module, void (*work)(void *data), void *data) {
-    Attempt a = {module->c, work, data, false};
-    bool was_on_stack = module->on_stack;
-    module->on_stack = true;
-    stack_run(was_on_stack ? NULL : module->stack, attempt, &a);
-    module->on_stack = was_on_stack;
-    if (a.succeeded) return true;
-    td_fail_as(diag_is_out_of_memory(module->c) ? TD_ERROR_MEMORY : TD_OK, "%s",
-               diag_report(module->c));
-    diag_forget(module->c);
-    return false;
+    return stack_try(module->c, work, data);
 }
 
 typedef struct {
     Module *module;
-    const char *name, *text; // Without text, the name is a path to read.
-    size_t length;
+    const Source *given;
+    bool observes;
 } Loading;
 
 static void load(void *data) {
     const Loading *loading = data;
+    const Source *given = loading->given;
     Module *m = loading->module;
-    m->source = loading->text
-                    ? source_from_text(m->c, loading->name, loading->text, loading->length)
-                    : source_read(m->c, loading->name, (Span){0});
+    Source *source = given->text ? source_from_text(m->c, given->name, given->text, given->length)
+                                 : source_read(m->c, given->name, (Span){0});
+    source->hidden_lines = given->hidden_lines;
+    m->source = source;
     m->program = program_load(&m->algebra, m->source);
+    if (loading->observes) program_observe(m->program);
     program_check(m->program, m->default_device);
     for (int i = 0; i < program_function_count(m->program); i++)
         VEC_PUSH(m->c, m->functions, program_function(m->program, i));
 }
 
-Module *module_from_text(const char *name, const char *text, size_t length,
-                         DeviceKind default_device) {
+static Module *module_new(DeviceKind default_device) {
     Module *module = malloc(sizeof *module);
     Compiler *c = module ? compiler_new() : NULL;
     if (!c) {
@@ -62,8 +44,21 @@ Module *module_from_text(const char *name, const char *text, size_t length,
         return NULL;
     }
     *module =
-        (Module){.c = c, .algebra.c = c, .default_device = default_device, .stack = stack_new()};
-    if (module_try(module, load, &(Loading){module, name, text, length})) return module;
+        (Module){.c = c, .algebra.c = c, .default_device = default_device};
+    return module;
+}
+
+Module *module_to_inspect(const Source *source, DeviceKind default_device, bool *is_sound) {
+    Module *module = module_new(default_device);
+    *is_sound = module && module_try(module, load, &(Loading){module, source, true});
+    return module;
+}
+
+Module *module_from_text(const char *name, const char *text, size_t length,
+                         DeviceKind default_device) {
+    Module *module = module_new(default_device);
+    Source source = {.name = name, .text = text, .length = length};
+    if (!module || module_try(module, load, &(Loading){module, &source, false})) return module;
     if (!text && !module->source) td_fail_as(td_failure(TD_ERROR_FILE), "%s", td_last_error());
     module_free(module);
     return NULL;
@@ -76,7 +71,6 @@ Module *module_from_file(const char *path, DeviceKind default_device) {
 void module_free(Module *module) {
     if (!module) return;
     compiler_free(module->c);
-    stack_free(module->stack);
     free(module);
 }
 

@@ -1,12 +1,11 @@
-// A deep stack that a thread can borrow.
+// A deep stack that a thread borrows, so that the compiler's recursion does not depend on the host's.
 #ifndef TD_DRIVER_STACK_H
 #define TD_DRIVER_STACK_H
 
-// NULL if there is no room for one. Freeing accepts NULL.
-void *stack_new(void);
-void stack_free(void *stack);
+#include "base/compiler.h"
 
-// Runs `work` on this thread, on `stack` or, if that is NULL, where it is. It must return normally.
-void stack_run(void *stack, void (*work)(void *data), void *data);
+// Runs `work` there under compiler_try, and makes what it raises the last error. A NULL compiler is one
+// that there was no memory for.
+bool stack_try(Compiler *c, void (*work)(void *data), void *data);
 
 #endif

@@ -161,7 +161,7 @@ static void add_to_tally(const Store *store, int64_t blocks) {
     close(folder);
 }
 
-static void make_folders(const Store *store) {
+void store_make_folder(const Store *store) {
     if (mkdir(store->folder, 0700) == 0 || errno != ENOENT) return;
     for (const char *end = store->folder; *end;) {
         end = strchrnul(end + 1, '/');
@@ -187,7 +187,7 @@ void store_put(const Store *store, Digest key, Bytes value) {
     record->key = key;
     memcpy(record->value, value.data, value.size);
     record->checksum = checksum_of(record, size);
-    make_folders(store);
+    store_make_folder(store);
     if (write_file(store, path_of(store, key), record, size))
         add_to_tally(store, blocks_of((int64_t)size));
 }

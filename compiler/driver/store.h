@@ -24,5 +24,6 @@ Store store_from_environment(Compiler *c);
 // A missing or damaged value is empty. Others are in the compiler's memory.
 Bytes store_get(const Store *store, Digest key);
 void store_put(const Store *store, Digest key, Bytes value);
+void store_make_folder(const Store *store);
 
 #endif

@@ -35,6 +35,13 @@ struct Module {
     Map by_name;
 };
 
+// What an expression or a name of the main file has stood for.
+typedef struct {
+    Span at;
+    const Val *value;
+    Elab *e;
+} Observation;
+
 struct Program {
     Compiler *c;
     Algebra *algebra;
@@ -46,6 +53,8 @@ struct Program {
     Map reported;               // The places of the errors that the check has found.
     Map broadcasts_at_run_time; // The functions that, checked alone, left a broadcast to the run.
     Map signatures;             // By a function's Item.
+    bool observes;
+    VEC(Observation) observations;
 };
 
 struct Binding {
@@ -135,6 +144,9 @@ struct Elab {
 // Counts one step of compile-time work and one level of nesting, up to the matching leave().
 void enter(Elab *e);
 static inline void leave(Elab *e) { e->depth--; }
+
+// Keeps the value for inspect.h, if that was asked for.
+void observe(Elab *e, Span at, const Val *value);
 
 // Makes errors point at `at`, unless that is in the library. Returns where they pointed before.
 Span point_at(Elab *e, Span at);

@@ -95,6 +95,11 @@ static const char *device_text(Elab *e, const DeviceVar *root) {
     return root->variable ? root->variable : device_name_text(e, root->placement);
 }
 
+const char *device_description(Elab *e, DeviceVar *device) {
+    const char *variable = find(device)->variable;
+    return variable ? variable : device_name_text(e, device_so_far(e, device));
+}
+
 typedef enum { DEVICES_AGREE, DEVICES_DIFFER, DEVICES_UNKNOWN } Verdict;
 
 // Known devices that agree stay apart, so that each keeps its origin.

@@ -171,7 +171,8 @@ static Elab *begin_job(const Job *job) {
 // Starts again whenever the program looked at a device that a later statement decided otherwise.
 static Entry compile_function(const Job *job, Tree *const *given) {
     Placements guesses = {0};
-    for (int attempt = 1;; attempt++) {
+    for (int attempt = 1, observed = job->program->observations.count;; attempt++) {
+        job->program->observations.count = observed;
         Elab *e = begin_job(job);
         e->devices.guesses = guesses;
         const Val **arguments = NEW_ARRAY(e->c, const Val *, job->item->members.count + 1);

@@ -181,6 +181,7 @@ static const Val *eval_as(Elab *e, const Expr *expr, bool is_used) {
                  ? "`=` assigns, and `==` compares"
                  : "to give it as a result, make it the last statement, and give every `if` an "
                    "`else`");
+    observe(e, expr->at, value);
     leave(e);
     e->b->at = before;
     if (!is_used) return &none_val;

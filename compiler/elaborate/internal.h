@@ -30,6 +30,8 @@ const Val *find_name(Elab *e, const char *name);
 const Val *find_function(Elab *e, const char *name);
 const Val *global_value(Elab *e, Global *g);
 const Val *module_member(Elab *e, const Val *module, Name name);
+typedef VEC(const char *) Words;
+Words builtin_names(Compiler *c);
 Scope capture_scope(Elab *e);
 // `hint`, which starts with "\n", serves if no known name is near. NULL lets `nn` be searched too.
 _Noreturn void fail_unknown_name(Elab *e, Name name, const char *hint);
@@ -45,6 +47,7 @@ const Val *device_of(Elab *e, const Val *tensor);
 Placement device_so_far(const Elab *e, DeviceVar *device);
 Placement device_observe(Elab *e, DeviceVar *device);
 const char *device_name_text(Elab *e, Placement where); // "cuda" unless its index is a constant.
+const char *device_description(Elab *e, DeviceVar *device); // That, or its variable's name.
 void device_require(Elab *e, const Val *tensor, DeviceVar *device, const char *what);
 void device_require_generator(Elab *e, DeviceVar *generator, DeviceVar *draw);
 void device_use_scalar(Elab *e, const Val *scalar, DeviceVar *device);

@@ -7,6 +7,7 @@ Binding *bind_name(Elab *e, Name name, const Val *value) {
     *binding = (Binding){
         .name = name.text, .at = name.at, .value = value, .slot = -1, .outer = e->scope.bindings};
     e->scope.bindings = binding;
+    observe(e, name.at, value);
     return binding;
 }
 
@@ -107,6 +108,14 @@ const Val *global_value(Elab *e, Global *g) {
 
 static const Builtin *const builtin_tables[] = {core_builtins, device_builtins, gradient_builtins,
                                                 io_builtins};
+
+Words builtin_names(Compiler *c) {
+    Words names = {0};
+    for (int i = 0; i < COUNT_OF(builtin_tables); i++)
+        for (const Builtin *b = builtin_tables[i]; b->name; b++) VEC_PUSH(c, names, b->name);
+    for (int t = 0; t < ELEMENT_DTYPE_COUNT; t++) VEC_PUSH(c, names, dtype_name((DType)t));
+    return names;
+}
 
 static const Val *find_in_table(Elab *e, const Builtin *table, const char *name) {
     while (table->name && !same_name(table->name, name)) table++;
@@ -221,9 +230,8 @@ static const char *suggestion_in_scope(Elab *e, const char *name) {
     VEC_EACH (g, e->scope.module->globals) VEC_PUSH(e->c, names, g->name.text);
     VEC_EACH (g, core_module(e->program)->globals)
         if (!is_hidden(g)) VEC_PUSH(e->c, names, g->name.text);
-    for (int i = 0; i < COUNT_OF(builtin_tables); i++)
-        for (const Builtin *b = builtin_tables[i]; b->name; b++) VEC_PUSH(e->c, names, b->name);
-    for (int t = 0; t < ELEMENT_DTYPE_COUNT; t++) VEC_PUSH(e->c, names, dtype_name((DType)t));
+    Words builtins = builtin_names(e->c);
+    VEC_EACH (builtin, builtins) VEC_PUSH(e->c, names, builtin);
     return suggestion(e, name, names.items, names.count);
 }
 
@@ -231,6 +239,10 @@ void fail_unknown_name(Elab *e, Name name, const char *hint) {
     point_at(e, name.at);
     if (is_library_module(name.text))
         fail(e, "unknown name `%s`\nadd `import %s` to the file", name.text, name.text);
+    static const char *const packages[] = {"np", "numpy", "jnp", "torch", "math"};
+    for (int i = 0; i < COUNT_OF(packages); i++)
+        if (same_name(packages[i], name.text))
+            fail(e, "unknown name `%s`\nthe library needs no prefix: write `exp(x)`, not `%s.exp(x)`", name.text, name.text);
     const char *best = "", *ours = own_spelling(name.text);
     if (!hint)
         best = ours ? words(e, "\nin td it is `%s`", ours) : suggestion_from_nn(e, name.text, true);

@@ -93,7 +93,11 @@ static const char *import_path(Compiler *c, const Module *importer, const Item *
 
 static _Noreturn void fail_unknown_module(Compiler *c, Name name, const char *path) {
     Diagnostic *d = diag_new(c, name.at, "unknown module `%s`", name.text);
-    diag_hint(c, d, "it is not in the library, and there is no file %s", path);
+    if (same_name(name.text, "numpy") || same_name(name.text, "torch") || same_name(name.text, "math")) {
+        diag_hint(c, d, "functions such as `exp` and `sum` need no import, and layers are in `nn`");
+    } else {
+        diag_hint(c, d, "it is not in the library, and there is no file %s", path);
+    }
     diag_raise(c, d);
 }
 
@@ -183,6 +187,7 @@ void program_lend(Program *p, Algebra *algebra) {
     compiler_defer(c, end_loan, loan);
     p->c = c;
     p->algebra = algebra;
+    p->observes = false;
     p->modules.capacity = p->modules.count; // So that it moves before it grows.
     Map *maps[] = {&p->imports, &p->reported, &p->broadcasts_at_run_time, &p->signatures};
     for (int i = 0; i < COUNT_OF(maps); i++) *maps[i] = map_copy(c, maps[i]);

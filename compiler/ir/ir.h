@@ -156,9 +156,13 @@ struct Block {
     Map known;       // Its pure instructions, by content.
 };
 
+// What --check-nan has still to guard.
+typedef enum { NANS_UNCHECKED, NANS_IN_VALUES, NANS_IN_DERIVATIVES } NanChecks;
+
 typedef struct {
     Algebra *algebra;
     const char *name;
+    NanChecks nan_checks;
     Block *body;          // Its parameters and yields are the function's.
     ValueList writable;   // The `inout` parameters, whose memory the function may reuse.
     VEC(int) last_values; // For each of those, the position of its last value among the yields.

@@ -341,6 +341,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
         param->placement = old->placement;
         rewrite_bind(&r, old, param);
     }
+    r.b.function->nan_checks = f->nan_checks;
     r.b.function->threads = f->threads;
     r.b.function->cache_bytes = f->cache_bytes;
     r.b.function->writable = rewrite_values(&r, f->writable);

@@ -4,6 +4,8 @@
 #include "syntax/literal.h"
 #include "syntax/parser.h"
 
+#include <string.h>
+
 static Name parse_string(Parser *p, const char *where) {
     Span at = expect(p, TOKEN_STRING, where).at;
     return (Name){literal_string(p->c, at), at};
@@ -28,6 +30,9 @@ static void parse_import(Parser *p, Item *item) {
         if (!at_word(p, "as")) fail_expected(p, "`as` and a name for the module");
         advance(p);
         item->name = expect_name(p, "a name for the module");
+    } else if (at_word(p, "as") && !strcmp(item->module.text, "numpy")) {
+        fail_with_hint(p, item->module.at, "td has no module `numpy`",
+                       "its functions need no import and no prefix: write `exp(x)`, not `np.exp(x)`");
     } else if (at_word(p, "as")) {
         fail_with_hint(p, p->token.at, "only a path can be imported under another name",
                        "write `import \"name.td\" as other`, or `from name import a, b`");
@@ -184,20 +189,50 @@ static Item *parse_item(Parser *p) {
     fail_not_an_item(p);
 }
 
+typedef struct {
+    Compiler *c;
+    SyntaxTree *tree;
+    uint32_t start;
+    Parser parser;
+} Parsing;
+
+static void parse_items(void *data) {
+    Parsing *parsing = data;
+    Parser *p = &parsing->parser;
+    parser_start(p, parsing->c, parsing->tree, parsing->start);
+    for (skip_separators(p); peek(p) != TOKEN_END; skip_separators(p))
+        VEC_PUSH(p->c, parsing->tree->items, parse_item(p));
+}
+
+// Moves to the next line that starts as a function, a struct or a test does. False if there is none.
+static bool recover(Parsing *parsing) {
+    static const char *const openers[] = {"\nfn ", "\nexport ", "\nstruct ", "\nconst ", "\ntest \""};
+    const char *text = parsing->tree->source->text;
+    uint32_t read = parsing->parser.previous.at.end;
+    for (const char *at = text + (read > parsing->start ? read : parsing->start); *at; at++) {
+        for (int i = 0; *at == '\n' && i < COUNT_OF(openers); i++) {
+            if (strncmp(at, openers[i], strlen(openers[i])) != 0) continue;
+            parsing->start = (uint32_t)(at + 1 - text);
+            return true;
+        }
+    }
+    return false;
+}
+
 SyntaxTree *parse_file(Compiler *c, const Source *source) {
-    SyntaxTree *tree = NEW(c, SyntaxTree);
-    tree->source = source;
-    Parser p;
-    parser_start(&p, c, tree);
-    for (skip_separators(&p); peek(&p) != TOKEN_END; skip_separators(&p))
-        VEC_PUSH(c, tree->items, parse_item(&p));
-    return tree;
+    enum { MOST_ERRORS = 20 };
+    Parsing parsing = {.c = c, .tree = NEW(c, SyntaxTree)};
+    parsing.tree->source = source;
+    if (compiler_try(c, parse_items, &parsing)) return parsing.tree;
+    for (int errors = 1; errors < MOST_ERRORS && recover(&parsing); errors++)
+        if (compiler_try(c, parse_items, &parsing)) break;
+    compiler_unwind(c);
 }
 
 Expr *parse_expression(Compiler *c, const Source *source) {
     SyntaxTree tree = {.source = source};
     Parser p;
-    parser_start(&p, c, &tree);
+    parser_start(&p, c, &tree, 0);
     Expr *e = parse_expr(&p);
     check_restricted(&p);
     skip_line_end(&p);

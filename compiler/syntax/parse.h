@@ -1,9 +1,10 @@
-// From text to syntax trees. Both entry points raise at the first error, and both keep `source`.
+// From text to syntax trees. Both entry points keep `source`.
 #ifndef TD_SYNTAX_PARSE_H
 #define TD_SYNTAX_PARSE_H
 
 #include "syntax/ast.h"
 
+// Reports the first error of each item, and unwinds at the end if there was any.
 SyntaxTree *parse_file(Compiler *c, const Source *source);
 
 // The whole of `source` as one expression, such as a value on the command line.

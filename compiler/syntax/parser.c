@@ -10,8 +10,8 @@
 #define TOKEN_AS_DESCRIPTION(tag, description) [TOKEN_##tag] = (description),
 static const char *const descriptions[] = {TOKENS(TOKEN_AS_DESCRIPTION)};
 
-void parser_start(Parser *p, Compiler *c, SyntaxTree *tree) {
-    *p = (Parser){.c = c, .scanner = {c, tree, 0}, .token.at.source = tree->source};
+void parser_start(Parser *p, Compiler *c, SyntaxTree *tree, uint32_t position) {
+    *p = (Parser){.c = c, .scanner = {c, tree, position}, .token.at.source = tree->source};
     p->next = scan_token(&p->scanner);
     advance(p);
     skip_line_end(p);

@@ -30,7 +30,7 @@ typedef struct {
 } Parser;
 
 // parser.c: the cursor.
-void parser_start(Parser *p, Compiler *c, SyntaxTree *tree);
+void parser_start(Parser *p, Compiler *c, SyntaxTree *tree, uint32_t position);
 TokenKind peek(const Parser *p); // TOKEN_LINE_END where one counts.
 Token advance(Parser *p);
 void skip_line_end(Parser *p);

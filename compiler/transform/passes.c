@@ -33,8 +33,10 @@ static Function *distribute_fully(const Function *f) {
 }
 
 const Pass transform_passes[] = {
+    {"check values", check_nans},
     {"differentiate", differentiate},
     {"settle tallies", settle_tallies},
+    {"check derivatives", check_nans},
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},

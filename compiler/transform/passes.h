@@ -19,6 +19,7 @@ enum { MOST_ROUNDS = 24 };
 Function *differentiate(const Function *f);
 Function *settle_tallies(const Function *f);
 
+Function *check_nans(const Function *f); // Before those two, and again after them.
 Function *hoist_checks(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.

@@ -70,7 +70,7 @@ static char *read_header(const TensorFile *file, int64_t *data_offset) {
     if (!td_file_read_bytes(file, 0, start, sizeof start)) return NULL;
     int version = start[MAGIC_BYTES];
     if (memcmp(start, magic, MAGIC_BYTES) != 0) {
-        td_file_corrupt(file, "it does not start as one");
+        td_file_unlike(file, "it does not start as one");
         return NULL;
     }
     if (version < 1 || version > 3) {
@@ -85,16 +85,17 @@ static char *read_header(const TensorFile *file, int64_t *data_offset) {
 }
 
 bool td_npy_read_entries(TensorFile *file) {
-    FileEntry *entry = td_file_add_entry(file);
+    FileEntry *entry = td_file_add_lone_entry(file);
     if (!entry) return false;
-    entry->key = strdup("");
-    if (!entry->key) return td_fail_out_of_memory();
     char *header = read_header(file, &entry->offset);
     if (!header) return false;
     Word description;
     const char *fault = parse_header(header, entry, &description);
     free(header);
     if (fault) return td_file_corrupt(file, fault);
+    if (strcmp(description.text, "|O") == 0)
+        return td_fail("`%s` holds pickled Python objects, which td does not read\n"
+                       "save an array of numbers, with `allow_pickle=False`", file->path);
     if (!set_element_type(entry, description.text)) return false;
     if (entry->foreign_type || entry->type.rank > MAX_RANK) return true; // Refused when asked for.
     int64_t bytes = td_tensor_bytes(&entry->type);
@@ -120,10 +121,6 @@ static bool write_file(FILE *out, const void *data) {
 }
 
 bool td_npy_write(const char *path, TensorList tensors) {
-    if (tensors.count != 1 || *tensors.items[0].key)
-        return td_fail("cannot write a tree to `%s`: a .npy file holds one tensor\n"
-                       "write it to a .safetensors file",
-                       path);
     const Tensor *t = &tensors.items[0].tensor;
     if (!codes[t->dtype])
         return td_fail("cannot write %s to `%s`: NumPy has no such type\n"

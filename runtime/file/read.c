@@ -8,14 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_HEADER_BYTES = 100 << 20, PIECE_BYTES = 64 << 10, KEYS_LISTED = 8 };
-
-FileFormat td_file_format(const char *path) {
-    const char *extension = strrchr(path, '.');
-    if (extension && strcasecmp(extension, ".npy") == 0) return FILE_NPY;
-    if (extension && strcasecmp(extension, ".safetensors") == 0) return FILE_SAFETENSORS;
-    return FILE_UNKNOWN;
-}
+enum { MAX_HEADER_BYTES = 100 << 20, PIECE_BYTES = 16 << 10, KEYS_LISTED = 8 };
 
 static bool cannot_read(const char *path, const char *why) {
     return td_fail("cannot read `%s`: %s", path, why);
@@ -38,7 +31,7 @@ bool td_file_read_bytes(const TensorFile *file, int64_t offset, void *data, int6
 
 char *td_file_read_header(const TensorFile *file, int64_t offset, uint64_t length) {
     if (length > MAX_HEADER_BYTES || offset + (int64_t)length > file->status.st_size) {
-        td_file_corrupt(file, "its header is truncated or too long");
+        td_file_unlike(file, "its header is truncated, or longer than the limit of 100 MiB");
         return NULL;
     }
     char *text = calloc(length + 1, 1);
@@ -63,21 +56,26 @@ FileEntry *td_file_add_entry(TensorFile *file) {
     return &file->entries[file->count++];
 }
 
+FileEntry *td_file_add_lone_entry(TensorFile *file) {
+    FileEntry *entry = td_file_add_entry(file);
+    if (entry) entry->key = strdup("");
+    return entry && (entry->key || td_fail_out_of_memory()) ? entry : NULL;
+}
+
 static int compare_keys(const void *a, const void *b) {
     return strcmp(((const FileEntry *)a)->key, ((const FileEntry *)b)->key);
 }
 
 static bool read_entries(TensorFile *file) {
     FileFormat format = td_file_format(file->path);
-    if (format == FILE_UNKNOWN)
-        return cannot_read(file->path, "its name must end in .npy or .safetensors");
+    if (format <= FILE_REFUSED) return td_file_refuse("read", file->path);
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->descriptor < 0 || fstat(file->descriptor, &file->status) != 0)
         return cannot_read(file->path, strerror(errno));
     if (!S_ISREG(file->status.st_mode)) return cannot_read(file->path, "it is not a regular file");
-    if (!(format == FILE_NPY ? td_npy_read_entries : td_safetensors_read_entries)(file))
-        return false;
+    static bool (*const readers[])(TensorFile *) = {[FILE_NPY] = td_npy_read_entries, [FILE_CSV] = td_csv_read_entries, [FILE_SAFETENSORS] = td_safetensors_read_entries};
+    if (!readers[format](file)) return false;
     if (file->count) qsort(file->entries, (size_t)file->count, sizeof(FileEntry), compare_keys);
     for (int64_t i = 1; i < file->count; i++) {
         if (compare_keys(&file->entries[i - 1], &file->entries[i]) == 0)
@@ -101,6 +99,7 @@ void td_file_close(TensorFile *file) {
         free(file->entries[i].foreign_type);
     }
     if (file->descriptor >= 0) close(file->descriptor);
+    free(file->table);
     free(file->entries);
     free(file->path);
     free(file);
@@ -145,7 +144,7 @@ static void hint_at_keys(const TensorFile *file, const char *key) {
 }
 
 static bool report_missing(const TensorFile *file, const char *key) {
-    if (td_file_format(file->path) == FILE_NPY)
+    if (td_file_holds_one(td_file_format(file->path)))
         return td_fail("`%s` holds one tensor, but a tree is expected\n"
                        "a tree is read from a .safetensors file",
                        file->path);
@@ -181,7 +180,7 @@ const FileEntry *td_file_find(const TensorFile *file, const char *key) {
     return NULL;
 }
 
-bool td_file_check(const TensorFile *file, const FileEntry *entry, DType dtype, int rank) {
+static bool check_type(const TensorFile *file, const FileEntry *entry, DType dtype, int rank) {
     const Tensor *found = &entry->type;
     if (rank >= 0 && found->rank != rank) {
         td_fail("holds %s, but a tensor of rank %d is expected", td_tensor_type(found).text, rank);
@@ -195,6 +194,14 @@ bool td_file_check(const TensorFile *file, const FileEntry *entry, DType dtype, 
         return true;
     }
     return blame_entry(file, entry);
+}
+
+const FileEntry *td_file_find_as(TensorFile *file, const char *key, int dtype, int rank) {
+    const FileEntry *entry = td_file_find(file, key);
+    if (!entry) return NULL;
+    DType wanted = dtype == TD_ANY_DTYPE ? entry->type.dtype : (DType)dtype;
+    if (entry->is_text) td_csv_fit(file, file->entries, wanted, rank);
+    return check_type(file, entry, wanted, rank) ? entry : NULL;
 }
 
 static void swap_bytes(char *data, int64_t count, int width) {
@@ -258,10 +265,11 @@ static bool read_converting(const TensorFile *file, const FileEntry *entry, DTyp
 
 bool td_file_is_plain(const FileEntry *entry, DType dtype) {
     return dtype == entry->type.dtype && !entry->is_big_endian && !entry->is_column_major &&
-           dtype != DT_BOOL;
+           !entry->is_text && dtype != DT_BOOL;
 }
 
 bool td_file_read(const TensorFile *file, const FileEntry *entry, DType dtype, void *data) {
+    if (entry->is_text) return td_csv_read(file, dtype, data);
     if (!td_file_is_plain(entry, dtype)) return read_converting(file, entry, dtype, data);
     return td_file_read_bytes(file, entry->offset, data, td_tensor_bytes(&entry->type));
 }

@@ -9,13 +9,24 @@ void td_file_put_data(FILE *out, const Tensor *t) {
     if (bytes) fwrite(t->data, 1, bytes, out);
 }
 
+bool td_file_put_text(FILE *out, const void *text) {
+    fputs(text, out);
+    return true;
+}
+
 bool td_file_write(const char *path, const KeyedTensor *tensors, int64_t count) {
-    switch (td_file_format(path)) {
+    FileFormat format = td_file_format(path);
+    if (td_file_holds_one(format) && (count != 1 || *tensors[0].key))
+        return td_fail("cannot write a tree to `%s`: a %s file holds one tensor\n"
+                       "write it to a .safetensors file", path, strrchr(path, '.'));
+    switch (format) {
+    case FILE_CSV: return td_csv_write(path, (TensorList){tensors, count});
     case FILE_NPY: return td_npy_write(path, (TensorList){tensors, count});
     case FILE_SAFETENSORS: return td_safetensors_write(path, (TensorList){tensors, count});
+    case FILE_REFUSED:
     case FILE_UNKNOWN: break;
     }
-    return td_fail("cannot write `%s`: its name must end in .npy or .safetensors", path);
+    return td_file_refuse("write", path);
 }
 
 typedef struct {

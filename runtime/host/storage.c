@@ -93,7 +93,7 @@ static Datum *read_tensor(const TensorFile *file, const FileEntry *entry, Mappin
 }
 
 static Datum *read_all(const TensorFile *file, Mapping *mapping) {
-    if (td_file_format(file->path) == FILE_NPY) return read_tensor(file, file->entries, mapping);
+    if (td_file_holds_one(td_file_format(file->path))) return read_tensor(file, file->entries, mapping);
     Datum *tree = td_datum_new(DATUM_STRUCT, NULL);
     for (int64_t i = 0; tree && i < file->count; i++) {
         const FileEntry *entry = &file->entries[i];
@@ -108,6 +108,7 @@ static td_status open_value(const char *path, bool maps, td_value **out) {
     TD_REQUIRE_OUT(out);
     TD_REQUIRE(path);
     TensorFile *file = td_file_open(path);
+    maps &= td_file_format(path) != FILE_CSV;
     Mapping *mapping = file && maps ? map_file(file) : NULL;
     *out = file && (mapping || !maps) ? read_all(file, mapping) : NULL;
     release_mapping(mapping);

@@ -2,7 +2,9 @@
 #include "tests/api/harness.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char source[] =
     "struct S { a: f32[_], name: str }\n"
@@ -111,4 +113,81 @@ TEST(a_repeated_fault_takes_no_more_memory) {
         if (round == 9) heap = heap_bytes();
     }
     CHECK(heap_bytes() - heap < 4 << 10);
+}
+
+static long resident_bytes(void) {
+    long pages = 0;
+    FILE *status = fopen("/proc/self/statm", "r");
+    CHECK(fscanf(status, "%*d %ld", &pages) == 1);
+    fclose(status);
+    return pages * getpagesize();
+}
+
+// The first tenth of the rounds warms up.
+static void check_stays_flat(long rounds, void (*round)(void *data), void *data) {
+#ifdef __SANITIZE_ADDRESS__
+    skip("the sanitizer holds freed memory back");
+#endif
+    long resident = 0, heap = 0;
+    for (long i = 0; i < rounds; i++) {
+        if (i == rounds / 10) resident = resident_bytes(), heap = heap_bytes();
+        round(data);
+    }
+    fprintf(stderr, "%ld rounds: %ld more bytes resident, %ld more allocated\n", rounds,
+            resident_bytes() - resident, heap_bytes() - heap);
+    CHECK(heap_bytes() - heap < 32 << 10 && resident_bytes() - resident < 4 << 20);
+}
+
+// Each is another program, so that nothing that LLVM keeps of one can serve the next.
+static void compile_call_and_free(void *count) {
+    char text[80];
+    int length = sprintf(text, "fn f(x: f32[N]) { sum(exp(x) * %d.5) }", ++*(int *)count);
+    td_module *module;
+    td_value *x, *result;
+    OK(td_compile_string(NULL, text, (size_t)length, NULL, &module));
+    OK(td_tensor_wrap(ARRAY(float, 1, 2), TD_F32, 1, SIZES(2), NULL, td_cpu(), 0, &x));
+    OK(td_call(td_module_function(module, 0), &x, 1, &result));
+    td_module_free(module);
+    td_value_release(x);
+    td_value_release(result);
+}
+
+static void call_once(void *f) { OK(use(f)); }
+
+TEST(memory_stays_flat_over_compilations) {
+    check_stays_flat(getenv("TD_TEST_FULL") ? 2000 : 300, compile_call_and_free, &(int){0});
+}
+
+TEST(memory_stays_flat_over_a_million_calls) { check_stays_flat(1000000, call_once, function_of(source)); }
+
+static void *compile_deep_programs(void *unused) {
+    enum { DEPTH = 240 };
+    static char text[20 * DEPTH];
+    char *end = stpcpy(text, "import nn\nfn deep(x, n) { if n == 0 { x } else { deep(sin(x), n - 1) } }\n"
+                             "fn f(x: f32[N]) { let m = outer(x, x); sum(grad(|m| sum(nn.softmax(m @ m)))(m)) + ");
+    for (int i = 0; i < DEPTH; i++) end = stpcpy(end, "abs(");
+    end = stpcpy(end, "sort(deep(x, 200))[0]");
+    for (int i = 0; i < DEPTH; i++) end = stpcpy(end, ")");
+    end = stpcpy(end, " }");
+    static const float data[300];
+    td_module *module;
+    td_function *f;
+    td_value *x;
+    OK(td_compile_string(NULL, text, (size_t)(end - text), NULL, &module));
+    OK(td_module_find(module, "f", &f));
+    OK(td_tensor_wrap(data, TD_F32, 1, SIZES(300), NULL, td_cpu(), 0, &x));
+    OK(td_call(f, &x, 1, NULL));
+    td_value_release(x);
+    td_module_free(module);
+    return unused;
+}
+
+TEST(a_thread_with_a_256_kb_stack_compiles_and_calls) {
+#if defined(__SANITIZE_ADDRESS__)
+    skip("the sanitizer cannot follow a change of stack");
+#endif
+    pthread_attr_t small;
+    pthread_t thread;
+    CHECK(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 256 << 10));
+    CHECK(!pthread_create(&thread, &small, compile_deep_programs, NULL) && !pthread_join(thread, NULL));
 }

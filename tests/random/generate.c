@@ -376,7 +376,7 @@ static bool apply_rule(Generator *g, const Rule *rule) {
     g->u = (DType)below(g, ELEMENT_DTYPE_COUNT);
     g->operand_count = 0;
     g->is_valid = true;
-    g->is_nested = !strchr(rule->signature, '?') && percent(g, 20);
+    g->is_nested = !strchr(rule->signature, '?') && !rule->draws && percent(g, 20);
     g->is_derived = percent(g, 25);
     g->rows = (Text){0};
     char *rest = (char *)string_format(g->c, "%s", rule->signature);

@@ -30,17 +30,18 @@ static Scalar random_element(DType t, DataKind data, uint64_t bits) {
     return dtype_is_float(t) ? random_float(data, bits) : random_integer(t, data, bits);
 }
 
+// The data ends at an unmapped page or, half of the time, starts at one.
 static bool fill(Tensor *tensor, DataKind data, uint64_t state) {
     size_t page = (size_t)getpagesize(), bytes = (size_t)td_tensor_bytes(tensor);
     size_t room = (bytes / page + 1) * page;
     char *start =
-        mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) return false;
-    tensor->data = start + room - bytes;
+        mmap(NULL, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || mprotect(start += page, room, PROT_READ | PROT_WRITE)) return false;
+    tensor->data = random_next(&(uint64_t){state + bytes}) % 2 ? start : start + room - bytes;
     for (int64_t i = 0, count = td_tensor_count(tensor); i < count; i++)
         td_element_store(tensor->dtype, tensor->data, i,
                          random_element(tensor->dtype, data, random_next(&state)));
-    return !mprotect(start, room, PROT_READ) && !mprotect(start + room, page, PROT_NONE);
+    return !mprotect(start, room, PROT_READ);
 }
 
 static Datum *make_argument(const char *description) {

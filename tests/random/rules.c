@@ -308,6 +308,29 @@ static const Rule control_flow[] = {
          "{ var u: $T[_] = $0; for _ in range(2) { u = concat([u, $f(u[::2])]) }; u }"),
 };
 
+// Each seeds what it draws from. PyTorch's numbers differ by device, so those are drawn on the CPU.
+#define PHILOX "{ let g = Generator($[1;2;77], algorithm=\"philox\"); "
+#define ON_CPU "device=cpu).to($0.device)"
+static const Rule draws[] = {
+    RULE(FLOATS, "T[..] -> T[..]", PHILOX "$0 $b rand($0.shape, dtype=$T, generator=g) }", .draws = true),
+    RULE(FLOATS, "T[..] -> T[..]", PHILOX "$0 $b randn($0.shape, dtype=$T, generator=g) }", .draws = true),
+    RULE(FLOATS, "T[m,n] -> T[m,n]",
+         PHILOX "let a = rand([#n, #m], dtype=$T, generator=g); "
+         "let b = rand([#n], dtype=$T, generator=g); $[b;$0] $b $0 $b a.T }", .draws = true),
+    RULE(FLOATS, "T[..] -> T[..]",
+         PHILOX "var u = $0; for i in range(3) { if $[i != 1;true] { "
+         "u = u $b rand($0.shape, dtype=$T, generator=g) } }; u }", .draws = true),
+    RULE(FLOATS, "T[..] -> T[..]", PHILOX "nn.dropout($f($0), $[0.25;0.5], generator=g) }", .draws = true),
+    RULE(ALL_TYPES, "T[m,..] -> T[m,..]", PHILOX "$0[randperm(#m, generator=g)] }", .draws = true),
+    RULE(ALL_TYPES, "T[m,..] -> T[k,..] | m-1", PHILOX "$0[randint(0, #m, [#k], generator=g)] }", .draws = true),
+    RULE(FLOATS, "T[m,..] -> T[m,..]",
+         "{ manual_seed($[0;5]); let a = rand($0.shape, " ON_CPU "; let b = rand($0.shape, " ON_CPU "; "
+         "$T(b) $b $0 $b $T($[a[::-1];b]) }", .draws = true),
+    RULE(FLOATS, "T[..] -> T[..]",
+         "{ let g = Generator(3); var u = $0; for _ in range(2) { "
+         "u += $T(rand($0.shape, generator=g, " ON_CPU ") }; u }", .draws = true),
+};
+
 static const Rule failures[] = {
     RULE(ALL_TYPES, "T[m] i64[k] -> T[k]", "$0[$[$1;$1 % (#m + 1)]]", .may_fail = true),
     RULE(ALL_TYPES, "T[m,n] i64[] -> T[m,n] | m*n-1",
@@ -329,6 +352,6 @@ const Family families[] = {
     FAMILY(20, element_wise),        FAMILY(16, views),    FAMILY(15, reductions),
     FAMILY(4, scans_and_sorts),      FAMILY(14, products), FAMILY(8, windows),
     FAMILY(9, index_notation),       FAMILY(6, updates),   FAMILY(6, control_flow),
-    FAMILY(6, gathers_and_scatters), FAMILY(1, failures),
+    FAMILY(6, gathers_and_scatters), FAMILY(3, draws), FAMILY(1, failures),
 };
 const int family_count = COUNT_OF(families);

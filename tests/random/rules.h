@@ -24,6 +24,7 @@ typedef struct {
     const char *signature, *template;
     const char *work; // Its cost, where that is more than the product of its sizes.
     bool may_fail;
+    bool draws; // Index notation cannot hold it.
 } Rule;
 
 // The generator picks a family by weight, and then any of its rules.

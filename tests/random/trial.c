@@ -2,13 +2,13 @@
 // was under way when it crashed.
 //
 // An element is right if it is within SLACK times the furthest that jittered evaluations move it
-// (see ir/evaluate_jitter.h). Those run only while some element is still out of bounds, and an
+// (see tests/evaluator/jitter.h). Those run only while some element is still out of bounds, and an
 // element that they never move must match to the last bit, the sign of a zero apart.
 #include "trial.h"
 
 #include "driver/driver.h"
 #include "inputs.h"
-#include "ir/evaluate.h"
+#include "tests/evaluator/evaluate.h"
 #include "runtime/move.h"
 #include "sketch.h"
 #include "transform/passes.h"
@@ -289,6 +289,7 @@ static _Noreturn void run_child(Outcome *outcome, const char *program, const cha
     alarm(WALL_SECONDS);
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setenv("TD_GUARD_PAGES", "1", 0);
     Trial t = {.outcome = outcome};
     const char *device = getenv("TD_RANDOM_DEVICE");
     bool on_gpu = device && strcmp(device, "cuda") == 0;

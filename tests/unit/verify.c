@@ -1,7 +1,7 @@
 // The verifier and the evaluator must notice IR that a faulty pass has damaged.
 #include "ir/verify.h"
 #include "ir/build.h"
-#include "ir/evaluate.h"
+#include "tests/evaluator/evaluate.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

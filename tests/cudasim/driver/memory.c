@@ -4,11 +4,21 @@
 
 #include <inttypes.h>
 
+// Tests find these by name. Once `cudasim_allocations_left` is 0, every allocation fails.
+EXPORT long cudasim_allocations_left = -1, cudasim_refusals;
+EXPORT u64 cudasim_used_bytes(int device) { return contexts[device].used_bytes; }
+
+static bool is_refused(void) {
+    if (cudasim_allocations_left == 0) return ++cudasim_refusals;
+    cudasim_allocations_left -= cudasim_allocations_left > 0;
+    return false;
+}
+
 EXPORT CUresult cuMemAlloc_v2(u64 *address, size_t bytes) {
     ENTER_CONTEXT();
     Context *context = current_context();
     REQUIRE(bytes, INVALID_VALUE, "cuMemAlloc of 0 bytes");
-    bool fits = bytes <= settings.memory_bytes - context->used_bytes;
+    bool fits = bytes <= settings.memory_bytes - context->used_bytes && !is_refused();
     Allocation *made = fits ? new_device_allocation(bytes, ON_DEVICE, context->index) : NULL;
     if (!made) return CUDA_ERROR_OUT_OF_MEMORY;
     context->used_bytes += bytes;
@@ -38,7 +48,7 @@ EXPORT CUresult cuMemFree_v2(u64 address) {
 EXPORT CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags UNUSED) {
     ENTER_CONTEXT();
     REQUIRE(bytes, INVALID_VALUE, "cuMemHostAlloc of 0 bytes");
-    Allocation *made = new_host_allocation(bytes, current_context()->index);
+    Allocation *made = is_refused() ? NULL : new_host_allocation(bytes, current_context()->index);
     if (!made) return CUDA_ERROR_OUT_OF_MEMORY;
     *address = made->region.data;
     journal("pin", made->device, "\"bytes\": %zu", bytes);

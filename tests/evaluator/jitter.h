@@ -4,8 +4,8 @@
 // Each function moves a result at random, by somewhat more than that freedom could, and leaves
 // alone a result that every valid compilation gives exactly. The spread of several such evaluations
 // is a tolerance that follows the conditioning of each element.
-#ifndef TD_IR_EVALUATE_JITTER_H
-#define TD_IR_EVALUATE_JITTER_H
+#ifndef TESTS_EVALUATOR_JITTER_H
+#define TESTS_EVALUATOR_JITTER_H
 
 #include "ir/op.h"
 

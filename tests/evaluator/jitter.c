@@ -1,4 +1,4 @@
-#include "ir/evaluate_jitter.h"
+#include "tests/evaluator/jitter.h"
 
 #include <float.h>
 #include <math.h>

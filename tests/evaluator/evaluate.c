@@ -1,11 +1,12 @@
 // Runs each instruction as it is written. Every value owns one array, which it refills each time it
 // is defined, and values pass between blocks by copying: slow, but nothing can alias.
-#include "ir/evaluate.h"
+#include "tests/evaluator/evaluate.h"
 
 #include "base/text.h"
-#include "ir/evaluate_jitter.h"
+#include "tests/evaluator/jitter.h"
 #include "ir/print.h"
 #include "runtime/philox.h"
+#include "tests/evaluator/effects.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -432,6 +433,14 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
     return td_element_convert(operands[0], from, to);
 }
 
+static void run_call(Evaluator *e, const Instr *call) {
+    Array **operands = NEW_ARRAY(e->c, Array *, call->operands.count);
+    Array **results = NEW_ARRAY(e->c, Array *, call->results.count);
+    for (int i = 0; i < call->operands.count; i++) operands[i] = array_of(e, call->operands.items[i]);
+    for (int i = 0; i < call->results.count; i++) results[i] = create(e, call->results.items[i]);
+    evaluate_effect(e->c, call, operands, results);
+}
+
 static bool run_instr(Evaluator *e, const Instr *instr) {
     switch (instr->kind) {
     case IR_CONST:
@@ -472,10 +481,10 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
         e->outcome.message = filled_template(e, instr);
         return false;
     case IR_PRINT: text_printf(e->c, &e->printed, "%s\n", filled_template(e, instr)); break;
+    case IR_CALL: run_call(e, instr); break;
     case IR_LOAD:
     case IR_SAVE:
-    case IR_CALL:
-    case IR_EXISTS: diag_internal(e->c, "the evaluator does not touch files or generators");
+    case IR_EXISTS: diag_internal(e->c, "the evaluator does not touch files");
     }
     return true;
 }

@@ -1,7 +1,7 @@
 // The plain meaning of the tensor IR: the oracle that tests compare compiled code with. It is never
 // a way to run a user's program.
-#ifndef TD_IR_EVALUATE_H
-#define TD_IR_EVALUATE_H
+#ifndef TESTS_EVALUATOR_EVALUATE_H
+#define TESTS_EVALUATOR_EVALUATE_H
 
 #include "ir/ir.h"
 
@@ -28,7 +28,7 @@ typedef struct {
 // (a subscript out of range, sizes that disagree) is an internal error, and so is touching a file.
 Evaluation ir_evaluate(const Function *f, const Array *arguments, int64_t step_limit);
 
-// The same, with inexact floats moved as ir/evaluate_jitter.h describes: differently for each seed.
+// The same, with inexact floats moved as tests/evaluator/jitter.h describes: differently for each seed.
 Evaluation ir_evaluate_jittered(const Function *f, const Array *arguments, int64_t step_limit,
                                 uint64_t seed);
 

@@ -1,0 +1,92 @@
+// Binds again the names that a statement mentions. Each tensor is a parameter whose sizes are constants, and
+// trees are rebuilt around them, so that a value has the very type that it had.
+#include "cli/repl/repl.h"
+
+#include "elaborate/inspect.h"
+
+#include <ctype.h>
+#include <string.h>
+
+typedef struct {
+    Compiler *c;
+    Program *items;
+    Prelude prelude;
+} Writer;
+
+static bool is_in_word(char character) { return isalnum((unsigned char)character) || character == '_'; }
+
+static bool mentions(const char *text, const char *name) {
+    for (const char *at = text; (at = strstr(at, name)); at++)
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(name)])) return true;
+    return false;
+}
+
+static bool has_struct(DefinitionList list, const char *name) {
+    VEC_EACH (d, list)
+        if (d.item && d.item->kind == ITEM_STRUCT && !strcmp(d.name.text, name)) return true;
+    return false;
+}
+
+static const char *struct_spelling(const Writer *w, const char *name) {
+    DefinitionList globals = program_definitions(w->items, NULL);
+    if (has_struct(globals, name)) return name;
+    VEC_EACH (d, globals)
+        if (d.item && d.item->kind == ITEM_IMPORT && has_struct(program_definitions(w->items, d.name.text), name))
+            return string_format(w->c, "%s.%s", d.name.text, name);
+    diag_fail(w->c, (Span){0}, "a value holds the struct `%s`: import its module to use it here", name);
+}
+
+static void write_leaf(Writer *w, Datum *leaf, const char *type) {
+    Prelude *p = &w->prelude;
+    text_printf(w->c, &p->parameters, "_kept%d: %s, ", p->arguments.count, type);
+    text_printf(w->c, &p->bindings, "_kept%d", p->arguments.count);
+    VEC_PUSH(w->c, p->arguments, leaf);
+}
+
+static void write_value(Writer *w, Datum *value) {
+    Text *out = &w->prelude.bindings;
+    char device[TD_DEVICE_NAME_SIZE];
+    td_device_name(value->device, device);
+    switch (value->kind) {
+    case DATUM_TENSOR: write_leaf(w, value, string_format(w->c, "%s on %s", td_datum_type(value).text, device)); return;
+    case DATUM_STRING: write_leaf(w, value, "str"); return;
+    case DATUM_GENERATOR: write_leaf(w, value, "Generator"); return;
+    case DATUM_DEVICE: text_printf(w->c, out, "%s", device); return;
+    case DATUM_DTYPE: text_printf(w->c, out, "%s", dtype_name(value->dtype)); return;
+    case DATUM_NONE: text_printf(w->c, out, "none"); return;
+    case DATUM_STRUCT: text_printf(w->c, out, "%s(", struct_spelling(w, value->text)); break;
+    case DATUM_TUPLE: text_printf(w->c, out, "("); break;
+    case DATUM_LIST: text_printf(w->c, out, "["); break;
+    }
+    for (int i = 0; i < value->count; i++) {
+        write_value(w, value->children[i]);
+        text_printf(w->c, out, ", ");
+    }
+    text_printf(w->c, out, value->kind == DATUM_LIST ? "]" : ")");
+}
+
+Prelude prelude_for(Compiler *c, const Session *session, Program *items, const char *statement) {
+    Writer w = {.c = c, .items = items};
+    VEC(const Kept *) needed = {0};
+    Text seen = {0}, wanted = {0};
+    text_printf(c, &wanted, "%s\n", statement);
+    for (const Kept *kept = session->newest; kept; kept = kept->older) {
+        if (kept->kind == KEPT_ITEM || !mentions(wanted.chars, kept->name)) continue;
+        if (kept->is_var && mentions(statement, kept->name) && !mentions(text_string(&seen), kept->name))
+            VEC_PUSH(c, w.prelude.variables, (Name){.text = kept->name});
+        text_printf(c, &seen, "%s ", kept->name);
+        while (kept->kind == KEPT_SOURCE && !*kept->text) {
+            kept = kept->older;
+            text_printf(c, &seen, "%s ", kept->name);
+        }
+        text_printf(c, &wanted, "%s\n", kept->text);
+        VEC_PUSH(c, needed, kept);
+    }
+    for (int i = needed.count - 1; i >= 0; i--) {
+        const Kept *kept = needed.items[i];
+        if (kept->value) text_printf(c, &w.prelude.bindings, "%s %s = ", kept->is_var ? "var" : "let", kept->name);
+        if (kept->value) write_value(&w, kept->value);
+        text_printf(c, &w.prelude.bindings, "%s\n", kept->text);
+    }
+    return w.prelude;
+}

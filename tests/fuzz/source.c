@@ -1,0 +1,28 @@
+// td source: the scanner, the parser, the checker and the formatter.
+#include "base/source.h"
+#include "elaborate/elaborate.h"
+#include "tests/fuzz/fuzz.h"
+
+typedef struct {
+    Algebra algebra;
+    const uint8_t *data;
+    size_t size;
+} Input;
+
+static void check(void *data) {
+    Input *input = data;
+    Source *source = source_from_text(input->algebra.c, "absent/fuzz.td", (const char *)input->data, input->size);
+    program_check(program_load(&input->algebra, source), DEVICE_CPU);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    // An import by path could name a device that never ends.
+    if (memmem(data, size, "\"/", 2)) return 0;
+    Input input = {.algebra.c = compiler_new(), .data = data, .size = size};
+    bool is_sound = compiler_try(input.algebra.c, check, &input);
+    const char *report = diag_report(input.algebra.c);
+    REQUIRE(is_sound == !*report);
+    REQUIRE(!strstr(report, "error: internal error") || memmem(data, size, "internal error", 14));
+    compiler_free(input.algebra.c);
+    return 0;
+}

@@ -1,0 +1,110 @@
+"""Inputs that tensor compilers get wrong, on each device, in a vector's body and in its tail."""
+
+import numpy as np
+import pytest
+
+nan, inf = np.nan, np.inf
+COPIES = 67  # A row is repeated down a tensor, so that it meets every lane, and the tail.
+
+
+@pytest.fixture(params=["td", "gpu"])
+def device(request):
+    return request.getfixturevalue(request.param)
+
+
+def f32(values):
+    return np.array(values, np.float32)
+
+
+def i32(values):
+    return np.array(values, np.int32)
+
+
+ROWS = {
+    "maximum": ("maximum(x, x[::-1])", f32([nan, 1]), [nan, nan]),
+    "relu": ("nn.relu(x)", f32([nan, -2]), [nan, 0]),
+    "max": ("max(x)", f32([1, nan, 3]), nan),
+    "argmax": ("argmax(x)", f32([nan, 4.6]), 0),
+    "floor division": ("x // -2", i32([1, 3, 4]), [-1, -2, -2]),
+    "remainder": ("x % -2", i32([1, 3, 4]), [-1, -1, 0]),
+    "smallest over -1": ("stack([x[0] // x[1], x[0] % x[1]])", i32([-(2**31), -1]), [-(2**31), 0]),
+    "variance": ("variance(x)", f32([10000, 10001, 10002]), 0.6666667),
+    "tanh": ("tanh(x)", f32([50, -50, 100]), [1, -1, 1]),
+    "gelu": ('nn.gelu(x, approximate="tanh")', f32([11, 15.5, -13]), [11, 15.5, -0.0]),
+    "mask": ("nn.softmax(x)", f32([-inf, 0, 0]), [0, 0.5, 0.5]),
+    "whole mask": ("nn.softmax(x)", f32([-inf, -inf]), [nan, nan]),
+    "overlap": ("{ var b = x; b[1:] = b[:3]; b }", f32([1, 2, 3, 4]), [1, 1, 2, 3]),
+    "scatter": ("{ var u = zeros([4]); u[i64(x[4:])] = x[:4]; u }", f32([1, 2, 0, 0, 0, 1, 2, 3]), [1, 2, 0, 0]),
+    "branch gradient": ("grad(|x| sum(if x[k] == 0 { 0.0 } else { x[k] * sqrt(x[k]) } for k))(x)", f32([0, 4]), [0, 3]),
+    "norm gradient": ("grad(|x| norm(x) ** 2)(x)", f32([0, 0]), [0, 0]),
+    "power gradient": ("grad(|base| base ** x[1])(x[0])", f32([0, 0]), 0),
+}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_row(device, name):
+    expression, row, right = ROWS[name]
+    source = f"""import nn
+    fn f(x) {{ {expression} }}
+    fn main(row, rows, columns) {{ (f(row), (f(rows[i]) for i), (f(columns[:, j]) for j)) }}"""
+    rows = np.tile(row, (COPIES, 1))
+    for result in device.run(source, row=row, rows=rows, columns=rows.T.copy()):
+        np.testing.assert_allclose(result, np.broadcast_to(right, result.shape), rtol=2e-7)
+        assert name != "gelu" or np.signbit(result[..., 2]).all()
+
+
+@pytest.mark.parametrize("at", [0, 37, 200, 202])
+def test_one_special_value_in_a_long_vector(device, at):
+    source = """import nn
+    fn main(x: f32[N], masked: f32[N]) { (max(x), argmax(x), nn.relu(x), nn.softmax(masked)) }"""
+    x, masked = np.ones(203, np.float32), np.zeros(203, np.float32)
+    x[at], masked[at] = nan, -inf
+    largest, position, kept, weights = device.run(source, x=x, masked=masked)
+    assert np.isnan(largest)
+    assert position == at
+    np.testing.assert_array_equal(kept, x)
+    np.testing.assert_allclose(weights, (masked == 0) / 202, rtol=1e-6)
+
+
+def test_nothing(device):
+    x = np.zeros((0, 3), np.float32)
+    positions, total = device.run("fn main(x: f32[M, N]) { (argmin(x, axis=1), sum(x)) }", x=x)
+    assert (positions.shape, total) == ((0,), 0)
+    assert "empty" in device.error("fn main(x: f32[M, N]) { max(x) }", x=x)
+
+
+def test_more_rows_than_a_grid_has(device):
+    x = np.arange(65536 * 32, dtype=np.float64).reshape(65536, 2, 16)
+    np.testing.assert_array_equal(device.run("fn main(x: f64[A, B, C]) { x.T }", x=x), x.mT)
+
+
+def test_a_long_sum(device):
+    assert device.run("fn main(x: f32[N]) { mean(x) }", x=np.ones(2**25, np.float32)) == 1
+
+
+@pytest.mark.parametrize("at", [3, 66])
+def test_bounds(device, at):
+    ids = np.zeros(COPIES, np.int64)
+    ids[at] = 13
+    message = device.error("fn main(x: f32[N], ids: i64[K]) { x[ids] }", x=f32(range(10)), ids=ids)
+    assert "index 13 is out of range for `x`, whose size is 10" in message
+
+
+@pytest.mark.parametrize("algorithm", ["torch", "philox"])
+def test_draws_keep_their_order(device, algorithm):
+    source = f"""fn main(x: f32[N]) {{
+      let g = Generator(1, device=x.device, algorithm="{algorithm}")
+      let first = rand([4], generator=g)
+      let second = rand([4], generator=g)
+      (second + x, first + x, rand([4], generator=Generator(1, device=x.device, algorithm="{algorithm}")) + x)
+    }}""".replace("f32[N]", "f32[4]")
+    second, first, fresh = device.run(source, x=f32([0] * 4))
+    assert first.tolist() == fresh.tolist() != second.tolist()
+
+
+def test_offsets_beyond_32_bits_on_a_gpu(gpu):
+    """tests/compiler/test_large.py stores such a tensor, which is too much for the simulator."""
+    source = "fn main(x: u8[65537, 32768]) { x + 1 }"
+    listing = gpu.cli("compile", gpu.write(source), "--emit", "cuda").stdout
+    print(listing[-1500:])
+    assert 0
