@@ -57,3 +57,7 @@ test-random: all python nvrtc $(BUILD)/tests $(BUILD)/random-programs
 	$(COMPARE) library 1 $$(($(PROGRAMS) / 10))
 	$(TEST_ENV) LD_LIBRARY_PATH=$(SIM) TD_CUDA_CACHE_MB=0 TD_RANDOM_DEVICE=cuda \
 		TD_RANDOM_PROGRAMS=$$(($(PROGRAMS) / 10)) $(BUILD)/tests --jobs $(JOBS) --filter 'random/*half'
+
+.PHONY: bench-growth
+bench-growth: $(BUILD)/tdc
+	TDC=$(abspath $<) $(PYTHON) bench/growth.py

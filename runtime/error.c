@@ -3,6 +3,7 @@
 
 #include "runtime/shared.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +63,10 @@ bool td_fail_as(td_status cause, const char *format, ...) {
 bool td_fail_out_of_memory(void) {
     td_error_restore((Failure){0});
     return false;
+}
+
+bool td_fail_on_file(const char *verb, const char *path) {
+    return td_fail_as(errno == ENOMEM ? TD_ERROR_MEMORY : TD_OK, "cannot %s `%s`: %s", verb, path, strerror(errno));
 }
 
 bool td_error_place(const char *place, const char *excerpt) {

@@ -12,6 +12,7 @@
 bool td_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool td_fail_as(td_status cause, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool td_fail_out_of_memory(void);
+bool td_fail_on_file(const char *verb, const char *path); // With errno's reason.
 bool td_fail_allocation(int64_t bytes); // A negative size stands for one that overflowed.
 
 // The status of the last failure: its cause, or `otherwise` if it has none.

@@ -126,7 +126,7 @@ static bool write_file(FILE *out, const void *data) {
 static bool write_header_and_file(FILE *out, const void *data) {
     const Build *b = data;
     if (fputs(b->product->header, out) < 0 || fflush(out) != 0)
-        return td_fail("cannot write `%s`: %s", b->product->header_path, strerror(errno));
+        return td_fail_on_file("write", b->product->header_path);
     return td_file_replace(b->order->path, write_file, b);
 }
 

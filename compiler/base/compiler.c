@@ -10,7 +10,7 @@
 enum { CHUNK_BYTES = 128 * 1024 };
 
 // A program that expands without end gets an error before the system kills the process.
-static const size_t max_bytes_held = (size_t)4 << 30;
+static const size_t max_bytes_held = (size_t)MOST_COMPILER_GIB << 30;
 
 typedef struct Chunk {
     struct Chunk *older;
@@ -78,7 +78,8 @@ void compiler_defer(Compiler *c, void (*release)(void *data), void *data) {
 }
 
 static char *new_chunk(Compiler *c, size_t bytes) {
-    if (bytes > max_bytes_held - c->bytes_held) compiler_exhausted(c);
+    c->is_full = bytes > max_bytes_held - c->bytes_held;
+    if (c->is_full) compiler_exhausted(c);
     Chunk *chunk = calloc(1, sizeof(Chunk) + bytes);
     if (!chunk) compiler_exhausted(c);
     chunk->older = c->chunks;

@@ -65,6 +65,7 @@ Source *source_read(Compiler *c, const char *path, Span asked_at) {
     } else {
         reading.error = errno;
     }
+    if (reading.error == ENOMEM) compiler_exhausted(c);
     if (reading.error) diag_fail(c, asked_at, "cannot read %s: %s", path, strerror(reading.error));
     return source_from_text(c, path, text_string(&reading.text), reading.text.length);
 }

@@ -7,6 +7,8 @@
 #include "base/map.h"
 #include "base/text.h"
 
+#define MOST_COMPILER_GIB 4
+
 struct Compiler {
     struct Chunk *chunks;
     char *next; // The unused part of the chunk being filled, and its size.
@@ -16,12 +18,9 @@ struct Compiler {
     jmp_buf *landing; // Of the innermost compiler_try.
 
     int error_count;
-    bool out_of_memory;
+    bool out_of_memory, is_full; // The second if that is by our own limit.
     Text report;
     Map reported; // The text of each error in `report`.
 };
-
-// Raises the one error that needs no memory.
-_Noreturn void compiler_exhausted(Compiler *c);
 
 #endif

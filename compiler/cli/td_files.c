@@ -7,7 +7,8 @@
 #include <string.h>
 
 static Status report_unreadable(const char *path, int error) {
-    td_fail("cannot read `%s`: %s", path, strerror(error));
+    errno = error;
+    td_fail_on_file("read", path);
     return report_bare_error();
 }
 

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -158,8 +159,19 @@ static void *build_units(void *data) {
     return NULL;
 }
 
+// LLVM ends the process if it runs out of memory. So where address space is limited, we first see that
+// there is enough: so much for each thread, and for each instruction.
+static void require_room(Compiler *c, const Batch *batch, int threads) {
+    size_t bytes = (size_t)threads * (32 << 20);
+    for (int i = 0; i < batch->count; i++) bytes += (size_t)batch->units[i].cost * 2048;
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) compiler_exhausted(c);
+    munmap(room, bytes);
+}
+
 // A thread that cannot be started leaves its share to the others.
 static void build_batch(Compiler *c, Batch *batch, int threads) {
+    require_room(c, batch, threads);
     llvm_start(batch->units[0].e.target);
     pthread_t helpers[MAX_THREADS];
     int started = 0;
@@ -169,7 +181,7 @@ static void build_batch(Compiler *c, Batch *batch, int threads) {
     for (int i = 0; i < started; i++) pthread_join(helpers[i], NULL);
     for (const Unit *unit = batch->units; unit < batch->units + batch->count; unit++) {
         if (unit->result.bytes) continue;
-        if (!unit->e.error) diag_fail(c, (Span){0}, "out of memory while generating code");
+        if (!unit->e.error) compiler_exhausted(c);
         diag_internal(c, "cannot generate code for %s: %s",
                       unit->emitting ? unit->emitting->name : "the processor", unit->e.error);
     }
@@ -189,7 +201,7 @@ static void free_compiler(void *c) { compiler_free(c); }
 
 static Unit new_unit(Compiler *c, const CpuTarget *target, const char *entry, Output output) {
     Compiler *own = compiler_new();
-    if (!own) diag_fail(c, (Span){0}, "out of memory while generating code");
+    if (!own) compiler_exhausted(c);
     compiler_defer(c, free_compiler, own);
     return (Unit){.e = {.c = own, .target = target, .entry = entry}, .output = output};
 }

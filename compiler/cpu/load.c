@@ -103,7 +103,7 @@ CpuProgram *cpu_load(Compiler *c, const CpuCode *code) {
     cpu_check_runnable(c, code->target);
     llvm_start(code->target);
     CpuProgram *program = calloc(1, sizeof *program);
-    if (!program) diag_fail(c, (Span){0}, "out of memory while loading compiled code");
+    if (!program) compiler_exhausted(c);
     LLVMErrorRef error = link_program(program, code);
     if (error) keep_report(program, error);
     // The lookup can succeed although an object that the entry calls has failed to link.

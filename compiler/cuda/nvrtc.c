@@ -165,7 +165,7 @@ typedef struct {
 static void check(const Job *job, NvrtcResult result) {
     const Nvrtc *n = job->nvrtc;
     if (result == NVRTC_SUCCESS) return;
-    if (result == NVRTC_ERROR_OUT_OF_MEMORY) diag_fail(job->c, (Span){0}, "NVRTC is out of memory");
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) compiler_exhausted(job->c);
     size_t size = 0;
     if (job->program) n->nvrtcGetProgramLogSize(job->program, &size);
     char *log = compiler_alloc(job->c, size + 1);

@@ -18,6 +18,7 @@ enum {
     MAX_TREE_DEPTH = 100,
     MAX_TREE_WEIGHT = 1 << 20,
     MAX_STEPS = 4000000,
+    MAX_VALUES = 500000,
 };
 
 // A name that a file defines or imports.

@@ -15,6 +15,16 @@ static Value *as_result(Elab *e, Combine how, Value *accumulated, DType t) {
     return dtype_is_half(t) && !is_position(how) ? ir_narrow(e->b, accumulated, t) : accumulated;
 }
 
+// Storing a tensor checks this too, but fusion may leave it unstored.
+static void check_count(Elab *e, const Shape *shape) {
+    if (shape->rank < 2 || e->kernel.device) return;
+    Value *count = ir_float(e->b, DT_F64, 1);
+    for (int axis = 0; axis < shape->rank; axis++)
+        count = ir_binary(e->b, OP_MUL, count, ir_cast(e->b, ir_index(e->b, shape->sizes[axis]), DT_F64));
+    require(e, ir_binary(e->b, OP_LT, count, ir_float(e->b, DT_F64, 0x1p63)),
+            "the number of elements here overflows 64 bits");
+}
+
 const Val *reshape(Elab *e, const Val *x, const Shape *shape) {
     Algebra *a = e->algebra;
     Shape from = shape_of(x);
@@ -25,6 +35,9 @@ const Val *reshape(Elab *e, const Val *x, const Shape *shape) {
     while (front + back < shared &&
            from.sizes[from.rank - 1 - back] == shape->sizes[shape->rank - 1 - back])
         back++;
+    device_run_on(e, NULL);
+    check_count(e, &from);
+    check_count(e, shape);
     DeviceVar *device = device_of_operation(e, &x, 1);
     Grid grid = ir_begin_grid(e->b, shape->rank, shape->sizes);
     const Index *subscripts[MAX_RANK];

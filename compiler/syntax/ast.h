@@ -14,7 +14,7 @@
 #include "base/diag.h"
 #include "base/vec.h"
 
-enum { MAX_NESTING = 500 };
+enum { MAX_NESTING = 500, MAX_TOKENS = 2000000 };
 
 typedef struct Expr Expr;
 typedef struct Stmt Stmt;

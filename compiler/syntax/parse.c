@@ -224,7 +224,7 @@ SyntaxTree *parse_file(Compiler *c, const Source *source) {
     Parsing parsing = {.c = c, .tree = NEW(c, SyntaxTree)};
     parsing.tree->source = source;
     if (compiler_try(c, parse_items, &parsing)) return parsing.tree;
-    for (int errors = 1; errors < MOST_ERRORS && recover(&parsing); errors++)
+    for (int errors = 1; errors < MOST_ERRORS && parsing.parser.tokens < MAX_TOKENS && recover(&parsing); errors++)
         if (compiler_try(c, parse_items, &parsing)) break;
     compiler_unwind(c);
 }

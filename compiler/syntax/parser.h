@@ -19,6 +19,7 @@ typedef struct {
     Token line_opener; // The first token of the statement or item being read.
     Group group;
     int depth; // Of the recursion.
+    int tokens; // How many have been read.
 
     bool in_loop;
     const Stmt *jump; // The last `break` or `continue` of the innermost loop.

@@ -10,10 +10,6 @@
 
 enum { MAX_HEADER_BYTES = 100 << 20, PIECE_BYTES = 16 << 10, KEYS_LISTED = 8 };
 
-static bool cannot_read(const char *path, const char *why) {
-    return td_fail("cannot read `%s`: %s", path, why);
-}
-
 bool td_file_corrupt(const TensorFile *file, const char *why) {
     return td_fail("`%s` is not a valid %s file: %s", file->path, strrchr(file->path, '.'), why);
 }
@@ -23,7 +19,7 @@ bool td_file_read_bytes(const TensorFile *file, int64_t offset, void *data, int6
         ssize_t got =
             pread(file->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
         if (got == 0) return td_file_corrupt(file, "it is truncated");
-        if (got < 0 && errno != EINTR) return cannot_read(file->path, strerror(errno));
+        if (got < 0 && errno != EINTR) return td_fail_on_file("read", file->path);
         if (got > 0) done += got;
     }
     return true;
@@ -72,8 +68,8 @@ static bool read_entries(TensorFile *file) {
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->descriptor < 0 || fstat(file->descriptor, &file->status) != 0)
-        return cannot_read(file->path, strerror(errno));
-    if (!S_ISREG(file->status.st_mode)) return cannot_read(file->path, "it is not a regular file");
+        return td_fail_on_file("read", file->path);
+    if (!S_ISREG(file->status.st_mode)) return td_fail("cannot read `%s`: it is not a regular file", file->path);
     static bool (*const readers[])(TensorFile *) = {[FILE_NPY] = td_npy_read_entries, [FILE_CSV] = td_csv_read_entries, [FILE_SAFETENSORS] = td_safetensors_read_entries};
     if (!readers[format](file)) return false;
     if (file->count) qsort(file->entries, (size_t)file->count, sizeof(FileEntry), compare_keys);

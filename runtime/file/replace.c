@@ -21,7 +21,7 @@ typedef struct {
 } Target;
 
 static bool cannot_write(const char *path) {
-    return td_fail("cannot write `%s`: %s", path, strerror(errno));
+    return td_fail_on_file("write", path);
 }
 
 static bool refuse(int error) {

@@ -4,7 +4,6 @@
 #include "runtime/move.h"
 #include "runtime/print.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -57,7 +56,7 @@ static Mapping *map_file(const TensorFile *file) {
     *mapping = (Mapping){.bytes = (size_t)file->status.st_size, .references = 1};
     mapping->start = mmap(NULL, mapping->bytes, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
     if (mapping->start != MAP_FAILED) return mapping;
-    td_fail("cannot map `%s`: %s", file->path, strerror(errno));
+    td_fail_on_file("map", file->path);
     free(mapping);
     return NULL;
 }

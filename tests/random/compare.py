@@ -164,7 +164,8 @@ def judge_step(step, got, values):
         judge_derivative(got, *derived.groups(), used)
     else:
         code = compile(to_numpy(step), "<step>", "exec")
-        require_near(got, lambda noise: numpy_td.run(code, used, noise))
+        # The first also keeps f64's range, as td need not round a half between operations.
+        require_near(got, lambda noise: numpy_td.run(code, used, noise, is_wide=noise == 0))
 
 
 def judge_failure(program, message):

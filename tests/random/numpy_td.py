@@ -266,23 +266,23 @@ def checked(slot, size):
 
 
 def subscripts(x, slots):
+    """NumPy's index, and the smallest shape at or above that of `x` in which it is in range."""
     used = [slot for slot in slots if slot is not None and slot is not ...]
-    axis, result = 0, []
+    axis, index, shape = 0, [], list(x.shape)
     for slot in slots:
         is_used = slot is not None and slot is not ...
-        result.append(checked(slot, x.shape[axis]) if is_used else slot)
+        index.append(checked(slot, x.shape[axis]) if is_used else slot)
+        if is_used and not isinstance(slot, slice) and np.asarray(slot).dtype != bool:
+            shape[axis] = shape[axis] or 1
         axis += is_used + (x.ndim - len(used) if slot is ... else 0)
-    return tuple(result)
+    return tuple(index), shape
 
 
 def read(x, slots):
     if isinstance(x, tuple):
         return x[slots[0]]
-    index = subscripts(x, slots)
-    try:
-        return np.asarray(x[index])
-    except IndexError:  # Only its type is wanted, and an axis is empty.
-        return np.asarray(np.zeros([size or 1 for size in x.shape], x.dtype)[index])
+    index, shape = subscripts(x, slots)
+    return np.asarray((x if x.size else np.zeros(shape, x.dtype))[index])
 
 
 def copy(x):
@@ -296,7 +296,7 @@ def assign(old, op, value):
 
 
 def write(x, slots, op, value):
-    index, value = subscripts(x, slots), copy(value)
+    index, value = subscripts(x, slots)[0], copy(value)
     if not x.size:
         return x
     if isinstance(index[0], np.ndarray) and index[0].dtype != bool and index[0].ndim:

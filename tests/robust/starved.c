@@ -75,8 +75,7 @@ static td_status compile_and_call(void) {
 }
 
 static void check_failure(td_status status) {
-    CHECK(status == TD_OK || strstr(td_last_error(), "memory"));
-    CHECK(status == TD_OK || status == TD_ERROR_MEMORY || status == TD_ERROR_FILE);
+    CHECK(status == TD_OK || (status == TD_ERROR_MEMORY && strstr(td_last_error(), "memory")));
 }
 
 static long starve_host(td_status (*scenario)(void), bool stays_failing) {

@@ -1,4 +1,7 @@
-"""Inputs that tensor compilers get wrong, on each device, in a vector's body and in its tail."""
+"""Inputs that tensor compilers get wrong, on each device, in a vector's body and in its tail.
+
+Offsets beyond 32 bits are in tests/compiler/test_large.py.
+"""
 
 import numpy as np
 import pytest
@@ -92,19 +95,11 @@ def test_bounds(device, at):
 
 @pytest.mark.parametrize("algorithm", ["torch", "philox"])
 def test_draws_keep_their_order(device, algorithm):
-    source = f"""fn main(x: f32[N]) {{
+    source = f"""fn main(x: f32[4]) {{
       let g = Generator(1, device=x.device, algorithm="{algorithm}")
       let first = rand([4], generator=g)
       let second = rand([4], generator=g)
       (second + x, first + x, rand([4], generator=Generator(1, device=x.device, algorithm="{algorithm}")) + x)
-    }}""".replace("f32[N]", "f32[4]")
+    }}"""
     second, first, fresh = device.run(source, x=f32([0] * 4))
     assert first.tolist() == fresh.tolist() != second.tolist()
-
-
-def test_offsets_beyond_32_bits_on_a_gpu(gpu):
-    """tests/compiler/test_large.py stores such a tensor, which is too much for the simulator."""
-    source = "fn main(x: u8[65537, 32768]) { x + 1 }"
-    listing = gpu.cli("compile", gpu.write(source), "--emit", "cuda").stdout
-    print(listing[-1500:])
-    assert 0
