@@ -33,7 +33,8 @@ static bool expects_more(const Piece *piece) {
 static void space_operator(Nesting *in, Piece *piece, bool follows_operand) {
     bool is_bar = piece->token.op == OPERATOR_BIT_OR;
     if (is_bar && in->in_lambda_head) {
-        in->in_lambda_head = piece->has_space = false;
+        in->in_lambda_head = false;
+        piece->has_space = piece[-1].token.kind == TOKEN_OPERATOR; // `||` is another token.
         piece->ends_lambda = true;
     } else if (!follows_operand && piece->token.op != OPERATOR_NOT) {
         in->in_lambda_head |= is_bar;

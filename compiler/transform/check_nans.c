@@ -52,7 +52,7 @@ static void add_test(Rewriter *r, const Value *old) {
     Grid grid = ir_begin_grid(b, value->type.rank, value->type.sizes);
     Value *element = ir_read(b, value, grid.axes);
     Value *is_clean = ir_end_grid(b, &grid, ir_binary(b, OP_EQ, element, element), COMBINE_MIN);
-    ir_check(b, is_clean, r->from->nan_checks == NANS_IN_VALUES ? "this gives NaN" : "the derivative of this gives NaN", (ValueList){0});
+    ir_check(b, is_clean, r->from->nan_checks == NANS_IN_VALUES ? "this gives NaN" : "the derivative of this gives NaN\nan infinite derivative further on, as that of `sqrt` at 0, gives NaN when it meets a 0", (ValueList){0});
 }
 
 static bool visit(Rewriter *r, const Instr *instr) {

@@ -62,7 +62,7 @@ fn _narrowed(y, x) { if prim.kind(x) == "number" { y } else { _float_type(x)(y) 
 
 fn _truth(x) {
   if _number_kind(x) != "bool" { _operand(x) != 0 }
-  else if _is_sequence(x) { tensor(x, dtype=bool) } # Else an empty list would become f32.
+  else if _is_sequence(x) { tensor(x, dtype=bool) }  # Else an empty list would become f32.
   else { x }
 }
 

@@ -57,6 +57,7 @@ fn erf(x) { prim.op("erf", x) }
 fn sigmoid(x) {
   _narrowed(_with_rule(|x| 1 / (1 + exp(-x)), |_, y, g| g * y * (1 - y), _widened(x)), x)
 }
+
 # The nearest whole number at or below `x`, in the same dtype.
 fn floor(x) { prim.op("floor", x) }
 # The nearest whole number at or above `x`, in the same dtype.

@@ -52,7 +52,7 @@ fn _attend_block(q, k, v, mask, causal, scale, item, first, rows) {
   let (queries, keys) = (q.shape[-2], k.shape[-2])
   let query = |r| minimum(first + r, queries - 1)
   let row = |x, i| _like(scale, prim.read(x, prim.join(_unstretched(item, x.shape[:-2]), [i])))
-  let last_key = first + keys - queries # Of the first query.
+  let last_key = first + keys - queries  # Of the first query.
   let seen = if causal { clip(last_key + rows, 0, keys) } else { keys }
   let scores = |start, count| {
     let products = (row(q, query(r)) * scale for r < rows) @ (row(k, start + j) for j < count).T

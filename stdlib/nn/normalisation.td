@@ -49,7 +49,8 @@ fn batch_norm(x, layer, training=false, momentum=0.1, eps=1e-5) {
     prim.fail("batch_norm takes a layer, and not ", layer, "\nbuild one with `nn.BatchNorm(...)`")
   }
   let wide = _widened(_ranked(x, "batch_norm", 2, none))
-  let (centre, spread, updated) = if training { _batch_statistics(wide, layer, momentum) }
+  let (centre, spread, updated) =
+    if training { _batch_statistics(wide, layer, momentum) }
     else { (_like(wide, layer.running_mean), _like(wide, layer.running_var), layer) }
   let centred = wide - _per_place(centre, "running_mean", wide, 1)
   let y = centred * _per_place(rsqrt(spread + eps), "running_var", wide, 1)

@@ -55,7 +55,9 @@ double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double 
     case OP_ADD: is_exact = result - x == y && result - y == x; break;
     case OP_SUB: is_exact = x - result == y && result + y == x; break;
     case OP_MUL:
-        if (isinf(result) && isfinite(x) && isfinite(y)) return overflowed(jitter, result);
+        // Inside a multiply-add, a product does not overflow.
+        if (isinf(result) && isfinite(x) && isfinite(y))
+            return jitter->seed % 2 ? overflowed(jitter, result) : copysign(t == DT_F64 ? DBL_MAX : FLT_MAX, result);
         is_exact = fma(x, y, -result) == 0;
         break;
     case OP_DIV: is_exact = fma(result, y, -x) == 0; break;

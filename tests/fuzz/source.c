@@ -1,6 +1,8 @@
 // td source: the scanner, the parser, the checker and the formatter.
 #include "base/source.h"
 #include "elaborate/elaborate.h"
+#include "syntax/format.h"
+#include "syntax/parse.h"
 #include "tests/fuzz/fuzz.h"
 
 typedef struct {
@@ -12,6 +14,9 @@ typedef struct {
 static void check(void *data) {
     Input *input = data;
     Source *source = source_from_text(input->algebra.c, "absent/fuzz.td", (const char *)input->data, input->size);
+    Compiler *c = input->algebra.c;
+    const char *once = format_file(c, parse_file(c, source));
+    REQUIRE(!strcmp(once, format_file(c, parse_file(c, source_from_text(c, "again", once, strlen(once))))));
     program_check(program_load(&input->algebra, source), DEVICE_CPU);
 }
 

@@ -3,6 +3,7 @@ fn loud(x) {
   for i in range(2) { print("step", i); y = y * x }
   y
 }
+
 fn main() {
   print(grad(loud)(2.0))
   # expect: step 0

@@ -5,6 +5,6 @@ fn main() {
   swap(x[:2], x[2:])
   print(x)  # expect: [2, 3, 0, 1]
   swap(x[::2], x[1::2])
-  print(x)  # expect: [3, 2, 1, 0]
+  print(x)                                # expect: [3, 2, 1, 0]
   for i in range(2) { swap(x[i], x[1]) }  # error: overlaps
 }

@@ -1,2 +1,2 @@
 fn both(a: bool[N], b: bool[N]) { a and b }  # error: `&`, `|`, `~`
-fn number(n: i64) { if n { print(n) } }  # error: compare it
+fn number(n: i64) { if n { print(n) } }      # error: compare it

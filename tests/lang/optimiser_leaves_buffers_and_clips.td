@@ -7,5 +7,5 @@ fn main() {
   print(round(layer.weight * 100), layer.running_var, state.step)  # expect: [25.0, 25.0] [1.0, 1.0] 1
   let (clipped, size) = optim.clip_grad_norm((tensor([3.0]), tensor([4.0])), 1)
   print(round(clipped[0] * 10), round(clipped[1] * 10), size)  # expect: [6.0] [8.0] 5.0
-  print(optim.clip_grad_value(tensor([-3.0, 0.5]), 1))  # expect: [-1.0, 0.5]
+  print(optim.clip_grad_value(tensor([-3.0, 0.5]), 1))         # expect: [-1.0, 0.5]
 }

@@ -11,6 +11,7 @@ test "few" { multinomial([1.0, 0.0, 1.0], 3) }  # error: cannot draw 3 samples f
 test "other algorithm" {
   set_rng_state(get_rng_state(), generator=Generator(1, algorithm="philox"))  # error: the state of a philox generator has 32 bytes, but this one has 5056
 }
+
 test "GPU generator" {
   let g = if rand([]) < 2 { Generator(1, device=cuda:1) } else { Generator(1) }
   rand([2], generator=g)  # error: the generator is on cuda:1, but this draw is on cpu

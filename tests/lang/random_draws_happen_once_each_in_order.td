@@ -17,7 +17,7 @@ fn check(algorithm, n: i64) {
   let same = |a, b| assert(all(a == b))
 
   same(draw() - draw(), s[0] - s[1])  # Equal calls are not merged.
-  let _ = draw()  # An unused one is not dropped.
+  let _ = draw()                      # An unused one is not dropped.
   let x = draw()
   same(x + x[::-1] + max(x), s[3] + s[3][::-1] + max(s[3]))  # One that is used often is not repeated.
   same(difference(b=draw(), a=draw()), s[5] - s[4])  # Arguments draw as they are written.
@@ -29,7 +29,7 @@ fn check(algorithm, n: i64) {
   if n > 5 { draw() }
   same(if n == 2 { draw() } else { draw() + draw() }, s[8])
   assert(n == 2 or draw()[0] > 0)
-  while draw()[0] != s[10, 0] { }
+  while draw()[0] != s[10, 0] {}
   same(draw(), s[11])
 }
 

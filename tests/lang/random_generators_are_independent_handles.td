@@ -10,6 +10,6 @@ fn main() {
   manual_seed(0)
   print(noisy(Model(alias, 1)), rand([]))  # expect: 0.91500396 0.4962566
   manual_seed(1, generator=alias)
-  print(rand([], generator=g), rand([]))  # expect: 0.7576316 0.7682218
+  print(rand([], generator=g), rand([]))               # expect: 0.7576316 0.7682218
   print(initial_seed(generator=g), initial_seed(), g)  # expect: 1 0 <Generator>
 }

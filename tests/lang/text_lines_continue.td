@@ -1,6 +1,6 @@
 fn main() {
   let a = 1 +
-    2
+      2
   let b = [1,
            2,]
   let c = tensor(b)
