@@ -6,8 +6,11 @@ make python          Build the Python package in $(BUILD)/python, to use through
 make demo            Build, and run an example.
 make test            Build, and run the tests.
 make test-full       The tests again under the sanitizers, with many more random programs.
-make lint            clang-format, clang-tidy, ruff and mypy.
-make format          Format the C and Python sources in place.
+make test-random     Compare 20,000 random programs in every way (another number in PROGRAMS=).
+make fuzz            Fuzz each parser for 10 minutes (or FUZZ_SECONDS=).
+make lint            clang-format, clang-tidy, ruff, mypy, tdc fmt, and the layers.
+make format          Format the C, Python and td sources in place.
+make docs            Write docs/library.md from the comments in stdlib.
 make test-peers      The tests that need PyTorch, JAX or Numba, which it installs.
 make test-aarch64    Run AArch64 code under qemu-user, which it installs.
 make gpt2            Write text with GPT-2; `make resnet` and `make digits` are the other models.
@@ -19,6 +22,7 @@ make install         Build, and install in PREFIX (/usr/local), under DESTDIR if
 make uninstall       Remove what that installed.
 make dist            Pack a relocatable installation as $(BUILD)/tdc-*.tar.xz.
 make bench-shipped   Time compiled libraries beside the JIT (options in ARGS=).
+make bench-growth    Time compiling a program and a model at ten times their size.
 make bench-calls     Time a repeated small call from C.
 make objects         Only compile.
 make unit-TOPIC      Build and run tests/unit/TOPIC.c alone.
@@ -179,7 +183,9 @@ test-full: test
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=5000 $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
 	@$(MAKE) test-python-full
 	@$(MAKE) test-cuda-full
-	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients
+	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients \
+		tests/robust/test_allocations.py tests/api
+	@$(MAKE) fuzz FUZZ_SECONDS=60
 	@$(MAKE) test-peers
 	@$(MAKE) test-aarch64
 	@ulimit -s 262144 && $(MAKE) run-tests BUILD=$(BUILD)/sanitized TEST_VENV=$(TEST_VENV) \
@@ -207,18 +213,28 @@ bench-shipped:
 lint:
 	$(NEED) build test python extension mpi lint
 	$(VENV) $(TEST_VENV) tests/requirements.txt
-	@$(MAKE) --keep-going lint-format lint-python $(TIDY_STAMPS)
+	@$(MAKE) --keep-going lint-format lint-python lint-project $(TIDY_STAMPS)
 
-format:
+TD_FOLDERS := bench examples stdlib tests
+
+docs:
+	$(PYTHON) scripts/library_reference.py > docs/library.md
+
+format: $(BUILD)/tdc
+	$(BUILD)/tdc fmt $(TD_FOLDERS)
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	clang-format-14 -i $(SOURCES) $(HEADERS) $(EXTENSION_SOURCES) $(EXTENSION_HEADERS) $(MPI_SOURCES)
 	$(TEST_VENV)/bin/ruff format .
 
-.PHONY: lint-format lint-python
+.PHONY: docs lint-format lint-python lint-project
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(CLI_SOURCES) $(CORE_SOURCES))
 
 lint-format:
 	@clang-format-14 --dry-run --Werror $(SOURCES) $(HEADERS)
+
+lint-project: $(BUILD)/tdc
+	$(BUILD)/tdc fmt --check $(TD_FOLDERS)
+	$(PYTHON) scripts/check_layers.py
 
 lint-python:
 	$(TEST_VENV)/bin/ruff check .

@@ -20,4 +20,5 @@ digits: peers
 # The tests that `make test` skips for want of PyTorch, JAX or Numba.
 test-peers: peers
 	TD_VERIFY=1 $(WITH_PEERS) -m pytest -q -n $(JOBS) tests/gradients/test_pytorch.py \
-		tests/library/test_nn_reference.py tests/python
+		tests/library/test_nn_reference.py tests/python \
+		'tests/examples/test_manual.py::test_page[docs/random.md]'

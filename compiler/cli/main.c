@@ -6,8 +6,6 @@
 #include <malloc.h>
 #include <string.h>
 
-#include <llvm/Config/llvm-config.h>
-
 static const Command commands[] = {
     {"run", "FILE [NAME=VALUE...]", "Compile and run a function, and print or write its result.",
      FOR_RUN, command_run},
@@ -61,7 +59,7 @@ static Status dispatch(int count, char **words) {
         return STATUS_OK;
     }
     if (strcmp(name, "--version") == 0) {
-        printf("tdc %s (LLVM %s)\n", TD_VERSION, LLVM_VERSION_STRING);
+        printf("tdc %s (LLVM %s)\n", TD_VERSION, cpu_llvm_version);
         return STATUS_OK;
     }
     const char *names[COUNT_OF(commands)];

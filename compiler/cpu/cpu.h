@@ -51,4 +51,6 @@ CpuProgram *cpu_load(Compiler *c, const CpuCode *code);
 EntryFunction cpu_entry(const CpuProgram *program);
 void cpu_unload(CpuProgram *program);
 
+extern const char cpu_llvm_version[];
+
 #endif

@@ -5,8 +5,11 @@
 #include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
 #include <pthread.h>
 #include <stdio.h>
+
+const char cpu_llvm_version[] = LLVM_VERSION_STRING;
 
 static _Thread_local struct {
     void (*escape)(void *data, const char *reason);

@@ -1,7 +1,10 @@
 # Constants, and the functions that work element by element.
 
+# The ratio of a circle's circumference to its diameter, as a weak number.
 const pi = 3.141592653589793
+# Infinity.
 const inf = 1.0 / 0.0
+# Not a number.
 const nan = prim.op("abs", 0.0 / 0.0)
 
 # The absolute value.

@@ -1,4 +1,6 @@
-# Generators, their seeds and their states. runtime/random does the work.
+# Generators, their seeds and their states.
+#
+# runtime/random does the work.
 
 fn _seed(seed) {
   if prim.kind(seed) == "Generator" { _fail_as_method() }

@@ -22,7 +22,8 @@ fn _contract(a, b, shape, places) {
   })
 }
 
-# The matrix product `a @ b`. A vector counts as a row on the left and a column on the right, and
+# The matrix product `a @ b`, in which integers keep their dtype.
+# A vector counts as a row on the left and a column on the right, and
 # axes before the last two broadcast.
 fn matmul(a, b) {
   let (a, b) = _tensors([a, b])

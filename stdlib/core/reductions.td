@@ -61,6 +61,7 @@ fn _variance(x, axis, keepdims, ddof) {
 }
 
 # The sum of squared deviations from the mean, divided by the count less `ddof`.
+# That of nothing is NaN.
 fn variance(x, axis=none, keepdims=false, ddof=0) {
   _float_type(x)(_variance(x, axis, keepdims, ddof))
 }
@@ -89,6 +90,7 @@ fn any(x, axis=none, keepdims=false) { _peak(_truth(x), axis, keepdims) }
 fn all(x, axis=none, keepdims=false) { ~any(~_tensor(_truth(x)), axis, keepdims) }
 
 # log(sum(exp(x))), without overflow.
+# That of nothing is -inf.
 fn logsumexp(x, axis=none, keepdims=false) {
   let wide = _widened(_tensor(x))
   let peak = _shift(wide, axis, true)

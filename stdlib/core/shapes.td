@@ -117,6 +117,7 @@ fn _section(x, axis, start, count) {
 
 # A list of the pieces of `x` along an axis: a constant number of equal ones, or those between the
 # positions in a list.
+# Positions must ascend, and be in range.
 fn split(x, indices_or_sections, axis=0) {
   let x = _ranked(x, "split", 1, none)
   let axis = prim.axis(axis, x.ndim)
@@ -224,6 +225,7 @@ fn triu(x, k=0) { _triangle(_ranked(x, "triu", 2, none), |above| above >= _integ
 
 # Picks from each vector along an axis the positions in `indices`, which has the rank of `x`. The
 # other axes broadcast.
+# A negative position is an error.
 fn take_along_axis(x, indices, axis=-1) {
   if axis == none { return take_along_axis(flatten(x), indices, 0) }
   let (x, indices) = (_tensor(x), _tensor(indices))

@@ -66,6 +66,7 @@ fn nonzero(x) {
 }
 
 # How often each of 0, 1, ... max(x) occurs in a vector of integers, or the sum of its `weights`.
+# Counts are i64, and sums floats.
 fn bincount(x, weights=none, minlength=0) {
   let (x, minlength) = (_ranked(x, "bincount", 1, 1), _integer(minlength, "minlength"))
   if _is_float(x) { prim.fail("bincount counts integers, and not ", x) }

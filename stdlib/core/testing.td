@@ -32,6 +32,7 @@ fn _assert_tensors_close(actual, expected, rtol, atol, equal_nan) {
 
 # Fails unless abs(actual - expected) <= atol + rtol * abs(expected) throughout two tensors or
 # trees. The tolerances default to those of torch.testing.assert_close for the coarser dtype.
+# `expected` may be one number for a whole tensor.
 fn assert_close(actual, expected, rtol=none, atol=none, equal_nan=false) {
   let is_leaf = |x| prim.kind(x) == "tensor" or prim.kind(x) == "number"
   if is_leaf(actual) or is_leaf(expected) {

@@ -35,6 +35,7 @@ fn _below_peak(x, axis) {
 }
 
 # exp(x), scaled to sum to 1 along an axis. With `dtype`, `x` is converted first.
+# A row of only -inf gives NaN.
 fn softmax(x, axis=-1, dtype=none) {
   let x = _converted(x, dtype)
   let normalised = |x| {

@@ -84,6 +84,7 @@ fn _attend(q, k, v, mask, causal, scale, batch, dtype) {
 
 # softmax(q @ k.T * scale) @ v; by default `scale` is 1 / sqrt(q.shape[-1]). A bool mask keeps
 # where it is true, a float mask is added, and `causal` aligns the last query with the last key.
+# A query that sees no key gives zeros.
 fn attention(q, k, v, mask=none, causal=false, scale=none) {
   let (q, k, v) = [_ranked(x, "attention", 2, none) for x in (q, k, v)]
   let depth = prim.same_size(q.shape[-1], k.shape[-1],

@@ -27,6 +27,7 @@ fn _integers(x, user) {
 
 # The rows of `weight` that the integers in `ids` name. As in PyTorch, the row `padding_idx` is
 # read like any other, but gets no gradient.
+# An id out of range is an error.
 fn embedding(ids, weight, padding_idx=none) {
   let (ids, weight) = (_integers(ids, "embedding"), _ranked(weight, "embedding's weight", 2, 2))
   let padding = if padding_idx == none { none } else { _padding_row(padding_idx, len(weight)) }

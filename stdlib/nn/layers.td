@@ -1,4 +1,5 @@
-# The layers' structs, with PyTorch's field names, and their constructors.
+# The layers' structs, with PyTorch's field names, and their constructors. A saved `state_dict`
+# loads into them, and from the same seed they start with the weights that PyTorch's do.
 #
 # The files of this folder are one module, `nn`. Its functions have the arguments of
 # torch.nn.functional. Half floats are widened on the way in and rounded once on the way out.

@@ -1,4 +1,4 @@
-# Normalisation.
+# Normalisation. Each gives the dtype of `x`.
 
 # A vector with one value for each place along an axis of `x`, shaped to broadcast against it.
 fn _per_place(vector, name, x, axis) {

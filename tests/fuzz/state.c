@@ -1,4 +1,5 @@
 // Generator states. One that is accepted can be drawn from, and saved again.
+#include "runtime/datum.h"
 #include "runtime/worker.h"
 #include "tests/fuzz/fuzz.h"
 
