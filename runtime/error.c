@@ -66,7 +66,8 @@ bool td_fail_out_of_memory(void) {
 }
 
 bool td_fail_on_file(const char *verb, const char *path) {
-    return td_fail_as(errno == ENOMEM ? TD_ERROR_MEMORY : TD_OK, "cannot %s `%s`: %s", verb, path, strerror(errno));
+    return td_fail_as(errno == ENOMEM ? TD_ERROR_MEMORY : TD_OK, "cannot %s `%s`: %s", verb, path,
+                      strerror(errno));
 }
 
 bool td_error_place(const char *place, const char *excerpt) {

@@ -41,7 +41,8 @@ bool td_file_has_below(const TensorFile *file, const char *key);
 const FileEntry *td_file_find(const TensorFile *file, const char *key);
 
 // The same, but it must have that rank (any, if negative) and be readable as `dtype` (any, if
-// TD_ANY_DTYPE): its own type or, for floats, another width. A table takes the type that is asked for.
+// TD_ANY_DTYPE): its own type or, for floats, another width. A table takes the type that is asked
+// for.
 const FileEntry *td_file_find_as(TensorFile *file, const char *key, int dtype, int rank);
 
 // Whether the entry's bytes are already dense row-major `dtype`.

@@ -1,5 +1,5 @@
-// With TD_GUARD_PAGES=1, each block of the heaps lies between pages that cannot be touched, and is never
-// reused. It is for finding faults in generated code, and is slow.
+// With TD_GUARD_PAGES=1, each block of the heaps lies between pages that cannot be touched, and is
+// never reused. It is for finding faults in generated code, and is slow.
 #ifndef TD_RUNTIME_GUARD_H
 #define TD_RUNTIME_GUARD_H
 

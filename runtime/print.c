@@ -114,7 +114,8 @@ static void put_number(Layout *layout, const char *text) {
     if (before > layout->before) layout->before = before;
     if (after > layout->after) layout->after = after;
     if (layout->row_a_line) {
-        fprintf(layout->out, "%*s%s%*s", layout->before - before, "", text, layout->after - after, "");
+        fprintf(layout->out, "%*s%s%*s", layout->before - before, "", text, layout->after - after,
+                "");
     } else {
         put(layout, text);
     }
@@ -124,7 +125,8 @@ static void put_number(Layout *layout, const char *text) {
 static void put_part(Layout *layout, int axis, int64_t position) {
     const Tensor *t = layout->tensor;
     if (axis == t->rank) {
-        put_number(layout, td_number_text(t->dtype, td_element_load(t->dtype, t->data, position)).text);
+        put_number(layout,
+                   td_number_text(t->dtype, td_element_load(t->dtype, t->data, position)).text);
         return;
     }
     int64_t size = t->sizes[axis];

@@ -28,7 +28,9 @@ def prose(comment: str) -> str:
 def row(item: re.Match[str]) -> str:
     code = item["struct"] or item["const"] or item["fn"] + item["parameters"]
     code = " ".join(code.split()).replace(", }", " }")
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{code}`", prose(item[1]))) + " |"
+    return (
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{code}`", prose(item[1]))) + " |"
+    )
 
 
 def section(path: Path) -> str:

@@ -22,7 +22,8 @@ bool compiler_try(Compiler *c, void (*work)(void *data), void *data);
 // Unwinds to the innermost compiler_try without adding a diagnostic.
 _Noreturn void compiler_unwind(Compiler *c);
 
-// Raises the one error that needs no memory. Unlike others, it may not recur, so nothing remembers it.
+// Raises the one error that needs no memory. Unlike others, it may not recur, so nothing remembers
+// it.
 _Noreturn void compiler_exhausted(Compiler *c);
 
 // Has compiler_free call `release`, in reverse order of these calls.

@@ -78,7 +78,8 @@ int diag_count(const Compiler *c) { return c->error_count; }
 const char *diag_report(const Compiler *c) {
     _Static_assert(MOST_COMPILER_GIB == 4, "the message gives the limit");
     if (c->out_of_memory && c->is_full)
-        return "error: this program is too large: compiling it takes more than the limit of 4 GiB of memory\n";
+        return "error: this program is too large: compiling it takes more than the limit of 4 GiB "
+               "of memory\n";
     if (c->out_of_memory) return "error: the compiler ran out of memory\n";
     return text_string(&c->report);
 }

@@ -10,7 +10,9 @@
 #include <math.h>
 #include <string.h>
 
-static bool names_a_file(const char *text) { return td_file_format(text) != FILE_UNKNOWN || is_picture(text); }
+static bool names_a_file(const char *text) {
+    return td_file_format(text) != FILE_UNKNOWN || is_picture(text);
+}
 
 typedef struct {
     Compiler *c;

@@ -67,7 +67,10 @@ Status require_device(const Options *options);
 
 // The part of a request that the options decide.
 static inline Request options_request(const Options *options) {
-    return (Request){.cpu = options->cpu, .cuda_archs = options->cuda_archs, .use_cache = options->use_cache, .checks_nans = options->checks_nans};
+    return (Request){.cpu = options->cpu,
+                     .cuda_archs = options->cuda_archs,
+                     .use_cache = options->use_cache,
+                     .checks_nans = options->checks_nans};
 }
 
 // What -o asks of a result. The checks come before any long work.

@@ -29,15 +29,20 @@ static Status deliver(const Options *options, const Formatting *f, bool is_piped
         return differs ? STATUS_ERROR : STATUS_OK;
     }
     if (is_piped) fputs(f->formatted, stdout);
-    return is_piped || !differs || td_file_replace(f->path, td_file_put_text, f->formatted) ? STATUS_OK : report_bare_error();
+    return is_piped || !differs || td_file_replace(f->path, td_file_put_text, f->formatted)
+               ? STATUS_OK
+               : report_bare_error();
 }
 
 static Status format_path(const char *path, void *options) {
     bool is_piped = strcmp(path, "-") == 0;
     Formatting f = {.c = compiler_new(), .path = is_piped ? "/dev/stdin" : path};
-    Status status = stack_try(f.c, format, &f) ? deliver(options, &f, is_piped) : report_last_error();
+    Status status =
+        stack_try(f.c, format, &f) ? deliver(options, &f, is_piped) : report_last_error();
     compiler_free(f.c);
     return status;
 }
 
-Status command_fmt(const Options *options) { return visit_td_files(options, format_path, (void *)options); }
+Status command_fmt(const Options *options) {
+    return visit_td_files(options, format_path, (void *)options);
+}

@@ -19,7 +19,7 @@ enum {
 
 #define OPTIONS(X) /* tag, spelling, value, commands, help */                                      \
     X(ENTRY, "--entry", "F", FOR_ENTRIES | FOR_CALLS, "Use the function F in place of `main`.")    \
-    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result to a file of one of those kinds.")               \
+    X(OUTPUT, "-o", "FILE", FOR_CALLS, "Write the result to a file of one of those kinds.")        \
     X(EMIT, "--emit", "STAGE", FOR_COMPILE, "One of ir, kernels, llvm, asm, cuda and ptx.")        \
     X(AFTER, "--after", "STEP", FOR_COMPILE, "With `--emit ir`, stop after this pass.")            \
     X(LISTING, "-o", "OUT", FOR_COMPILE,                                                           \
@@ -29,11 +29,12 @@ enum {
     X(SECONDS, "--seconds", "S", FOR_BENCH, "How long to keep timing (default 0.5).")              \
     X(SIZE, "--size", "N=768", FOR_ENTRIES, "Fix a size variable. May be repeated.")               \
     X(DYNAMIC, "--dynamic", NULL, FOR_ENTRIES, "Do not specialise on the arguments' sizes.")       \
-    X(CHECK_NAN, "--check-nan", NULL, FOR_RUN | FOR_TEST | FOR_REPL, "Stop at the first NaN, and show its place.") \
-    X(CHECK, "--check", NULL, FOR_FMT, "Change nothing, and fail if a file is not formatted.") \
-    X(STDIO, "--stdio", NULL, FOR_LSP, "Use standard input and output, as is done anyway.") \
-    X(DEVICE, "--device", "D", FOR_ALL | FOR_LSP, "The default device: cpu, cuda[:N] or auto.")              \
-    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST | FOR_REPL, "Start as if by manual_seed(S).")                 \
+    X(CHECK_NAN, "--check-nan", NULL, FOR_RUN | FOR_TEST | FOR_REPL,                               \
+      "Stop at the first NaN, and show its place.")                                                \
+    X(CHECK, "--check", NULL, FOR_FMT, "Change nothing, and fail if a file is not formatted.")     \
+    X(STDIO, "--stdio", NULL, FOR_LSP, "Use standard input and output, as is done anyway.")        \
+    X(DEVICE, "--device", "D", FOR_ALL | FOR_LSP, "The default device: cpu, cuda[:N] or auto.")    \
+    X(SEED, "--seed", "S", FOR_CALLS | FOR_TEST | FOR_REPL, "Start as if by manual_seed(S).")      \
     X(THREADS, "--threads", "N", FOR_BUILDS | FOR_CALLS,                                           \
       "Use N threads (default: TD_THREADS, or all).")                                              \
     X(CPU, "--cpu", "NAME", FOR_BUILDS, "Generate code for this processor, such as x86-64-v3.")    \
@@ -56,8 +57,10 @@ void options_print_help(const Command *command) {
     printf("%s\n\nUsage: %s%s %s [OPTIONS]\n\n", command->summary, command_prefix(command),
            command->name, command->operands);
     if (command->member & (FOR_ENTRIES | FOR_CALLS))
-        printf("A VALUE is a literal (n=100, x=[1,2,3]), a string, or a file: %s" FILE_EXTENSIONS ".\n"
-               "The parameter's type decides.\n\n", command->member == FOR_PROGRAM ? "" : ".png, ");
+        printf("A VALUE is a literal (n=100, x=[1,2,3]), a string, or a file: %s" FILE_EXTENSIONS
+               ".\n"
+               "The parameter's type decides.\n\n",
+               command->member == FOR_PROGRAM ? "" : ".png, ");
     puts("Options:");
     for (int i = 0; i < COUNT_OF(table); i++) {
         if (!(table[i].commands & command->member)) continue;

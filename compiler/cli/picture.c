@@ -1,5 +1,5 @@
-// PNG files as tensors: [rows, columns] if grey, and otherwise [rows, columns, channels]. Samples are
-// taken as they are stored, without gamma correction. As floats they run from 0 to 1.
+// PNG files as tensors: [rows, columns] if grey, and otherwise [rows, columns, channels]. Samples
+// are taken as they are stored, without gamma correction. As floats they run from 0 to 1.
 #include "cli/argument.h"
 
 #include <errno.h>
@@ -56,12 +56,15 @@ static void ask_for_channels(Reading *r, int wanted) {
 
 static DType choose_dtype(Reading *r) {
     bool is_deep = png_get_bit_depth(r->png, r->info) == 16;
-    if (r->declared->kind != TD_KIND_TENSOR || r->declared->dtype == TD_ANY_DTYPE) return is_deep ? DT_I32 : DT_U8;
+    if (r->declared->kind != TD_KIND_TENSOR || r->declared->dtype == TD_ANY_DTYPE)
+        return is_deep ? DT_I32 : DT_U8;
     DType dtype = (DType)r->declared->dtype;
-    if (dtype == DT_I8 || (dtype == DT_I16 && is_deep)) png_error(r->png, "its samples do not fit that type");
+    if (dtype == DT_I8 || (dtype == DT_I16 && is_deep))
+        png_error(r->png, "its samples do not fit that type");
     if (dtype == DT_U8 && is_deep) {
         png_set_scale_16(r->png);
-        fprintf(stderr, "note: `%s` has 16 bits, which are narrowed to u8 for `%s`\n", r->path, r->name);
+        fprintf(stderr, "note: `%s` has 16 bits, which are narrowed to u8 for `%s`\n", r->path,
+                r->name);
     }
     return dtype;
 }
@@ -78,8 +81,10 @@ static void convert_samples(const Reading *r, Tensor *t) {
 static void decode(Reading *r, FILE *file) {
     png_init_io(r->png, file);
     png_read_info(r->png, r->info);
-    int64_t sizes[3] = {png_get_image_height(r->png, r->info), png_get_image_width(r->png, r->info)};
-    if (sizes[0] * sizes[1] > MOST_PIXELS) png_error(r->png, "it has more than the limit of 2^28 pixels");
+    int64_t sizes[3] = {png_get_image_height(r->png, r->info),
+                        png_get_image_width(r->png, r->info)};
+    if (sizes[0] * sizes[1] > MOST_PIXELS)
+        png_error(r->png, "it has more than the limit of 2^28 pixels");
     png_set_expand(r->png);
     if (wanted_channels(r->declared)) ask_for_channels(r, wanted_channels(r->declared));
     DType dtype = choose_dtype(r);
@@ -110,13 +115,16 @@ Datum *picture_read(const char *name, const Form *declared, const char *path) {
         free(r.samples);
         fclose(file);
     }
-    if (!r.result) td_fail("cannot read `%s` as a picture: %s", path, file ? td_last_error() : strerror(errno));
+    if (!r.result)
+        td_fail("cannot read `%s` as a picture: %s", path,
+                file ? td_last_error() : strerror(errno));
     return r.result;
 }
 
 static bool encode(FILE *out, const void *data) {
     const Tensor *t = data;
-    static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
+    static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB,
+                                          PNG_FORMAT_RGBA};
     png_image image = {.version = PNG_IMAGE_VERSION,
                        .width = (png_uint_32)t->sizes[1],
                        .height = (png_uint_32)t->sizes[0],
@@ -130,7 +138,8 @@ static int64_t make_samples(const Tensor *t, uint8_t *samples) {
     double scale = dtype_is_integer(t->dtype) ? 1 : 255;
     int64_t clipped = 0;
     for (int64_t i = 0, count = td_tensor_count(t); i < count; i++) {
-        double x = rint(scale * td_element_convert(td_element_load(t->dtype, t->data, i), t->dtype, DT_F64).f);
+        double x = rint(
+            scale * td_element_convert(td_element_load(t->dtype, t->data, i), t->dtype, DT_F64).f);
         samples[i] = (uint8_t)fmin(fmax(x, 0), 255);
         clipped += samples[i] != x;
     }
@@ -139,16 +148,19 @@ static int64_t make_samples(const Tensor *t, uint8_t *samples) {
 
 bool picture_write(const char *path, const Tensor *t) {
     int64_t count = td_tensor_count(t);
-    if (!(t->rank == 2 || (t->rank == 3 && t->sizes[2] <= 4)) || !count || t->sizes[0] * t->sizes[1] > MOST_PIXELS)
-        return td_fail("cannot write %s to `%s`\na picture is [rows, columns] or [rows, columns, channels], "
-                       "with 1 to 4 channels and 1 to 2^28 pixels", td_tensor_type(t).text, path);
+    if (!(t->rank == 2 || (t->rank == 3 && t->sizes[2] <= 4)) || !count ||
+        t->sizes[0] * t->sizes[1] > MOST_PIXELS)
+        return td_fail(
+            "cannot write %s to `%s`\na picture is [rows, columns] or [rows, columns, channels], "
+            "with 1 to 4 channels and 1 to 2^28 pixels",
+            td_tensor_type(t).text, path);
     Tensor samples = *t;
     samples.data = malloc((size_t)count);
     if (!samples.data) return td_fail_out_of_memory();
     int64_t clipped = make_samples(t, samples.data);
     if (clipped)
-        fprintf(stderr, "note: %lld values are not between 0 and %d, and are clipped in `%s`\n", (long long)clipped,
-                dtype_is_float(t->dtype) ? 1 : 255, path);
+        fprintf(stderr, "note: %lld values are not between 0 and %d, and are clipped in `%s`\n",
+                (long long)clipped, dtype_is_float(t->dtype) ? 1 : 255, path);
     bool is_written = td_file_replace(path, encode, &samples);
     free(samples.data);
     return is_written;

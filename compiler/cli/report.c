@@ -8,16 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char bold[] = "\033[1m", red[] = "\033[1;31m", cyan[] = "\033[1;36m", green[] = "\033[1;32m";
+static const char bold[] = "\033[1m", red[] = "\033[1;31m", cyan[] = "\033[1;36m",
+                  green[] = "\033[1;32m";
 
 static bool uses_colour(void) {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(refusal && *refusal) && !(terminal && !strcmp(terminal, "dumb"));
+    return isatty(STDERR_FILENO) && !(refusal && *refusal) &&
+           !(terminal && !strcmp(terminal, "dumb"));
 }
 
 static void paint(const char *colour, const char *text, size_t length) {
     bool is_painted = length && uses_colour();
-    fprintf(stderr, "%s%.*s%s", is_painted ? colour : "", (int)length, text, is_painted ? "\033[0m" : "");
+    fprintf(stderr, "%s%.*s%s", is_painted ? colour : "", (int)length, text,
+            is_painted ? "\033[0m" : "");
 }
 
 // Paints the start of a line of a diagnostic, and gives how much that was.

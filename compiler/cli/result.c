@@ -6,9 +6,10 @@
 
 Status result_check_path(const Options *options) {
     if (!options->output) return STATUS_OK;
-    if (td_file_format(options->output) <= FILE_REFUSED && !(has_pictures && is_picture(options->output)))
-        return usage_error(options->command, "-o takes a %s" FILE_EXTENSIONS " file, not `%s`", has_pictures ? ".png, " : "",
-                           options->output);
+    if (td_file_format(options->output) <= FILE_REFUSED &&
+        !(has_pictures && is_picture(options->output)))
+        return usage_error(options->command, "-o takes a %s" FILE_EXTENSIONS " file, not `%s`",
+                           has_pictures ? ".png, " : "", options->output);
     return td_file_can_replace(options->output) ? STATUS_OK : report_bare_error();
 }
 
@@ -37,7 +38,9 @@ Status result_write(const Options *options, Datum **result) {
     if (!home || !td_gpu_wait_for_all()) return report_bare_error();
     Status status = flush_output();
     if (status != STATUS_OK || !options->output) return status;
-    bool is_written = is_picture(options->output) && home->kind == DATUM_TENSOR ? picture_write(options->output, &home->tensor) : td_file_write_datum(options->output, home);
+    bool is_written = is_picture(options->output) && home->kind == DATUM_TENSOR
+                          ? picture_write(options->output, &home->tensor)
+                          : td_file_write_datum(options->output, home);
     return is_written ? STATUS_OK : report_bare_error();
 }
 

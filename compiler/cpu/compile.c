@@ -10,8 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/text.h"
 #include "cpu/image.h"
@@ -159,12 +159,13 @@ static void *build_units(void *data) {
     return NULL;
 }
 
-// LLVM ends the process if it runs out of memory. So where address space is limited, we first see that
-// there is enough: so much for each thread, and for each instruction.
+// LLVM ends the process if it runs out of memory. So where address space is limited, we first see
+// that there is enough: so much for each thread, and for each instruction.
 static void require_room(Compiler *c, const Batch *batch, int threads) {
     size_t bytes = (size_t)threads * (32 << 20);
     for (int i = 0; i < batch->count; i++) bytes += (size_t)batch->units[i].cost * 2048;
-    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (room == MAP_FAILED) compiler_exhausted(c);
     munmap(room, bytes);
 }

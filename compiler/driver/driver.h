@@ -28,8 +28,9 @@ Module *module_from_text(const char *name, const char *text, size_t length,
                          DeviceKind default_device);
 Module *module_from_file(const char *path, DeviceKind default_device);
 
-// For elaborate/inspect.h. Even a faulty program gives a module, which has as much as could be made: its
-// `program` is NULL unless its files parse. Only a sound one can be compiled. `source` is copied.
+// For elaborate/inspect.h. Even a faulty program gives a module, which has as much as could be
+// made: its `program` is NULL unless its files parse. Only a sound one can be compiled. `source` is
+// copied.
 Module *module_to_inspect(const Source *source, DeviceKind default_device, bool *is_sound);
 
 // Accepts NULL. Free the module's executables first.

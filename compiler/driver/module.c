@@ -43,8 +43,7 @@ static Module *module_new(DeviceKind default_device) {
         td_error_place("", "");
         return NULL;
     }
-    *module =
-        (Module){.c = c, .algebra.c = c, .default_device = default_device};
+    *module = (Module){.c = c, .algebra.c = c, .default_device = default_device};
     return module;
 }
 

@@ -1,5 +1,5 @@
-// Values are only kept while the program is checked. They are put in words when they are asked for, by which
-// time their devices are settled.
+// Values are only kept while the program is checked. They are put in words when they are asked for,
+// by which time their devices are settled.
 #include "elaborate/inspect.h"
 
 #include "elaborate/internal.h"
@@ -8,7 +8,9 @@ enum { MOST_TYPES = 4, MOST_ITEMS_SHOWN = 8 };
 
 void program_observe(Program *program) { program->observes = true; }
 
-const SyntaxTree *program_syntax(const Program *program) { return program->modules.items[0]->syntax; }
+const SyntaxTree *program_syntax(const Program *program) {
+    return program->modules.items[0]->syntax;
+}
 
 void observe(Elab *e, Span at, const Val *value) {
     Program *p = e->program;
@@ -17,15 +19,19 @@ void observe(Elab *e, Span at, const Val *value) {
 }
 
 static const char *full_type(Elab *e, const Val *v, int depth) {
-    if (v->kind == VAL_TENSOR && v->is_weak) return words(e, v->is_constant ? "%t = %n, weak" : "%t, weak", v, v);
-    if (v->kind == VAL_TENSOR) return words(e, "%t on %s", v, v->device ? device_description(e, v->device) : "cpu");
-    if (v->kind == VAL_LIST && v->items.count && v->items.items[0]->is_weak) return words(e, "%v", v);
+    if (v->kind == VAL_TENSOR && v->is_weak)
+        return words(e, v->is_constant ? "%t = %n, weak" : "%t, weak", v, v);
+    if (v->kind == VAL_TENSOR)
+        return words(e, "%t on %s", v, v->device ? device_description(e, v->device) : "cpu");
+    if (v->kind == VAL_LIST && v->items.count && v->items.items[0]->is_weak)
+        return words(e, "%v", v);
     if (v->kind == VAL_LIST && v->items.count)
         return words(e, "list[%s, %d]", full_type(e, v->items.items[0], depth + 1), v->items.count);
     if ((v->kind != VAL_TUPLE && v->kind != VAL_STRUCT) || depth > 2) return words(e, "%t", v);
     Text items = {0};
     for (int i = 0; i < v->items.count && i < MOST_ITEMS_SHOWN; i++)
-        text_printf(e->c, &items, "%s%s%s", i ? ", " : "", v->kind == VAL_STRUCT ? words(e, "%s: ", item_name(e, v, i)) : "",
+        text_printf(e->c, &items, "%s%s%s", i ? ", " : "",
+                    v->kind == VAL_STRUCT ? words(e, "%s: ", item_name(e, v, i)) : "",
                     full_type(e, v->items.items[i], depth + 1));
     return words(e, "%s(%s%s)", v->kind == VAL_STRUCT ? v->layout->name : "", text_string(&items),
                  v->items.count > MOST_ITEMS_SHOWN ? ", ..." : "");
@@ -53,7 +59,8 @@ Insight program_insight(Program *program, uint32_t start, uint32_t end) {
         if (seen.at.start <= start && end <= seen.at.end && is_smaller) *best = seen.at;
     }
     VEC_EACH (seen, program->observations)
-        if (seen.at.start == best->start && seen.at.end == best->end && insight.types.count < MOST_TYPES)
+        if (seen.at.start == best->start && seen.at.end == best->end &&
+            insight.types.count < MOST_TYPES)
             add_observation(&insight, &seen);
     return insight;
 }

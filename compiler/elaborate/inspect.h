@@ -12,13 +12,13 @@ void program_observe(Program *program);
 typedef struct {
     Span at;
     VEC(const char *) types; // With sizes and devices. Generic or unrolled code may have several.
-    bool is_data;            // A host can hold it: no part of it is a function, a range or the like.
-    bool is_literal;         // It holds only weak numbers and constants.
-    bool has_effects;        // The function that it was checked in prints, draws or uses files.
+    bool is_data;     // A host can hold it: no part of it is a function, a range or the like.
+    bool is_literal;  // It holds only weak numbers and constants.
+    bool has_effects; // The function that it was checked in prints, draws or uses files.
 } Insight;
 
-// About the smallest such part that holds all the bytes from `start` up to `end`. It has no types if there
-// is none.
+// About the smallest such part that holds all the bytes from `start` up to `end`. It has no types
+// if there is none.
 Insight program_insight(Program *program, uint32_t start, uint32_t end);
 
 typedef struct {
@@ -27,8 +27,8 @@ typedef struct {
 } Definition;
 typedef VEC(Definition) DefinitionList;
 
-// With a NULL `qualifier`, all the names outside functions, those that hide others first. Otherwise those
-// that can follow `qualifier.`, if it is a module.
+// With a NULL `qualifier`, all the names outside functions, those that hide others first. Otherwise
+// those that can follow `qualifier.`, if it is a module.
 DefinitionList program_definitions(Program *program, const char *qualifier);
 
 const SyntaxTree *program_syntax(const Program *program); // The main file's.

@@ -242,7 +242,9 @@ void fail_unknown_name(Elab *e, Name name, const char *hint) {
     static const char *const packages[] = {"np", "numpy", "jnp", "torch", "math"};
     for (int i = 0; i < COUNT_OF(packages); i++)
         if (same_name(packages[i], name.text))
-            fail(e, "unknown name `%s`\nthe library needs no prefix: write `exp(x)`, not `%s.exp(x)`", name.text, name.text);
+            fail(e,
+                 "unknown name `%s`\nthe library needs no prefix: write `exp(x)`, not `%s.exp(x)`",
+                 name.text, name.text);
     const char *best = "", *ours = own_spelling(name.text);
     if (!hint)
         best = ours ? words(e, "\nin td it is `%s`", ours) : suggestion_from_nn(e, name.text, true);

@@ -47,7 +47,10 @@ static _Noreturn void fail_not_assignable(Elab *e, const Binding *binding, const
 static const Binding *assignable(Elab *e, Name name) {
     const Binding *binding = find_binding(e, name.text);
     if (!binding && !find_name(e, name.text))
-        fail_unknown_name(e, name, words(e, "\ndeclare it with `let %s = ...`, or with `var` if it will change", name.text));
+        fail_unknown_name(e, name,
+                          words(e,
+                                "\ndeclare it with `let %s = ...`, or with `var` if it will change",
+                                name.text));
     if (!binding || binding->slot < 0) fail_not_assignable(e, binding, name.text);
     return binding;
 }

@@ -93,7 +93,8 @@ static const char *import_path(Compiler *c, const Module *importer, const Item *
 
 static _Noreturn void fail_unknown_module(Compiler *c, Name name, const char *path) {
     Diagnostic *d = diag_new(c, name.at, "unknown module `%s`", name.text);
-    if (same_name(name.text, "numpy") || same_name(name.text, "torch") || same_name(name.text, "math")) {
+    if (same_name(name.text, "numpy") || same_name(name.text, "torch") ||
+        same_name(name.text, "math")) {
         diag_hint(c, d, "functions such as `exp` and `sum` need no import, and layers are in `nn`");
     } else {
         diag_hint(c, d, "it is not in the library, and there is no file %s", path);

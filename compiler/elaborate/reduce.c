@@ -20,7 +20,8 @@ static void check_count(Elab *e, const Shape *shape) {
     if (shape->rank < 2 || e->kernel.device) return;
     Value *count = ir_float(e->b, DT_F64, 1);
     for (int axis = 0; axis < shape->rank; axis++)
-        count = ir_binary(e->b, OP_MUL, count, ir_cast(e->b, ir_index(e->b, shape->sizes[axis]), DT_F64));
+        count = ir_binary(e->b, OP_MUL, count,
+                          ir_cast(e->b, ir_index(e->b, shape->sizes[axis]), DT_F64));
     require(e, ir_binary(e->b, OP_LT, count, ir_float(e->b, DT_F64, 0x1p63)),
             "the number of elements here overflows 64 bits");
 }

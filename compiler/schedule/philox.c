@@ -28,7 +28,8 @@ static void compute_blocks(Emitter *e, Step *key, Step *stream, Step *block, Ste
     for (int i = 0; i < WORDS; i++) words[i] = emit_splat(e, x[i], block->lanes);
 }
 
-// A lane that is masked off may lie before word 0, and the blocks after its own must still be right.
+// A lane that is masked off may lie before word 0, and the blocks after its own must still be
+// right.
 static Step *block_of(Emitter *e, Step *position) {
     if (position->lanes == 1) return emit_cast(e, emit_with(e, OP_SHR, position, 2), DT_U64);
     return emit_with(e, OP_SHR, emit_cast(e, position, DT_U64), 2);

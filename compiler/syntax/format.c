@@ -1,7 +1,7 @@
 // Lays spaced tokens out in lines: indentation, blank lines and comments.
 //
-// What follows a bracket on its line sets the column of the lines inside it. After a bracket that ends
-// its line, and in a block, they are indented instead.
+// What follows a bracket on its line sets the column of the lines inside it. After a bracket that
+// ends its line, and in a block, they are indented instead.
 #include "syntax/format.h"
 
 #include "base/source.h"
@@ -81,12 +81,15 @@ static int column_for(Level *level, const Piece *piece) {
     TokenKind kind = piece->token.kind;
     if (token_closes(kind)) return level->outer;
     if (kind == TOKEN_ELSE) return level->anchor = level->if_column;
-    if (!piece->continues || (piece[-1].token.kind == TOKEN_COMMA && level->holds_statements == (level->inner > 0)))
+    if (!piece->continues ||
+        (piece[-1].token.kind == TOKEN_COMMA && level->holds_statements == (level->inner > 0)))
         return level->anchor = level->inner;
-    if (piece[-1].ends_lambda || piece[-1].token.kind == TOKEN_EQUALS || piece[-1].token.kind == TOKEN_COMPOUND)
+    if (piece[-1].ends_lambda || piece[-1].token.kind == TOKEN_EQUALS ||
+        piece[-1].token.kind == TOKEN_COMPOUND)
         return level->anchor += INDENT;
     if (!level->holds_statements) return level->anchor = level->inner;
-    return (level->anchor > level->inner ? level->anchor : level->inner) + (kind == TOKEN_DOT ? INDENT : 2 * INDENT);
+    return (level->anchor > level->inner ? level->anchor : level->inner) +
+           (kind == TOKEN_DOT ? INDENT : 2 * INDENT);
 }
 
 static void open_level(Layout *l, const Piece *piece) {
@@ -108,7 +111,8 @@ static void put_piece(Layout *l, const Piece *piece) {
     } else if (piece->has_space) {
         put(l, " ", 1);
     }
-    if (kind == TOKEN_IF && piece[-1].token.kind != TOKEN_ELSE) level->if_column = VEC_LAST(l->lines).width;
+    if (kind == TOKEN_IF && piece[-1].token.kind != TOKEN_ELSE)
+        level->if_column = VEC_LAST(l->lines).width;
     put(l, at.source->text + at.start, at.end - at.start);
     l->position = at.end;
     if (token_opens(kind)) open_level(l, piece);
@@ -117,10 +121,12 @@ static void put_piece(Layout *l, const Piece *piece) {
 }
 
 static int comment_width(const Line *line) {
-    return characters(line->comment.source->text + line->comment.start, line->comment.end - line->comment.start);
+    return characters(line->comment.source->text + line->comment.start,
+                      line->comment.end - line->comment.start);
 }
 
-// Comments that end neighbouring lines share a column, if they all fit there. Otherwise this gives 0.
+// Comments that end neighbouring lines share a column, if they all fit there. Otherwise this gives
+// 0.
 static int comment_column(const Line *first, const Line *end) {
     int column = 0, widest = 0;
     for (const Line *line = first; line != end && line->comment.source; line++) {
@@ -135,20 +141,26 @@ static const char *joined(const Layout *l) {
     int column = 0;
     for (int i = 0; i < l->lines.count; i++) {
         const Line *line = &l->lines.items[i];
-        if (!i || !line[-1].comment.source) column = comment_column(line, l->lines.items + l->lines.count);
+        if (!i || !line[-1].comment.source)
+            column = comment_column(line, l->lines.items + l->lines.count);
         int gap = line->comment.source ? COMMENT_GAP + (column ? column - line->width : 0) : 0;
-        text_printf(l->c, &text, "%s%*s%s\n", text_string(&line->code), gap, "", span_text(l->c, line->comment));
+        text_printf(l->c, &text, "%s%*s%s\n", text_string(&line->code), gap, "",
+                    span_text(l->c, line->comment));
     }
     return text_string(&text);
 }
 
 // A fault here must never cost the user any of their file.
-static void check_same_tokens(Compiler *c, const SyntaxTree *tree, PieceList before, const char *text) {
-    const SyntaxTree *again = parse_file(c, source_from_text(c, tree->source->name, text, strlen(text)));
+static void check_same_tokens(Compiler *c, const SyntaxTree *tree, PieceList before,
+                              const char *text) {
+    const SyntaxTree *again =
+        parse_file(c, source_from_text(c, tree->source->name, text, strlen(text)));
     const Piece *next = spaced_pieces(c, again).items;
-    bool is_same = again->comments.count == tree->comments.count && again->items.count == tree->items.count;
+    bool is_same =
+        again->comments.count == tree->comments.count && again->items.count == tree->items.count;
     VEC_EACH (piece, before)
-        if (is_same && !piece.is_dropped) is_same = !strcmp(span_text(c, piece.token.at), span_text(c, next++->token.at));
+        if (is_same && !piece.is_dropped)
+            is_same = !strcmp(span_text(c, piece.token.at), span_text(c, next++->token.at));
     if (!is_same) diag_internal(c, "formatting would change the meaning of %s", tree->source->name);
 }
 

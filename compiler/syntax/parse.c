@@ -31,8 +31,9 @@ static void parse_import(Parser *p, Item *item) {
         advance(p);
         item->name = expect_name(p, "a name for the module");
     } else if (at_word(p, "as") && !strcmp(item->module.text, "numpy")) {
-        fail_with_hint(p, item->module.at, "td has no module `numpy`",
-                       "its functions need no import and no prefix: write `exp(x)`, not `np.exp(x)`");
+        fail_with_hint(
+            p, item->module.at, "td has no module `numpy`",
+            "its functions need no import and no prefix: write `exp(x)`, not `np.exp(x)`");
     } else if (at_word(p, "as")) {
         fail_with_hint(p, p->token.at, "only a path can be imported under another name",
                        "write `import \"name.td\" as other`, or `from name import a, b`");
@@ -204,9 +205,11 @@ static void parse_items(void *data) {
         VEC_PUSH(p->c, parsing->tree->items, parse_item(p));
 }
 
-// Moves to the next line that starts as a function, a struct or a test does. False if there is none.
+// Moves to the next line that starts as a function, a struct or a test does. False if there is
+// none.
 static bool recover(Parsing *parsing) {
-    static const char *const openers[] = {"\nfn ", "\nexport ", "\nstruct ", "\nconst ", "\ntest \""};
+    static const char *const openers[] = {"\nfn ", "\nexport ", "\nstruct ", "\nconst ",
+                                          "\ntest \""};
     const char *text = parsing->tree->source->text;
     uint32_t read = parsing->parser.previous.at.end;
     for (const char *at = text + (read > parsing->start ? read : parsing->start); *at; at++) {
@@ -224,7 +227,8 @@ SyntaxTree *parse_file(Compiler *c, const Source *source) {
     Parsing parsing = {.c = c, .tree = NEW(c, SyntaxTree)};
     parsing.tree->source = source;
     if (compiler_try(c, parse_items, &parsing)) return parsing.tree;
-    for (int errors = 1; errors < MOST_ERRORS && parsing.parser.tokens < MAX_TOKENS && recover(&parsing); errors++)
+    for (int errors = 1;
+         errors < MOST_ERRORS && parsing.parser.tokens < MAX_TOKENS && recover(&parsing); errors++)
         if (compiler_try(c, parse_items, &parsing)) break;
     compiler_unwind(c);
 }

@@ -26,8 +26,10 @@ TokenKind peek(const Parser *p) {
 
 Token advance(Parser *p) {
     if (++p->tokens > MAX_TOKENS)
-        fail_with_hint(p, p->token.at, string_format(p->c, "this file is too large: the limit is %d tokens", MAX_TOKENS),
-                       "keep data in a file of its own, and `load` it");
+        fail_with_hint(
+            p, p->token.at,
+            string_format(p->c, "this file is too large: the limit is %d tokens", MAX_TOKENS),
+            "keep data in a file of its own, and `load` it");
     p->previous = p->token;
     p->token = p->next;
     p->next = scan_token(&p->scanner);

@@ -18,7 +18,7 @@ typedef struct {
     Token previous, token, next;
     Token line_opener; // The first token of the statement or item being read.
     Group group;
-    int depth; // Of the recursion.
+    int depth;  // Of the recursion.
     int tokens; // How many have been read.
 
     bool in_loop;

@@ -10,7 +10,9 @@ typedef struct {
     NameList names;
 } Search;
 
-static bool holds(const Search *s, Span at) { return at.start <= s->position && s->position < at.end; }
+static bool holds(const Search *s, Span at) {
+    return at.start <= s->position && s->position < at.end;
+}
 static bool is_inside(const Search *s, const Expr *e) { return e && holds(s, e->at); }
 
 void add_pattern_names(Compiler *c, const Expr *pattern, NameList *names) {
@@ -24,10 +26,12 @@ static void add_type_variables(Search *s, const Expr *type, bool is_in_brackets)
     if (!type) return;
     if (type->kind == EXPR_ON || type->kind == EXPR_INDEX) add_type_variables(s, type->base, false);
     if (type->kind == EXPR_ON) add_type_variables(s, type->device, true);
-    for (int i = 0; (type->kind == EXPR_INDEX || type->kind == EXPR_TUPLE) && i < type->items.count; i++)
+    for (int i = 0; (type->kind == EXPR_INDEX || type->kind == EXPR_TUPLE) && i < type->items.count;
+         i++)
         add_type_variables(s, type->items.items[i], type->kind == EXPR_INDEX);
     if (type->kind != EXPR_NAME && type->kind != EXPR_AXES) return;
-    if (!isupper((unsigned char)type->name.text[0]) || (!is_in_brackets && type->name.text[1])) return;
+    if (!isupper((unsigned char)type->name.text[0]) || (!is_in_brackets && type->name.text[1]))
+        return;
     VEC_EACH (name, s->names)
         if (!strcmp(name.text, type->name.text)) return;
     VEC_PUSH(s->c, s->names, type->name);
@@ -39,7 +43,8 @@ static void search_block(Search *s, const Expr *block) {
     VEC_EACH (stmt, block->statements) {
         if (stmt->at.start > s->position) return;
         bool declares = stmt->kind == STMT_LET || (stmt->kind == STMT_FOR && holds(s, stmt->at));
-        if (declares && (is_inside(s, stmt->target) || !is_inside(s, stmt->value))) add_pattern_names(s->c, stmt->target, &s->names);
+        if (declares && (is_inside(s, stmt->target) || !is_inside(s, stmt->value)))
+            add_pattern_names(s->c, stmt->target, &s->names);
         add_type_variables(s, stmt->type, false);
         const Expr *parts[] = {stmt->target, stmt->value, stmt->body};
         for (int i = 0; i < COUNT_OF(parts); i++) search(s, parts[i]);
@@ -109,5 +114,6 @@ NameList names_in_scope(Compiler *c, const SyntaxTree *tree, uint32_t position) 
         }
         search(&s, item->body);
     }
-    return (NameList){globals ? s.names.items + globals : s.names.items, s.names.count - globals, s.names.count - globals};
+    return (NameList){globals ? s.names.items + globals : s.names.items, s.names.count - globals,
+                      s.names.count - globals};
 }

@@ -4,8 +4,8 @@
 
 #include "syntax/ast.h"
 
-// The parameters, variables and indices that are visible at `position` in an item, the innermost last. One
-// that is declared at that very place is among them.
+// The parameters, variables and indices that are visible at `position` in an item, the innermost
+// last. One that is declared at that very place is among them.
 NameList names_in_scope(Compiler *c, const SyntaxTree *tree, uint32_t position);
 
 // The names that a pattern declares.

@@ -6,14 +6,14 @@
 
 typedef struct {
     Token token;
-    bool has_space;     // Before it, unless it starts a line.
-    bool breaks;        // It starts a line.
-    bool continues;     // That line goes on with a statement.
-    bool is_dropped;    // A semicolon that a line end makes needless.
-    bool is_tall;       // A brace whose contents have lines of their own.
-    bool ends_operand;  // An operator after it is a binary one.
-    bool ends_lambda;   // The second bar of `|x|`.
-    bool holds_next;    // No space follows it.
+    bool has_space;    // Before it, unless it starts a line.
+    bool breaks;       // It starts a line.
+    bool continues;    // That line goes on with a statement.
+    bool is_dropped;   // A semicolon that a line end makes needless.
+    bool is_tall;      // A brace whose contents have lines of their own.
+    bool ends_operand; // An operator after it is a binary one.
+    bool ends_lambda;  // The second bar of `|x|`.
+    bool holds_next;   // No space follows it.
 } Piece;
 typedef VEC(Piece) PieceList;
 

@@ -13,7 +13,8 @@ static void *load(Worker *worker, const char *path, const char *key, DType dtype
         td_file_close(worker->file);
         worker->file = td_file_open(path);
     }
-    const FileEntry *entry = worker->file ? td_file_find_as(worker->file, key, (int)dtype, rank) : NULL;
+    const FileEntry *entry =
+        worker->file ? td_file_find_as(worker->file, key, (int)dtype, rank) : NULL;
     if (!entry) return NULL;
     Tensor type = entry->type;
     type.dtype = dtype;

@@ -1,5 +1,5 @@
-// A table of numbers as text. Opening the file finds the table under its title and header, and checks
-// every cell. Whatever could be read in two ways is refused, with its line and column.
+// A table of numbers as text. Opening the file finds the table under its title and header, and
+// checks every cell. Whatever could be read in two ways is refused, with its line and column.
 #include "runtime/file/csv.h"
 
 #include "runtime/file/format.h"
@@ -34,22 +34,25 @@ typedef struct {
 static bool fail_at(const TensorFile *file, Cell cell, const char *what) {
     enum { LONGEST_SHOWN = 40 };
     char shown[LONGEST_SHOWN + 4] = "this cell";
-    int length = (int)(cell.end - cell.start < LONGEST_SHOWN ? cell.end - cell.start : LONGEST_SHOWN);
+    int length =
+        (int)(cell.end - cell.start < LONGEST_SHOWN ? cell.end - cell.start : LONGEST_SHOWN);
     if (length) sprintf(shown, "`%.*s`", length, cell.start);
     for (char *at = shown; *at; at++)
         if (*at < ' ' || *at > '~') *at = '?';
-    return td_fail("`%s`, line %" PRId64 ", column %" PRId64 ": %s %s", file->path, cell.line, cell.column,
-                   shown, what);
+    return td_fail("`%s`, line %" PRId64 ", column %" PRId64 ": %s %s", file->path, cell.line,
+                   cell.column, shown, what);
 }
 
 static bool fail_for_number(const TensorFile *file, Cell cell) {
-    if (cell.start == cell.end) return fail_at(file, cell, "is empty\nwrite `nan` for a missing value");
+    if (cell.start == cell.end)
+        return fail_at(file, cell, "is empty\nwrite `nan` for a missing value");
     bool is_grouped = td_csv_looks_like_data(cell) &&
                       cell.start + strspn(cell.start, "+-0123456789eE.,' \xc2\xa0") >= cell.end;
     return fail_at(file, cell,
-                   is_grouped ? "is not a number\ncells are separated by commas, semicolons or tabs, and "
-                                "numbers have no thousands separators"
-                              : "is not a number");
+                   is_grouped
+                       ? "is not a number\ncells are separated by commas, semicolons or tabs, and "
+                         "numbers have no thousands separators"
+                       : "is not a number");
 }
 
 static Record read_record(Cursor *cursor) {
@@ -73,7 +76,8 @@ static Record skip_heading(Cursor *cursor) {
         Record record = read_record(&next);
         Cursor after = next;
         bool is_last = !td_csv_next_record(&after);
-        bool is_title = !is_last && record.first == record.last && read_record(&after).last > record.last;
+        bool is_title =
+            !is_last && record.first == record.last && read_record(&after).last > record.last;
         if (record.has_number || !(record.has_name || is_title) || (is_last && header.last)) break;
         header = record;
     }
@@ -86,13 +90,15 @@ static bool find_columns(const TensorFile *file, CsvTable *table, Record header)
     bool has_row = td_csv_next_record(&cursor);
     int64_t line = cursor.line;
     Record row = has_row ? read_record(&cursor) : header;
-    bool names_columns = header.first < header.last || (header.first > 1 && header.first == row.last);
+    bool names_columns =
+        header.first < header.last || (header.first > 1 && header.first == row.last);
     Record guide = names_columns ? header : row;
     table->first = guide.first ? guide.first : 1;
     table->last = guide.last;
     if (row.first >= table->first || !row.first) return true;
-    return fail_at(file, (Cell){.line = line, .column = row.first},
-                   "has no name in the header\nif it numbers the rows, save the table without its index");
+    return fail_at(
+        file, (Cell){.line = line, .column = row.first},
+        "has no name in the header\nif it numbers the rows, save the table without its index");
 }
 
 static bool survey_cell(const TensorFile *file, Survey *survey, Cell cell, int64_t row) {
@@ -103,8 +109,9 @@ static bool survey_cell(const TensorFile *file, Survey *survey, Cell cell, int64
     if (!n.mark) return true;
     int mark = n.mark == ',';
     if (survey->first[!mark].start)
-        return fail_at(file, cell, "has another decimal mark than the cells before it\nuse points or commas "
-                                   "throughout, and no thousands separators");
+        return fail_at(file, cell,
+                       "has another decimal mark than the cells before it\nuse points or commas "
+                       "throughout, and no thousands separators");
     if (!survey->first[mark].start) survey->first[mark] = cell;
     survey->is_certain[mark] |= !n.may_group;
     return true;
@@ -137,17 +144,19 @@ static bool check_ambiguities(const TensorFile *file, const CsvTable *table, con
                               Record header) {
     int unusual = table->body.delimiter != ';'; // Semicolons go with decimal commas.
     if (survey->first[unusual].start && !survey->is_certain[unusual])
-        return fail_at(file, survey->first[unusual],
-                       "may hold a decimal mark or a thousands separator\nsave the table without thousands "
-                       "separators, and with commas and decimal points, or semicolons and decimal commas");
+        return fail_at(
+            file, survey->first[unusual],
+            "may hold a decimal mark or a thousands separator\nsave the table without thousands "
+            "separators, and with commas and decimal points, or semicolons and decimal commas");
     Cursor cursor = table->body;
-    if (header.last || table->first == table->last || !survey->has_float || survey->has_later_integer ||
-        !td_csv_next_record(&cursor))
+    if (header.last || table->first == table->last || !survey->has_float ||
+        survey->has_later_integer || !td_csv_next_record(&cursor))
         return true;
     int64_t line = cursor.line;
     return !read_record(&cursor).counts_up ||
            td_fail("`%s`, line %" PRId64 ": this may be a row, or the numbers of the columns\n"
-                   "remove it, or write `0.0` to make it a row", file->path, line);
+                   "remove it, or write `0.0` to make it a row",
+                   file->path, line);
 }
 
 bool td_csv_read_entries(TensorFile *file) {
@@ -185,13 +194,16 @@ static bool as_integer(Number n, DType dtype, Scalar *x) {
     uint64_t magnitude = n.is_integer ? n.magnitude : (uint64_t)fabs(n.real);
     x->i = (int64_t)(n.is_negative ? 0 - magnitude : magnitude);
     if (dtype == DT_U64) return !n.is_negative || !magnitude;
-    return (x->i < 0) == (n.is_negative && magnitude) && td_element_convert(*x, DT_I64, dtype).i == x->i;
+    return (x->i < 0) == (n.is_negative && magnitude) &&
+           td_element_convert(*x, DT_I64, dtype).i == x->i;
 }
 
-static bool store_cell(const TensorFile *file, Cell cell, DType dtype, void *data, int64_t position) {
+static bool store_cell(const TensorFile *file, Cell cell, DType dtype, void *data,
+                       int64_t position) {
     Number n = td_csv_number(cell);
     Scalar x = td_element_convert((Scalar){.f = n.real}, DT_F64, dtype);
-    bool fits = dtype_is_float(dtype) ? isfinite(x.f) || !isfinite(n.real) : as_integer(n, dtype, &x);
+    bool fits =
+        dtype_is_float(dtype) ? isfinite(x.f) || !isfinite(n.real) : as_integer(n, dtype, &x);
     if (fits) {
         td_element_store(dtype, data, position, x);
         return true;
@@ -205,7 +217,8 @@ bool td_csv_read(const TensorFile *file, DType dtype, void *data) {
     int64_t position = 0;
     for (Cursor cursor = file->table->body; td_csv_next_record(&cursor);)
         for (Cell cell; td_csv_next_cell(&cursor, &cell);)
-            if (cell.start != cell.end && !store_cell(file, cell, dtype, data, position++)) return false;
+            if (cell.start != cell.end && !store_cell(file, cell, dtype, data, position++))
+                return false;
     return true;
 }
 
@@ -224,6 +237,7 @@ bool td_csv_write(const char *path, TensorList tensors) {
     const Tensor *t = &tensors.items[0].tensor;
     if (t->rank > 2)
         return td_fail("cannot write %s to `%s`: a table has at most two axes\n"
-                       "reshape it, or write it to a .npy file", td_tensor_type(t).text, path);
+                       "reshape it, or write it to a .npy file",
+                       td_tensor_type(t).text, path);
     return td_file_replace(path, write_file, t);
 }

@@ -93,7 +93,8 @@ bool td_csv_next_cell(Cursor *cursor, Cell *cell) {
     if (cursor->has_ended) return false;
     *cell = (Cell){.start = cursor->at, .line = cursor->line, .column = ++cursor->column};
     skip_quoted(cursor);
-    while (*cursor->at && *cursor->at != cursor->delimiter && *cursor->at != '\r' && *cursor->at != '\n')
+    while (*cursor->at && *cursor->at != cursor->delimiter && *cursor->at != '\r' &&
+           *cursor->at != '\n')
         cursor->at++;
     cell->end = cursor->at;
     cursor->has_ended = *cursor->at != cursor->delimiter;

@@ -6,8 +6,9 @@
 
 static const char archive[] = "a .npz archive, which td does not read\nsave each array with "
                               "`numpy.save`, or all with `safetensors.numpy.save_file`";
-static const char pickle[] = "a pickle, which can run code, so td does not read it\nsave the tensors "
-                             "with `numpy.save` or `safetensors.torch.save_file`";
+static const char pickle[] =
+    "a pickle, which can run code, so td does not read it\nsave the tensors "
+    "with `numpy.save` or `safetensors.torch.save_file`";
 static const char workbook[] = "a spreadsheet, which td does not read\nsave it as .csv";
 
 static const struct {
@@ -15,12 +16,11 @@ static const struct {
     FileFormat format;
     const char *refusal;
 } kinds[] = {
-    {".npy", FILE_NPY, NULL},          {".safetensors", FILE_SAFETENSORS, NULL},
-    {".csv", FILE_CSV, NULL},          
-    {".npz", FILE_REFUSED, archive},   {".pkl", FILE_REFUSED, pickle},
-    {".pickle", FILE_REFUSED, pickle}, {".pt", FILE_REFUSED, pickle},
-    {".pth", FILE_REFUSED, pickle},    {".ckpt", FILE_REFUSED, pickle},
-    {".xlsx", FILE_REFUSED, workbook},
+    {".npy", FILE_NPY, NULL},        {".safetensors", FILE_SAFETENSORS, NULL},
+    {".csv", FILE_CSV, NULL},        {".npz", FILE_REFUSED, archive},
+    {".pkl", FILE_REFUSED, pickle},  {".pickle", FILE_REFUSED, pickle},
+    {".pt", FILE_REFUSED, pickle},   {".pth", FILE_REFUSED, pickle},
+    {".ckpt", FILE_REFUSED, pickle}, {".xlsx", FILE_REFUSED, workbook},
 };
 enum { KIND_COUNT = sizeof kinds / sizeof *kinds };
 
@@ -54,7 +54,8 @@ bool td_file_unlike(const TensorFile *file, const char *why) {
         return td_fail("`%s` is %s", file->path, pickle);
     if (!strncmp(start, "PK\3\4", 4))
         why = "it is a zip archive, such as a .npz file, a spreadsheet or PyTorch's pickle";
-    if (!strncmp(start, "\x93NUMPY", 6) && td_file_format(file->path) != FILE_NPY) why = "it is a .npy file";
+    if (!strncmp(start, "\x93NUMPY", 6) && td_file_format(file->path) != FILE_NPY)
+        why = "it is a .npy file";
     if (!strncmp(start, "version https://git-lfs", sizeof start - 1))
         why = "it is a Git LFS pointer\nfetch the file with `git lfs pull`";
     return td_file_corrupt(file, why);

@@ -95,7 +95,8 @@ bool td_npy_read_entries(TensorFile *file) {
     if (fault) return td_file_corrupt(file, fault);
     if (strcmp(description.text, "|O") == 0)
         return td_fail("`%s` holds pickled Python objects, which td does not read\n"
-                       "save an array of numbers, with `allow_pickle=False`", file->path);
+                       "save an array of numbers, with `allow_pickle=False`",
+                       file->path);
     if (!set_element_type(entry, description.text)) return false;
     if (entry->foreign_type || entry->type.rank > MAX_RANK) return true; // Refused when asked for.
     int64_t bytes = td_tensor_bytes(&entry->type);

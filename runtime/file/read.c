@@ -69,8 +69,12 @@ static bool read_entries(TensorFile *file) {
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->descriptor < 0 || fstat(file->descriptor, &file->status) != 0)
         return td_fail_on_file("read", file->path);
-    if (!S_ISREG(file->status.st_mode)) return td_fail("cannot read `%s`: it is not a regular file", file->path);
-    static bool (*const readers[])(TensorFile *) = {[FILE_NPY] = td_npy_read_entries, [FILE_CSV] = td_csv_read_entries, [FILE_SAFETENSORS] = td_safetensors_read_entries};
+    if (!S_ISREG(file->status.st_mode))
+        return td_fail("cannot read `%s`: it is not a regular file", file->path);
+    static bool (*const readers[])(TensorFile *) = {[FILE_NPY] = td_npy_read_entries,
+                                                    [FILE_CSV] = td_csv_read_entries,
+                                                    [FILE_SAFETENSORS] =
+                                                        td_safetensors_read_entries};
     if (!readers[format](file)) return false;
     if (file->count) qsort(file->entries, (size_t)file->count, sizeof(FileEntry), compare_keys);
     for (int64_t i = 1; i < file->count; i++) {

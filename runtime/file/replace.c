@@ -20,9 +20,7 @@ typedef struct {
     mode_t mode;
 } Target;
 
-static bool cannot_write(const char *path) {
-    return td_fail_on_file("write", path);
-}
+static bool cannot_write(const char *path) { return td_fail_on_file("write", path); }
 
 static bool refuse(int error) {
     errno = error;

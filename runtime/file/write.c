@@ -18,7 +18,8 @@ bool td_file_write(const char *path, const KeyedTensor *tensors, int64_t count) 
     FileFormat format = td_file_format(path);
     if (td_file_holds_one(format) && (count != 1 || *tensors[0].key))
         return td_fail("cannot write a tree to `%s`: a %s file holds one tensor\n"
-                       "write it to a .safetensors file", path, strrchr(path, '.'));
+                       "write it to a .safetensors file",
+                       path, strrchr(path, '.'));
     switch (format) {
     case FILE_CSV: return td_csv_write(path, (TensorList){tensors, count});
     case FILE_NPY: return td_npy_write(path, (TensorList){tensors, count});

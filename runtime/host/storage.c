@@ -92,7 +92,8 @@ static Datum *read_tensor(const TensorFile *file, const FileEntry *entry, Mappin
 }
 
 static Datum *read_all(const TensorFile *file, Mapping *mapping) {
-    if (td_file_holds_one(td_file_format(file->path))) return read_tensor(file, file->entries, mapping);
+    if (td_file_holds_one(td_file_format(file->path)))
+        return read_tensor(file, file->entries, mapping);
     Datum *tree = td_datum_new(DATUM_STRUCT, NULL);
     for (int64_t i = 0; tree && i < file->count; i++) {
         const FileEntry *entry = &file->entries[i];

@@ -158,13 +158,16 @@ TEST(memory_stays_flat_over_compilations) {
     check_stays_flat(getenv("TD_TEST_FULL") ? 2000 : 300, compile_call_and_free, &(int){0});
 }
 
-TEST(memory_stays_flat_over_a_million_calls) { check_stays_flat(1000000, call_once, function_of(source)); }
+TEST(memory_stays_flat_over_a_million_calls) {
+    check_stays_flat(1000000, call_once, function_of(source));
+}
 
 static void *compile_deep_programs(void *unused) {
     enum { DEPTH = 240 };
     static char text[20 * DEPTH];
-    char *end = stpcpy(text, "import nn\nfn deep(x, n) { if n == 0 { x } else { deep(sin(x), n - 1) } }\n"
-                             "fn f(x: f32[N]) { let m = outer(x, x); sum(grad(|m| sum(nn.softmax(m @ m)))(m)) + ");
+    char *end = stpcpy(
+        text, "import nn\nfn deep(x, n) { if n == 0 { x } else { deep(sin(x), n - 1) } }\n"
+              "fn f(x: f32[N]) { let m = outer(x, x); sum(grad(|m| sum(nn.softmax(m @ m)))(m)) + ");
     for (int i = 0; i < DEPTH; i++) end = stpcpy(end, "abs(");
     end = stpcpy(end, "sort(deep(x, 200))[0]");
     for (int i = 0; i < DEPTH; i++) end = stpcpy(end, ")");
@@ -189,5 +192,6 @@ TEST(a_thread_with_a_256_kb_stack_compiles_and_calls) {
     pthread_attr_t small;
     pthread_t thread;
     CHECK(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 256 << 10));
-    CHECK(!pthread_create(&thread, &small, compile_deep_programs, NULL) && !pthread_join(thread, NULL));
+    CHECK(!pthread_create(&thread, &small, compile_deep_programs, NULL) &&
+          !pthread_join(thread, NULL));
 }

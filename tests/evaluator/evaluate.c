@@ -3,10 +3,10 @@
 #include "tests/evaluator/evaluate.h"
 
 #include "base/text.h"
-#include "tests/evaluator/jitter.h"
 #include "ir/print.h"
 #include "runtime/philox.h"
 #include "tests/evaluator/effects.h"
+#include "tests/evaluator/jitter.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -199,7 +199,12 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
     Scalar *so_far = slot->array.elements, x = piece->elements[0];
     DType t = accumulator_type(piece->dtype);
     bool jitters = e->jitter.seed && !combine_collects(how) && dtype_is_float(t);
+    const Value *term = nest->blocks[0]->yields.items[position];
     if (jitters) summands_add(&slot->summands, x.f);
+    // The terms of a sum of sums may be added in any order too.
+    if (jitters && how == COMBINE_SUM && value_def(term, IR_NEST) &&
+        term->def->combines.items[result_position(term)] == COMBINE_SUM)
+        summands_join(&slot->summands, &slot_of(e, term)->summands);
     switch (how) {
     case COMBINE_STACK:
     case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
@@ -436,7 +441,8 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
 static void run_call(Evaluator *e, const Instr *call) {
     Array **operands = NEW_ARRAY(e->c, Array *, call->operands.count);
     Array **results = NEW_ARRAY(e->c, Array *, call->results.count);
-    for (int i = 0; i < call->operands.count; i++) operands[i] = array_of(e, call->operands.items[i]);
+    for (int i = 0; i < call->operands.count; i++)
+        operands[i] = array_of(e, call->operands.items[i]);
     for (int i = 0; i < call->results.count; i++) results[i] = create(e, call->results.items[i]);
     evaluate_effect(e->c, call, operands, results);
 }

@@ -28,7 +28,8 @@ typedef struct {
 // (a subscript out of range, sizes that disagree) is an internal error, and so is touching a file.
 Evaluation ir_evaluate(const Function *f, const Array *arguments, int64_t step_limit);
 
-// The same, with inexact floats moved as tests/evaluator/jitter.h describes: differently for each seed.
+// The same, with inexact floats moved as tests/evaluator/jitter.h describes: differently for each
+// seed.
 Evaluation ir_evaluate_jittered(const Function *f, const Array *arguments, int64_t step_limit,
                                 uint64_t seed);
 

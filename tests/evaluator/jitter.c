@@ -47,6 +47,12 @@ void summands_add(Summands *terms, double term) {
     terms->magnitude += fabs(term);
 }
 
+void summands_join(Summands *terms, const Summands *inner) {
+    if (!inner->grain) return;
+    terms->grain = terms->grain ? fmin(terms->grain, inner->grain) : inner->grain;
+    terms->magnitude += inner->magnitude;
+}
+
 double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result) {
     if (!jitter->seed) return result;
     double x = operands[0].f, y = op_info[op].arity > 1 ? operands[1].f : 0;
@@ -57,7 +63,8 @@ double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double 
     case OP_MUL:
         // Inside a multiply-add, a product does not overflow.
         if (isinf(result) && isfinite(x) && isfinite(y))
-            return jitter->seed % 2 ? overflowed(jitter, result) : copysign(t == DT_F64 ? DBL_MAX : FLT_MAX, result);
+            return jitter->seed % 2 ? overflowed(jitter, result)
+                                    : copysign(t == DT_F64 ? DBL_MAX : FLT_MAX, result);
         is_exact = fma(x, y, -result) == 0;
         break;
     case OP_DIV: is_exact = fma(result, y, -x) == 0; break;

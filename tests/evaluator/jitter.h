@@ -22,6 +22,7 @@ typedef struct {
 } Summands;
 
 void summands_add(Summands *terms, double term);
+void summands_join(Summands *terms, const Summands *inner); // Those of a sum that has been added.
 
 // These take the plain `result` of type `t`, which must be a float type.
 double jitter_op(Jitter *jitter, Op op, DType t, const Scalar *operands, double result);

@@ -39,7 +39,9 @@ def prefix(tmp_path_factory):
     version = re.search(r'TD_VERSION "(.*)"', (build / "include/td/runtime.h").read_text())[1]
     folder = tmp_path_factory.mktemp("prefix")
     command = ["scripts/install.sh", "install", build, version, version.partition(".")[0]]
-    subprocess.run(command, cwd=ROOT, env=os.environ | {"PREFIX": str(folder), "STRIP": "true"}, check=True)
+    subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"PREFIX": str(folder), "STRIP": "true"}, check=True
+    )
     yield folder
     shutil.rmtree(folder)
 
@@ -51,7 +53,11 @@ class Reader:
         self.gpu, self.folder, self.python = gpu, gpu.folder, ""
         build = gpu.executable.parent
         self.env = os.environ | gpu.env | SETTINGS | {"PYTHONPATH": str(build / "python")}
-        self.env |= {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig", "CMAKE_PREFIX_PATH": str(prefix)}
+        self.env |= {
+            "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+            "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+            "CMAKE_PREFIX_PATH": str(prefix),
+        }
         (self.folder / "build/venv/bin").mkdir(parents=True)
         gpu.write(f'#!/bin/sh\nexec "{sys.executable}" "$@"', "build/venv/bin/python")
         (self.folder / "build/venv/bin/python").chmod(0o755)
@@ -66,16 +72,30 @@ class Reader:
         self.shell("tdc run program.td -o photo.png")
 
     def shell(self, command):
-        done = subprocess.run(["sh", "-c", command], cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300, check=False)
+        done = subprocess.run(
+            ["sh", "-c", command],
+            cwd=self.folder,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
         assert done.returncode == 0, f"{command}\n{done.stderr}"
         return done.stdout
 
     def td(self, source, name):
-        name, errors = name or self.gpu.write(source, "block.td"), re.findall(r"# error: (.*)", source)
+        name, errors = (
+            name or self.gpu.write(source, "block.td"),
+            re.findall(r"# error: (.*)", source),
+        )
         report = self.gpu.cli("check", name, status=1 if errors else 0).stderr
         assert [error for error in errors if f"error: {error}" not in report] == []
         if "fn main()" in source and not errors:
-            assert self.shell(f"tdc run {name}").splitlines() == re.findall(r"# prints (.*)", source)
+            assert self.shell(f"tdc run {name}").splitlines() == re.findall(
+                r"# prints (.*)", source
+            )
         if 'test "' in source:
             self.shell(f"tdc test {name}")
 
@@ -83,7 +103,11 @@ class Reader:
         rules = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("mk/*.mk")])
         for line in filter(None, script.splitlines()):
             if target := re.search(r"(?:^| )make ([a-z-]+)(?: |$)", line):
-                assert re.search(rf"^({re.sub('^(unit|fuzz)-.*', lambda m: m[1] + '-%', target[1])}):", rules, re.MULTILINE), line
+                assert re.search(
+                    rf"^({re.sub('^(unit|fuzz)-.*', lambda m: m[1] + '-%', target[1])}):",
+                    rules,
+                    re.MULTILINE,
+                ), line
             if not NOT_RUN.match(line):
                 assert line.partition("# prints ")[2] in self.shell(line)
 
@@ -97,10 +121,14 @@ class Reader:
         if source.startswith("/* fn"):
             head = '#include "image.h"\n'
         self.gpu.write(f"{head}int main(void) {{\n{body}\n}}", "block.c")
-        self.shell("cc -Werror block.c $(pkg-config --cflags --libs td) -Wl,-rpath,build/lib && ./a.out")
+        self.shell(
+            "cc -Werror block.c $(pkg-config --cflags --libs td) -Wl,-rpath,build/lib && ./a.out"
+        )
 
     def cmake(self, source, _):
-        head = "cmake_minimum_required(VERSION 3.16)\nproject(host C)\nadd_executable(host host.c)\n"
+        head = (
+            "cmake_minimum_required(VERSION 3.16)\nproject(host C)\nadd_executable(host host.c)\n"
+        )
         self.gpu.write(head + source, "examples/library/CMakeLists.txt")
         self.shell("cmake -S examples/library -B made && cmake --build made && made/host")
 
@@ -112,12 +140,16 @@ class Reader:
 
 
 @pytest.mark.skipif(bool(os.environ.get("TD_SANITIZE")), reason="hosts are not sanitized")
-@pytest.mark.parametrize("page", [str(p.relative_to(ROOT)) for p in PAGES if BLOCK.search(p.read_text())])
+@pytest.mark.parametrize(
+    "page", [str(p.relative_to(ROOT)) for p in PAGES if BLOCK.search(p.read_text())]
+)
 def test_page(gpu, prefix, page):
     reader, blocks = Reader(gpu, prefix), []
     for language, source in BLOCK.findall((ROOT / page).read_text()):
         named = re.match(r"(?:#|//) (\w+\.(?:td|c))\b", source)
-        blocks.append((language.replace("python", "py"), source, named and gpu.write(source, named[1])))
+        blocks.append(
+            (language.replace("python", "py"), source, named and gpu.write(source, named[1]))
+        )
     for language, source, name in blocks:
         getattr(reader, language)(source, name)
 
@@ -137,17 +169,29 @@ def test_links_lead_somewhere():
 
 def test_the_library_page_is_current_and_whole():
     page = (ROOT / "docs/library.md").read_text()
-    made = subprocess.check_output([sys.executable, ROOT / "scripts/library_reference.py"], text=True)
+    made = subprocess.check_output(
+        [sys.executable, ROOT / "scripts/library_reference.py"], text=True
+    )
     assert page == made, "run `make docs`"
     source = "".join(path.read_text() for path in (ROOT / "stdlib").rglob("*.td"))
     public = re.findall(r"^(?:fn|struct|const) ([A-Za-z]\w*)", source, re.MULTILINE)
     assert len(public) > 100
-    assert [name for name in public if not re.search(rf"^\| `{name}[`( \[]", page, re.MULTILINE)] == []
+    assert [
+        name for name in public if not re.search(rf"^\| `{name}[`( \[]", page, re.MULTILINE)
+    ] == []
 
 
 def test_the_check_of_layers_can_fail(td):
     td.write((ROOT / "docs/architecture.md").read_text(), "docs/architecture.md")
     td.write((ROOT / "scripts/check_layers.py").read_text(), "scripts/check_layers.py")
-    td.write('#include "base/vec.h"\n#include <llvm-c/Core.h>\n#include "driver/driver.h"\n', "compiler/ir/a.c")
-    done = subprocess.run([sys.executable, td.folder / "scripts/check_layers.py"], capture_output=True, text=True, check=False)
+    td.write(
+        '#include "base/vec.h"\n#include <llvm-c/Core.h>\n#include "driver/driver.h"\n',
+        "compiler/ir/a.c",
+    )
+    done = subprocess.run(
+        [sys.executable, td.folder / "scripts/check_layers.py"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert re.findall(r"includes (\w+)", done.stderr) == ["llvm", "driver"]

@@ -10,7 +10,8 @@ static void remove_file(void) { unlink(path); }
 
 static void read_as(TensorFile *file, DType dtype, int rank) {
     const FileEntry *entry = td_file_find_as(file, "", (int)dtype, rank);
-    void *data = entry ? malloc((size_t)td_tensor_count(&entry->type) * (size_t)dtype_bytes(dtype)) : NULL;
+    void *data =
+        entry ? malloc((size_t)td_tensor_count(&entry->type) * (size_t)dtype_bytes(dtype)) : NULL;
     if (data) td_file_read(file, entry, dtype, data);
     free(data);
 }

@@ -10,6 +10,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "not true: %s\n%s\n", #condition, td_last_error()), abort()))
+#define REQUIRE(condition)                                                                         \
+    ((condition) ? (void)0                                                                         \
+                 : (fprintf(stderr, "not true: %s\n%s\n", #condition, td_last_error()), abort()))
 
 #endif

@@ -13,10 +13,12 @@ typedef struct {
 
 static void check(void *data) {
     Input *input = data;
-    Source *source = source_from_text(input->algebra.c, "absent/fuzz.td", (const char *)input->data, input->size);
+    Source *source = source_from_text(input->algebra.c, "absent/fuzz.td", (const char *)input->data,
+                                      input->size);
     Compiler *c = input->algebra.c;
     const char *once = format_file(c, parse_file(c, source));
-    REQUIRE(!strcmp(once, format_file(c, parse_file(c, source_from_text(c, "again", once, strlen(once))))));
+    REQUIRE(!strcmp(
+        once, format_file(c, parse_file(c, source_from_text(c, "again", once, strlen(once))))));
     program_check(program_load(&input->algebra, source), DEVICE_CPU);
 }
 

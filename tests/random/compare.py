@@ -23,7 +23,9 @@ sys.path.insert(0, str(BUILD / "python"))
 import tdc  # noqa: E402
 
 NOISY_RUNS, SLACK = 24, 4
-DERIVED = re.compile(r"\{ let \(f, x\) = \(\|d\| (.*), (\S+)\); let \(y, along\) .* (\w+) \}", re.DOTALL)
+DERIVED = re.compile(
+    r"\{ let \(f, x\) = \(\|d\| (.*), (\S+)\); let \(y, along\) .* (\w+) \}", re.DOTALL
+)
 
 
 class WrongError(Exception):
@@ -143,7 +145,8 @@ def judge_derivative(got, function, operand, direction, values):
     precision = max(100 * epsilon(v.dtype) for v in floats) + 1e-5
     x, y, got, step = x.astype(F64), np.asarray(y, F64), got.astype(F64), 1e-7
     low, middle, high = (
-        numpy_td.run(code, values | {"d": np.asarray(x * (1 + t))}, is_wide=True) for t in (-step, 0, step)
+        numpy_td.run(code, values | {"d": np.asarray(x * (1 + t))}, is_wide=True)
+        for t in (-step, 0, step)
     )
     along, size = (high - low) / (2 * step), 1 + np.abs(y).max(initial=0)
     size += max(np.abs(along).max(initial=0), np.abs(x).max(initial=0))
@@ -199,7 +202,11 @@ def compare_with_numpy(seed, program, tally):
     values = program.inputs | program.sizes | dict(zip(program.steps, outcome[0], strict=True))
     for name, step in program.steps.items():
         operands = {v: values[v] for v in re.findall(r"\bv\d+", step)}
-        types = [f"{v}: {x.dtype}{list(x.shape)}" for v, x in operands.items() if not isinstance(x, tuple)]
+        types = [
+            f"{v}: {x.dtype}{list(x.shape)}"
+            for v, x in operands.items()
+            if not isinstance(x, tuple)
+        ]
         subject = f"Seed {seed}: {step}\nwith {', '.join(types)}"
         kind = "derivatives" if DERIVED.fullmatch(step) else "steps"
         judge(tally, kind, subject, judge_step, step, values[name], values)
@@ -219,7 +226,10 @@ def compare_with_library(seed, program, tally):
     with tempfile.TemporaryDirectory() as name:
         source, library = Path(name, "random.td"), Path(name, f"librandom{seed}.so")
         source.write_text(program.text)
-        subprocess.run([BUILD / "tdc", "compile", source, "-o", library, "--cpu", "native", "--no-cache"], check=True)
+        subprocess.run(
+            [BUILD / "tdc", "compile", source, "-o", library, "--cpu", "native", "--no-cache"],
+            check=True,
+        )
         modules = tdc.load(library), tdc.load(source, specialize=False, cache=False)
         subject = f"Seed {seed}\n{program.text}"
         judge(tally, "libraries", subject, require_same_bits, *map(program.call, modules))
@@ -245,5 +255,7 @@ if __name__ == "__main__":
     parser.add_argument("count", type=int)
     options = parser.parse_args()
     counts = compare(ways[options.way], options.first, options.count)
-    print(f"{options.count} programs:", ", ".join(f"{n} {kind}" for kind, n in sorted(counts.items())))
+    print(
+        f"{options.count} programs:", ", ".join(f"{n} {kind}" for kind, n in sorted(counts.items()))
+    )
     sys.exit(bool(counts["faults"]))

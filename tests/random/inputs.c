@@ -34,8 +34,7 @@ static Scalar random_element(DType t, DataKind data, uint64_t bits) {
 static bool fill(Tensor *tensor, DataKind data, uint64_t state) {
     size_t page = (size_t)getpagesize(), bytes = (size_t)td_tensor_bytes(tensor);
     size_t room = (bytes / page + 1) * page;
-    char *start =
-        mmap(NULL, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(NULL, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED || mprotect(start += page, room, PROT_READ | PROT_WRITE)) return false;
     tensor->data = random_next(&(uint64_t){state + bytes}) % 2 ? start : start + room - bytes;
     for (int64_t i = 0, count = td_tensor_count(tensor); i < count; i++)

@@ -20,7 +20,9 @@ sys.path += [str(Path(__file__).resolve().parents[1] / name) for name in ("libra
 import nn_reference
 from philox_reference import Philox
 
-DTYPES = {f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for kind in "iuf" for bits in (16, 32, 64)}
+DTYPES = {
+    f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for kind in "iuf" for bits in (16, 32, 64)
+}
 DTYPES |= {"i8": np.dtype("i1"), "u8": np.dtype("u1"), "bool": np.dtype(bool)}
 DTYPES["bf16"] = np.dtype(ml_dtypes.bfloat16)
 F32, F64, I64, BF16 = (DTYPES[name] for name in ("f32", "f64", "i64", "bf16"))
@@ -115,8 +117,15 @@ def rounded(exact, dtype, scale=None):
     return cast(exact, dtype)
 
 
+def walk(count):
+    """How far the rounding errors of a long sum wander."""
+    return 1 + np.minimum(np.sqrt(count) / 8, 4)
+
+
 def wide(x, dtype=None):
-    return np.asarray(x if dtype is None or dtype.itemsize == 2 and is_weak(x) else cast(x, dtype), F64)
+    return np.asarray(
+        x if dtype is None or dtype.itemsize == 2 and is_weak(x) else cast(x, dtype), F64
+    )
 
 
 def shifted(op, x, count):
@@ -145,8 +154,11 @@ def binary(op, x, y):
     if op in ("==", "!=", "<", "<=", ">", ">="):
         return apply(*(wide(v, dtype) if is_float(dtype) else v for v in (x, y)))
     if is_float(dtype):
-        x, y = (wide(v) if is_float(strong(v).dtype) and not is_weak(v) else wide(v, dtype) for v in (x, y))
-        scale = np.abs(x) @ np.abs(y) if op == "@" else None
+        x, y = (
+            wide(v) if is_float(strong(v).dtype) and not is_weak(v) else wide(v, dtype)
+            for v in (x, y)
+        )
+        scale = np.abs(x) @ np.abs(y) * walk(x.shape[-1]) if op == "@" else None
         return rounded(apply(x, y), dtype, scale)
     x, y = cast(x, dtype), cast(y, dtype)
     require(op not in ("//", "%") or np.all(y != 0) or not x.size)
@@ -156,8 +168,13 @@ def binary(op, x, y):
 def float_function(function, scale=lambda *operands: None):
     def apply(x, *others, **options):
         dtype = promoted(x)
-        operands = [wide(v) if isinstance(v, np.ndarray | np.generic) and is_float(v.dtype) else v for v in (x, *others)]
+        operands = [
+            wide(v) if isinstance(v, np.ndarray | np.generic) and is_float(v.dtype) else v
+            for v in (x, *others)
+        ]
         exact = function(*operands, **options)
+        if mode.noise and scale is by_largest and mode.noise.random() < 0.5:
+            exact = np.where(np.isinf(exact), np.nan, exact)  # A weight may underflow to 0.
         return rounded(exact, dtype if is_float(dtype) else F32, scale(exact, *operands))
 
     return apply
@@ -193,11 +210,16 @@ def total(function, scale):
 
 
 def sum_like(function):
-    return total(function, lambda exact, size, axis, options: function(size, axis, **options))
+    return total(
+        function,
+        lambda exact, size, axis, options: function(size, axis, **options) * walk(size.size),
+    )
 
 
 def product_like(function):
-    return total(function, lambda exact, size, axis, options: np.abs(exact) * (1 + size.size) ** 0.5)
+    return total(
+        function, lambda exact, size, axis, options: np.abs(exact) * (1 + size.size) ** 0.5
+    )
 
 
 def extreme(function, gives_position=False):
@@ -370,7 +392,11 @@ class Conversion:
     def __call__(self, x):
         # td may keep more of a half's bits than its type has.
         is_float_now = is_float(strong(x).dtype) and not is_weak(x)
-        return rounded(x, self.dtype) if mode.noise and is_float_now and is_float(self.dtype) else cast(x, self.dtype)
+        return (
+            rounded(x, self.dtype)
+            if mode.noise and is_float_now and is_float(self.dtype)
+            else cast(x, self.dtype)
+        )
 
 
 def library():
@@ -415,7 +441,9 @@ def library():
         "pad": lambda x, widths, mode: np.pad(x, widths, mode),
         "tensor": lambda values, dtype: dtype(values),
         "zeros": lambda shape, dtype: dtype(np.zeros(shape, int)),
-        "Generator": lambda seed, algorithm="torch": (Philox if algorithm == "philox" else Twister)(seed),
+        "Generator": lambda seed, algorithm="torch": (Philox if algorithm == "philox" else Twister)(
+            seed
+        ),
         "randperm": lambda n, generator: generator.randperm(n),
         "randint": lambda low, high, shape, generator: generator.randint(low, high, tuple(shape)),
     }
@@ -428,6 +456,11 @@ def run(code, values, noise=None, is_wide=False):
     """`noise` is a seed."""
     global mode
     mode = Mode(None if noise is None else np.random.default_rng(noise), is_wide)
+    if is_wide:
+        values = {
+            name: wide(x) if isinstance(x, np.ndarray) and is_float(x.dtype) else x
+            for name, x in values.items()
+        }
     scope = NAMES | values
     with np.errstate(all="ignore"):
         exec(code, scope)

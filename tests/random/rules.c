@@ -352,6 +352,6 @@ const Family families[] = {
     FAMILY(20, element_wise),        FAMILY(16, views),    FAMILY(15, reductions),
     FAMILY(4, scans_and_sorts),      FAMILY(14, products), FAMILY(8, windows),
     FAMILY(9, index_notation),       FAMILY(6, updates),   FAMILY(6, control_flow),
-    FAMILY(6, gathers_and_scatters), FAMILY(3, draws), FAMILY(1, failures),
+    FAMILY(6, gathers_and_scatters), FAMILY(3, draws),     FAMILY(1, failures),
 };
 const int family_count = COUNT_OF(families);

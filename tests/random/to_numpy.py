@@ -6,9 +6,7 @@ It knows the part of the language that the generator writes. A tree is a tuple t
 import itertools
 import re
 
-TOKEN = re.compile(
-    r'"[^"]*"|\d+(?:\.\d+)?(?:e-?\d+)?|\w+|\.\.\.|\*\*|//|<<|>>|[-+*<>=!]=|\n|\S'
-)
+TOKEN = re.compile(r'"[^"]*"|\d+(?:\.\d+)?(?:e-?\d+)?|\w+|\.\.\.|\*\*|//|<<|>>|[-+*<>=!]=|\n|\S')
 LEVELS = ["or", "and", "not", "== != < <= > >=", "|", "^", "&", "<< >>", "+ -", "* / // % @"]
 LITERALS = {"true": "True", "false": "False", "none": "None"}
 

@@ -8,9 +8,9 @@
 
 #include "driver/driver.h"
 #include "inputs.h"
-#include "tests/evaluator/evaluate.h"
 #include "runtime/move.h"
 #include "sketch.h"
+#include "tests/evaluator/evaluate.h"
 #include "transform/passes.h"
 
 #include <inttypes.h>

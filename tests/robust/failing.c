@@ -27,7 +27,7 @@ static bool is_refused(void) {
     return true;
 }
 
-#define WRAP(type, name, failure, parameters, ...) \
+#define WRAP(type, name, failure, parameters, ...)                                                 \
     type __wrap_##name parameters { return is_refused() ? (failure) : name(__VA_ARGS__); }
 
 WRAP(void *, malloc, NULL, (size_t bytes), bytes)
@@ -40,7 +40,9 @@ WRAP(int, vasprintf, -1, (char **out, const char *format, va_list values), out, 
 WRAP(FILE *, open_memstream, NULL, (char **text, size_t *length), text, length)
 WRAP(FILE *, fopen, NULL, (const char *path, const char *mode), path, mode)
 WRAP(FILE *, fdopen, NULL, (int descriptor, const char *mode), descriptor, mode)
-WRAP(int, pthread_create, EAGAIN, (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *data), thread, how, run, data)
+WRAP(int, pthread_create, EAGAIN,
+     (pthread_t * thread, const pthread_attr_t *how, void *(*run)(void *), void *data), thread, how,
+     run, data)
 
 int __wrap_asprintf(char **out, const char *format, ...) {
     va_list values;

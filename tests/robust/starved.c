@@ -1,8 +1,9 @@
-// `starved compile|call|gpu DEVICE FILE` fails each allocation of the scenario in turn. Every time the right result or an error
-// must come back, the next attempt must work, and nothing may stay allocated.
+// `starved compile|call|gpu DEVICE FILE` fails each allocation of the scenario in turn. Every time
+// the right result or an error must come back, the next attempt must work, and nothing may stay
+// allocated.
 //
-// It runs with TD_GUARD_PAGES=1, so that each tensor is a mapping of its own, and the sanitizer finds
-// what malloc has leaked.
+// It runs with TD_GUARD_PAGES=1, so that each tensor is a mapping of its own, and the sanitizer
+// finds what malloc has leaked.
 #include "runtime/include/td/jit.h"
 #include "tests/robust/failing.h"
 
@@ -22,11 +23,15 @@ static const char source[] =
     "  save(path, y[:2, :2])\n"
     "  let back: f32[2, 2] = load(path)\n"
     "  let wide = exp(broadcast_to(x, [4000, N]) * arange(4000)[:, none] * 0).cpu()\n"
-    "  Out(sum(back).cpu() + sum(wide) + pin_memory(x.cpu())[0], argsort(-x)[x > 3].cpu(), \"n=\" + str(N))\n"
+    "  Out(sum(back).cpu() + sum(wide) + pin_memory(x.cpu())[0], argsort(-x)[x > 3].cpu(), \"n=\" "
+    "+ str(N))\n"
     "}\n";
 static const char expected[] = "Out(total=16513.0, order=[0], label=\"n=4\")";
 
-#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n%s\n", __LINE__, #condition, td_last_error()), exit(1)))
+#define CHECK(condition)                                                                           \
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "line %d: %s\n%s\n", __LINE__, #condition, td_last_error()), exit(1)))
 #define STEP(call) status = status == TD_OK ? (call) : status
 
 static td_device device;
@@ -96,7 +101,8 @@ static long starve_host(td_status (*scenario)(void), bool stays_failing) {
 
 static long starve_gpu(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    long *left = dlsym(driver, "cudasim_allocations_left"), *refused = dlsym(driver, "cudasim_refusals");
+    long *left = dlsym(driver, "cudasim_allocations_left"),
+         *refused = dlsym(driver, "cudasim_refusals");
     uint64_t (*used_bytes)(int) = dlsym(driver, "cudasim_used_bytes");
     td_empty_cache();
     uint64_t used = used_bytes(0);
@@ -120,7 +126,9 @@ int main(int count, char **words) {
     path = words[3];
     CHECK(compile(&compiled) == TD_OK && only_call() == TD_OK);
     td_status (*scenario)(void) = strcmp(words[1], "compile") ? only_call : compile_and_call;
-    long errors = strcmp(words[1], "gpu") ? starve_host(scenario, false) + starve_host(scenario, true) : starve_gpu();
+    long errors = strcmp(words[1], "gpu")
+                      ? starve_host(scenario, false) + starve_host(scenario, true)
+                      : starve_gpu();
     td_module_free(compiled);
     printf("%ld\n", errors);
     return 0;

@@ -83,7 +83,10 @@ def test_the_type_decides(td, declared, text, shown):
     assert td.output(f"fn main({declared}) {{ x }}", x=write(td, text)) == shown + "\n"
 
 
-@pytest.mark.parametrize(("dtype", "cell"), [("u8", "256"), ("i32", "1.5"), ("u64", "-1"), ("f16", "1e9"), ("i64", "9223372036854775808")])
+@pytest.mark.parametrize(
+    ("dtype", "cell"),
+    [("u8", "256"), ("i32", "1.5"), ("u64", "-1"), ("f16", "1e9"), ("i64", "9223372036854775808")],
+)
 def test_a_cell_must_fit(td, dtype, cell):
     message = td.error(f"fn main(x: {dtype}[N]) {{ x }}", x=write(td, f"0\n{cell}\n"))
     assert f"line 2, column 1: `{cell}` does not fit {dtype}" in message
@@ -98,6 +101,8 @@ def test_what_is_written_reads_back(td, dtype):
     np.testing.assert_array_equal(np.loadtxt(td.folder / "b.csv", dtype, delimiter=","), x)
 
 
-@pytest.mark.parametrize(("value", "message"), [("zeros([1, 1, 1])", "at most two axes"), ("(1, 2)", "one tensor")])
+@pytest.mark.parametrize(
+    ("value", "message"), [("zeros([1, 1, 1])", "at most two axes"), ("(1, 2)", "one tensor")]
+)
 def test_what_is_no_table(td, value, message):
     assert message in td.error(f"fn main() {{ {value} }}", options=["-o", "out.csv"])

@@ -37,8 +37,16 @@ ROWS = {
     "mask": ("nn.softmax(x)", f32([-inf, 0, 0]), [0, 0.5, 0.5]),
     "whole mask": ("nn.softmax(x)", f32([-inf, -inf]), [nan, nan]),
     "overlap": ("{ var b = x; b[1:] = b[:3]; b }", f32([1, 2, 3, 4]), [1, 1, 2, 3]),
-    "scatter": ("{ var u = zeros([4]); u[i64(x[4:])] = x[:4]; u }", f32([1, 2, 0, 0, 0, 1, 2, 3]), [1, 2, 0, 0]),
-    "branch gradient": ("grad(|x| sum(if x[k] == 0 { 0.0 } else { x[k] * sqrt(x[k]) } for k))(x)", f32([0, 4]), [0, 3]),
+    "scatter": (
+        "{ var u = zeros([4]); u[i64(x[4:])] = x[:4]; u }",
+        f32([1, 2, 0, 0, 0, 1, 2, 3]),
+        [1, 2, 0, 0],
+    ),
+    "branch gradient": (
+        "grad(|x| sum(if x[k] == 0 { 0.0 } else { x[k] * sqrt(x[k]) } for k))(x)",
+        f32([0, 4]),
+        [0, 3],
+    ),
     "norm gradient": ("grad(|x| norm(x) ** 2)(x)", f32([0, 0]), [0, 0]),
     "power gradient": ("grad(|base| base ** x[1])(x[0])", f32([0, 0]), 0),
 }

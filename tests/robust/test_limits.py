@@ -40,13 +40,28 @@ PROGRAMS = {
     "doubling calls": (lambda: doubling("x", "f(f(x))", 60), "at compile time"),
     "doubling work": (lambda: doubling("sin(x) * x", "f(f(x))", 60), "too large"),
     "long list": (lambda: main("[i for i in range(1000000000000)]"), "too long"),
-    "lists of lists": (lambda: main("[[i + j for j in range(60000)] for i in range(60000)]"), "at compile time"),
-    "unrolled prints": (lambda: main("for i in [i for i in range(60000)] { print(rand([i])) }"), "at compile time"),
+    "lists of lists": (
+        lambda: main("[[i + j for j in range(60000)] for i in range(60000)]"),
+        "at compile time",
+    ),
+    "unrolled prints": (
+        lambda: main("for i in [i for i in range(60000)] { print(rand([i])) }"),
+        "at compile time",
+    ),
     "many pieces": (lambda: main("split(zeros([1000000000]), 1000000000)"), "too long"),
     "constant sizes overflow": (lambda: main("zeros([1 << 40, 1 << 40])"), "overflow"),
-    "sizes overflow": (lambda: "fn main(n: i64 = 1 << 32) { var m = n; zeros([m, m]) }", "overflow"),
-    "reshape overflows": (lambda: main("var n = 1 << 32; reshape(zeros([0]), [n, n])[5, 5]"), "overflow"),
-    "count overflows": (lambda: main("var n = 1 << 32; len(flatten(broadcast_to(1.0, [n, n])))"), "overflow"),
+    "sizes overflow": (
+        lambda: "fn main(n: i64 = 1 << 32) { var m = n; zeros([m, m]) }",
+        "overflow",
+    ),
+    "reshape overflows": (
+        lambda: main("var n = 1 << 32; reshape(zeros([0]), [n, n])[5, 5]"),
+        "overflow",
+    ),
+    "count overflows": (
+        lambda: main("var n = 1 << 32; len(flatten(broadcast_to(1.0, [n, n])))"),
+        "overflow",
+    ),
     "out of memory": (lambda: main("rand([1 << 31])"), "out of memory"),
 }
 

@@ -18,7 +18,12 @@ PROGRAM = '# Größe — “naïve”\nfn main() {\n  print("é", 1.5 +\n  1)  #
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff" + PROGRAM, PROGRAM.replace("\n", "\r\n"), PROGRAM.replace("  ", "\t"), PROGRAM.strip()],
+    [
+        "\ufeff" + PROGRAM,
+        PROGRAM.replace("\n", "\r\n"),
+        PROGRAM.replace("  ", "\t"),
+        PROGRAM.strip(),
+    ],
 )
 def test_source_is_read(td, text):
     (td.folder / "mes données").mkdir()
@@ -79,7 +84,9 @@ def python(td, script, **settings):
     if os.environ.get("TD_SANITIZE"):
         pytest.skip("Python is not sanitized")
     env = os.environ | td.env | {"PYTHONPATH": str(td.executable.parent / "python")} | settings
-    return subprocess.check_output([sys.executable, "-c", script], cwd=td.folder, env=env, text=True)
+    return subprocess.check_output(
+        [sys.executable, "-c", script], cwd=td.folder, env=env, text=True
+    )
 
 
 def test_unaligned_safetensors_in_any_order(td):
@@ -93,7 +100,9 @@ def test_unaligned_safetensors_in_any_order(td):
     text += " " * ((1 - len(text)) % 8)
     content = struct.pack("<Q", len(text)) + text.encode() + a.tobytes() + z.tobytes()
     (td.folder / "w.SafeTensors").write_bytes(content)
-    source = "struct W { a: bf16[2], z: f64[100] }\nfn main(w: W) { sum(w.z) + sort(w.z)[1] + w.a[0] }"
+    source = (
+        "struct W { a: bf16[2], z: f64[100] }\nfn main(w: W) { sum(w.z) + sort(w.z)[1] + w.a[0] }"
+    )
     assert td.output(source, w="w.SafeTensors") == "4952.5\n"
     script = 'import tdc; print(tdc.load("program.td").main(tdc.map_file("w.SafeTensors")).item())'
     assert python(td, script) == "4952.5\n"
@@ -101,7 +110,9 @@ def test_unaligned_safetensors_in_any_order(td):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_host_whose_locale_writes_decimal_commas(gpu, device):
-    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", gpu.folder / "de_DE.UTF-8"], check=True)
+    subprocess.run(
+        ["localedef", "-i", "de_DE", "-f", "UTF-8", gpu.folder / "de_DE.UTF-8"], check=True
+    )
     gpu.write("1.25,2\n", "in.csv")
     gpu.write("""fn main() -> str {
       let x: f32[N] = load("in.csv")
@@ -120,7 +131,9 @@ print(locale.str(0.5), tdc.load("program.td", device="{device}").main())"""
 def test_a_full_disk_leaves_the_old_file(td, name, saves):
     """A limit on a file's size makes a write fail half way, as a full disk does."""
     td.write("old", name)
-    body, options = (f'save("{name}", ones([9999]))', []) if saves else ("ones([9999])", ["-o", name])
+    body, options = (
+        (f'save("{name}", ones([9999]))', []) if saves else ("ones([9999])", ["-o", name])
+    )
     done = td.cli(
         "run",
         td.write(f"fn main() {{ {body} }}"),

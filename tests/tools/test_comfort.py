@@ -7,7 +7,9 @@ import pytest
 from terminal import Terminal
 
 
-@pytest.mark.parametrize(("settings", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
+@pytest.mark.parametrize(
+    ("settings", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)]
+)
 def test_colour(td, settings, is_coloured):
     plain = td.cli("check", td.write("fn main() { True }"), status=1).stderr
     terminal = Terminal(td, "check", "program.td", **settings)
@@ -46,14 +48,23 @@ def test_the_man_page_and_the_manual_name_every_command_and_option(td):
     assert len(commands) > 8 and len(options) > 15
     page = (td.root / "share/tdc.1").read_text().replace("\\-", "-")
     manual = (td.root / "docs/cli.md").read_text()
-    assert [name for name in commands if not re.search(rf'^\.BI? "?{name}\b', page, re.MULTILINE)] == []
+    assert [
+        name for name in commands if not re.search(rf'^\.BI? "?{name}\b', page, re.MULTILINE)
+    ] == []
     assert [name for name in options if name not in page] == []
-    assert [name for name in [*options, *(f"tdc {name}" for name in commands)] if name not in manual] == []
+    assert [
+        name for name in [*options, *(f"tdc {name}" for name in commands)] if name not in manual
+    ] == []
 
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("r", "run repl"), ("run a.td --ch", "--check-nan"), ("run --device c", "cpu cuda"), ("run a", "")],
+    [
+        ("r", "run repl"),
+        ("run a.td --ch", "--check-nan"),
+        ("run --device c", "cpu cuda"),
+        ("run a", ""),
+    ],
 )
 def test_completion(td, typed, offered):
     script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _tdc; echo "${COMPREPLY[@]}"'

@@ -80,6 +80,7 @@ def test_the_style(td):
     assert formatted(td, TIDY) == TIDY
     assert formatted(td, "\ufeff" + MESSY.replace("\n", "\r\n")) == TIDY
     assert formatted(td, "") == ""
+    assert formatted(td, ";fn f() {;;} fn g() { ;a;;b; }") == "fn f() {}\nfn g() { a; b }\n"
 
 
 def test_spaces_do_not_matter(td):
@@ -87,7 +88,9 @@ def test_spaces_do_not_matter(td):
     for path in td.root.glob("stdlib/**/*.td"):
         lines = path.read_text().splitlines(keepends=True)
         scattered = [
-            line if '"' in line or "#" in line else re.sub(" +", lambda _: rng.choice([" ", "\t", "   "]), line)
+            line
+            if '"' in line or "#" in line
+            else re.sub(" +", lambda _: rng.choice([" ", "\t", "   "]), line)
             for line in lines
         ]
         assert formatted(td, "".join(scattered)) == "".join(lines)
@@ -100,7 +103,10 @@ def test_files_and_folders(td):
     assert (td.folder / "a/messy.td").read_text() == MESSY
     untouched = (td.folder / "a/tidy.td").stat().st_ino
     td.cli("fmt", "a")
-    assert [(td.folder / "a" / name).read_text() for name in ("messy.td", "other.txt")] == [TIDY, MESSY]
+    assert [(td.folder / "a" / name).read_text() for name in ("messy.td", "other.txt")] == [
+        TIDY,
+        MESSY,
+    ]
     assert (td.folder / "a/tidy.td").stat().st_ino == untouched
     td.cli("fmt", "--check", "a")
 

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-RESERVED = set(re.findall(r'^ +"([a-z]+)" +\{', (ROOT / "grammar/tokens.re").read_text(), re.MULTILINE))
+RESERVED = set(
+    re.findall(r'^ +"([a-z]+)" +\{', (ROOT / "grammar/tokens.re").read_text(), re.MULTILINE)
+)
 TOKEN = re.compile(
     r'#.*|"(?:[^"\\]|\\.)*"|0x\w+|\d[\d_]*(?:\.\d[\d_]*)?(?:[eE][+-]?\d+)?|\w+|\.{1,3}|->'
     r"|(?:\*\*|//|<<|>>|[-+*/%@&|^<>=!])=?|\S"
@@ -93,18 +95,26 @@ def sentence(rng, rule, names, depth=0):
     if isinstance(rule, str):
         if rule not in RULES:
             samples = {"INT": "7", "FLOAT": "2.5E+3", "STRING": '"s"'}
-            return [f"n{next(names)}" if rule in ("NAME", "WORD") else samples.get(rule, rule[1:-1])]
+            return [
+                f"n{next(names)}" if rule in ("NAME", "WORD") else samples.get(rule, rule[1:-1])
+            ]
         if is_deep and rule in ("expr", "type", "pattern", "place", "prefix", "negation"):
             return [f"n{next(names)}"]
         nests = rule in ("expr", "type", "pattern", "place", "block", "lambda")
         tokens = sentence(rng, RULES[rule], names, depth + nests)
-        return ["(", *tokens, ")"] if rule == "lambda" else tokens + [";"] * (rule in ("item", "statement"))
+        return (
+            ["(", *tokens, ")"]
+            if rule == "lambda"
+            else tokens + [";"] * (rule in ("item", "statement"))
+        )
     kind, *parts = rule
     if kind == "any":
         parts = [rng.choice(parts)]
     elif kind != "all":
         chance = 0.12 if kind == "many" and parts[0] != ("any", ("all", "statement")) else 0.5
-        parts *= (not is_deep and rng.random() < chance) * rng.choice([1, 1, 2] if kind == "many" else [1])
+        parts *= (not is_deep and rng.random() < chance) * rng.choice(
+            [1, 1, 2] if kind == "many" else [1]
+        )
     return [token for part in parts for token in sentence(rng, part, names, depth)]
 
 
@@ -112,7 +122,10 @@ def syntax_errors(td, texts):
     for number, text in enumerate(texts):
         td.write(text, f"{number}.td")
     report = td.cli("fmt", ".", status=None).stderr
-    return {int(number): error for number, error in re.findall(r"(\d+)\.td:\d+:\d+: error: (.*)", report)}
+    return {
+        int(number): error
+        for number, error in re.findall(r"(\d+)\.td:\d+:\d+: error: (.*)", report)
+    }
 
 
 @pytest.fixture(scope="module")
@@ -124,20 +137,30 @@ def sentences():
 def test_the_parser_accepts_what_the_grammar_makes(td, sentences):
     texts = [" ".join(tokens) for tokens in sentences]
     errors = syntax_errors(td, texts)
-    unexplained = [(texts[n], error) for n, error in errors.items() if not BEYOND_THE_GRAMMAR.search(error)]
+    unexplained = [
+        (texts[n], error) for n, error in errors.items() if not BEYOND_THE_GRAMMAR.search(error)
+    ]
     assert sorted(unexplained, key=lambda pair: len(pair[0]))[:6] == []
     assert len(errors) < len(texts) / 4
 
 
 def test_the_grammar_admits_what_the_parser_accepts(td, sentences):
     rng, texts = random.Random(1), []
-    vocabulary = sorted({token for tokens in sentences for token in tokens if not token[-1].isdigit()})
+    vocabulary = sorted(
+        {token for tokens in sentences for token in tokens if not token[-1].isdigit()}
+    )
     for tokens in (tokens for tokens in sentences * 3 if len(tokens) < 60):
         at = rng.randrange(len(tokens))
-        changed = [*tokens[:at], *rng.sample(vocabulary, rng.randrange(2)), *tokens[at + rng.randrange(2) :]]
+        changed = [
+            *tokens[:at],
+            *rng.sample(vocabulary, rng.randrange(2)),
+            *tokens[at + rng.randrange(2) :],
+        ]
         texts.append(" ".join(changed))
     errors = syntax_errors(td, texts)
-    assert [text for n, text in enumerate(texts) if n not in errors and not is_in_the_grammar(text)] == []
+    assert [
+        text for n, text in enumerate(texts) if n not in errors and not is_in_the_grammar(text)
+    ] == []
     assert not is_in_the_grammar("fn f( {}")
     for path in ROOT.glob("examples/**/*.td"):
         assert is_in_the_grammar(path.read_text()), path
@@ -151,7 +174,9 @@ def test_textmate():
     scanner = re.compile("|".join(f"({pattern['match']})" for pattern in patterns))
 
     def scopes(text):
-        return {m[0]: patterns[m.lastindex - 1]["name"].split(".")[0] for m in scanner.finditer(text)}
+        return {
+            m[0]: patterns[m.lastindex - 1]["name"].split(".")[0] for m in scanner.finditer(text)
+        }
 
     assert set(scopes(" ".join(RESERVED))) == RESERVED
     assert " ".join(scopes(SAMPLE).values()) == (
@@ -160,7 +185,9 @@ def test_textmate():
 
 
 def test_vim(td):
-    listed = re.findall(r"^syntax keyword \w+ (.*)", (ROOT / "grammar/td.vim").read_text(), re.MULTILINE)
+    listed = re.findall(
+        r"^syntax keyword \w+ (.*)", (ROOT / "grammar/td.vim").read_text(), re.MULTILINE
+    )
     assert set(" ".join(listed).split()) >= RESERVED
     if not (editor := shutil.which("nvim") or shutil.which("vim")):
         pytest.skip("it needs Vim or Neovim")

@@ -25,9 +25,19 @@ fn main() { print("😀", Pair(ones([3]), zeros([3])).left.cuda()) }
 """
 
 
-@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[TDC, "lsp"], server_env={"TD_CACHE_MB": "1", "TD_CACHE_DIR": str(Path(TDC).resolve().parent / "lsp-cache")}))
+@pytest_lsp.fixture(
+    config=pytest_lsp.ClientServerConfig(
+        server_command=[TDC, "lsp"],
+        server_env={
+            "TD_CACHE_MB": "1",
+            "TD_CACHE_DIR": str(Path(TDC).resolve().parent / "lsp-cache"),
+        },
+    )
+)
 async def client(lsp_client: pytest_lsp.LanguageClient):
-    await lsp_client.initialize_session(types.InitializeParams(pytest_lsp.client_capabilities("neovim")))
+    await lsp_client.initialize_session(
+        types.InitializeParams(pytest_lsp.client_capabilities("neovim"))
+    )
     yield
     await lsp_client.shutdown_session()
 
@@ -40,7 +50,10 @@ class Buffer:
 
     async def diagnostics(self):
         await self.client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
-        return [(d.range.start.line, d.range.start.character, d.range.end.character, d.message) for d in self.client.diagnostics[self.uri]]
+        return [
+            (d.range.start.line, d.range.start.character, d.range.end.character, d.message)
+            for d in self.client.diagnostics[self.uri]
+        ]
 
     async def open(self, text):
         self.text = text
@@ -53,22 +66,30 @@ class Buffer:
         return types.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2)
 
     async def replace(self, old, new):
-        change = types.TextDocumentContentChangePartial(types.Range(self.at(old), self.at(old, len(old))), new)
+        change = types.TextDocumentContentChangePartial(
+            types.Range(self.at(old), self.at(old, len(old))), new
+        )
         self.text = self.text.replace(old, new, 1)
         versioned = types.VersionedTextDocumentIdentifier(version=2, uri=self.uri)
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(versioned, [change]))
         return await self.diagnostics()
 
     async def hover(self, *place):
-        found = await self.client.text_document_hover_async(types.HoverParams(self.name, self.at(*place)))
+        found = await self.client.text_document_hover_async(
+            types.HoverParams(self.name, self.at(*place))
+        )
         return found and found.contents.value.replace("```td\n", "").replace("\n```", "").strip()
 
     async def definition(self, *place):
-        found = await self.client.text_document_definition_async(types.DefinitionParams(self.name, self.at(*place)))
+        found = await self.client.text_document_definition_async(
+            types.DefinitionParams(self.name, self.at(*place))
+        )
         return unquote(found.uri.removeprefix("file://")), found.range.start
 
     async def completions(self, *place):
-        found = await self.client.text_document_completion_async(types.CompletionParams(self.name, self.at(*place)))
+        found = await self.client.text_document_completion_async(
+            types.CompletionParams(self.name, self.at(*place))
+        )
         return {item.label for item in found}
 
     async def formatting(self):
@@ -94,7 +115,9 @@ async def test_diagnostics(buffer):
 
 
 async def test_an_error_in_an_import_shows_at_the_call(buffer):
-    ((line, *_, message),) = await buffer.open('from "the parts.td" import double\nfn f() { double("s") }')
+    ((line, *_, message),) = await buffer.open(
+        'from "the parts.td" import double\nfn f() { double("s") }'
+    )
     assert line == 1 and "the parts.td" in message
 
 
@@ -112,7 +135,14 @@ async def test_hover(buffer):
 
 async def test_definition(buffer):
     await buffer.open(PROGRAM)
-    for use, declaration in [("rows[i]", "rows = sum"), ("rows))", "rows = (r"), ("i] *", "i)\n"), ("M for", "M, N"), ("Pair(", "Pair["), ("left.", "left:")]:
+    for use, declaration in [
+        ("rows[i]", "rows = sum"),
+        ("rows))", "rows = (r"),
+        ("i] *", "i)\n"),
+        ("M for", "M, N"),
+        ("Pair(", "Pair["),
+        ("left.", "left:"),
+    ]:
         assert (await buffer.definition(use))[1] == buffer.at(declaration)
     path, start = await buffer.definition("double(rows")
     assert path.endswith("/the parts.td") and start == types.Position(1, 3)
@@ -141,7 +171,21 @@ async def test_formatting(buffer):
 
 
 async def test_bad_messages_are_answered(td):
-    requests = ["{", '{"id":1,"method":"x"}', '{"id":2,"method":"textDocument/hover"}', '{"id":3,"method":"shutdown"}']
-    done = td.cli("lsp", input="".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in requests))
-    answers = [json.loads(part.partition("\n\n")[2]) for part in done.stdout.split("Content-Length")[1:]]
-    assert [answer.get("error", {}).get("code") for answer in answers] == [-32700, -32601, None, None]
+    requests = [
+        "{",
+        '{"id":1,"method":"x"}',
+        '{"id":2,"method":"textDocument/hover"}',
+        '{"id":3,"method":"shutdown"}',
+    ]
+    done = td.cli(
+        "lsp", input="".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in requests)
+    )
+    answers = [
+        json.loads(part.partition("\n\n")[2]) for part in done.stdout.split("Content-Length")[1:]
+    ]
+    assert [answer.get("error", {}).get("code") for answer in answers] == [
+        -32700,
+        -32601,
+        None,
+        None,
+    ]

@@ -14,7 +14,9 @@ def picture(td, mode):
     return image
 
 
-@pytest.mark.parametrize(("mode", "as_read"), [*((m, m) for m in ("L", "LA", "RGB", "RGBA")), ("P", "RGB"), ("1", "L")])
+@pytest.mark.parametrize(
+    ("mode", "as_read"), [*((m, m) for m in ("L", "LA", "RGB", "RGBA")), ("P", "RGB"), ("1", "L")]
+)
 def test_round_trip(td, mode, as_read):
     wanted = np.asarray(picture(td, mode).convert(as_read))
     np.testing.assert_array_equal(td.run(SAME, x="in.PNG"), wanted, strict=True)
@@ -24,11 +26,18 @@ def test_round_trip(td, mode, as_read):
 
 @pytest.mark.parametrize(
     ("mode", "declared", "as_read"),
-    [("RGBA", "u8[H, W, 3]", "RGB"), ("L", "u8[H, W, 3]", "RGB"), ("RGB", "u8[H, W, 4]", "RGBA"), ("RGB", "u8[H, W]", "L")],
+    [
+        ("RGBA", "u8[H, W, 3]", "RGB"),
+        ("L", "u8[H, W, 3]", "RGB"),
+        ("RGB", "u8[H, W, 4]", "RGBA"),
+        ("RGB", "u8[H, W]", "L"),
+    ],
 )
 def test_the_type_chooses_the_channels(td, mode, declared, as_read):
     wanted = np.asarray(picture(td, mode).convert(as_read), int)
-    np.testing.assert_allclose(td.run(f"fn main(x: {declared}) {{ x }}", x="in.PNG"), wanted, atol=as_read == "L")
+    np.testing.assert_allclose(
+        td.run(f"fn main(x: {declared}) {{ x }}", x="in.PNG"), wanted, atol=as_read == "L"
+    )
 
 
 def test_floats_run_from_0_to_1(td):

@@ -9,13 +9,28 @@ from terminal import Terminal
 TALKS = {
     "tensors": ("let a = tensor([1.0, 2.0])\na * 2", "[2.0, 4.0]  # f32[2] on cpu"),
     "variables": ("var n = 1\nfor i in range(3) {\n  n += i\n}\nn", "4  # i64 on cpu"),
-    "a size of 1 still stretches": ("let a = ones([1])\na + ones([2])", "[2.0, 2.0]  # f32[2] on cpu"),
-    "constants": ("let k = 0; let w = 0.1\nsum(f64(ones([2, 1])) * w, axis=k)", "[0.2]  # f64[1] on cpu"),
-    "definitions": ("fn f(x) { 1 }\nfn g(x) { f(x) }\nfn f(x) {\n  x +\n  1\n}\ng(2)", "3  # i64 on cpu"),
+    "a size of 1 still stretches": (
+        "let a = ones([1])\na + ones([2])",
+        "[2.0, 2.0]  # f32[2] on cpu",
+    ),
+    "constants": (
+        "let k = 0; let w = 0.1\nsum(f64(ones([2, 1])) * w, axis=k)",
+        "[0.2]  # f64[1] on cpu",
+    ),
+    "definitions": (
+        "fn f(x) { 1 }\nfn g(x) { f(x) }\nfn f(x) {\n  x +\n  1\n}\ng(2)",
+        "3  # i64 on cpu",
+    ),
     "closures": ("var a = 1\nlet (f, b) = (|x| x + a, 2)\na = 5\nf(b) + a", "8  # i64 on cpu"),
     "a draw is made once": ("let a = rand([9])\nlet b = a\nall(a == b)", "true  # bool on cpu"),
-    "generators": ("let g = Generator(1)\nrand([1], generator=g)\nrand([], generator=g)", "0.27931088  # f32 on cpu"),
-    "structs": ("var n = nn.init_batch_norm(1)\nn = map_params(|p| p + 1, n)\nn.bias + n.running_mean", "[1.0]  # f32[1] on cpu"),
+    "generators": (
+        "let g = Generator(1)\nrand([1], generator=g)\nrand([], generator=g)",
+        "0.27931088  # f32 on cpu",
+    ),
+    "structs": (
+        "var n = nn.init_batch_norm(1)\nn = map_params(|p| p + 1, n)\nn.bias + n.running_mean",
+        "[1.0]  # f32[1] on cpu",
+    ),
     "trees": ('let t = ([ones([1])], "s")\nt', '([[1.0]], "s")  # (list[f32[1] on cpu, 1], str)'),
     "inout": ("fn bump(inout x) { x += 1 }\nvar a = 1\nbump(a)\na", "2  # i64 on cpu"),
     "imports": ("from nn import relu, silu\nconst K = -1.0\nrelu(K)", "0.0  # f32 on cpu"),
@@ -31,21 +46,35 @@ def test_talk(td, name):
 
 
 def test_an_error_loses_nothing(td):
-    faults = ["{ a += 1; a[f(a[1])] }", "let a = b", "fn f(x: f32) { y }", "a +* 1", ")", "'", "return 1"]
-    done = td.cli("repl", input="\n".join(["var a = tensor([1, 2])", "fn f(x) { x }", *faults, "f(a)", "f("]))
+    faults = [
+        "{ a += 1; a[f(a[1])] }",
+        "let a = b",
+        "fn f(x: f32) { y }",
+        "a +* 1",
+        ")",
+        "'",
+        "return 1",
+    ]
+    done = td.cli(
+        "repl", input="\n".join(["var a = tensor([1, 2])", "fn f(x) { x }", *faults, "f(a)", "f("])
+    )
     assert done.stdout == "[1, 2]  # i64[2] on cpu\n"
     assert done.stderr.count("error: ") == len(faults) + 1
     assert "<input>:1:9: error: unknown name `b`\n   1 | let a = b\n" in done.stderr
 
 
 def test_values_stay_on_their_gpu(gpu):
-    done = gpu.cli("repl", "--device", "cuda", input="let a = arange(3)\nlet s = sum(a)\n(a + s, a.cpu())")
+    done = gpu.cli(
+        "repl", "--device", "cuda", input="let a = arange(3)\nlet s = sum(a)\n(a + s, a.cpu())"
+    )
     assert done.stdout == "([3, 4, 5], [0, 1, 2])  # (i64[3] on cuda:0, i64[3] on cpu)\n"
 
 
 def say(terminal, keys):
     terminal.expect("td> ")
-    time.sleep(0.2)  # Keys that come before the editor has the terminal are the driver's to interpret.
+    time.sleep(
+        0.2
+    )  # Keys that come before the editor has the terminal are the driver's to interpret.
     terminal.type(keys)
 
 

@@ -27,7 +27,8 @@ void document_edit(Document *d, json_t *change) {
     size_t start = range ? offset_of(d->text, json_object_get(range, "start")) : 0;
     size_t end = range ? offset_of(d->text, json_object_get(range, "end")) : strlen(d->text);
     char *text;
-    if (!inserted || asprintf(&text, "%.*s%s%s", (int)start, d->text, inserted, d->text + end) < 0) return;
+    if (!inserted || asprintf(&text, "%.*s%s%s", (int)start, d->text, inserted, d->text + end) < 0)
+        return;
     // The compiler's offsets leave a byte-order mark out.
     if (!strncmp(text, "\xef\xbb\xbf", 3)) memmove(text, text + 3, strlen(text) - 2);
     free(d->text);
@@ -45,8 +46,9 @@ static json_t *related(const Document *d, const td_diagnostic *note) {
     json_t *start = json_pack("{sisi}", "line", note->line - 1, "character", note->column - 1);
     json_t *range = is_here ? range_in(d, note) : json_pack("{sOsO}", "start", start, "end", start);
     json_decref(start);
-    return json_pack("{s{soso}ss}", "location", "uri", is_here ? json_string(d->uri) : uri_of_path(note->file),
-                     "range", range, "message", note->message);
+    return json_pack("{s{soso}ss}", "location", "uri",
+                     is_here ? json_string(d->uri) : uri_of_path(note->file), "range", range,
+                     "message", note->message);
 }
 
 // An error in another file is shown at the call that led there, or else at the top.
@@ -59,20 +61,26 @@ static json_t *diagnostic_at(const Document *d, int position) {
         json_array_append_new(notes, related(d, note));
         if (strcmp(shown->file, d->path) != 0) shown = note;
     }
-    json_t *message = json_sprintf("%s%s%s%s%s", is_here ? "" : error->file, is_here || !error->line ? "" : ": ",
-                                   error->message, *error->hint ? "\nhint: " : "", error->hint);
-    return json_pack("{sosisssoso}", "range", strcmp(shown->file, d->path) ? range_of(d->text, 0, 0) : range_in(d, shown),
-                     "severity", 1, "source", "tdc", "message", message, "relatedInformation", notes);
+    json_t *message =
+        json_sprintf("%s%s%s%s%s", is_here ? "" : error->file, is_here || !error->line ? "" : ": ",
+                     error->message, *error->hint ? "\nhint: " : "", error->hint);
+    return json_pack("{sosisssoso}", "range",
+                     strcmp(shown->file, d->path) ? range_of(d->text, 0, 0) : range_in(d, shown),
+                     "severity", 1, "source", "tdc", "message", message, "relatedInformation",
+                     notes);
 }
 
 json_t *document_check(Document *d, DeviceKind default_device) {
     bool is_sound;
-    if (!d->module) d->module = module_to_inspect(&(Source){.name = d->path, .text = ""}, default_device, &is_sound);
+    if (!d->module)
+        d->module =
+            module_to_inspect(&(Source){.name = d->path, .text = ""}, default_device, &is_sound);
     Source source = {.name = d->path, .text = d->text, .length = strlen(d->text)};
     Module *module = module_to_inspect(&source, default_device, &is_sound);
     json_t *diagnostics = json_array();
     for (int i = 0; !is_sound && td_last_diagnostic(i); i++)
-        if (!td_last_diagnostic(i)->is_note) json_array_append_new(diagnostics, diagnostic_at(d, i));
+        if (!td_last_diagnostic(i)->is_note)
+            json_array_append_new(diagnostics, diagnostic_at(d, i));
     d->is_stale = false;
     d->is_current = module && module->program;
     module_free(d->is_current ? d->module : module);

@@ -6,7 +6,8 @@
 
 #include <jansson.h>
 
-// transport.c. Reading gives NULL at the end of the input, and JSON's null for a message that is not JSON.
+// transport.c. Reading gives NULL at the end of the input, and JSON's null for a message that is
+// not JSON.
 json_t *lsp_read(FILE *in);
 void lsp_send(json_t *message); // Takes the reference.
 bool lsp_has_input(FILE *in);

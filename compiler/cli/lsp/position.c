@@ -11,10 +11,12 @@ static int bytes_at(const char *at) { return utf8_length(at) ? utf8_length(at) :
 static int units_at(const char *at) { return bytes_at(at) == 4 ? 2 : 1; }
 
 // What lies beyond the end of a line, or of the text, is at that end.
-static uint32_t move(const char *text, uint32_t start, json_int_t lines, json_int_t count, bool counts_units) {
+static uint32_t move(const char *text, uint32_t start, json_int_t lines, json_int_t count,
+                     bool counts_units) {
     const char *at = text + start;
     for (; lines > 0 && *at; at++) lines -= *at == '\n';
-    for (; count > 0 && *at && *at != '\n' && *at != '\r'; at += bytes_at(at)) count -= counts_units ? units_at(at) : 1;
+    for (; count > 0 && *at && *at != '\n' && *at != '\r'; at += bytes_at(at))
+        count -= counts_units ? units_at(at) : 1;
     return (uint32_t)(at - text);
 }
 
@@ -43,9 +45,11 @@ json_t *range_of(const char *text, uint32_t start, uint32_t end) {
 static const char scheme[] = "file://";
 
 char *path_of_uri(const char *uri) {
-    char *path = strdup(strncmp(uri, scheme, strlen(scheme)) ? uri : uri + strlen(scheme)), *out = path;
+    char *path = strdup(strncmp(uri, scheme, strlen(scheme)) ? uri : uri + strlen(scheme)),
+         *out = path;
     for (const char *at = path; path && (*out = *at); at++, out++) {
-        if (*at != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2])) continue;
+        if (*at != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
+            continue;
         *out = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
         at += 2;
     }
@@ -53,10 +57,12 @@ char *path_of_uri(const char *uri) {
 }
 
 json_t *uri_of_path(const char *path) {
-    char *real = realpath(path, NULL), *uri = real ? malloc(sizeof scheme + 3 * strlen(real)) : NULL;
+    char *real = realpath(path, NULL),
+         *uri = real ? malloc(sizeof scheme + 3 * strlen(real)) : NULL;
     char *out = uri ? stpcpy(uri, scheme) : NULL;
     for (const char *at = real; uri && *at; at++)
-        out += sprintf(out, isalnum((unsigned char)*at) || strchr("/-._~", *at) ? "%c" : "%%%02X", (unsigned char)*at);
+        out += sprintf(out, isalnum((unsigned char)*at) || strchr("/-._~", *at) ? "%c" : "%%%02X",
+                       (unsigned char)*at);
     json_t *result = json_string(uri);
     free(uri);
     free(real);

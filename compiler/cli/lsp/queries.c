@@ -1,5 +1,5 @@
-// Hover, definition, completion and formatting. Completion is asked for while the text is half written, so
-// names are read from the text, and looked up in the last program that parsed.
+// Hover, definition, completion and formatting. Completion is asked for while the text is half
+// written, so names are read from the text, and looked up in the last program that parsed.
 #include "cli/lsp/lsp.h"
 
 #include "base/source.h"
@@ -15,13 +15,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The name at a place. `qualifier` is NULL unless a dot precedes it, and "" unless a name precedes that.
+// The name at a place. `qualifier` is NULL unless a dot precedes it, and "" unless a name precedes
+// that.
 typedef struct {
     const char *text, *qualifier;
     uint32_t start, end;
 } Word;
 
-static bool is_in_word(char character) { return isalnum((unsigned char)character) || character == '_'; }
+static bool is_in_word(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
 
 static Word word_at(const Query *q, uint32_t offset) {
     const char *text = q->document->text;
@@ -45,7 +48,8 @@ static DefinitionList candidates(const Query *q, Word word) {
     if (list.count) return list;
     DefinitionList globals = program_definitions(program_of(q), NULL);
     VEC_EACH (global, globals)
-        for (int i = 0; global.item && global.item->kind == ITEM_STRUCT && i < global.item->members.count; i++)
+        for (int i = 0;
+             global.item && global.item->kind == ITEM_STRUCT && i < global.item->members.count; i++)
             VEC_PUSH(q->c, list, (Definition){.name = global.item->members.items[i].name});
     VEC_EACH (global, globals)
         if (!global.item || global.item->kind == ITEM_FN) VEC_PUSH(q->c, list, global);
@@ -54,7 +58,8 @@ static DefinitionList candidates(const Query *q, Word word) {
 
 static Definition find(const Query *q, Word word) {
     NameList locals = {0};
-    if (!word.qualifier && q->document->is_current) locals = names_in_scope(q->c, program_syntax(program_of(q)), word.start);
+    if (!word.qualifier && q->document->is_current)
+        locals = names_in_scope(q->c, program_syntax(program_of(q)), word.start);
     for (int i = locals.count - 1; i >= 0; i--)
         if (!strcmp(locals.items[i].text, word.text)) return (Definition){.name = locals.items[i]};
     DefinitionList list = candidates(q, word);
@@ -74,7 +79,8 @@ static const char *heading(Compiler *c, const Item *item) {
 static const char *description(Compiler *c, const Item *item) {
     const char *text = item->at.source->text, *result = "";
     for (const char *end = text + item->at.start - 1; end > text && *end == '\n';) {
-        const char *before = memrchr(text, '\n', (size_t)(end - text)), *line = before ? before + 1 : text;
+        const char *before = memrchr(text, '\n', (size_t)(end - text)),
+                   *line = before ? before + 1 : text;
         if (*line != '#') break;
         line += 1 + (line[1] == ' ');
         result = string_format(c, "%.*s\n%s", (int)(end - line), line, result);
@@ -93,18 +99,22 @@ json_t *lsp_hover(const Query *q) {
     if (item) text_printf(q->c, &code, "%s\n", heading(q->c, item));
     // On the name of a function that is called, this is the type of the call.
     VEC_EACH (type, insight.types)
-        if (strcmp(type, "none") != 0 && !(item && !insight.is_data)) text_printf(q->c, &code, "%s\n", type);
+        if (strcmp(type, "none") != 0 && !(item && !insight.is_data))
+            text_printf(q->c, &code, "%s\n", type);
     if (!code.length) return NULL;
-    const char *shown = string_format(q->c, "```td\n%s```\n%s", code.chars, item ? description(q->c, item) : "");
+    const char *shown =
+        string_format(q->c, "```td\n%s```\n%s", code.chars, item ? description(q->c, item) : "");
     Span at = item ? (Span){.start = word.start, .end = word.end} : insight.at;
-    return json_pack("{s{ssss}so}", "contents", "kind", "markdown", "value", shown, "range", range_of(q->document->text, at.start, at.end));
+    return json_pack("{s{ssss}so}", "contents", "kind", "markdown", "value", shown, "range",
+                     range_of(q->document->text, at.start, at.end));
 }
 
 // The library lies inside tdc, so the editor is shown a copy, in the cache's folder.
 static json_t *uri_of_library(Compiler *c, const Source *source) {
     Store store = store_from_environment(c);
     if (!store.folder) return NULL;
-    const char *path = string_format(c, "%s/tdc-stdlib-%s", store.folder, strrchr(source->name, '/') + 1);
+    const char *path =
+        string_format(c, "%s/tdc-stdlib-%s", store.folder, strrchr(source->name, '/') + 1);
     store_make_folder(&store);
     return td_file_replace(path, td_file_put_text, source->text) ? uri_of_path(path) : NULL;
 }
@@ -112,40 +122,63 @@ static json_t *uri_of_library(Compiler *c, const Source *source) {
 json_t *lsp_definition(const Query *q) {
     Span at = find(q, word_at(q, q->offset)).name.at;
     if (!at.source) return NULL;
-    json_t *uri = at.source->is_library                       ? uri_of_library(q->c, at.source)
+    json_t *uri = at.source->is_library                      ? uri_of_library(q->c, at.source)
                   : at.source == q->document->module->source ? json_string(q->document->uri)
-                                                              : uri_of_path(at.source->name);
+                                                             : uri_of_path(at.source->name);
     return json_pack("{soso}", "uri", uri, "range", range_of(at.source->text, at.start, at.end));
 }
 
-typedef enum { AS_FUNCTION = 3, AS_FIELD = 5, AS_VARIABLE = 6, AS_MODULE = 9, AS_KEYWORD = 14, AS_CONSTANT = 21, AS_STRUCT = 22 } CompletionKind;
+typedef enum {
+    AS_FUNCTION = 3,
+    AS_FIELD = 5,
+    AS_VARIABLE = 6,
+    AS_MODULE = 9,
+    AS_KEYWORD = 14,
+    AS_CONSTANT = 21,
+    AS_STRUCT = 22
+} CompletionKind;
 
 // `offers` is an object, so that each name comes once.
-static void offer(const Query *q, json_t *offers, const char *name, CompletionKind kind, const Item *item) {
+static void offer(const Query *q, json_t *offers, const char *name, CompletionKind kind,
+                  const Item *item) {
     if (json_object_get(offers, name)) return;
-    json_object_set_new(offers, name, json_pack("{sssiss*ss*}", "label", name, "kind", kind, "detail", item ? heading(q->c, item) : NULL,
-                                                "documentation", item ? description(q->c, item) : NULL));
+    json_object_set_new(offers, name,
+                        json_pack("{sssiss*ss*}", "label", name, "kind", kind, "detail",
+                                  item ? heading(q->c, item) : NULL, "documentation",
+                                  item ? description(q->c, item) : NULL));
 }
 
-static void offer_words(const Query *q, json_t *offers, const char *text, const char *typed, CompletionKind kind) {
+static void offer_words(const Query *q, json_t *offers, const char *text, const char *typed,
+                        CompletionKind kind) {
     for (const char *at = text, *start = text; *start; start = at) {
         if (*at == '#' || *at == '"') at += strcspn(at + 1, *at == '#' ? "\n" : "\"\n") + 1;
         while (is_in_word(*at)) at++;
-        if (isalpha((unsigned char)*start) && start != typed) offer(q, offers, string_copy(q->c, start, (size_t)(at - start)), kind, NULL);
+        if (isalpha((unsigned char)*start) && start != typed)
+            offer(q, offers, string_copy(q->c, start, (size_t)(at - start)), kind, NULL);
         at += *at && !is_in_word(*start);
     }
 }
 
 json_t *lsp_completion(const Query *q) {
-    static const CompletionKind kinds[] = {[ITEM_IMPORT] = AS_MODULE, [ITEM_CONST] = AS_CONSTANT, [ITEM_STRUCT] = AS_STRUCT, [ITEM_FN] = AS_FUNCTION};
-    static const char keywords[] = "and break const continue cpu cuda else export false fn for from if import in inout let "
-                                   "none not or return struct test true var while";
+    static const CompletionKind kinds[] = {[ITEM_IMPORT] = AS_MODULE,
+                                           [ITEM_CONST] = AS_CONSTANT,
+                                           [ITEM_STRUCT] = AS_STRUCT,
+                                           [ITEM_FN] = AS_FUNCTION};
+    static const char keywords[] =
+        "and break const continue cpu cuda else export false fn for from if import in inout let "
+        "none not or return struct test true var while";
     Word word = word_at(q, q->offset);
     DefinitionList list = candidates(q, word);
     bool is_module = word.qualifier && program_definitions(program_of(q), word.qualifier).count;
     json_t *offers = json_object(), *items = json_array();
-    VEC_EACH (d, list) offer(q, offers, d.name.text, d.item ? kinds[d.item->kind] : d.name.at.source ? AS_FIELD : AS_FUNCTION, d.item);
-    if (word.qualifier && !is_module) offer_words(q, offers, "shape ndim dtype device T", NULL, AS_FIELD);
+    VEC_EACH (d, list)
+        offer(q, offers, d.name.text,
+              d.item             ? kinds[d.item->kind]
+              : d.name.at.source ? AS_FIELD
+                                 : AS_FUNCTION,
+              d.item);
+    if (word.qualifier && !is_module)
+        offer_words(q, offers, "shape ndim dtype device T", NULL, AS_FIELD);
     if (!word.qualifier) offer_words(q, offers, keywords, NULL, AS_KEYWORD);
     if (!word.qualifier && q->document->is_current) {
         NameList locals = names_in_scope(q->c, program_syntax(program_of(q)), word.start);
@@ -161,7 +194,9 @@ json_t *lsp_completion(const Query *q) {
 
 json_t *lsp_formatting(const Query *q) {
     const char *text = q->document->text;
-    const char *formatted = format_file(q->c, parse_file(q->c, source_from_text(q->c, q->document->path, text, strlen(text))));
+    const char *formatted = format_file(
+        q->c, parse_file(q->c, source_from_text(q->c, q->document->path, text, strlen(text))));
     if (!strcmp(text, formatted)) return json_array();
-    return json_pack("[{soss}]", "range", range_of(text, 0, (uint32_t)strlen(text)), "newText", formatted);
+    return json_pack("[{soss}]", "range", range_of(text, 0, (uint32_t)strlen(text)), "newText",
+                     formatted);
 }

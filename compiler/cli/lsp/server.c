@@ -1,5 +1,5 @@
-// tdc lsp: takes one message at a time. A text is checked once no more input is waiting, so a burst of
-// keystrokes costs one check.
+// tdc lsp: takes one message at a time. A text is checked once no more input is waiting, so a burst
+// of keystrokes costs one check.
 #include "cli/lsp/lsp.h"
 
 #include "driver/outline.h"
@@ -16,7 +16,8 @@ typedef struct {
 } Server;
 
 static void publish(const char *uri, json_t *diagnostics) {
-    lsp_send(json_pack("{sss{ssso}}", "method", "textDocument/publishDiagnostics", "params", "uri", uri, "diagnostics", diagnostics));
+    lsp_send(json_pack("{sss{ssso}}", "method", "textDocument/publishDiagnostics", "params", "uri",
+                       uri, "diagnostics", diagnostics));
 }
 
 static void check_stale(Server *s) {
@@ -25,7 +26,8 @@ static void check_stale(Server *s) {
 }
 
 static const char *uri_in(json_t *params) {
-    const char *uri = json_string_value(json_object_get(json_object_get(params, "textDocument"), "uri"));
+    const char *uri =
+        json_string_value(json_object_get(json_object_get(params, "textDocument"), "uri"));
     return uri ? uri : "";
 }
 
@@ -44,7 +46,8 @@ static void take_notice(Server *s, const char *method, json_t *params) {
         check_stale(s);
     } else if (!strcmp(method, "textDocument/didChange") && d) {
         json_t *changes = json_object_get(params, "contentChanges");
-        for (size_t i = 0; i < json_array_size(changes); i++) document_edit(d, json_array_get(changes, i));
+        for (size_t i = 0; i < json_array_size(changes); i++)
+            document_edit(d, json_array_get(changes, i));
     } else if (!strcmp(method, "textDocument/didSave")) {
         for (d = s->documents; d; d = d->next) d->is_stale = true; // They may import it.
     } else if (!strcmp(method, "textDocument/didClose") && d) {
@@ -55,9 +58,11 @@ static void take_notice(Server *s, const char *method, json_t *params) {
 }
 
 static json_t *capabilities(void) {
-    return json_pack("{s{s{sbsisb}sbsbsbs{s[s]}}s{ssss}}", "capabilities", "textDocumentSync", "openClose", true, "change", INCREMENTAL_SYNC, "save", true,
-                     "hoverProvider", true, "definitionProvider", true, "documentFormattingProvider", true, "completionProvider", "triggerCharacters", ".",
-                     "serverInfo", "name", "tdc", "version", TD_VERSION);
+    return json_pack("{s{s{sbsisb}sbsbsbs{s[s]}}s{ssss}}", "capabilities", "textDocumentSync",
+                     "openClose", true, "change", INCREMENTAL_SYNC, "save", true, "hoverProvider",
+                     true, "definitionProvider", true, "documentFormattingProvider", true,
+                     "completionProvider", "triggerCharacters", ".", "serverInfo", "name", "tdc",
+                     "version", TD_VERSION);
 }
 
 typedef struct {
@@ -72,12 +77,15 @@ static void ask(void *data) {
 }
 
 // The program's own arena may be used too, and raises there. A text that is wrong has no answer.
-static void ask_in_module(void *data) { module_try(((Asking *)data)->query.document->module, ask, data); }
+static void ask_in_module(void *data) {
+    module_try(((Asking *)data)->query.document->module, ask, data);
+}
 
 static json_t *query_document(Server *s, json_t *params, json_t *(*answer)(const Query *query)) {
     Document *d = *find_document(s, params);
     if (!d || !d->module || !d->module->program) return NULL;
-    Asking asking = {answer, {compiler_new(), d, offset_of(d->text, json_object_get(params, "position"))}, NULL};
+    Asking asking = {
+        answer, {compiler_new(), d, offset_of(d->text, json_object_get(params, "position"))}, NULL};
     stack_try(asking.query.c, ask_in_module, &asking);
     compiler_free(asking.query.c);
     return asking.result;

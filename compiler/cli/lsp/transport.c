@@ -12,7 +12,8 @@ json_t *lsp_read(FILE *in) {
     long length = -1;
     for (char line[256]; length < 0 || strspn(line, "\r\n") == 0;) {
         if (!fgets(line, sizeof line, in)) return NULL;
-        if (!strncasecmp(line, field, strlen(field))) length = strtol(line + strlen(field), NULL, 10);
+        if (!strncasecmp(line, field, strlen(field)))
+            length = strtol(line + strlen(field), NULL, 10);
     }
     char *body = length <= MOST_BYTES ? malloc((size_t)length + 1) : NULL;
     bool is_whole = body && fread(body, 1, (size_t)length, in) == (size_t)length;

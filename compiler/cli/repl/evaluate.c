@@ -32,7 +32,9 @@ static void require(Turn *t, bool has_worked) {
     if (!has_worked) compiler_unwind(t->c);
 }
 
-static void keep(Turn *t, Kept kept) { require(t, session_keep(t->session, kept) || td_error_place("", "")); }
+static void keep(Turn *t, Kept kept) {
+    require(t, session_keep(t->session, kept) || td_error_place("", ""));
+}
 
 static void free_module(void *module) { module_free(module); }
 static void free_executable(void *executable) { executable_free(executable); }
@@ -40,7 +42,8 @@ static void free_datum(void *datum) { td_datum_free(datum); }
 
 // Errors count lines from the start of `middle`.
 static Source surrounded(Turn *t, const char *before, const char *middle, const char *after) {
-    Source source = {.name = input_name, .text = string_format(t->c, "%s%s\n%s", before, middle, after)};
+    Source source = {.name = input_name,
+                     .text = string_format(t->c, "%s%s\n%s", before, middle, after)};
     source.length = strlen(source.text);
     for (const char *at = before; *at; at++) source.hidden_lines += *at == '\n';
     return source;
@@ -48,7 +51,8 @@ static Source surrounded(Turn *t, const char *before, const char *middle, const 
 
 static Module *load(Turn *t, Source source) {
     bool is_sound;
-    Module *module = module_to_inspect(&source, outline_device_kind(t->session->options->device), &is_sound);
+    Module *module =
+        module_to_inspect(&source, outline_device_kind(t->session->options->device), &is_sound);
     compiler_defer(t->c, free_module, module);
     require(t, is_sound);
     return module;
@@ -59,16 +63,20 @@ static void define(Turn *t, const Item *item) {
     if (item->kind != ITEM_FROM) VEC_PUSH(t->c, names, item->name);
     load(t, surrounded(t, "", t->text, session_items(t->c, t->session, names)));
     VEC_EACH (name, names) {
-        const char *text = item->kind != ITEM_FROM ? span_text(t->c, item->at)
-                                                   : string_format(t->c, "from %s import %s", span_text(t->c, item->module.at), name.text);
+        const char *text = item->kind != ITEM_FROM
+                               ? span_text(t->c, item->at)
+                               : string_format(t->c, "from %s import %s",
+                                               span_text(t->c, item->module.at), name.text);
         keep(t, (Kept){.kind = KEPT_ITEM, .name = name.text, .text = text});
     }
 }
 
-// The statement's function, which gives `results` in a tuple that starts with a mark. An expression is `_shown`.
+// The statement's function, which gives `results` in a tuple that starts with a mark. An expression
+// is `_shown`.
 static Module *load_statement(Turn *t, NameList results) {
-    const char *before = string_format(t->c, "fn %s(%s) {\n%s%s", entry_name, text_string(&t->prelude.parameters),
-                                       text_string(&t->prelude.bindings), t->stmt->kind == STMT_EXPR ? "let _shown =\n" : "");
+    const char *before = string_format(
+        t->c, "fn %s(%s) {\n%s%s", entry_name, text_string(&t->prelude.parameters),
+        text_string(&t->prelude.bindings), t->stmt->kind == STMT_EXPR ? "let _shown =\n" : "");
     Text after = {0};
     text_printf(t->c, &after, "(\"%s\", ", entry_name);
     VEC_EACH (name, results) text_printf(t->c, &after, "%s, ", name.text);
@@ -88,7 +96,8 @@ static void inspect_value(void *data) {
     Inquiry *q = data;
     const Stmt *stmt = q->turn->stmt;
     uint32_t moved = q->turn->start - (uint32_t)strlen("fn f() {\n");
-    q->insight = program_insight(q->module->program, stmt->value->at.start + moved, stmt->value->at.end + moved);
+    q->insight = program_insight(q->module->program, stmt->value->at.start + moved,
+                                 stmt->value->at.end + moved);
 }
 
 static void write_prelude(void *data) {
@@ -117,17 +126,22 @@ static Datum *run(Turn *t, NameList results) {
 
 static void describe(Compiler *c, Text *type, const Datum *value) {
     if (value->kind == DATUM_TENSOR) {
-        text_printf(c, type, "%s on %s", td_datum_type(value).text, td_device_name(value->device, (char[TD_DEVICE_NAME_SIZE]){0}));
+        text_printf(c, type, "%s on %s", td_datum_type(value).text,
+                    td_device_name(value->device, (char[TD_DEVICE_NAME_SIZE]){0}));
         return;
     }
-    static const char *const names[] = {[DATUM_STRING] = "str", [DATUM_DEVICE] = "device", [DATUM_DTYPE] = "dtype", [DATUM_NONE] = "none",
-                                        [DATUM_GENERATOR] = "Generator", [DATUM_TUPLE] = "(", [DATUM_LIST] = "list[", [DATUM_STRUCT] = "("};
-    text_printf(c, type, "%s%s", value->kind == DATUM_STRUCT ? value->text : "", names[value->kind]);
+    static const char *const names[] = {[DATUM_STRING] = "str",          [DATUM_DEVICE] = "device",
+                                        [DATUM_DTYPE] = "dtype",         [DATUM_NONE] = "none",
+                                        [DATUM_GENERATOR] = "Generator", [DATUM_TUPLE] = "(",
+                                        [DATUM_LIST] = "list[",          [DATUM_STRUCT] = "("};
+    text_printf(c, type, "%s%s", value->kind == DATUM_STRUCT ? value->text : "",
+                names[value->kind]);
     for (int i = 0; i < value->count && (!i || value->kind != DATUM_LIST); i++) {
         if (i) text_printf(c, type, ", ");
         describe(c, type, value->children[i]);
     }
-    if (value->kind == DATUM_LIST) text_printf(c, type, "%s%d]", value->count ? ", " : "", value->count);
+    if (value->kind == DATUM_LIST)
+        text_printf(c, type, "%s%d]", value->count ? ", " : "", value->count);
     if (value->kind == DATUM_TUPLE || value->kind == DATUM_STRUCT) text_printf(c, type, ")");
 }
 
@@ -142,12 +156,15 @@ static void show(Turn *t, const Datum *value) {
     printf("  # %s\n", type.chars);
 }
 
-// A constant must stay one, and a function has no form outside the compiler. So their source is kept.
+// A constant must stay one, and a function has no form outside the compiler. So their source is
+// kept.
 static bool is_kept_as_source(Turn *t, Insight insight) {
     bool is_pure = !insight.has_effects && !t->prelude.variables.count;
     if (insight.is_data) return insight.is_literal && is_pure && !t->stmt->is_var;
     if (insight.has_effects || t->stmt->is_var)
-        diag_fail(t->c, (Span){0}, "the prompt keeps a function only from a `let` that does not draw, print or use files");
+        diag_fail(
+            t->c, (Span){0},
+            "the prompt keeps a function only from a `let` that does not draw, print or use files");
     return true;
 }
 
@@ -162,7 +179,8 @@ static void take_statement(Turn *t) {
     }
     NameList bound = {0}, results = {0};
     if (kind == STMT_LET) add_pattern_names(t->c, t->stmt->target, &bound);
-    bool keeps_source = kind == STMT_LET && is_kept_as_source(t, q.insight), shows = kind == STMT_EXPR && q.insight.is_data;
+    bool keeps_source = kind == STMT_LET && is_kept_as_source(t, q.insight),
+         shows = kind == STMT_EXPR && q.insight.is_data;
     VEC_EACH (variable, t->prelude.variables) {
         bool is_hidden = false;
         VEC_EACH (name, bound) is_hidden |= !strcmp(name.text, variable.text);
@@ -176,13 +194,17 @@ static void take_statement(Turn *t) {
     for (int i = 0; keeps_source && i < bound.count; i++)
         keep(t, (Kept){.kind = KEPT_SOURCE, .name = bound.items[i].text, .text = i ? "" : t->text});
     for (int i = 0; i < results.count - shows; i++)
-        keep(t, (Kept){.kind = KEPT_VALUE, .name = results.items[i].text, .value = values[i], .is_var = i < variables || t->stmt->is_var});
+        keep(t, (Kept){.kind = KEPT_VALUE,
+                       .name = results.items[i].text,
+                       .value = values[i],
+                       .is_var = i < variables || t->stmt->is_var});
     if (shows) show(t, values[results.count - 1]);
     if (kind == STMT_EXPR && !shows) printf("<%s>\n", q.insight.types.items[0]);
 }
 
 static bool starts_an_item(const char *text) {
-    static const char *const openers[] = {"fn ", "export ", "struct ", "const ", "import ", "from ", "test \""};
+    static const char *const openers[] = {"fn ",     "export ", "struct ", "const ",
+                                          "import ", "from ",   "test \""};
     text += strspn(text, " \t\r\n");
     for (int i = 0; i < COUNT_OF(openers); i++)
         if (!strncmp(text, openers[i], strlen(openers[i]))) return true;
@@ -199,7 +221,8 @@ static void take(void *data) {
     if (starts_an_item(t->text)) {
         const SyntaxTree *tree = parse(t, "", "");
         const Item *item = tree->items.items[0];
-        if (tree->items.count > 1) diag_fail(t->c, tree->items.items[1]->at, "give each definition a line of its own");
+        if (tree->items.count > 1)
+            diag_fail(t->c, tree->items.items[1]->at, "give each definition a line of its own");
         if (item->kind != ITEM_TEST) {
             define(t, item);
             return;

@@ -69,7 +69,9 @@ static const char *edit_line(Input *input, const char *prompt) {
 
 const char *input_line(Input *input, const char *prompt, bool *was_interrupted) {
     errno = 0;
-    const char *line = input->editor ? edit_line(input, prompt) : getline(&input->line, &input->room, stdin) < 0 ? NULL : input->line;
+    const char *line = input->editor                                    ? edit_line(input, prompt)
+                       : getline(&input->line, &input->room, stdin) < 0 ? NULL
+                                                                        : input->line;
     *was_interrupted = !line && errno == EINTR;
     if (*was_interrupted) clearerr(stdin);
     if (*was_interrupted && input->editor) putchar('\n');

@@ -1,5 +1,5 @@
-// Binds again the names that a statement mentions. Each tensor is a parameter whose sizes are constants, and
-// trees are rebuilt around them, so that a value has the very type that it had.
+// Binds again the names that a statement mentions. Each tensor is a parameter whose sizes are
+// constants, and trees are rebuilt around them, so that a value has the very type that it had.
 #include "cli/repl/repl.h"
 
 #include "elaborate/inspect.h"
@@ -13,7 +13,9 @@ typedef struct {
     Prelude prelude;
 } Writer;
 
-static bool is_in_word(char character) { return isalnum((unsigned char)character) || character == '_'; }
+static bool is_in_word(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
 
 static bool mentions(const char *text, const char *name) {
     for (const char *at = text; (at = strstr(at, name)); at++)
@@ -31,9 +33,11 @@ static const char *struct_spelling(const Writer *w, const char *name) {
     DefinitionList globals = program_definitions(w->items, NULL);
     if (has_struct(globals, name)) return name;
     VEC_EACH (d, globals)
-        if (d.item && d.item->kind == ITEM_IMPORT && has_struct(program_definitions(w->items, d.name.text), name))
+        if (d.item && d.item->kind == ITEM_IMPORT &&
+            has_struct(program_definitions(w->items, d.name.text), name))
             return string_format(w->c, "%s.%s", d.name.text, name);
-    diag_fail(w->c, (Span){0}, "a value holds the struct `%s`: import its module to use it here", name);
+    diag_fail(w->c, (Span){0}, "a value holds the struct `%s`: import its module to use it here",
+              name);
 }
 
 static void write_leaf(Writer *w, Datum *leaf, const char *type) {
@@ -48,7 +52,9 @@ static void write_value(Writer *w, Datum *value) {
     char device[TD_DEVICE_NAME_SIZE];
     td_device_name(value->device, device);
     switch (value->kind) {
-    case DATUM_TENSOR: write_leaf(w, value, string_format(w->c, "%s on %s", td_datum_type(value).text, device)); return;
+    case DATUM_TENSOR:
+        write_leaf(w, value, string_format(w->c, "%s on %s", td_datum_type(value).text, device));
+        return;
     case DATUM_STRING: write_leaf(w, value, "str"); return;
     case DATUM_GENERATOR: write_leaf(w, value, "Generator"); return;
     case DATUM_DEVICE: text_printf(w->c, out, "%s", device); return;
@@ -72,7 +78,8 @@ Prelude prelude_for(Compiler *c, const Session *session, Program *items, const c
     text_printf(c, &wanted, "%s\n", statement);
     for (const Kept *kept = session->newest; kept; kept = kept->older) {
         if (kept->kind == KEPT_ITEM || !mentions(wanted.chars, kept->name)) continue;
-        if (kept->is_var && mentions(statement, kept->name) && !mentions(text_string(&seen), kept->name))
+        if (kept->is_var && mentions(statement, kept->name) &&
+            !mentions(text_string(&seen), kept->name))
             VEC_PUSH(c, w.prelude.variables, (Name){.text = kept->name});
         text_printf(c, &seen, "%s ", kept->name);
         while (kept->kind == KEPT_SOURCE && !*kept->text) {
@@ -84,7 +91,9 @@ Prelude prelude_for(Compiler *c, const Session *session, Program *items, const c
     }
     for (int i = needed.count - 1; i >= 0; i--) {
         const Kept *kept = needed.items[i];
-        if (kept->value) text_printf(c, &w.prelude.bindings, "%s %s = ", kept->is_var ? "var" : "let", kept->name);
+        if (kept->value)
+            text_printf(c, &w.prelude.bindings, "%s %s = ", kept->is_var ? "var" : "let",
+                        kept->name);
         if (kept->value) write_value(&w, kept->value);
         text_printf(c, &w.prelude.bindings, "%s\n", kept->text);
     }

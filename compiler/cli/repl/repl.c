@@ -12,7 +12,8 @@ static td_interrupt *interrupt;
 
 static void on_ctrl_c(int number) {
     (void)number;
-    td_interrupt_request(interrupt); // NOLINT(bugprone-signal-handler): it only sets an atomic flag.
+    td_interrupt_request(
+        interrupt); // NOLINT(bugprone-signal-handler): it only sets an atomic flag.
 }
 
 typedef struct {
@@ -29,13 +30,16 @@ static void find_end(void *data) {
     cut->end = (uint32_t)source.length;
     TokenKind last = TOKEN_END;
     int depth = 0;
-    for (Token token; depth >= 0 && (token = scan_token(&scanner)).kind != TOKEN_END; last = token.kind) {
+    for (Token token; depth >= 0 && (token = scan_token(&scanner)).kind != TOKEN_END;
+         last = token.kind) {
         depth += token_opens(token.kind) - token_closes(token.kind);
         if (token.kind != TOKEN_SEMICOLON || depth) continue;
         cut->end = token.at.end;
         return;
     }
-    if (depth > 0 || (!depth && (last == TOKEN_OPERATOR || last == TOKEN_EQUALS || last == TOKEN_COMPOUND))) cut->end = 0;
+    if (depth > 0 ||
+        (!depth && (last == TOKEN_OPERATOR || last == TOKEN_EQUALS || last == TOKEN_COMPOUND)))
+        cut->end = 0;
 }
 
 // Evaluates and removes all that is whole.
@@ -60,7 +64,9 @@ static bool converse(Session *session, Input *input) {
     for (bool goes_on = true; goes_on && pending;) {
         const char *line = input_line(input, *pending ? "... " : "td> ", &goes_on);
         if (goes_on) *pending = '\0';
-        if (line && !*pending && (!strcmp(line, "exit\n") || !strcmp(line, "quit\n") || !strcmp(line, ":q\n"))) break;
+        if (line && !*pending &&
+            (!strcmp(line, "exit\n") || !strcmp(line, "quit\n") || !strcmp(line, ":q\n")))
+            break;
         char *longer;
         if (asprintf(&longer, "%s%s", pending, line ? line : "") < 0) longer = NULL;
         free(pending);
@@ -80,8 +86,11 @@ Status command_repl(const Options *options) {
     bool ok = input && td_interrupt_new(NULL, NULL, &interrupt) == TD_OK;
     td_interrupt_attach(interrupt);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_ctrl_c}, NULL);
-    ok = ok && session_keep(&session, (Kept){.kind = KEPT_ITEM, .name = "nn", .text = "import nn"}) &&
-         session_keep(&session, (Kept){.kind = KEPT_ITEM, .name = "optim", .text = "import optim"}) && converse(&session, input);
+    ok = ok &&
+         session_keep(&session, (Kept){.kind = KEPT_ITEM, .name = "nn", .text = "import nn"}) &&
+         session_keep(&session,
+                      (Kept){.kind = KEPT_ITEM, .name = "optim", .text = "import optim"}) &&
+         converse(&session, input);
     signal(SIGINT, SIG_DFL);
     td_interrupt_free(interrupt);
     session_clear(&session);

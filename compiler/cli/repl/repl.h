@@ -1,5 +1,5 @@
-// The prompt. Each statement is compiled as a function of its own, which takes the values that it names
-// as arguments and gives back those that it binds. So one that fails changes nothing.
+// The prompt. Each statement is compiled as a function of its own, which takes the values that it
+// names as arguments and gives back those that it binds. So one that fails changes nothing.
 #ifndef TD_CLI_REPL_REPL_H
 #define TD_CLI_REPL_REPL_H
 

@@ -15,8 +15,10 @@ static void forget_hidden(Kept *newest) {
     bool may_be_captured = newest->kind == KEPT_SOURCE;
     for (Kept **link = &newest->older; *link;) {
         const Kept *kept = *link;
-        bool is_hidden = kept->kind == KEPT_ITEM ? newest->kind == KEPT_ITEM
-                                                 : newest->kind == KEPT_ITEM || (kept->kind == KEPT_VALUE && !may_be_captured);
+        bool is_hidden =
+            kept->kind == KEPT_ITEM
+                ? newest->kind == KEPT_ITEM
+                : newest->kind == KEPT_ITEM || (kept->kind == KEPT_VALUE && !may_be_captured);
         if (is_hidden && !strcmp(kept->name, newest->name)) {
             forget(link);
         } else {
@@ -32,7 +34,8 @@ bool session_keep(Session *session, Kept kept) {
     if (!copy) return td_fail_out_of_memory();
     char *name = (char *)(copy + 1), *text = stpcpy(name, kept.name) + 1;
     stpcpy(text, kept.text);
-    *copy = (Kept){kept.kind, name, text, td_value_retain(kept.value), kept.is_var, session->newest};
+    *copy =
+        (Kept){kept.kind, name, text, td_value_retain(kept.value), kept.is_var, session->newest};
     session->newest = copy;
     forget_hidden(copy);
     return true;
