@@ -3,7 +3,7 @@
 
 LAUNCHER_OBJECTS := $(BUILD)/gen/tokens.o $(call objects,$(LAUNCHER_SOURCES) \
 	$(wildcard compiler/base/*.c compiler/syntax/*.c compiler/cli/argument*.c) \
-	compiler/cli/options.c compiler/cli/report.c compiler/cli/result.c)
+	compiler/cli/options.c compiler/cli/report.c compiler/cli/result.c compiler/cli/signals.c)
 
 # Users link these without the sanitizers, so a sanitized tdc carries plain ones.
 ifeq ($(SANITIZE),)

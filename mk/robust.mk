@@ -50,7 +50,7 @@ run-tests: $(BUILD)/starved
 endif
 
 PROGRAMS ?= 20000
-COMPARE = $(TEST_ENV) $(TEST_VENV)/bin/python tests/random/compare.py
+COMPARE = $(TEST_ENV) TD_GUARD_PAGES=1 $(TEST_VENV)/bin/python tests/random/compare.py
 test-random: all python nvrtc $(BUILD)/tests $(BUILD)/random-programs
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=$(PROGRAMS) $(BUILD)/tests --jobs $(JOBS) --filter 'random/*half'
 	$(COMPARE) numpy 1 $(PROGRAMS)

@@ -62,7 +62,6 @@ void compiler_unwind(Compiler *c) { longjmp(*c->landing, 1); }
 
 void compiler_exhausted(Compiler *c) {
     c->out_of_memory = true;
-    c->error_count++;
     compiler_unwind(c);
 }
 

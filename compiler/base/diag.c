@@ -56,7 +56,6 @@ void diag_raise(Compiler *c, Diagnostic *d) {
         text_append(c, &c->report, whole, length);
         map_add(c, &c->reported, hash, whole);
     }
-    c->error_count++;
     compiler_unwind(c);
 }
 
@@ -72,8 +71,6 @@ void diag_internal(Compiler *c, const char *format, ...) {
     diag_hint(c, &d, "this is a fault in tdc; please report it, with the program that caused it");
     diag_raise(c, &d);
 }
-
-int diag_count(const Compiler *c) { return c->error_count; }
 
 const char *diag_report(const Compiler *c) {
     _Static_assert(MOST_COMPILER_GIB == 4, "the message gives the limit");

@@ -39,8 +39,6 @@ _Noreturn void diag_fail(Compiler *c, Span at, const char *format, ...) PRINTF_L
 // Raises an error that is our fault and not the user's.
 _Noreturn void diag_internal(Compiler *c, const char *format, ...) PRINTF_LIKE(2, 3);
 
-int diag_count(const Compiler *c);
-
 // Every raised error, as the user sees them, each once. Safe to call outside compiler_try.
 const char *diag_report(const Compiler *c);
 bool diag_is_out_of_memory(const Compiler *c);

@@ -17,7 +17,6 @@ struct Compiler {
     struct Deferred *deferred;
     jmp_buf *landing; // Of the innermost compiler_try.
 
-    int error_count;
     bool out_of_memory, is_full; // The second if that is by our own limit.
     Text report;
     Map reported; // The text of each error in `report`.

@@ -2,6 +2,7 @@
 #ifndef TD_BASE_TEXT_H
 #define TD_BASE_TEXT_H
 
+#include <ctype.h>
 #include <stdarg.h>
 
 #include "base/compiler.h"
@@ -25,6 +26,10 @@ const char *string_copy(Compiler *c, const char *chars, size_t length);
 // The bytes in the UTF-8 character that starts at `chars`, or 0 if it is not a valid one. A NUL
 // ends `chars`, and is itself one byte.
 int utf8_length(const char *chars);
+
+static inline bool is_in_word(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
 
 // The candidate that `name` is most likely a slip for, or NULL if none is close.
 const char *string_nearest(const char *name, const char *const *candidates, int count);

@@ -22,10 +22,6 @@ typedef struct {
     uint32_t start, end;
 } Word;
 
-static bool is_in_word(char character) {
-    return isalnum((unsigned char)character) || character == '_';
-}
-
 static Word word_at(const Query *q, uint32_t offset) {
     const char *text = q->document->text;
     Word word = {.start = offset, .end = offset};

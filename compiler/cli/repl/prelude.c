@@ -4,7 +4,6 @@
 
 #include "elaborate/inspect.h"
 
-#include <ctype.h>
 #include <string.h>
 
 typedef struct {
@@ -12,10 +11,6 @@ typedef struct {
     Program *items;
     Prelude prelude;
 } Writer;
-
-static bool is_in_word(char character) {
-    return isalnum((unsigned char)character) || character == '_';
-}
 
 static bool mentions(const char *text, const char *name) {
     for (const char *at = text; (at = strstr(at, name)); at++)

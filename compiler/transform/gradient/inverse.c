@@ -24,12 +24,6 @@ Axes axes_of(Inverse *v, const Value *value) {
     return *known;
 }
 
-double steps_of(const Inverse *v, Axes axes) {
-    double steps = 1;
-    for (int i = 0; i < v->count; i++) steps *= axes >> i & 1 ? nest_steps(v->nests[i]) : 1;
-    return steps;
-}
-
 static const Index *extent_of(const Inverse *v, int axis) { return nest_extent(v->nests[axis]); }
 
 static bool divides(const Index *x, const Instr *root) {

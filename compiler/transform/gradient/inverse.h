@@ -46,7 +46,6 @@ typedef struct {
 bool inverse_find(Algebra *a, const Contribution *contribution, Inverse *v);
 
 Axes axes_of(Inverse *v, const Value *value);
-double steps_of(const Inverse *v, Axes axes);
 
 // The position when the digits are all at their first place.
 const Index *equation_origin(const Inverse *v, const Equation *equation);
