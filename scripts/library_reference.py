@@ -8,11 +8,11 @@ HEAD = """# The library
 
 <!-- `make docs` writes this page from the comments in stdlib/. Change those. -->
 
-The names of `core` are always in scope, and the other modules need an `import`. Arguments and results are
-NumPy 2's in `core`, and PyTorch's in `nn` and `optim`, apart from [the dtype rules](language.md#numbers) and
-what is said here. `axis` and `keepdims` must be given by name, and a negative axis counts from the last. A
-shape is a list, a tuple or one integer. [The language](language.md#built-in-functions) has the functions that
-are built in.
+The names of `core` are always in scope, and the other modules need an `import`. Arguments and
+results are NumPy 2's in `core`, and PyTorch's in `nn` and `optim`, apart from
+[the dtype rules](language.md#numbers) and what is said here. `axis` and `keepdims` must be given by
+name, and a negative axis counts from the last. A shape is a list, a tuple or one integer.
+[The language](language.md#built-in-functions) has the functions that are built in.
 """
 ITEM = re.compile(
     r"((?:^#.*\n)+)^(?:fn (?P<fn>[a-z]\w*|Generator)(?P<parameters>\((?s:.*?)\))(?: -> [^{]*)? \{"

@@ -1,7 +1,7 @@
 """Runs the code blocks of the README and the manual, each page in order and in a folder of its own.
 
-A block whose first line is a comment with a file's name is saved under it. `# prints` gives output, and
-`# error:` a diagnostic. A block without a language is output or a picture, and is not run.
+A block whose first line is a comment with a file's name is saved under it. `# prints` gives output,
+and `# error:` a diagnostic. A block without a language is output or a picture, and is not run.
 """
 
 import importlib.util

@@ -15,7 +15,8 @@ TEXTS = {
 }
 STATES = """fn main() {
   randn([1])
-  (get_rng_state(), get_rng_state(generator=Generator(1, algorithm="philox")), zeros([16], dtype=u8))
+  let g = Generator(1, algorithm="philox")
+  (get_rng_state(), get_rng_state(generator=g), zeros([16], dtype=u8))
 }"""
 
 

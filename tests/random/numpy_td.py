@@ -124,7 +124,7 @@ def walk(count):
 
 def wide(x, dtype=None):
     return np.asarray(
-        x if dtype is None or dtype.itemsize == 2 and is_weak(x) else cast(x, dtype), F64
+        x if dtype is None or (dtype.itemsize == 2 and is_weak(x)) else cast(x, dtype), F64
     )
 
 
@@ -134,16 +134,9 @@ def shifted(op, x, count):
     return np.where(is_inside, moved, np.where((x < 0) & (op == ">>"), -1, 0).astype(x.dtype))
 
 
-OPERATORS = dict(
-    zip(
-        "+ - * / // % ** @ & | ^ << >> == != < <= > >=".split(),
-        operator.attrgetter(
-            *"add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift".split(),
-            *"eq ne lt le gt ge".split(),
-        )(operator),
-        strict=True,
-    )
-)
+SPELLINGS = "+ - * / // % ** @ & | ^ << >> == != < <= > >="
+VERBS = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift eq ne lt le gt ge"
+OPERATORS = dict(zip(SPELLINGS.split(), operator.attrgetter(*VERBS.split())(operator), strict=True))
 
 
 def binary(op, x, y):

@@ -1,6 +1,6 @@
 """Writes a td expression as Python that runs on numpy_td.py. It shares no code with the compiler.
 
-It knows the part of the language that the generator writes. A tree is a tuple that starts with its kind.
+It knows the part of the language that the generator writes. A tree is a tuple, with its kind first.
 """
 
 import itertools

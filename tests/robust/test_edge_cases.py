@@ -107,7 +107,8 @@ def test_draws_keep_their_order(device, algorithm):
       let g = Generator(1, device=x.device, algorithm="{algorithm}")
       let first = rand([4], generator=g)
       let second = rand([4], generator=g)
-      (second + x, first + x, rand([4], generator=Generator(1, device=x.device, algorithm="{algorithm}")) + x)
+      manual_seed(1, generator=g)
+      (second + x, first + x, rand([4], generator=g) + x)
     }}"""
     second, first, fresh = device.run(source, x=f32([0] * 4))
     assert first.tolist() == fresh.tolist() != second.tolist()

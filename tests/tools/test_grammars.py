@@ -29,12 +29,13 @@ CLASSES = {
 }
 # Rules that the parser keeps and an EBNF cannot state.
 BEYOND_THE_GRAMMAR = re.compile(
-    "not in the body of a loop|cannot leave|follows a named|without a name|only one `...`|`...` appears"
+    "not in the body of a loop|cannot leave|follows a named|without a name"
+    "|only one `...`|`...` appears"
 )
 
 
 def read_ebnf():
-    """Each rule as nested tuples: ("any", ...), ("all", ...), ("maybe", x), ("many", x) or a string."""
+    """Each rule as a string, or a tuple that starts with "any", "all", "maybe" or "many"."""
     text = re.sub(r"\(\*.*?\*\)", "", (ROOT / "grammar/td.ebnf").read_text(), flags=re.DOTALL)
     tokens = re.findall(r'"[^"]*"|\w+|,[+*]|\S', text)[::-1]
 
@@ -43,7 +44,7 @@ def read_ebnf():
         while (token := tokens.pop()) not in ";)]}":
             if token == "|":
                 options.append([])
-            elif token in ",+ ,*".split():
+            elif token in [",+", ",*"]:
                 item = options[-1].pop()
                 some = ("all", item, ("many", ("all", '","', item)), ("maybe", '","'))
                 options[-1].append(some if token == ",+" else ("maybe", some))
@@ -191,7 +192,8 @@ def test_vim(td):
     assert set(" ".join(listed).split()) >= RESERVED
     if not (editor := shutil.which("nvim") or shutil.which("vim")):
         pytest.skip("it needs Vim or Neovim")
-    groups = "uniq(filter(map(range(1, col('$')), 'synIDattr(synID(1, v:val, 1), \"name\")[2:]'), 'len(v:val)'))"
+    names = "map(range(1, col('$')), 'synIDattr(synID(1, v:val, 1), \"name\")[2:]')"
+    groups = f"uniq(filter({names}, 'len(v:val)'))"
     commands = [f"source {ROOT}/grammar/td.vim", f"call writefile({groups}, 'groups')", "quit"]
     options = ["-u", "NONE", "-i", "NONE", "-N", "-es", *(f"+{command}" for command in commands)]
     subprocess.run([editor, *options, td.write(SAMPLE)], cwd=td.folder, check=True, timeout=60)
