@@ -6,6 +6,6 @@ fn python() { True }  # error: in td it is `true`
 
 fn numpy(x: f32[N]) { x.astype(f16) }  # error: in td it is `to`
 
-fn undeclared() { total = 1 }  # error: declare it with `var total = ...`
+fn undeclared() { total = 1 }  # error: declare it with `let total = ...`, or with `var`
 
 fn size(x: f32[rows]) { x }  # error: a size variable starts with a capital letter

@@ -48,10 +48,10 @@ static const char *counting_matrix(int64_t rows, int64_t columns) {
 Test(printing, tensors_take_a_line_a_row_only_when_long) {
     cr_expect_str_eq(counting_matrix(2, 2), "[[0, 1], [2, 3]]");
     cr_expect_str_eq(counting_matrix(3, 0), "[]");
-    cr_expect_str_eq(counting_matrix(3, 10), "[[0, 1, 2, 3, 4, 5, 6, 7, 8, 9],\n"
+    cr_expect_str_eq(counting_matrix(3, 10), "[[ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9],\n"
                                              " [10, 11, 12, 13, 14, 15, 16, 17, 18, 19],\n"
                                              " [20, 21, 22, 23, 24, 25, 26, 27, 28, 29]]");
-    cr_expect_str_eq(counting_matrix(1, 1001), "[[0, 1, 2, ..., 998, 999, 1000]]");
+    cr_expect_str_eq(counting_matrix(1, 1001), "[[   0,    1,    2, ...,  998,  999, 1000]]");
 }
 
 Test(printing, a_template_takes_values_as_text) {
