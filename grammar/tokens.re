@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "syntax/token.h"
 
+#include <string.h>
+
 typedef const unsigned char *Cursor;
 
 static Span span_between(const Scanner *scanner, Cursor start, Cursor end) {
@@ -49,8 +51,8 @@ static _Noreturn void fail_at_character(Compiler *c, Span at) {
 static void keep_comment(Scanner *scanner, Span at) {
     const char *text = at.source->text;
     for (uint32_t i = at.start; i < at.end;) {
-        // An editor shows what follows as the next line, but it would be part of the comment.
-        if (text[i] == '\r' && i + 1 < at.end && text[i + 1] != '\r')
+        // An editor shows what follows as more lines, but the comment would take them all.
+        if (text[i] == '\r' && at.end == at.source->length && text[i + strspn(text + i, " \t\r")])
             fail(scanner->c, (Span){at.source, i, i + 1}, "this line ends in a carriage return alone",
                  "save the file with LF or CRLF line ends");
         int length = (unsigned char)text[i] < 0x80 ? 1 : utf8_length(text + i);

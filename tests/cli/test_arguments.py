@@ -50,7 +50,7 @@ def test_literal(td, declared, value, printed):
         ("f32[N]", "1", "is not a literal of type f32[N]"),
         ("f32[N]", "[1, 2", "is not a literal of type f32[N]"),
         ("f32[N]", "", "is not a literal"),
-        ("f32[N]", "data.csv", "a .npy or .safetensors file"),
+        ("f32[N]", "data.txt", "a .npy, .safetensors or .csv file"),
         ("f32[M, N]", "[[1, 2], [3]]", "`[3]` is not shaped like"),
         ("f32[N]", "absent.npy", "cannot read `absent.npy`: No such file"),
         ("Point", "Point(x=1, z=2)", "lacks the field y"),

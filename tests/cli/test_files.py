@@ -57,7 +57,7 @@ def test_floats_are_converted(td, stored, is_noted):
         (np.zeros(3, np.int64), "holds i64[3], but f32 elements are expected"),
         (np.zeros((2, 3), np.float32), "holds f32[2, 3], but a tensor of rank 1 is expected"),
         (np.zeros(3, np.complex64), "element type `<c8`"),
-        (np.zeros(3, object), "element type `|O`"),
+        (np.zeros(3, object), "pickled Python objects"),
         (np.zeros(3, [("a", "f4")]), "element type `structured`"),
         (np.zeros((1,) * 17, np.float32), "more than the 16 axes"),
     ],

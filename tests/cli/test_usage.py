@@ -38,7 +38,7 @@ def test_help_and_manual_agree(td, command):
         ("run a.td --threads 0", "above 0"),
         ("run a.td --size N=-1", "as N=768"),
         ("run a.td --device tpu", "unsupported"),
-        ("run a.td -o out.txt", ".npy or .safetensors"),
+        ("run a.td -o out.txt", ".npy, .safetensors or .csv"),
         ("bench a.td --seconds nan", "--seconds must be"),
         ("compile a.td", "-o or --emit is needed"),
         ("compile a.td -o a.out", "-o takes a .so, a .a, or"),

@@ -329,8 +329,11 @@ static void run_total(Evaluator *e, const Instr *total) {
     assign_all(e, total->results.items, total->operands.items, 1);
     const Summands *added = slot_of(e, total->operands.items[0])->added;
     const Array *sums = array_of(e, total->results.items[0]);
-    for (int64_t i = 0; added && i < array_count(sums); i++)
-        sums->elements[i].f = jitter_sum(&e->jitter, sums->dtype, &added[i], sums->elements[i].f);
+    for (int64_t i = 0; i < array_count(sums); i++) {
+        Scalar *sum = &sums->elements[i];
+        *sum = td_element_convert(*sum, DT_F64, sums->dtype);
+        if (added) sum->f = jitter_sum(&e->jitter, sums->dtype, &added[i], sum->f);
+    }
 }
 
 static void run_add_to(Evaluator *e, const Instr *add) {
@@ -342,7 +345,7 @@ static void run_add_to(Evaluator *e, const Instr *add) {
         broken(e, add->operands.items[0], "something of another size is added to it");
     for (int64_t i = 0; i < array_count(amount); i++) {
         Scalar terms[] = {elements[i], amount->elements[i]};
-        elements[i] = op_evaluate(OP_ADD, tally->dtype, terms);
+        elements[i] = op_evaluate(OP_ADD, DT_F64, terms); // It is rounded when it is totalled.
         if (added) summands_add(&added[elements - tally->elements + i], terms[1].f);
     }
 }

@@ -105,7 +105,7 @@ def sentence(rng, rule, names, depth=0):
         tokens = sentence(rng, RULES[rule], names, depth + nests)
         return (
             ["(", *tokens, ")"]
-            if rule == "lambda"
+            if rule == "lambda" or (rule == "primary" and tokens[0] == "cuda")
             else tokens + [";"] * (rule in ("item", "statement"))
         )
     kind, *parts = rule

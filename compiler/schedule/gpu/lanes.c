@@ -2,6 +2,7 @@
 // saturating memory takes. Such an access must be aligned, so that is proved here.
 #include "schedule/gpu/gpu.h"
 
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 #include "runtime/cuda/abi.h"
@@ -46,6 +47,8 @@ static void note_access(Widest *w, const Index *position, DType t, bool is_maske
 
 static void note_block(Widest *w, const Block *block, bool is_masked) {
     VEC_EACH (instr, block->instrs) {
+        // An atomic addition takes one element.
+        if (instr->kind == IR_WRITE && gpu_write_is_atomic(w->l->algebra, instr)) w->lanes = 1;
         if (instr->kind == IR_READ || instr->kind == IR_WRITE) {
             const Value *tensor = instr->operands.items[0];
             Place place = place_in_whole(w->l, tensor);
