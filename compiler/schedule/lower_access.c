@@ -186,7 +186,8 @@ static void write_element(Lowering *l, const Instr *write) {
     Access at = locate_element(l, write);
     Step *value = lower_value(l, write->operands.items[1]);
     if (l->gpu && gpu_write_is_atomic(l->algebra, write)) {
-        if (l->lanes.plan && l->lanes.count > 1) diag_internal(l->c, "an atomic addition has lanes");
+        if (l->lanes.plan && l->lanes.count > 1)
+            diag_internal(l->c, "an atomic addition has lanes");
         emit_atomic(l->e, OP_ADD, at.address, value);
         return;
     }

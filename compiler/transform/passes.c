@@ -58,6 +58,7 @@ const Pass transform_passes[] = {
     {"split scans", split_scans},
     {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},
+    {"split bands", split_bands}, // After merging, so that sibling reductions share the strips.
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},

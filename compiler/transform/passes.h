@@ -32,6 +32,7 @@ Function *merge_bands(const Function *f);
 Function *jam_rows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);
+Function *split_bands(const Function *f);
 Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);
 Function *merge_nests(const Function *f);

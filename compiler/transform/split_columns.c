@@ -10,7 +10,8 @@
 #include <math.h>
 
 enum {
-    BAND_ROWS = 32,       // About as many streams as a prefetcher follows.
+    BAND_ROWS = 32,
+    STRIP_ROWS = 8,       // As many streams as every prefetcher follows at full speed.
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     CACHED_ELEMENTS = 1 << 16,
     SHARED_TERMS = 2048,
@@ -32,6 +33,15 @@ static bool reads_down_columns(const void *data, const Instr *instr) {
     const Index *across = index_stride(w->algebra, position, nest_axis(w->columns));
     const Index *down = index_stride(w->algebra, position, nest_axis(w->reduction));
     return across && index_is(across, 1) && is_long_stride(down);
+}
+
+// The same, of rows that no other step of the nest around the columns reads.
+static bool reads_own_columns(const void *data, const Instr *instr) {
+    const Walk *w = data;
+    if (!reads_down_columns(data, instr)) return false;
+    const Index *apart = index_stride(w->algebra, access_position(w->algebra, instr),
+                                      nest_axis(w->columns->parent->owner));
+    return apart && index_estimate(apart) >= nest_steps(w->reduction) * nest_steps(w->columns);
 }
 
 // How many rows one step of the reduction covers.
@@ -96,18 +106,43 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_
         if (is_after) rewrite_instr(r, instr);
         is_after |= instr == reduction;
     }
-    Value *part = rewrite_value(r, reduction->parent->yields.items[0]);
+    ValueList parts = rewrite_values(r, reduction->parent->yields);
     for (const Instr *old = reduction; grid.rank--;) {
         old = old->parent->owner;
-        ir_yield(&r->b, grid.nests[grid.rank], part, COMBINE_STACK);
-        part = rewrite_close_nest(r, grid.nests[grid.rank], old).items[0];
+        VEC_EACH (part, parts) ir_yield(&r->b, grid.nests[grid.rank], part, COMBINE_STACK);
+        parts = rewrite_close_nest(r, grid.nests[grid.rank], old);
     }
-    rewrite_bind(r, root->results.items[0], part);
+    rewrite_bind_all(r, root->results, parts);
 }
 
 static void split_in_bands(Rewriter *r, const Instr *columns) {
     const Instr *reduction = block_only_nest(columns->blocks[0]);
     split(r, columns, reduction, band_steps(columns, reduction));
+}
+
+static bool is_map(Combine how) { return how == COMBINE_STACK; }
+
+// A band whose long rows come from memory. Its strips' results are scratch, which stays in the
+// cache.
+static bool is_tall_band(const void *algebra, const Instr *columns) {
+    enum { LEAST_COLUMNS = 512, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
+    const Instr *bands = columns->parent->owner;
+    if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
+        !nest_all(columns, is_map) || columns->traits & ~MAY_MISBEHAVE)
+        return false;
+    const Instr *reduction = block_only_nest(columns->blocks[0]);
+    if (!reduction || !reduction->results.count || !nest_all(reduction, combine_folds) ||
+        index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
+        return false;
+    double rows = nest_steps(reduction), width = nest_steps(columns);
+    Walk walk = {(Algebra *)algebra, columns, reduction};
+    return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width >= LEAST_COLUMNS &&
+           width <= MOST_COLUMNS && nest_steps(bands) * rows * width >= UNCACHED_ELEMENTS &&
+           instr_any(reduction, reads_own_columns, &walk);
+}
+
+static void split_in_strips(Rewriter *r, const Instr *columns) {
+    split(r, columns, block_only_nest(columns->blocks[0]), STRIP_ROWS);
 }
 
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
@@ -162,6 +197,10 @@ static void split_for_blocks(Rewriter *r, const Instr *root) {
 
 Function *split_long_sums(const Function *f) {
     return rewrite_where(f, is_long_sum, split_terms, f->algebra->c);
+}
+
+Function *split_bands(const Function *f) {
+    return rewrite_cpu_where(f, is_tall_band, split_in_strips, f->algebra);
 }
 
 // The partial results of a known shape may be worth splitting again.
