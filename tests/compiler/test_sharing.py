@@ -132,21 +132,18 @@ def test_half_powers_keep_the_special_values_of_pow(td):
             assert_allclose(result, np.float32(np.float64(x) ** exponent), 3e-7)
 
 
-@pytest.mark.parametrize("options", [[], ["--dynamic"]])
 @pytest.mark.parametrize("rows", [1024, 1059])
-def test_bands_of_a_large_matrix_are_reduced_in_strips(td, rows, options):
+def test_bands_of_a_large_matrix_are_reduced_in_strips(td, rows):
     source = """fn main(x: f32[M, N], w: f32[M]) {
       (mean(x, axis=0), variance(x, axis=0), max(x, axis=0), w @ x, sum(i32(x), axis=0))
     }"""
-    rng = np.random.default_rng(0)
-    x, w = np.float32(rng.normal(5, 2, (rows, 1101))), np.float32(rng.random(rows))
+    x, w = np.float32(RNG.normal(5, 2, (rows, 1101))), np.float32(RNG.random(rows))
     x[-1, 7] = 99
     wide = np.float64(x)
     wanted = wide.mean(0), wide.var(0), x.max(0), w @ wide, np.int32(x).sum(0)
-    one, two = (td.run(source, x=x, w=w, options=[*options, "--threads", n]) for n in "12")
-    for first, second, right in zip(one, two, wanted, strict=True):
-        assert first.tobytes() == second.tobytes()
-        np.testing.assert_allclose(first, right, rtol=3e-6)
+    for results in in_every_mode(td, source, x=x, w=w):
+        for got, right in zip(results, wanted, strict=True):
+            assert_allclose(got, right, rtol=3e-6)
     listings = [
         td.command("compile", source, x=x, w=w, options=["--emit", "ir", "--after", step]).stdout
         for step in ("tile contractions", "split bands")
