@@ -21,6 +21,7 @@ typedef struct {
     Summands summands; // Of a float sum or product under way.
     Summands *added;   // Of each element of a tally, when it jitters.
     double lost;       // What rounding has taken from an f64 sum under way.
+    double *each_lost; // The same for each element of a tally.
 } Slot;
 
 typedef struct {
@@ -184,12 +185,12 @@ static void jitter_total(Evaluator *e, Combine how, Slot *slot, int64_t position
 
 // Many equal terms all round the same way, so a plain running sum is less accurate than the blocked
 // one that it is to judge.
-static void add_term(Slot *slot, DType t, Scalar term) {
-    Scalar *total = slot->array.elements, before = *total;
+static void add_term(Scalar *total, double *lost, DType t, Scalar term) {
+    Scalar before = *total;
     *total = apply(OP_ADD, t, before, term);
-    if (slot->array.dtype != DT_F64 || !isfinite(total->f)) return;
-    slot->lost += fabs(before.f) >= fabs(term.f) ? (before.f - total->f) + term.f
-                                                 : (term.f - total->f) + before.f;
+    if (!lost || !isfinite(total->f)) return;
+    *lost += fabs(before.f) >= fabs(term.f) ? (before.f - total->f) + term.f
+                                            : (term.f - total->f) + before.f;
 }
 
 static void combine(Evaluator *e, const Instr *nest, int position, int64_t step) {
@@ -208,7 +209,9 @@ static void combine(Evaluator *e, const Instr *nest, int position, int64_t step)
     switch (how) {
     case COMBINE_STACK:
     case COMBINE_CONCAT: collect(e, nest, how, nest->results.items[position], piece); break;
-    case COMBINE_SUM: add_term(slot, t, x); break;
+    case COMBINE_SUM:
+        add_term(so_far, slot->array.dtype == DT_F64 ? &slot->lost : NULL, t, x);
+        break;
     case COMBINE_PROD: *so_far = apply(OP_MUL, t, *so_far, x); break;
     case COMBINE_MIN: *so_far = apply(OP_MIN, t, *so_far, x); break;
     case COMBINE_MAX: *so_far = apply(OP_MAX, t, *so_far, x); break;
@@ -318,7 +321,8 @@ static void run_tally(Evaluator *e, const Value *tally) {
     int64_t old_capacity = slot->capacity;
     Array *array = create(e, tally);
     int64_t count = array_count(array);
-    for (int64_t i = 0; i < count; i++) array->elements[i].f = 0;
+    if (slot->capacity != old_capacity) slot->each_lost = NEW_ARRAY(e->c, double, slot->capacity);
+    for (int64_t i = 0; i < count; i++) array->elements[i].f = slot->each_lost[i] = 0;
     if (!e->jitter.seed) return;
     if (slot->capacity != old_capacity) slot->added = NEW_ARRAY(e->c, Summands, slot->capacity);
     for (int64_t i = 0; i < count; i++) slot->added[i] = (Summands){0};
@@ -331,6 +335,7 @@ static void run_total(Evaluator *e, const Instr *total) {
     const Array *sums = array_of(e, total->results.items[0]);
     for (int64_t i = 0; i < array_count(sums); i++) {
         Scalar *sum = &sums->elements[i];
+        sum->f += slot_of(e, total->operands.items[0])->each_lost[i];
         *sum = td_element_convert(*sum, DT_F64, sums->dtype);
         if (added) sum->f = jitter_sum(&e->jitter, sums->dtype, &added[i], sum->f);
     }
@@ -340,13 +345,14 @@ static void run_add_to(Evaluator *e, const Instr *add) {
     const Array *tally = array_of(e, add->operands.items[0]);
     const Array *amount = array_of(e, add->operands.items[1]);
     Scalar *elements = add->indices.count ? element_at(e, add) : tally->elements;
-    Summands *added = slot_of(e, add->operands.items[0])->added;
+    const Slot *slot = slot_of(e, add->operands.items[0]);
     if (!add->indices.count && array_count(amount) != array_count(tally))
         broken(e, add->operands.items[0], "something of another size is added to it");
     for (int64_t i = 0; i < array_count(amount); i++) {
-        Scalar terms[] = {elements[i], amount->elements[i]};
-        elements[i] = op_evaluate(OP_ADD, DT_F64, terms); // It is rounded when it is totalled.
-        if (added) summands_add(&added[elements - tally->elements + i], terms[1].f);
+        int64_t at = elements - tally->elements + i;
+        add_term(&elements[i], &slot->each_lost[at], DT_F64,
+                 amount->elements[i]); // The total is rounded.
+        if (slot->added) summands_add(&slot->added[at], amount->elements[i].f);
     }
 }
 

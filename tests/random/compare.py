@@ -151,8 +151,12 @@ def judge_derivative(got, function, operand, direction, values):
     along, size = (high - low) / (2 * step), 1 + np.abs(y).max(initial=0)
     size += max(np.abs(along).max(initial=0), np.abs(x).max(initial=0))
     is_smooth = np.abs(high - 2 * middle + low) / step <= 1e-5 * size
-    # Rounding may have taken another branch, and halves have too few bits to show much.
-    if precision > 0.01 or not (is_smooth & (np.abs(middle - y) <= precision * size)).all():
+    # Rounding may have taken another branch, halves show little, and a huge step spans a period.
+    if (
+        precision > 0.01
+        or size > 1e5
+        or not (is_smooth & (np.abs(middle - y) <= precision * size)).all()
+    ):
         raise UnjudgedError
     if direction == "back":
         size = np.abs(got * x).sum() + size * np.abs(y).sum() + 1

@@ -166,7 +166,7 @@ def float_function(function, scale=lambda *operands: None):
             for v in (x, *others)
         ]
         exact = function(*operands, **options)
-        if mode.noise and scale is by_largest and mode.noise.random() < 0.5:
+        if mode.noise and scale in (by_largest, by_scores) and mode.noise.random() < 0.5:
             exact = np.where(np.isinf(exact), np.nan, exact)  # A weight may underflow to 0.
         return rounded(exact, dtype if is_float(dtype) else F32, scale(exact, *operands))
 
@@ -177,6 +177,11 @@ def by_largest(exact, *operands):
     """For a function that adds and subtracts inside."""
     finite = [np.abs(v[np.isfinite(v)]).max(initial=1) for v in map(np.asarray, (exact, *operands))]
     return 4 * np.max(finite)
+
+
+def by_scores(exact, q, k, v):
+    """A score's error is that of its weight."""
+    return by_largest(exact, v) * (1 + by_largest(q) * by_largest(k) / 64)
 
 
 def exact_function(function):
@@ -401,11 +406,12 @@ def library():
     same = "any all nonzero reshape broadcast_to concat stack roll flip transpose tril triu"
     same += " take_along_axis bincount arange isnan isinf"
     names |= {name: getattr(np, name) for name in same.split()}
-    layers = "layer_norm rms_norm conv1d conv2d avg_pool2d attention gelu silu"
+    layers = "layer_norm rms_norm conv1d conv2d avg_pool2d gelu silu"
     layers = {name: getattr(nn_reference, name) for name in layers.split()}
     layers |= {f.__name__: f for f in (softmax, log_softmax, cross_entropy)}
     nn = {name: float_function(f, by_largest) for name, f in layers.items()}
     nn |= {"relu": lambda x: names["maximum"](x, 0), "dropout": dropout}
+    nn["attention"] = float_function(nn_reference.attention, by_scores)
     nn["max_pool2d"] = lambda x, size: cast(nn_reference.max_pool2d(wide(x), size), x.dtype)
     own = [binary, read, write, assign, copy, choose, tabulate, spend, require, FromEnd]
     names |= {f.__name__: f for f in [*own, argsort, topk, manual_seed, rand, randn]}
