@@ -163,6 +163,7 @@ bool td_csv_read_entries(TensorFile *file) {
     FileEntry *entry = td_file_add_lone_entry(file);
     if (!entry) return false;
     int64_t length = file->status.st_size;
+    if (!length) return td_file_corrupt(file, "it is empty");
     CsvTable *table = file->table = calloc(1, sizeof *table + (size_t)length + 1);
     if (!table) return td_fail_allocation(length);
     if (!td_file_read_bytes(file, 0, table->bytes, length)) return false;
@@ -225,6 +226,7 @@ bool td_csv_read(const TensorFile *file, DType dtype, void *data) {
 static bool write_file(FILE *out, const void *data) {
     const Tensor *t = data;
     int64_t columns = t->rank == 2 ? t->sizes[1] : 1;
+    if (!td_tensor_count(t)) fputc('\n', out); // An empty file is what a failed export leaves.
     DType shown = t->dtype == DT_BOOL ? DT_U8 : t->dtype;
     for (int64_t i = 0, count = td_tensor_count(t); i < count && !ferror(out); i++) {
         fputs(td_number_text(shown, td_element_load(t->dtype, t->data, i)).text, out);

@@ -41,6 +41,7 @@ FAULTS = [
     (",a,b\n0,1.5,2.5\n", "line 2, column 1: this cell has no name in the header"),
     (",a\n0,1.5\n", "without its index"),
     ("0,1\n1.5,2.5\n", "line 1: this may be a row, or the numbers of the columns"),
+    ("", "it is empty"),
     ("1e999\n", "is not a number"),
     ("1,2\0", "it is not text"),
 ]
@@ -75,7 +76,7 @@ def test_fault(td, text, message):
         ("x: u8[N]", "1,255,3.0", "[1, 255, 3]"),
         ("x: bool[N]", "TRUE,0", "[true, false]"),
         ("x: u64", "18446744073709551615", "18446744073709551615"),
-        ("x: f32[N]", "", "[]"),
+        ("x: f32[N]", "\n", "[]"),
         ("x: f32[N, 2]", "a,b\n", "[]"),
     ],
 )

@@ -34,6 +34,7 @@ TALKS = {
     "trees": ('let t = ([ones([1])], "s")\nt', '([[1.0]], "s")  # (list[f32[1] on cpu, 1], str)'),
     "inout": ("fn bump(inout x) { x += 1 }\nvar a = 1\nbump(a)\na", "2  # i64 on cpu"),
     "imports": ("from nn import relu, silu\nconst K = -1.0\nrelu(K)", "0.0  # f32 on cpu"),
+    "files": ('save("a.npy", [1.0])\nlet a: f32[N] = load("a.npy")\na', "[1.0]  # f32[1] on cpu"),
     "functions": ("# A comment.\n\ngrad(|x| x)", "<function>"),
 }
 

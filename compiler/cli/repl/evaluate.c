@@ -12,7 +12,8 @@
 
 #include <string.h>
 
-static const char input_name[] = "<input>", entry_name[] = "_input";
+static const char input_name[] = "<input>", entry_name[] = "_prompted";
+static const char parsed_after[] = "fn f() {\n"; // A statement is first parsed in this.
 
 // Whatever it holds is freed with its compiler.
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
 
     const char *items;
     const Stmt *stmt;
+    NameList bound; // By the statement.
     Prelude prelude;
     uint32_t start; // Of the statement, in the last program that was made.
 } Turn;
@@ -91,13 +93,23 @@ typedef struct {
     Insight insight;
 } Inquiry;
 
-// A `let` or an expression ends with its value.
+static Insight insight_at(const Inquiry *q, Span at) {
+    uint32_t moved = q->turn->start - (uint32_t)strlen(parsed_after);
+    return program_insight(q->module->program, at.start + moved, at.end + moved);
+}
+
+// About an expression's value, or all that a `let` binds.
 static void inspect_value(void *data) {
     Inquiry *q = data;
     const Stmt *stmt = q->turn->stmt;
-    uint32_t moved = q->turn->start - (uint32_t)strlen("fn f() {\n");
-    q->insight = program_insight(q->module->program, stmt->value->at.start + moved,
-                                 stmt->value->at.end + moved);
+    q->insight = insight_at(q, stmt->value->at);
+    if (stmt->kind != STMT_LET) return;
+    q->insight.is_data = q->insight.is_literal = true;
+    VEC_EACH (name, q->turn->bound) {
+        Insight part = insight_at(q, name.at);
+        q->insight.is_data &= part.is_data;
+        q->insight.is_literal &= part.is_literal;
+    }
 }
 
 static void write_prelude(void *data) {
@@ -168,38 +180,50 @@ static bool is_kept_as_source(Turn *t, Insight insight) {
     return true;
 }
 
-static void take_statement(Turn *t) {
+// Writes the prelude, and gives what is known of the statement's value.
+static Insight prepare_statement(Turn *t) {
     t->items = session_items(t->c, t->session, (NameList){0});
+    t->bound = (NameList){0};
+    if (t->stmt->kind == STMT_LET) add_pattern_names(t->c, t->stmt->target, &t->bound);
     Inquiry q = {.turn = t, .module = load(t, surrounded(t, "", t->items, ""))};
     require(t, module_try(q.module, write_prelude, &q));
-    StmtKind kind = t->stmt->kind;
-    if (kind == STMT_LET || kind == STMT_EXPR) {
-        q.module = load_statement(t, (NameList){0});
-        require(t, module_try(q.module, inspect_value, &q));
-    }
-    NameList bound = {0}, results = {0};
-    if (kind == STMT_LET) add_pattern_names(t->c, t->stmt->target, &bound);
-    bool keeps_source = kind == STMT_LET && is_kept_as_source(t, q.insight),
-         shows = kind == STMT_EXPR && q.insight.is_data;
+    if (t->stmt->kind != STMT_LET && t->stmt->kind != STMT_EXPR) return q.insight;
+    q.module = load_statement(t, (NameList){0});
+    require(t, module_try(q.module, inspect_value, &q));
+    return q.insight;
+}
+
+static NameList variables_that_stay(Turn *t) {
+    NameList names = {0};
     VEC_EACH (variable, t->prelude.variables) {
         bool is_hidden = false;
-        VEC_EACH (name, bound) is_hidden |= !strcmp(name.text, variable.text);
-        if (!is_hidden) VEC_PUSH(t->c, results, variable);
+        VEC_EACH (name, t->bound) is_hidden |= !strcmp(name.text, variable.text);
+        if (!is_hidden) VEC_PUSH(t->c, names, variable);
     }
+    return names;
+}
+
+static void take_statement(Turn *t) {
+    Insight insight = prepare_statement(t);
+    bool keeps_source = t->stmt->kind == STMT_LET && is_kept_as_source(t, insight);
+    bool shows = t->stmt->kind == STMT_EXPR && insight.is_data;
+    NameList results = variables_that_stay(t);
     int variables = results.count;
-    for (int i = 0; !keeps_source && i < bound.count; i++) VEC_PUSH(t->c, results, bound.items[i]);
+    for (int i = 0; !keeps_source && i < t->bound.count; i++)
+        VEC_PUSH(t->c, results, t->bound.items[i]);
     if (shows) VEC_PUSH(t->c, results, (Name){.text = "_shown"});
 
     Datum **values = run(t, results)->children + 1;
-    for (int i = 0; keeps_source && i < bound.count; i++)
-        keep(t, (Kept){.kind = KEPT_SOURCE, .name = bound.items[i].text, .text = i ? "" : t->text});
+    for (int i = 0; keeps_source && i < t->bound.count; i++)
+        keep(t,
+             (Kept){.kind = KEPT_SOURCE, .name = t->bound.items[i].text, .text = i ? "" : t->text});
     for (int i = 0; i < results.count - shows; i++)
         keep(t, (Kept){.kind = KEPT_VALUE,
                        .name = results.items[i].text,
                        .value = values[i],
                        .is_var = i < variables || t->stmt->is_var});
     if (shows) show(t, values[results.count - 1]);
-    if (kind == STMT_EXPR && !shows) printf("<%s>\n", q.insight.types.items[0]);
+    if (t->stmt->kind == STMT_EXPR && !shows) printf("<%s>\n", insight.types.items[0]);
 }
 
 static bool starts_an_item(const char *text) {
@@ -229,11 +253,11 @@ static void take(void *data) {
         }
         t->text = span_text(t->c, item->body->at);
     }
-    StmtList statements = parse(t, "fn f() {\n", "}")->items.items[0]->body->statements;
+    StmtList statements = parse(t, parsed_after, "}")->items.items[0]->body->statements;
     VEC_EACH (stmt, statements) {
         // Alone, each is read again, so that its places are those of its own text.
         if (statements.count > 1) t->text = span_text(t->c, stmt->at);
-        t->stmt = parse(t, "fn f() {\n", "}")->items.items[0]->body->statements.items[0];
+        t->stmt = parse(t, parsed_after, "}")->items.items[0]->body->statements.items[0];
         take_statement(t);
     }
 }

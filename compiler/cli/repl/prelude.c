@@ -60,6 +60,7 @@ static void write_value(Writer *w, Datum *value) {
     case DATUM_LIST: text_printf(w->c, out, "["); break;
     }
     for (int i = 0; i < value->count; i++) {
+        if (value->children[i]->field) text_printf(w->c, out, "%s=", value->children[i]->field);
         write_value(w, value->children[i]);
         text_printf(w->c, out, ", ");
     }
