@@ -22,7 +22,9 @@ from workloads import FOLDER, Array, Workload, named, workloads
 
 Runner = Callable[[], int]
 DTYPES = {"uint8": 1, "int32": 4, "int64": 5, "float32": 10, "float64": 11}  # As td_dtype.
-C_TYPES = {"uint8_t": "u1", "int32_t": "i4", "int64_t": "i8", "float": "f4", "double": "f8"}
+C_TYPES = {"bool": "?", "float": "f4", "double": "f8"} | {
+    f"{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 CPU = ctypes.c_int64(0)  # A zeroed td_device, which travels in one register.
 
 
@@ -77,6 +79,8 @@ def runners_for(data: Data, jit: Jit, options: argparse.Namespace) -> list[Runne
         name: build(options.tdc, workload, data.folder / f"lib{name}.so", *cpu, *words)
         for name, words in (("fixed", fixed), ("open", []))
     }
+    if not hasattr(libraries["open"], f"open_{workload.name}"):
+        sys.exit(f"error: {workload.name} has no dense form")
     result_types = re.findall(r"(\w+) \*out(?:_\d+)?\b", (data.folder / "open.h").read_text())
     expected = data.expected()
     inputs = [aligned(x) for x in data.inputs()]

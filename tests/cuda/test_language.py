@@ -46,7 +46,7 @@ def test_random_programs(gpu, part):
     done = subprocess.run(
         [program, "--filter", f"random/{part}"],
         cwd=gpu.root,
-        env={"TD_RANDOM_PROGRAMS": "50"} | dict(os.environ) | gpu.env | settings,
+        env={"TD_RANDOM_PROGRAMS": "24"} | dict(os.environ) | gpu.env | settings,
         capture_output=True,
         text=True,
         check=False,

@@ -137,6 +137,9 @@ def judge_derivative(got, function, operand, direction, values):
     x, code = numpy_td.run(to_numpy(operand), values), to_numpy(function)
     y = numpy_td.run(code, values | {"d": x})
     floats = [v for v in leaves((x, y, got, *values.values())) if is_float(v.dtype)]
+    # No step stays on a branch that needs two floats to be equal.
+    if re.search(r"[=!]= (?:v|d|row|\d\.)", function):
+        raise UnjudgedError
     if not all(np.isfinite(v.astype(F64)).all() for v in floats):
         raise UnjudgedError
     shape = x if direction == "back" else y

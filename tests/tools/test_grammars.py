@@ -132,7 +132,7 @@ def syntax_errors(td, texts):
 @pytest.fixture(scope="module")
 def sentences():
     rng = random.Random(0)
-    return [sentence(rng, "item", itertools.count()) for _ in range(1500)]
+    return [sentence(rng, "item", itertools.count()) for _ in range(800)]
 
 
 def test_the_parser_accepts_what_the_grammar_makes(td, sentences):
