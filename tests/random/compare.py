@@ -153,6 +153,8 @@ def judge_derivative(got, function, operand, direction, values):
     )
     along, size = (high - low) / (2 * step), 1 + np.abs(y).max(initial=0)
     size += max(np.abs(along).max(initial=0), np.abs(x).max(initial=0))
+    if "attention" in function:  # A score's error is that of its weight.
+        precision *= 1 + np.abs(x).max(initial=0) ** 2 / 100
     is_smooth = np.abs(high - 2 * middle + low) / step <= 1e-5 * size
     # Rounding may have taken another branch, halves show little, and a huge step spans a period.
     if (

@@ -145,7 +145,7 @@ def binary(op, x, y):
         return 0 if op in ("//", "%") and mode.is_lenient and not y else apply(x, y)
     dtype = promoted(x, y)
     if op in ("==", "!=", "<", "<=", ">", ">="):
-        return apply(*(wide(v, dtype) if is_float(dtype) else v for v in (x, y)))
+        return apply(*(wide(cast(v, dtype)) if is_float(dtype) else v for v in (x, y)))
     if is_float(dtype):
         x, y = (
             wide(v) if is_float(strong(v).dtype) and not is_weak(v) else wide(v, dtype)
@@ -202,6 +202,10 @@ def total(function, scale):
         if not is_float(x.dtype):
             return function(x, axis, dtype=x.dtype if x.dtype == np.uint64 else I64, **options)
         exact = function(wide(x), axis, **options)
+        if (
+            mode.noise and mode.noise.random() < 0.25
+        ):  # Some order gives the nearest float, or the next.
+            return rounded(exact, x.dtype, np.abs(exact) / 4)
         return rounded(exact, x.dtype, scale(exact, np.abs(wide(x)), axis, options))
 
     return apply
