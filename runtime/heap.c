@@ -40,7 +40,6 @@ _Static_assert(sizeof(MemoryBlock) <= HEAP_ALIGNMENT, "the header must fit befor
 
 static void *data_of(MemoryBlock *block) { return (char *)block + HEAP_ALIGNMENT; }
 MemoryBlock *td_heap_block(void *data) { return (MemoryBlock *)((char *)data - HEAP_ALIGNMENT); }
-static size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
 // A kernel that loads and stores at equal offsets in a page stalls on false dependences, and equal
 // offsets in a huge page share cache sets. So each new block starts at another offset.
@@ -54,7 +53,7 @@ static char *map_on_huge_pages(size_t length) {
     char *start =
         mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return NULL;
-    size_t skipped = round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+    size_t skipped = td_round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
     if (skipped) munmap(start, skipped);
     munmap(start + skipped + length, HUGE_PAGE - skipped);
     madvise(start + skipped, length, MADV_HUGEPAGE);
@@ -69,13 +68,14 @@ static MemoryBlock *new_block(int size_class) {
         size_t length = offset + HEAP_ALIGNMENT + capacity;
         // The end gets a huge page only if little of that is wasted, or if it is all there is.
         // 64 KiB suits every base page size.
-        size_t waste = round_up(length, HUGE_PAGE) - length;
-        mapped = round_up(length, length < HUGE_PAGE || waste < length / 8 ? HUGE_PAGE : 64 << 10);
+        size_t waste = td_round_up(length, HUGE_PAGE) - length;
+        mapped =
+            td_round_up(length, length < HUGE_PAGE || waste < length / 8 ? HUGE_PAGE : 64 << 10);
         base = map_on_huge_pages(mapped);
     } else {
         size_t unit = capacity >= STAGGERED_FROM ? PAGE : HEAP_ALIGNMENT;
         offset %= PAGE;
-        base = aligned_alloc(unit, round_up(offset + HEAP_ALIGNMENT + capacity, unit));
+        base = aligned_alloc(unit, td_round_up(offset + HEAP_ALIGNMENT + capacity, unit));
     }
     if (!base) return NULL;
     MemoryBlock *block = (MemoryBlock *)(base + offset);

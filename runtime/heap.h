@@ -4,6 +4,8 @@
 
 #include "runtime/tensor.h"
 
+#include <stddef.h>
+
 enum { HEAP_ALIGNMENT = 64, HEAP_CLASSES = 4 * 48 };
 
 typedef struct {
@@ -15,6 +17,8 @@ typedef struct {
     int64_t peak_bytes; // The most that `live_bytes` has been since the owner last set this.
     int64_t most_bytes; // The most that it has ever been, which bounds the cache.
 } Heap;
+
+static inline size_t td_round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
 // Sizes are rounded up to classes that hold 64, 80, 96, 112, 128, 160... bytes.
 static inline int64_t td_heap_class_bytes(int size_class) {

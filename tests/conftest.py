@@ -41,6 +41,19 @@ GPU_ENVIRONMENT = (
     else {}
 )
 
+# Open MPI then runs anywhere: as root, with more ranks than cores, and on this machine alone.
+MPI_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
+
 DTYPES = {
     "BOOL": np.bool_,
     "U8": np.uint8,
@@ -95,6 +108,7 @@ class Td:
 
     root = ROOT
     executable = TDC
+    mpi_settings = MPI_SETTINGS
     placing = ()
 
     def __init__(self, folder):

@@ -22,27 +22,9 @@ void name_exports(Compiler *c, ExportList exports, const char *prefix) {
     }
 }
 
-static const char *line_start(const char *text, const char *at) {
-    while (at > text && at[-1] != '\n') at--;
-    return at;
-}
-
-// The comment lines that stand directly above the function, without their marks.
 static void append_td_comment(Compiler *c, Text *out, const Signature *function) {
-    const char *text = function->at.source->text;
-    const char *end = line_start(text, text + function->at.start), *line = end;
-    while (line > text) {
-        const char *above = line_start(text, line - 1);
-        if (above[strspn(above, " \t")] != '#') break;
-        line = above;
-    }
-    if (line < end) text_printf(c, out, "\n");
-    for (; line < end; line = strchr(line, '\n') + 1) {
-        line += strspn(line, " \t");
-        line += strspn(line, "#");
-        line += *line == ' ';
-        text_printf(c, out, "\n%.*s", (int)strcspn(line, "\n"), line);
-    }
+    const char *comment = span_comment_above(c, function->at);
+    if (*comment) text_printf(c, out, "\n\n%.*s", (int)strlen(comment) - 1, comment);
 }
 
 static void append_restrictions(Compiler *c, Text *out, const Executable *e) {

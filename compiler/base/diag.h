@@ -25,6 +25,9 @@ const char *span_text(Compiler *c, Span at);
 const char *span_place(Compiler *c, Span at);   // "file.td:3:9"
 const char *span_excerpt(Compiler *c, Span at); // The source line and its marks; ends in "\n".
 
+// The comment lines that stand directly above its line, without their marks. Each ends in "\n".
+const char *span_comment_above(Compiler *c, Span at);
+
 typedef struct Diagnostic Diagnostic;
 
 // An error is built in steps and then raised. A note shows a second place.

@@ -85,3 +85,20 @@ const char *span_excerpt(Compiler *c, Span at) {
     return string_format(c, "%s | %s\n%*s | %s\n", number, text_string(&line), (int)strlen(number),
                          "", text_string(&marks));
 }
+
+const char *span_comment_above(Compiler *c, Span at) {
+    const char *text = at.source->text, *end = line_start(at), *line = end;
+    while (line > text) {
+        const char *above = line_start((Span){at.source, (uint32_t)(line - 1 - text), 0});
+        if (above[strspn(above, " \t")] != '#') break;
+        line = above;
+    }
+    Text comment = {0};
+    for (; line < end; line = strchr(line, '\n') + 1) {
+        line += strspn(line, " \t");
+        line += strspn(line, "#");
+        line += *line == ' ';
+        text_printf(c, &comment, "%.*s\n", (int)strcspn(line, "\n"), line);
+    }
+    return text_string(&comment);
+}

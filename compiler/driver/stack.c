@@ -10,8 +10,8 @@
 enum { STACK_BYTES = 256 << 20, GUARD_BYTES = 1 << 20 };
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-static const bool may_switch =
-    false; // They cannot follow a change of stack; raise `ulimit -s` instead.
+// They cannot follow a change of stack; raise `ulimit -s` instead.
+static const bool may_switch = false;
 #else
 static const bool may_switch = true;
 #endif

@@ -186,6 +186,7 @@ static inline int value_slot(const Function *f, const Value *value) {
 
 static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->params.items[0]; }
 static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }
+static inline bool combine_stacks(Combine how) { return how == COMBINE_STACK; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
 static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
 static inline bool combine_locates(Combine how) {

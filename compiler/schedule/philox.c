@@ -28,16 +28,9 @@ static void compute_blocks(Emitter *e, Step *key, Step *stream, Step *block, Ste
     for (int i = 0; i < WORDS; i++) words[i] = emit_splat(e, x[i], block->lanes);
 }
 
-// A lane that is masked off may lie before word 0, and the blocks after its own must still be
-// right.
-static Step *block_of(Emitter *e, Step *position) {
-    if (position->lanes == 1) return emit_cast(e, emit_with(e, OP_SHR, position, 2), DT_U64);
-    return emit_with(e, OP_SHR, emit_cast(e, position, DT_U64), 2);
-}
-
 static Step *any_words(Emitter *e, Step *key, Step *stream, Step *position) {
     Step *words[WORDS];
-    compute_blocks(e, key, stream, block_of(e, position), words);
+    compute_blocks(e, key, stream, emit_with(e, OP_SHR, emit_cast(e, position, DT_U64), 2), words);
     Step *which = emit_with(e, OP_AND, position, WORDS - 1), *word = words[0];
     for (int i = 1; i < WORDS; i++)
         word = emit_select(e, emit_with(e, OP_EQ, which, i), words[i], word);
@@ -70,7 +63,9 @@ static Step *nearby_words(Lowering *l, Step *key, Step *stream, const Index *pos
     // The two words of a 64-bit number then ask for the very same blocks.
     int64_t phase = position->constant & (stride - 1);
     Step *start = lower_first_lane(l, index_offset(l->algebra, position, -phase));
-    Step *first = block_of(e, start), *skipped = emit_with(e, OP_AND, start, WORDS - 1);
+    // A lane that is masked off may lie before word 0, so this shift keeps the sign.
+    Step *first = emit_cast(e, emit_with(e, OP_SHR, start, 2), DT_U64);
+    Step *skipped = emit_with(e, OP_AND, start, WORDS - 1);
     Step *scratch = emit_stack(e, (count + INT64_C(1)) * WORDS * dtype_bytes(DT_U32));
     store_blocks(e, key, stream, first, count, scratch);
     Region is_unaligned = emit_if(e, emit_with(e, OP_NE, skipped, 0));

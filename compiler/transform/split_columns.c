@@ -120,15 +120,13 @@ static void split_in_bands(Rewriter *r, const Instr *columns) {
     split(r, columns, reduction, band_steps(columns, reduction));
 }
 
-static bool is_map(Combine how) { return how == COMBINE_STACK; }
-
 // A band whose long rows come from memory. Its strips' results are scratch, which stays in the
 // cache.
 static bool is_tall_band(const void *algebra, const Instr *columns) {
     enum { LEAST_COLUMNS = 512, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
     const Instr *bands = columns->parent->owner;
     if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
-        !nest_all(columns, is_map) || columns->traits & ~MAY_MISBEHAVE)
+        !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
         return false;
     const Instr *reduction = block_only_nest(columns->blocks[0]);
     if (!reduction || !reduction->results.count || !nest_all(reduction, combine_folds) ||

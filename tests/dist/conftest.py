@@ -6,17 +6,6 @@ import subprocess
 
 import pytest
 
-LAUNCHING = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
 
 
 class Ranks:
@@ -29,7 +18,7 @@ class Ranks:
         done = subprocess.run(
             ["mpirun", "-n", str(count), *map(str, command)],
             cwd=self.td.folder,
-            env=os.environ | LAUNCHING | self.td.env | (env or {}),
+            env=os.environ | self.td.mpi_settings | self.td.env | (env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

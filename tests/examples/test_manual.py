@@ -22,15 +22,6 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # These install, take minutes or need a cluster. Of `make`, the targets are looked up.
 NOT_RUN = re.compile(r"(\w+=\S+ )*(make|pip|srun|build/bench-venv/\S+|build/tests) ")
-SETTINGS = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +43,7 @@ class Reader:
     def __init__(self, gpu, prefix):
         self.gpu, self.folder, self.python = gpu, gpu.folder, ""
         build = gpu.executable.parent
-        self.env = os.environ | gpu.env | SETTINGS | {"PYTHONPATH": str(build / "python")}
+        self.env = os.environ | gpu.env | gpu.mpi_settings | {"PYTHONPATH": str(build / "python")}
         self.env |= {
             "PATH": f"{prefix}/bin:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",

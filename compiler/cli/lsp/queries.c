@@ -71,20 +71,6 @@ static const char *heading(Compiler *c, const Item *item) {
     return span_text(c, at);
 }
 
-// The comment just above an item.
-static const char *description(Compiler *c, const Item *item) {
-    const char *text = item->at.source->text, *result = "";
-    for (const char *end = text + item->at.start - 1; end > text && *end == '\n';) {
-        const char *before = memrchr(text, '\n', (size_t)(end - text)),
-                   *line = before ? before + 1 : text;
-        if (*line != '#') break;
-        line += 1 + (line[1] == ' ');
-        result = string_format(c, "%.*s\n%s", (int)(end - line), line, result);
-        end = before ? before : text;
-    }
-    return result;
-}
-
 json_t *lsp_hover(const Query *q) {
     Word word = word_at(q, q->offset);
     bool is_on_word = q->offset < word.end;
@@ -98,8 +84,8 @@ json_t *lsp_hover(const Query *q) {
         if (strcmp(type, "none") != 0 && !(item && !insight.is_data))
             text_printf(q->c, &code, "%s\n", type);
     if (!code.length) return NULL;
-    const char *shown =
-        string_format(q->c, "```td\n%s```\n%s", code.chars, item ? description(q->c, item) : "");
+    const char *shown = string_format(q->c, "```td\n%s```\n%s", code.chars,
+                                      item ? span_comment_above(q->c, item->at) : "");
     Span at = item ? (Span){.start = word.start, .end = word.end} : insight.at;
     return json_pack("{s{ssss}so}", "contents", "kind", "markdown", "value", shown, "range",
                      range_of(q->document->text, at.start, at.end));
@@ -141,7 +127,7 @@ static void offer(const Query *q, json_t *offers, const char *name, CompletionKi
     json_object_set_new(offers, name,
                         json_pack("{sssiss*ss*}", "label", name, "kind", kind, "detail",
                                   item ? heading(q->c, item) : NULL, "documentation",
-                                  item ? description(q->c, item) : NULL));
+                                  item ? span_comment_above(q->c, item->at) : NULL));
 }
 
 static void offer_words(const Query *q, json_t *offers, const char *text, const char *typed,

@@ -12,8 +12,8 @@ static td_interrupt *interrupt;
 
 static void on_ctrl_c(int number) {
     (void)number;
-    td_interrupt_request(
-        interrupt); // NOLINT(bugprone-signal-handler): it only sets an atomic flag.
+    // NOLINTNEXTLINE(bugprone-signal-handler): it only sets an atomic flag.
+    td_interrupt_request(interrupt);
 }
 
 typedef struct {

@@ -3,13 +3,12 @@
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
-static bool stacks(Combine how) { return how == COMBINE_STACK; }
-
 Maps maps_of_kernel(Algebra *a, const Instr *root) {
     Maps maps = {0};
     if (root->kind != IR_NEST || !instr_is_gpu_kernel(root) || !gpu_can_run(a, root)) return maps;
     for (const Instr *nest = root; nest && maps.count < MAX_RANK; nest = nest_inner(nest)) {
-        if (!nest_all(nest, stacks) || nest->join_axis || index_inside(nest_extent(nest), root))
+        if (!nest_all(nest, combine_stacks) || nest->join_axis ||
+            index_inside(nest_extent(nest), root))
             break;
         maps.nests[maps.count++] = nest;
     }
