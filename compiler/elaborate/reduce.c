@@ -141,24 +141,35 @@ const Val *scan_axis(Elab *e, Combine how, const Val *x, int axis) {
     return val_tensor(e, ir_end_grid(e->b, &grid, element, COMBINE_STACK), device);
 }
 
+// The row-major positions of the true elements. transform/compact_masks.c knows this very form.
+static Value *flat_positions(Elab *e, const Val *mask) {
+    Builder *b = e->b;
+    const Val *flat = flattened(e, mask);
+    const Val *total = reduce_axes(e, COMBINE_SUM, flat, ~0U, false);
+    if (!total->ir->low) total->ir->low = index_const(e->algebra, 0);
+    const Index *count = ir_to_index(b, total->ir);
+    Value *ranks = scan_axis(e, COMBINE_CUMSUM, flat, 0)->ir;
+    Instr *update = ir_begin_update(b, ir_zeros(b, (Type){DT_I64, 1, &count}));
+    Grid grid = ir_begin_grid(b, 1, flat->ir->type.sizes);
+    Instr *chosen = ir_begin_if(b, ir_read(b, flat->ir, grid.axes));
+    const Index *slot = index_offset(e->algebra, ir_to_index(b, ir_read(b, ranks, grid.axes)), -1);
+    ir_write(b, update, &slot, ir_index(b, grid.axes[0]), false)->is_distinct = true;
+    ir_end_if(b, chosen, (ValueList){0}, (ValueList){0});
+    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+    return ir_end_update(b, update);
+}
+
 ValList mask_positions(Elab *e, const Val *mask) {
     Shape shape = shape_of(mask);
-    const Val *total = reduce_axes(e, COMBINE_SUM, mask, ~0U, false);
-    if (!total->ir->low) total->ir->low = index_const(e->algebra, 0);
-    const Index *count = ir_to_index(e->b, total->ir);
-    Value *ranks = scan_axis(e, COMBINE_CUMSUM, flattened(e, mask), 0)->ir;
+    Value *flat = flat_positions(e, mask);
     ValList positions = {0};
     for (int axis = 0; axis < shape.rank; axis++) {
-        Instr *update = ir_begin_update(e->b, ir_zeros(e->b, (Type){DT_I64, 1, &count}));
-        Grid grid = ir_begin_grid(e->b, shape.rank, shape.sizes);
-        Instr *chosen = ir_begin_if(e->b, ir_read(e->b, mask->ir, grid.axes));
-        const Index *flat = index_flatten(e->algebra, grid.axes, shape.sizes, shape.rank);
-        const Index *slot =
-            index_offset(e->algebra, ir_to_index(e->b, ir_read(e->b, ranks, &flat)), -1);
-        ir_write(e->b, update, &slot, ir_index(e->b, grid.axes[axis]), false)->is_distinct = true;
-        ir_end_if(e->b, chosen, (ValueList){0}, (ValueList){0});
-        ir_end_grid(e->b, &grid, NULL, COMBINE_STACK);
-        VEC_PUSH(e->c, positions, val_tensor(e, ir_end_update(e->b, update), mask->device));
+        const Index *subscripts[MAX_RANK];
+        Grid grid = ir_begin_grid(e->b, 1, flat->type.sizes);
+        index_unflatten(e->algebra, index_var(e->algebra, ir_read(e->b, flat, grid.axes)),
+                        shape.sizes, shape.rank, subscripts);
+        Value *along = ir_end_grid(e->b, &grid, ir_index(e->b, subscripts[axis]), COMBINE_STACK);
+        VEC_PUSH(e->c, positions, val_tensor(e, along, mask->device));
     }
     return positions;
 }

@@ -41,7 +41,13 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
     if (widening && widening->operands.items[0]->type.dtype == dtype && dtype_is_float(dtype) &&
         dtype_is_float(from) && dtype_bytes(from) > dtype_bytes(dtype))
         return widening->operands.items[0];
-    return shared_scalar(b, (Instr){.kind = IR_CAST, .operands = borrowed(&x, 1)}, dtype);
+    Value *cast = shared_scalar(b, (Instr){.kind = IR_CAST, .operands = borrowed(&x, 1)}, dtype);
+    // A byte can then look up a table of 256 without a check.
+    if (from == DT_U8 && dtype == DT_I64) {
+        cast->low = index_const(b->algebra, 0);
+        cast->high = index_const(b->algebra, UINT8_MAX);
+    }
+    return cast;
 }
 
 Value *ir_narrow(Builder *b, Value *x, DType dtype) {

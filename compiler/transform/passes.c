@@ -40,6 +40,7 @@ const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"map updates", map_updates},
     {"share", share_nests},
     {"inline element-wise", inline_light},

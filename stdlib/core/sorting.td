@@ -71,12 +71,14 @@ fn bincount(x, weights=none, minlength=0) {
   let (x, minlength) = (_ranked(x, "bincount", 1, 1), _integer(minlength, "minlength"))
   if _is_float(x) { prim.fail("bincount counts integers, and not ", x) }
   prim.check(minlength >= 0, "`minlength` cannot be negative, but is ", minlength)
-  let bins = i64(x)
-  prim.check(not any(bins < 0), "bincount cannot count negative numbers")
-  let size = maximum(_peak(bins, none, false) + 1, minlength)
-  let amounts = if weights == none { ones_like(bins) } else { _widened(_tensor(weights)) }
+  let bins = if x.dtype == u8 { x } else { i64(x) }
+  if x.dtype != u8 { prim.check(not any(bins < 0), "bincount cannot count negative numbers") }
+  let size = maximum(if len(x) > 0 { i64(_peak(bins, none, false)) + 1 } else { 0 }, minlength)
+  let amounts = if weights == none { ones_like(bins, i64) } else { _widened(_tensor(weights)) }
   _require_shape(amounts, x.shape, "`weights`")
-  var counts = zeros([size], amounts.dtype)
-  counts[bins] += amounts
+  # With room for every byte, none needs a check.
+  var room = zeros([if x.dtype == u8 { 256 } else { size }], amounts.dtype)
+  room[bins] += amounts
+  let counts = if x.dtype == u8 { (if i < 256 { room[i] } else { 0 } for i < size) } else { room }
   if weights == none { counts } else { _float_type(weights)(counts) }
 }

@@ -1,4 +1,5 @@
 #include "runtime/call.h"
+#include "runtime/sort/network.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -32,20 +33,31 @@ static Scalar draw(DType t, int style) {
     uint64_t bits = (uint64_t)mrand48() << 32 ^ (uint32_t)mrand48();
     if (style == 1) return td_element_convert((Scalar){.f = special[bits % 9]}, DT_F64, t);
     if (style == 2) bits >>= lrand48() % 64; // Clusters at every scale.
+    if (style == 3) bits &= UINT64_C(0xc0000000000000ff); // Wide keys that differ at both ends.
     return td_element_load(t, &bits, 0);
 }
 
 Test(argsort, is_stable_for_every_type_size_and_direction) {
-    static int64_t keys[20011];
-    const int64_t counts[] = {0, 1, 2, 24, 25, 300, 20011};
+    static int64_t keys[70001];
+    const int64_t counts[] = {0, 1, 2, 17, 33, 100, 300, 1024, 1025, 20011, 70001};
     srand48(1);
     for (DType t = 0; t < (DType)ELEMENT_DTYPE_COUNT; t++) {
-        for (int i = 0; i < 7 * 3; i++) {
-            int64_t count = counts[i / 3];
-            for (int64_t k = 0; k < count; k++) td_element_store(t, keys, k, draw(t, i % 3));
+        for (int i = 0; i < 11 * 4; i++) {
+            int64_t count = counts[i / 4];
+            for (int64_t k = 0; k < count; k++) td_element_store(t, keys, k, draw(t, i % 4));
             cr_assert(is_stable_order(t, keys, count, false) &&
                           is_stable_order(t, keys, count, true),
-                      "%s[%d], style %d", dtype_name(t), (int)count, i % 3);
+                      "%s[%d], style %d", dtype_name(t), (int)count, i % 4);
         }
+    }
+}
+
+Test(argsort, the_portable_network_sorts_every_count) {
+    static uint64_t words[NETWORK_WORDS];
+    for (int64_t count = 0; count <= NETWORK_WORDS; count++) {
+        // 1031 is a prime above every count, so this shuffles.
+        for (int64_t i = 0; i < count; i++) words[i] = WORD_TAG + (uint64_t)(i * 1031 % count);
+        td_portable_network(words, words, count);
+        for (int64_t i = 0; i < count; i++) cr_assert_eq(words[i], WORD_TAG + (uint64_t)i);
     }
 }

@@ -1,0 +1,181 @@
+// A mask's positions come as a scan and a scatter, which suits a GPU. On the CPU, one pass counts
+// each chunk of the mask, and a second lists a chunk's positions without a branch: it stores every
+// one, and moves on only past those that are chosen. A lone reader runs on that list at once.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/uses.h"
+#include "transform/chunks.h"
+
+enum { CHUNK = 2048 };
+
+typedef struct {
+    const Instr *total, *steps; // The count of the chosen, and the nest that writes their positions.
+    const Instr *test;          // Its read of the mask.
+    const Instr *last, *read;   // The update; or else its one reader, with the read in that.
+    Value *counts, *ends;       // For each chunk: how many it has, and with all those before it.
+} Compaction;
+
+typedef struct {
+    Algebra *algebra;
+    Uses uses;
+    Map found; // By `total` and by `last`.
+} Compactor;
+
+// Whether the nest counts, in that way, the very elements that `test` reads.
+static bool counts_mask(Algebra *a, const Instr *nest, Combine how, const Compaction *k) {
+    if (!nest || !nest_is(nest, how) || nest_extent(nest) != nest_extent(k->steps)) return false;
+    const Instr *cast = value_def(nest->blocks[0]->yields.items[0], IR_CAST);
+    const Instr *read = cast ? value_def(cast->operands.items[0], IR_READ) : NULL;
+    return read && read->operands.items[0] == k->test->operands.items[0] &&
+           index_substitute(a, access_position(a, read), nest_axis(nest),
+                            index_var(a, nest_axis(k->steps))) == access_position(a, k->test);
+}
+
+static bool writes_step_at_rank(Algebra *a, const Instr *write, const Compaction *k) {
+    if (write->kind != IR_WRITE || write->flag || write->operands.items[1] != nest_axis(k->steps))
+        return false;
+    const Value *rank = index_as_var(index_offset(a, write->indices.items[0], 1));
+    const Instr *read = rank ? value_def(rank, IR_READ) : NULL;
+    return read && index_as_var(read->indices.items[0]) == nest_axis(k->steps) &&
+           counts_mask(a, read->operands.items[0]->def, COMBINE_CUMSUM, k);
+}
+
+static bool lists_positions(Algebra *a, const Instr *update, Compaction *k) {
+    if (update->kind != IR_UPDATE || instr_on_gpu(update) || update->traits & MAY_FAIL) return false;
+    Type type = update->results.items[0]->type;
+    const Value *size = type.rank == 1 ? index_as_var(type.sizes[0]) : NULL;
+    if (!size || update->blocks[0]->instrs.count != 1) return false;
+    *k = (Compaction){.total = size->def, .steps = block_only_nest(update->blocks[0])};
+    if (!k->steps || k->steps->blocks[0]->instrs.count != 2) return false;
+    const Instr *branch = VEC_LAST(k->steps->blocks[0]->instrs);
+    if (branch->kind != IR_IF || branch->blocks[1]->instrs.count || !branch->blocks[0]->instrs.count)
+        return false;
+    k->test = value_def(branch->operands.items[0], IR_READ);
+    return k->test && counts_mask(a, k->total, COMBINE_SUM, k) &&
+           writes_step_at_rank(a, VEC_LAST(branch->blocks[0]->instrs), k);
+}
+
+// The read, if all that uses the positions is one map of single elements over them.
+static const Instr *only_read(const Compactor *s, const Value *positions) {
+    const Use *use = uses_of(&s->uses, positions);
+    if (use->count != 1 || use->reads.count != 1) return NULL;
+    const Instr *read = use->reads.items[0], *map = read->parent->owner;
+    if (!map || !nest_is(map, COMBINE_STACK) || map->parent != positions->block ||
+        map->traits & (HAS_WRITES | HAS_EFFECTS) || map->results.items[0]->type.rank != 1)
+        return NULL;
+    return nest_extent(map) == positions->type.sizes[0] &&
+                   index_as_var(read->indices.items[0]) == nest_axis(map)
+               ? read
+               : NULL;
+}
+
+static void find_compactions(Compactor *s, const Block *block) {
+    Compiler *c = s->algebra->c;
+    VEC_EACH (instr, block->instrs) {
+        Compaction k;
+        if (lists_positions(s->algebra, instr, &k) && !map_get(&s->found, k.total)) {
+            k.read = only_read(s, instr->results.items[0]);
+            k.last = k.read ? k.read->parent->owner : instr;
+            if (map_get(&s->found, k.last)) continue;
+            Compaction *kept = compiler_copy(c, &k, sizeof k);
+            map_put(c, &s->found, k.total, kept);
+            map_put(c, &s->found, k.last, kept);
+        }
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_compactions(s, instr->blocks[side]);
+    }
+}
+
+static Chunks begin_chunks(Rewriter *r, const Compaction *k) {
+    return chunks_begin(&r->b, rewrite_index(r, nest_extent(k->total)),
+                        index_const(r->b.algebra, CHUNK));
+}
+
+// 1 or 0, for the mask's element at a step of the chunk.
+static Value *is_chosen(Rewriter *r, const Compaction *k, const Chunks *chunks, const Index *step,
+                        DType t) {
+    const Instr *cast = k->total->blocks[0]->yields.items[0]->def;
+    rewrite_forget(r, k->total);
+    rewrite_bind_axis(r, k->total, index_add(r->b.algebra, chunks->first, step));
+    return ir_cast(&r->b, rewrite_slice(r, k->total, cast->operands.items[0]), t);
+}
+
+static Value *combine_all(Builder *b, Value *vector, Combine how) {
+    Grid grid = ir_begin_grid(b, 1, vector->type.sizes);
+    return ir_end_grid(b, &grid, ir_read(b, vector, grid.axes), how);
+}
+
+static void count_chunks(Rewriter *r, Compaction *k) {
+    Builder *b = &r->b;
+    Chunks chunks = begin_chunks(r, k);
+    Grid steps = ir_begin_grid(b, 1, &chunks.count);
+    Value *count =
+        ir_end_grid(b, &steps, is_chosen(r, k, &chunks, steps.axes[0], DT_I32), COMBINE_SUM);
+    ir_yield(b, chunks.nest, ir_cast(b, count, DT_I64), COMBINE_STACK);
+    k->counts = ir_end_nest(b, chunks.nest).items[0];
+    k->ends = combine_all(b, k->counts, COMBINE_CUMSUM);
+    rewrite_bind(r, k->total->results.items[0], combine_all(b, k->counts, COMBINE_SUM));
+}
+
+// The steps of the chunk that are chosen, and then numbers that mean nothing.
+static Value *list_chosen(Rewriter *r, const Compaction *k, const Chunks *chunks) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Instr *update = ir_begin_update(b, ir_zeros(b, (Type){DT_I32, 1, &chunks->count}));
+    Instr *loop = ir_begin_loop(b, chunks->count);
+    Value *next = ir_carry(b, loop, ir_int(b, DT_I64, 0), ir_scalar_type(DT_I64));
+    const Index *place = index_var(a, next), *step = index_var(a, nest_axis(loop));
+    ir_write(b, update, &place, ir_cast(b, nest_axis(loop), DT_I32), false);
+    next = ir_binary(b, OP_ADD, next, is_chosen(r, k, chunks, step, DT_I64));
+    ir_end_loop(b, loop, ir_bool(b, true), VALUES(b->c, next));
+    return ir_end_update(b, update);
+}
+
+static Value *element_at(Rewriter *r, const Compaction *k, const Index *place, Value *position) {
+    if (!k->read) return position;
+    rewrite_bind_axis(r, k->last, place);
+    rewrite_bind(r, k->read->results.items[0], position);
+    VEC_EACH (instr, k->last->blocks[0]->instrs)
+        if (instr != k->read) rewrite_instr(r, instr);
+    return rewrite_value(r, k->last->blocks[0]->yields.items[0]);
+}
+
+static void write_chunks(Rewriter *r, const Compaction *k) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Value *result = k->last->results.items[0];
+    Instr *update = ir_begin_update(b, ir_zeros(b, rewrite_type(r, result->type)));
+    Chunks chunks = begin_chunks(r, k);
+    const Index *chunk = index_var(a, nest_axis(chunks.nest));
+    const Index *count = index_var(a, ir_read(b, k->counts, &chunk));
+    const Index *start = index_sub(a, index_var(a, ir_read(b, k->ends, &chunk)), count);
+    Value *chosen = list_chosen(r, k, &chunks);
+    Grid grid = ir_begin_grid(b, 1, (const Index *[]){index_min(a, count, chunks.rows)});
+    const Index *step = index_var(a, ir_cast(b, ir_read(b, chosen, grid.axes), DT_I64));
+    const Index *place = index_add(a, start, grid.axes[0]);
+    Value *element = element_at(r, k, place, ir_index(b, index_add(a, chunks.first, step)));
+    ir_write(b, update, &place, element, false)->is_distinct = true;
+    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+    ir_end_nest(b, chunks.nest);
+    rewrite_bind(r, result, ir_end_update(b, update));
+}
+
+static bool takes_part(const void *compactor, const Instr *instr) {
+    return map_get(&((const Compactor *)compactor)->found, instr) != NULL;
+}
+
+static void compact(Rewriter *r, const Instr *instr) {
+    Compaction *k = map_get(&((Compactor *)r->pass)->found, instr);
+    if (instr == k->total)
+        count_chunks(r, k);
+    else
+        write_chunks(r, k);
+}
+
+Function *compact_masks(const Function *f) {
+    if (!function_holds(f, IR_UPDATE)) return (Function *)f;
+    Compactor s = {.algebra = f->algebra, .uses = uses_find(f)};
+    find_compactions(&s, f->body);
+    return rewrite_where(f, takes_part, compact, &s);
+}
