@@ -48,14 +48,19 @@ static Status run_command(const Command *command, int count, char **words) {
     return status;
 }
 
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
 static Status dispatch(int count, char **words) {
     if (count == 0) {
         print_overview(stderr);
         return STATUS_USAGE;
     }
     const char *name = words[0];
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-        if (count > 1) return dispatch(2, (char *[]){words[1], "--help"});
+    if (asks_for_help(name)) {
+        if (count > 1 && !asks_for_help(words[1]))
+            return dispatch(2, (char *[]){words[1], "--help"});
         print_overview(stdout);
         return STATUS_OK;
     }

@@ -107,3 +107,7 @@ def test_deep_program_on_a_small_stack(td):
 def test_too_much_memory(td):
     message = td.error("fn main(n: i64) { ones([n, n]) }", n=2**29)
     assert re.match(r"program.td:1:\d+: error: out of memory", message)
+
+
+def test_help_about_help_is_the_overview(td):
+    assert td.cli("help", "help").stdout == td.cli("-h", "-h").stdout == td.cli("--help").stdout
