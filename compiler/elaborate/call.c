@@ -320,8 +320,13 @@ static bool has_inout(const Callee *callee) {
     return false;
 }
 
-// `value` is the argument's value if it has been computed already.
-static void add_argument(Elab *e, Call *call, Argument argument, const Val *value,
+// What has been computed of an argument already. Only the `x` of `x.f()` has either part.
+typedef struct {
+    const Val *value;
+    Place place; // Its `expr` is NULL if there is none.
+} Receiver;
+
+static void add_argument(Elab *e, Call *call, Argument argument, Receiver known,
                          PlacedArguments *placed) {
     const Expr *expr = argument.value;
     Span before = point_at(e, argument.name.text ? argument.name.at : expr->at);
@@ -332,13 +337,31 @@ static void add_argument(Elab *e, Call *call, Argument argument, const Val *valu
     if (is_inout && !place_root(expr))
         fail(e, "`%s` of `%s` is `inout`, so it needs a variable or a part of one",
              call->callee.formals.items[position].name, call->callee.name);
+    const Val *value = known.value;
     if (is_inout || (has_inout(&call->callee) && is_place(e, expr))) {
-        VEC_PUSH(e->c, *placed, ((PlacedArgument){resolve_place(e, expr), position, is_inout}));
-        value = read_place(e, &VEC_LAST(*placed).place);
+        Place place = known.place.expr ? known.place : resolve_place(e, expr);
+        VEC_PUSH(e->c, *placed, ((PlacedArgument){place, position, is_inout}));
+        value = read_place(e, &place);
     }
     call->values.items[position] = value ? value : eval(e, expr);
     call->written_at.items[position] = expr->at;
     e->b->at = before;
+}
+
+// If the call will need the receiver's place, its value is read from there, so that a subscript is
+// computed only once.
+static Receiver eval_receiver(Elab *e, const Expr *callee) {
+    const Expr *expr = callee->base;
+    bool is_part = expr->kind != EXPR_NAME && is_place(e, expr);
+    const Val *method = is_part ? find_function(e, callee->name.text) : NULL;
+    Callee described = method ? describe(e, method) : (Callee){0};
+    if (!has_inout(&described)) return (Receiver){.value = eval(e, expr)};
+    Span before = point_at(e, expr->at);
+    Place place = resolve_place(e, expr);
+    Receiver receiver = {read_place(e, &place), place};
+    observe(e, expr->at, receiver.value);
+    e->b->at = before;
+    return receiver;
 }
 
 static const Val *find_method(Elab *e, const Val *receiver, Name name) {
@@ -348,14 +371,15 @@ static const Val *find_method(Elab *e, const Val *receiver, Name name) {
     fail_unknown_name(e, name, NULL);
 }
 
-static const Val *eval_callee(Elab *e, const Expr *callee, const Val **receiver) {
+static const Val *eval_callee(Elab *e, const Expr *callee, Receiver *receiver) {
     if (callee->kind == EXPR_FIELD) {
-        const Val *base = eval(e, callee->base);
+        Receiver owner = eval_receiver(e, callee);
+        const Val *base = owner.value;
         bool has_field = base->kind == VAL_STRUCT
                              ? field_position(base->layout, callee->name.text) >= 0
                              : is_numeric(base) && is_property(callee->name.text);
         if (base->kind == VAL_MODULE || has_field) return get_field(e, base, callee->name);
-        *receiver = base;
+        *receiver = owner;
         return find_method(e, base, callee->name);
     }
     const Val *function = eval(e, callee);
@@ -369,11 +393,12 @@ static const Val *eval_callee(Elab *e, const Expr *callee, const Val **receiver)
 }
 
 const Val *eval_call(Elab *e, const Expr *expr) {
-    const Val *receiver = NULL;
+    Receiver receiver = {0};
     Call call = begin_call(e, eval_callee(e, expr->base, &receiver));
     PlacedArguments placed = {0};
-    if (receiver) add_argument(e, &call, (Argument){.value = expr->base->base}, receiver, &placed);
-    VEC_EACH (argument, expr->arguments) add_argument(e, &call, argument, NULL, &placed);
+    if (receiver.value)
+        add_argument(e, &call, (Argument){.value = expr->base->base}, receiver, &placed);
+    VEC_EACH (argument, expr->arguments) add_argument(e, &call, argument, (Receiver){0}, &placed);
     VEC_EACH (written, placed) {
         if (!written.is_inout) continue;
         VEC_EACH (other, placed)
