@@ -1,3 +1,5 @@
+// Takes the floats out of a tree and puts others in their place, and refuses a derivative that
+// would pass through something that has none.
 #include "elaborate/derivative.h"
 
 #include "ir/activity.h"
@@ -29,8 +31,7 @@ ValueList floats_of(Elab *e, const Val *tree, Floats which) {
     return contents;
 }
 
-static const Val *zeroed(Elab *e, const Val *leaf, void *unused) {
-    (void)unused;
+static const Val *zeroed(Elab *e, const Val *leaf) {
     if (leaf->kind != VAL_TENSOR) return leaf;
     device_run_on(e, leaf->device);
     Value *zeros = ir_zeros(e->b, leaf->ir->type);
@@ -47,7 +48,7 @@ typedef struct {
 
 static const Val *refill(Elab *e, const Val *tree, Refill *r, bool counts) {
     if (counts && is_float(tree)) return val_holding(e, tree, *r->next++);
-    if (!is_tree(tree)) return r->clears_rest ? zeroed(e, tree, NULL) : tree;
+    if (!is_tree(tree)) return r->clears_rest ? zeroed(e, tree) : tree;
     ValList items = {0};
     for (int i = 0; i < tree->items.count; i++)
         VEC_PUSH(e->c, items,
@@ -63,10 +64,14 @@ const Val *as_derivative(Elab *e, const Val *tree, Floats which, ValueList conte
     return refill(e, tree, &(Refill){which, contents.items, true}, true);
 }
 
+static _Noreturn void fail_unlike(Elab *e, const Val *given, const Val *model, const char *what) {
+    fail(e, "%s has %t where %t belongs", what, given, model);
+}
+
 static Value *tensor_like(Elab *e, const Val *given, const Val *model, const char *what) {
-    if (!is_numeric(given)) fail(e, "%s has %t where %t belongs", what, given, model);
+    if (!is_numeric(given)) fail_unlike(e, given, model, what);
     given = convert(e, given, dtype_of(model));
-    if (rank_of(given) != rank_of(model)) fail(e, "%s has %t where %t belongs", what, given, model);
+    if (rank_of(given) != rank_of(model)) fail_unlike(e, given, model, what);
     Shape shape = shape_of(model);
     for (int axis = 0; axis < shape.rank; axis++)
         agree(e, size_of(given, axis), shape.sizes[axis], ": %s has %t where %t belongs", what,
@@ -80,13 +85,12 @@ static void pair_up(Elab *e, const Val *given, const Val *model, Floats which, c
                     ValueList *found) {
     bool is_zero = given->kind == VAL_NONE;
     if (is_float(model))
-        VEC_PUSH(e->c, *found,
-                 is_zero ? zeroed(e, model, NULL)->ir : tensor_like(e, given, model, what));
+        VEC_PUSH(e->c, *found, is_zero ? zeroed(e, model)->ir : tensor_like(e, given, model, what));
     if (!is_tree(model) || !floats_of(e, model, which).count) return;
     // A struct is a named tuple, so a plain one may stand for it.
     bool fits = is_sequence(given) ? given->items.count == model->items.count
                                    : is_zero || same_branching(given, model);
-    if (!fits) fail(e, "%s has %t where %t belongs", what, given, model);
+    if (!fits) fail_unlike(e, given, model, what);
     for (int i = 0; i < model->items.count; i++)
         if (!is_left_out(model, i, which))
             pair_up(e, is_zero ? given : given->items.items[i], model->items.items[i], which, what,

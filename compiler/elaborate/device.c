@@ -61,6 +61,10 @@ const Val *val_device(Elab *e, DeviceVar *device) {
     return v;
 }
 
+const Val *val_current_gpu(Elab *e) {
+    return val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA}));
+}
+
 const Val *device_of(Elab *e, const Val *tensor) {
     Val *v = val_new(e, VAL_DEVICE);
     v->device = tensor->device ? tensor->device : device_open(e);

@@ -241,6 +241,12 @@ static void check_struct(Elab *e, const Item *item) {
         construct(e, value_of_outline(e, outline, outline, item->name.text, host_leaf, NULL));
 }
 
+static void check_function(Elab *e, const Job *job) {
+    const Val *function = function_val(e, job->item);
+    signature_of(e, function); // This checks the written types, even of a generic function.
+    if (stands_alone(e, function)) compile_function(job, NULL);
+}
+
 static void check_item(void *data) {
     const Job *job = data;
     const Item *item = job->item;
@@ -249,8 +255,8 @@ static void check_item(void *data) {
         global_value(e, module_global(job->module, item->name.text));
     else if (item->kind == ITEM_STRUCT)
         check_struct(e, item);
-    else if (signature_of(e, function_val(e, item)) && stands_alone(e, function_val(e, item)))
-        compile_function(job, NULL);
+    else
+        check_function(e, job);
 }
 
 void program_check(Program *program, DeviceKind default_device) {

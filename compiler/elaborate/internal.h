@@ -43,6 +43,7 @@ DeviceVar *device_cpu(Elab *e);
 DeviceVar *device_any_gpu(Elab *e); // `on cuda`: the current one, unless it meets another.
 DeviceVar *device_variable(Elab *e, const char *name); // `on D`: unlike every other device.
 const Val *val_device(Elab *e, DeviceVar *device);
+const Val *val_current_gpu(Elab *e); // The value `cuda`.
 const Val *device_of(Elab *e, const Val *tensor);
 Placement device_so_far(const Elab *e, DeviceVar *device);
 Placement device_observe(Elab *e, DeviceVar *device);
@@ -88,8 +89,8 @@ Shape broadcast_shapes(Elab *e, const Val *const *tensors, int count);
 Shape broadcast_pair(Elab *e, const Shape *a, const Shape *b, const Val *x, const Val *y);
 void check_stretches(Elab *e, const Val *tensor, const Shape *shape);
 Value *read_stretched(Elab *e, const Val *tensor, const Index *const *axes, int rank);
-const Val *with_shape(Elab *e, const Val *tensor,
-                      const Shape *shape); // Stretches, or renames sizes.
+// Stretches, or renames sizes.
+const Val *with_shape(Elab *e, const Val *tensor, const Shape *shape);
 const Index *as_index(Elab *e, const Val *v, const char *what);
 const Index *checked_size(Elab *e, const Index *size, const char *what);
 // What stands for a size in code that a failed check makes unreachable.
@@ -149,8 +150,8 @@ const Val *with_fixed_sizes(Elab *e, const Val *v, bool in_structs_too);
 
 // sequence.c: what `for` walks.
 const Index *sequence_length(Elab *e, const Val *sequence);
-const Index *sequence_steps(Elab *e,
-                            const Val *sequence); // The same, but negative for some empty ones.
+// The same, but negative for some empty ones.
+const Index *sequence_steps(Elab *e, const Val *sequence);
 const Val *sequence_item(Elab *e, const Val *sequence, const Index *position);
 ValList sequence_items(Elab *e, const Val *sequence); // Its length must be a constant.
 const Val *make_range(Elab *e, const Index *start, const Index *stop, const Index *step);

@@ -144,8 +144,7 @@ static const Val *find_in_core(Elab *e, const char *name) {
 // `cpu` and `cuda` are devices, except where they are called. `prim` is the module without a file.
 static const Val *find_special(Elab *e, const char *name) {
     if (same_name(name, "cpu")) return val_device(e, device_cpu(e));
-    if (same_name(name, "cuda"))
-        return val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA}));
+    if (same_name(name, "cuda")) return val_current_gpu(e);
     if (same_name(name, "core")) return module_val(e, core_module(e->program));
     if (same_name(name, "prim") && is_library(e->scope.module)) return module_val(e, NULL);
     return NULL;

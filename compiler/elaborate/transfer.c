@@ -11,7 +11,7 @@ const Val *as_device(Elab *e, const Val *v) {
     if (refusal) fail(e, "`%s` is not a device: %s", v->text, refusal);
     if (parsed.type == TD_DEVICE_CPU) return val_device(e, device_cpu(e));
     if (parsed.index != TD_CURRENT_GPU) return gpu_numbered(e, val_int(e, parsed.index));
-    return val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA}));
+    return val_current_gpu(e);
 }
 
 const Val *place_on(Elab *e, const Val *x, const Val *device) {
@@ -78,9 +78,8 @@ static const Val *builtin_cpu(Elab *e, ValList arguments) {
 
 static const Val *builtin_cuda(Elab *e, ValList arguments) {
     const Val *index = arguments.items[1];
-    if (is_given(index)) return move_tree(e, arguments.items[0], gpu_numbered(e, index));
-    return move_tree(e, arguments.items[0],
-                     val_device(e, device_known(e, (Placement){.kind = DEVICE_CUDA})));
+    const Val *gpu = is_given(index) ? gpu_numbered(e, index) : val_current_gpu(e);
+    return move_tree(e, arguments.items[0], gpu);
 }
 
 static const Val *builtin_device(Elab *e, ValList arguments) {

@@ -40,9 +40,8 @@ typedef struct {
     Tree tree;
     const StructType *layout;
 } Outline;
-Tree *outline_of_type(Elab *e, const Expr *type); // NULL is any type.
-Tree *outline_of_value(Elab *e, const Val *v,
-                       ValueList *results); // Adds its contents to `results`.
+Tree *outline_of_type(Elab *e, const Expr *type);                  // NULL is any type.
+Tree *outline_of_value(Elab *e, const Val *v, ValueList *results); // Adds its contents to those.
 bool outline_is_complete(const Tree *outline);
 
 // A value with the outline `given`, whose structs are those of `declared`. `make` gives each leaf.
