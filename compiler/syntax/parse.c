@@ -40,11 +40,14 @@ static void parse_import(Parser *p, Item *item) {
     }
 }
 
-// After a trailing comma, the next line may open an item with a word that is not reserved.
+// `from` and `test` are not reserved, but no expression has a name or a string right after a name.
+static bool is_used_as_keyword(const Parser *p) {
+    return (p->next.kind == TOKEN_NAME || p->next.kind == TOKEN_STRING) && !p->next.starts_line;
+}
+
+// After a trailing comma, the next line may open an item instead.
 static bool at_imported_name(const Parser *p) {
-    bool opens_item = (p->next.kind == TOKEN_NAME || p->next.kind == TOKEN_STRING) &&
-                      p->token.starts_line && !p->next.starts_line;
-    return p->token.kind == TOKEN_NAME && !opens_item;
+    return p->token.kind == TOKEN_NAME && !(p->token.starts_line && is_used_as_keyword(p));
 }
 
 // "from" (NAME | STRING) "import" NAME,+
@@ -143,6 +146,13 @@ static void parse_function(Parser *p, Item *item) {
     item->body = parse_block(p, "to start the function's body");
 }
 
+// "export" "fn" ...
+static void parse_export(Parser *p, Item *item) {
+    if (!accept_token(p, TOKEN_FN)) diag_raise(p->c, expected(p, "`fn` after `export`"));
+    item->is_exported = true;
+    parse_function(p, item);
+}
+
 // "test" STRING block
 static void parse_test(Parser *p, Item *item) {
     item->kind = ITEM_TEST;
@@ -164,30 +174,45 @@ static _Noreturn void fail_not_an_item(Parser *p) {
     diag_raise(p->c, d);
 }
 
+typedef struct {
+    const char *word;
+    void (*parse)(Parser *p, Item *item);
+    // After an error, parsing goes on at a line that starts like this. It is text and not tokens,
+    // since what is skipped may not scan. Imports have none.
+    const char *line_start;
+} ItemRule;
+
+static const ItemRule item_rules[] = {
+    {"fn", parse_function, "fn "},       {"export", parse_export, "export "},
+    {"struct", parse_struct, "struct "}, {"const", parse_const, "const "},
+    {"test", parse_test, "test \""},     {"import", parse_import, NULL},
+    {"from", parse_from, NULL},
+};
+
+// The rule that the current token opens, or NULL.
+static const ItemRule *find_item_rule(const Parser *p) {
+    for (int i = 0; i < COUNT_OF(item_rules); i++)
+        if (token_is(p->token, item_rules[i].word)) return &item_rules[i];
+    return NULL;
+}
+
 static Item *parse_item(Parser *p) {
-    static const struct {
-        const char *word;
-        void (*parse)(Parser *p, Item *item);
-    } rules[] = {
-        {"fn", parse_function},   {"struct", parse_struct}, {"const", parse_const},
-        {"import", parse_import}, {"from", parse_from},     {"test", parse_test},
-    };
-    Item *item = NEW(p->c, Item);
-    item->at = p->token.at;
     p->line_opener = p->token;
-    item->is_exported = accept_token(p, TOKEN_EXPORT);
-    if (item->is_exported && peek(p) != TOKEN_FN)
-        diag_raise(p->c, expected(p, "`fn` after `export`"));
-    for (int i = 0; i < COUNT_OF(rules); i++) {
-        if (!token_is(p->token, rules[i].word)) continue;
-        advance(p);
-        rules[i].parse(p, item);
-        item->at = span_since(p, item->at);
-        check_restricted(p);
-        expect_terminator(p);
-        return item;
-    }
-    fail_not_an_item(p);
+    const ItemRule *rule = find_item_rule(p);
+    if (!rule) fail_not_an_item(p);
+    Item *item = NEW(p->c, Item);
+    item->at = advance(p).at;
+    rule->parse(p, item);
+    item->at = span_since(p, item->at);
+    check_restricted(p);
+    expect_terminator(p);
+    return item;
+}
+
+bool starts_with_item(Compiler *c, const Source *source) {
+    Parser p;
+    parser_start(&p, c, &(SyntaxTree){.source = source}, 0);
+    return find_item_rule(&p) && (p.token.kind != TOKEN_NAME || is_used_as_keyword(&p));
 }
 
 typedef struct {
@@ -205,19 +230,22 @@ static void parse_items(void *data) {
         VEC_PUSH(p->c, parsing->tree->items, parse_item(p));
 }
 
-// Moves to the next line that starts as a function, a struct or a test does. False if there is
-// none.
+static bool can_resume_at(const char *line) {
+    for (int i = 0; i < COUNT_OF(item_rules); i++) {
+        const char *start = item_rules[i].line_start;
+        if (start && strncmp(line, start, strlen(start)) == 0) return true;
+    }
+    return false;
+}
+
+// Moves to the next line where parsing can go on after an error. False if there is none.
 static bool recover(Parsing *parsing) {
-    static const char *const openers[] = {"\nfn ", "\nexport ", "\nstruct ", "\nconst ",
-                                          "\ntest \""};
     const char *text = parsing->tree->source->text;
     uint32_t read = parsing->parser.previous.at.end;
     for (const char *at = text + (read > parsing->start ? read : parsing->start); *at; at++) {
-        for (int i = 0; *at == '\n' && i < COUNT_OF(openers); i++) {
-            if (strncmp(at, openers[i], strlen(openers[i])) != 0) continue;
-            parsing->start = (uint32_t)(at + 1 - text);
-            return true;
-        }
+        if (*at != '\n' || !can_resume_at(at + 1)) continue;
+        parsing->start = (uint32_t)(at + 1 - text);
+        return true;
     }
     return false;
 }

@@ -1,4 +1,4 @@
-// From text to syntax trees. Both entry points keep `source`.
+// From text to syntax trees. A tree keeps its `source`.
 #ifndef TD_SYNTAX_PARSE_H
 #define TD_SYNTAX_PARSE_H
 
@@ -9,5 +9,8 @@ SyntaxTree *parse_file(Compiler *c, const Source *source);
 
 // The whole of `source` as one expression, such as a value on the command line.
 Expr *parse_expression(Compiler *c, const Source *source);
+
+// Whether `source` opens as an item does, and not as a statement. It reads only two tokens.
+bool starts_with_item(Compiler *c, const Source *source);
 
 #endif

@@ -35,6 +35,10 @@ TALKS = {
     "inout": ("fn bump(inout x) { x += 1 }\nvar a = 1\nbump(a)\na", "2  # i64 on cpu"),
     "imports": ("from nn import relu, silu\nconst K = -1.0\nrelu(K)", "0.0  # f32 on cpu"),
     "files": ('save("a.npy", [1.0])\nlet a: f32[N] = load("a.npy")\na', "[1.0]  # f32[1] on cpu"),
+    "words that open items": (
+        "fn\tf() { 1 }\nlet (from, test) = (2, 3)\ntest * 2\nfrom + test + f()",
+        "6  # i64 on cpu",
+    ),
     "functions": ("# A comment.\n\ngrad(|x| x)", "<function>"),
 }
 

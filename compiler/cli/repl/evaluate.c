@@ -226,15 +226,6 @@ static void take_statement(Turn *t) {
     if (t->stmt->kind == STMT_EXPR && !shows) printf("<%s>\n", insight.types.items[0]);
 }
 
-static bool starts_an_item(const char *text) {
-    static const char *const openers[] = {"fn ",     "export ", "struct ", "const ",
-                                          "import ", "from ",   "test \""};
-    text += strspn(text, " \t\r\n");
-    for (int i = 0; i < COUNT_OF(openers); i++)
-        if (!strncmp(text, openers[i], strlen(openers[i]))) return true;
-    return false;
-}
-
 static const SyntaxTree *parse(Turn *t, const char *before, const char *after) {
     Source source = surrounded(t, before, t->text, after);
     return parse_file(t->c, compiler_copy(t->c, &source, sizeof source));
@@ -242,7 +233,8 @@ static const SyntaxTree *parse(Turn *t, const char *before, const char *after) {
 
 static void take(void *data) {
     Turn *t = data;
-    if (starts_an_item(t->text)) {
+    Source alone = surrounded(t, "", t->text, "");
+    if (starts_with_item(t->c, &alone)) {
         const SyntaxTree *tree = parse(t, "", "");
         const Item *item = tree->items.items[0];
         if (tree->items.count > 1)
