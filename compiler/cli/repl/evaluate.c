@@ -22,7 +22,6 @@ typedef struct {
     const char *text;
     bool has_failed; // The last error has the reason.
 
-    const char *items;
     const Stmt *stmt;
     NameList bound; // By the statement.
     Prelude prelude;
@@ -60,10 +59,23 @@ static Module *load(Turn *t, Source source) {
     return module;
 }
 
+// Work that uses the memory of a module, and so must run under module_try.
+typedef struct {
+    Turn *turn;
+    Module *module;
+    Insight insight;
+} Inquiry;
+
+static void note_structs(void *data) {
+    const Inquiry *q = data;
+    session_note_structs(q->module->c, q->turn->session, q->module->program);
+}
+
 static void define(Turn *t, const Item *item) {
     NameList names = item->kind == ITEM_FROM ? item->names : (NameList){0};
     if (item->kind != ITEM_FROM) VEC_PUSH(t->c, names, item->name);
-    load(t, surrounded(t, "", t->text, session_items(t->c, t->session, names)));
+    Module *module = load(t, surrounded(t, "", t->text, session_items(t->c, t->session, names)));
+    require(t, module_try(module, note_structs, &(Inquiry){.turn = t, .module = module}));
     VEC_EACH (name, names) {
         const char *text = item->kind != ITEM_FROM
                                ? span_text(t->c, item->at)
@@ -82,16 +94,10 @@ static Module *load_statement(Turn *t, NameList results) {
     Text after = {0};
     text_printf(t->c, &after, "(\"%s\", ", entry_name);
     VEC_EACH (name, results) text_printf(t->c, &after, "%s, ", name.text);
-    text_printf(t->c, &after, ")\n}\n%s", t->items);
+    text_printf(t->c, &after, ")\n}\n%s", session_items(t->c, t->session, (NameList){0}));
     t->start = (uint32_t)strlen(before);
     return load(t, surrounded(t, before, t->text, after.chars));
 }
-
-typedef struct {
-    Turn *turn;
-    Module *module;
-    Insight insight;
-} Inquiry;
 
 static Insight insight_at(const Inquiry *q, Span at) {
     uint32_t moved = q->turn->start - (uint32_t)strlen(parsed_after);
@@ -112,14 +118,14 @@ static void inspect_value(void *data) {
     }
 }
 
-static void write_prelude(void *data) {
-    Inquiry *q = data;
-    Turn *t = q->turn;
-    t->prelude = prelude_for(q->module->c, t->session, q->module->program, t->text);
+static Insight inspect_statement(Turn *t, Module *module) {
+    Inquiry q = {.turn = t, .module = module};
+    if (t->stmt->kind == STMT_LET || t->stmt->kind == STMT_EXPR)
+        require(t, module_try(module, inspect_value, &q));
+    return q.insight;
 }
 
-static Datum *run(Turn *t, NameList results) {
-    Module *module = load_statement(t, results);
+static Datum *run(Turn *t, Module *module, int result_count) {
     Request request = options_request(t->session->options);
     request.function = module_function(module, entry_name);
     request.arguments = t->prelude.arguments.items;
@@ -130,7 +136,7 @@ static Datum *run(Turn *t, NameList results) {
     Datum *result = executable_call(executable, request.arguments, &(Call){.output = stdout});
     compiler_defer(t->c, free_datum, result);
     require(t, result);
-    const Datum *mark = result->count == results.count + 1 ? result->children[0] : NULL;
+    const Datum *mark = result->count == result_count + 1 ? result->children[0] : NULL;
     if (!mark || mark->kind != DATUM_STRING || strcmp(mark->text, entry_name) != 0)
         diag_fail(t->c, (Span){0}, "`return` is not in a function");
     return result;
@@ -180,19 +186,6 @@ static bool is_kept_as_source(Turn *t, Insight insight) {
     return true;
 }
 
-// Writes the prelude, and gives what is known of the statement's value.
-static Insight prepare_statement(Turn *t) {
-    t->items = session_items(t->c, t->session, (NameList){0});
-    t->bound = (NameList){0};
-    if (t->stmt->kind == STMT_LET) add_pattern_names(t->c, t->stmt->target, &t->bound);
-    Inquiry q = {.turn = t, .module = load(t, surrounded(t, "", t->items, ""))};
-    require(t, module_try(q.module, write_prelude, &q));
-    if (t->stmt->kind != STMT_LET && t->stmt->kind != STMT_EXPR) return q.insight;
-    q.module = load_statement(t, (NameList){0});
-    require(t, module_try(q.module, inspect_value, &q));
-    return q.insight;
-}
-
 static NameList variables_that_stay(Turn *t) {
     NameList names = {0};
     VEC_EACH (variable, t->prelude.variables) {
@@ -203,17 +196,28 @@ static NameList variables_that_stay(Turn *t) {
     return names;
 }
 
+// The statement is checked on the guess that an expression has a value to show and that a `let` has
+// none to keep. Only if that is wrong is it checked again.
 static void take_statement(Turn *t) {
-    Insight insight = prepare_statement(t);
-    bool keeps_source = t->stmt->kind == STMT_LET && is_kept_as_source(t, insight);
-    bool shows = t->stmt->kind == STMT_EXPR && insight.is_data;
+    bool is_let = t->stmt->kind == STMT_LET, is_expression = t->stmt->kind == STMT_EXPR;
+    t->prelude = prelude_for(t->c, t->session, t->text);
+    t->bound = (NameList){0};
+    if (is_let) add_pattern_names(t->c, t->stmt->target, &t->bound);
     NameList results = variables_that_stay(t);
     int variables = results.count;
+    if (is_expression) VEC_PUSH(t->c, results, (Name){.text = "_shown"});
+    Module *module = load_statement(t, results);
+
+    Insight insight = inspect_statement(t, module);
+    bool keeps_source = is_let && is_kept_as_source(t, insight);
+    bool shows = is_expression && insight.is_data;
+    int guessed = results.count;
+    if (is_expression && !shows) results.count--;
     for (int i = 0; !keeps_source && i < t->bound.count; i++)
         VEC_PUSH(t->c, results, t->bound.items[i]);
-    if (shows) VEC_PUSH(t->c, results, (Name){.text = "_shown"});
+    if (results.count != guessed) module = load_statement(t, results);
 
-    Datum **values = run(t, results)->children + 1;
+    Datum **values = run(t, module, results.count)->children + 1;
     for (int i = 0; keeps_source && i < t->bound.count; i++)
         keep(t,
              (Kept){.kind = KEPT_SOURCE, .name = t->bound.items[i].text, .text = i ? "" : t->text});
@@ -223,7 +227,7 @@ static void take_statement(Turn *t) {
                        .value = values[i],
                        .is_var = i < variables || t->stmt->is_var});
     if (shows) show(t, values[results.count - 1]);
-    if (t->stmt->kind == STMT_EXPR && !shows) printf("<%s>\n", insight.types.items[0]);
+    if (is_expression && !shows) printf("<%s>\n", insight.types.items[0]);
 }
 
 static const SyntaxTree *parse(Turn *t, const char *before, const char *after) {

@@ -2,13 +2,11 @@
 // constants, and trees are rebuilt around them, so that a value has the very type that it had.
 #include "cli/repl/repl.h"
 
-#include "elaborate/inspect.h"
-
 #include <string.h>
 
 typedef struct {
     Compiler *c;
-    Program *items;
+    const Session *session;
     Prelude prelude;
 } Writer;
 
@@ -18,19 +16,9 @@ static bool mentions(const char *text, const char *name) {
     return false;
 }
 
-static bool has_struct(DefinitionList list, const char *name) {
-    VEC_EACH (d, list)
-        if (d.item && d.item->kind == ITEM_STRUCT && !strcmp(d.name.text, name)) return true;
-    return false;
-}
-
 static const char *struct_spelling(const Writer *w, const char *name) {
-    DefinitionList globals = program_definitions(w->items, NULL);
-    if (has_struct(globals, name)) return name;
-    VEC_EACH (d, globals)
-        if (d.item && d.item->kind == ITEM_IMPORT &&
-            has_struct(program_definitions(w->items, d.name.text), name))
-            return string_format(w->c, "%s.%s", d.name.text, name);
+    const char *spelling = session_struct_spelling(w->c, w->session, name);
+    if (spelling) return spelling;
     diag_fail(w->c, (Span){0}, "a value holds the struct `%s`: import its module to use it here",
               name);
 }
@@ -67,8 +55,8 @@ static void write_value(Writer *w, Datum *value) {
     text_printf(w->c, out, value->kind == DATUM_LIST ? "]" : ")");
 }
 
-Prelude prelude_for(Compiler *c, const Session *session, Program *items, const char *statement) {
-    Writer w = {.c = c, .items = items};
+Prelude prelude_for(Compiler *c, const Session *session, const char *statement) {
+    Writer w = {.c = c, .session = session};
     VEC(const Kept *) needed = {0};
     Text seen = {0}, wanted = {0};
     text_printf(c, &wanted, "%s\n", statement);

@@ -86,11 +86,9 @@ Status command_repl(const Options *options) {
     bool ok = input && td_interrupt_new(NULL, NULL, &interrupt) == TD_OK;
     td_interrupt_attach(interrupt);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_ctrl_c}, NULL);
-    ok = ok &&
-         session_keep(&session, (Kept){.kind = KEPT_ITEM, .name = "nn", .text = "import nn"}) &&
-         session_keep(&session,
-                      (Kept){.kind = KEPT_ITEM, .name = "optim", .text = "import optim"}) &&
-         converse(&session, input);
+    if (ok) evaluate(&session, "import nn");
+    if (ok) evaluate(&session, "import optim");
+    ok = ok && converse(&session, input);
     signal(SIGINT, SIG_DFL);
     td_interrupt_free(interrupt);
     session_clear(&session);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "syntax/ast.h"
 
-// session.c: what has been defined so far, oldest first.
+// session.c: what has been defined so far.
 typedef enum {
     KEPT_ITEM,   // A function, struct, constant or import, as `text`.
     KEPT_VALUE,  // `value`, of a `let` or a `var`.
@@ -26,11 +26,19 @@ typedef struct Kept {
 typedef struct {
     const Options *options;
     Kept *newest;
+    char *structs; // How the items spell each struct, one a line: `Pair`, `nn.Linear`. Or NULL.
 } Session;
 
 // Copies the strings and shares the value, and forgets what this hides. False if memory runs out.
 bool session_keep(Session *session, Kept kept);
 void session_clear(Session *session);
+
+// Notes the structs that `items` can name, in place of the earlier ones. It raises errors in `c`,
+// which must be the program's compiler.
+void session_note_structs(Compiler *c, Session *session, Program *items);
+
+// How a statement names that struct, or NULL if it cannot.
+const char *session_struct_spelling(Compiler *c, const Session *session, const char *name);
 
 // The items, apart from those that define one of `replaced`.
 const char *session_items(Compiler *c, const Session *session, NameList replaced);
@@ -41,7 +49,7 @@ typedef struct {
     VEC(Datum *) arguments;
     NameList variables; // Those that the statement may assign to.
 } Prelude;
-Prelude prelude_for(Compiler *c, const Session *session, Program *items, const char *statement);
+Prelude prelude_for(Compiler *c, const Session *session, const char *statement);
 
 // evaluate.c: takes one item or statement, and reports its result or its error.
 void evaluate(Session *session, const char *text);

@@ -1,4 +1,7 @@
+// What the prompt has defined, as a list from the newest to the oldest.
 #include "cli/repl/repl.h"
+
+#include "elaborate/inspect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +46,37 @@ bool session_keep(Session *session, Kept kept) {
 
 void session_clear(Session *session) {
     while (session->newest) forget(&session->newest);
+    free(session->structs);
+    session->structs = NULL;
+}
+
+static void list_structs(Compiler *c, Text *text, const char *prefix, DefinitionList definitions) {
+    VEC_EACH (d, definitions)
+        if (d.item && d.item->kind == ITEM_STRUCT)
+            text_printf(c, text, "%s%s\n", prefix, d.name.text);
+}
+
+void session_note_structs(Compiler *c, Session *session, Program *items) {
+    Text text = {0};
+    DefinitionList globals = program_definitions(items, NULL);
+    list_structs(c, &text, "", globals);
+    VEC_EACH (d, globals)
+        if (d.item && d.item->kind == ITEM_IMPORT)
+            list_structs(c, &text, string_format(c, "%s.", d.name.text),
+                         program_definitions(items, d.name.text));
+    char *structs = strdup(text_string(&text));
+    if (!structs) compiler_exhausted(c);
+    free(session->structs);
+    session->structs = structs;
+}
+
+const char *session_struct_spelling(Compiler *c, const Session *session, const char *name) {
+    for (const char *line = session->structs; line && *line; line = strchr(line, '\n') + 1) {
+        const char *spelling = string_copy(c, line, strcspn(line, "\n")),
+                   *dot = strchr(spelling, '.');
+        if (!strcmp(dot ? dot + 1 : spelling, name)) return spelling;
+    }
+    return NULL;
 }
 
 const char *session_items(Compiler *c, const Session *session, NameList replaced) {
