@@ -39,6 +39,14 @@ TALKS = {
         "fn\tf() { 1 }\nlet (from, test) = (2, 3)\ntest * 2\nfrom + test + f()",
         "6  # i64 on cpu",
     ),
+    "a definition hides one name of a let": (
+        "let (a, b) = (1, 2)\nfn a() { 5 }\na() + b",
+        "7  # i64 on cpu",
+    ),
+    "a definition leaves captures alone": (
+        "let j = 2\nvar k = 10\nlet f = |x| x * j * k\nconst j = 3\nfn k() { 4 }\nf(1) + j + k()",
+        "27  # i64 on cpu",
+    ),
     "functions": ("# A comment.\n\ngrad(|x| x)", "<function>"),
 }
 

@@ -55,31 +55,56 @@ static void write_value(Writer *w, Datum *value) {
     text_printf(w->c, out, value->kind == DATUM_LIST ? "]" : ")");
 }
 
-Prelude prelude_for(Compiler *c, const Session *session, const char *statement) {
-    Writer w = {.c = c, .session = session};
-    VEC(const Kept *) needed = {0};
+typedef VEC(const Kept *) KeptList;
+
+// What the statement mentions, and what the source of that mentions in turn, newest first.
+static KeptList find_needed(Writer *w, const char *statement) {
+    KeptList needed = {0};
     Text seen = {0}, wanted = {0};
-    text_printf(c, &wanted, "%s\n", statement);
-    for (const Kept *kept = session->newest; kept; kept = kept->older) {
-        if (kept->kind == KEPT_ITEM || !mentions(wanted.chars, kept->name)) continue;
+    text_printf(w->c, &wanted, "%s\n", statement);
+    for (const Kept *kept = w->session->newest; kept; kept = kept->older) {
+        if (!mentions(wanted.chars, kept->name)) continue;
         if (kept->is_var && mentions(statement, kept->name) &&
             !mentions(text_string(&seen), kept->name))
-            VEC_PUSH(c, w.prelude.variables, (Name){.text = kept->name});
-        text_printf(c, &seen, "%s ", kept->name);
+            VEC_PUSH(w->c, w->prelude.variables, (Name){.text = kept->name});
+        text_printf(w->c, &seen, "%s ", kept->name);
         while (kept->kind == KEPT_SOURCE && !*kept->text) {
             kept = kept->older;
-            text_printf(c, &seen, "%s ", kept->name);
+            text_printf(w->c, &seen, "%s ", kept->name);
         }
-        text_printf(c, &wanted, "%s\n", kept->text);
-        VEC_PUSH(c, needed, kept);
+        if (kept->kind == KEPT_SOURCE) text_printf(w->c, &wanted, "%s\n", kept->text);
+        VEC_PUSH(w->c, needed, kept);
     }
-    for (int i = needed.count - 1; i >= 0; i--) {
-        const Kept *kept = needed.items[i];
-        if (kept->value)
-            text_printf(c, &w.prelude.bindings, "%s %s = ", kept->is_var ? "var" : "let",
-                        kept->name);
-        if (kept->value) write_value(&w, kept->value);
-        text_printf(c, &w.prelude.bindings, "%s\n", kept->text);
+    return needed;
+}
+
+// An older binding of an item's name would hide the item. So the item is saved under another name
+// before all the bindings, and takes its own again after that one.
+static void write_item(Writer *w, const char *name) {
+    Text *bindings = &w->prelude.bindings;
+    const char *older = text_string(bindings);
+    if (!mentions(older, name)) return;
+    *bindings = (Text){0};
+    text_printf(w->c, bindings, "let _item_%s = %s\n%slet %s = _item_%s\n", name, name, older, name,
+                name);
+}
+
+static void write_binding(Writer *w, const Kept *kept) {
+    Text *bindings = &w->prelude.bindings;
+    switch (kept->kind) {
+    case KEPT_ITEM: write_item(w, kept->name); break;
+    case KEPT_SOURCE: text_printf(w->c, bindings, "%s\n", kept->text); break;
+    case KEPT_VALUE:
+        text_printf(w->c, bindings, "%s %s = ", kept->is_var ? "var" : "let", kept->name);
+        write_value(w, kept->value);
+        text_printf(w->c, bindings, "\n");
+        break;
     }
+}
+
+Prelude prelude_for(Compiler *c, const Session *session, const char *statement) {
+    Writer w = {.c = c, .session = session};
+    KeptList needed = find_needed(&w, statement);
+    for (int i = needed.count - 1; i >= 0; i--) write_binding(&w, needed.items[i]);
     return w.prelude;
 }

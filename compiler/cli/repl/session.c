@@ -13,15 +13,14 @@ static void forget(Kept **link) {
     free(kept);
 }
 
-// A value that is hidden stays if some source that was kept later may have captured it.
+// An item replaces an item, and anything replaces a value, unless some source that was kept later
+// may have captured that value. Source stays, since it may bind other names too.
 static void forget_hidden(Kept *newest) {
     bool may_be_captured = newest->kind == KEPT_SOURCE;
     for (Kept **link = &newest->older; *link;) {
         const Kept *kept = *link;
-        bool is_hidden =
-            kept->kind == KEPT_ITEM
-                ? newest->kind == KEPT_ITEM
-                : newest->kind == KEPT_ITEM || (kept->kind == KEPT_VALUE && !may_be_captured);
+        bool is_hidden = kept->kind == KEPT_ITEM ? newest->kind == KEPT_ITEM
+                                                 : kept->kind == KEPT_VALUE && !may_be_captured;
         if (is_hidden && !strcmp(kept->name, newest->name)) {
             forget(link);
         } else {
