@@ -22,8 +22,7 @@ static Status choose_stage(const Options *options, Stage *stage) {
     for (int i = 0; i < COUNT_OF(stage_names); i++) {
         if (strcmp(options->emit, stage_names[i]) != 0) continue;
         *stage = (Stage)i;
-        if (!options->after || *stage == STAGE_IR) return STATUS_OK;
-        return usage_error(options->command, "--after goes only with `--emit ir`");
+        return STATUS_OK;
     }
     return usage_error(options->command,
                        "the stage is one of ir, kernels, llvm, asm, cuda and ptx, not `%s`",
@@ -61,11 +60,7 @@ static Status list_functions(Listing *listing) {
     return STATUS_OK;
 }
 
-Status command_compile(const Options *options) {
-    if (!options->emit && options->output && !options->after) return compile_to_file(options);
-    if (!options->emit)
-        return usage_error(options->command, options->output ? "--after goes only with `--emit ir`"
-                                                             : "-o or --emit is needed");
+static Status emit_listing(const Options *options) {
     Options own = *options;
     Listing listing = {.invocation.options = &own};
     Status status = choose_stage(options, &listing.stage);
@@ -81,4 +76,12 @@ Status command_compile(const Options *options) {
         status = report_bare_error();
     invocation_free(&listing.invocation);
     return status;
+}
+
+Status command_compile(const Options *options) {
+    if (!options->emit && !options->output)
+        return usage_error(options->command, "-o or --emit is needed");
+    if (options->after && (!options->emit || strcmp(options->emit, stage_names[STAGE_IR]) != 0))
+        return usage_error(options->command, "--after goes only with `--emit ir`");
+    return options->emit ? emit_listing(options) : compile_to_file(options);
 }

@@ -1,7 +1,6 @@
 // tdc devices: lists the CPU and the GPUs, or says why CUDA is unavailable. That is no failure.
 #include "cli/cli.h"
 
-#include "base/text.h"
 #include "cuda/nvrtc.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/processor.h"

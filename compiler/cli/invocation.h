@@ -11,8 +11,8 @@ typedef struct {
     Request request;
     Datum **arguments;
     Executable *executable;
-    double compile_seconds,
-        call_seconds; // From reading the source to machine code, without reading arguments.
+    double compile_seconds; // From reading the source to machine code, without reading arguments.
+    double call_seconds;
 } Invocation;
 
 Status invocation_load(Invocation *invocation);

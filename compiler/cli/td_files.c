@@ -1,3 +1,4 @@
+// Walks folders with fts. A link is followed into a folder only if it is itself an operand.
 #include "cli/td_files.h"
 
 #include "runtime/file.h"

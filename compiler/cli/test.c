@@ -51,9 +51,7 @@ Status command_test(const Options *options) {
     if (!tally.passed && !tally.failed) {
         // A mistyped path must not look like success.
         td_fail("no tests were found\na test is written `test \"name\" { ... }` in a .td file");
-        td_error_place("", "");
-        report_last_error();
-        return STATUS_ERROR;
+        return report_bare_error();
     }
     printf("%d passed, %d failed\n", tally.passed, tally.failed);
     return tally.failed ? STATUS_ERROR : STATUS_OK;

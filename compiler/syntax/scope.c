@@ -67,6 +67,7 @@ static void search(Search *s, const Expr *e) {
     case EXPR_SLICE:
         search(s, e->start);
         search(s, e->stop);
+        search(s, e->step);
         return;
     case EXPR_LAMBDA:
         VEC_EACH (pattern, e->items) add_pattern_names(s->c, pattern, &s->names);
@@ -114,6 +115,7 @@ NameList names_in_scope(Compiler *c, const SyntaxTree *tree, uint32_t position) 
         }
         search(&s, item->body);
     }
-    return (NameList){globals ? s.names.items + globals : s.names.items, s.names.count - globals,
-                      s.names.count - globals};
+    NameList locals = {0};
+    for (int i = globals; i < s.names.count; i++) VEC_PUSH(c, locals, s.names.items[i]);
+    return locals;
 }

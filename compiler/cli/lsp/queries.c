@@ -130,6 +130,7 @@ static void offer(const Query *q, json_t *offers, const char *name, CompletionKi
                                   item ? span_comment_above(q->c, item->at) : NULL));
 }
 
+// Offers each word of `text` outside its comments and strings, but for the one at `typed`.
 static void offer_words(const Query *q, json_t *offers, const char *text, const char *typed,
                         CompletionKind kind) {
     for (const char *at = text, *start = text; *start; start = at) {
@@ -141,11 +142,16 @@ static void offer_words(const Query *q, json_t *offers, const char *text, const 
     }
 }
 
-json_t *lsp_completion(const Query *q) {
+static CompletionKind kind_of(Definition definition) {
     static const CompletionKind kinds[] = {[ITEM_IMPORT] = AS_MODULE,
                                            [ITEM_CONST] = AS_CONSTANT,
                                            [ITEM_STRUCT] = AS_STRUCT,
                                            [ITEM_FN] = AS_FUNCTION};
+    if (definition.item) return kinds[definition.item->kind];
+    return definition.name.at.source ? AS_FIELD : AS_FUNCTION; // What is built in has no place.
+}
+
+json_t *lsp_completion(const Query *q) {
     static const char keywords[] =
         "and break const continue cpu cuda else export false fn for from if import in inout let "
         "none not or return struct test true var while";
@@ -153,12 +159,7 @@ json_t *lsp_completion(const Query *q) {
     DefinitionList list = candidates(q, word);
     bool is_module = word.qualifier && program_definitions(program_of(q), word.qualifier).count;
     json_t *offers = json_object(), *items = json_array();
-    VEC_EACH (d, list)
-        offer(q, offers, d.name.text,
-              d.item             ? kinds[d.item->kind]
-              : d.name.at.source ? AS_FIELD
-                                 : AS_FUNCTION,
-              d.item);
+    VEC_EACH (d, list) offer(q, offers, d.name.text, kind_of(d), d.item);
     if (word.qualifier && !is_module)
         offer_words(q, offers, "shape ndim dtype device T", NULL, AS_FIELD);
     if (!word.qualifier) offer_words(q, offers, keywords, NULL, AS_KEYWORD);
