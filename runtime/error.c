@@ -23,7 +23,9 @@ const char *td_last_error(void) {
 Failure td_error_take(void) {
     Failure failure = {td_local(LOCAL_MESSAGE), td_failure(TD_OK)};
     free(td_local(LOCAL_DIAGNOSTICS));
-    for (int local = LOCAL_MESSAGE; local <= LOCAL_CAUSE; local++) td_set_local((Local)local, NULL);
+    td_set_local(LOCAL_MESSAGE, NULL);
+    td_set_local(LOCAL_DIAGNOSTICS, NULL);
+    td_set_local(LOCAL_CAUSE, NULL);
     return failure;
 }
 

@@ -222,6 +222,21 @@ def test_streams(script, gpu):
     )
 
 
+def test_a_failure_leaves_the_stream_as_it_was(script, gpu):
+    gpu.require_simulator()
+    script(
+        """
+        import pytest, simulator, tdc
+        simulator.enter()
+        ours = simulator.new_stream().value
+        tdc.set_stream(ours)
+        with pytest.raises(tdc.Error):
+            tdc.device("abacus")
+        assert tdc.stream() == ours
+        """
+    )
+
+
 def test_threads_share_a_function(script):
     script(
         START,
