@@ -3,6 +3,7 @@
 #include "runtime/file/format.h"
 #include "runtime/move.h"
 #include "runtime/print.h"
+#include "runtime/unload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,10 +56,13 @@ static Mapping *map_file(const TensorFile *file) {
     }
     *mapping = (Mapping){.bytes = (size_t)file->status.st_size, .references = 1};
     mapping->start = mmap(NULL, mapping->bytes, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
-    if (mapping->start != MAP_FAILED) return mapping;
-    td_fail_on_file("map", file->path);
-    free(mapping);
-    return NULL;
+    if (mapping->start == MAP_FAILED) {
+        td_fail_on_file("map", file->path);
+        free(mapping);
+        return NULL;
+    }
+    td_stay_loaded(); // For release_mapping.
+    return mapping;
 }
 
 static void release_mapping(void *context) {

@@ -172,6 +172,25 @@ int main(void) {{
     assert run_host(td, host, "-ldl", "-pthread", env={"TD_THREADS": "3"}) == "done\n"
 
 
+def test_a_mapped_tensor_outlives_the_library_that_mapped_it(td):
+    compile_td(td, SCALE, "libmy.so", "--cpu=native")
+    np.save(td.folder / "x.npy", np.float32([1, 2, 3]))
+    host = """
+#include <dlfcn.h>
+#include <td/runtime.h>
+int main(void) {
+    void *library = dlopen("./libmy.so", RTLD_NOW);
+    td_status (*map)(const char *, td_value **);
+    td_value *x;
+    REQUIRE(library && (*(void **)&map = dlsym(library, "td_value_map")));
+    REQUIRE(!map("x.npy", &x) && !dlclose(library));
+    printf("%g\\n", ((float *)td_tensor_data(x))[2]);
+    td_value_release(x);
+}
+"""
+    assert run_host(td, host, "-ltdrt", "-ldl") == "3\n"
+
+
 def test_a_host_opens_a_library_as_a_module(td):
     compile_td(td, SCALE + PICK, "libmy.so")
     run(td.folder, "cc", "-shared", td.write("int other;", "other.c"), "-o", "other.so")
