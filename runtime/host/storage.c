@@ -109,8 +109,6 @@ static Datum *read_all(const TensorFile *file, Mapping *mapping) {
 }
 
 static td_status open_value(const char *path, bool maps, td_value **out) {
-    TD_REQUIRE_OUT(out);
-    TD_REQUIRE(path);
     TensorFile *file = td_file_open(path);
     maps &= td_file_format(path) != FILE_CSV;
     Mapping *mapping = file && maps ? map_file(file) : NULL;
@@ -120,5 +118,14 @@ static td_status open_value(const char *path, bool maps, td_value **out) {
     return *out ? TD_OK : td_failure(TD_ERROR_FILE);
 }
 
-td_status td_value_load(const char *path, td_value **out) { return open_value(path, false, out); }
-td_status td_value_map(const char *path, td_value **out) { return open_value(path, true, out); }
+td_status td_value_load(const char *path, td_value **out) {
+    TD_REQUIRE_OUT(out);
+    TD_REQUIRE(path);
+    return open_value(path, false, out);
+}
+
+td_status td_value_map(const char *path, td_value **out) {
+    TD_REQUIRE_OUT(out);
+    TD_REQUIRE(path);
+    return open_value(path, true, out);
+}

@@ -133,6 +133,7 @@ TEST(files_hold_tensors_and_trees) {
     OK(td_value_load("t.safetensors", &loaded));
     SHOWS(keep(loaded), "(w.0=[1.0], w.1=2)");
     FAILS(td_value_load("absent.npy", &loaded), TD_ERROR_FILE, "absent.npy");
+    FAILS(td_value_load(NULL, &loaded), TD_ERROR_ARGUMENT, "td_value_load: `path` is NULL");
     FAILS(td_value_save("x.txt", columns), TD_ERROR_FILE, "x.txt");
 }
 
