@@ -9,6 +9,8 @@
 
 enum { LENGTH_BYTES = 8, MAX_DEPTH = 64 };
 
+static const char metadata_key[] = "__metadata__";
+
 static const char *const codes[ELEMENT_DTYPE_COUNT] = {
     [DT_BOOL] = "BOOL", [DT_U8] = "U8",     [DT_I8] = "I8",   [DT_I16] = "I16",
     [DT_I32] = "I32",   [DT_I64] = "I64",   [DT_U32] = "U32", [DT_U64] = "U64",
@@ -140,7 +142,7 @@ static bool add_entry(Reader *r, const char *key, Fields *fields) {
 
 static bool read_tensor(Reader *r, const char *key, void *data) {
     (void)data;
-    if (strcmp(key, "__metadata__") == 0) return skip_value(r, key, &(int){0});
+    if (strcmp(key, metadata_key) == 0) return skip_value(r, key, &(int){0});
     Fields fields = {.type.rank = -1};
     if (!scan_object(r, read_field, &fields)) return false;
     if (!fields.code || fields.type.rank < 0 || fields.offsets.rank != 2) return false;
@@ -170,6 +172,8 @@ static int64_t stored_offset(TensorList tensors, int width) {
     return offset;
 }
 
+static const char *stored_key(const KeyedTensor *item) { return *item->key ? item->key : "0"; }
+
 static void write_header(FILE *out, TensorList tensors) {
     int64_t offsets[sizeof(Scalar) + 1]; // By element width.
     for (int width = 1; width <= (int)sizeof(Scalar); width *= 2)
@@ -178,7 +182,7 @@ static void write_header(FILE *out, TensorList tensors) {
     for (int64_t i = 0; i < tensors.count; i++) {
         const Tensor *t = &tensors.items[i].tensor;
         if (i) fputc(',', out);
-        td_print_quoted(out, *tensors.items[i].key ? tensors.items[i].key : "0");
+        td_print_quoted(out, stored_key(&tensors.items[i]));
         fprintf(out, ":{\"dtype\":\"%s\",\"shape\":[", codes[t->dtype]);
         for (int axis = 0; axis < t->rank; axis++)
             fprintf(out, "%s%lld", axis ? "," : "", (long long)t->sizes[axis]);
@@ -213,6 +217,27 @@ static bool write_file(FILE *out, const void *data) {
     return ok || td_fail_out_of_memory();
 }
 
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Refuses what could not be read back. A host's field `a.b` has the key of a `b` within an `a`.
+static bool check_keys(const char *path, TensorList tensors) {
+    const char **keys = calloc((size_t)tensors.count + 1, sizeof *keys);
+    if (!keys) return td_fail_out_of_memory();
+    for (int64_t i = 0; i < tensors.count; i++) keys[i] = stored_key(&tensors.items[i]);
+    qsort(keys, (size_t)tensors.count, sizeof *keys, compare_texts);
+    bool ok = true;
+    for (int64_t i = 0; ok && i < tensors.count; i++) {
+        if (strcmp(keys[i], metadata_key) == 0)
+            ok = td_fail("cannot write `%s`: the format reserves the key `%s`", path, keys[i]);
+        else if (i && strcmp(keys[i - 1], keys[i]) == 0)
+            ok = td_fail("cannot write `%s`: two tensors have the key `%s`", path, keys[i]);
+    }
+    free(keys);
+    return ok;
+}
+
 bool td_safetensors_write(const char *path, TensorList tensors) {
-    return td_file_replace(path, write_file, &tensors);
+    return check_keys(path, tensors) && td_file_replace(path, write_file, &tensors);
 }

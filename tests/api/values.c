@@ -137,6 +137,17 @@ TEST(files_hold_tensors_and_trees) {
     FAILS(td_value_save("x.txt", columns), TD_ERROR_FILE, "x.txt");
 }
 
+TEST(keys_that_could_not_be_read_back_are_refused) {
+    td_value *x = vector(six, 2), *inner = record(FIELDS("b"), VALUES(x)), *loaded;
+    OK(td_value_save("k.safetensors", inner));
+    FAILS(td_value_save("k.safetensors", record(FIELDS("a.b", "c", "a"), VALUES(x, x, inner))),
+          TD_ERROR_FILE, "two tensors have the key `a.b`");
+    FAILS(td_value_save("k.safetensors", record(FIELDS("__metadata__"), VALUES(x))), TD_ERROR_FILE,
+          "reserves the key");
+    OK(td_value_load("k.safetensors", &loaded));
+    SHOWS(keep(loaded), "(b=[1.0, 2.0])");
+}
+
 TEST(mapped_files_outlive_their_names) {
     td_value *tree, *single;
     OK(td_value_save("m.safetensors", record(FIELDS("w"), VALUES(vector(six, 3)))));
