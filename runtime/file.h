@@ -66,6 +66,9 @@ bool td_file_write_datum(const char *path, const Datum *datum);
 bool td_file_replace(const char *path, bool (*write)(FILE *out, const void *data),
                      const void *data);
 
+// Waits until what has been written to `out` is on the disk. Messages call it `path`.
+bool td_file_flush(FILE *out, const char *path);
+
 bool td_file_put_text(FILE *out, const void *text); // A `write` for a string.
 
 // Fails if td_file_replace would be refused, so that a program can know before it starts.

@@ -6,7 +6,6 @@
 #include "driver/gpu_code.h"
 #include "runtime/file.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -125,9 +124,9 @@ static bool write_file(FILE *out, const void *data) {
 // a full disk leaves both as they were.
 static bool write_header_and_file(FILE *out, const void *data) {
     const Build *b = data;
-    if (fputs(b->product->header, out) < 0 || fflush(out) != 0)
-        return td_fail_on_file("write", b->product->header_path);
-    return td_file_replace(b->order->path, write_file, b);
+    fputs(b->product->header, out);
+    return td_file_flush(out, b->product->header_path) &&
+           td_file_replace(b->order->path, write_file, b);
 }
 
 bool aot_write(const Order *order, const Product *product) {

@@ -1,6 +1,7 @@
 // Each value is a file named by its key: a checksum, the key and then the value. It is written
 // under another name and renamed, so nothing needs a lock, and a reader sees all of it or none.
-// Reading it renews its date.
+// Nothing waits for the disk, since the checksum exposes what a loss of power has damaged. Reading
+// a value renews its date.
 //
 // To bound the size without listing the folder at every write, a writer appends a byte to the tally
 // file for each block that it used. Whoever brings the tally to a quarter of the limit empties it,

@@ -1,6 +1,6 @@
-// Replacing a file atomically: the new one is written beside it and renamed over it. A symbolic
-// link is followed, and permissions are kept. A pipe or a device cannot be replaced, so it is
-// written to.
+// Replacing a file atomically: the new one is written beside it, flushed to the disk, and renamed
+// over it. So even a loss of power leaves one of the two whole. A symbolic link is followed, and
+// permissions are kept. A pipe or a device cannot be replaced, so it is written to.
 #include "runtime/file/format.h"
 
 #include <errno.h>
@@ -82,13 +82,23 @@ bool td_file_can_replace(const char *path) {
     return ok || cannot_write(path);
 }
 
+// Pipes, devices and some file systems cannot be synchronised, which is no failure.
+bool td_file_flush(FILE *out, const char *path) {
+    if (ferror(out) || fflush(out) != 0) return cannot_write(path);
+    while (fsync(fileno(out)) != 0) {
+        if (errno == EINVAL || errno == ENOTSUP) break;
+        if (errno != EINTR) return cannot_write(path);
+    }
+    return true;
+}
+
 bool td_file_replace(const char *path, bool (*write)(FILE *out, const void *data),
                      const void *data) {
     Target target, temporary;
     if (!find_target(path, &target)) return cannot_write(path);
     FILE *out = target.is_special ? fopen(path, "we") : create_beside(&target, &temporary);
     if (!out) return cannot_write(path);
-    bool ok = write(out, data) && (!ferror(out) || cannot_write(path));
+    bool ok = write(out, data) && td_file_flush(out, path);
     if (fclose(out) != 0 && ok) ok = cannot_write(path);
     if (target.is_special) return ok;
     if (ok && rename(temporary.path, target.path) != 0) ok = cannot_write(path);

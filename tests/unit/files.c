@@ -4,9 +4,11 @@
 #include "runtime/file.h"
 #include "tests/unit/scratch.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 TestSuite(files, .init = scratch_enter, .fini = scratch_leave);
 
@@ -82,6 +84,26 @@ Test(files, a_failed_write_leaves_the_old_file_and_nothing_else) {
     cr_assert_not(td_file_replace("a", write_text, "bad"));
     cr_assert(holds("a", "old"));
     cr_assert_eq(glob(".td*", 0, NULL, &(glob_t){0}), GLOB_NOMATCH);
+}
+
+// This takes the place of the C library's, so that a test can watch it and make it fail.
+static int sync_error;
+static off_t synced_bytes;
+int fsync(int descriptor) {
+    synced_bytes = lseek(descriptor, 0, SEEK_CUR);
+    if (!sync_error) return (int)syscall(SYS_fsync, descriptor);
+    errno = sync_error;
+    return -1;
+}
+
+Test(files, a_file_is_on_the_disk_before_it_replaces_the_old_one) {
+    cr_assert(td_file_replace("a", write_text, "old"));
+    cr_assert_eq(synced_bytes, 3);
+    sync_error = EIO;
+    cr_assert_not(td_file_replace("a", write_text, "new"));
+    cr_assert(holds("a", "old"));
+    sync_error = EINVAL; // The file system cannot do it.
+    cr_assert(td_file_replace("a", write_text, "new") && holds("a", "new"));
 }
 
 Test(files, replacing_follows_links_and_keeps_permissions) {
