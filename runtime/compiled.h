@@ -123,7 +123,7 @@ td_status td_compiled_call(const Description *description, EntryFunction entry,
                            td_value *const *arguments, int count, td_value *destination,
                            td_value **out);
 
-// Passes a call's status on. If devices differ, the message gains each argument's.
+// Passes a call's status on. With CAUSE_DEVICES_DIFFER, the message gains each argument's device.
 td_status td_with_devices(const Description *description, Arguments arguments, td_status status);
 
 // The status of a failed entry: TD_ERROR_ARGUMENT if it failed at a parameter, else `otherwise`.

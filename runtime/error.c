@@ -9,19 +9,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+td_status td_error_cause(void) { return (td_status)(uintptr_t)td_local(LOCAL_CAUSE); }
+
+td_status td_cause_of(const char *wording) {
+    static const char start[] = "devices differ: ";
+    return strncmp(wording, start, sizeof start - 1) == 0 ? CAUSE_DEVICES_DIFFER : TD_OK;
+}
+
 td_status td_failure(td_status otherwise) {
-    td_status cause = (td_status)(uintptr_t)td_local(LOCAL_CAUSE);
+    td_status cause = td_error_cause();
+    if (cause == CAUSE_DEVICES_DIFFER) return TD_ERROR_DEVICE;
     return cause == TD_OK ? otherwise : cause;
 }
 
 const char *td_last_error(void) {
     const char *message = td_local(LOCAL_MESSAGE);
     if (message) return message;
-    return td_failure(TD_OK) == TD_OK ? "" : "out of memory";
+    return td_error_cause() == TD_OK ? "" : "out of memory";
 }
 
 Failure td_error_take(void) {
-    Failure failure = {td_local(LOCAL_MESSAGE), td_failure(TD_OK)};
+    Failure failure = {td_local(LOCAL_MESSAGE), td_error_cause()};
     free(td_local(LOCAL_DIAGNOSTICS));
     td_set_local(LOCAL_MESSAGE, NULL);
     td_set_local(LOCAL_DIAGNOSTICS, NULL);
@@ -76,7 +84,7 @@ bool td_error_place(const char *place, const char *excerpt) {
     const char *message = td_last_error(), *line_end = strchrnul(message, '\n');
     const char *hint = *line_end ? line_end + 1 : "";
     bool is_labelled = !*hint || strncmp(hint, "hint: ", 6) == 0;
-    return td_fail_as(td_failure(TD_OK), "%s%serror: %.*s\n%s%s%s%s", place, *place ? ": " : "",
+    return td_fail_as(td_error_cause(), "%s%serror: %.*s\n%s%s%s%s", place, *place ? ": " : "",
                       (int)(line_end - message), message, excerpt,
                       is_labelled ? "" : "hint: ", hint, *hint ? "\n" : "");
 }

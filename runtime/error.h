@@ -15,6 +15,14 @@ bool td_fail_out_of_memory(void);
 bool td_fail_on_file(const char *verb, const char *path); // With errno's reason.
 bool td_fail_allocation(int64_t bytes); // A negative size stands for one that overflowed.
 
+// The cause of a failure in which devices differ. Its status is TD_ERROR_DEVICE.
+#define CAUSE_DEVICES_DIFFER ((td_status)(0x100 | TD_ERROR_DEVICE))
+td_status td_error_cause(void); // TD_OK if the last failure has none.
+
+// The compiler's errors and generated code's checks carry no cause, so their first words give it.
+// `wording` must be the compiler's own, before any of the user's values are put in.
+td_status td_cause_of(const char *wording);
+
 // The status of the last failure: its cause, or `otherwise` if it has none.
 td_status td_failure(td_status otherwise);
 

@@ -41,7 +41,7 @@ static void *fill_string(const char *site, const Scalar *values, size_t reserved
 
 int64_t td_rt_fail(Worker *worker, const char *site, const Scalar *values) {
     (void)worker;
-    td_error_restore((Failure){.message = fill_string(site, values, 0)});
+    td_error_restore((Failure){fill_string(site, values, 0), td_cause_of(td_site_template(site))});
     return td_site_blame(site);
 }
 

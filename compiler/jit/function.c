@@ -6,6 +6,8 @@
 #include "driver/describe.h"
 #include "driver/outline.h"
 
+#include <string.h>
+
 typedef struct {
     const Version *version; // One that can answer the call, if only by refusing it.
     bool is_exact;
@@ -65,6 +67,12 @@ static const Version *compile(JitFunction *function, Arguments arguments, const 
     return version;
 }
 
+static td_status cause_of_report(const char *report) {
+    static const char label[] = "error: ";
+    const char *heading = strstr(report, label);
+    return heading ? td_cause_of(heading + strlen(label)) : TD_OK;
+}
+
 // The version for arguments that have been conformed, or NULL after a failure.
 static const Version *provide(JitFunction *function, Arguments arguments) {
     const Version *version = find(function, arguments).version;
@@ -75,7 +83,7 @@ static const Version *provide(JitFunction *function, Arguments arguments) {
         jit_leave(function->owner);
     }
     if (!version || !version->error) return version;
-    td_fail("%s", version->error);
+    td_fail_as(cause_of_report(version->error), "%s", version->error);
     return NULL;
 }
 

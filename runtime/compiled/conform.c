@@ -171,9 +171,9 @@ static bool check_device(const Form *declared, const Datum *datum, const Path *p
     if (declared->any_device || (!datum->tensor.rank && found.type == TD_DEVICE_CPU)) return true;
     if (wanted.type == found.type && (wanted.index == found.index || wanted.index < 0)) return true;
     char names[2][TD_DEVICE_NAME_SIZE];
-    return td_fail_as(TD_ERROR_DEVICE, "devices differ: `%s` must be on `%s`, but this is on `%s`",
-                      path_text(path).text, td_device_name(wanted, names[0]),
-                      td_device_name(found, names[1]));
+    return td_fail_as(
+        CAUSE_DEVICES_DIFFER, "devices differ: `%s` must be on `%s`, but this is on `%s`",
+        path_text(path).text, td_device_name(wanted, names[0]), td_device_name(found, names[1]));
 }
 
 static bool check_tensor(const Form *declared, const Datum *datum, const Path *path) {

@@ -27,7 +27,7 @@ static void list(Listing *l, const Datum *datum, const char *path) {
 }
 
 td_status td_with_devices(const Description *description, Arguments arguments, td_status status) {
-    if (status == TD_OK || !strstr(td_last_error(), "error: devices differ: ")) return status;
+    if (status == TD_OK || td_error_cause() != CAUSE_DEVICES_DIFFER) return status;
     char *text = NULL;
     size_t length;
     Listing l = {.out = open_memstream(&text, &length)};

@@ -109,7 +109,7 @@ static bool check_tensor_home(const Frame *f, const Form *form, const Datum *hom
                        td_tensor_type(&t).text);
     if (!is_in_memory(form) || td_address_gpu(t.data) == td_device_gpu(home->device)) return true;
     char names[2][TD_DEVICE_NAME_SIZE];
-    return td_fail_as(TD_ERROR_DEVICE,
+    return td_fail_as(CAUSE_DEVICES_DIFFER,
                       "devices differ: `%s` is on %s, but must receive a tensor on %s", name,
                       td_device_name(home->device, names[0]),
                       td_device_name(td_address_device(t.data), names[1]));

@@ -158,7 +158,8 @@ static td_status explain(const Description *description, Match match) {
     const ParameterForm *parameter = td_parameter(description, match.parameter);
     const char *name = td_parameter_name(parameter);
     if (match.is_misplaced) {
-        td_fail(
+        td_fail_as(
+            CAUSE_DEVICES_DIFFER,
             "devices differ: `%s` is not on the kind of device that this code was compiled for\n"
             "`--device` decides that for a tensor without `on`, and a scalar is the CPU's",
             name);

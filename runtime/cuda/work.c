@@ -138,7 +138,7 @@ int64_t td_rt_gpu_shared_bytes(Worker *worker, int64_t gpu) {
 bool td_gpu_check_address(const void *address, int gpu) {
     char name[TD_DEVICE_NAME_SIZE];
     return td_address_gpu(address) == gpu ||
-           td_fail_as(TD_ERROR_DEVICE,
+           td_fail_as(CAUSE_DEVICES_DIFFER,
                       "devices differ: this runs on cuda:%d, but uses a tensor on %s\n"
                       "no tensor is copied silently: move one with `.to(...)`",
                       gpu, td_device_name(td_address_device(address), name));

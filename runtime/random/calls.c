@@ -21,7 +21,7 @@ int64_t td_draw_admit(Worker *worker, const char *site, GeneratorHandle handle, 
     Device own = td_generator_device(handle);
     if (own.type == device.type && own.index == device.index) return 0;
     char names[2][TD_DEVICE_NAME_SIZE];
-    td_fail_as(TD_ERROR_DEVICE,
+    td_fail_as(CAUSE_DEVICES_DIFFER,
                "devices differ: the generator is on %s, but this draw is on %s\n"
                "one with `algorithm=\"philox\"` serves any device",
                td_device_name(own, names[0]), td_device_name(device, names[1]));

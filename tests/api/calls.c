@@ -24,6 +24,13 @@ TEST(wrong_arguments_are_named_and_the_function_stays_usable) {
     SHOWS(result_of(f, VALUES(vector(NULL, 0), vector(NULL, 0))), "[]");
 }
 
+TEST(a_message_that_speaks_of_devices_is_no_device_error) {
+    td_function *f = function_of("fn f(x: f32[N], why: str) { assert(x[0] < 0, why) }");
+    FAILS(td_call(f, VALUES(vector(six, 3), string("error: devices differ: a")), NULL),
+          TD_ERROR_RUN, "assertion failed: error: devices differ: a");
+    CHECK(!strstr(td_last_error(), "the call has"));
+}
+
 TEST(numbers_adapt_as_literals_do) {
     td_function *f = function_of("fn f(a: u8, b: f32, c: i64 = 7) { (a, b, c) }");
     SHOWS(result_of(f, VALUES(integer(255), integer(2))), "(255, 2.0, 7)");
