@@ -1,10 +1,10 @@
 // The calls that fill a site's template from a value list: printing, strings and failures.
 #include "runtime/error.h"
 #include "runtime/print.h"
+#include "runtime/text_stream.h"
 #include "runtime/worker.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void fill(FILE *out, const char *site, const Scalar *values) {
@@ -27,16 +27,11 @@ static void fill(FILE *out, const char *site, const Scalar *values) {
 
 // The filled template, after `reserved` zero bytes, in memory from malloc; or NULL.
 static void *fill_string(const char *site, const Scalar *values, size_t reserved) {
-    char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    if (!out) return NULL;
-    for (size_t i = 0; i < reserved; i++) fputc(0, out);
-    fill(out, site, values);
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed) return text;
-    free(text);
-    return NULL;
+    TextStream stream;
+    if (!td_text_open(&stream)) return NULL;
+    for (size_t i = 0; i < reserved; i++) fputc(0, stream.out);
+    fill(stream.out, site, values);
+    return td_text_close(&stream);
 }
 
 int64_t td_rt_fail(Worker *worker, const char *site, const Scalar *values) {

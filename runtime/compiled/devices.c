@@ -2,6 +2,7 @@
 #include "runtime/compiled.h"
 
 #include "runtime/error.h"
+#include "runtime/text_stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,16 +29,16 @@ static void list(Listing *l, const Datum *datum, const char *path) {
 
 td_status td_with_devices(const Description *description, Arguments arguments, td_status status) {
     if (status == TD_OK || td_error_cause() != CAUSE_DEVICES_DIFFER) return status;
-    char *text = NULL;
-    size_t length;
-    Listing l = {.out = open_memstream(&text, &length)};
-    if (!l.out) return TD_ERROR_DEVICE;
+    TextStream stream;
+    if (!td_text_open(&stream)) return TD_ERROR_DEVICE;
+    Listing l = {.out = stream.out};
     for (int i = 0; i < description->parameter_count; i++) {
         memset(l.was_seen, 0, sizeof l.was_seen);
         const Datum *argument = td_argument(arguments, i);
         if (argument) list(&l, argument, td_parameter_name(td_parameter(description, i)));
     }
-    if (fclose(l.out) == 0 && l.count)
+    char *text = td_text_close(&stream);
+    if (text && l.count)
         td_fail_as(TD_ERROR_DEVICE, "%shint: the call has %s\n", td_last_error(), text);
     free(text);
     return TD_ERROR_DEVICE;

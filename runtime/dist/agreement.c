@@ -3,6 +3,7 @@
 #include "runtime/dist/collective.h"
 
 #include "runtime/error.h"
+#include "runtime/text_stream.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,10 +18,9 @@ static void describe_part(FILE *out, const Part *part) {
 
 // From malloc, or NULL.
 static char *describe(const Collective *c) {
-    char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    if (!out) return NULL;
+    TextStream stream;
+    if (!td_text_open(&stream)) return NULL;
+    FILE *out = stream.out;
     int64_t count = 0;
     while (count < c->count && c->parts[count].own_rank >= 0) count++;
     fprintf(out, "%.*s\n`%s`", (int)strcspn(c->site, "\n"), c->site, c->title);
@@ -28,10 +28,7 @@ static char *describe(const Collective *c) {
         fprintf(out, " of %" PRId64 " tensor%s on %s", count, count > 1 ? "s" : "",
                 c->gpu < 0 ? "the CPU" : "a GPU");
     for (int64_t i = 0; i < count; i++) describe_part(out, &c->parts[i]);
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed) return text;
-    free(text);
-    return NULL;
+    return td_text_close(&stream);
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 // hold a map of strings under "__metadata__".
 #include "runtime/file/format.h"
 #include "runtime/print.h"
+#include "runtime/text_stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -196,25 +197,21 @@ static void write_header(FILE *out, TensorList tensors) {
 
 static bool write_file(FILE *out, const void *data) {
     TensorList tensors = *(const TensorList *)data;
-    char *header = NULL;
-    size_t length;
-    FILE *memory = open_memstream(&header, &length);
-    if (!memory) return td_fail_out_of_memory();
-    write_header(memory, tensors);
-    bool ok = !ferror(memory);
-    ok &= fclose(memory) == 0;
-    if (ok) {
-        fwrite(&(uint64_t){length}, LENGTH_BYTES, 1, out);
-        fwrite(header, 1, length, out);
-    }
+    TextStream stream;
+    if (!td_text_open(&stream)) return td_fail_out_of_memory();
+    write_header(stream.out, tensors);
+    char *header = td_text_close(&stream);
+    if (!header) return td_fail_out_of_memory();
+    fwrite(&(uint64_t){stream.length}, LENGTH_BYTES, 1, out);
+    fwrite(header, 1, stream.length, out);
     free(header);
-    for (int width = sizeof(Scalar); ok && width; width /= 2) {
+    for (int width = sizeof(Scalar); width; width /= 2) {
         for (int64_t i = 0; i < tensors.count; i++) {
             const Tensor *t = &tensors.items[i].tensor;
             if (dtype_bytes(t->dtype) == width) td_file_put_data(out, t);
         }
     }
-    return ok || td_fail_out_of_memory();
+    return true;
 }
 
 static int compare_texts(const void *a, const void *b) {

@@ -3,6 +3,7 @@
 #include "runtime/file/format.h"
 #include "runtime/move.h"
 #include "runtime/print.h"
+#include "runtime/text_stream.h"
 #include "runtime/unload.h"
 
 #include <stdlib.h>
@@ -13,13 +14,13 @@
 static Datum *packed(const Datum *datum) { return td_datum_move(datum, ON_CPU, true); }
 
 static Datum *text_of(const Datum *dense) {
+    TextStream stream;
     char *text = NULL;
-    size_t length;
-    FILE *stream = open_memstream(&text, &length);
-    if (stream) td_print_datum(stream, dense);
-    bool ok = stream && !ferror(stream);
-    if (stream && fclose(stream) != 0) ok = false;
-    Datum *string = ok || td_fail_out_of_memory() ? td_datum_new(DATUM_STRING, text) : NULL;
+    if (td_text_open(&stream)) {
+        td_print_datum(stream.out, dense);
+        text = td_text_close(&stream);
+    }
+    Datum *string = text || td_fail_out_of_memory() ? td_datum_new(DATUM_STRING, text) : NULL;
     free(text);
     return string;
 }
