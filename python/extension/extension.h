@@ -45,6 +45,14 @@ extern Names names;
 // errors.c. Raises the last error, unless the status is TD_OK.
 bool succeeded(td_status status);
 
+static inline PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL; }
+
+// Declares `status`, which a call gives while other threads run. It does not answer Ctrl-C.
+#define WITHOUT_GIL(status, call)                                                                  \
+    PyThreadState *thread = PyEval_SaveThread();                                                   \
+    td_status status = (call);                                                                     \
+    PyEval_RestoreThread(thread)
+
 // arrays.c. Another library's array as a tensor over the same memory. Gives NULL with no exception
 // if `object` is not an array. Only with `may_write` is the read-only flag sure to be right.
 td_value *array_import(PyObject *object, bool may_write);
@@ -104,6 +112,29 @@ static inline void instance_free(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
+}
+
+// A Tensor or a Generator, which holds one reference to its value.
+typedef struct {
+    PyObject base;
+    td_value *value;
+} ValueObject;
+
+static inline td_value *value_of(PyObject *self) { return ((ValueObject *)self)->value; }
+
+static inline PyObject *value_object_new(PyTypeObject *type, const td_value *value) {
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    if (self) ((ValueObject *)self)->value = td_value_retain(value);
+    return self;
+}
+
+static inline void value_object_dealloc(PyObject *self) {
+    td_value_release(value_of(self));
+    instance_free(self);
+}
+
+static inline PyObject *value_object_device(PyObject *self, void *Py_UNUSED(closure)) {
+    return device_export(td_value_device(value_of(self)));
 }
 
 #endif

@@ -120,7 +120,7 @@ static PyObject *run_for_effect(PyObject *self, td_value *destination, PyObject 
         ok = unlocked_end(unlocked) && succeeded(status);
     }
     close_arguments(&a);
-    return ok ? Py_NewRef(Py_None) : NULL;
+    return none_if(ok);
 }
 
 static PyObject *function_prepare(PyObject *self, PyObject *positional, PyObject *keywords) {

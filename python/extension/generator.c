@@ -2,21 +2,8 @@
 // arguments. Those that may wait for another thread's draw release the GIL.
 #include "extension.h"
 
-typedef struct {
-    PyObject base;
-    td_value *value;
-} GeneratorObject;
-
-static td_value *value_of(PyObject *self) { return ((GeneratorObject *)self)->value; }
-
-static PyObject *instance_new(PyTypeObject *type, const td_value *generator) {
-    PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self) ((GeneratorObject *)self)->value = td_value_retain(generator);
-    return self;
-}
-
 PyObject *generator_object(const td_value *generator) {
-    return instance_new((PyTypeObject *)hooks.Generator, generator);
+    return value_object_new((PyTypeObject *)hooks.Generator, generator);
 }
 
 td_value *generator_value(PyObject *object) {
@@ -35,18 +22,9 @@ static PyObject *generator_new(PyTypeObject *type, PyObject *arguments,
         !succeeded(td_generator_new(seed, device,
                                     is_philox ? TD_ALGORITHM_PHILOX : TD_ALGORITHM_TORCH, &value)))
         return NULL;
-    PyObject *self = instance_new(type, value);
+    PyObject *self = value_object_new(type, value);
     td_value_release(value);
     return self;
-}
-
-static void generator_dealloc(PyObject *self) {
-    td_value_release(value_of(self));
-    instance_free(self);
-}
-
-static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
-    return device_export(td_value_device(value_of(self)));
 }
 
 static PyObject *get_algorithm(PyObject *self, void *Py_UNUSED(closure)) {
@@ -55,29 +33,20 @@ static PyObject *get_algorithm(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyGetSetDef properties[] = {
-    {"device", get_device, NULL, "The device that it was made for.", NULL},
+    {"device", value_object_device, NULL, "The device that it was made for.", NULL},
     {"algorithm", get_algorithm, NULL, "`torch` or `philox`.", NULL},
     {0},
 };
 
 PyType_Spec generator_spec = {
     .name = "tdc._core.GeneratorBase",
-    .basicsize = sizeof(GeneratorObject),
+    .basicsize = sizeof(ValueObject),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .slots = (PyType_Slot[]){{Py_tp_new, generator_new},
-                             {Py_tp_dealloc, generator_dealloc},
+                             {Py_tp_dealloc, value_object_dealloc},
                              {Py_tp_getset, properties},
                              {0}},
 };
-
-#define WITHOUT_GIL(status, call)                                                                  \
-    PyThreadState *thread = PyEval_SaveThread();                                                   \
-    td_status status = (call);                                                                     \
-    PyEval_RestoreThread(thread)
-
-static PyObject *none_after(td_status status) {
-    return succeeded(status) ? Py_NewRef(Py_None) : NULL;
-}
 
 static PyObject *core_default_generator(PyObject *Py_UNUSED(self), PyObject *name) {
     td_device device;
@@ -93,12 +62,12 @@ static PyObject *core_manual_seed(PyObject *Py_UNUSED(self), PyObject *arguments
     if (!PyArg_ParseTuple(arguments, "OK", &object, &seed)) return NULL;
     td_value *generator = generator_value(object);
     WITHOUT_GIL(status, td_manual_seed(generator, seed));
-    return none_after(status);
+    return none_if(succeeded(status));
 }
 
 static PyObject *core_manual_seed_all(PyObject *Py_UNUSED(self), PyObject *arguments) {
     unsigned long long seed;
-    return PyArg_ParseTuple(arguments, "K", &seed) ? none_after(td_manual_seed_all(seed)) : NULL;
+    return none_if(PyArg_ParseTuple(arguments, "K", &seed) && succeeded(td_manual_seed_all(seed)));
 }
 
 static PyObject *core_initial_seed(PyObject *Py_UNUSED(self), PyObject *object) {
@@ -119,7 +88,7 @@ static PyObject *core_set_rng_state(PyObject *Py_UNUSED(self), PyObject *argumen
     if (!PyArg_ParseTuple(arguments, "OO", &object, &tensor)) return NULL;
     td_value *generator = generator_value(object), *state = tensor_value(tensor);
     WITHOUT_GIL(status, td_set_rng_state(generator, state));
-    return none_after(status);
+    return none_if(succeeded(status));
 }
 
 static PyObject *core_get_rng_state_all(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
@@ -129,7 +98,7 @@ static PyObject *core_get_rng_state_all(PyObject *Py_UNUSED(self), PyObject *Py_
 }
 
 static PyObject *core_set_rng_state_all(PyObject *Py_UNUSED(self), PyObject *tensor) {
-    return none_after(td_set_rng_state_all(tensor_value(tensor)));
+    return none_if(succeeded(td_set_rng_state_all(tensor_value(tensor))));
 }
 
 PyMethodDef generator_functions[] = {

@@ -1,8 +1,6 @@
 // The functions on GPUs and their streams. tdc/_gpu.py gives them their public form.
 #include "extension.h"
 
-static PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL; }
-
 static PyObject *gpu_count(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
     return PyLong_FromLong(td_device_count(TD_DEVICE_CUDA));
 }
@@ -24,9 +22,7 @@ static PyObject *get_stream(PyObject *Py_UNUSED(self), PyObject *name) {
 static PyObject *synchronize(PyObject *Py_UNUSED(self), PyObject *name) {
     td_device device;
     if (!device_import(name, &device)) return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    td_status status = td_synchronize(device);
-    PyEval_RestoreThread(thread);
+    WITHOUT_GIL(status, td_synchronize(device));
     return none_if(succeeded(status));
 }
 

@@ -3,19 +3,15 @@
 
 static PyObject *world(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
     int rank, size, local_rank;
-    PyThreadState *thread = PyEval_SaveThread();
-    td_status status = td_world(&rank, &size, &local_rank);
-    PyEval_RestoreThread(thread);
+    WITHOUT_GIL(status, td_world(&rank, &size, &local_rank));
     return succeeded(status) ? Py_BuildValue("iii", rank, size, local_rank) : NULL;
 }
 
 static PyObject *set_communicator(PyObject *Py_UNUSED(self), PyObject *arguments) {
     int handle;
     if (!PyArg_ParseTuple(arguments, "i", &handle)) return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    td_status status = td_set_communicator(handle);
-    PyEval_RestoreThread(thread);
-    return succeeded(status) ? Py_NewRef(Py_None) : NULL;
+    WITHOUT_GIL(status, td_set_communicator(handle));
+    return none_if(succeeded(status));
 }
 
 PyMethodDef rank_functions[] = {

@@ -1,21 +1,8 @@
 // The base class of tdc.Tensor, which holds one reference to a tensor.
 #include "extension.h"
 
-typedef struct {
-    PyObject base;
-    td_value *value;
-} TensorObject;
-
-static td_value *value_of(PyObject *self) { return ((TensorObject *)self)->value; }
-
-static PyObject *instance_new(PyTypeObject *type, const td_value *tensor) {
-    PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self) ((TensorObject *)self)->value = td_value_retain(tensor);
-    return self;
-}
-
 PyObject *tensor_object(const td_value *tensor) {
-    return instance_new((PyTypeObject *)hooks.Tensor, tensor);
+    return value_object_new((PyTypeObject *)hooks.Tensor, tensor);
 }
 
 td_value *tensor_value(PyObject *object) {
@@ -38,18 +25,13 @@ static PyObject *tensor_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     PyObject *array;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:Tensor", (char *[]){"", NULL}, &array))
         return NULL;
-    if (tensor_value(array)) return instance_new(type, tensor_value(array));
+    if (tensor_value(array)) return value_object_new(type, tensor_value(array));
     td_value *value = array_import(array, true);
     if (!value && !PyErr_Occurred())
         PyErr_Format(hooks.ArgumentError, "expected an array, not %R", Py_TYPE(array));
-    PyObject *self = value ? instance_new(type, value) : NULL;
+    PyObject *self = value ? value_object_new(type, value) : NULL;
     td_value_release(value);
     return self;
-}
-
-static void tensor_dealloc(PyObject *self) {
-    td_value_release(value_of(self));
-    instance_free(self);
 }
 
 static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
@@ -64,10 +46,6 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure)) {
     return dtype_export(td_value_dtype(value_of(self)));
-}
-
-static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
-    return device_export(td_value_device(value_of(self)));
 }
 
 static PyObject *tensor_str(PyObject *self) {
@@ -104,25 +82,19 @@ static PyObject *tensor_move(PyObject *self, PyObject *name) {
     td_device device;
     td_value *moved;
     if (!device_import(name, &device)) return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    td_status status = td_value_to(value_of(self), device, &moved);
-    PyEval_RestoreThread(thread);
+    WITHOUT_GIL(status, td_value_to(value_of(self), device, &moved));
     return succeeded(status) ? result_give(moved) : NULL;
 }
 
 static PyObject *tensor_pin(PyObject *self, PyObject *Py_UNUSED(none)) {
     td_value *pinned;
-    PyThreadState *thread = PyEval_SaveThread();
-    td_status status = td_value_pin(value_of(self), &pinned);
-    PyEval_RestoreThread(thread);
+    WITHOUT_GIL(status, td_value_pin(value_of(self), &pinned));
     return succeeded(status) ? result_give(pinned) : NULL;
 }
 
 static PyObject *tensor_use_on(PyObject *self, PyObject *handle) {
     void *stream = PyLong_AsVoidPtr(handle);
-    return !PyErr_Occurred() && succeeded(td_tensor_use_on_stream(value_of(self), stream))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return none_if(!PyErr_Occurred() && succeeded(td_tensor_use_on_stream(value_of(self), stream)));
 }
 
 static PyObject *tensor_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -151,7 +123,7 @@ static PyObject *tensor_capsule(PyObject *self, PyObject *is_versioned) {
 static PyGetSetDef properties[] = {
     {"shape", get_shape, NULL, "The size of each axis.", NULL},
     {"dtype", get_dtype, NULL, "The element type, such as `f32`.", NULL},
-    {"device", get_device, NULL, "Where its memory is.", NULL},
+    {"device", value_object_device, NULL, "Where its memory is.", NULL},
     {0},
 };
 
@@ -168,10 +140,10 @@ static PyMethodDef methods[] = {
 
 PyType_Spec tensor_spec = {
     .name = "tdc._core.TensorBase",
-    .basicsize = sizeof(TensorObject),
+    .basicsize = sizeof(ValueObject),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .slots = (PyType_Slot[]){{Py_tp_new, tensor_new},
-                             {Py_tp_dealloc, tensor_dealloc},
+                             {Py_tp_dealloc, value_object_dealloc},
                              {Py_tp_str, tensor_str},
                              {Py_tp_getset, properties},
                              {Py_tp_methods, methods},
