@@ -90,6 +90,9 @@ static inline Datum *td_argument(Arguments arguments, int position) {
     return position < arguments.count ? arguments.items[position] : NULL;
 }
 
+// Fails because the argument for `parameter` makes a fixed size `size`.
+bool td_fail_fixed_size(const FixedSlot *fixed, const char *parameter, int64_t size);
+
 // How well arguments, just as they are, suit compiled code; the worst comes first.
 typedef enum { MATCH_NONE, MATCH_OUTLINES, MATCH_REFUSED, MATCH_EXACT } MatchKind;
 typedef struct {

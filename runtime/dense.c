@@ -128,9 +128,7 @@ static bool check_fixed(const Frame *f, const DenseValue *value) {
     for (int i = 0; value->parameter >= 0 && i < f->description->fixed_count; i++) {
         int axis = fixed[i].slot - value->argument_slot;
         if (axis < 0 || axis > value->rank || f->slots[fixed[i].slot].i == fixed[i].value) continue;
-        return td_fail("the size `%s` is fixed at %lld, but `%s` makes it %lld",
-                       (const char *)td_follow(&fixed[i].name), (long long)fixed[i].value,
-                       value->name, (long long)f->slots[fixed[i].slot].i);
+        return td_fail_fixed_size(&fixed[i], value->name, f->slots[fixed[i].slot].i);
     }
     return true;
 }

@@ -10,6 +10,7 @@
 #include "driver/describe.h"
 #include "driver/gpu_code.h"
 #include "driver/outline.h"
+#include "driver/stack.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "runtime/cuda/gpu.h"
@@ -176,11 +177,7 @@ static void keep_results(void *data) {
 static bool build_in_scratch(Build *b) {
     Module *module = b->module, scratch = *module;
     scratch.c = compiler_new();
-    if (!scratch.c) {
-        td_fail_out_of_memory();
-        td_error_place("", "");
-        return false;
-    }
+    if (!scratch.c) return report_out_of_memory();
     b->module = &scratch;
     bool is_built = module_try(&scratch, build_code, b);
     b->module = module;
@@ -198,8 +195,7 @@ static bool build_in_scratch(Build *b) {
 Executable *module_compile(Module *module, const Request *request) {
     Executable *executable = malloc(sizeof *executable);
     if (!executable) {
-        td_fail_out_of_memory();
-        td_error_place("", "");
+        report_out_of_memory();
         return NULL;
     }
     *executable = (Executable){.module = module, .function = request->function};

@@ -39,8 +39,7 @@ static Module *module_new(DeviceKind default_device) {
     Compiler *c = module ? compiler_new() : NULL;
     if (!c) {
         free(module);
-        td_fail_out_of_memory();
-        td_error_place("", "");
+        report_out_of_memory();
         return NULL;
     }
     *module = (Module){.c = c, .algebra.c = c, .default_device = default_device};

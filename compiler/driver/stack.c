@@ -61,9 +61,14 @@ static void attempt(void *data) {
     a->succeeded = compiler_try(a->c, a->work, a->data);
 }
 
+bool report_out_of_memory(void) {
+    td_fail_out_of_memory();
+    return td_error_place("", "");
+}
+
 bool stack_try(Compiler *c, void (*work)(void *data), void *data) {
     Attempt a = {c, work, data, false};
-    if (!c || !run_deep(attempt, &a)) return td_fail_out_of_memory() || td_error_place("", "");
+    if (!c || !run_deep(attempt, &a)) return report_out_of_memory();
     if (a.succeeded) return true;
     td_fail_as(diag_is_out_of_memory(c) ? TD_ERROR_MEMORY : TD_OK, "%s", diag_report(c));
     diag_forget(c);

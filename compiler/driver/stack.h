@@ -9,4 +9,7 @@
 // one that there was no memory for.
 bool stack_try(Compiler *c, void (*work)(void *data), void *data);
 
+// Makes a lack of memory the last error, in the form of a diagnostic. Returns false.
+bool report_out_of_memory(void);
+
 #endif

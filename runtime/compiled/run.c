@@ -154,6 +154,12 @@ td_status td_compiled_run(const Description *description, EntryFunction entry, A
     return status;
 }
 
+bool td_fail_fixed_size(const FixedSlot *fixed, const char *parameter, int64_t size) {
+    return td_fail("the size `%s` is fixed at %lld, but `%s` makes it %lld",
+                   (const char *)td_follow(&fixed->name), (long long)fixed->value, parameter,
+                   (long long)size);
+}
+
 static td_status explain(const Description *description, Match match) {
     const ParameterForm *parameter = td_parameter(description, match.parameter);
     const char *name = td_parameter_name(parameter);
@@ -166,9 +172,7 @@ static td_status explain(const Description *description, Match match) {
     } else if (match.kind == MATCH_NONE) {
         td_fail("the argument for `%s` is not of the type that this code was compiled for", name);
     } else {
-        td_fail("the size `%s` is fixed at %lld, but `%s` makes it %lld",
-                (const char *)td_follow(&match.differing->name), (long long)match.differing->value,
-                name, (long long)match.size);
+        td_fail_fixed_size(match.differing, name, match.size);
     }
     td_parameter_blame(parameter);
     return td_failure(TD_ERROR_ARGUMENT);
