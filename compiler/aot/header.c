@@ -115,15 +115,12 @@ static const char forms[] =
     "The library's functions. Any number of threads may call them at once. After a failure,\n"
     "td_last_error() says why.\n"
     "\n"
-    "A dense form takes row-major CPU data: the arguments, then the sizes in order of first use, "
-    "then\n"
-    "the caller's memory for the results. What it writes must not overlap anything else that it "
-    "is\n"
-    "given. An f16 or bf16 in memory is its 16 bits.\n"
+    "A dense form takes row-major CPU data: the arguments, then the sizes in order of first use,\n"
+    "then the caller's memory for the results. What it writes must not overlap anything else\n"
+    "that it is given. An f16 or bf16 in memory is its 16 bits.\n"
     "\n"
-    "A form whose name ends in `_call` takes handles, as td_call does: NULL stands for a "
-    "parameter's\n"
-    "default, and the caller releases the result.";
+    "A form whose name ends in `_call` takes handles, as td_call does: NULL stands for a\n"
+    "parameter's default, and the caller releases the result.";
 
 const char *header_text(Compiler *c, ExportList exports, const char *prefix, const char *remarks) {
     Text out = {0};

@@ -14,10 +14,10 @@ typedef struct {
     ObjectList objects;
 } Writer;
 
-// Dots keep these symbols apart from every name of C's.
 // Returns whether another processor's version could be any faster.
 static bool write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *name,
                         const CpuTarget *target) {
+    // Dots keep these symbols apart from every name of C's.
     const char *symbol = string_format(w->c, "%s.%s.%s", w->contents->prefix, name, target->name);
     const KernelModule *kernels = schedule(f->ir, &target->machine);
     gpu_code_add(w->c, kernels, w->contents->cuda_archs, w->contents->use_cache);

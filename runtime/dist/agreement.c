@@ -50,13 +50,12 @@ static bool report(const Dispute *d) {
     int position = -1;
     for (; x.length && same_line(x, y); position++) x = next_line(x), y = next_line(y);
     if (position < 0) {
-        td_fail("the ranks disagree: rank %d is at %.*s, but rank %d is at %.*s\nevery rank must "
-                "make the "
-                "same collective calls, in the same order",
+        td_fail("the ranks disagree: rank %d is at %.*s, but rank %d is at %.*s\n"
+                "every rank must make the same collective calls, in the same order",
                 d->ranks[0], x.length, x.chars, d->ranks[1], y.length, y.chars);
     } else {
-        td_fail("the ranks disagree in %.*s: tensor %d is %.*s on rank %d, but %.*s on rank "
-                "%d\ntensors count from 0",
+        td_fail("the ranks disagree in %.*s: tensor %d is %.*s on rank %d, but %.*s on rank %d\n"
+                "tensors count from 0",
                 call.length, call.chars, position, x.length, x.chars, d->ranks[0], y.length,
                 y.chars, d->ranks[1]);
     }

@@ -42,9 +42,9 @@ static MpiPlugin *load_plugin(void) {
     void *library = dlopen(path, LOADING);
     MpiPlugin *plugin = library ? dlsym(library, TD_MPI_PLUGIN_SYMBOL) : NULL;
     if (!plugin)
-        td_fail("several ranks need tdc's MPI plug-in, which cannot be loaded: %s\nbuild tdc where "
-                "there "
-                "is an `mpicc`, or set TD_MPI_PLUGIN to the path of " TD_MPI_PLUGIN_FILE,
+        td_fail("several ranks need tdc's MPI plug-in, which cannot be loaded: %s\n"
+                "build tdc where there is an `mpicc`, "
+                "or set TD_MPI_PLUGIN to the path of " TD_MPI_PLUGIN_FILE,
                 dlerror());
     return plugin;
 }
@@ -60,10 +60,9 @@ static bool check_size(MpiPlugin *plugin) {
     int launched = td_launched_ranks(), size = plugin->world.size;
     if (launched ? size == launched : size > 1) return true;
     plugin->world.size = 0;
-    return td_fail(
-        "a launcher started this process as one of several, but MPI's world has %d\nuse the "
-        "launcher of the MPI that tdc's plug-in was built with",
-        size);
+    return td_fail("a launcher started this process as one of several, but MPI's world has %d\n"
+                   "use the launcher of the MPI that tdc's plug-in was built with",
+                   size);
 }
 
 static bool start(MpiPlugin *plugin, const int *communicator, World *world) {

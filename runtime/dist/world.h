@@ -14,6 +14,7 @@ bool td_mpi_check(const char *fault); // Of what the plug-in gives.
 // The plug-in beside this copy of the runtime, if there is one.
 bool td_find_mpi_plugin(char path[PATH_MAX]);
 
+// stdlib/dist.td has these numbers too. A barrier is only the ranks' agreement, and has no tensors.
 typedef enum {
     COLLECTIVE_REDUCE,
     COLLECTIVE_BROADCAST,

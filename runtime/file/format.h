@@ -40,7 +40,6 @@ FileEntry *td_file_add_lone_entry(TensorFile *file);
 
 // Scanning a header. Each skips space first, and moves `*at` only past what it accepts.
 bool td_scan(const char **at, const char *token);
-bool td_scan_size(const char **at, int64_t *size);
 bool td_scan_end(const char **at);
 
 // Sizes between commas, up to `close`. More than MAX_RANK leave a rank of MAX_RANK + 1.

@@ -18,7 +18,7 @@ bool td_scan_end(const char **at) {
     return **at == '\0';
 }
 
-bool td_scan_size(const char **at, int64_t *size) {
+static bool scan_size(const char **at, int64_t *size) {
     skip_space(at);
     const char *start = *at;
     for (*size = 0; **at >= '0' && **at <= '9'; ++*at) {
@@ -32,7 +32,7 @@ bool td_scan_size(const char **at, int64_t *size) {
 bool td_scan_shape(const char **at, const char *close, Tensor *type) {
     for (type->rank = 0; !td_scan(at, close);) {
         int64_t size;
-        if (!td_scan_size(at, &size)) return false;
+        if (!scan_size(at, &size)) return false;
         td_scan(at, "L"); // As Python 2 wrote them.
         if (type->rank < MAX_RANK) type->sizes[type->rank] = size;
         if (type->rank <= MAX_RANK) type->rank++;
