@@ -37,7 +37,7 @@ def test_as_on_the_cpu(gpu, path):
     assert is_same == (path.stem not in OF_THE_DEVICE)
 
 
-def run_random(gpu, part, **more):
+def run_random(gpu, part):
     program = gpu.executable.parent / "tests"
     if not program.exists():
         pytest.skip("the generator of programs is not built")
@@ -45,7 +45,7 @@ def run_random(gpu, part, **more):
     done = subprocess.run(
         [program, "--filter", f"random/{part}"],
         cwd=gpu.root,
-        env={"TD_RANDOM_PROGRAMS": "24"} | dict(os.environ) | gpu.env | settings | more,
+        env={"TD_RANDOM_PROGRAMS": "24"} | dict(os.environ) | gpu.env | settings,
         capture_output=True,
         text=True,
         check=False,
@@ -58,12 +58,3 @@ def run_random(gpu, part, **more):
 @pytest.mark.parametrize("part", ["first_half", "second_half", "saved_cases"])
 def test_random_programs(gpu, part):
     run_random(gpu, part)
-
-
-INEXACT = pytest.mark.xfail(strict=True, reason="a known limit: see docs/devices.md")
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=INEXACT)])
-def test_a_long_sum_in_a_gradient(gpu, device):
-    cases = "tests/random/cases/open_on_gpu/*.td"
-    run_random(gpu, "saved_cases", TD_RANDOM_CASES=cases, TD_RANDOM_DEVICE=device)

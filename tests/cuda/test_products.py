@@ -61,3 +61,27 @@ def test_tf32_only_when_asked_for(gpu):
 def test_a_small_product_does_not_load_cublas(gpu):
     gpu.run("fn main(a, b) { a @ b }", a=whole(60, 60), b=whole(60, 60), options=["--dynamic"])
     assert not gpu.journal()["library"]
+
+
+# The body, the leading axes of `a`, and the options.
+LONG_SUMS = {
+    "sizes left open": ("a @ b", (), ["--dynamic"]),
+    "batched": ("a @ b", (2,), []),
+}
+
+
+@pytest.mark.parametrize("name", LONG_SUMS)
+def test_tiles_add_up_a_long_sum_in_stretches(gpu, name):
+    body, batch, options = LONG_SUMS[name]
+    gpu.env["TD_CUBLAS"] = "none"
+    a, b = np.full((*batch, 8, 5000), 0.1, np.float32), np.ones((5000, 8), np.float32)
+    result = gpu.run(f"fn main(a, b) {{ {body} }}", a=a, b=b, options=options)
+    np.testing.assert_allclose(result, 500, rtol=1e-5)  # A running sum is off by 4e-5.
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+@pytest.mark.parametrize("terms", [0, 512, 513, 1024, 1031])
+def test_every_term_is_in_one_stretch(gpu, terms, options):
+    a, b = whole(40, terms), whole(terms, 20)
+    result = gpu.run("fn main(a, b) { a @ b + 1 }", a=a, b=b, options=options)
+    np.testing.assert_array_equal(result, a @ b + 1)

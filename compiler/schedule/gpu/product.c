@@ -4,6 +4,9 @@
 //
 // A thread's rows and columns lie SIDE apart, so that neighbours store neighbouring results. In
 // shared memory they lie together, so that one wide load gets them.
+//
+// A long sum of floats is made in *stretches*, each of which is then added to an f64 total. The
+// registers have no room for those totals, so they lie in the thread's own memory.
 #include "schedule/gpu/gpu.h"
 
 #include "ir/nest.h"
@@ -16,6 +19,7 @@ enum {
     PADDING_BYTES = 16, // After each row of a slab, which spreads its columns over the banks.
     ENOUGH_TILES = 128,
     LARGEST_EPILOGUE = 2048,
+    STRETCH_TERMS = 512, // A multiple of every slab's depth.
 };
 _Static_assert(SIDE *SIDE == PRODUCT_THREADS, "a block is one square");
 
@@ -39,9 +43,15 @@ typedef struct {
     DType dtype;
     Group groups[2];
     const Index *terms;
-    int depth; // Of a slab.
-    Accumulator totals[MOST_EACH][MOST_EACH];
+    int depth;                               // Of a slab.
+    Accumulator held[MOST_EACH * MOST_EACH]; // This thread's part of the tile, by rows.
 } Tiling;
+
+static int held_count(const Tiling *t) { return t->groups[0].each * t->groups[1].each; }
+
+static Accumulator held_at(const Tiling *t, int row, int column) {
+    return t->held[row * t->groups[1].each + column];
+}
 
 typedef struct {
     Algebra *algebra;
@@ -203,30 +213,79 @@ static void multiply_slabs(const Tiling *t, Step *first_term) {
         load_own(t, side, emit_cast(e, term.step, DT_I32), elements[side]);
     for (int i = 0; i < t->groups[0].each; i++)
         for (int j = 0; j < t->groups[1].each; j++)
-            accumulator_add_term(e, t->totals[i][j], t->found, elements[0][i], elements[1][j]);
+            accumulator_add_term(e, held_at(t, i, j), t->found, elements[0][i], elements[1][j]);
     emit_end(e, term);
 }
 
-// The first turn only fetches.
-static void sweep_terms(const Tiling *t) {
+// Takes in the terms from `start` up to `end`. The first turn only fetches.
+static void sweep_terms(const Tiling *t, Step *start, Step *end) {
     Lowering *l = t->l;
     Emitter *e = l->e;
-    Step *terms = lower_index(l, t->terms);
-    Region slab = emit_for(e, emit_int(e, -t->depth), terms, t->depth);
-    Step *has_slab = emit_not(e, emit_with(e, OP_LT, slab.step, 0)),
+    Region slab = emit_for(e, emit_with(e, OP_SUB, start, t->depth), end, t->depth);
+    Step *has_slab = emit_binary(e, OP_LE, start, slab.step),
          *next = emit_with(e, OP_ADD, slab.step, t->depth);
     Region part = emit_if(e, has_slab);
     team_wait(l);
     for (int side = 0; side < 2; side++) stage(t, &t->groups[side]);
     team_wait(l);
     emit_end(e, part);
-    part = emit_if(e, emit_binary(e, OP_LT, next, terms));
+    part = emit_if(e, emit_binary(e, OP_LT, next, end));
     for (int side = 0; side < 2; side++) fetch(t, &t->groups[side], next);
     emit_end(e, part);
     part = emit_if(e, has_slab);
     multiply_slabs(t, slab.step);
     emit_end(e, part);
     emit_end(e, slab);
+}
+
+static bool has_stretches(const Tiling *t) {
+    Algebra *a = t->l->algebra;
+    return nest_is(t->found->sums[0], COMBINE_SUM) && dtype_is_float(t->dtype) &&
+           !index_nonnegative(a, index_sub(a, index_const(a, STRETCH_TERMS), t->terms));
+}
+
+// Adds each of a stretch's sums to its total, and puts that in its place. This must stay a loop, or
+// the compiler would move the totals into registers and then spill the tile.
+static void add_to_totals(const Tiling *t, Step *sums, Step *has_totals) {
+    Emitter *e = t->l->e;
+    Step *totals = emit_stack(e, held_count(t) * (int64_t)dtype_bytes(DT_F64));
+    Region each = emit_count(e, emit_int(e, held_count(t)));
+    each.step->flag = true;
+    each.step->number = 1;
+    Step *total = emit_offset(e, totals, each.step, DT_F64);
+    Step *sum = emit_offset(e, sums, each.step, t->dtype);
+    Step *before = emit_load(e, DT_F64, 1, total, has_totals);
+    Step *after =
+        emit_binary(e, OP_ADD, before, emit_cast(e, emit_load(e, t->dtype, 1, sum, NULL), DT_F64));
+    emit_store(e, total, NULL, after);
+    emit_store(e, sum, NULL, emit_cast(e, after, t->dtype));
+    emit_end(e, each);
+}
+
+// The thread then holds the sums of all the stretches so far.
+static void end_stretch(const Tiling *t, Step *is_later) {
+    Emitter *e = t->l->e;
+    Step *sums = emit_stack(e, held_count(t) * (int64_t)dtype_bytes(t->dtype));
+    Step *places[MOST_EACH * MOST_EACH];
+    for (int i = 0; i < held_count(t); i++) {
+        places[i] = emit_offset(e, sums, emit_int(e, i), t->dtype);
+        emit_store(e, places[i], NULL, emit_get(e, t->held[i].value));
+    }
+    add_to_totals(t, sums, is_later);
+    for (int i = 0; i < held_count(t); i++)
+        emit_set(e, t->held[i].value, emit_load(e, t->dtype, 1, places[i], NULL));
+}
+
+// A sum that turns out to be short stays in the registers.
+static void sweep_stretches(const Tiling *t, Step *terms) {
+    Emitter *e = t->l->e;
+    Region stretch = emit_for(e, emit_int(e, 0), terms, STRETCH_TERMS);
+    for (int i = 0; i < held_count(t); i++) accumulator_clear(e, t->held[i]);
+    Step *end = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, stretch.step, STRETCH_TERMS), terms);
+    sweep_terms(t, stretch.step, end);
+    emit_break_if(e, emit_with(e, OP_LE, terms, STRETCH_TERMS));
+    end_stretch(t, emit_with(e, OP_NE, stretch.step, 0));
+    emit_end(e, stretch);
 }
 
 // Opens a branch for the thread's row or column number `i`, if that exists.
@@ -251,7 +310,7 @@ static void store_results(const Tiling *t, Place place) {
         Region row = enter_line(t, 0, i);
         for (int j = 0; j < t->groups[1].each; j++) {
             Region column = enter_line(t, 1, j);
-            *scalar_of(l, found->total) = emit_get(l->e, t->totals[i][j].value);
+            *scalar_of(l, found->total) = emit_get(l->e, held_at(t, i, j).value);
             Step *element = gpu_lower_slice(l, t->root, found->element, found->total);
             emit_store(l->e, place_address(l, &place, element->dtype), NULL, element);
             emit_end(l->e, column);
@@ -281,11 +340,14 @@ static void run_tile(Tiling *t, Place result) {
         for (int i = 0; i < g->tile * t->depth; i += PRODUCT_THREADS)
             VEC_PUSH(e->c, g->staged, emit_var(e, t->dtype, 1));
     }
-    for (int i = 0; i < t->groups[0].each; i++)
-        for (int j = 0; j < t->groups[1].each; j++)
-            t->totals[i][j] =
-                accumulator_begin(e, t->found->sums[0]->combines.items[0], t->dtype, DT_I64, 1);
-    sweep_terms(t);
+    for (int i = 0; i < held_count(t); i++)
+        t->held[i] =
+            accumulator_begin(e, t->found->sums[0]->combines.items[0], t->dtype, DT_I64, 1);
+    Step *terms = lower_index(t->l, t->terms);
+    if (has_stretches(t))
+        sweep_stretches(t, terms);
+    else
+        sweep_terms(t, emit_int(e, 0), terms);
     store_results(t, result);
 }
 
