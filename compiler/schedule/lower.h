@@ -57,6 +57,7 @@ typedef struct {
     GpuKernel *gpu; // The one that is being built, or NULL.
     Step *captures; // The host's slots for launching those, and how many there are.
     int capture_room;
+    bool gpu_may_fail; // Some GPU kernel of the function holds a check.
     Lanes lanes;
     Map ranges;     // For each nest that threads share, the current task's part of it.
     Step **scalars; // By value. For the axis that has the lanes, this is its first lane.

@@ -2,6 +2,7 @@
 #include "schedule/lower.h"
 
 #include "base/text.h"
+#include "schedule/gpu/gpu.h"
 
 #include <string.h>
 
@@ -80,6 +81,7 @@ KernelModule *schedule(const Function *f, const Machine *machine) {
                   .host = &host,
                   .e = &host,
                   .worker = emit_param(&host, DT_PTR),
+                  .gpu_may_fail = gpu_kernels_may_fail(f),
                   .scalars = VALUE_TABLE(f, Step *),
                   .places = VALUE_TABLE(f, Place)};
     Step *arguments = emit_param(&host, DT_PTR), *results = emit_param(&host, DT_PTR);

@@ -59,6 +59,7 @@ static inline int gpu_threads(const Lowering *l) { return l->gpu->emitter.routin
 Step *gpu_shared(Lowering *l, int64_t bytes); // Memory of the block's own, aligned to 16.
 Step *gpu_slabs(Lowering *l, int64_t bytes);  // The same, but contractions take turns at it.
 void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane);
+bool gpu_kernels_may_fail(const Function *f);
 
 // scratch.c: the memory of tensors that are made inside a kernel. Each team has its own.
 Step *gpu_scratch(Lowering *l, Type type);      // It serves this place alone, and is never freed.

@@ -11,12 +11,15 @@ static bool may_fail_on_gpu(const void *unused, const Instr *instr) {
     return instr->kind == IR_CHECK && outermost_nest(instr) && instr_on_gpu(instr);
 }
 
+bool gpu_kernels_may_fail(const Function *f) {
+    VEC_EACH (instr, f->body->instrs)
+        if (instr_any(instr, may_fail_on_gpu, NULL)) return true;
+    return false;
+}
+
 // What a failed kernel should have written may be anything, subscripts included. A failure of this
 // same launch is ignored, since some threads of a team would see it and others not.
 static void stop_after_failure(Lowering *l) {
-    bool any = false;
-    VEC_EACH (instr, l->function->body->instrs) any |= instr_any(instr, may_fail_on_gpu, NULL);
-    if (!any) return;
     Emitter *e = l->e;
     Step *failed = emit_step(e, STEP_PEEK, DT_I64, 1, STEPS(l->gpu->failure));
     Step *is_set = emit_with(e, OP_NE, failed, 0);
@@ -32,7 +35,7 @@ void gpu_kernel_begin(Lowering *l, GpuKernel *kernel, const Instr *root, int thr
     kernel->failure = emit_param(e, DT_PTR);
     kernel->serial = emit_param(e, DT_I64);
     kernel->thread = emit_coordinate(e, GPU_THREAD);
-    stop_after_failure(l);
+    if (l->gpu_may_fail) stop_after_failure(l);
     e->body = &kernel->body;
 }
 
