@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { ADDRESS, MASK, WIDEST_BYTES = 16, WORD_BYTES = 4 };
+enum { ADDRESS, MASK }; // The first operands of every access.
+enum { WIDEST_BYTES = 16, WORD_BYTES = 4 };
 
 static const char *stored_type(DType t) { return t == DT_BOOL ? "u8" : c_type(t); }
 

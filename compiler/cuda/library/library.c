@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-// The Makefile embeds these.
-extern const unsigned char cuda_text_draw[], cuda_text_sort[];
+// From cuda/text.S.
+extern const char cuda_text_draw[], cuda_text_sort[];
 
 typedef struct {
     Compiler *c;
@@ -80,7 +80,6 @@ const char *cuda_library_source(Compiler *c, const Routine *host) {
     find_calls(&needs, host->body);
     if (!needs.kernels.length) return "";
     return string_format(c, "namespace library {\nconstexpr int %s;\n}\n%s%s\n%s",
-                         EXPANDED_TEXT(GPU_LIBRARY_SIZES),
-                         needs.draws ? (const char *)cuda_text_draw : "",
-                         needs.sorts ? (const char *)cuda_text_sort : "", needs.kernels.chars);
+                         EXPANDED_TEXT(GPU_LIBRARY_SIZES), needs.draws ? cuda_text_draw : "",
+                         needs.sorts ? cuda_text_sort : "", needs.kernels.chars);
 }

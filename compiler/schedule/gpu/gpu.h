@@ -35,6 +35,12 @@ static inline DType position_type(const Index *count) {
     return index_fits_in_i32(count) ? DT_U32 : DT_U64;
 }
 
+// Asks the compiler to write out that many steps of a loop at a time.
+static inline void unroll_by(Region loop, int copies) {
+    loop.step->flag = true;
+    loop.step->number = copies;
+}
+
 typedef struct Scratch Scratch;
 
 struct GpuKernel {
@@ -58,6 +64,7 @@ Region gpu_each_block(Lowering *l, const Index *blocks, Step **block);
 static inline int gpu_threads(const Lowering *l) { return l->gpu->emitter.routine->threads; }
 Step *gpu_shared(Lowering *l, int64_t bytes); // Memory of the block's own, aligned to 16.
 Step *gpu_slabs(Lowering *l, int64_t bytes);  // The same, but contractions take turns at it.
+Step *shared_at(Emitter *e, int64_t start);   // So many bytes into all of that memory.
 void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane);
 bool gpu_kernels_may_fail(const Function *f);
 
@@ -66,7 +73,6 @@ Step *gpu_scratch(Lowering *l, Type type);      // It serves this place alone, a
 Step *gpu_scratch_take(Lowering *l, Type type); // From a pool...
 void gpu_scratch_free(Lowering *l, const Value *tensor); // ...to which it returns.
 void gpu_scratch_carry(Lowering *l, Type type);          // A loop keeps one more from step to step.
-void gpu_copy(Lowering *l, const Value *tensor, Step *destination);
 // Ends the kernel's prologue, and gives what the launch needs. These are the host's steps.
 typedef struct {
     Step *blocks, *shared_bytes;
@@ -78,6 +84,9 @@ ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step 
 Step *team_rank(Lowering *l, Team team); // An i32.
 void team_wait(Lowering *l);
 Region team_leader(Lowering *l); // What follows, up to emit_end, is done once for the team.
+// A loop up to `end`, an i64, whose steps the threads take in turn.
+Region team_each(Lowering *l, Step *end);
+void gpu_copy(Lowering *l, const Value *tensor, Step *destination);
 // Code in which only some of the team may fail. At its end the rest follow them.
 Region team_attempt(Lowering *l, const Instr *instr);
 void team_end_attempt(Lowering *l, Region attempt);

@@ -68,7 +68,7 @@ static int64_t set_aside(GpuKernel *kernel, int64_t bytes) {
     return start;
 }
 
-static Step *shared_at(Emitter *e, int64_t start) {
+Step *shared_at(Emitter *e, int64_t start) {
     return emit_offset(e, emit_step(e, STEP_SHARED, DT_PTR, 1, NULL, 0), emit_int(e, start), DT_U8);
 }
 

@@ -72,10 +72,15 @@ static void note_results(Widest *w) {
     }
 }
 
+static bool has_light_body(const Instr *nest) {
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
 void gpu_give_lanes(Lowering *l, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return;
+    if (!has_light_body(nest)) return;
     Plan wide = *plan;
     if (!find_varying(l->algebra, &wide)) return;
     Widest w = {l, &wide, MOST_GPU_LANES, false};
@@ -91,10 +96,8 @@ void gpu_give_lanes(Lowering *l, Plan *plan) {
 void gpu_unroll(Region loop, const Plan *plan) {
     enum { UNROLLED_SIZE = 400, MOST_COPIES = 8 };
     const Instr *nest = plan_innermost(plan);
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return;
+    if (!has_light_body(nest)) return;
     int copies = MOST_COPIES / (plan->lanes > 1 ? 2 : 1);
     while (copies > 1 && copies * plan->lanes * instr_code_size(nest) > UNROLLED_SIZE) copies /= 2;
-    loop.step->flag = true;
-    loop.step->number = copies;
+    unroll_by(loop, copies);
 }

@@ -185,10 +185,10 @@ Layout layout_of_grid(Lowering *l, const Instr *root) {
     Layout layout = find_maps(l, root);
     Survey s = survey_item(l, &layout, root);
     layout.threads = threads_for_item(&s, layout.items, BUSY_THREADS);
-    bool has_few_items = true;
-    for (int i = 0; i < layout.count; i++) has_few_items &= index_is_known(layout.loops[i]->extent);
+    bool knows_items = true;
+    for (int i = 0; i < layout.count; i++) knows_items &= index_is_known(layout.loops[i]->extent);
     // Where both sizes are guesses, a warp is never far wrong.
-    if (!s.is_known && !has_few_items && s.along > s.across && layout.threads > WARP)
+    if (!s.is_known && !knows_items && s.along > s.across && layout.threads > WARP)
         layout.threads = WARP;
     if (layout.threads > 1 && s.across > s.along && may_interleave(&layout, root))
         interleave(&layout, &s);

@@ -206,8 +206,7 @@ static void multiply_slabs(const Tiling *t, Step *first_term) {
     Step *left = emit_binary(e, OP_SUB, lower_index(l, t->terms), first_term);
     Region term =
         emit_count(e, is_whole ? emit_int(e, t->depth) : emit_with(e, OP_MIN, left, t->depth));
-    term.step->flag = true;
-    term.step->number = is_whole ? SIDE / 2 : 4;
+    unroll_by(term, is_whole ? SIDE / 2 : 4);
     Step *elements[2][MOST_EACH] = {{NULL}};
     for (int side = 0; side < 2; side++)
         load_own(t, side, emit_cast(e, term.step, DT_I32), elements[side]);
@@ -250,8 +249,7 @@ static void add_to_totals(const Tiling *t, Step *sums, Step *has_totals) {
     Emitter *e = t->l->e;
     Step *totals = emit_stack(e, held_count(t) * (int64_t)dtype_bytes(DT_F64));
     Region each = emit_count(e, emit_int(e, held_count(t)));
-    each.step->flag = true;
-    each.step->number = 1;
+    unroll_by(each, 1);
     Step *total = emit_offset(e, totals, each.step, DT_F64);
     Step *sum = emit_offset(e, sums, each.step, t->dtype);
     Step *before = emit_load(e, DT_F64, 1, total, has_totals);

@@ -99,20 +99,6 @@ void gpu_scratch_free(Lowering *l, const Value *tensor) {
     emit_set(e, pool->taken, emit_binary(e, OP_XOR, emit_get(e, pool->taken), slot_bit(e, slot)));
 }
 
-void gpu_copy(Lowering *l, const Value *tensor, Step *destination) {
-    Emitter *e = l->e;
-    DType t = tensor->type.dtype;
-    const Index *count = index_product(l->algebra, tensor->type.sizes, tensor->type.rank);
-    Step *source = place_address(l, place_of(l, tensor), t);
-    Step *rank = emit_cast(e, team_rank(l, l->gpu->team), DT_I64);
-    team_wait(l);
-    Region each = emit_for(e, rank, lower_index(l, count), team_size(l->gpu->team));
-    Step *element = emit_load(e, t, 1, emit_offset(e, source, each.step, t), NULL);
-    emit_store(e, emit_offset(e, destination, each.step, t), NULL, element);
-    emit_end(e, each);
-    team_wait(l);
-}
-
 // The bytes of one slot, as the host sees them. Too many to count become too many to allocate.
 static Step *slot_bytes(Lowering *l, const Scratch *scratch) {
     enum { TOO_MANY_BITS = 40 };
@@ -140,8 +126,7 @@ static Step *lay_out(Lowering *l, const GpuKernel *kernel, StepList *offsets, St
 
 static Step *block_scratch(GpuKernel *kernel, Step *is_shared, Step *workspace, Step *total) {
     Emitter *e = &kernel->emitter;
-    Step *shared = emit_offset(e, emit_step(e, STEP_SHARED, DT_PTR, 1, NULL, 0),
-                               emit_int(e, kernel->shared_bytes), DT_U8);
+    Step *shared = shared_at(e, kernel->shared_bytes);
     if (!workspace) return shared;
     Step *block = emit_cast(e, emit_coordinate(e, GPU_BLOCK), DT_I64);
     Step *own = emit_offset(e, workspace, emit_binary(e, OP_MUL, block, total), DT_U8);

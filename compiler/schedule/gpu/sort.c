@@ -45,16 +45,10 @@ static void compare(const Network *n, Step *low, Step *high) {
     emit_end(e, swaps);
 }
 
-static Region each_own(const Network *n, Step *end) {
-    Lowering *l = n->l;
-    Step *rank = emit_cast(l->e, team_rank(l, l->gpu->team), DT_I64);
-    return emit_for(l->e, rank, end, team_size(l->gpu->team));
-}
-
 // Compares each element whose bit `half` is clear with the one whose position differs by `flip`.
 static void run_stage(const Network *n, Step *half, Step *flip) {
     Emitter *e = n->l->e;
-    Region pair = each_own(n, n->count);
+    Region pair = team_each(n->l, n->count);
     Step *within = emit_binary(e, OP_AND, pair.step, emit_with(e, OP_SUB, half, 1));
     Step *low = emit_binary(e, OP_SUB, emit_with(e, OP_MUL, pair.step, 2), within);
     emit_break_if(e, emit_binary(e, OP_LE, n->count, low));
@@ -72,7 +66,7 @@ void gpu_lower_argsort(Lowering *l, const Instr *sort) {
     const Value *order = sort->results.items[0];
     Network n = {l, sort, place_of(l, order)->address, lower_index(l, order->type.sizes[0])};
     team_wait(l);
-    Region each = each_own(&n, n.count);
+    Region each = team_each(l, n.count);
     emit_store(e, emit_offset(e, n.order, each.step, DT_I64), NULL, each.step);
     emit_end(e, each);
     team_wait(l);

@@ -32,6 +32,24 @@ Region team_leader(Lowering *l) {
     return emit_if(l->e, emit_both(l->e, team.is_live, is_first));
 }
 
+Region team_each(Lowering *l, Step *end) {
+    Team team = l->gpu->team;
+    return emit_for(l->e, emit_cast(l->e, team_rank(l, team), DT_I64), end, team_size(team));
+}
+
+void gpu_copy(Lowering *l, const Value *tensor, Step *destination) {
+    Emitter *e = l->e;
+    DType t = tensor->type.dtype;
+    const Index *count = index_product(l->algebra, tensor->type.sizes, tensor->type.rank);
+    Step *source = place_address(l, place_of(l, tensor), t);
+    team_wait(l);
+    Region each = team_each(l, lower_index(l, count));
+    Step *element = emit_load(e, t, 1, emit_offset(e, source, each.step, t), NULL);
+    emit_store(e, emit_offset(e, destination, each.step, t), NULL, element);
+    emit_end(e, each);
+    team_wait(l);
+}
+
 Region team_attempt(Lowering *l, const Instr *instr) {
     if (team_size(l->gpu->team) == 1 || !(instr->traits & MAY_FAIL))
         return (Region){NULL, l->e->body};

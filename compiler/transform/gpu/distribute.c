@@ -26,8 +26,7 @@ static bool is_large_contraction(const void *compiler, const Instr *instr) {
            found.m * found.n * found.k >= LEAST_CONTRACTION;
 }
 
-static bool is_long_sort(const void *unused, const Instr *instr) {
-    (void)unused;
+static bool is_long_sort(const Instr *instr) {
     return instr->kind == IR_ARGSORT &&
            type_elements(instr->results.items[0]->type) >= SHORTEST_SORT;
 }
@@ -41,7 +40,7 @@ static bool has_part_to_lift(Compiler *c, const Maps *maps) {
         if (instr_is_light(instr)) continue;
         if (!is_storable(instr, maps)) return false;
         has_contraction |= instr->kind == IR_NEST && instr_any(instr, is_large_contraction, c);
-        has_sort |= is_long_sort(NULL, instr);
+        has_sort |= is_long_sort(instr);
         VEC_EACH (result, instr->results) scratch += type_elements(result->type);
     }
     return has_sort || (has_contraction && (steps < ENOUGH_STEPS || scratch > SMALL_SCRATCH));
@@ -90,7 +89,7 @@ static void take_apart(Rewriter *r, const Instr *root) {
     r->duplicating = true;
     VEC_EACH (instr, maps_body(&maps)->instrs) {
         if (instr_is_light(instr)) continue;
-        bool sorts = is_long_sort(NULL, instr);
+        bool sorts = is_long_sort(instr);
         ValueList stored =
             for_all_steps(r, &maps, &lifted, sorts ? instr->operands : instr->results);
         if (sorts) stored.items[0] = ir_argsort(b, stored.items[0], instr->flag);

@@ -238,6 +238,13 @@ static void place_update(Placer *p, const Instr *old) {
     held_of(p, old->results.items[0])->is_floating = held_of(p, base)->is_floating && !anchor;
 }
 
+static void run_at(Placer *p, const Instr *instr, const Placement *where) {
+    if (placement_is_gpu(where))
+        run_on_gpu(p, instr, where);
+    else
+        run_on_host(p, instr);
+}
+
 // A nest that writes runs where its target lies.
 static void place_nest(Placer *p, const Instr *nest) {
     const Placement *gpu = nest->placement;
@@ -245,10 +252,7 @@ static void place_nest(Placer *p, const Instr *nest) {
     VEC_EACH (old, used)
         if (!old->def && old->block->owner && old->block->owner->kind == IR_UPDATE)
             gpu = held_gpu(p, old);
-    if (placement_is_gpu(gpu))
-        run_on_gpu(p, nest, gpu);
-    else
-        run_on_host(p, nest);
+    run_at(p, nest, gpu);
 }
 
 // Tables and files are on the CPU first.
@@ -309,14 +313,7 @@ static bool place(Rewriter *r, const Instr *instr) {
     case IR_TRANSFER:
     case IR_GPU_INDEX:
     case IR_CALL: place_as_written(p, instr); break;
-    case IR_WRITE: {
-        const Placement *gpu = held_gpu(p, instr->operands.items[0]);
-        if (gpu)
-            run_on_gpu(p, instr, gpu);
-        else
-            run_on_host(p, instr);
-        break;
-    }
+    case IR_WRITE: run_at(p, instr, held_gpu(p, instr->operands.items[0])); break;
     default: place_other(p, instr);
     }
     return true;
