@@ -12,18 +12,14 @@ ValueList apply_rule(Rewriter *r, const Instr *rule, bool is_forward, ValueList 
         rewrite_bind(r, block->params.items[i], rewrite_value(r, rule->results.items[i]));
     for (int i = 0; i < given.count; i++) {
         const Value *param = block->params.items[count + i];
-        Value *amount = given.items[i] ? given.items[i] : derivative_zeros(r, param);
-        rewrite_bind(r, param, converted_beside(&r->b, amount, param, param->type.dtype));
+        rewrite_bind(r, param, derivative_narrowed(r, param, given.items[i]));
     }
     RewriteVisit visit = r->visit;
     r->visit = NULL;
     rewrite_block(r, block);
     r->visit = visit;
     ValueList made = {0};
-    VEC_EACH (yield, block->yields)
-        VEC_PUSH(r->b.c, made,
-                 converted_beside(&r->b, rewrite_value(r, yield), yield,
-                                  derivative_dtype(yield->type.dtype)));
+    VEC_EACH (yield, block->yields) VEC_PUSH(r->b.c, made, derivative_widened(r, yield));
     return made;
 }
 

@@ -219,16 +219,12 @@ void derive_forward(Rewriter *r, const Instr *derive) {
     VEC_EACH (instr, range) {
         forward_instr(&f, instr);
         const Value *seed = map_get(&seeds, instr);
-        if (seed)
-            set_tangent(&f, instr->results.items[0],
-                        converted_beside(f.b, rewrite_value(r, seed), seed,
-                                         derivative_dtype(seed->type.dtype)));
+        if (seed) set_tangent(&f, instr->results.items[0], derivative_widened(r, seed));
     }
     rewrite_locate(r, derive);
     for (int i = 0; i < d.outputs.count; i++) {
         const Value *output = d.outputs.items[i];
-        rewrite_bind(
-            r, derive->results.items[i],
-            converted_beside(f.b, tangent_or_zeros(&f, output), output, output->type.dtype));
+        rewrite_bind(r, derive->results.items[i],
+                     derivative_narrowed(r, output, tangent_of(&f, output)));
     }
 }

@@ -15,10 +15,19 @@ Value *derivative_zeros(Rewriter *r, const Value *old) {
     return ir_zeros(&beside, derivative_type(r, old));
 }
 
-Value *converted_beside(Builder *b, Value *x, const Value *old, DType dtype) {
+static Value *converted_beside(Builder *b, Value *x, const Value *old, DType dtype) {
     Builder beside = *b;
     beside.placement = old->placement;
     return ir_convert(&beside, x, dtype);
+}
+
+Value *derivative_widened(Rewriter *r, const Value *old) {
+    return converted_beside(&r->b, rewrite_value(r, old), old, derivative_dtype(old->type.dtype));
+}
+
+Value *derivative_narrowed(Rewriter *r, const Value *old, Value *derivative) {
+    if (!derivative) derivative = derivative_zeros(r, old);
+    return converted_beside(&r->b, derivative, old, old->type.dtype);
 }
 
 // An operation's operands and result, and what its derivative is to be multiplied by.

@@ -11,8 +11,10 @@ static inline DType derivative_dtype(DType t) { return dtype_is_half(t) ? DT_F32
 Type derivative_type(Rewriter *r, const Value *old);
 Value *derivative_zeros(Rewriter *r, const Value *old);
 
-// `x`, which lies where the old value does, as that dtype.
-Value *converted_beside(Builder *b, Value *x, const Value *old, DType dtype);
+// The program gives and takes derivatives in its own types. The first makes one that it gives, an
+// old value, ready for use. The second gives back the old value's, which may be NULL for zeros.
+Value *derivative_widened(Rewriter *r, const Value *old);
+Value *derivative_narrowed(Rewriter *r, const Value *old, Value *derivative);
 
 // `amount` times the derivative of an operation by one of its operands, or NULL for zero. The
 // operation has been copied.

@@ -5,6 +5,7 @@
 
 #include "ir/nest.h"
 #include "transform/gradient/contribution.h"
+#include "transform/gradient/partials.h"
 
 static bool is_due(const Settler *s, const Value *tally) {
     return nests_around(tally->block) == s->depth;
@@ -55,10 +56,8 @@ static void find_additions(Settler *s, const Block *block, InstrList *roots) {
 static Slot *sum_of(Settler *s, const Value *tally) { return map_get(&s->sums, tally); }
 
 static Value *sum_or_zeros(Settler *s, const Value *tally) {
-    Builder beside = s->r.b;
-    beside.placement = tally->placement;
     Slot *sum = sum_of(s, tally);
-    return sum->value ? sum->value : ir_zeros(&beside, rewrite_type(&s->r, tally->type));
+    return sum->value ? sum->value : derivative_zeros(&s->r, tally);
 }
 
 static void add_outside_nests(Settler *s, const Instr *add) {

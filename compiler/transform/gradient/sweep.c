@@ -162,12 +162,8 @@ void derive_in_reverse(Rewriter *r, const Instr *derive, const Uses *uses) {
     run_first(g, range);
     make_home(g, g->top);
     rewrite_locate(r, derive);
-    for (int i = 0; i < d.outputs.count; i++) {
-        const Value *seed = d.seeds.items[i];
-        adjoint_add(g, d.outputs.items[i],
-                    converted_beside(g->b, rewrite_value(r, seed), seed,
-                                     derivative_dtype(seed->type.dtype)));
-    }
+    for (int i = 0; i < d.outputs.count; i++)
+        adjoint_add(g, d.outputs.items[i], derivative_widened(r, d.seeds.items[i]));
     Map inputs = {0};
     for (int i = 0; i < d.inputs.count; i++)
         map_put(r->b.c, &inputs, d.inputs.items[i]->def, derive->results.items[i]);
@@ -179,8 +175,6 @@ void derive_in_reverse(Rewriter *r, const Instr *derive, const Uses *uses) {
         }
         rewrite_locate(r, derive);
         const Value *input = range.items[i]->results.items[0];
-        Value *adjoint = adjoint_take(g, input);
-        if (!adjoint) adjoint = derivative_zeros(r, input);
-        rewrite_bind(r, result, converted_beside(g->b, adjoint, input, input->type.dtype));
+        rewrite_bind(r, result, derivative_narrowed(r, input, adjoint_take(g, input)));
     }
 }

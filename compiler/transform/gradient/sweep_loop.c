@@ -121,7 +121,7 @@ static void save_and_run_step(Rewriter *r, const Block *body) {
     rewrite_block(r, body);
 }
 
-static void set_chains(const Taping *t, int state) {
+static void set_chains(const Taping *t, JournalState state) {
     for (int i = 0; i < t->loop->results.count; i++)
         if (t->chains[i]) t->chains[i]->positions->state = t->chains[i]->elements->state = state;
 }

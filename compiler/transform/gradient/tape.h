@@ -10,10 +10,12 @@ Slot *tape_new(Builder *b, DType dtype, const Index *capacity);
 void tape_store(Builder *b, Slot *tape, const Index *offset, Value *value);
 Value *tape_load(Builder *b, const Slot *tape, const Index *offset, Type type);
 
+typedef enum { JOURNAL_RECORDS, JOURNAL_REPLAYS, JOURNAL_IS_IDLE } JournalState;
+
 // A tape that is written, and later read, at a cursor that moves on by itself.
 typedef struct {
     Slot *tape, *cursor;
-    enum { JOURNAL_RECORDS, JOURNAL_REPLAYS, JOURNAL_IS_IDLE } state;
+    JournalState state;
 } Journal;
 
 Journal *journal_new(Builder *b, DType dtype);
