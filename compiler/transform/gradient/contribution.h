@@ -42,7 +42,7 @@ Value *slice(Settler *s, const Instr *root, const Value *old);
 const Index *slice_index(Settler *s, const Instr *root, const Index *old);
 bool read_stacked(Settler *s, const Instr *instr); // For the rewriter's visit.
 
-// The nests and branches that are open, and how each nest combines.
+// open_list.c. The nests and branches that are open, and how each nest combines.
 typedef struct {
     Instr *instr;
     Combine how;
@@ -54,7 +54,8 @@ const Index *open_axis(Settler *s, OpenList *open, const Index *extent, Combine 
 void open_old_nest(Settler *s, OpenList *open, const Instr *root, const Instr *old, Combine how);
 void open_guard(Settler *s, OpenList *open, Value *condition, int side);
 void open_old_branch(Settler *s, OpenList *open, const Instr *root, const Block *taken);
-// Each branch gives zeros on its other side. With NULL nothing is yielded.
+// Each branch gives zeros on its other side. The second yields one value, or with NULL none.
+ValueList close_around(Settler *s, OpenList *open, ValueList values);
 Value *close_all(Settler *s, OpenList *open, Value *value);
 
 // gather.c. Adds a contribution to `sum`, which is NULL for zeros, and gives the new sum.
