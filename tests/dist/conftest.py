@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 
-
 class Ranks:
     def __init__(self, td):
         if not shutil.which("mpirun") or not (td.executable.parent / "lib/libtdmpi.so").exists():
             pytest.skip("it needs MPI")
+        td.env["ASAN_OPTIONS"] = "detect_leaks=0"  # Open MPI does not free all that it allocates.
         self.td = td
 
     def launch(self, count, *command, fails=False, env=None):

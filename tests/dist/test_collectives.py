@@ -29,7 +29,8 @@ def test_training_matches_one_process(ranks, td, count):
     alone, replicas = (td.read_safetensors(f"{run}.safetensors") for run in ("alone", "replicas"))
     assert len(alone) == 4
     for key, weights in alone.items():
-        assert [replica.tobytes() for replica in replicas[key]] == [replicas[key][0].tobytes()] * count
+        assert len(replicas[key]) == count
+        assert len({replica.tobytes() for replica in replicas[key]}) == 1
         np.testing.assert_allclose(replicas[key][0], weights, atol=1e-5, rtol=0)
 
 

@@ -7,7 +7,7 @@ import pytest
 DISPUTES = {
     "call": (
         "if dist.rank() == 0 { dist.barrier() } else { print(dist.all_reduce(1.0)) }",
-        "rank 0 is at `barrier()`, but rank 1 is at `all_reduce(op=\"sum\")` of 1 tensor",
+        'rank 0 is at `barrier()`, but rank 1 is at `all_reduce(op="sum")` of 1 tensor',
     ),
     "shape": (
         "print(dist.all_reduce((1.0, ones([2, 3 + dist.rank() // 2]))))",
@@ -20,7 +20,8 @@ DISPUTES = {
     ),
     "source": (
         "print(dist.broadcast(1, src=dist.rank()))",
-        "rank 0 is at `broadcast(src=0)` of 1 tensor on the CPU, but rank 1 is at `broadcast(src=1)`",
+        "rank 0 is at `broadcast(src=0)` of 1 tensor on the CPU, "
+        "but rank 1 is at `broadcast(src=1)`",
     ),
     "leaving early": (
         "if dist.rank() != 1 { dist.barrier() }",
@@ -65,7 +66,9 @@ if os.environ["OMPI_COMM_WORLD_RANK"] == "{victim}" and os.fork() == 0:
     os.kill(os.getppid(), 9)
 else:
     os.execv(sys.argv[1], sys.argv[1:])"""
-    done = ranks.launch(2, sys.executable, "-c", killer, td.executable, "run", "program.td", fails=True)
+    done = ranks.launch(
+        2, sys.executable, "-c", killer, td.executable, "run", "program.td", fails=True
+    )
     assert f"rank {victim} " in done.stdout + done.stderr
     assert_whole(td)
 

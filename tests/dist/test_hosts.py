@@ -36,7 +36,9 @@ sys.stdout.write(f"{total} {tdc.dist.world_size()} {tdc.threads()}\\n")"""
     td.write(SUMS)
     env = {"PYTHONPATH": str(td.executable.parent / "python")}
     env |= {"TD_CACHE_MB": "10", "TD_CACHE_DIR": str(td.folder / "cache")}
-    alone = subprocess.check_output([sys.executable, "-c", script], cwd=td.folder, env=env | {"TD_CACHE_MB": "0"})
+    alone = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=td.folder, env=env | {"TD_CACHE_MB": "0"}
+    )
     share = max(1, int(alone.split()[-1]) // 2)
     for _ in range(2):
         done = ranks.launch(2, sys.executable, "-c", script, env=env)
