@@ -179,12 +179,11 @@ run-tests: all $(BUILD)/tests $(BUILD)/random-programs nvrtc
 	$(TEST_ENV) $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests
 
 test-full: test
-	$(TEST_ENV) TD_TEST_DIST=1 $(TEST_VENV)/bin/python -m pytest -q tests/aot -k test_dist
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=5000 $(BUILD)/tests --jobs $(JOBS) --filter 'random*/*'
 	@$(MAKE) test-python-full
 	@$(MAKE) test-cuda-full
 	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients \
-		tests/robust/test_allocations.py tests/api
+		tests/robust/test_allocations.py tests/api tests/aot/test_install.py::test_dist
 	@$(MAKE) fuzz FUZZ_SECONDS=60
 	@$(MAKE) test-peers
 	@$(MAKE) test-aarch64

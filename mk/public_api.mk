@@ -41,7 +41,6 @@ $(API)/example $(API)/call_cost: $(BUILD)/lib/libtd.so $(BUILT_HEADERS)
 api-hosts: $(API)/plain/host $(API)/example $(API)/call_cost \
 	$(if $(SANITIZE),,$(API)/address/host $(API)/thread/host)
 run-tests: api-hosts
-run-tests: export TD_SANITIZE := $(SANITIZE)
 
 bench-calls: $(API)/call_cost
 	$<

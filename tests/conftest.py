@@ -13,7 +13,6 @@ on this machine's. With TD_TEST_DEVICE=cuda, `td` is that too.
 import collections
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -22,18 +21,18 @@ import pytest
 import safetensors
 import safetensors.numpy
 
-ROOT = Path(__file__).resolve().parent.parent
-TDC = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve()
+from support import BUILD, DTYPES, ROOT, TDC, run
 
 # No test, nor anything that it starts, uses the disk cache unless it asks for one of its own.
 os.environ["TD_CACHE_MB"] = "0"
+os.environ.setdefault("TD_VERIFY", "1")
 
 IS_SIMULATED = os.environ.get("TD_TEST_GPU") != "real"
 
 # Without the allocator's cache, the simulator sees where each tensor ends and what is unwritten.
 GPU_ENVIRONMENT = (
     {
-        "LD_LIBRARY_PATH": str(TDC.parent / "cudasim"),
+        "LD_LIBRARY_PATH": str(BUILD / "cudasim"),
         "CUDASIM_DEVICES": "2",
         "TD_CUDA_CACHE_MB": "0",
     }
@@ -52,21 +51,6 @@ MPI_SETTINGS = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-}
-
-DTYPES = {
-    "BOOL": np.bool_,
-    "U8": np.uint8,
-    "I8": np.int8,
-    "I16": np.int16,
-    "I32": np.int32,
-    "I64": np.int64,
-    "U32": np.uint32,
-    "U64": np.uint64,
-    "F16": np.float16,
-    "BF16": ml_dtypes.bfloat16,
-    "F32": np.float32,
-    "F64": np.float64,
 }
 
 
@@ -117,19 +101,10 @@ class Td:
 
     def cli(self, *arguments, status=0, env=None, **popen):
         """Runs tdc, requires the exit status (unless None) and returns the CompletedProcess."""
-        done = subprocess.run(
-            [TDC, *map(str, arguments)],
-            cwd=self.folder,
-            env={"TD_VERIFY": "1"} | dict(os.environ) | self.env | (env or {}),
-            encoding="utf-8",
-            errors="replace",
-            timeout=300,
-            check=False,
-            **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | popen),
-        )
+        env = self.env | (env or {})
+        done = run(self.folder, TDC, *arguments, status=status, env=env, timeout=300, **popen)
         assert "internal error" not in done.stderr, done.stderr
-        assert "cudasim:" not in done.stderr, done.stderr
-        assert done.returncode in ((0, 1, 2) if status is None else (status,)), done.stderr
+        assert done.returncode in (0, 1, 2), done.stderr
         return done
 
     def write(self, text, name="program.td"):
@@ -139,10 +114,12 @@ class Td:
         return name
 
     def read_safetensors(self, name):
-        return {
-            key: np.frombuffer(tensor["data"], DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
-            for key, tensor in safetensors.deserialize((self.folder / name).read_bytes())
-        }
+        def array(tensor):
+            dtype = DTYPES[tensor["dtype"].lower()]
+            return np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
+
+        tensors = safetensors.deserialize((self.folder / name).read_bytes())
+        return {key: array(tensor) for key, tensor in tensors}
 
     def _argument(self, name, value):
         leaves = flatten(value)
@@ -218,3 +195,20 @@ def td(tmp_path):
 @pytest.fixture
 def gpu(tmp_path):
     return Gpu(tmp_path)
+
+
+@pytest.fixture(params=["td", "gpu"])
+def device(request):
+    """Each of those in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def noisy_digits(tmp_path):
+    """Writes digits.safetensors for examples/digits: noisy copies of ten random pictures."""
+    rng = np.random.default_rng(0)
+    pictures, data = rng.random((10, 1, 8, 8)), {}
+    for part, count in [("train", 400), ("test", 100)]:
+        labels = data[f"{part}.labels"] = rng.integers(0, 10, count)
+        data[f"{part}.pixels"] = np.float32(pictures[labels] + rng.normal(0, 0.2, (count, 1, 8, 8)))
+    safetensors.numpy.save_file(data, tmp_path / "digits.safetensors")

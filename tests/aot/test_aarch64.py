@@ -1,14 +1,14 @@
 """Every benchmark's workload, compiled for AArch64 and run under qemu-user, against NumPy."""
 
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
+from support import BUILD, ROOT, run
+
+sys.path.append(str(ROOT / "bench"))
 
 from data import Data
 from workloads import workloads
@@ -35,11 +35,8 @@ def test_workload(td, workload):
     data.prepare()
     td.cli("compile", workload.source, "--entry", workload.name, "--cpu=aarch64", "-o", "libone.a")
     td.write(host(data), "host.c")
-    runtime = td.executable.parent / "aarch64" / "runtime.o"
-    for command in (
-        [CROSS_CC, "host.c", "libone.a", runtime, "-lm", "-o", "one"],
-        ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./one"],
-    ):
-        subprocess.run(command, cwd=td.folder, check=True)
+    runtime = BUILD / "aarch64" / "runtime.o"
+    run(td.folder, CROSS_CC, "host.c", "libone.a", runtime, "-lm", "-o", "one")
+    run(td.folder, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./one")
     results = [x for _, x in sorted(load_file(td.folder / "y.safetensors").items())]
     assert data.fault_in(results) == ""

@@ -7,7 +7,9 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
-from toolchain import compile_td, is_system_library, needed, run
+from toolchain import compile_td, is_system_library, needed
+
+from support import limit, run
 
 PROGRAM = """
 struct Layer[N] { weight: f32[N], bias: f32 }
@@ -152,11 +154,8 @@ def test_a_full_disk_changes_nothing(td):
         td.write("old", name)
     source = td.write(ONE)
     before = snapshot(td)
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-
-    done = td.cli("compile", source, "-o", "libmy.so", status=1, preexec_fn=limit)
+    small = limit(resource.RLIMIT_FSIZE, 50_000)
+    done = td.cli("compile", source, "-o", "libmy.so", status=1, preexec_fn=small)
     assert "File too large" in done.stderr
     assert snapshot(td) == before
 

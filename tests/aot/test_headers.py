@@ -4,7 +4,9 @@ import re
 import shutil
 
 import pytest
-from toolchain import STRICT, compile_td, exported, run
+from toolchain import STRICT, compile_td, exported
+
+from support import run
 
 DIALECTS = [("gcc", "c", "c99"), ("gcc", "c", "gnu2x"), ("g++", "c++", "c++11")]
 DIALECTS += [("g++", "c++", "gnu++20"), ("clang", "c", "c11"), ("clang++", "c++", "c++17")]

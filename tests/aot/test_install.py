@@ -1,14 +1,14 @@
 """`make install` and `make dist`, used from outside the checkout after being moved."""
 
-import os
 import shlex
 import shutil
 import tarfile
 
-import pytest
-from toolchain import SANITIZERS, needed, run
+from toolchain import needed
 
-pytestmark = pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized build is not for installing")
+from support import BUILD, run, slow, unsanitized
+
+pytestmark = unsanitized
 
 EXAMPLE_OUTPUT = "0 0 120 120 0 0\n6 pixels lie on an edge\n"
 JIT_HOST = r"""
@@ -32,8 +32,7 @@ target_link_libraries(other PRIVATE shared)
 
 def make(td, *words):
     """Runs a target on what is already built, which other tests are using."""
-    build = td.executable.parent
-    run(td.root, "make", "--old-file=all", f"BUILD={build}", *words, env={"MAKEFLAGS": ""})
+    run(td.root, "make", "--old-file=all", f"BUILD={BUILD}", *words, env={"MAKEFLAGS": ""})
 
 
 def check_installation(td, prefix, lib="lib"):
@@ -85,11 +84,11 @@ def test_install_through_a_staging_folder(td):
     assert [path for path in stage.rglob("*") if not path.is_dir()] == []
 
 
-@pytest.mark.skipif(not os.environ.get("TD_TEST_DIST"), reason="`make test-full` packs the tarball")
+@slow
 def test_dist(td):
     make(td, "dist")
     version = td.cli("--version").stdout.split()[1]
-    (tarball,) = td.executable.parent.glob(f"tdc-{version}-linux-*.tar.xz")
+    (tarball,) = BUILD.glob(f"tdc-{version}-linux-*.tar.xz")
     assert tarball.stat().st_size < 25_000_000
     with tarfile.open(tarball) as archive:
         archive.extractall(td.folder)

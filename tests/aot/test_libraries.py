@@ -4,7 +4,9 @@ import platform
 
 import numpy as np
 import pytest
-from toolchain import compile_td, exported, is_system_library, needed, run, run_host
+from toolchain import compile_td, exported, is_system_library, needed, run_host
+
+from support import run
 
 SCALE = "export fn scale(x: f32[N], by: f32 = 2) -> f32[N] { x * by }\n"
 PICK = "export fn pick(x: f32[N], i: i64) -> f32 { x[i] }\n"

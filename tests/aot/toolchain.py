@@ -1,16 +1,14 @@
 """Building libraries with tdc, and C programs that use them."""
 
 import ctypes
-import os
 import re
-import subprocess
 
 import numpy as np
 
+from support import BUILD, SANITIZERS, run
+
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-# The libraries beside a sanitized tdc need their hosts to be built in the same way.
-SANITIZERS = os.environ.get("TD_SANITIZERS", "").split()
-OK, ERROR_ARGUMENT, ERROR_RUN, ERROR_DEVICE, ERROR_FILE = 0, 1, 3, 5, 6
+ERROR_ARGUMENT, ERROR_RUN = 1, 3
 
 PRELUDE = """
 #include <stdio.h>
@@ -21,30 +19,14 @@ PRELUDE = """
 """
 
 
-def run(folder, *command, status=0, env=None):
-    done = subprocess.run(
-        list(map(str, command)),
-        cwd=folder,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=900,
-        check=False,
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
-
-
 def compile_td(td, source, output, *options, status=0, env=None):
     return td.cli("compile", td.write(source), "-o", output, *options, status=status, env=env)
 
 
 def run_host(td, text, *libraries, env=None):
     """Builds and runs a C program, which may link what is in its folder or beside tdc."""
-    built = td.executable.parent
-    flags = [*STRICT, *SANITIZERS, "-I.", f"-I{built}/include"]
-    for folder in (td.folder, built / "lib"):
+    flags = [*STRICT, *SANITIZERS, "-I.", f"-I{BUILD}/include"]
+    for folder in (td.folder, BUILD / "lib"):
         flags += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
     run(td.folder, "cc", *flags, td.write(PRELUDE + text, "host.c"), *libraries, "-o", "host")
     return run(td.folder, "./host", env=env).stdout
@@ -81,7 +63,7 @@ class Library:
         self.code = ctypes.CDLL(str(td.folder / "libmy.so"))
         self.code.td_last_error.restype = ctypes.c_char_p
 
-    def call(self, name, *arguments, status=OK):
+    def call(self, name, *arguments, status=0):
         """Returns the last error."""
         got = getattr(self.code, f"my_{name}")(*map(as_c, arguments))
         message = self.code.td_last_error().decode()

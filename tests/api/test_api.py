@@ -1,17 +1,15 @@
 """Runs each C test of this folder against libtd.so, and again under the sanitizers."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from support import BUILD, SANITIZERS, run
+
 HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("TDC", HERE.parent.parent / "build" / "tdc")).resolve().parent
 SKIPPED = 77
 SETTINGS = {
-    "TD_VERIFY": "1",
     # Freed blocks in a thread's cache would count as memory in use.
     "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
     "ASAN_OPTIONS": "allocator_may_return_null=1",
@@ -34,23 +32,11 @@ def cases():
             yield from ((name, build) for build in builds)
 
 
-def run(*command, folder):
-    return subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | SETTINGS,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-
-
 @pytest.mark.parametrize(("name", "build"), list(cases()))
 def test_host(name, build, tmp_path):
-    if build != "plain" and os.environ.get("TD_SANITIZE"):
+    if build != "plain" and SANITIZERS:
         pytest.skip("this whole build is sanitized")
-    done = run(BUILD / "api" / build / "host", name, folder=tmp_path)
+    done = run(tmp_path, BUILD / "api" / build / "host", name, status=None, env=SETTINGS)
     if done.returncode == SKIPPED:
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr
@@ -58,8 +44,7 @@ def test_host(name, build, tmp_path):
 
 
 def test_example(tmp_path):
-    done = run(BUILD / "api" / "example", folder=tmp_path)
-    assert done.returncode == 0, done.stderr
+    done = run(tmp_path, BUILD / "api" / "example", env=SETTINGS)
     assert done.stdout.splitlines() == [
         "fn standardize(x: f32[M, N]) -> Scores[M, N]",
         "fn clip(inout x: f32[N], limit: f32)",
@@ -70,6 +55,5 @@ def test_example(tmp_path):
 
 
 def test_a_repeated_call_is_measured(tmp_path):
-    done = run(BUILD / "api" / "call_cost", "10", folder=tmp_path)
-    assert done.returncode == 0, done.stderr
+    done = run(tmp_path, BUILD / "api" / "call_cost", 10, env=SETTINGS)
     assert len(re.findall(r"\d+ ns", done.stdout)) == 5

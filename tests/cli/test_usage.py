@@ -7,6 +7,8 @@ import resource
 import numpy as np
 import pytest
 
+from support import limit
+
 COMMANDS = ["run", "check", "test", "bench", "compile"]
 
 
@@ -80,10 +82,6 @@ def test_closed_pipe_stops_the_program(td):
     done = td.cli("run", program, status=1, stdout=writer)
     os.close(writer)
     assert "cannot write the output" in done.stderr
-
-
-def limit(kind, amount):
-    return lambda: resource.setrlimit(kind, (amount, amount))
 
 
 def test_failed_write_leaves_the_old_file(td):

@@ -1,13 +1,13 @@
 """Scripts with GPUs, and NVIDIA's tools where this machine has them."""
 
-import os
 import shutil
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
+
+from support import BUILD, run
 
 HERE = Path(__file__).resolve().parent
 
@@ -16,34 +16,19 @@ HERE = Path(__file__).resolve().parent
 def script(gpu):
     """Runs Python code in a new process, which must end cleanly, and gives the CompletedProcess."""
 
-    def run(*parts, reports=False, **environment):
-        paths = [gpu.executable.parent / "python", HERE, *sys.path]
-        done = subprocess.run(
-            [sys.executable, "-c", "\n".join(map(textwrap.dedent, parts))],
-            cwd=gpu.folder,
-            env=os.environ | gpu.env | {"PYTHONPATH": ":".join(map(str, paths))} | environment,
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-        assert done.returncode == 0, done.stderr
-        assert reports or "cudasim:" not in done.stderr, done.stderr
-        return done
+    def run_script(*parts, misuses_gpu=False, **environment):
+        code = "\n".join(map(textwrap.dedent, parts))
+        paths = ":".join(map(str, [BUILD / "python", HERE, *sys.path]))
+        env = gpu.env | {"PYTHONPATH": paths} | environment
+        return run(gpu.folder, sys.executable, "-c", code, env=env, misuses_gpu=misuses_gpu)
 
-    return run
+    return run_script
 
 
 @pytest.fixture
-def toolkit():
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-    if not nvcc:
+def nvcc(tmp_path):
+    """Runs it in the test's folder."""
+    path = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    if not path:
         pytest.skip("it needs the CUDA toolkit")
-
-    def run(*arguments, folder):
-        done = subprocess.run(
-            [nvcc, *arguments], cwd=folder, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stderr
-
-    return run
+    return lambda *arguments: run(tmp_path, path, *arguments)

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-MODES = pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+from support import MODES
 
 
 def whole(*shape, dtype=np.float32, limit=4):

@@ -4,6 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from support import MODES
+
 RNG = np.random.default_rng(5)
 FULL_PRECISION, TF32 = 68, 77
 
@@ -24,7 +26,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+@MODES
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layouts(gpu, name, options):
     body, left, right, reference = LAYOUTS[name]

@@ -1,10 +1,10 @@
 """Libraries and executables carry their GPU code, and need no NVRTC where they run."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
+
+from support import run
 
 PROGRAM = """
     export fn scale(x: f32[N], gain: f32) -> f32[N] { sort(x * gain) }
@@ -41,41 +41,39 @@ def has_linker():
         pytest.skip("it needs a C compiler")
 
 
-def build(gpu, output, *options):
+def build(gpu, name, *options):
     no_gpu = {"CUDASIM_DEVICES": "0"}
-    gpu.cli("compile", gpu.write(PROGRAM), "-o", output, "--device", "cuda", *options, env=no_gpu)
+    gpu.cli("compile", gpu.write(PROGRAM), "-o", name, "--device", "cuda", *options, env=no_gpu)
 
 
-def run(gpu, *command, status=0, **environment):
-    environment = os.environ | gpu.env | {"TD_NVRTC": "nowhere.so"} | environment
-    done = subprocess.run(
-        command, cwd=gpu.folder, env=environment, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    assert "cudasim:" not in done.stderr
+def output(gpu, *command, status=0, **environment):
+    env = gpu.env | {"TD_NVRTC": "nowhere.so"} | environment
+    done = run(gpu.folder, *command, status=status, env=env)
     return done.stdout + done.stderr
 
 
 def test_a_library(gpu):
     build(gpu, "libmodel.so")
-    run(gpu, "cc", gpu.write(HOST, "host.c"), "./libmodel.so", "-Wl,-rpath,$ORIGIN", "-o", "host")
-    assert run(gpu, "./host") == "[2.0, 4.0, 6.0] 6\n1\n"
-    assert "cuda" not in run(gpu, "readelf", "-d", "libmodel.so")
+    output(
+        gpu, "cc", gpu.write(HOST, "host.c"), "./libmodel.so", "-Wl,-rpath,$ORIGIN", "-o", "host"
+    )
+    assert output(gpu, "./host") == "[2.0, 4.0, 6.0] 6\n1\n"
+    assert "cuda" not in output(gpu, "readelf", "-d", "libmodel.so")
 
 
 def test_an_executable_chooses_its_code_and_its_gpu(gpu):
     gpu.require_simulator()
     build(gpu, "model")
     for arch, loaded in (75, (75, 0)), (89, (80, 1)), (90, (90, 1)), (120, (75, 0)):
-        assert run(gpu, "./model", "x=[2,1]", CUDASIM_ARCH=str(arch)) == "cuda:0\n[2.0, 4.0]\n"
+        assert output(gpu, "./model", "x=[2,1]", CUDASIM_ARCH=str(arch)) == "cuda:0\n[2.0, 4.0]\n"
         assert [(load["arch"], load["cubin"]) for load in gpu.journal()["load"]] == [loaded]
-    assert run(gpu, "./model", "x=[1]", "--device", "cuda:1") == "cuda:1\n[2.0]\n"
-    assert "compiled for a GPU" in run(gpu, "./model", "x=[1]", "--device", "cpu", status=1)
-    assert "finds no GPU" in run(gpu, "./model", "x=[1]", status=1, CUDASIM_DEVICES="0")
+    assert output(gpu, "./model", "x=[1]", "--device", "cuda:1") == "cuda:1\n[2.0]\n"
+    assert "compiled for a GPU" in output(gpu, "./model", "x=[1]", "--device", "cpu", status=1)
+    assert "finds no GPU" in output(gpu, "./model", "x=[1]", status=1, CUDASIM_DEVICES="0")
 
 
 def test_code_for_another_gpu_is_refused(gpu):
     gpu.require_simulator()
     build(gpu, "model", "--cuda-arch", "sm_80,sm_100")
-    error = run(gpu, "./model", "x=[1]", status=1)
+    error = output(gpu, "./model", "x=[1]", status=1)
     assert "`cuda:0` is sm_90, but this was compiled for sm_80, sm_100" in error

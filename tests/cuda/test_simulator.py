@@ -67,7 +67,7 @@ def test_a_fault_is_reported_late_and_sticks(script, name):
         ok(launch(kernel({ptx(body)}, "k"), upload(ones)))
         print(cuda.cuCtxSynchronize(), cuda.cuMemAlloc_v2(byref(c_uint64()), c_size_t(4)))
         """,
-        reports=True,
+        misuses_gpu=True,
     )
     assert done.stdout == f"{result} {result}\n"
     assert report in done.stderr
@@ -150,7 +150,7 @@ MISUSES = {
 @pytest.mark.parametrize("name", MISUSES)
 def test_a_misuse_of_the_driver_is_refused(script, name):
     action, report, result = MISUSES[name]
-    done = script(START, READER, f"print({action})", reports=True)
+    done = script(START, READER, f"print({action})", misuses_gpu=True)
     assert done.stdout == f"{result}\n"
     assert report in done.stderr
 
@@ -186,20 +186,13 @@ def test_cublas_is_column_major_and_checks_leading_dimensions(script):
         assert (multiply(1), multiply(2)) == (7, 0)
         assert (download(c, np.empty((4, 2), "f4")).T == a @ b).all()
         """,
-        reports=True,
+        misuses_gpu=True,
     )
     assert "leading dimension" in done.stderr
 
 
-def test_it_runs_cubs_kernels(script, gpu, toolkit):
-    toolkit(
-        "-ptx",
-        "-arch=sm_80",
-        gpu.root / "tests/cuda/cub_kernels.cu",
-        "-o",
-        "cub.ptx",
-        folder=gpu.folder,
-    )
+def test_it_runs_cubs_kernels(script, gpu, nvcc):
+    nvcc("-ptx", "-arch=sm_80", gpu.root / "tests/cuda/cub_kernels.cu", "-o", "cub.ptx")
     script(
         START,
         """

@@ -1,32 +1,27 @@
 """The `ranks` fixture, which runs a command under Open MPI's launcher on this machine."""
 
-import os
 import shutil
 import subprocess
 
 import pytest
 
+from support import BUILD, run
+
 
 class Ranks:
     def __init__(self, td):
-        if not shutil.which("mpirun") or not (td.executable.parent / "lib/libtdmpi.so").exists():
+        if not shutil.which("mpirun") or not (BUILD / "lib/libtdmpi.so").exists():
             pytest.skip("it needs MPI")
         td.env["ASAN_OPTIONS"] = "detect_leaks=0"  # Open MPI does not free all that it allocates.
         self.td = td
 
     def launch(self, count, *command, fails=False, env=None):
-        done = subprocess.run(
-            ["mpirun", "-n", str(count), *map(str, command)],
-            cwd=self.td.folder,
-            env=os.environ | self.td.mpi_settings | self.td.env | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=False,
+        env = self.td.mpi_settings | self.td.env | (env or {})
+        command = ["mpirun", "-n", count, *command]
+        done = run(
+            self.td.folder, *command, status=None, env=env, timeout=120, stdin=subprocess.DEVNULL
         )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
-        assert "cudasim:" not in done.stderr, done.stderr
         return done
 
     def run(self, count, source, *arguments, **settings):

@@ -1,11 +1,9 @@
 """Executables, C hosts and Python under a launcher."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+from support import BUILD, run, unsanitized
 
 HERE = Path(__file__).resolve().parent
 SUMS = """import dist
@@ -22,23 +20,21 @@ def test_an_executable(ranks, td):
 def test_a_host_hands_over_its_communicator(ranks, td):
     td.cli("compile", td.write(SUMS), "-o", "libsums.so")
     link = ["-I.", "-L.", "-lsums", f"-Wl,-rpath,{td.folder}", "-o", "host"]
-    subprocess.run(["mpicc", HERE / "host.c", *link], cwd=td.folder, check=True)
+    run(td.folder, "mpicc", HERE / "host.c", *link)
     lines = sorted(ranks.launch(3, "./host").stdout.splitlines())
     assert lines == ["0: 5 of 2, again 5", "1: 2 of 1, again 5", "2: 5 of 2, again 5"]
 
 
-@pytest.mark.skipif(bool(os.environ.get("TD_SANITIZE")), reason="Python is not sanitized")
+@unsanitized
 def test_python_shares_the_cores_and_the_cache(ranks, td):
     script = """import sys, numpy, tdc
 own = numpy.full(1, tdc.dist.rank() + 1, numpy.float32)
 total = tdc.load("program.td").total(own).numpy()
 sys.stdout.write(f"{total} {tdc.dist.world_size()} {tdc.threads()}\\n")"""
     td.write(SUMS)
-    env = {"PYTHONPATH": str(td.executable.parent / "python")}
+    env = {"PYTHONPATH": str(BUILD / "python")}
     env |= {"TD_CACHE_MB": "10", "TD_CACHE_DIR": str(td.folder / "cache")}
-    alone = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=td.folder, env=env | {"TD_CACHE_MB": "0"}
-    )
+    alone = run(td.folder, sys.executable, "-c", script, env=env | {"TD_CACHE_MB": "0"}).stdout
     share = max(1, int(alone.split()[-1]) // 2)
     for _ in range(2):
         done = ranks.launch(2, sys.executable, "-c", script, env=env)

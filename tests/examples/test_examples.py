@@ -1,11 +1,8 @@
 """Runs each example with the command in its head comment, and compares the result with NumPy's."""
 
-import os
 import re
 import shlex
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,37 +10,30 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file
 
-ROOT = Path(__file__).resolve().parents[2]
-TDC = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve()
+from support import ROOT, run
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("examples")
-    subprocess.run([sys.executable, ROOT / "examples" / "make_inputs.py", path], check=True)
+    run(path, sys.executable, ROOT / "examples" / "make_inputs.py", ".")
     (path / "examples").symlink_to(ROOT / "examples")
     return path
 
 
-def run_example(folder, name, *more, status=0):
-    command = re.search(r"^#   tdc (.*)", (ROOT / "examples" / f"{name}.td").read_text(), re.M)
-    environment = dict(os.environ)
-    if os.environ.get("TD_TEST_DEVICE") == "cuda":
-        more += ("--device", "cuda")
-        environment |= {"LD_LIBRARY_PATH": str(TDC.parent / "cudasim")}
-    done = subprocess.run(
-        [TDC, *shlex.split(command[1]), *more],
-        cwd=folder,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == status, done.stderr
-    return done
+@pytest.fixture
+def example(td, folder):
+    td.folder = folder
+
+    def run_example(name, *more, status=0):
+        command = re.search(r"^#   tdc (.*)", (ROOT / "examples" / f"{name}.td").read_text(), re.M)
+        return td.cli(*shlex.split(command[1]), *td.placing, *more, status=status)
+
+    return run_example
 
 
-def test_demo_finds_the_three_places(folder):
-    assert run_example(folder, "demo").stdout.splitlines() == [
+def test_demo_finds_the_three_places(example):
+    assert example("demo").stdout.splitlines() == [
         "Clustering 30000 points",
         "cluster 0 has 10000 points around [1.0, 2.0]",
         "cluster 1 has 10000 points around [6.0, 3.0]",
@@ -51,8 +41,8 @@ def test_demo_finds_the_three_places(folder):
     ]
 
 
-def test_kmeans(folder):
-    run_example(folder, "kmeans")
+def test_kmeans(example, folder):
+    example("kmeans")
     points = np.load(folder / "points.npy").astype(np.float64)
     centres = points[:5]
     for _ in range(20):
@@ -63,8 +53,8 @@ def test_kmeans(folder):
     assert_allclose(clusters["centres"], centres, atol=1e-4)
 
 
-def test_heat(folder):
-    run_example(folder, "heat")
+def test_heat(example, folder):
+    example("heat")
     u = np.load(folder / "plate.npy").astype(np.float64)
     for _ in range(500):
         around = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
@@ -72,21 +62,21 @@ def test_heat(folder):
     assert_allclose(np.load(folder / "warmed.npy"), u, atol=1e-3)
 
 
-def test_heat_refuses_an_unstable_rate(folder):
-    assert "unstable" in run_example(folder, "heat", "rate=0.3", status=1).stderr
+def test_heat_refuses_an_unstable_rate(example):
+    assert "unstable" in example("heat", "rate=0.3", status=1).stderr
 
 
-def test_conjugate_gradient(folder):
-    run_example(folder, "conjugate_gradient")
+def test_conjugate_gradient(example, folder):
+    example("conjugate_gradient")
     exact = np.linalg.solve(np.load(folder / "matrix.npy"), np.load(folder / "vector.npy"))
     assert_allclose(np.load(folder / "solution.npy"), exact, atol=1e-7)
 
 
-def test_edges(folder):
+def test_edges(example, folder):
     def correlate(x, weights):
         return (sliding_window_view(x, weights.shape) * weights).sum(axis=(2, 3))
 
-    run_example(folder, "edges")
+    example("edges")
     bell, sobel = np.array([1, 4, 6, 4, 1]) / 16, np.outer([1, 2, 1], [-1, 0, 1])
     smooth = correlate(np.load(folder / "image.npy") @ [0.299, 0.587, 0.114], np.outer(bell, bell))
     strength = np.hypot(correlate(smooth, sobel), correlate(smooth, sobel.T))
@@ -96,8 +86,8 @@ def test_edges(folder):
     assert_allclose(edges, np.minimum(strength, 255), atol=0.501)
 
 
-def test_pagerank(folder):
-    run_example(folder, "pagerank")
+def test_pagerank(example, folder):
+    example("pagerank")
     source, target = np.load(folder / "links.npy").T
     pages = max(source.max(), target.max()) + 1
     degree, rank = np.bincount(source, minlength=pages), np.full(pages, 1 / pages)
@@ -107,8 +97,8 @@ def test_pagerank(folder):
     assert_allclose(np.load(folder / "ranks.npy"), rank, rtol=1e-10)
 
 
-def test_classify(folder):
-    run_example(folder, "classify")
+def test_classify(example, folder):
+    example("classify")
     net, x = load_file(folder / "net.safetensors"), np.load(folder / "features.npy")
     hidden = np.maximum(x.astype(np.float64) @ net["hidden.weight"].T + net["hidden.bias"], 0)
     e = np.exp(hidden @ net["output.weight"].T + net["output.bias"])

@@ -10,12 +10,12 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from support import BUILD, ROOT, run, unsanitized
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
 PAGES += [ROOT / "bench/README.md", *sorted(ROOT.glob("tests/*/README.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -26,13 +26,10 @@ NOT_RUN = re.compile(r"(\w+=\S+ )*(make|pip|srun|build/bench-venv/\S+|build/test
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    build = Path(os.environ.get("TDC", ROOT / "build/tdc")).resolve().parent
-    version = re.search(r'TD_VERSION "(.*)"', (build / "include/td/runtime.h").read_text())[1]
+    version = re.search(r'TD_VERSION "(.*)"', (BUILD / "include/td/runtime.h").read_text())[1]
     folder = tmp_path_factory.mktemp("prefix")
-    command = ["scripts/install.sh", "install", build, version, version.partition(".")[0]]
-    subprocess.run(
-        command, cwd=ROOT, env=os.environ | {"PREFIX": str(folder), "STRIP": "true"}, check=True
-    )
+    command = ["scripts/install.sh", "install", BUILD, version, version.partition(".")[0]]
+    run(ROOT, *command, env={"PREFIX": str(folder), "STRIP": "true"})
     yield folder
     shutil.rmtree(folder)
 
@@ -42,8 +39,7 @@ class Reader:
 
     def __init__(self, gpu, prefix):
         self.gpu, self.folder, self.python = gpu, gpu.folder, ""
-        build = gpu.executable.parent
-        self.env = os.environ | gpu.env | gpu.mpi_settings | {"PYTHONPATH": str(build / "python")}
+        self.env = gpu.env | gpu.mpi_settings | {"PYTHONPATH": str(BUILD / "python")}
         self.env |= {
             "PATH": f"{prefix}/bin:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
@@ -53,7 +49,7 @@ class Reader:
         gpu.write(f'#!/bin/sh\nexec "{sys.executable}" "$@"', "build/venv/bin/python")
         (self.folder / "build/venv/bin/python").chmod(0o755)
         for name in ("tdc", "lib", "include", "cudasim"):
-            (self.folder / "build" / name).symlink_to(build / name)
+            (self.folder / "build" / name).symlink_to(BUILD / name)
         shutil.copytree(ROOT / "examples", self.folder / "examples")
         self.shell("build/venv/bin/python examples/make_inputs.py .")
         np.save(self.folder / "input.npy", np.ones(3, np.float32))
@@ -63,18 +59,7 @@ class Reader:
         self.shell("tdc run program.td -o photo.png")
 
     def shell(self, command):
-        done = subprocess.run(
-            ["sh", "-c", command],
-            cwd=self.folder,
-            env=self.env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
-        return done.stdout
+        return run(self.folder, "sh", "-c", command, env=self.env, stdin=subprocess.DEVNULL).stdout
 
     def td(self, source, name):
         name, errors = (
@@ -130,7 +115,7 @@ class Reader:
         self.shell(f"build/venv/bin/python {self.gpu.write(self.python, 'block.py')}")
 
 
-@pytest.mark.skipif(bool(os.environ.get("TD_SANITIZE")), reason="hosts are not sanitized")
+@unsanitized
 @pytest.mark.parametrize(
     "page", [str(p.relative_to(ROOT)) for p in PAGES if BLOCK.search(p.read_text())]
 )
@@ -160,9 +145,7 @@ def test_links_lead_somewhere():
 
 def test_the_library_page_is_current_and_whole():
     page = (ROOT / "docs/library.md").read_text()
-    made = subprocess.check_output(
-        [sys.executable, ROOT / "scripts/library_reference.py"], text=True
-    )
+    made = run(ROOT, sys.executable, "scripts/library_reference.py").stdout
     assert page == made, "run `make docs`"
     source = "".join(path.read_text() for path in (ROOT / "stdlib").rglob("*.td"))
     public = re.findall(r"^(?:fn|struct|const) ([A-Za-z]\w*)", source, re.MULTILINE)
@@ -179,10 +162,5 @@ def test_the_check_of_layers_can_fail(td):
         '#include "base/vec.h"\n#include <llvm-c/Core.h>\n#include "driver/driver.h"\n',
         "compiler/ir/a.c",
     )
-    done = subprocess.run(
-        [sys.executable, td.folder / "scripts/check_layers.py"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    done = run(td.folder, sys.executable, "scripts/check_layers.py", status=1)
     assert re.findall(r"includes (\w+)", done.stderr) == ["llvm", "driver"]

@@ -1,7 +1,6 @@
 """The examples' models, made small and given random weights, against NumPy."""
 
 import importlib.util
-import os
 import sys
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file, save_file
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("TDC", ROOT / "build" / "tdc")).resolve().parent
+from support import BUILD, ROOT, unsanitized
+
 sys.path += [str(ROOT / "tests" / "library"), str(BUILD / "python")]
 
-import nn_reference as nn  # noqa: E402
+import nn_reference as nn
 
 GPT2, RESNET = ROOT / "examples/gpt2/gpt2.td", ROOT / "examples/resnet/resnet.td"
 LAYERS, HEADS, WIDTH, TOKENS, CONTEXT = 2, 3, 24, 101, 20
@@ -66,9 +65,8 @@ def gpt2_logits(weights, tokens):
     return normalised(x, "ln_f") @ w["wte.weight"].T
 
 
+@unsanitized
 def test_gpt2_in_both_hosts(tmp_path):
-    if os.environ.get("TD_SANITIZERS"):
-        pytest.skip("the Python package is not built with the sanitizers")
     generate, weights, prompt = example("gpt2/generate.py"), gpt2_weights(), [7, 100, 0, 31]
     checkpoint = tmp_path / "model.safetensors"
     save_file(weights, checkpoint)
@@ -154,15 +152,8 @@ def test_resnet(td):
     assert_allclose(logits, resnet_logits(weights, images), atol=1e-5)
 
 
-def test_digits_learns_and_resumes(tmp_path):
-    """On noisy copies of ten random pictures."""
-    train, rng = example("digits/train.py"), np.random.default_rng(0)
-    pictures, data = rng.random((10, 1, 8, 8)), {}
-    for part, count in [("train", 400), ("test", 100)]:
-        labels = data[f"{part}.labels"] = rng.integers(0, 10, count)
-        data[f"{part}.pixels"] = np.float32(pictures[labels] + rng.normal(0, 0.2, (count, 1, 8, 8)))
-    save_file(data, tmp_path / "digits.safetensors")
-
+def test_digits_learns_and_resumes(tmp_path, noisy_digits):
+    train = example("digits/train.py")
     losses, accuracy = train.train(tmp_path, "whole.safetensors", 4)
     assert accuracy > 0.95
     halves = [train.train(tmp_path, "resumed.safetensors", epochs)[0] for epochs in (2, 4)]

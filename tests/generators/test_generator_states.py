@@ -3,11 +3,12 @@
 import math
 import re
 import struct
-import subprocess
 from statistics import NormalDist
 
 import numpy as np
 import pytest
+
+from support import run
 
 DRAW = "fn main() { print(initial_seed(), initial_seed(device=cuda:1), rand([2])) }"
 
@@ -80,7 +81,7 @@ def test_the_manual_prints_what_it_says(td):
 
 def test_an_executable_takes_a_seed(td):
     td.cli("compile", td.write(DRAW), "-o", "draw")
-    printed = subprocess.check_output([td.folder / "draw", "--seed", "42"], text=True)
+    printed = run(td.folder, "./draw", "--seed", 42).stdout
     assert printed == "42 42 [0.88226926, 0.91500396]\n"
 
 
@@ -108,17 +109,9 @@ def test_libraries_share_the_default_generator(td):
                 export fn own(g: Generator) -> f32 { rand([], generator=g) }"""
     for name in ("draw", "other"):
         td.cli("compile", td.write(source, f"{name}.td"), "-o", f"lib{name}.so")
-    link = [
-        "cc",
-        td.write(HOST, "host.c"),
-        "./libdraw.so",
-        "./libother.so",
-        "-Wl,-rpath,$ORIGIN",
-        "-o",
-        "host",
-    ]
-    subprocess.run(link, cwd=td.folder, check=True)
-    assert subprocess.check_output("./host", cwd=td.folder, text=True) == "0.8823 0.9150 0.4963"
+    link = ["./libdraw.so", "./libother.so", "-Wl,-rpath,$ORIGIN"]
+    run(td.folder, "cc", td.write(HOST, "host.c"), *link, "-o", "host")
+    assert run(td.folder, "./host").stdout == "0.8823 0.9150 0.4963"
 
 
 def test_the_monte_carlo_example_agrees_with_the_formula(td):

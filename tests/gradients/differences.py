@@ -3,14 +3,13 @@
 A case is a td expression over named arrays. All the floats that it names are differentiated by.
 """
 
-import os
 import re
 
 import nn_cases
 import numpy as np
-from cases import lines, sample
+from cases import lines, parameters, sample
 
-IS_FULL = os.environ.get("TD_TEST_FULL") == "1"
+from support import IS_FULL
 
 PRELUDE = """
 import nn
@@ -50,18 +49,12 @@ def names_in(case, arrays):
 
 
 def program(how, cases, arrays, definitions):
-    def declared(array):
-        sizes = ", ".join("1" if size == 1 else "_" for size in array.shape)
-        kind = {"f": "f64", "i": "i64", "u": "u8", "b": "bool"}[array.dtype.kind]
-        return kind + (f"[{sizes}]" if sizes else "")
-
     calls = ""
     for case in cases:
         names = names_in(case, arrays)
         x, d = ("(" + "".join(f"{p}{name}, " for name in names) + ")" for p in ("", "d_"))
         calls += f"  {how}(|{x}| {case}, {x}, {d}),\n"
-    parameters = ", ".join(f"{name}: {declared(array)}" for name, array in arrays.items())
-    return f"{PRELUDE}{definitions}\nfn main({parameters}) {{(\n{calls})}}\n"
+    return f"{PRELUDE}{definitions}\nfn main({parameters(arrays)}) {{(\n{calls})}}\n"
 
 
 def with_directions(arrays):

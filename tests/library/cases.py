@@ -8,7 +8,9 @@ import warnings
 import core_reference
 import nn_reference
 import numpy as np
-from core_reference import DTYPES, FLOATS
+from core_reference import FLOATS
+
+from support import DTYPES
 
 # Empty, single, and around the vector widths of 8 and 16.
 SIZES = [0, 1, 7, 8, 9, 17, 67]
@@ -54,16 +56,19 @@ def reference(case, arrays):
         return eval(case, names | {name: widened(array) for name, array in arrays.items()})
 
 
-def program(cases, arrays):
+def parameters(arrays):
     """A size of 1 is declared as a constant, so that it broadcasts; the others are left open."""
 
     def declared(array):
         sizes = ", ".join("1" if size == 1 else "_" for size in array.shape)
         return dtype_name(array) + (f"[{sizes}]" if sizes else "")
 
-    parameters = ", ".join(f"{name}: {declared(array)}" for name, array in arrays.items())
+    return ", ".join(f"{name}: {declared(array)}" for name, array in arrays.items())
+
+
+def program(cases, arrays):
     results = "".join(f"  {case},\n" for case in cases)
-    return f"import nn\nfn main({parameters}) {{(\n{results})}}\n"
+    return f"import nn\nfn main({parameters(arrays)}) {{(\n{results})}}\n"
 
 
 def compare(case, got, wanted, floats, tolerance=None):

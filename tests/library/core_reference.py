@@ -2,23 +2,10 @@
 
 import math
 
-import ml_dtypes
 import numpy as np
 
-DTYPES = {
-    "bool": np.bool_,
-    "u8": np.uint8,
-    "i8": np.int8,
-    "i16": np.int16,
-    "i32": np.int32,
-    "i64": np.int64,
-    "u32": np.uint32,
-    "u64": np.uint64,
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-    "f32": np.float32,
-    "f64": np.float64,
-}
+from support import DTYPES
+
 FLOATS = ["f16", "bf16", "f32", "f64"]
 
 SAME_IN_NUMPY = [

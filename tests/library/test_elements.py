@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from cases import SIZES, check, sample
-from core_reference import DTYPES, FLOAT_FUNCTIONS, FLOATS
+from core_reference import FLOAT_FUNCTIONS, FLOATS
+
+from support import DTYPES
 
 MATHS = [name for name in FLOAT_FUNCTIONS if name != "atan2"] + ["rsqrt", "erf", "sigmoid"]
 OF_ANY_TYPE = ["abs", "sign", "floor", "ceil", "round", "isnan", "isinf"]

@@ -1,14 +1,12 @@
 """Makes `import tdc` find the package that `make python` built beside the compiler under test."""
 
-import os
-import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("TDC", Path(__file__).parents[2] / "build" / "tdc")).resolve().parent
+from support import BUILD, run
+
 sys.path.insert(0, str(BUILD / "python"))
 
 
@@ -16,17 +14,10 @@ sys.path.insert(0, str(BUILD / "python"))
 def script(tmp_path):
     """Runs Python code in a new process, which must end cleanly, and gives what it printed."""
 
-    def run(code, **environment):
-        done = subprocess.run(
-            [sys.executable, "-c", textwrap.dedent(code)],
-            cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": str(BUILD / "python")} | environment,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=False,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+    def run_script(code, **environment):
+        env = {"PYTHONPATH": str(BUILD / "python")} | environment
+        return run(
+            tmp_path, sys.executable, "-c", textwrap.dedent(code), env=env, timeout=120
+        ).stdout
 
-    return run
+    return run_script

@@ -10,9 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tdc
-
-DTYPES = [np.bool_, np.uint8, np.int8, np.int16, np.int32, np.int64, np.uint32, np.uint64]
-DTYPES += [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
+from support import DTYPES
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +33,7 @@ class Unversioned(Versioned):
         return self.x.__dlpack__()
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", DTYPES.values())
 def test_every_element_type_goes_both_ways(module, dtype):
     x = np.array([[0, 1, 2], [3, 0, 5]]).astype(dtype)
     y = module.same(x)

@@ -3,18 +3,14 @@
 The test that builds everything again runs only under `make test-full`.
 """
 
-import os
 import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import tdc
+from support import ROOT, run, slow
 
-ROOT = Path(__file__).resolve().parents[2]
 BACKEND = runpy.run_path(str(ROOT / "python" / "build_backend.py"))
 USE = """
 import array, importlib.metadata, importlib.resources, sys, tdc
@@ -26,28 +22,25 @@ assert [path.startswith(sys.prefix) for path in libraries] == [True]
 print(tdc.compile("fn f(x: f32[N]) { x / sum(x) }").f(array.array("f", [1, 1])))
 """
 
-builds_everything = pytest.mark.skipif(
-    not os.environ.get("TD_TEST_FULL"), reason="builds everything again: `make test-full` runs it"
-)
-
-
-def run(folder, *command):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
 
 def install_and_use(folder, requirement, built_from=None):
     python = folder / "venv" / "bin" / "python"
     run(folder, sys.executable, "-m", "venv", "--without-pip", "venv")
     pip = sys.executable, "-m", "pip", "--python", python
-    run(folder, *pip, "install", "--no-index", "--no-cache-dir", requirement)
+    alone = {"PYTHONPATH": ""}
+    run(
+        folder,
+        *pip,
+        "install",
+        "--no-index",
+        "--no-cache-dir",
+        requirement,
+        env=alone,
+        timeout=None,
+    )
     if built_from:
         shutil.rmtree(built_from)
-    assert run(folder, python, "-c", USE) == "[0.5, 0.5]\n"
+    assert run(folder, python, "-c", USE, env=alone).stdout == "[0.5, 0.5]\n"
 
 
 def test_a_wheel_of_this_build(tmp_path):
@@ -57,7 +50,7 @@ def test_a_wheel_of_this_build(tmp_path):
     install_and_use(tmp_path, wheel)
 
 
-@builds_everything
+@slow
 def test_a_git_url_of_the_source_distribution(tmp_path):
     run(tmp_path, "tar", "xf", BACKEND["build_sdist"](tmp_path))
     sources = tmp_path / BACKEND["RELEASE"]

@@ -16,15 +16,15 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-sys.path += [str(Path(__file__).resolve().parents[1] / name) for name in ("library", "generators")]
+sys.path += [
+    str(Path(__file__).resolve().parents[1] / name) for name in (".", "library", "generators")
+]
 import nn_reference
 from philox_reference import Philox
 
-DTYPES = {
-    f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for kind in "iuf" for bits in (16, 32, 64)
-}
-DTYPES |= {"i8": np.dtype("i1"), "u8": np.dtype("u1"), "bool": np.dtype(bool)}
-DTYPES["bf16"] = np.dtype(ml_dtypes.bfloat16)
+import support
+
+DTYPES = {name: np.dtype(dtype) for name, dtype in support.DTYPES.items()}
 F32, F64, I64, BF16 = (DTYPES[name] for name in ("f32", "f64", "i64", "bf16"))
 BUDGET = 6000  # Steps of loops and index notation in one evaluation.
 

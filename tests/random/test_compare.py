@@ -1,10 +1,10 @@
 """A slice of the comparisons of compare.py, and tests that they can fail."""
 
-import os
-
 import pytest
 
-if os.environ.get("TD_SANITIZE"):
+from support import SANITIZERS
+
+if SANITIZERS:
     pytest.skip("Python is not sanitized", allow_module_level=True)
 
 import numpy as np

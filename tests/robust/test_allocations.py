@@ -1,26 +1,16 @@
 """Runs starved.c, which fails each allocation in turn."""
 
-import os
-import subprocess
-
 import pytest
+
+from support import BUILD, run, slow, unsanitized
+
+pytestmark = unsanitized
 
 
 def starve(td, *arguments, **settings):
-    if os.environ.get("TD_SANITIZE"):
-        pytest.skip("this whole build is sanitized")
-    done = subprocess.run(
-        [td.executable.parent / "starved", *arguments],
-        cwd=td.folder,
-        env=os.environ | td.env | {"TD_GUARD_PAGES": "1"} | settings,
-        capture_output=True,
-        text=True,
-        timeout=900,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "cudasim:" not in done.stderr
-    return int(done.stdout)
+    """Gives how many of the attempts failed."""
+    env = td.env | {"TD_GUARD_PAGES": "1"} | settings
+    return int(run(td.folder, BUILD / "starved", *arguments, env=env).stdout)
 
 
 @pytest.mark.parametrize("name", ["saved.safetensors", "saved.npy", "saved.csv"])
@@ -34,7 +24,7 @@ def test_compiling_through_the_disk_cache(td):
     assert starve(td, "compile", "cpu", "saved.npy", **cache) > 100
 
 
-@pytest.mark.skipif(not os.environ.get("TD_TEST_FULL"), reason="it is slow: see `make test-full`")
+@slow
 def test_compiling(td):
     assert starve(td, "compile", "cpu", "saved.npy") > 100
 

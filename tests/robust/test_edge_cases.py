@@ -10,11 +10,6 @@ nan, inf = np.nan, np.inf
 COPIES = 67  # A row is repeated down a tensor, so that it meets every lane, and the tail.
 
 
-@pytest.fixture(params=["td", "gpu"])
-def device(request):
-    return request.getfixturevalue(request.param)
-
-
 def f32(values):
     return np.array(values, np.float32)
 

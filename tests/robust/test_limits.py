@@ -9,6 +9,8 @@ import struct
 
 import pytest
 
+from support import SANITIZERS
+
 SECONDS = int(os.environ.get("TD_LIMIT_SECONDS", "6"))  # docs/testing.md gives the real times.
 
 
@@ -72,7 +74,7 @@ def confine():
 
 
 def refusal(td, *arguments):
-    if os.environ.get("TD_SANITIZE") or td.placing:
+    if SANITIZERS or td.placing:
         pytest.skip("sanitizers and GPUs need more address space")
     return td.cli("run", *arguments, status=1, preexec_fn=confine, env={"TD_VERIFY": "0"}).stderr
 

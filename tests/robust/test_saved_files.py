@@ -1,7 +1,6 @@
 """Source and tensor files as people save them, and files that must survive a failure."""
 
 import json
-import os
 import pickle
 import resource
 import struct
@@ -12,6 +11,8 @@ import time
 import ml_dtypes
 import numpy as np
 import pytest
+
+from support import BUILD, SANITIZERS, limit, run
 
 PROGRAM = '# Größe — “naïve”\nfn main() {\n  print("é", 1.5 +\n  1)  # ✓\n}\n'
 
@@ -81,12 +82,10 @@ def test_other_formats_are_named(td, name, kind, cause):
 
 
 def python(td, script, **settings):
-    if os.environ.get("TD_SANITIZE"):
+    if SANITIZERS:
         pytest.skip("Python is not sanitized")
-    env = os.environ | td.env | {"PYTHONPATH": str(td.executable.parent / "python")} | settings
-    return subprocess.check_output(
-        [sys.executable, "-c", script], cwd=td.folder, env=env, text=True
-    )
+    env = td.env | {"PYTHONPATH": str(BUILD / "python")} | settings
+    return run(td.folder, sys.executable, "-c", script, env=env).stdout
 
 
 def test_unaligned_safetensors_in_any_order(td):
@@ -110,9 +109,7 @@ def test_unaligned_safetensors_in_any_order(td):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_host_whose_locale_writes_decimal_commas(gpu, device):
-    subprocess.run(
-        ["localedef", "-i", "de_DE", "-f", "UTF-8", gpu.folder / "de_DE.UTF-8"], check=True
-    )
+    run(gpu.folder, "localedef", "-i", "de_DE", "-f", "UTF-8", "./de_DE.UTF-8")
     gpu.write("1.25,2\n", "in.csv")
     gpu.write("""fn main() -> str {
       let x: f32[N] = load("in.csv")
@@ -139,7 +136,7 @@ def test_a_full_disk_leaves_the_old_file(td, name, saves):
         td.write(f"fn main() {{ {body} }}"),
         *options,
         status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
+        preexec_fn=limit(resource.RLIMIT_FSIZE, 5000),
     )
     assert f"cannot write `{name}`" in done.stderr
     assert (td.folder / name).read_text() == "old"

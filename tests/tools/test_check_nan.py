@@ -13,11 +13,6 @@ fn main(x: f32[N] = [0.0, 1.0]) {
 CHECK = ["--check-nan"]
 
 
-@pytest.fixture(params=["td", "gpu"])
-def device(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.mark.parametrize(
     ("body", "error"),
     [

@@ -8,11 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from support import ROOT
+
 RESERVED = set(
     re.findall(r'^ +"([a-z]+)" +\{', (ROOT / "grammar/tokens.re").read_text(), re.MULTILINE)
 )

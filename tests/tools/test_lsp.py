@@ -1,7 +1,6 @@
 """tdc lsp, through pytest-lsp's client with Neovim's capabilities."""
 
 import json
-import os
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,7 +8,8 @@ import pytest
 import pytest_lsp
 from lsprotocol import types
 
-TDC = os.environ.get("TDC", str(Path(__file__).parents[2] / "build" / "tdc"))
+from support import BUILD, TDC
+
 pytestmark = pytest.mark.asyncio
 
 PROGRAM = """import nn
@@ -27,10 +27,10 @@ fn main() { print("😀", Pair(ones([3]), zeros([3])).left.cuda()) }
 
 @pytest_lsp.fixture(
     config=pytest_lsp.ClientServerConfig(
-        server_command=[TDC, "lsp"],
+        server_command=[str(TDC), "lsp"],
         server_env={
             "TD_CACHE_MB": "1",
-            "TD_CACHE_DIR": str(Path(TDC).resolve().parent / "lsp-cache"),
+            "TD_CACHE_DIR": str(BUILD / "lsp-cache"),
         },
     )
 )

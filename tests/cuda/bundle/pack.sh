@@ -41,7 +41,7 @@ vendor_packages() {
 
 rm -rf "$build/bundle"
 mkdir -p "$root"
-copy_sources bench docs pyproject.toml tests/conftest.py tests/cuda tests/generators tests/lang \
+copy_sources bench docs pyproject.toml tests/*.py tests/cuda tests/generators tests/lang \
     tests/random compiler/cuda/nvrtc_api.h runtime/cuda/*.h
 copy_programs
 vendor_packages
