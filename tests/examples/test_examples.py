@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -104,3 +105,12 @@ def test_classify(example, folder):
     e = np.exp(hidden @ net["output.weight"].T + net["output.bias"])
     expected = e / e.sum(axis=1, keepdims=True)
     assert_allclose(np.load(folder / "probabilities.npy"), expected, atol=1e-5)
+
+
+def test_monte_carlo_agrees_with_the_formula(td, example):
+    td.placing = ()  # A simulated GPU would take too long over a million paths.
+    (printed,) = {example("monte_carlo", "--threads", n).stdout for n in (1, 3)}
+    price, error = map(float, re.findall(r"=([\d.]+)", printed))
+    d = (np.log(100 / 105) + 0.03 + 0.2**2 / 2) / 0.2
+    exact = 100 * NormalDist().cdf(d) - 105 * np.exp(-0.03) * NormalDist().cdf(d - 0.2)
+    assert abs(price - exact) < 3 * error < 0.05

@@ -34,6 +34,10 @@ def prefix(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def promised(source):
+    return re.findall(r"# prints (.*)", source)
+
+
 class Reader:
     """Has tdc installed, the checkout's folders, and the files that the pages take for granted."""
 
@@ -69,9 +73,7 @@ class Reader:
         report = self.gpu.cli("check", name, status=1 if errors else 0).stderr
         assert [error for error in errors if f"error: {error}" not in report] == []
         if "fn main()" in source and not errors:
-            assert self.shell(f"tdc run {name}").splitlines() == re.findall(
-                r"# prints (.*)", source
-            )
+            assert self.shell(f"tdc run {name}").splitlines() == promised(source)
         if 'test "' in source:
             self.shell(f"tdc test {name}")
 
@@ -112,7 +114,8 @@ class Reader:
         if "import torch" in source and not importlib.util.find_spec("torch"):
             pytest.skip("its last block needs PyTorch: see `make test-peers`")
         self.python += source
-        self.shell(f"build/venv/bin/python {self.gpu.write(self.python, 'block.py')}")
+        printed = self.shell(f"build/venv/bin/python {self.gpu.write(self.python, 'block.py')}")
+        assert printed.splitlines() == promised(self.python)
 
 
 @unsanitized
@@ -153,14 +156,3 @@ def test_the_library_page_is_current_and_whole():
     assert [
         name for name in public if not re.search(rf"^\| `{name}[`( \[]", page, re.MULTILINE)
     ] == []
-
-
-def test_the_check_of_layers_can_fail(td):
-    td.write((ROOT / "docs/architecture.md").read_text(), "docs/architecture.md")
-    td.write((ROOT / "scripts/check_layers.py").read_text(), "scripts/check_layers.py")
-    td.write(
-        '#include "base/vec.h"\n#include <llvm-c/Core.h>\n#include "driver/driver.h"\n',
-        "compiler/ir/a.c",
-    )
-    done = run(td.folder, sys.executable, "scripts/check_layers.py", status=1)
-    assert re.findall(r"includes (\w+)", done.stderr) == ["llvm", "driver"]

@@ -1,15 +1,11 @@
 """Draws on a GPU follow PyTorch's CUDA stream, and the philox stream is the same as on the CPU."""
 
-import json
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
 from cuda_reference import CudaGenerator
-from test_pytorch_streams import check_values, expression
-
-GOLDEN = json.loads((Path(__file__).parent / "golden.json").read_text())
+from golden import GOLDEN, check_values, expression
 
 
 @pytest.mark.parametrize("case", GOLDEN["cuda_published"] + GOLDEN["cuda_derived"])

@@ -1,9 +1,7 @@
 """Seeds and states from the outside: `--seed`, resuming in a new process, and refused states."""
 
-import math
 import re
 import struct
-from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -71,14 +69,6 @@ def test_a_refused_state_is_placed_at_the_call(td, change, reason):
     assert re.match(f"program.td:2:3: error: .*{reason}", report)
 
 
-def test_the_manual_prints_what_it_says(td):
-    manual = (td.root / "docs" / "random.md").read_text()
-    programs = re.findall(r"^```td\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
-    assert programs
-    for source in programs:
-        assert td.output(source).splitlines() == re.findall(r"# prints (.*)", source)
-
-
 def test_an_executable_takes_a_seed(td):
     td.cli("compile", td.write(DRAW), "-o", "draw")
     printed = run(td.folder, "./draw", "--seed", 42).stdout
@@ -112,14 +102,3 @@ def test_libraries_share_the_default_generator(td):
     link = ["./libdraw.so", "./libother.so", "-Wl,-rpath,$ORIGIN"]
     run(td.folder, "cc", td.write(HOST, "host.c"), *link, "-o", "host")
     assert run(td.folder, "./host").stdout == "0.8823 0.9150 0.4963"
-
-
-def test_the_monte_carlo_example_agrees_with_the_formula(td):
-    path = td.root / "examples" / "monte_carlo.td"
-    command = re.search(r"^#   tdc run \S+ (.*)", path.read_text(), re.MULTILINE)[1].split()
-    printed = {td.cli("run", path, *command, "--threads", n).stdout for n in (1, 3)}
-    assert len(printed) == 1
-    price, error = map(float, re.findall(r"=([\d.]+)", printed.pop()))
-    d = (math.log(100 / 105) + 0.03 + 0.2**2 / 2) / 0.2
-    exact = 100 * NormalDist().cdf(d) - 105 * math.exp(-0.03) * NormalDist().cdf(d - 0.2)
-    assert abs(price - exact) < 3 * error < 0.05

@@ -1,6 +1,5 @@
 """The philox generator: its exact stream on each processor, its accuracy, and its fusion."""
 
-import json
 import platform
 import struct
 import zlib
@@ -9,6 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from golden import GOLDEN
 from ml_dtypes import bfloat16
 from philox_reference import Philox, blocks, minus_log, quantile
 
@@ -77,7 +77,7 @@ DRAWS = {
 
 
 def test_the_reference_gives_the_published_blocks():
-    for known in json.loads((Path(__file__).parent / "golden.json").read_text())["philox"]:
+    for known in GOLDEN["philox"]:
         key, counter, output = (
             [int(w, 16) for w in known[k]] for k in ("key", "counter", "output")
         )

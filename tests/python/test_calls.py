@@ -190,12 +190,6 @@ def test_the_example(td, script):
     assert output.splitlines()[-1] == "weights [2.0, -1.0, 0.5], bias 3.0"
 
 
-def test_the_manuals_examples(td, script):
-    manual = (td.root / "docs" / "python.md").read_text()
-    blocks = [block.split("```")[0] for block in manual.split("```python\n")[1:]]
-    assert script("\n".join(blocks)).splitlines()[0] == "[0.25 0.25 0.25 0.25]"
-
-
 def test_the_stubs_declare_what_the_extension_has(td):
     def declared(body):
         names = {getattr(node, "name", None) or node.target.id for node in body}

@@ -138,7 +138,7 @@ def test_a_full_disk_leaves_the_old_file(td, name, saves):
         status=1,
         preexec_fn=limit(resource.RLIMIT_FSIZE, 5000),
     )
-    assert f"cannot write `{name}`" in done.stderr
+    assert f"cannot write `{name}`: File too large" in done.stderr
     assert (td.folder / name).read_text() == "old"
     assert sorted(path.name for path in td.folder.iterdir()) == ["program.td", name]
 
