@@ -211,11 +211,7 @@ def test_transposes(gpu, shape, options):
     results = gpu.run(
         "fn main(x: f32[B, M, N]) { (transpose(x, [0, 2, 1]), x.T * 2) }", x=x, options=options
     )
-    assert_equal(results[:1], [x.transpose(0, 2, 1)])
-    np.testing.assert_array_equal(
-        results[1].ravel(),
-        2 * gpu.run("fn main(x) { x.T }", x=x, options=["--device", "cpu"]).ravel(),
-    )
+    assert_equal(results, (x.mT, 2 * x.mT))
 
 
 @MODES

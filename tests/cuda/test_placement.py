@@ -124,7 +124,7 @@ def test_out_of_memory_is_an_error_at_its_place(gpu):
 
 def test_tdc_devices(gpu):
     assert re.match(r"cpu +\S+, \d+ threads?\ncuda:0 +.*, sm_\d+, ", gpu.cli("devices").stdout)
-    assert gpu.cli("devices", "extra", status=2)
+    gpu.cli("devices", "extra", status=2)
 
 
 def test_what_is_missing_is_named(gpu):

@@ -76,7 +76,7 @@ else:
 def test_a_launcher_without_the_plug_in(ranks):
     done = ranks.run(2, "fn main() { dist.rank() }", fails=True, env={"TD_MPI_PLUGIN": "absent.so"})
     assert "program.td:2:13: error: several ranks need tdc's MPI plug-in" in done.stderr
-    assert not done.stdout.startswith("0")
+    assert "0" not in done.stdout.splitlines()  # No rank goes on as a world of one.
 
 
 def test_the_launcher_of_another_mpi(ranks, td):

@@ -1,4 +1,4 @@
-"""With PyTorch, JAX and Numba, where they are installed: `make test TEST_VENV=...` picks Python.
+"""With PyTorch, JAX and Numba, where they are installed: `make test-peers` installs them.
 
 Each runs in a process of its own, since the order of imports matters and their threads would stay.
 """

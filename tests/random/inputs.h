@@ -14,8 +14,8 @@ typedef struct {
     Machine machine; // Zeroed for that processor's own.
 } Inputs;
 
-// An argument's elements depend only on its name and description. They are read-only and end at an
-// unmapped page, so code that writes them or reads past them crashes. Nothing is ever freed.
+// An argument's elements depend only on its name and description. They are read-only and touch an
+// unmapped page at one end, so code that writes them or strays there crashes. Nothing is freed.
 bool inputs_make(const char *program, Inputs *inputs);
 
 #endif

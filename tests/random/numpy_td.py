@@ -202,9 +202,8 @@ def total(function, scale):
         if not is_float(x.dtype):
             return function(x, axis, dtype=x.dtype if x.dtype == np.uint64 else I64, **options)
         exact = function(wide(x), axis, **options)
-        if (
-            mode.noise and mode.noise.random() < 0.25
-        ):  # Some order gives the nearest float, or the next.
+        # Some order gives the nearest float, or the next.
+        if mode.noise and mode.noise.random() < 0.25:
             return rounded(exact, x.dtype, np.abs(exact) / 4)
         return rounded(exact, x.dtype, scale(exact, np.abs(wide(x)), axis, options))
 

@@ -85,9 +85,8 @@ def test_values_stay_on_their_gpu(gpu):
 
 def say(terminal, keys):
     terminal.expect("td> ")
-    time.sleep(
-        0.2
-    )  # Keys that come before the editor has the terminal are the driver's to interpret.
+    # Keys that come before the editor has the terminal are the driver's to interpret.
+    time.sleep(0.2)
     terminal.type(keys)
 
 
