@@ -38,6 +38,9 @@ static int setting(const char *name, int usual) {
     return text && *text ? (int)strtol(text, NULL, 10) : usual;
 }
 
+// It may be asked for before cuInit.
+static int driver_version(void) { return setting("CUDASIM_VERSION", 13020); }
+
 static void note_fork(void) {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     is_forked = true;
@@ -49,7 +52,7 @@ static void start(void) {
         .arch = setting("CUDASIM_ARCH", 90),
         .multiprocessors = setting("CUDASIM_SMS", 132),
         .threads_a_multiprocessor = setting("CUDASIM_SM_THREADS", 2048),
-        .version = setting("CUDASIM_VERSION", 13020),
+        .version = driver_version(),
         .memory_bytes = (u64)setting("CUDASIM_MEMORY_MB", 4096) << 20,
         .has_peers = setting("CUDASIM_PEERS", 1),
         .finds_races = setting("CUDASIM_RACES", 1),
@@ -81,7 +84,7 @@ EXPORT CUresult cuInit(unsigned flags) {
 }
 
 EXPORT CUresult cuDriverGetVersion(int *version) {
-    *version = setting("CUDASIM_VERSION", 13020);
+    *version = driver_version();
     return CUDA_SUCCESS;
 }
 
@@ -185,12 +188,6 @@ EXPORT CUresult cuCtxPopCurrent_v2(Context **context) {
     REQUIRE(depth, INVALID_CONTEXT, "popping with no current context");
     if (context) *context = current_context();
     depth--;
-    return CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuCtxGetCurrent(Context **context) {
-    ENTER();
-    *context = current_context();
     return CUDA_SUCCESS;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     u64 used_bytes;
     CUresult fault; // Once set, every call that needs the context gives it.
     Stream *legacy;
-    VEC(Stream *) streams; // Destroyed ones too, which may still have work.
+    VEC(Stream *) streams;
 } Context;
 
 // README.md lists the variables behind these.
@@ -51,7 +51,6 @@ Stream *new_stream(Context *context, bool is_blocking);
 Stream *find_stream(void *handle); // NULL after a report, unless it is the current context's.
 void enqueue(Stream *stream, Job *job, void *data);
 CUresult finish_context(Context *context);
-CUresult finish_stream(Stream *stream);
 
 // journal.c. Appends one JSON object to the file that CUDASIM_JOURNAL names, if any.
 void journal(const char *event, int device, const char *format, ...) PRINTF(3, 4);

@@ -12,7 +12,7 @@ typedef struct Work {
 
 struct Stream {
     Context *context;
-    bool is_blocking, is_destroyed; // A blocking one is ordered with the legacy stream.
+    bool is_blocking; // A blocking one is ordered with the legacy stream.
     Work *first, *last;
     u64 queued, finished;
 };
@@ -36,7 +36,7 @@ Stream *new_stream(Context *context, bool is_blocking) {
     return stream;
 }
 
-static Stream *live_stream(void *handle) {
+static Stream *any_stream(void *handle) {
     static _Thread_local Stream *per_thread[MAX_DEVICES];
     Context *current = current_context();
     if ((uintptr_t)handle <= LEGACY_HANDLE) return current->legacy;
@@ -46,13 +46,13 @@ static Stream *live_stream(void *handle) {
     }
     for (int i = 0; i < settings.devices; i++)
         VEC_EACH (stream, contexts[i].streams)
-            if (*stream == handle && !(*stream)->is_destroyed) return *stream;
-    report("the handle is not a stream, or its stream is destroyed");
+            if (*stream == handle) return *stream;
+    report("the handle is not a stream");
     return NULL;
 }
 
 Stream *find_stream(void *handle) {
-    Stream *stream = live_stream(handle);
+    Stream *stream = any_stream(handle);
     if (!stream || stream->context == current_context()) return stream;
     report("the stream is device %d's, but device %d is current", stream->context->index,
            current_context()->index);
@@ -106,11 +106,6 @@ void enqueue(Stream *stream, Job *job, void *data) {
     if (stream->queued > LONGEST_QUEUE) reach_mark((Mark){stream, stream->queued - LONGEST_QUEUE});
 }
 
-CUresult finish_stream(Stream *stream) {
-    order_with_legacy(stream);
-    return reach_mark(end_of(stream));
-}
-
 // The newest stream goes first, which is the order least likely to hide a missing wait.
 CUresult finish_context(Context *context) {
     for (u32 i = context->streams.count; i--;) reach_mark(end_of(context->streams.at[i]));
@@ -129,31 +124,17 @@ EXPORT CUresult cuStreamCreate(Stream **stream, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-EXPORT CUresult cuStreamDestroy_v2(void *handle) {
-    ENTER_STREAM(stream, live_stream(handle));
-    REQUIRE(stream == handle, INVALID_HANDLE, "a default stream cannot be destroyed");
-    stream->is_destroyed = true;
-    return CUDA_SUCCESS;
-}
-
 EXPORT CUresult cuStreamGetCtx(void *handle, Context **context) {
-    ENTER_STREAM(stream, live_stream(handle));
+    ENTER_STREAM(stream, any_stream(handle));
     *context = stream->context;
     return CUDA_SUCCESS;
 }
 
 EXPORT CUresult cuStreamSynchronize(void *handle) {
-    ENTER_STREAM(stream, live_stream(handle));
+    ENTER_STREAM(stream, any_stream(handle));
     journal("wait", stream->context->index, "\"for\": \"stream\"");
-    return finish_stream(stream);
-}
-
-// One piece of work is done for each question, so that polling ends.
-EXPORT CUresult cuStreamQuery(void *handle) {
-    ENTER_STREAM(stream, live_stream(handle));
-    if (!stream->first) return CUDA_SUCCESS;
-    reach_mark((Mark){stream, stream->finished + 1});
-    return CUDA_ERROR_NOT_READY;
+    order_with_legacy(stream);
+    return reach_mark(end_of(stream));
 }
 
 static Event **find_event(const Event *event) {
@@ -182,7 +163,7 @@ EXPORT CUresult cuEventDestroy_v2(Event *event) {
 }
 
 EXPORT CUresult cuEventRecord(Event *event, void *handle) {
-    ENTER_STREAM(stream, live_stream(handle));
+    ENTER_STREAM(stream, any_stream(handle));
     REQUIRE_EVENT(event);
     REQUIRE(event->context == stream->context, INVALID_HANDLE,
             "the event and the stream are of different contexts");
@@ -192,7 +173,7 @@ EXPORT CUresult cuEventRecord(Event *event, void *handle) {
 }
 
 EXPORT CUresult cuStreamWaitEvent(void *handle, Event *event, unsigned flags) {
-    ENTER_STREAM(stream, live_stream(handle));
+    ENTER_STREAM(stream, any_stream(handle));
     REQUIRE_EVENT(event);
     REQUIRE(!flags, INVALID_VALUE, "unknown flags for a wait");
     append_wait(stream, event->mark);
