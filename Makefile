@@ -33,7 +33,7 @@ BUILD=folder         Build somewhere other than build.
 LLVM_CONFIG=program  Use another LLVM, version 19 or later.
 MPICC=program        Build the MPI plug-in with another MPI.
 SANITIZE=list        As for -fsanitize, such as address,undefined. Use it with its own BUILD.
-INSTALL=no           demo, test, lint and bench only name what is missing, and do not install it.
+INSTALL=no           Only name the packages that a target lacks, and do not install them.
 endef
 
 BUILD ?= build
@@ -86,7 +86,8 @@ CLI_OBJECTS := $(call objects,$(CLI_SOURCES))
 CORE_OBJECTS := $(call objects,$(CORE_SOURCES)) $(GENERATED:%=$(BUILD)/gen/%.o)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 
-.PHONY: all help objects packages demo test run-tests test-full lang lint format bench bench-shipped clean FORCE
+.PHONY: all help objects packages demo test run-tests test-full lang lint format bench bench-shipped \
+	bench-growth clean FORCE
 
 all: $(BUILD)/tdc libraries
 
@@ -208,6 +209,9 @@ bench-shipped:
 	$(VENV) $(TEST_VENV) tests/requirements.txt
 	@$(MAKE) all
 	TDC=$(abspath $(BUILD)/tdc) $(TEST_VENV)/bin/python bench/shipped.py $(ARGS)
+
+bench-growth: $(BUILD)/tdc
+	TDC=$(abspath $<) $(PYTHON) bench/growth.py
 
 lint:
 	$(NEED) build test python extension mpi lint

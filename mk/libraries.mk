@@ -3,7 +3,6 @@
 
 PUBLIC_HEADERS := $(wildcard runtime/include/td/*.h)
 BUILT_HEADERS := $(addprefix $(BUILD)/include/td/,$(notdir $(PUBLIC_HEADERS)))
-JIT_OBJECTS := $(CORE_OBJECTS)
 
 LINK_SHARED = $(LINKER) -shared -Wl,--gc-sections,-z,relro,--version-script=mk/exports.map \
 	-Wl,-Bsymbolic-functions,-soname,$(@F:.$(VERSION)=.$(SOVERSION)) $(if $(SANITIZE),,-z defs)
@@ -24,9 +23,9 @@ $(BUILD)/lib/libtdrt.so.$(VERSION): $(RUNTIME_OBJECTS) mk/exports.map $(BUILD)/m
 	$(call say,LINK,$@)
 	@$(LINK_SHARED) $(RUNTIME_OBJECTS) -ldl -lm -o $@
 
-$(BUILD)/lib/libtd.so.$(VERSION): $(JIT_OBJECTS) mk/exports.map $(BUILD)/members
+$(BUILD)/lib/libtd.so.$(VERSION): $(CORE_OBJECTS) mk/exports.map $(BUILD)/members
 	$(call say,LINK,$@)
-	@$(LINK_SHARED) $(JIT_OBJECTS) $(LIBS) -o $@
+	@$(LINK_SHARED) $(CORE_OBJECTS) $(LIBS) -o $@
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	@ln -sf $(<F) $@.$(SOVERSION) && ln -sf $(@F).$(SOVERSION) $@

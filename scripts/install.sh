@@ -54,7 +54,7 @@ done
 for file in mk/install/*.cmake; do put "$lib/cmake/td/${file##*/}" fill_in "$file"; done
 put share/man/man1/tdc.1 copy share/tdc.1
 put share/bash-completion/completions/tdc copy share/tdc.bash
-for page in $(ls README.md LICENSE docs/*.md 2>/dev/null); do put "share/doc/tdc/$page" copy "$page"; done
+for page in $(ls README.md LICENSE docs/*.md docs/*.svg 2>/dev/null); do put "share/doc/tdc/$page" copy "$page"; done
 
 if [ "$action" = uninstall ]; then
     for folder in include/td "$lib/cmake/td" share/doc/tdc/docs share/doc/tdc; do
