@@ -85,7 +85,6 @@ static bool view_of(u64 address, u64 bytes, int device, View *view) {
 typedef struct {
     u64 to, from, bytes;
     u8 *pageable;
-    u8 staged[];
 } Copy;
 
 // Unwritten bytes stay so between devices. Reaching the host, they are a fault.
@@ -119,10 +118,10 @@ static CUresult queue_copy(void *handle, const char *kind, Copy copy) {
     if (!stream) return CUDA_ERROR_INVALID_HANDLE;
     REQUIRE(copy.to >= copy.from + copy.bytes || copy.from >= copy.to + copy.bytes || copy.pageable,
             INVALID_VALUE, "the two ends of a copy overlap");
-    // The driver has finished with a pageable source by the time that it returns.
+    // The driver is done with a pageable source when it returns, so its bytes follow the record.
     Copy *queued = zeroed(sizeof copy + (copy.from ? 0 : copy.bytes));
     *queued = copy;
-    if (!copy.from) queued->pageable = memcpy(queued->staged, copy.pageable, copy.bytes);
+    if (!copy.from) queued->pageable = memcpy(queued + 1, copy.pageable, copy.bytes);
     journal("copy", current_context()->index, "\"kind\": \"%s\", \"bytes\": %" PRIu64, kind,
             copy.bytes);
     enqueue(stream, run_copy, queued);
