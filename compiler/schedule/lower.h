@@ -36,8 +36,9 @@ typedef struct {
     const Plan *plan; // NULL outside a loop with lanes.
     int count;
     Step *mask; // NULL is all lanes.
-    // In the steps that are left over: their own mask, and whether that has every lane after all.
-    Step *tail_mask, *is_full;
+    // In the steps that are left over: how many there are, which may fill the lanes after all, and
+    // their own mask.
+    Step *left, *tail_mask;
 } Lanes;
 
 typedef struct {
@@ -100,6 +101,16 @@ Step *element_address(Lowering *l, const Value *tensor, const Index *const *subs
 void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
 void lower_read(Lowering *l, const Instr *read);
 void lower_write(Lowering *l, const Instr *write);
+
+// prefetch.c. Memory that a loop with lanes asks for, a step's worth at each of its steps.
+typedef struct {
+    Place place;
+    DType dtype;
+} Stream;
+typedef VEC(Stream) Streams;
+
+Streams prefetch_find(Lowering *l, const Plan *plan);
+void prefetch_step(Lowering *l, Streams streams);
 
 // ownership.c. A block owns some heap tensors, and frees each after its last use unless something
 // takes it over there.

@@ -121,6 +121,34 @@ static Step *load(Lowering *l, Access at, DType dtype) {
     return with_stride(l, emit_load(l->e, dtype, lanes.count, at.address, lanes.mask), at.stride);
 }
 
+// Stores half of the lanes if that many are wanted, then a quarter, and so on.
+static void store_in_pieces(Emitter *e, Step *address, Step *count, Step *value) {
+    while (value->lanes > 1) {
+        Step *lower = emit_half(e, value, false),
+             *taken = emit_with(e, OP_AND, count, lower->lanes);
+        Step *rest = emit_var_from(e, lower, lower->lanes);
+        Region is_wanted = emit_if(e, emit_with(e, OP_NE, taken, 0));
+        emit_store(e, address, NULL, lower);
+        emit_set(e, rest, emit_half(e, value, true));
+        emit_end(e, is_wanted);
+        address = emit_offset(e, address, taken, value->dtype);
+        value = emit_get(e, rest);
+    }
+}
+
+// Without mask registers, some processors take ten times as long over a masked store.
+static void store_tail(Lowering *l, Step *address, Step *value) {
+    Emitter *e = l->e;
+    Region is_full = emit_if(e, emit_not(e, emit_with(e, OP_LT, l->lanes.left, l->lanes.count)));
+    emit_store(e, address, NULL, value);
+    emit_else(e, is_full);
+    if (l->planner.machine->vector_bytes < 64)
+        store_in_pieces(e, address, l->lanes.left, value);
+    else
+        emit_store(e, address, l->lanes.mask, value);
+    emit_end(e, is_full);
+}
+
 static void store(Lowering *l, Access at, Step *value) {
     Lanes lanes = l->lanes;
     if (!at.stride && lanes.plan && lanes.count > 1)
@@ -135,15 +163,10 @@ static void store(Lowering *l, Access at, Step *value) {
                   STEPS(at.address, lanes.mask, at.offsets, value));
         return;
     }
-    // Some processors take ten times as long over a masked store.
-    Region branch = {NULL, l->e->body};
-    if (lanes.is_full && lanes.mask == lanes.tail_mask && at.stride == 1) {
-        branch = emit_if(l->e, lanes.is_full);
-        emit_store(l->e, at.address, NULL, value);
-        emit_else(l->e, branch);
-    }
-    with_stride(l, emit_store(l->e, at.address, lanes.mask, value), at.stride);
-    emit_end(l->e, branch);
+    if (lanes.mask && lanes.mask == lanes.tail_mask && at.stride == 1 && !l->gpu)
+        store_tail(l, at.address, value);
+    else
+        with_stride(l, emit_store(l->e, at.address, lanes.mask, value), at.stride);
 }
 
 // Only an aligned vector can be streamed.

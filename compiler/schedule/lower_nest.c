@@ -164,12 +164,11 @@ static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     Region region = each_step(loop, start, end, lanes, &at);
     l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
     if (is_rest && lanes > 1 && !divides(loop, lanes)) {
-        Step *left = emit_binary(l->e, OP_SUB, end, at);
-        l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, left, lanes);
-        if (loop->width > lanes)
-            l->lanes.is_full = emit_not(l->e, emit_with(l->e, OP_LT, left, lanes));
+        l->lanes.left = emit_binary(l->e, OP_SUB, end, at);
+        l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, l->lanes.left, lanes);
     }
     run_step(loop, at, is_rest);
+    if (!is_rest) prefetch_step(l, prefetch_find(l, loop->plan));
     l->lanes = (Lanes){0};
     emit_end(l->e, region);
 }

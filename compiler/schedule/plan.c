@@ -148,9 +148,8 @@ typedef struct {
     const Machine *machine;
     const Plan *plan;
     int widest, narrowest_access; // In bytes.
-    int accumulators;
-    bool has_long_chains; // Of steps that wait for one another.
-
+    int accumulators, reads;      // The second counts those that differ between lanes.
+    bool has_long_chains;         // Of steps that wait for one another.
 } Survey;
 
 static void survey_type(Survey *s, DType t, bool in_memory) {
@@ -176,6 +175,7 @@ static void survey_block(Survey *s, const Block *block) {
         s->has_long_chains |=
             instr->kind == IR_PHILOX || (instr->kind == IR_OP && instr->op >= OP_EXP);
         if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
+        s->reads += instr->kind == IR_READ && plan_varies(s->plan, instr->results.items[0]);
         if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
         if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
         VEC_EACH (result, instr->results)
@@ -277,10 +277,11 @@ static bool runs_long(const Plan *plan) {
 
 // Several vectors a step hide latency, until registers run out or the code takes long to compile.
 static int choose_unroll(const Survey *s) {
-    enum { TINY_BODY = 20, LARGE_BODY = 160 };
+    enum { TINY_BODY = 20, MANY_STREAMS = 8, LARGE_BODY = 160 };
     double cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0]);
-    bool is_wide =
-        cycles <= TINY_BODY || (s->has_long_chains && cycles <= LARGE_BODY && runs_long(s->plan));
+    // Memory delivers many streams best if each step takes one line of each.
+    bool is_wide = (cycles <= TINY_BODY && s->reads < MANY_STREAMS) ||
+                   (s->has_long_chains && cycles <= LARGE_BODY && runs_long(s->plan));
     int unroll = is_wide ? 4 : cycles <= LARGE_BODY ? 2 : 1;
     while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
     // Folding the vectors of a reduction must not cost more than they save.

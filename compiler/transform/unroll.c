@@ -60,7 +60,9 @@ Function *unroll_components(const Function *f) {
 // Its size once unrolled, or 0 if it is not to be.
 static int unrolled_size(const Instr *nest) {
     enum { MOST_STEPS = 7, LARGEST = 300 };
-    if (!is_short(nest, 1, MOST_STEPS) || !nest->results.count || !nest_all(nest, combine_folds))
+    // Eight neighbours fill a vector, but the eight rows of a band's strip are not neighbours.
+    if (!is_short(nest, 1, MOST_STEPS + nest->stays) || !nest->results.count ||
+        !nest_all(nest, combine_folds))
         return 0;
     int size = 1;
     VEC_EACH (instr, nest->blocks[0]->instrs) {

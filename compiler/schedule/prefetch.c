@@ -1,0 +1,92 @@
+// A row that is passed over several times, as a softmax's is, comes from memory in its first pass
+// and leaves in its last, and memory idles during the others. So the costliest pass asks for the
+// next row, and for the place of this row's result.
+#include "schedule/lower.h"
+
+#include "ir/nest.h"
+
+enum { SHORTEST_ROW = 64, MOST_STREAMS = 6 };
+
+typedef struct {
+    Lowering *l;
+    const Instr *rows, *pass;
+    Streams streams;
+} Finder;
+
+static bool outgrows_cache(const Lowering *l, const Value *tensor) {
+    return type_elements(tensor->type) * dtype_bytes(tensor->type.dtype) >
+           2 * (double)l->planner.machine->l2_bytes;
+}
+
+static void add_stream(Finder *f, Place place, DType dtype) {
+    VEC_EACH (known, f->streams)
+        if (known.place.address == place.address && known.place.offset == place.offset) return;
+    if (f->streams.count < MOST_STREAMS) VEC_PUSH(f->l->c, f->streams, ((Stream){place, dtype}));
+}
+
+static void add_next_row(Finder *f, const Instr *read, const Instr *pass) {
+    Algebra *a = f->l->algebra;
+    const Value *tensor = read->operands.items[0];
+    if (instr_contains(outermost_nest(pass), tensor->block) || !outgrows_cache(f->l, tensor))
+        return;
+    Place place = *place_of(f->l, tensor);
+    const Index *position = place_position(f->l, &place, tensor->type, read->indices.items);
+    const Index *along = index_stride(a, position, nest_axis(pass));
+    const Index *down = index_stride(a, position, nest_axis(f->rows));
+    if (!along || !index_is(along, 1) || !down || index_is(down, 0) ||
+        index_uses_results(position, f->rows))
+        return;
+    place.offset = index_substitute(a, index_add(a, position, down), nest_axis(pass),
+                                    index_var(a, nest_axis(f->pass)));
+    add_stream(f, place, tensor->type.dtype);
+}
+
+static void add_result(Finder *f, const Value *row) {
+    const Instr *root = outermost_nest(f->rows);
+    if (row->type.rank != 1 || tensor_destination(row) != f->rows ||
+        !outgrows_cache(f->l, root->results.items[0]))
+        return;
+    Place place = *place_of(f->l, row);
+    if (place.is_streamed || place.strides) return;
+    const Index *axis = index_var(f->l->algebra, nest_axis(f->pass));
+    place.offset = place_position(f->l, &place, row->type, &axis);
+    add_stream(f, place, row->type.dtype);
+}
+
+// The other passes of the same length, or none unless this one is the costliest.
+static InstrList other_passes(Lowering *l, const Instr *pass) {
+    InstrList others = {0};
+    bool is_later = false;
+    VEC_EACH (other, pass->parent->instrs) {
+        is_later |= other == pass;
+        if (other == pass || other->kind != IR_NEST || nest_extent(other) != nest_extent(pass))
+            continue;
+        double excess = instr_cycles(other) - instr_cycles(pass);
+        if (excess > 0 || (excess == 0 && !is_later)) return (InstrList){0};
+        VEC_PUSH(l->c, others, other);
+    }
+    return others;
+}
+
+Streams prefetch_find(Lowering *l, const Plan *plan) {
+    Finder f = {.l = l, .pass = plan->nests[0], .rows = plan->nests[0]->parent->owner};
+    double length = nest_steps(f.pass);
+    if (l->gpu || plan->count > 1 || plan->lanes == 1 || !f.rows || f.rows->kind != IR_NEST ||
+        length < SHORTEST_ROW || 32 * length > (double)l->planner.machine->l2_bytes)
+        return f.streams;
+    InstrList others = other_passes(l, f.pass);
+    VEC_EACH (other, others) {
+        VEC_EACH (instr, other->blocks[0]->instrs)
+            if (instr->kind == IR_READ) add_next_row(&f, instr, other);
+        VEC_EACH (result, other->results) add_result(&f, result);
+    }
+    return f.streams;
+}
+
+void prefetch_step(Lowering *l, Streams streams) {
+    VEC_EACH (stream, streams) {
+        Step *address = place_address(l, &stream.place, stream.dtype);
+        for (int at = 0; at < l->lanes.count * dtype_bytes(stream.dtype); at += CACHE_LINE)
+            emit_prefetch(l->e, emit_offset(l->e, address, emit_int(l->e, at), DT_U8), 1);
+    }
+}
