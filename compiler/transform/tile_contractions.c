@@ -6,7 +6,7 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
-#include "transform/tiles.h"
+#include "transform/tile_windows.h"
 
 #include <math.h>
 
@@ -35,6 +35,7 @@ typedef struct {
     int threads;
     double outer;       // Steps of the nests around it.
     const Index *pitch; // See find_pitch.
+    Covered covered;    // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
@@ -258,6 +259,7 @@ static Value *multiply(Tiling *t, Value *const *made) {
         for (int i = 0; i < found->sum_count; i++) at[side ? i : group->count + i] = k_axes[i];
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
+    if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);
@@ -265,9 +267,9 @@ static Value *multiply(Tiling *t, Value *const *made) {
     return t->pitch ? without_gaps(t, product) : product;
 }
 
-static bool is_contraction(const void *compiler, const Instr *instr) {
+static bool is_contraction(const void *uses, const Instr *instr) {
     Contraction found;
-    return contraction_match((Compiler *)compiler, instr, &found);
+    return contraction_match(((const Uses *)uses)->f->algebra->c, instr, &found);
 }
 
 static void tile(Rewriter *r, const Instr *nest) {
@@ -286,6 +288,8 @@ static void tile(Rewriter *r, const Instr *nest) {
     for (int side = 0; side < 2; side++) cut_group(&t, &t.groups[side]);
     for (int side = 0; side < 2; side++)
         made[side] = is_in_memory(&t, &t.groups[side]) ? NULL : make_operand(&t, side);
+    if (!made[1] && windows_make_own_input(r->pass, found))
+        t.covered = windows_cover(&t.tiles, found, t.pitch != NULL);
     Value *product = multiply(&t, made);
     if (found->element != found->total || t.pitch)
         product = tiles_finish(&t.tiles, VALUES(r->b.c, found->total), VALUES(r->b.c, product));
@@ -293,5 +297,6 @@ static void tile(Rewriter *r, const Instr *nest) {
 }
 
 Function *tile_contractions(const Function *f) {
-    return rewrite_cpu_where(f, is_contraction, tile, f->algebra->c);
+    Uses uses = uses_find(f);
+    return rewrite_cpu_where(f, is_contraction, tile, &uses);
 }

@@ -20,6 +20,7 @@ typedef struct {
     Step *panel, *block; // Scratch. The block is for a transposed left operand.
     Step *panel_offsets; // The packed panel's table.
     Step *m, *n, *k, *slab;
+    Step *group;                // See group_width.
     Step *terms, *term_offsets; // The current panel, and its table.
 } Blocking;
 
@@ -32,6 +33,14 @@ static int64_t longest_slab(const Product *p) {
                                       4 * bytes * panel_width(p) > machine->l2_bytes))
         bytes /= 2;
     return bytes / dtype_bytes(p->dtype);
+}
+
+// The columns that are packed at once. They take half of the second cache at most.
+static int64_t group_width(const Product *p) {
+    enum { MOST_COLUMNS = 256 };
+    int64_t fitting = p->l->planner.machine->l2_bytes / 2 / SLAB_BYTES;
+    int64_t panels = (fitting < MOST_COLUMNS ? fitting : MOST_COLUMNS) / panel_width(p);
+    return panel_width(p) * (p->is_direct || !panels ? 1 : panels);
 }
 
 // An odd number of lines apart, a tile's rows fall into different cache sets.
@@ -115,17 +124,18 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     emit_end(e, is_edge);
 }
 
+// Where a panel lies in the packed group that starts at `first_column`.
+static Step *packed_panel(const Blocking *b, Step *first_column, Step *column) {
+    Step *before = emit_binary(b->e, OP_SUB, column, first_column);
+    return matrix_element(b->e, b->panel, emit_with(b->e, OP_ADD, b->slab, WIDEST_SQUARE), before,
+                          emit_int(b->e, 0), b->p->dtype);
+}
+
 // A last panel that is not whole is packed in any case, since its vectors would reach too far.
-static void prepare_panel(Blocking *b, Patch patch) {
+static void find_panel(Blocking *b, Patch patch) {
     const Product *p = b->p;
     Emitter *e = b->e;
-    b->terms = b->panel;
-    b->term_offsets = b->panel_offsets;
-    if (!p->is_direct) {
-        pack_panel(p, e, b->panel, b->right, patch);
-        return;
-    }
-    Step *terms = emit_var_from(e, b->terms, 1), *offsets = emit_var_from(e, b->term_offsets, 1);
+    Step *terms = emit_var_from(e, b->panel, 1), *offsets = emit_var_from(e, b->panel_offsets, 1);
     Region is_whole = emit_if(e, emit_with(e, OP_EQ, patch.columns, panel_width(p)));
     emit_set(e, terms, emit_offset(e, b->right.address, patch.first_column, p->dtype));
     emit_set(e, offsets, emit_offset(e, b->right.offsets_across, patch.first_term, DT_I64));
@@ -136,23 +146,48 @@ static void prepare_panel(Blocking *b, Patch patch) {
     b->term_offsets = emit_get(e, offsets);
 }
 
-// Each tile asks for its share of the next panel, so that memory delivers it meanwhile.
-static void run_panel(Blocking *b, Matrix left, Patch patch) {
-    const Product *p = b->p;
+// Each tile asks for its share of the same panel in the next group, so that memory delivers it
+// meanwhile.
+static void prefetch_next(const Blocking *b, Patch patch, Step *first_column, Step *part,
+                          Step *parts) {
     Emitter *e = b->e;
-    Step *zero = emit_int(e, 0),
-         *following = emit_with(e, OP_ADD, patch.first_column, panel_width(p));
-    Step *is_in_slab = emit_binary(e, OP_LT, following, b->n);
+    Step *zero = emit_int(e, 0);
+    Step *is_in_slab = emit_binary(e, OP_LT, emit_binary(e, OP_ADD, first_column, b->group), b->n);
+    Step *shift = emit_select(e, is_in_slab, b->group, emit_binary(e, OP_SUB, zero, first_column));
     Patch next = patch_at(
         b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
-        emit_select(e, is_in_slab, following, zero));
-    prepare_panel(b, patch);
-    Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
-    Region number = emit_count(e, tiles);
-    Region has_next = emit_if(e, emit_binary(e, OP_LT, zero, next.terms));
-    prefetch_patch(p, e, b->right, next, number.step, tiles);
+        emit_binary(e, OP_ADD, patch.first_column, shift));
+    Region has_next =
+        emit_if(e, emit_binary(e, OP_LT, zero, emit_binary(e, OP_MIN, next.terms, next.columns)));
+    prefetch_patch(b->p, e, b->right, next, part, parts);
     emit_end(e, has_next);
+}
+
+// A tile's rows of the left operand stay in the first cache while they meet each panel.
+static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_column) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *end = emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, first_column, b->group), b->n);
+    Step *is_last =
+        emit_both(e, emit_binary(e, OP_EQ, end, b->n),
+                  emit_binary(e, OP_LE, b->k, emit_binary(e, OP_ADD, first_term, b->slab)));
+    if (p->is_direct) {
+        find_panel(b, patch_at(b, first_term, first_column));
+    } else {
+        Region column = emit_for(e, first_column, end, panel_width(p));
+        pack_panel(p, e, packed_panel(b, first_column, column.step), b->right,
+                   patch_at(b, first_term, column.step));
+        emit_end(e, column);
+    }
+    Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
+    Region number = emit_count(e, tiles), column = emit_for(e, first_column, end, panel_width(p));
+    Patch patch = patch_at(b, first_term, column.step);
+    Region has_next = emit_if(e, emit_not(e, is_last));
+    prefetch_next(b, patch, first_column, number.step, tiles);
+    emit_end(e, has_next);
+    if (!p->is_direct) b->terms = packed_panel(b, first_column, column.step);
     run_tile(b, left, emit_with(e, OP_MUL, number.step, p->rows), patch);
+    emit_end(e, column);
     emit_end(e, number);
 }
 
@@ -167,8 +202,8 @@ static void run_slab(Blocking *b, Step *first_term) {
              (Matrix){at(b, b->left, first_term, zero), b->left.stride}, b->m,
              extent_from(e, first_term, b->k, b->slab));
     }
-    Region column = emit_for(e, zero, b->n, panel_width(p));
-    run_panel(b, left, patch_at(b, first_term, column.step));
+    Region column = emit_strided_for(e, zero, b->n, b->group);
+    run_group(b, left, first_term, column.step);
     emit_end(e, column);
 }
 
@@ -208,7 +243,8 @@ static Routine *product_helper(const Product *p) {
     Step *terms = emit_with(e, OP_MAX, b.k, 1);
     b.slab = divide_up(e, terms, divide_up(e, terms, emit_int(e, longest_slab(p))));
     b.slab = emit_with(e, OP_AND, emit_with(e, OP_ADD, b.slab, WIDEST_SQUARE - 1), -WIDEST_SQUARE);
-    b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
+    b.group = emit_int(e, group_width(p));
+    b.term_offsets = b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
     Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
     run_slab(&b, slab.step);
     emit_end(e, slab);
@@ -252,8 +288,11 @@ static void call_product(const Product *p, const Axes groups[3], Matrix left, Ma
     Step *m = extent_of(l, groups[0]), *n = extent_of(l, groups[1]), *k = extent_of(l, groups[2]);
     int64_t bytes = dtype_bytes(p->dtype);
     Step *panel_rows =
-        emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), WIDEST_SQUARE);
-    Step *sizes[] = {emit_with(e, OP_MUL, panel_rows, panel_width(p) * bytes),
+        emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), 2 * WIDEST_SQUARE);
+    Step *width = emit_int(e, panel_width(p));
+    Step *columns =
+        emit_with(e, OP_MIN, emit_binary(e, OP_MUL, divide_up(e, n, width), width), group_width(p));
+    Step *sizes[] = {emit_binary(e, OP_MUL, panel_rows, emit_with(e, OP_MUL, columns, bytes)),
                      emit_with(e, OP_MUL, m, p->transposes_left ? block_stride(p) * bytes : 0),
                      emit_with(e, OP_MUL, extent_of(l, runs), dtype_bytes(DT_I64)),
                      emit_with(e, OP_MUL, extent_of(l, across), dtype_bytes(DT_I64))};

@@ -1,6 +1,6 @@
 // A contraction of two matrices, blocked for the registers and the caches.
 //
-// K is cut into slabs. For each, one narrow *panel* of the right operand at a time is packed, and
+// K is cut into slabs. For each, a group of narrow *panels* of the right operand is packed, and
 // then meets all the rows of the left one, which is read where it lies. A tile of the result lives
 // in registers while it sweeps the slab. Sizes and strides are parameters, so all products of one
 // kind share these routines, and every element sums its terms in the same order wherever its tile

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_ROWS = 8, MOST_VECTORS = 4 };
+enum { MOST_ROWS = 8, MOST_VECTORS = 4, TERMS_TOGETHER = 4 };
 
 // For each term. Two multiply-adds or two loads start in a cycle, and the first take four to
 // finish.
@@ -51,58 +51,97 @@ void choose_register_tile(Product *p) {
     p->has_narrow_edge = p->vectors > 1 && !fills_panels;
 }
 
+// The helper for one tile, while it is being built.
+typedef struct {
+    const Product *p;
+    Emitter *e;
+    int vectors;
+    Step *rows[MOST_ROWS], *panel, *offsets, *tile, *stride;
+    Accumulator sums[MOST_ROWS][MOST_VECTORS];
+} Tile;
+
+// The term `later` steps after `k`.
+static void add_term(const Tile *t, Step *k, int later) {
+    const Product *p = t->p;
+    Emitter *e = t->e;
+    Step *ahead = emit_int(e, later), *right[MOST_VECTORS], *terms;
+    if (p->is_direct) {
+        Step *entry = emit_offset(e, emit_offset(e, t->offsets, k, DT_I64), ahead, DT_I64);
+        terms = emit_offset(e, t->panel, emit_load(e, DT_I64, 1, entry, NULL), p->dtype);
+    } else {
+        terms = matrix_element(e, t->panel, emit_int(e, panel_width(p)), k,
+                               emit_with(e, OP_MUL, ahead, panel_width(p)), p->dtype);
+    }
+    for (int v = 0; v < t->vectors; v++) {
+        Step *address = emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), p->dtype);
+        right[v] = emit_load(e, p->dtype, p->lanes, address, NULL);
+    }
+    for (int i = 0; i < p->rows; i++) {
+        Step *address = emit_offset(e, emit_offset(e, t->rows[i], k, p->dtype), ahead, p->dtype);
+        Step *own = emit_splat(e, emit_load(e, p->dtype, 1, address, NULL), p->lanes);
+        for (int v = 0; v < t->vectors; v++)
+            accumulator_add_term(e, t->sums[i][v], &p->found, own, right[v]);
+    }
+}
+
+static void add_terms(const Tile *t, Step *start, Step *end, int together) {
+    Region k = emit_for(t->e, start, end, together);
+    for (int later = 0; later < together; later++) add_term(t, k.step, later);
+    emit_end(t->e, k);
+}
+
+static Step *vector_address(const Tile *t, int row, int vector) {
+    return matrix_element(t->e, t->tile, t->stride, emit_int(t->e, row),
+                          emit_int(t->e, (int64_t)vector * t->p->lanes), t->p->dtype);
+}
+
+static void prefetch_tile(const Tile *t) {
+    Emitter *e = t->e;
+    DType dtype = t->p->dtype;
+    Region row = emit_count(e, emit_int(e, t->p->rows));
+    for (int at = 0; at < t->vectors * t->p->lanes; at += CACHE_LINE / dtype_bytes(dtype))
+        emit_prefetch(e, matrix_element(e, t->tile, t->stride, row.step, emit_int(e, at), dtype),
+                      1);
+    emit_end(e, row);
+}
+
+static void store_tile(const Tile *t, Step *continues) {
+    const Product *p = t->p;
+    Emitter *e = t->e;
+    Region earlier = emit_if(e, continues);
+    for (int i = 0; i < p->rows; i++)
+        for (int v = 0; v < t->vectors; v++)
+            accumulator_add(e, t->sums[i][v],
+                            emit_load(e, p->dtype, p->lanes, vector_address(t, i, v), NULL), NULL,
+                            NULL, NULL);
+    emit_end(e, earlier);
+    for (int i = 0; i < p->rows; i++)
+        for (int v = 0; v < t->vectors; v++)
+            emit_store(e, vector_address(t, i, v), NULL, emit_get(e, t->sums[i][v].value));
+}
+
 // Rows past the last repeat it.
 Routine *tile_helper(const Product *p, int vectors) {
     Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
-    DType t = p->dtype;
     Step *left = emit_param(e, DT_PTR), *left_stride = emit_param(e, DT_I64);
-    Step *last_row = emit_with(e, OP_SUB, emit_param(e, DT_I64), 1), *panel = emit_param(e, DT_PTR);
-    Step *offsets = emit_param(e, DT_PTR);
-    Step *tile = emit_param(e, DT_PTR), *stride = emit_param(e, DT_I64);
+    Step *last_row = emit_with(e, OP_SUB, emit_param(e, DT_I64), 1);
+    Tile t = {.p = p, .e = e, .vectors = vectors};
+    Step **addresses[] = {&t.panel, &t.offsets, &t.tile};
+    for (int i = 0; i < COUNT_OF(addresses); i++) *addresses[i] = emit_param(e, DT_PTR);
+    t.stride = emit_param(e, DT_I64);
     Step *length = emit_param(e, DT_I64), *continues = emit_param(e, DT_BOOL);
-    Accumulator sums[MOST_ROWS][MOST_VECTORS];
-    Step *rows[MOST_ROWS], *right[MOST_VECTORS];
+    Step *zero = emit_int(e, 0);
     for (int i = 0; i < p->rows; i++) {
-        rows[i] = matrix_element(e, left, left_stride, emit_with(e, OP_MIN, last_row, i),
-                                 emit_int(e, 0), t);
+        t.rows[i] =
+            matrix_element(e, left, left_stride, emit_with(e, OP_MIN, last_row, i), zero, p->dtype);
         for (int v = 0; v < vectors; v++)
-            sums[i][v] =
-                accumulator_begin(e, p->found.sums[0]->combines.items[0], t, DT_I64, p->lanes);
+            t.sums[i][v] = accumulator_begin(e, p->found.sums[0]->combines.items[0], p->dtype,
+                                             DT_I64, p->lanes);
     }
-    Region row = emit_count(e, emit_int(e, p->rows));
-    for (int at = 0; at < vectors * p->lanes; at += CACHE_LINE / dtype_bytes(t))
-        emit_prefetch(e, matrix_element(e, tile, stride, row.step, emit_int(e, at), t), 1);
-    emit_end(e, row);
-
-    Region k = emit_count(e, length);
-    Step *offset = p->is_direct
-                       ? emit_load(e, DT_I64, 1, emit_offset(e, offsets, k.step, DT_I64), NULL)
-                       : emit_with(e, OP_MUL, k.step, panel_width(p));
-    Step *terms = emit_offset(e, panel, offset, t);
-    for (int v = 0; v < vectors; v++) {
-        Step *address = emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), t);
-        right[v] = emit_load(e, t, p->lanes, address, NULL);
-    }
-    for (int i = 0; i < p->rows; i++) {
-        Step *own =
-            emit_splat(e, emit_load(e, t, 1, emit_offset(e, rows[i], k.step, t), NULL), p->lanes);
-        for (int v = 0; v < vectors; v++)
-            accumulator_add_term(e, sums[i][v], &p->found, own, right[v]);
-    }
-    emit_end(e, k);
-
-    for (int stores = 0; stores < 2; stores++) {
-        Region earlier = stores ? (Region){NULL, e->body} : emit_if(e, continues);
-        for (int i = 0; i < p->rows * vectors; i++) {
-            Accumulator sum = sums[i / vectors][i % vectors];
-            Step *address = matrix_element(e, tile, stride, emit_int(e, i / vectors),
-                                           emit_int(e, (int64_t)(i % vectors) * p->lanes), t);
-            if (stores)
-                emit_store(e, address, NULL, emit_get(e, sum.value));
-            else
-                accumulator_add(e, sum, emit_load(e, t, p->lanes, address, NULL), NULL, NULL, NULL);
-        }
-        emit_end(e, earlier);
-    }
+    prefetch_tile(&t);
+    Step *middle = emit_with(e, OP_AND, length, -TERMS_TOGETHER);
+    add_terms(&t, zero, middle, TERMS_TOGETHER);
+    add_terms(&t, middle, length, 1);
+    store_tile(&t, continues);
     return module_add(p->l, e->routine, "product_tile");
 }
