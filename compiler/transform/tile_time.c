@@ -12,6 +12,9 @@
 
 enum {
     SHARED_CACHE_BYTES = 12 << 20, // A smaller tensor and its successor stay in the last cache.
+    // Two of these are about a core's share of that cache. Bands that fit the second cache would
+    // repeat too many rows.
+    BAND_BYTES = 3 << 19,
     FEWEST_STEPS = 3,
     MOST_STEPS = 32,
 };
@@ -62,8 +65,9 @@ static bool find_stencil(const Function *f, const Instr *loop, Stencil *s) {
         if (instr_any(instr, resists_bands, s)) return false;
     double bytes = type_elements(s->state->type) * dtype_bytes(s->state->type.dtype);
     if (bytes < SHARED_CACHE_BYTES) return false;
-    // Two bands fill most of the cache, and the rows around one are a third of it at first.
-    double held = 0.375 * (double)function_cache_bytes(f) * nest_steps(s->sweep) / bytes;
+    // The rows around a band are a third of it at first, at the most.
+    double held = BAND_BYTES * nest_steps(s->sweep) / bytes;
+    if (f->threads) held = fmin(held, nest_steps(s->sweep) / f->threads);
     s->steps = (int64_t)fmin(held / 6 / fmax((double)s->reach, 1), MOST_STEPS);
     s->rows = (int64_t)held - 2 * s->steps * s->reach;
     return s->steps >= FEWEST_STEPS;
