@@ -23,6 +23,25 @@ static Vector *shift(Op op, Vector *x, Vector *count) {
     return v_select(is_inside, op == OP_SHL ? v_shl(x, count) : v_shr(x, count), v_int(x, 0));
 }
 
+static Vector *low_half(Vector *x) { return v_shr_by(v_shl_by(x, 16), 16); }
+
+static Vector *dot_pairs(Vector *x, Vector *y) {
+    static const char *const names[] = {"llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
+                                        "llvm.x86.avx512.pmaddw.d.512"};
+    Translation *e = x->e;
+    int width = v_part_lanes(x);
+    if (e->target->isa == ISA_PORTABLE || width < 4)
+        return v_add(v_mul(low_half(x), low_half(y)), v_mul(v_shr_by(x, 16), v_shr_by(y, 16)));
+    Vector *sums = v_new(e, DT_I32, x->lanes, x->count);
+    LLVMTypeRef halves = llvm_type(e, DT_I16, 2 * width);
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef arguments[] = {LLVMBuildBitCast(e->builder, x->parts[i], halves, ""),
+                                    LLVMBuildBitCast(e->builder, y->parts[i], halves, "")};
+        sums->parts[i] = llvm_intrinsic(e, names[width / 8], NULL, arguments, 2);
+    }
+    return sums;
+}
+
 // The processor's rounding instruction or, before SSE4, a correction to adding and taking away a
 // number whose last bit is worth 1.
 static Vector *round_to_whole(Op op, Vector *x) {
@@ -178,6 +197,7 @@ Vector *v_op(Op op, Vector *const *operands) {
     case OP_NOT: return v_not(x);
     case OP_SHL:
     case OP_SHR: return shift(op, x, y);
+    case OP_DOT_PAIRS: return dot_pairs(x, y);
     case OP_EQ: return v_eq(x, y);
     case OP_NE: return v_ne(x, y);
     case OP_LT: return v_lt(x, y);

@@ -90,7 +90,7 @@ static Vector *to_half(Vector *x, DType to) {
     return to == DT_F16 ? f32_to_f16(x) : f32_to_bf16(x);
 }
 
-static Vector *float_to_integer(Vector *x, DType to) {
+static Vector *saturate(Vector *x, DType to) {
     bool is_signed = dtype_is_signed(to);
     int bits = 8 * dtype_bytes(to) - is_signed;
     double limit = ldexp(1, bits);
@@ -102,6 +102,38 @@ static Vector *float_to_integer(Vector *x, DType to) {
     }
     Vector *n = v_cast(is_signed ? LLVMFPToSI : LLVMFPToUI, x, to);
     return v_select(v_lt(x, v_float(x, limit)), n, v_int(n, (int64_t)(UINT64_MAX >> (64 - bits))));
+}
+
+// Before AVX-512, x86 converts between floats and i64 a lane at a time. Most numbers fit in i32.
+static bool goes_through_i32(const Vector *x, DType integer) {
+    Isa isa = x->e->target->isa;
+    return integer == DT_I64 && x->lanes >= 4 && isa != ISA_PORTABLE && isa != ISA_AVX512;
+}
+
+static Vector *unless_any(Vector *is_large, Vector *quick, Vector *(*slow)(Vector *, DType),
+                          Vector *x) {
+    Variable *result = v_variable_of(quick);
+    LLVMBasicBlockRef after = v_rarely_begin(v_any(is_large));
+    v_variable_set(result, slow(x, quick->dtype));
+    v_rarely_end(x->e, after);
+    return v_variable_get(result);
+}
+
+static Vector *float_to_integer(Vector *x, DType to) {
+    if (!goes_through_i32(x, to)) return saturate(x, to);
+    Vector *quick = v_cast(LLVMSExt, v_cast(LLVMFPToSI, x, DT_I32), to);
+    return unless_any(v_not(v_lt(v_abs(x), v_float(x, 0x1p31))), quick, saturate, x);
+}
+
+static Vector *round_integer(Vector *x, DType to) {
+    return v_cast(dtype_is_signed(x->dtype) ? LLVMSIToFP : LLVMUIToFP, x, to);
+}
+
+static Vector *integer_to_float(Vector *x, DType to) {
+    if (!goes_through_i32(x, x->dtype)) return round_integer(x, to);
+    Vector *high = v_shr_by(v_bits(v_add(x, v_int(x, INT64_C(1) << 31))), 32);
+    return unless_any(v_ne(high, v_int(high, 0)), round_integer(v_cast(LLVMTrunc, x, DT_I32), to),
+                      round_integer, x);
 }
 
 static Vector *integer_to_integer(Vector *x, DType to) {
@@ -116,6 +148,7 @@ Vector *v_convert(Vector *x, DType to) {
     if (from == to) return x;
     if (x->is_constant)
         return v_constant(x->e, to, x->lanes, td_element_convert(x->constant, from, to));
+    if (x->widened && dtype_bytes(to) >= 4) return v_convert(x->widened, to);
     if (dtype_kind(to) == KIND_ADDRESS)
         return v_as(to, dtype_kind(from) == KIND_ADDRESS ? x : v_convert(x, DT_I64));
     if (dtype_kind(from) == KIND_ADDRESS) return v_convert(v_as(DT_I64, x), to);
@@ -129,5 +162,5 @@ Vector *v_convert(Vector *x, DType to) {
     if (!dtype_is_float(to))
         return dtype_is_float(from) ? float_to_integer(x, to) : integer_to_integer(x, to);
     if (dtype_is_float(from)) return v_cast(to == DT_F64 ? LLVMFPExt : LLVMFPTrunc, x, to);
-    return v_cast(dtype_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, to);
+    return integer_to_float(x, to);
 }

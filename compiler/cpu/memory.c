@@ -183,15 +183,48 @@ static Vector *load_and_shuffle(const Access *a, int width) {
     return v_shuffle(loads, count, picks, a->lanes);
 }
 
+// One channel of interleaved bytes, as i32. Each four lanes get 16 bytes of their own, within which
+// one shuffle both picks and widens them.
+static Vector *load_channel(const Access *a) {
+    enum { PIECE = 16, LANES_A_PIECE = 4 };
+    Translation *e = a->address->e;
+    int stride = (int)a->stride, last = (a->lanes - 1) * stride + 1 - PIECE;
+    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || last < 0 || e->target->isa == ISA_SSE2 ||
+        4 * a->lanes > MOST_LANES)
+        return NULL;
+    int bytes = 4 * a->lanes, count = a->lanes / LANES_A_PIECE, in_order[MOST_LANES],
+        picks[MOST_LANES];
+    Vector **pieces = NEW_ARRAY(e->c, Vector *, count);
+    for (int i = 0; i < bytes; i++) {
+        int first = i / PIECE * LANES_A_PIECE * stride, start = first < last ? first : last;
+        if (i % PIECE == 0)
+            pieces[i / PIECE] = load_dense(advance(a->address, DT_U8, start), DT_U8, PIECE);
+        in_order[i] = i;
+        picks[i] = i % 4 ? bytes + i : i / PIECE * PIECE + i / 4 * stride - start;
+    }
+    Vector *sources[] = {v_shuffle(pieces, count, in_order, bytes),
+                         v_constant(e, DT_U8, bytes, (Scalar){0})};
+    Vector *spread = v_shuffle(sources, 2, picks, bytes),
+           *x = v_new(e, DT_I32, a->lanes, spread->count);
+    for (int i = 0; i < x->count; i++)
+        x->parts[i] = LLVMBuildBitCast(e->builder, spread->parts[i],
+                                       llvm_type(e, DT_I32, v_part_lanes(x)), "");
+    return x;
+}
+
 // Scalar loads are about as fast as a gather instruction at its best, and several times faster
 // where that is microcoded or has been slowed against side channels.
 static Vector *load_unmasked(const Access *a) {
     Translation *e = a->address->e;
     if (is_dense(a)) return load_dense(a->address, a->dtype, a->lanes);
     if (!a->indices) {
-        int width = a->lanes / part_count(e, a->dtype, a->lanes);
         if (a->stride == 0) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
-        if (a->stride >= -width / 2 && a->stride <= width / 2) return load_and_shuffle(a, width);
+        int width = a->lanes / part_count(e, a->dtype, a->lanes);
+        if (a->stride >= -width / 2 && a->stride <= width / 2) {
+            Vector *x = load_and_shuffle(a, width);
+            x->widened = load_channel(a);
+            return x;
+        }
     }
     Vector *scalars[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) scalars[i] = load_dense(lane_address(a, i), a->dtype, 1);

@@ -27,12 +27,13 @@ typedef struct Translation {
 _Noreturn void translation_fail(Translation *e, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Never changed once made. One lane is an LLVM scalar, a bool an i1, and a 16-bit float an i16.
-typedef struct {
+typedef struct Vector {
     Translation *e;
     DType dtype;
     int lanes, count;
     bool is_constant; // Every lane is `constant`.
     Scalar constant;
+    struct Vector *widened; // The same as i32, if that came more cheaply than converting would.
     LLVMValueRef parts[];
 } Vector;
 

@@ -10,6 +10,7 @@ const OpInfo op_info[] = {OPS(OP_AS_INFO)};
 const int op_count = (int)(sizeof op_info / sizeof op_info[0]);
 
 bool op_accepts(Op op, DType t) {
+    if (op_info[op].types == ON_I32) return t == DT_I32;
     switch (dtype_kind(t)) {
     case KIND_BOOL: return op_info[op].types & ON_BOOL;
     case KIND_SIGNED:
@@ -63,6 +64,9 @@ static uint64_t integer_result(Op op, DType t, uint64_t x, uint64_t y) {
     case OP_OR: return x | y;
     case OP_XOR: return x ^ y;
     case OP_NOT: return t == DT_BOOL ? !x : ~x;
+    case OP_DOT_PAIRS:
+        return (uint64_t)((int64_t)(int16_t)x * (int16_t)y +
+                          (int64_t)(int16_t)(x >> 16) * (int16_t)(y >> 16));
     case OP_SHL: return shifts_out ? 0 : x << y;
     case OP_SHR:
         if (x_is_negative) return shifts_out ? UINT64_MAX : ~(~x >> y);

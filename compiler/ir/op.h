@@ -7,12 +7,13 @@
 
 #include "runtime/dtype.h"
 
-enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY = 7 };
+enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY = 7, ON_I32 = 8 };
 
 // Integers wrap. `floordiv` and `mod` round down; they never trap, and give 0 for an integer
 // divisor of 0, which the program has checked beforehand. A shift by a count outside the type's
 // width shifts everything out. `min` and `max` pass NaN on. `round` goes to even. An integer `pow`
 // with a negative exponent gives 0. `fma` rounds once where the target has the instruction.
+// `dot_pairs` takes each operand as two i16s, multiplies them in pairs, and adds the products.
 #define OPS(X) /* tag, name, arity, operand types, gives bool, cost in cycles a vector */          \
     X(ADD, "add", 2, ON_NUMBER, false, 1)                                                          \
     X(SUB, "sub", 2, ON_NUMBER, false, 1)                                                          \
@@ -32,6 +33,7 @@ enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY
     X(NOT, "not", 1, ON_BITS, false, 1)                                                            \
     X(SHL, "shl", 2, ON_INT, false, 1)                                                             \
     X(SHR, "shr", 2, ON_INT, false, 1)                                                             \
+    X(DOT_PAIRS, "dot_pairs", 2, ON_I32, false, 1)                                                 \
     X(EQ, "eq", 2, ON_ANY, true, 1)                                                                \
     X(NE, "ne", 2, ON_ANY, true, 1)                                                                \
     X(LT, "lt", 2, ON_ANY, true, 1)                                                                \

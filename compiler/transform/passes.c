@@ -46,6 +46,7 @@ const Pass transform_passes[] = {
     {"inline element-wise", inline_light},
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
+    {"pair terms", pair_terms},
     {"unroll components", unroll_components},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},

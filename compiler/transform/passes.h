@@ -28,6 +28,7 @@ Function *compact_masks(const Function *f);
 Function *map_updates(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
+Function *pair_terms(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
 Function *jam_rows(const Function *f);

@@ -16,7 +16,7 @@ enum {
 
 static WordSpan widen(WordSpan span, WordSpan other) {
     return (WordSpan){other.low < span.low ? other.low : span.low,
-                  other.high > span.high ? other.high : span.high};
+                      other.high > span.high ? other.high : span.high};
 }
 
 WordSpan td_find_span(const uint64_t *words, int64_t count) {

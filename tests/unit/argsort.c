@@ -32,7 +32,7 @@ static Scalar draw(DType t, int style) {
     static const double special[] = {NAN, -NAN, 0.0, -0.0, INFINITY, -INFINITY, 1, -1, 1e-40};
     uint64_t bits = (uint64_t)mrand48() << 32 ^ (uint32_t)mrand48();
     if (style == 1) return td_element_convert((Scalar){.f = special[bits % 9]}, DT_F64, t);
-    if (style == 2) bits >>= lrand48() % 64; // Clusters at every scale.
+    if (style == 2) bits >>= lrand48() % 64;              // Clusters at every scale.
     if (style == 3) bits &= UINT64_C(0xc0000000000000ff); // Wide keys that differ at both ends.
     return td_element_load(t, &bits, 0);
 }

@@ -100,7 +100,7 @@ static void add_masked_accesses(Bench *b, DType t, int lanes) {
 }
 
 static void check_emission(Bench *b) {
-    static const DType types[] = {DT_I64, DT_F32, DT_F64};
+    static const DType types[] = {DT_I32, DT_I64, DT_F32, DT_F64};
     for (int lanes = 1; lanes <= 16; lanes *= 16) {
         for (int op = 0; op < op_count; op++)
             for (int i = 0; i < COUNT_OF(types); i++)
