@@ -23,21 +23,26 @@ static Vector *shift(Op op, Vector *x, Vector *count) {
     return v_select(is_inside, op == OP_SHL ? v_shl(x, count) : v_shr(x, count), v_int(x, 0));
 }
 
-static Vector *low_half(Vector *x) { return v_shr_by(v_shl_by(x, 16), 16); }
-
-static Vector *dot_pairs(Vector *x, Vector *y) {
-    static const char *const names[] = {"llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
-                                        "llvm.x86.avx512.pmaddw.d.512"};
+// The first or the second i16 of each lane of one register, widened.
+static Vector *one_of_pairs(const Vector *x, int which) {
     Translation *e = x->e;
-    int width = v_part_lanes(x);
-    if (e->target->isa == ISA_PORTABLE || width < 4)
-        return v_add(v_mul(low_half(x), low_half(y)), v_mul(v_shr_by(x, 16), v_shr_by(y, 16)));
-    Vector *sums = v_new(e, DT_I32, x->lanes, x->count);
-    LLVMTypeRef halves = llvm_type(e, DT_I16, 2 * width);
+    Vector *halves = v_new(e, DT_I16, 2 * x->lanes, 1);
+    halves->parts[0] =
+        LLVMBuildBitCast(e->builder, x->parts[0], llvm_type(e, DT_I16, halves->lanes), "");
+    int picks[MOST_LANES];
+    for (int i = 0; i < x->lanes; i++) picks[i] = 2 * i + which;
+    return v_convert(v_shuffle(&halves, 1, picks, x->lanes), DT_I32);
+}
+
+// LLVM knows this form, and makes it one instruction a register on x86.
+static Vector *dot_pairs(Vector *x, Vector *y) {
+    Vector *sums = v_new(x->e, DT_I32, x->lanes, x->count);
     for (int i = 0; i < x->count; i++) {
-        LLVMValueRef arguments[] = {LLVMBuildBitCast(e->builder, x->parts[i], halves, ""),
-                                    LLVMBuildBitCast(e->builder, y->parts[i], halves, "")};
-        sums->parts[i] = llvm_intrinsic(e, names[width / 8], NULL, arguments, 2);
+        Vector *products[2];
+        for (int which = 0; which < 2; which++)
+            products[which] =
+                v_mul(one_of_pairs(v_part(x, i), which), one_of_pairs(v_part(y, i), which));
+        sums->parts[i] = v_add(products[0], products[1])->parts[0];
     }
     return sums;
 }
@@ -75,6 +80,15 @@ static Vector *floordiv_by_constant(Vector *x, Vector *y) {
     return v_xor(v_as(x->dtype, v_div(v_bits(v_xor(x, sign)), v_bits(y))), sign);
 }
 
+// No processor has the vector multiplication that 64 bits would need, but most numbers need
+// only 32.
+static Vector *wide_floordiv_by_constant(Vector *x, Vector *y) {
+    Vector *high = v_shr_by(v_bits(x), 32);
+    Vector *quick = v_div(v_convert(x, DT_U32), v_convert(y, DT_U32));
+    Exception large = v_exception_begin(v_convert(quick, x->dtype), v_ne(high, v_int(high, 0)));
+    return v_exception_end(large, floordiv_by_constant(x, y));
+}
+
 // There is no vector instruction for integer division, but a wide enough float gets it exactly.
 static Vector *truncated_quotient(Vector *x, Vector *y) {
     int bytes = dtype_bytes(x->dtype);
@@ -86,7 +100,11 @@ static Vector *truncated_quotient(Vector *x, Vector *y) {
 }
 
 static Vector *integer_floordiv(Vector *x, Vector *y) {
-    if (is_positive_constant(y)) return floordiv_by_constant(x, y);
+    if (is_positive_constant(y)) {
+        bool may_be_narrow = dtype_bytes(x->dtype) == 8 && x->lanes >= 4 && !is_power_of_two(y) &&
+                             (uint64_t)y->constant.i <= UINT32_MAX;
+        return (may_be_narrow ? wide_floordiv_by_constant : floordiv_by_constant)(x, y);
+    }
     Vector *zero = v_int(x, 0), *one = v_int(x, 1), *by_zero = v_eq(y, zero);
     if (!dtype_is_signed(x->dtype))
         return v_select(by_zero, zero, truncated_quotient(x, v_select(by_zero, one, y)));

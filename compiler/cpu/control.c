@@ -91,6 +91,17 @@ void v_rarely_end(Translation *e, LLVMBasicBlockRef after) {
     v_block_enter(e, after);
 }
 
+Exception v_exception_begin(Vector *usual, Vector *mask) {
+    Variable *value = v_variable_of(usual);
+    return (Exception){value, v_rarely_begin(v_any(mask))};
+}
+
+Vector *v_exception_end(Exception exception, Vector *instead) {
+    v_variable_set(exception.value, instead);
+    v_rarely_end(instead->e, exception.after);
+    return v_variable_get(exception.value);
+}
+
 // The test is made once before the loop and then at its foot, which spares LLVM rotating it.
 Loop v_loop_begin(Vector *start, Vector *end, Vector *step) {
     Translation *e = start->e;

@@ -110,19 +110,12 @@ static bool goes_through_i32(const Vector *x, DType integer) {
     return integer == DT_I64 && x->lanes >= 4 && isa != ISA_PORTABLE && isa != ISA_AVX512;
 }
 
-static Vector *unless_any(Vector *is_large, Vector *quick, Vector *(*slow)(Vector *, DType),
-                          Vector *x) {
-    Variable *result = v_variable_of(quick);
-    LLVMBasicBlockRef after = v_rarely_begin(v_any(is_large));
-    v_variable_set(result, slow(x, quick->dtype));
-    v_rarely_end(x->e, after);
-    return v_variable_get(result);
-}
-
 static Vector *float_to_integer(Vector *x, DType to) {
-    if (!goes_through_i32(x, to)) return saturate(x, to);
+    // For a scalar, one rare branch is quicker than the three choices of saturating.
+    if (!goes_through_i32(x, to) && (x->lanes > 1 || to != DT_I64)) return saturate(x, to);
     Vector *quick = v_cast(LLVMSExt, v_cast(LLVMFPToSI, x, DT_I32), to);
-    return unless_any(v_not(v_lt(v_abs(x), v_float(x, 0x1p31))), quick, saturate, x);
+    Exception large = v_exception_begin(quick, v_not(v_lt(v_abs(x), v_float(x, 0x1p31))));
+    return v_exception_end(large, saturate(x, to));
 }
 
 static Vector *round_integer(Vector *x, DType to) {
@@ -132,8 +125,9 @@ static Vector *round_integer(Vector *x, DType to) {
 static Vector *integer_to_float(Vector *x, DType to) {
     if (!goes_through_i32(x, x->dtype)) return round_integer(x, to);
     Vector *high = v_shr_by(v_bits(v_add(x, v_int(x, INT64_C(1) << 31))), 32);
-    return unless_any(v_ne(high, v_int(high, 0)), round_integer(v_cast(LLVMTrunc, x, DT_I32), to),
-                      round_integer, x);
+    Vector *quick = round_integer(v_cast(LLVMTrunc, x, DT_I32), to);
+    Exception large = v_exception_begin(quick, v_ne(high, v_int(high, 0)));
+    return v_exception_end(large, round_integer(x, to));
 }
 
 static Vector *integer_to_integer(Vector *x, DType to) {

@@ -39,8 +39,7 @@ Vector *subtract_multiple(Vector *x, Vector *n, const Terms *pieces) {
 Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *x, Vector *y) {
     Translation *e = x->e;
     DType t = x->dtype;
-    Variable *patched = v_variable_of(result);
-    LLVMBasicBlockRef after = v_rarely_begin(v_any(mask));
+    Exception patched = v_exception_begin(result, mask);
     Vector *results = v_spill(result), *masks = v_spill(mask);
     Vector *operands[] = {v_spill(x), y ? v_spill(y) : NULL};
 
@@ -56,9 +55,7 @@ Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *
     v_rarely_end(e, next_lane);
     v_loop_end(&loop);
 
-    v_variable_set(patched, v_load(results, NULL, t, x->lanes, 1));
-    v_rarely_end(e, after);
-    return v_variable_get(patched);
+    return v_exception_end(patched, v_load(results, NULL, t, x->lanes, 1));
 }
 
 // The processor's estimate, good to 11 bits or more. Every width uses the same table, so a scalar
@@ -111,9 +108,6 @@ Vector *maths_rsqrt(Vector *x) {
     Vector *r = v_fma(v_neg(v_mul(x, y)), y, v_float(x, 1));
     Vector *refined = v_fma(v_mul(y, r), v_fma(r, v_float(x, 0.375), v_float(x, 0.5)), y);
     Vector *failed = v_not(v_lt(v_abs(r), v_float(x, 1)));
-    Variable *result = v_variable_of(refined);
-    LLVMBasicBlockRef after = v_rarely_begin(v_any(failed));
-    v_variable_set(result, v_select(failed, divide_by_root(x), refined));
-    v_rarely_end(x->e, after);
-    return v_variable_get(result);
+    Exception divided = v_exception_begin(refined, failed);
+    return v_exception_end(divided, v_select(failed, divide_by_root(x), refined));
 }

@@ -127,6 +127,15 @@ void v_block_branch(Vector *condition, LLVMBasicBlockRef yes, LLVMBasicBlockRef 
 LLVMBasicBlockRef v_rarely_begin(Vector *condition);
 void v_rarely_end(Translation *e, LLVMBasicBlockRef after);
 
+// The value is `usual`, unless a lane of `mask` is set. Then what is emitted between these runs,
+// and gives all the lanes.
+typedef struct {
+    Variable *value;
+    LLVMBasicBlockRef after;
+} Exception;
+Exception v_exception_begin(Vector *usual, Vector *mask);
+Vector *v_exception_end(Exception exception, Vector *instead);
+
 typedef struct {
     Vector *index, *end, *step;
     LLVMBasicBlockRef body, after;

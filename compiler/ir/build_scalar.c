@@ -41,6 +41,9 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
     if (widening && widening->operands.items[0]->type.dtype == dtype && dtype_is_float(dtype) &&
         dtype_is_float(from) && dtype_bytes(from) > dtype_bytes(dtype))
         return widening->operands.items[0];
+    if (widening && widening->operands.items[0]->type.dtype == DT_U8 && dtype_is_integer(from) &&
+        from != DT_I8 && dtype_is_integer(dtype))
+        return ir_cast(b, widening->operands.items[0], dtype);
     Value *cast = shared_scalar(b, (Instr){.kind = IR_CAST, .operands = borrowed(&x, 1)}, dtype);
     // A byte can then look up a table of 256 without a check.
     if (from == DT_U8 && dtype == DT_I64) {

@@ -124,15 +124,18 @@ static double group_size(const Instr *const *nests, int count) {
     return size;
 }
 
-static bool is_worth_tiles(Contraction *found, double m, double n) {
+static void set_sizes(Contraction *found, double m, double n) {
     found->m = m;
     found->n = n;
     found->k = group_size(found->sums, found->sum_count);
-    return m >= FEWEST_ROWS && n >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
-           m * n * found->k >= LEAST_WORK;
 }
 
-bool contraction_match(Compiler *c, const Instr *nest, Contraction *found) {
+static bool is_worth_tiles(const Contraction *found) {
+    return found->m >= FEWEST_ROWS && found->n >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
+           found->m * found->n * found->k >= LEAST_WORK;
+}
+
+bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *found) {
     *found = (Contraction){0};
     if (nest->kind != IR_NEST || !find_nests(nest, found)) return false;
     Dependence d = find_dependence(c, found);
@@ -140,10 +143,15 @@ bool contraction_match(Compiler *c, const Instr *nest, Contraction *found) {
         uintptr_t m = ((uintptr_t)1 << count) - 1;
         if (!splits((Split){&d, m, ~m, 0}, found)) continue;
         found->m_count = count;
-        return is_worth_tiles(found, group_size(found->maps, count),
-                              group_size(found->maps + count, found->map_count - count));
+        set_sizes(found, group_size(found->maps, count),
+                  group_size(found->maps + count, found->map_count - count));
+        return true;
     }
     return false;
+}
+
+bool contraction_match(Compiler *c, const Instr *nest, Contraction *found) {
+    return contraction_match_any_size(c, nest, found) && is_worth_tiles(found);
 }
 
 // Lists the nests that enclose `instr` with nothing else between, outermost first.
@@ -174,7 +182,8 @@ static bool sort_axes(Compiler *c, const Dependence *d, BuriedContraction *found
             VEC_PUSH(c, found->batch, nest);
         }
     }
-    return found->root && is_worth_tiles(inner, sizes[0], sizes[1]) && is_box(inner, found->root);
+    set_sizes(inner, sizes[0], sizes[1]);
+    return found->root && is_worth_tiles(inner) && is_box(inner, found->root);
 }
 
 bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {

@@ -18,8 +18,9 @@ typedef struct {
 
 // Whether `nest` is the first M axis of a contraction with enough reuse to be worth tiles.
 bool contraction_match(Compiler *c, const Instr *nest, Contraction *found);
+bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *found);
 
-// Whether that is true of `instr` or of a nest inside it.
+// Whether the first is true of `instr` or of a nest inside it.
 bool contraction_within(Compiler *c, const Instr *instr);
 
 // Whether it is true of a nest around `instr`.

@@ -332,6 +332,15 @@ Value *rewrite_slice(Rewriter *r, const Instr *root, const Value *old) {
     return rewrite_value(r, old);
 }
 
+Value *rewrite_slice_out_of(Rewriter *r, const Instr *root, const Value *old, const Index *steps) {
+    Builder *b = &r->b;
+    const Index *last = index_offset(b->algebra, steps, -1);
+    if (!(root->traits & MAY_MISBEHAVE) || ir_proves(b, last)) return rewrite_slice(r, root, old);
+    Instr *branch = ir_begin_if(b, ir_nonnegative(b, last));
+    ValueList value = VALUES(b->c, rewrite_slice(r, root, old));
+    return ir_end_if(b, branch, value, VALUES(b->c, ir_int(b, old->type.dtype, 0))).items[0];
+}
+
 Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     Rewriter r = {.from = f, .values = VALUE_TABLE(f, Value *), .visit = visit, .pass = pass};
     r.b = ir_new_function(f->algebra, f->name);

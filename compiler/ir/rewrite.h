@@ -72,4 +72,8 @@ ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
 void rewrite_forget(Rewriter *r, const Instr *root);
 Value *rewrite_slice(Rewriter *r, const Instr *root, const Value *old);
 
+// The same for a scalar that is taken out of nests which it ignores, and which take `steps` steps
+// in all. Its subscripts need only be in range if there are some, so otherwise it is zero.
+Value *rewrite_slice_out_of(Rewriter *r, const Instr *root, const Value *old, const Index *steps);
+
 #endif

@@ -72,6 +72,11 @@ Step *emit_cast(Emitter *e, Step *x, DType dtype) {
     if (x->dtype == dtype) return x;
     if (x->kind == STEP_CONST && dtype_kind(dtype) != KIND_ADDRESS)
         return new_const(e, dtype, x->lanes, td_element_convert(x->constant, x->dtype, dtype));
+    // An integer that was widened converts as it would have before.
+    Step *narrow = x->kind == STEP_CAST && x->owner == e->routine ? x->operands.items[0] : NULL;
+    if (narrow && x->dtype == DT_I64 && dtype_is_integer(narrow->dtype) &&
+        dtype_bytes(narrow->dtype) < 8 && dtype_kind(dtype) != KIND_ADDRESS)
+        return emit_cast(e, narrow, dtype);
     return emit_step(e, STEP_CAST, dtype, x->lanes, STEPS(x));
 }
 

@@ -9,16 +9,27 @@ static bool may_skip_rounding(const Uses *uses, const Value *value) {
     return !value->def->flag && uses_of(uses, value)->count == 1;
 }
 
-// Which operand of a sum or a difference is a product that can be fused, or -1.
+static bool takes_carried_value(const Instr *product) {
+    VEC_EACH (factor, product->operands)
+        if (!factor->def && factor->block->owner && factor->block->owner->kind == IR_LOOP)
+            return true;
+    return false;
+}
+
+// Which operand of a sum or a difference is a product that can be fused, or -1. Of two, it is the
+// one that a loop's next step waits for.
 static int fusable_side(const Uses *uses, const Instr *instr) {
     if (instr->kind != IR_OP || (instr->op != OP_ADD && instr->op != OP_SUB)) return -1;
+    int chosen = -1;
     for (int side = 1; side >= 0; side--) {
         const Value *x = instr->operands.items[side];
-        if (dtype_is_float(x->type.dtype) && value_op(x, OP_MUL) && x->block == instr->parent &&
-            may_skip_rounding(uses, x))
-            return side;
+        if (!dtype_is_float(x->type.dtype) || !value_op(x, OP_MUL) || x->block != instr->parent ||
+            !may_skip_rounding(uses, x))
+            continue;
+        if (takes_carried_value(x->def)) return side;
+        if (chosen < 0) chosen = side;
     }
-    return -1;
+    return chosen;
 }
 
 static bool is_round_trip(const Uses *uses, const Instr *instr) {

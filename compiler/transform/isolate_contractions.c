@@ -65,12 +65,17 @@ static Value *make_operand(Rewriter *r, const BuriedContraction *b, int side) {
     open_group(r, &grid, b->groups[side]);
     // What the terms share is computed once for all of them.
     ValueList shared = instr_free_values(r->b.c, inner->sums[0]);
+    InstrList others = b->groups[!side];
+    const Index *uses = rewrite_index(
+        r, nests_extent(r->b.algebra, (const Instr *const *)others.items, others.count));
+    bool is_safe = !(b->root->traits & MAY_MISBEHAVE) ||
+                   ir_proves(&r->b, index_offset(r->b.algebra, uses, -1));
     VEC_EACH (value, shared)
-        if (value->def && !varies_with_any(r->b.c, value, b->groups[!side]))
+        if (is_safe && value->def && !varies_with_any(r->b.c, value, others))
             rewrite_slice(r, b->root, value);
     open_axes(r, &grid, inner->sums, inner->sum_count);
-    return ir_end_grid(&r->b, &grid, rewrite_slice(r, b->root, side ? inner->right : inner->left),
-                       COMBINE_STACK);
+    Value *element = rewrite_slice_out_of(r, b->root, side ? inner->right : inner->left, uses);
+    return ir_end_grid(&r->b, &grid, element, COMBINE_STACK);
 }
 
 // Adds where the nests now stand to `subscripts`.

@@ -1,11 +1,16 @@
-// Reduces several rows of a large matrix side by side. Memory delivers a few streams faster than
-// one, and what the rows share, such as the vector of a product, is loaded once.
+// Two ways to take a reduction's rows several at a time.
+//
+// Long rows of a large matrix are reduced side by side. Memory delivers a few streams faster than
+// one, and what the rows share, such as the vector of a product, is loaded once. Short rows are
+// reduced one after another, so that costly work on their totals can have lanes.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
 #include "transform/chunks.h"
 
-enum { ROWS = 4, SHORTEST_ROW = 256, CACHED_ELEMENTS = 1 << 19, MOST_TERM_CYCLES = 8 };
+#include <math.h>
+
+enum { ROWS = 4, BATCH = 64, SHORTEST_ROW = 256, CACHED_ELEMENTS = 1 << 19, MOST_TERM_CYCLES = 8 };
 
 typedef struct {
     bool reads_own_row, reads_shared;
@@ -20,20 +25,25 @@ static bool classify_reads(Algebra *a, const Instr *rows, const Instr *reduction
         if (!along || !index_is(along, 1) || index_uses_results(position, rows)) return false;
         const Index *down = index_stride(a, position, nest_axis(rows));
         reads->reads_shared |= down && index_is(down, 0);
-        reads->reads_own_row |= down && index_estimate(down) >= SHORTEST_ROW;
+        reads->reads_own_row |=
+            down && index_estimate(down) >= fmin(nest_steps(reduction), SHORTEST_ROW);
     }
     return reads->reads_own_row;
 }
 
-static bool reduces_long_rows(const void *algebra, const Instr *rows) {
+// The one sum in a map of single elements, or NULL.
+static const Instr *reduction_of_rows(const Instr *rows) {
     if (!nest_is(rows, COMBINE_STACK) || rows->flag || rows->stays || rows->traits & ~MAY_MISBEHAVE)
-        return false;
+        return NULL;
     const Instr *reduction = block_only_nest(rows->blocks[0]);
     if (!reduction || !nest_is(reduction, COMBINE_SUM) || rows->results.items[0]->type.rank != 1)
-        return false;
-    if (index_inside(nest_extent(reduction), rows) ||
-        block_cycles(reduction->blocks[0]) > MOST_TERM_CYCLES)
-        return false;
+        return NULL;
+    return index_inside(nest_extent(reduction), rows) ? NULL : reduction;
+}
+
+static bool reduces_long_rows(const void *algebra, const Instr *rows) {
+    const Instr *reduction = reduction_of_rows(rows);
+    if (!reduction || block_cycles(reduction->blocks[0]) > MOST_TERM_CYCLES) return false;
     if (nest_steps(rows) < 4 * ROWS || nest_steps(reduction) < SHORTEST_ROW) return false;
     Reads reads = {0};
     if (!classify_reads((Algebra *)algebra, rows, reduction, &reads)) return false;
@@ -59,20 +69,49 @@ static Value *reduce_together(Rewriter *r, const Chunks *chunks, const Instr *ro
     return ir_stack(b, ir_end_nest(b, together));
 }
 
-static void jam(Rewriter *r, const Instr *rows) {
+// The rest of the rows' work, on the chunk's totals.
+static void finish_rows(Rewriter *r, const Chunks *chunks, const Instr *rows, Value *totals) {
     Builder *b = &r->b;
-    const Instr *reduction = block_only_nest(rows->blocks[0]);
+    Grid grid = ir_begin_grid(b, 1, &chunks->count);
+    rewrite_forget(r, rows);
+    rewrite_bind_axis(r, rows, index_add(b->algebra, chunks->first, grid.axes[0]));
+    rewrite_bind(r, block_only_nest(rows->blocks[0])->results.items[0],
+                 ir_read(b, totals, grid.axes));
+    Value *piece = ir_end_grid(b, &grid, rewrite_slice(r, rows, rows->blocks[0]->yields.items[0]),
+                               COMBINE_STACK);
+    ir_yield_piece(b, chunks->nest, piece, chunks->rows, chunks->total);
+    rewrite_bind_all(r, rows->results, rewrite_close_nest(r, chunks->nest, rows));
+}
+
+static void jam(Rewriter *r, const Instr *rows) {
     Chunks chunks =
-        chunks_begin(b, rewrite_index(r, nest_extent(rows)), index_const(b->algebra, ROWS));
-    Value *totals = reduce_together(r, &chunks, rows, reduction);
+        chunks_begin(&r->b, rewrite_index(r, nest_extent(rows)), index_const(r->b.algebra, ROWS));
+    finish_rows(r, &chunks, rows,
+                reduce_together(r, &chunks, rows, block_only_nest(rows->blocks[0])));
+}
+
+static bool has_costly_epilogue(const void *algebra, const Instr *rows) {
+    enum { LEAST_CYCLES = 20, FEWEST_TERMS = 8 };
+    const Instr *reduction = reduction_of_rows(rows);
+    return reduction && nest_steps(rows) >= 4 * BATCH && nest_steps(reduction) >= FEWEST_TERMS &&
+           nest_steps(reduction) < SHORTEST_ROW &&
+           block_cycles(rows->blocks[0]) - instr_cycles(reduction) >= LEAST_CYCLES &&
+           classify_reads((Algebra *)algebra, rows, reduction, &(Reads){0});
+}
+
+static void batch(Rewriter *r, const Instr *rows) {
+    Builder *b = &r->b;
+    Chunks chunks =
+        chunks_begin(b, rewrite_index(r, nest_extent(rows)), index_const(b->algebra, BATCH));
     Grid grid = ir_begin_grid(b, 1, &chunks.count);
     rewrite_forget(r, rows);
     rewrite_bind_axis(r, rows, index_add(b->algebra, chunks.first, grid.axes[0]));
-    rewrite_bind(r, reduction->results.items[0], ir_read(b, totals, grid.axes));
-    Value *piece = ir_end_grid(b, &grid, rewrite_slice(r, rows, rows->blocks[0]->yields.items[0]),
-                               COMBINE_STACK);
-    ir_yield_piece(b, chunks.nest, piece, chunks.rows, chunks.total);
-    rewrite_bind_all(r, rows->results, rewrite_close_nest(r, chunks.nest, rows));
+    Value *total = rewrite_slice(r, rows, block_only_nest(rows->blocks[0])->results.items[0]);
+    finish_rows(r, &chunks, rows, ir_end_grid(b, &grid, total, COMBINE_STACK));
+}
+
+Function *batch_epilogues(const Function *f) {
+    return rewrite_cpu_where(f, has_costly_epilogue, batch, f->algebra);
 }
 
 Function *jam_rows(const Function *f) {

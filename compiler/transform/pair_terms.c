@@ -50,9 +50,21 @@ static const Index *open_pairs(const Pairing *p, Grid *grid) {
 }
 
 static Value *operand_at(const Pairing *p, const Value *operand, const Index *term) {
-    rewrite_forget(p->r, p->found.sums[0]);
-    rewrite_bind_axis(p->r, p->found.sums[0], term);
-    return rewrite_slice(p->r, p->found.maps[0], operand);
+    const Contraction *found = &p->found;
+    const Index *others = operand == found->right
+                              ? nests_extent(p->r->b.algebra, found->maps, found->m_count)
+                              : nests_extent(p->r->b.algebra, found->maps + found->m_count,
+                                             found->map_count - found->m_count);
+    // Only the maps' axes stay bound.
+    ValueList axes = {0};
+    for (int i = 0; i < found->map_count; i++) {
+        const Value *axis = nest_axis(found->maps[i]);
+        VEC_PUSH(p->r->b.c, axes, rewrite_is_bound(p->r, axis) ? rewrite_value(p->r, axis) : NULL);
+    }
+    rewrite_forget(p->r, found->maps[0]);
+    VEC_EACH (axis, axes) rewrite_bind(p->r, nest_axis(found->maps[axis_at]), axis);
+    rewrite_bind_axis(p->r, found->sums[0], term);
+    return rewrite_slice_out_of(p->r, found->maps[0], operand, rewrite_index(p->r, others));
 }
 
 // An odd last term is paired with zero.

@@ -47,13 +47,16 @@ const Pass transform_passes[] = {
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"pair terms", pair_terms},
+    {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},
+    {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
     {"merge", merge_fully},
     {"stage updates", stage_updates},
+    {"sink loops", sink_loops}, // After merging, which leaves a step one map.
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
@@ -67,6 +70,7 @@ const Pass transform_passes[] = {
     {"tile time", tile_time},
     {"peel borders", peel_borders},
     {"jam rows", jam_rows},
+    {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
     {"serialise for GPUs", serialise_for_gpus},

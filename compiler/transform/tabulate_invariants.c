@@ -69,14 +69,7 @@ static void make_table(Rewriter *r, const Instr *ignored, Invariant *invariant) 
     rewrite_forget(r, ignored);
     for (int i = invariant->axes.count - 1; i >= 0; i--)
         grid.nests[grid.rank++] = rewrite_open_nest(r, invariant->axes.items[i]);
-    // Its subscripts need only be in range if the ignored nest has steps.
-    const Index *last = index_offset(b->algebra, rewrite_index(r, nest_extent(ignored)), -1);
-    Instr *branch = ir_proves(b, last) ? NULL : ir_begin_if(b, ir_nonnegative(b, last));
-    Value *element = rewrite_slice(r, ignored, old);
-    if (branch)
-        element =
-            ir_end_if(b, branch, VALUES(b->c, element), VALUES(b->c, ir_int(b, old->type.dtype, 0)))
-                .items[0];
+    Value *element = rewrite_slice_out_of(r, ignored, old, rewrite_index(r, nest_extent(ignored)));
     invariant->table = ir_end_grid(b, &grid, element, COMBINE_STACK);
 }
 

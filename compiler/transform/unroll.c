@@ -39,7 +39,8 @@ static bool is_long_reduction_with_shared_read(const void *data, const Instr *in
 // once.
 static bool is_component_axis(const void *compiler, const Instr *nest) {
     enum { MOST_COMPONENTS = 4, LARGEST = 100 };
-    if (!is_short(nest, 2, MOST_COMPONENTS) || !nest_is(nest, COMBINE_STACK)) return false;
+    if (!is_short(nest, 2, MOST_COMPONENTS) || !nest_is(nest, COMBINE_STACK) || nest->flag)
+        return false;
     Components components = {(Compiler *)compiler, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
            instr_any(nest, is_long_reduction_with_shared_read, &components) &&

@@ -88,14 +88,25 @@ static void unpack(void *sort, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i++) s.words[i] = (uint64_t)position_in(&s, s.words[i]);
 }
 
+static bool are_tied(const Sort *s, uint64_t x, uint64_t y) {
+    return (x ^ y) < UINT64_C(1) << s->position_bits;
+}
+
+// The first word from `at` on that is tied with the next, or else the last.
+static int64_t next_tie(const Sort *s, int64_t at, int64_t end) {
+    while (at + 1 < end && !are_tied(s, s->words[at], s->words[at + 1])) at++;
+    return at;
+}
+
 // Sorts again each run of words that agree but for their positions, by the keys' last `bits` bits.
 static int64_t break_ties(Worker *worker, const char *site, const Sort *s, int64_t begin,
                           int64_t end, int bits) {
     int left = bits > key_room(s) ? bits - key_room(s) : 0;
     for (int64_t first = begin, next; bits && first < end; first = next) {
-        for (next = first + 1; next < end; next++)
-            if ((s->words[next] ^ s->words[first]) >> s->position_bits) break;
-        if (next - first == 1) continue;
+        first = next_tie(s, first, end);
+        next = first + 1;
+        if (next >= end) break;
+        while (next < end && are_tied(s, s->words[first], s->words[next])) next++;
         for (int64_t i = first; i < next; i++) {
             int64_t at = position_in(s, s->words[i]);
             uint64_t rest = (rank_at(s, s->dtype, at) - s->lowest) & ((UINT64_C(1) << bits) - 1);

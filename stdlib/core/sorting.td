@@ -13,11 +13,26 @@ fn _along(x, axis, f) {
 
 fn _picked(vector, order) { (prim.read(vector, [order[i]]) for i) }
 
+fn _precedes(a, b, descending) {
+  if descending { (a > b) | (isnan(a) & ~isnan(b)) } else { _precedes(b, a, true) }
+}
+
+# The stable order of a vector. A short one counts what precedes each element, which whole vectors can
+# do for many rows at once.
+fn _order(vector, descending) {
+  if not (vector.device == cpu and len(vector) <= 16) { return prim.argsort(vector, descending) }
+  let is_before = |j, i| {
+    let (other, own) = (prim.read(vector, [j]), prim.read(vector, [i]))
+    where(j < i, ~_precedes(own, other, descending), _precedes(other, own, descending))
+  }
+  let places = (prim.total(i32(is_before(j, i)) for j < len(vector)) for i < len(vector))
+  (i64(prim.total(where(places[i] == i32(k), i32(i), 0) for i)) for k < len(vector))
+}
+
 # The first `count` positions of argsort, kept in order by insertion. Most elements lose to the last
 # of them at once, so for a small count this is much cheaper than sorting.
 fn _first_few(vector, count, descending) {
-  let is_above = |a, b| (a > b) | (isnan(a) & ~isnan(b))
-  let precedes = |a, b| if descending { is_above(a, b) } else { is_above(b, a) }
+  let precedes = |a, b| _precedes(a, b, descending)
   var order = zeros([count], i64)
   let ranked = |order, place| prim.read(vector, [prim.read(order, [place])])
   let width = 64
@@ -39,12 +54,12 @@ fn _first_few(vector, count, descending) {
 
 # The elements in order along an axis. NaN counts as the largest.
 fn sort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| _picked(vector, prim.argsort(vector, descending)))
+  _along(x, axis, |vector| _picked(vector, _order(vector, descending)))
 }
 
 # The positions that sort `x` along an axis. Equal elements keep their order.
 fn argsort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| prim.argsort(vector, descending))
+  _along(x, axis, |vector| _order(vector, descending))
 }
 
 # The `k` largest or smallest elements along an axis, best first, as `(values, positions)`.

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from support import MODES
+
 RNG = np.random.default_rng(0)
-MODES = pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
 
 
 def whole(*shape, dtype=np.float32):
@@ -125,3 +126,86 @@ def test_rows_that_are_reduced_side_by_side(td, rows, options):
     a, x, b = whole(rows, 601), whole(601), whole(rows)
     result = td.run(source, a=a, x=x, b=b, options=options)
     np.testing.assert_array_equal(result, np.abs((a - b[:, None]) @ x) + b)
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [(2, 301, 403), (7, 301, 403), (12, 600, 1001), (16, 300, 4001), (3001, 67, 3), (1001, 150, 8)],
+)
+def test_thin_products(td, m, k, n, options):
+    source = """
+        fn main(a: f32[M, K], b: f32[K, N], bt: f32[N, K]) {
+          (a @ b + 1, (a[:, none] @ bt.T)[:, 0], (min(a[i, k] + bt[j, k] for k) for i, j))
+        }"""
+    a, b = whole(m, k), whole(k, n)
+    results = td.run(source, a=a, b=b, bt=b.T.copy(), options=options)
+    tropical = np.stack([(row[:, None] + b).min(0) for row in a])
+    for result, wanted in zip(results, [a @ b + 1, a @ b, tropical], strict=True):
+        np.testing.assert_array_equal(result, wanted)
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("dtype", "k"), [(np.int8, 131), (np.uint8, 64), (np.int16, 33), (np.int16, 0)]
+)
+def test_small_integers_are_multiplied_in_pairs(td, dtype, k, options):
+    source = "fn main(a: T[M, K], b: T[K, N]) { (i32(a) @ i32(b) - 7, b.T @ a.T) }"
+    ends = np.iinfo(dtype)
+    a, b = (RNG.integers(ends.min, ends.max, s, dtype, endpoint=True) for s in [(37, k), (k, 21)])
+    a[0], b[:, 0] = ends.min, ends.min
+    wide, narrow = td.run(source, a=a, b=b, options=options)
+    np.testing.assert_array_equal(wide, np.int32(a) @ np.int32(b) - 7)
+    np.testing.assert_array_equal(narrow, b.T @ a.T)
+    if k and not td.placing:
+        listing = td.command("compile", source, a=a, b=b, options=[*options, "--emit", "ir"])
+        assert "dot_pairs" in listing.stdout
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "(argmax(sum(f32(a[i, k + far]) * f32(b[k, j]) for k < K) for j) for i < M)",
+        "(sum(i32(a[i, k + far]) * i32(b[k, j]) for k < K) for i < M, j)",
+        "(sum(f32(a[i, k + far]) * wide[j, k] for k < K) for i < 3, j)",
+        "(sum(f32(a[i, k + far]) * f32(b[k, j]) for k < K) for j, i < M) + 1",
+        "sum(sum(f32(a[i, k + far]) * f32(b[k, j]) for k < K) ** 2 for i < M, j)",
+    ],
+)
+def test_an_operand_that_meets_nothing_is_not_read(td, body):
+    source = f"fn main(a: i8[M, K], b: i8[K, N], wide: f32[N, K], far: i64) {{ {body} }}"
+    arrays = {"a": whole(20, 100, dtype=np.int8), "b": whole(100, 0, dtype=np.int8)}
+    done = td.command(
+        "run", source, **arrays, wide=whole(0, 100), far=2**40, options=["--dynamic"], status=None
+    )
+    assert done.returncode == ("argmax" in body)
+
+
+@MODES
+@pytest.mark.parametrize(("stride", "groups", "size"), [(1, 1, 61), (2, 1, 75), (1, 2, 50)])
+def test_each_tile_pads_its_own_windows(td, stride, groups, size, options):
+    source = f"""
+        import nn
+        fn main(x: f32[B, C, H, W], w: f32[F, _, 3, 3]) {{
+          nn.conv2d(nn.relu(x), w, stride={stride}, padding=1, groups={groups})
+        }}"""
+    x, w = whole(9, 32, size, size - 3), whole(12, 32 // groups, 3, 3)
+    padded = np.pad(np.maximum(x, 0), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+    parts = zip(
+        np.split(windows[:, :, ::stride, ::stride], groups, 1), np.split(w, groups), strict=True
+    )
+    wanted = np.concatenate([np.einsum("bchwij,fcij->bfhw", *p, optimize=True) for p in parts], 1)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w, options=options), wanted)
+    if not td.placing and groups == 1:
+        report = td.bench(source, x=x, w=w, options=[*options, "--threads", 1])
+        assert report["peak_bytes"] < wanted.nbytes + x.nbytes / 2
+
+
+@MODES
+@pytest.mark.parametrize("rows", [256, 1001])
+def test_costly_work_on_the_totals_of_short_rows(td, rows, options):
+    source = "fn main(a: f32[M, K], x: f32[K], b: f32[M]) { tanh(a @ x / 64 + b) }"
+    a, x, b = whole(rows, 50), whole(50), whole(rows)
+    result = td.run(source, a=a, x=x, b=b, options=options)
+    np.testing.assert_allclose(result, np.tanh(a @ x / 64 + b), 1e-6)

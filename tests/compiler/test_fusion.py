@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from support import MODES
+
 RNG = np.random.default_rng(0)
-MODES = pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
 
 
 def normal(*shape):

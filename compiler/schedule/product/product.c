@@ -4,7 +4,7 @@
 #include "ir/nest.h"
 
 // A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
-enum { SLAB_BYTES = 2048 };
+enum { SLAB_BYTES = 2048, STREAMED_TERMS = 32 };
 
 // A matrix, as a pointer and a row stride.
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
 static int64_t longest_slab(const Product *p) {
     const Machine *machine = p->l->planner.machine;
     int64_t bytes = SLAB_BYTES;
+    if (p->streams_right) return STREAMED_TERMS;
     while (bytes > SLAB_BYTES / 8 && (2 * bytes * p->rows > machine->l1_bytes ||
                                       4 * bytes * panel_width(p) > machine->l2_bytes))
         bytes /= 2;
@@ -146,14 +147,19 @@ static void find_panel(Blocking *b, Patch patch) {
     b->term_offsets = emit_get(e, offsets);
 }
 
-// Each tile asks for its share of the same panel in the next group, so that memory delivers it
-// meanwhile.
+// Each tile asks for its share of the same panel in the next group, or in the next thin slab, so
+// that memory delivers it meanwhile.
 static void prefetch_next(const Blocking *b, Patch patch, Step *first_column, Step *part,
                           Step *parts) {
     Emitter *e = b->e;
     Step *zero = emit_int(e, 0);
-    Step *is_in_slab = emit_binary(e, OP_LT, emit_binary(e, OP_ADD, first_column, b->group), b->n);
-    Step *shift = emit_select(e, is_in_slab, b->group, emit_binary(e, OP_SUB, zero, first_column));
+    Step *is_in_slab =
+        b->p->streams_right
+            ? emit_number(e, DT_BOOL, 0)
+            : emit_binary(e, OP_LT, emit_binary(e, OP_ADD, first_column, b->group), b->n);
+    Step *shift = b->p->streams_right ? zero
+                                      : emit_select(e, is_in_slab, b->group,
+                                                    emit_binary(e, OP_SUB, zero, first_column));
     Patch next = patch_at(
         b, emit_binary(e, OP_ADD, patch.first_term, emit_select(e, is_in_slab, zero, b->slab)),
         emit_binary(e, OP_ADD, patch.first_column, shift));
@@ -325,6 +331,19 @@ static int64_t window_steps(const Contraction *found) {
     return steps;
 }
 
+// Whether few rows meet a right operand that outgrows the cache. That must be so of the whole
+// product, since its tiles depend on the number of threads.
+static bool has_few_rows(const Lowering *l, const Contraction *found) {
+    enum { FEW_ROWS = 16 };
+    for (const Instr *tiles = found->maps[0]->parent->owner; tiles && tiles->indices.count == 2;
+         tiles = tiles->parent->owner)
+        if (tiles->join_axis < found->m_count && !index_is(nest_extent(tiles), 1)) return false;
+    const Value *right = found->right->def->operands.items[0];
+    return found->m <= FEW_ROWS && !instr_contains(outermost_nest(found->maps[0]), right->block) &&
+           type_elements(right->type) * dtype_bytes(right->type.dtype) >
+               2 * (double)l->planner.machine->l2_bytes;
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -349,6 +368,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
     p.transposes_left = !index_is(left.k, 1);
     p.window = window_steps(found);
+    p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)

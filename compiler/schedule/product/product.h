@@ -22,8 +22,9 @@ typedef struct {
     // Whole panels are read where they lie. A table then says where each term's row is, and a
     // packed panel has one too.
     bool is_direct;
-    Runs runs;      // Of the right operand.
-    int64_t window; // How many neighbouring steps of K read much the same memory.
+    bool streams_right; // Slabs are then thin, so that memory is read along a few rows at a time.
+    Runs runs;          // Of the right operand.
+    int64_t window;     // How many neighbouring steps of K read much the same memory.
 } Product;
 
 static inline int panel_width(const Product *p) { return p->vectors * p->lanes; }

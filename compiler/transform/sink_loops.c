@@ -1,0 +1,140 @@
+// A loop that steps whole tensors element by element, as Horner's rule or an ensemble of equations
+// does, would take them through memory at every step. It becomes a map, in which each element runs
+// the whole loop in registers.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+#include "ir/uses.h"
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *loop, *maps[MAX_RANK];
+    int rank;
+} Sweep;
+
+static bool is_carried(const Sweep *s, const Value *value) {
+    return !value->def && value->block == s->loop->blocks[0];
+}
+
+static bool is_own_element(const Sweep *s, const Instr *read) {
+    VEC_EACH (subscript, read->indices)
+        if (subscript != index_var(s->algebra, nest_axis(s->maps[subscript_at]))) return false;
+    return instr_contains(s->maps[s->rank - 1], read->parent);
+}
+
+// A tensor with a new row for each step is best read a whole row at a time.
+static bool resists(const void *sweep, const Instr *instr) {
+    const Sweep *s = sweep;
+    if (instr->kind != IR_READ) return instr->kind == IR_TRANSFER || instr->kind == IR_GPU_INDEX;
+    const Value *tensor = instr->operands.items[0];
+    if (is_carried(s, tensor)) return !is_own_element(s, instr);
+    const Index *position = access_position(s->algebra, instr);
+    return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
+           (index_mentions(position, nest_axis(s->loop)) && index_inside(position, s->maps[0]));
+}
+
+static bool find_maps(Sweep *s) {
+    const Instr *nest = block_only_nest(s->loop->blocks[0]);
+    for (; nest && nest->results.count; nest = nest_inner(nest)) {
+        if (!nest_all(nest, combine_stacks) || nest->join_axis || instr_on_gpu(nest) ||
+            index_inside(nest_extent(nest), s->loop))
+            return false;
+        s->maps[s->rank++] = nest;
+    }
+    if (!s->rank) return false;
+    const Block *innermost = s->maps[s->rank - 1]->blocks[0];
+    VEC_EACH (instr, innermost->instrs)
+        if (!instr_is_light(instr)) return false;
+    VEC_EACH (yield, innermost->yields)
+        if (yield->type.rank) return false;
+    return true;
+}
+
+// A scalar, such as the time, is stepped again for each element, and so must not be needed after.
+static bool may_carry(const Uses *uses, const Sweep *s, int position) {
+    const Value *last = s->loop->results.items[position];
+    const Value *next = s->loop->blocks[0]->yields.items[position + 1];
+    if (!last->type.rank) return !uses_of(uses, last)->count;
+    if (last->type.rank != s->rank || (next->def != s->maps[0] && !is_carried(s, next)))
+        return false;
+    for (int axis = 0; axis < s->rank; axis++)
+        if (last->type.sizes[axis] != nest_extent(s->maps[axis])) return false;
+    return true;
+}
+
+static bool find_sweep(const Uses *uses, const Instr *loop, Sweep *s) {
+    *s = (Sweep){.algebra = uses->f->algebra, .loop = loop};
+    Scalar again;
+    if (loop->kind != IR_LOOP || !loop->indices.count || loop->traits & ~MAY_MISBEHAVE ||
+        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i || !find_maps(s))
+        return false;
+    for (int i = 0; i < loop->results.count; i++)
+        if (!may_carry(uses, s, i)) return false;
+    return !instr_any(loop, resists, s);
+}
+
+static bool is_sweep(const void *uses, const Instr *loop) {
+    return find_sweep(uses, loop, &(Sweep){0});
+}
+
+// Inside the loop, each carried tensor is bound to its element.
+static bool read_element(Rewriter *r, const Instr *instr) {
+    if (instr->kind != IR_READ || !is_carried(r->pass, instr->operands.items[0])) return false;
+    rewrite_bind(r, instr->results.items[0], rewrite_value(r, instr->operands.items[0]));
+    return true;
+}
+
+// Copies one step for the grid's element, and gives what is carried on.
+static ValueList step_element(Rewriter *r, const Sweep *s, const Grid *grid) {
+    for (int level = 0; level <= s->rank; level++) {
+        const Instr *owner = level ? s->maps[level - 1] : s->loop;
+        if (level) rewrite_bind_axis(r, owner, grid->axes[level - 1]);
+        VEC_EACH (instr, owner->blocks[0]->instrs)
+            if (level == s->rank || instr != s->maps[level]) rewrite_instr(r, instr);
+    }
+    for (int level = s->rank - 1; level >= 0; level--)
+        rewrite_bind_all(r, s->maps[level]->results,
+                         rewrite_values(r, s->maps[level]->blocks[0]->yields));
+    ValueList yields = s->loop->blocks[0]->yields;
+    return rewrite_values(r, (ValueList){yields.items + 1, yields.count - 1, 0});
+}
+
+static ValueList run_element(Rewriter *r, Sweep *s, const Grid *grid) {
+    Builder *b = &r->b;
+    ValueList firsts = rewrite_values(r, s->loop->operands);
+    VEC_EACH (first, firsts) firsts.items[first_at] = ir_read(b, first, grid->axes);
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
+    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    rewrite_bind_all(r, s->loop->blocks[0]->params, loop->blocks[0]->params);
+    Rewriter inside = *r;
+    inside.visit = read_element;
+    inside.pass = s;
+    ValueList next = step_element(&inside, s, grid);
+    return ir_end_loop(b, loop, ir_bool(b, true), next);
+}
+
+static void sink(Rewriter *r, const Instr *loop) {
+    Builder *b = &r->b;
+    Sweep s;
+    find_sweep(r->pass, loop, &s);
+    rewrite_locate(r, s.maps[0]);
+    Grid grid = ir_begin_grid(b, s.rank, rewrite_type(r, s.maps[0]->results.items[0]->type).sizes);
+    ValueList lasts = run_element(r, &s, &grid), old = {0}, parts = {0};
+    VEC_EACH (result, loop->results) {
+        if (!result->type.rank) continue;
+        VEC_PUSH(b->c, old, result);
+        VEC_PUSH(b->c, parts, lasts.items[result_at]);
+    }
+    for (int axis = s.rank - 1; axis >= 0; axis--) {
+        VEC_EACH (part, parts) ir_yield(b, grid.nests[axis], part, COMBINE_STACK);
+        parts = ir_end_nest_here(b, grid.nests[axis]);
+    }
+    rewrite_bind_all(r, old, parts);
+}
+
+Function *sink_loops(const Function *f) {
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    Uses uses = uses_find(f);
+    return rewrite_cpu_where(f, is_sweep, sink, &uses);
+}

@@ -1,0 +1,88 @@
+"""Loops that are rearranged to keep their state in registers, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+ENSEMBLE = """
+    fn main(start: i64[M, N], drift: i64[N], pushes: i64[T]) {
+      var (before, now, time) = (start, start + 1, 0)
+      for t in range(T) {
+        time += pushes[t]
+        (before, now) = (now, 3 * now - before + drift + time * t)
+      }
+      RESULT
+    }"""
+
+
+@MODES
+@pytest.mark.parametrize("steps", [0, 1, 30])
+@pytest.mark.parametrize("needs_time", [False, True])
+def test_each_element_runs_the_whole_loop(td, steps, needs_time, options):
+    source = ENSEMBLE.replace("RESULT", "(before, now + time)" if needs_time else "(before, now)")
+    shapes = {"start": (301, 203), "drift": 203, "pushes": steps}
+    arrays = {name: RNG.integers(-9, 9, shape) for name, shape in shapes.items()}
+    before, now, time = arrays["start"], arrays["start"] + 1, 0
+    for t, push in enumerate(arrays["pushes"]):
+        time += push
+        before, now = now, 3 * now - before + arrays["drift"] + time * t
+    results = td.run(source, **arrays, options=options)
+    assert_array_equal(results, (before, now + time * needs_time))
+    if not needs_time and not td.placing:
+        assert td.bench(source, **arrays, options=options)["kernels"] <= 3
+
+
+@MODES
+def test_a_step_that_reads_other_elements_stays_a_step(td, options):
+    source = """
+        fn main(start: i64[N, N]) {
+          var (x, y) = (start, start)
+          for _ in range(5) { x = x + x.T * 2 }
+          for _ in range(5) { y = y + y[0, 1] }
+          (x, y)
+        }"""
+    x = y = start = RNG.integers(-9, 9, (20, 20))
+    for _ in range(5):
+        x, y = x + x.T * 2, y + y[0, 1]
+    assert_array_equal(td.run(source, start=start, options=options), (x, y))
+
+
+@MODES
+@pytest.mark.parametrize("count", [0, 1, 3, 4, 100])
+def test_recurrences_over_the_last_few_elements(td, count, options):
+    source = """
+        fn main(x: i64[B, T]) {
+          ({
+            var (up, down) = (x[b], x[b])
+            for t in range(T) {
+              up[t] = up[t] + if t >= 3 { 2 * up[t - 1] - up[t - 3] } else { 1 }
+            }
+            for t in range(T - 2, -1, -1) { down[t] = down[t] - 3 * down[t + 1] + up[t] }
+            (up, down)
+          } for b)
+        }"""
+    x = RNG.integers(-9, 9, (5, count))
+    up, down = x.copy(), x.copy()
+    for t in range(count):
+        up[:, t] += 2 * up[:, t - 1] - up[:, t - 3] if t >= 3 else 1
+    for t in range(count - 2, -1, -1):
+        down[:, t] += up[:, t] - 3 * down[:, t + 1]
+    assert_array_equal(td.run(source, x=x, options=options), (up, down))
+
+
+def test_a_recurrence_does_not_read_back_what_it_wrote(td):
+    source = """
+        fn main(x: f32[T]) {
+          var y = x
+          for t in range(1, T) { y[t] = 0.5 * y[t - 1] + x[t] }
+          y
+        }"""
+    arguments = {"x": np.ones(50, np.float32)}
+    assert_array_equal(td.run(source, **arguments), np.float32(2 - 0.5 ** np.arange(50)))
+    if not td.placing:
+        listing = td.command("compile", source, **arguments, options=["--emit", "ir"]).stdout
+        assert listing.partition("loop")[2].count("f32 = %") == 0

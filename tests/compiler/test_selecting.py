@@ -1,0 +1,83 @@
+"""Masks, short sorts and bytes, each of which has a quick way of its own, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(0, 5), (3, 0), (1, 7), (3, 683), (64, 64), (301, 233)])
+@pytest.mark.parametrize("share", [0.02, 0.6, 1])
+def test_masks(td, shape, share, options):
+    source = """
+        fn main(x: f32[M, N], keep: bool[M, N]) {
+          var y = x
+          y[~keep] = -y[~keep]
+          (x[keep], x[any(keep, axis=1)], stack(nonzero(keep)), y, (len(x[i][keep[i]]) for i),
+           (max(concat([x[i][keep[i]], [-99.0]])) for i))
+        }"""
+    x, keep = RNG.standard_normal(shape, np.float32), RNG.random(shape) < share
+    wanted = [x[keep], x[keep.any(1)], np.nonzero(keep), np.where(keep, x, -x), keep.sum(1)]
+    wanted.append(x.max(1, initial=-99, where=keep))
+    for result, right in zip(td.run(source, x=x, keep=keep, options=options), wanted, strict=True):
+        assert_array_equal(result, right)
+
+
+def test_a_mask_stores_no_positions(td):
+    x = RNG.standard_normal(400_000, np.float32)
+    if td.placing:
+        pytest.skip("a GPU scans and scatters")
+    assert td.bench("fn main(x: f32[N]) { x[x > 0] }", x=x)["peak_bytes"] < 0.6 * x.nbytes
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8, np.bool_])
+@pytest.mark.parametrize("length", [1, 9, 16, 17])
+def test_short_sorts_are_stable(td, dtype, length, options):
+    source = "fn main(x: T[M, N]) { (argsort(x), argsort(x, descending=true)) }"
+    values = (
+        [0, -0.0, 1, 2, -np.inf, np.inf, np.nan] if np.dtype(dtype).kind == "f" else [0, 1, 200]
+    )
+    x = RNG.choice(values, (101, length)).astype(dtype)
+    keys = np.nan_to_num(np.float64(x), nan=2e9, posinf=1e9, neginf=-1e9)
+    for result, sign in zip(td.run(source, x=x, options=options), [1, -1], strict=True):
+        assert_array_equal(result, np.argsort(sign * keys, kind="stable"))
+
+
+@MODES
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_interleaved_bytes(td, channels, options):
+    source = f"""
+        fn main(x: u8[N, {channels}], table: f32[K]) {{
+          (i32(x[:, 0]) * 300 - i32(x[:, -1]), f32(x[:, 1]), table[x[:, 1]], sum(x, axis=1) // 3)
+        }}"""
+    x, table = RNG.integers(0, 256, (1003, channels), np.uint8), RNG.random(256, np.float32)
+    wanted = np.int32(x[:, 0]) * 300 - x[:, -1], x[:, 1], table[x[:, 1]], x.sum(1) // 3
+    for result, right in zip(
+        td.run(source, x=x, table=table, options=options), wanted, strict=True
+    ):
+        assert_array_equal(result, right)
+    x[500, 1] = 255
+    assert "255 is out of range" in td.error(source, x=x, table=table[:255], options=options)
+
+
+@pytest.mark.parametrize("values", [[], [0], [3, 200, 3]])
+@pytest.mark.parametrize("least", [0, 100, 300])
+def test_counts_of_bytes(td, values, least):
+    source = "fn main(x: u8[N], least: i64) { bincount(x, minlength=least) }"
+    x = np.uint8(values)
+    assert_array_equal(td.run(source, x=x, least=least), np.bincount(x, minlength=least))
+
+
+def test_large_numbers_among_small_ones(td):
+    source = "fn main(n: i64[N], x: f64[N]) { (n // 7, n % 1000, f32(n), f64(n), i64(x)) }"
+    n = RNG.integers(0, 1000, 999)
+    n[::111] = [2**31 - 1, 2**31, 2**32 - 1, 2**32, -1, -(2**31), -(2**31) - 1, 2**53 + 1, -(2**62)]
+    x = n + 0.5
+    wanted = n // 7, n % 1000, np.float32(n), np.float64(n), np.int64(x)
+    for result, right in zip(td.run(source, n=n, x=x), wanted, strict=True):
+        assert_array_equal(result, right)
