@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from table import Table, figure
 from workloads import FOLDER, Workload, named, workloads
 
 COSTS = ["tdc MB", "torch MB", "tdc first", "jax first"]
+CONTENDING = 2  # A peer that takes more times as long as the best sits out the later rounds.
 ONE_LINER = "fn main() { print(sum(arange(1000) * 0.5)) }\n"
 
 
@@ -175,8 +176,24 @@ def parse_options() -> argparse.Namespace:
 
 
 def best_of(rounds: list[Cell]) -> Cell:
-    """A fault, or else the round that was least disturbed."""
-    return min(rounds, key=lambda cell: (not cell.fault, cell.ms or 0))
+    """A fault, or else the times that were least disturbed."""
+    best = min(rounds, key=lambda cell: (not cell.fault, cell.ms or 0))
+    return replace(best, first_ms=min((c.first_ms for c in rounds if c.first_ms), default=None))
+
+
+def contenders(cells: dict[str, Cell]) -> list[str]:
+    """tdc, JAX for its first result, and the peers that may yet turn out the quickest."""
+    times = {name: cell.ms for name, cell in cells.items() if name in PEERS and cell.ms}
+    close = [name for name, ms in times.items() if ms <= CONTENDING * min(times.values())]
+    return [name for name in cells if name in ("tdc", "jax.jit", *close)]
+
+
+def measure_row(runners: dict[str, Tdc | Peer], data: Data, rounds: int) -> dict[str, Cell]:
+    cells = {name: runner.measure(data) for name, runner in runners.items()}
+    for _ in range(rounds - 1):
+        for name in contenders(cells):
+            cells[name] = best_of([cells[name], runners[name].measure(data)])
+    return cells
 
 
 def run_table(
@@ -187,11 +204,7 @@ def run_table(
     for workload in options.workloads:
         data = Data(workload, (options.inputs or scratch).resolve() / workload.name)
         data.prepare()
-        rounds = [
-            {name: runner.measure(data) for name, runner in runners.items()}
-            for _ in range(options.rounds)
-        ]
-        table[workload.name] = {name: best_of([r[name] for r in rounds]) for name in runners}
+        table[workload.name] = measure_row(runners, data, options.rounds)
         printed.add(row_of(workload, table[workload.name]))
         if not options.inputs:
             shutil.rmtree(data.folder)
