@@ -118,7 +118,8 @@ TEST(one_thread_means_no_worker) {
 static const char *const endless[] = {
     "fn f(n: i64) { var x = 1.0\n for i in range(n * n) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = 1.0\n while f64(x) < f64(n - 1) { x = sin(x) + 1 }\n x }",
-    "fn f(n: i64) { var x = ones([100000])\n for i in range(n) { x = sin(x) + 1 }\n x[0] }",
+    "fn f(n: i64) { var x = f32(arange(99999))\n for i in range(n) { x = sin(x) + 1 }\n x }",
+    "fn f(n: i64) { var x = f32(arange(99999))\n for i in range(n) { x = sin(flip(x)) }\n x }",
     "fn f(n: i64) { sum(sin(f32(i + j)) for i < n, j < n) }",
     "fn f(n: i64) { (sum(sin(f32(i + j)) for j < n) for i < n) }",
 };
@@ -183,11 +184,11 @@ TEST(a_poll_runs_on_the_calling_thread_and_may_call_in_turn) {
     start_doubling();
     OK(td_interrupt_new(stop_at_third_poll, &polls, &interrupt));
     td_interrupt_attach(interrupt);
-    for (int i = 2; i <= 4; i++) {
+    for (int i = 2; i <= 5; i++) {
         td_function *f = function_of(endless[i]);
         CHECK(td_call(f, VALUES(integer(forever)), NULL) == TD_INTERRUPTED);
     }
-    CHECK(polls == 9);
+    CHECK(polls == 12);
     td_interrupt_free(interrupt);
 }
 
