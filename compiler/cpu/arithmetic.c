@@ -72,16 +72,35 @@ static bool is_power_of_two(const Vector *x) {
     return is_positive_constant(x) && __builtin_popcountll(x->constant.i) == 1;
 }
 
-// LLVM multiplies by the reciprocal. Complementing a negative x before and after rounds it down.
-static Vector *floordiv_by_constant(Vector *x, Vector *y) {
-    if (is_power_of_two(y)) return v_shr_by(x, __builtin_ctzll(y->constant.i));
-    if (!dtype_is_signed(x->dtype)) return v_div(x, y);
-    Vector *sign = v_shr_by(x, 8 * dtype_bytes(x->dtype) - 1);
-    return v_xor(v_as(x->dtype, v_div(v_bits(v_xor(x, sign)), v_bits(y))), sign);
+// The upper half of a 128-bit product, from the four 32-bit products that vectors do have.
+static Vector *high_product(Vector *x, uint64_t factor) {
+    Vector *mask = v_int(x, UINT32_MAX), *low = v_and(x, mask), *high = v_shr_by(x, 32);
+    Vector *by_low = v_int(x, (int64_t)(factor & UINT32_MAX)), *by_high = v_int(x, (int64_t)(factor >> 32));
+    Vector *first = v_add(v_mul(high, by_low), v_shr_by(v_mul(low, by_low), 32));
+    Vector *second = v_add(v_mul(low, by_high), v_and(first, mask));
+    return v_add(v_add(v_mul(high, by_high), v_shr_by(first, 32)), v_shr_by(second, 32));
 }
 
-// No processor has the vector multiplication that 64 bits would need, but most numbers need
-// only 32.
+// Multiplies by the reciprocal, which has 65 bits. LLVM does that too, but takes a vector of u64
+// apart for it.
+static Vector *unsigned_quotient(Vector *x, Vector *y) {
+    if (x->dtype != DT_U64 || x->lanes < 4) return v_div(x, y);
+    uint64_t divisor = (uint64_t)y->constant.i;
+    int bits = 64 - __builtin_clzll(divisor);
+    unsigned __int128 excess = ((unsigned __int128)1 << bits) - divisor;
+    Vector *part = high_product(x, (uint64_t)((excess << 64) / divisor) + 1);
+    return v_shr_by(v_add(part, v_shr_by(v_sub(x, part), 1)), bits - 1);
+}
+
+// Complementing a negative x before and after rounds it down.
+static Vector *floordiv_by_constant(Vector *x, Vector *y) {
+    if (is_power_of_two(y)) return v_shr_by(x, __builtin_ctzll(y->constant.i));
+    if (!dtype_is_signed(x->dtype)) return unsigned_quotient(x, y);
+    Vector *sign = v_shr_by(x, 8 * dtype_bytes(x->dtype) - 1), *bits = v_bits(v_xor(x, sign));
+    return v_xor(v_as(x->dtype, unsigned_quotient(bits, v_int(bits, y->constant.i))), sign);
+}
+
+// Most numbers need only 32 bits, and those take a third of the work.
 static Vector *wide_floordiv_by_constant(Vector *x, Vector *y) {
     Vector *high = v_shr_by(v_bits(x), 32);
     Vector *quick = v_div(v_convert(x, DT_U32), v_convert(y, DT_U32));

@@ -12,6 +12,7 @@ typedef struct {
     const char *triple, *cpu, *tune, *features; // As LLVM takes them.
     Isa isa;
     Machine machine;
+    bool has_float_fields; // Instructions that read and set a float's exponent.
     bool divides_quickly; // A square root and a division beat refining an estimate.
 } CpuTarget;
 

@@ -8,17 +8,22 @@
 static double exp_lowest(const Vector *x) { return by_type(x, -103.97208, -745.1332191019412); }
 static double exp_highest(const Vector *x) { return by_type(x, 90, 711); }
 
-// x times 2^n, where n's bias is twice the type's. It takes two factors, since the power itself may
-// be out of range; only the second product rounds.
-static Vector *scale(Vector *x, Whole n) {
-    int width = fraction_bits(x);
-    Vector *first = v_and(v_shl_by(n.bits, width - 1), v_bits(v_float(x, INFINITY)));
-    Vector *second = v_sub(v_shl_by(n.bits, width), first);
-    return v_mul(v_mul(x, v_as(x->dtype, first)), v_as(x->dtype, second));
-}
-
 static Vector *zero_where(Vector *mask, Vector *x) {
     return mask ? v_select(mask, v_int(x, 0), x) : x;
+}
+
+// x times 2^(n + doublings), or zero where it vanishes. The bias of n is `doublings` more than twice
+// the type's. It may take two factors, since the power may be out of range; only the last rounds.
+static Vector *scale(Vector *x, Whole n, int doublings, Vector *vanishes) {
+    if (has_field_instructions(x)) {
+        Vector *power = doublings ? v_add(n.value, v_float(x, doublings)) : n.value;
+        return zero_where(vanishes, times_power_of_two(x, power));
+    }
+    int width = fraction_bits(x);
+    Vector *bits = zero_where(vanishes, n.bits);
+    Vector *first = v_and(v_shl_by(bits, width - 1), v_bits(v_float(x, INFINITY)));
+    Vector *second = v_sub(v_shl_by(bits, width), first);
+    return v_mul(v_mul(x, v_as(x->dtype, first)), v_as(x->dtype, second));
 }
 
 // e^(x + tail) times 2^doublings. Lanes that vanish compute e^0 and scale it by zero, because a
@@ -27,10 +32,9 @@ static Vector *scaled_exp(Vector *x, Vector *tail, Vector *vanishes, int doublin
     const Coefficients *k = coefficients(x);
     x = v_at_most(zero_where(vanishes, x), v_float(x, exp_highest(x)));
     Whole n = nearest_whole(x, v_float(x, M_LOG2E), 2 * exponent_bias(x) + doublings);
-    n.bits = zero_where(vanishes, n.bits);
     Vector *r = subtract_multiple(x, n.value, &k->ln2), *one = v_float(x, 1);
     if (tail) r = v_add(r, tail);
-    return scale(v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one), n);
+    return scale(v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one), n, doublings, vanishes);
 }
 
 Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
@@ -46,10 +50,9 @@ Vector *maths_exp2(Vector *x) {
     Vector *vanishes = v_le(x, v_float(x, -bias - fraction_bits(x)));
     x = v_at_most(zero_where(vanishes, x), v_float(x, bias + 1));
     Whole n = nearest_whole(x, NULL, 2 * bias);
-    n.bits = zero_where(vanishes, n.bits);
     Vector *r = v_sub(x, n.value);
     Vector *power = v_fma(v_polynomial(r, &coefficients(x)->exp2), r, v_float(x, 1));
-    return scale(power, n);
+    return scale(power, n, 0, vanishes);
 }
 
 static Vector *clamp(Vector *x, double low, double high) {

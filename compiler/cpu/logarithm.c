@@ -10,7 +10,16 @@ typedef struct {
     Vector *e, *f;
 } Split;
 
+// For a negative x, f is NaN instead.
+static Split split_by_fields(Vector *x) {
+    Vector *e = exponent_field(x), *fraction = fraction_field(x), *one = v_float(x, 1);
+    Vector *is_high = v_le(v_float(x, M_SQRT2), fraction);
+    Vector *factor = v_select(is_high, v_float(x, 0.5), one);
+    return (Split){v_select(is_high, v_add(e, one), e), v_fma(fraction, factor, v_neg(one))};
+}
+
 static Split split_exponent(Vector *x) {
+    if (has_field_instructions(x)) return split_by_fields(x);
     int width = fraction_bits(x), bias = exponent_bias(x);
     Vector *is_tiny = v_lt(x, v_float(x, ldexp(1, 1 - bias)));
     Vector *normal = v_select(is_tiny, v_mul(x, v_float(x, ldexp(1, width))), x);

@@ -1,6 +1,8 @@
 // What the inline functions share, and the reciprocal square root.
 #include "cpu/maths.h"
 
+#include "base/text.h"
+
 #include <math.h>
 
 Vector *v_polynomial(Vector *x, const Terms *terms) {
@@ -29,6 +31,37 @@ Whole nearest_whole(Vector *x, Vector *y, int bias) {
 
 Vector *power_of_two(const Vector *like, Vector *biased_exponent) {
     return v_as(like->dtype, v_shl_by(biased_exponent, fraction_bits(like)));
+}
+
+bool has_field_instructions(const Vector *x) {
+    return x->e->target->has_float_fields && v_part_lanes(x) * dtype_bytes(x->dtype) == 64;
+}
+
+// The instruction's second operand is `y`, or else `option` unless that is negative.
+static Vector *field_instruction(const char *name, Vector *x, Vector *y, int option) {
+    enum { USUAL_ROUNDING = 4 };
+    Translation *e = x->e;
+    bool is_f32 = x->dtype == DT_F32;
+    name = string_format(e->c, "llvm.x86.avx512.mask.%s.%s.512", name, is_f32 ? "ps" : "pd");
+    Vector *result = v_new(e, x->dtype, x->lanes, x->count);
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef arguments[5] = {x->parts[i]};
+        int count = 1;
+        if (y || option >= 0) arguments[count++] = y ? y->parts[i] : llvm_int(e, DT_I32, option);
+        arguments[count++] = x->parts[i];
+        arguments[count++] = llvm_int(e, is_f32 ? DT_I16 : DT_I8, -1);
+        arguments[count++] = llvm_int(e, DT_I32, USUAL_ROUNDING);
+        result->parts[i] = llvm_intrinsic(e, name, NULL, arguments, count);
+    }
+    return result;
+}
+
+Vector *times_power_of_two(Vector *x, Vector *n) { return field_instruction("scalef", x, n, -1); }
+Vector *exponent_field(Vector *x) { return field_instruction("getexp", x, NULL, -1); }
+
+Vector *fraction_field(Vector *x) {
+    enum { POSITIVE_OR_NAN = 3 << 2 };
+    return field_instruction("getmant", x, NULL, POSITIVE_OR_NAN);
 }
 
 Vector *subtract_multiple(Vector *x, Vector *n, const Terms *pieces) {

@@ -30,6 +30,12 @@ typedef struct {
 Whole nearest_whole(Vector *x, Vector *y, int bias);
 Vector *power_of_two(const Vector *like, Vector *biased_exponent);
 
+// AVX-512's instructions on a float's fields, which only whole registers are given.
+bool has_field_instructions(const Vector *x);
+Vector *times_power_of_two(Vector *x, Vector *n);
+Vector *exponent_field(Vector *x); // The floor of log2 |x|, which may be infinite.
+Vector *fraction_field(Vector *x); // From 1 up to 2; 1 for zero and infinity; NaN if x is negative.
+
 // x less n times a constant, piece by piece.
 Vector *subtract_multiple(Vector *x, Vector *n, const Terms *pieces);
 

@@ -183,33 +183,47 @@ static Vector *load_and_shuffle(const Access *a, int width) {
     return v_shuffle(loads, count, picks, a->lanes);
 }
 
-// One channel of interleaved bytes, as i32. Each four lanes get 16 bytes of their own, within which
-// one shuffle both picks and widens them.
-static Vector *load_channel(const Access *a) {
-    enum { PIECE = 16, LANES_A_PIECE = 4 };
-    Translation *e = a->address->e;
-    int stride = (int)a->stride, last = (a->lanes - 1) * stride + 1 - PIECE;
-    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || last < 0 || e->target->isa == ISA_SSE2 ||
-        4 * a->lanes > MOST_LANES)
-        return NULL;
-    int bytes = 4 * a->lanes, count = a->lanes / LANES_A_PIECE, in_order[MOST_LANES],
-        picks[MOST_LANES];
-    Vector **pieces = NEW_ARRAY(e->c, Vector *, count);
-    for (int i = 0; i < bytes; i++) {
-        int first = i / PIECE * LANES_A_PIECE * stride, start = first < last ? first : last;
-        if (i % PIECE == 0)
-            pieces[i / PIECE] = load_dense(advance(a->address, DT_U8, start), DT_U8, PIECE);
-        in_order[i] = i;
-        picks[i] = i % 4 ? bytes + i : i / PIECE * PIECE + i / 4 * stride - start;
-    }
-    Vector *sources[] = {v_shuffle(pieces, count, in_order, bytes),
-                         v_constant(e, DT_U8, bytes, (Scalar){0})};
-    Vector *spread = v_shuffle(sources, 2, picks, bytes),
-           *x = v_new(e, DT_I32, a->lanes, spread->count);
+enum { PIECE = 16, LANES_A_PIECE = 4 };
+
+// The same bits as lanes of another size.
+static Vector *reinterpret(const Vector *x, DType t) {
+    Vector *y = v_new(x->e, t, x->lanes * dtype_bytes(x->dtype) / dtype_bytes(t), x->count);
     for (int i = 0; i < x->count; i++)
-        x->parts[i] = LLVMBuildBitCast(e->builder, spread->parts[i],
-                                       llvm_type(e, DT_I32, v_part_lanes(x)), "");
-    return x;
+        y->parts[i] = LLVMBuildBitCast(x->e->builder, x->parts[i], llvm_type(x->e, t, v_part_lanes(y)), "");
+    return y;
+}
+
+// For each four lanes of a channel, 16 bytes that hold them, and where those start. Four such pieces
+// are best picked out of one load.
+static Vector *load_pieces(const Access *a, int *starts) {
+    Translation *e = a->address->e;
+    int stride = (int)a->stride, span = (a->lanes - 1) * stride + 1, picks[MOST_LANES];
+    int width = e->target->machine.vector_bytes == 64 && span >= 64 ? 64 : PIECE;
+    Vector **loads = NEW_ARRAY(e->c, Vector *, a->lanes / LANES_A_PIECE);
+    for (int piece = 0, start = 0; piece < a->lanes / LANES_A_PIECE; piece++) {
+        int first = piece * LANES_A_PIECE * stride, load = piece * PIECE / width;
+        if (piece * PIECE % width == 0) {
+            start = first < span - width ? first : span - width;
+            loads[load] = load_dense(advance(a->address, DT_U8, start), DT_I32, width / 4);
+        }
+        int word = (first - start < width - PIECE ? first - start : width - PIECE) / 4;
+        starts[piece] = start + 4 * word;
+        for (int i = 0; i < 4; i++) picks[4 * piece + i] = load * width / 4 + word + i;
+    }
+    return reinterpret(v_shuffle(loads, 4 * a->lanes / width, picks, a->lanes), DT_U8);
+}
+
+// One channel of interleaved bytes, as i32. One shuffle within each piece both picks and widens.
+static Vector *load_channel(const Access *a) {
+    Translation *e = a->address->e;
+    int stride = (int)a->stride, bytes = 4 * a->lanes, starts[MOST_LANES], picks[MOST_LANES];
+    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || (a->lanes - 1) * stride + 1 < PIECE ||
+        e->target->isa == ISA_SSE2 || bytes > MOST_LANES)
+        return NULL;
+    Vector *sources[] = {load_pieces(a, starts), v_constant(e, DT_U8, bytes, (Scalar){0})};
+    for (int i = 0; i < bytes; i++)
+        picks[i] = i % 4 ? bytes + i : i / PIECE * PIECE + i / 4 * stride - starts[i / PIECE];
+    return reinterpret(v_shuffle(sources, 2, picks, bytes), DT_I32);
 }
 
 // Scalar loads are about as fast as a gather instruction at its best, and several times faster

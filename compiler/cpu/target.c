@@ -30,7 +30,7 @@ static const CpuTarget levels[] = {
     {X86_LEVEL("x86-64-v3", "x86-64-v3"), .features = "+fast-gather", .isa = ISA_AVX2,
      .machine = {32, 16, 32 << 10, 256 << 10}},
     {X86_LEVEL("x86-64-v4", "x86-64-v4"), .features = "", .isa = ISA_AVX512,
-     .machine = {64, 32, 32 << 10, 1024 << 10}},
+     .machine = {64, 32, 32 << 10, 1024 << 10}, .has_float_fields = true},
 };
 
 typedef struct {

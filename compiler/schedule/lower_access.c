@@ -3,7 +3,10 @@
 #include "schedule/lower.h"
 
 #include "ir/gpu_limits.h"
+#include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
+
+#include <stdlib.h>
 
 static const Index *offset_of(Lowering *l, const Place *place) {
     return place->offset ? place->offset : index_const(l->algebra, 0);
@@ -200,9 +203,43 @@ static Access locate_element(Lowering *l, const Instr *access) {
                   tensor->type.dtype);
 }
 
+// Of the reads beside this one, that which likely starts at a cache line and lies less than a
+// register away. Gives how far past it this one lies, or 0 if there is none.
+static int distance_from_aligned(Lowering *l, const Instr *read, int register_lanes) {
+    const Index *own = access_position(l->algebra, read);
+    if (read->parent->owner->traits & HAS_WRITES) return 0;
+    VEC_EACH (other, read->parent->instrs) {
+        if (other->kind != IR_READ || other->operands.items[0] != read->operands.items[0]) continue;
+        const Index *position = access_position(l->algebra, other);
+        const Index *apart = index_sub(l->algebra, own, position);
+        const Index *across = index_sub(l->algebra, VEC_LAST(read->indices), VEC_LAST(other->indices));
+        if (apart == across && index_is_const(apart) && llabs(apart->constant) < register_lanes &&
+            VEC_LAST(other->indices)->constant % register_lanes == 0)
+            return (int)apart->constant;
+    }
+    return 0;
+}
+
+// A register as wide as a cache line straddles two whenever it is not aligned, and a stencil would
+// spend most of its time on that. So all but one register are shifted out of a neighbouring read's.
+static Step *shift_from_aligned(Lowering *l, const Instr *read, Access at, Step *own) {
+    int lanes = l->lanes.count, width = CACHE_LINE / dtype_bytes(own->dtype), picks[MOST_LANES];
+    if (l->gpu || l->planner.machine->vector_bytes != CACHE_LINE || dtype_bytes(own->dtype) < 4 ||
+        at.stride != 1 || at.offsets || l->lanes.mask || own->lanes < 2 * width ||
+        place_of(l, read->operands.items[0])->lanes > 1)
+        return own;
+    int shift = distance_from_aligned(l, read, width);
+    if (!shift) return own;
+    at.address = emit_offset(l->e, at.address, emit_int(l->e, -shift), own->dtype);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = (shift < 0 ? i < width : i >= lanes - width) ? lanes + i : i + shift;
+    return emit_shuffle(l->e, load(l, at, own->dtype), own, picks, lanes);
+}
+
 void lower_read(Lowering *l, const Instr *read) {
     const Value *result = read->results.items[0];
-    *scalar_of(l, result) = load(l, locate_element(l, read), result->type.dtype);
+    Access at = locate_element(l, read);
+    *scalar_of(l, result) = shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }
 
 static void write_element(Lowering *l, const Instr *write) {

@@ -66,6 +66,34 @@ static void list_ranks(void *sort, int64_t begin, int64_t end) {
     }
 }
 
+// Every processor has vectors of this width.
+typedef uint64_t Words __attribute__((vector_size(16), aligned(1), may_alias));
+typedef int32_t Keys __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint32_t Ranks __attribute__((vector_size(16)));
+
+// As rank_at, for four keys of 32 bits.
+static Ranks four_ranks(const Sort *s, int64_t at) {
+    Keys bits = *(const Keys *)(s->keys + 4 * at);
+    if (s->dtype == DT_F32) {
+        Keys magnitude = bits & INT32_MAX, negative = bits >> 31, is_nan = magnitude > 0x7f800000;
+        bits = (((magnitude ^ negative) - negative) & ~is_nan) | (is_nan & INT32_MAX);
+    }
+    return (Ranks)bits ^ (uint32_t)(s->flip ^ (s->dtype == DT_U32 ? 0 : UINT32_C(1) << 31));
+}
+
+// The commonest keys go straight to words.
+static void list_words_of_32(void *sort, int64_t begin, int64_t end) {
+    Sort s = *(const Sort *)sort;
+    Words tagged = {make_word(&s, 0, begin), make_word(&s, 0, begin + 1)};
+    for (; begin + 4 <= end; begin += 4, tagged += 4) {
+        Ranks ranks = four_ranks(&s, begin);
+        Words *to = (Words *)(s.words + begin);
+        to[0] = (Words)(Ranks){ranks[0], 0, ranks[1], 0} << s.position_bits | tagged;
+        to[1] = (Words)(Ranks){ranks[2], 0, ranks[3], 0} << s.position_bits | (tagged + 2);
+    }
+    for (; begin < end; begin++) s.words[begin] = make_word(&s, rank_at(&s, s.dtype, begin), begin);
+}
+
 static void ranks_to_words(void *sort, int64_t begin, int64_t end) {
     Sort s = *(const Sort *)sort;
     for (int64_t i = begin; i < end; i++)
@@ -73,6 +101,8 @@ static void ranks_to_words(void *sort, int64_t begin, int64_t end) {
 }
 
 static int64_t pack(Worker *worker, Sort *s, int64_t count) {
+    if (dtype_bytes(s->dtype) == 4 && key_room(s) >= 32)
+        return td_share_range(worker, list_words_of_32, s, count, 1);
     if (td_share_range(worker, list_ranks, s, count, 2)) return 1;
     if (8 * dtype_bytes(s->dtype) > key_room(s)) {
         WordSpan span = td_find_span(s->words, count);
@@ -85,7 +115,9 @@ static int64_t pack(Worker *worker, Sort *s, int64_t count) {
 
 static void unpack(void *sort, int64_t begin, int64_t end) {
     Sort s = *(const Sort *)sort;
-    for (int64_t i = begin; i < end; i++) s.words[i] = (uint64_t)position_in(&s, s.words[i]);
+    for (; begin + 2 <= end; begin += 2)
+        *(Words *)(s.words + begin) &= (UINT64_C(1) << s.position_bits) - 1;
+    if (begin < end) s.words[begin] = (uint64_t)position_in(&s, s.words[begin]);
 }
 
 static bool are_tied(const Sort *s, uint64_t x, uint64_t y) {

@@ -17,6 +17,7 @@ INLINE Row higher(Row x, Row y) { return (Row){fmax(x[0], y[0]), fmax(x[1], y[1]
 
 Network *td_sorting_network(void) {
 #if defined(__x86_64__)
+    if (td_native_isa() >= ISA_AVX512) return td_avx512_network;
     if (td_native_isa() >= ISA_AVX2) return td_avx2_network;
 #endif
     return td_portable_network;

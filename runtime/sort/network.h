@@ -15,6 +15,6 @@ typedef void Network(const uint64_t *from, uint64_t *to, int64_t count);
 // The fastest that this machine can run.
 Network *td_sorting_network(void);
 
-Network td_portable_network, td_avx2_network;
+Network td_portable_network, td_avx2_network, td_avx512_network;
 
 #endif

@@ -1,7 +1,7 @@
-// The bitonic network of network.h, written once for two lanes or four.
+// The bitonic network of network.h, written once for two, four or eight lanes.
 //
 // A file defines LANES, the attribute TARGET and NETWORK_NAME, includes this, and then defines
-// `lower` and `higher`. The words form a table with a vector in each row, and end up in order down
+// `lower` and `higher`, and with eight lanes `exchange` and `blend`. The words form a table with a vector in each row, and end up in order down
 // its columns. So nearly every comparison is between two whole rows.
 #include "runtime/sort/network.h"
 
@@ -86,6 +86,12 @@ static TARGET void sort_columns(Row *rows, int64_t height) {
 }
 
 // Lane i of the result is lane i ^ `flips`.
+INLINE Row exchange(Row x, int flips);
+
+// `late` in the lanes whose number has `bit`, and `early` in the others.
+INLINE Row blend(Row early, Row late, int bit);
+
+#if LANES < 8
 INLINE Row exchange(Row x, int flips) {
     Row moved = x;
 #pragma GCC unroll 4
@@ -93,16 +99,21 @@ INLINE Row exchange(Row x, int flips) {
     return moved;
 }
 
-// `late` in the lanes whose number has `bit`, and `early` in the others.
 INLINE Row blend(Row early, Row late, int bit) {
 #pragma GCC unroll 4
     for (int i = 0; i < LANES; i++) early[i] = i & bit ? late[i] : early[i];
     return early;
 }
+#endif
 
-INLINE Row order_neighbours(Row x) {
-    Row other = exchange(x, 1);
-    return blend(lower(x, other), higher(x, other), 1);
+// Orders lanes that are half of `count` apart, then a quarter, and so on.
+INLINE Row halve_lanes(Row x, int count) {
+#pragma GCC unroll 2
+    for (int apart = count / 2; apart; apart /= 2) {
+        Row other = exchange(x, apart);
+        x = blend(lower(x, other), higher(x, other), apart);
+    }
+    return x;
 }
 
 // Merges sorted runs of `columns` columns in pairs.
@@ -112,8 +123,8 @@ INLINE void merge_columns(Row *rows, int64_t height, int columns) {
         order(&least, &most);
         Row upper = blend(least, most, columns);
         Row under = exchange(blend(most, least, columns), 2 * columns - 1);
-        *top = columns > 1 ? order_neighbours(upper) : upper;
-        *bottom = columns > 1 ? order_neighbours(under) : under;
+        *top = halve_lanes(upper, columns);
+        *bottom = halve_lanes(under, columns);
     }
     halve(rows, height, height);
 }
@@ -130,8 +141,10 @@ TARGET void NETWORK_NAME(const uint64_t *from, uint64_t *to, int64_t count) {
     sort_columns(table.rows, height);
     merge_columns(table.rows, height, 1);
     if (LANES > 2) merge_columns(table.rows, height, 2);
+    if (LANES > 4) merge_columns(table.rows, height, 4);
     for (int lane = 0; count > 0; lane++, count -= height) {
         int64_t length = count < height ? count : height;
+#pragma GCC unroll 8
         for (int64_t i = 0; i < length; i++) *to++ = table.words[i * LANES + lane];
     }
 }

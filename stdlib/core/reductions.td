@@ -49,9 +49,11 @@ fn _squared_deviations_by_bands(x) {
 fn _variance(x, axis, keepdims, ddof) {
   let x = _widened(_tensor(x))
   let may_use_bands = x.ndim == 2 and prim.axes(axis, 2) == [0] and not prim.differentiating()
-  # A smaller matrix is still in the cache for a second pass.
-  let is_large = _product(x.shape) > 2 ** 20
-  let total = if may_use_bands and x.device == cpu and x.shape[1] > 128 and is_large {
+  # A smaller matrix is still in the cache for a second pass. To ask that of open sizes as the
+  # program runs would keep a mean out of the first.
+  let may_exceed = |size, limit| not prim.is_constant(size) or size > limit
+  let is_large = may_exceed(_product(x.shape), 2 ** 20)
+  let total = if may_use_bands and x.device == cpu and may_exceed(x.shape[1], 128) and is_large {
     let sums = _squared_deviations_by_bands(x)
     if keepdims { sums[none] } else { sums }
   } else {

@@ -1,4 +1,5 @@
 #include "runtime/call.h"
+#include "runtime/processor.h"
 #include "runtime/sort/network.h"
 
 #include <criterion/criterion.h>
@@ -52,12 +53,20 @@ Test(argsort, is_stable_for_every_type_size_and_direction) {
     }
 }
 
-Test(argsort, the_portable_network_sorts_every_count) {
+static void check_every_count(Network *network) {
     static uint64_t words[NETWORK_WORDS];
     for (int64_t count = 0; count <= NETWORK_WORDS; count++) {
         // 1031 is a prime above every count, so this shuffles.
         for (int64_t i = 0; i < count; i++) words[i] = WORD_TAG + (uint64_t)(i * 1031 % count);
-        td_portable_network(words, words, count);
+        network(words, words, count);
         for (int64_t i = 0; i < count; i++) cr_assert_eq(words[i], WORD_TAG + (uint64_t)i);
     }
+}
+
+Test(argsort, each_network_that_runs_here_sorts_every_count) {
+    check_every_count(td_portable_network);
+#if defined(__x86_64__)
+    if (td_native_isa() >= ISA_AVX2) check_every_count(td_avx2_network);
+    if (td_native_isa() >= ISA_AVX512) check_every_count(td_avx512_network);
+#endif
 }
