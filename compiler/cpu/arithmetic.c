@@ -75,7 +75,8 @@ static bool is_power_of_two(const Vector *x) {
 // The upper half of a 128-bit product, from the four 32-bit products that vectors do have.
 static Vector *high_product(Vector *x, uint64_t factor) {
     Vector *mask = v_int(x, UINT32_MAX), *low = v_and(x, mask), *high = v_shr_by(x, 32);
-    Vector *by_low = v_int(x, (int64_t)(factor & UINT32_MAX)), *by_high = v_int(x, (int64_t)(factor >> 32));
+    Vector *by_low = v_int(x, (int64_t)(factor & UINT32_MAX)),
+           *by_high = v_int(x, (int64_t)(factor >> 32));
     Vector *first = v_add(v_mul(high, by_low), v_shr_by(v_mul(low, by_low), 32));
     Vector *second = v_add(v_mul(low, by_high), v_and(first, mask));
     return v_add(v_add(v_mul(high, by_high), v_shr_by(first, 32)), v_shr_by(second, 32));

@@ -13,7 +13,7 @@ typedef struct {
     Isa isa;
     Machine machine;
     bool has_float_fields; // Instructions that read and set a float's exponent.
-    bool divides_quickly; // A square root and a division beat refining an estimate.
+    bool divides_quickly;  // A square root and a division beat refining an estimate.
 } CpuTarget;
 
 // The processor called `name`; NULL or "native" is this machine's. An unknown name is an error.

@@ -12,8 +12,9 @@ static Vector *zero_where(Vector *mask, Vector *x) {
     return mask ? v_select(mask, v_int(x, 0), x) : x;
 }
 
-// x times 2^(n + doublings), or zero where it vanishes. The bias of n is `doublings` more than twice
-// the type's. It may take two factors, since the power may be out of range; only the last rounds.
+// x times 2^(n + doublings), or zero where it vanishes. The bias of n is `doublings` more than
+// twice the type's. It may take two factors, since the power may be out of range; only the last
+// rounds.
 static Vector *scale(Vector *x, Whole n, int doublings, Vector *vanishes) {
     if (has_field_instructions(x)) {
         Vector *power = doublings ? v_add(n.value, v_float(x, doublings)) : n.value;

@@ -189,12 +189,13 @@ enum { PIECE = 16, LANES_A_PIECE = 4 };
 static Vector *reinterpret(const Vector *x, DType t) {
     Vector *y = v_new(x->e, t, x->lanes * dtype_bytes(x->dtype) / dtype_bytes(t), x->count);
     for (int i = 0; i < x->count; i++)
-        y->parts[i] = LLVMBuildBitCast(x->e->builder, x->parts[i], llvm_type(x->e, t, v_part_lanes(y)), "");
+        y->parts[i] =
+            LLVMBuildBitCast(x->e->builder, x->parts[i], llvm_type(x->e, t, v_part_lanes(y)), "");
     return y;
 }
 
-// For each four lanes of a channel, 16 bytes that hold them, and where those start. Four such pieces
-// are best picked out of one load.
+// For each four lanes of a channel, 16 bytes that hold them, and where those start. Four such
+// pieces are best picked out of one load.
 static Vector *load_pieces(const Access *a, int *starts) {
     Translation *e = a->address->e;
     int stride = (int)a->stride, span = (a->lanes - 1) * stride + 1, picks[MOST_LANES];

@@ -142,6 +142,7 @@ struct Instr {
     bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool is_distinct; // For a write: no two steps of a nest around it name the same element.
     int join_axis;
+    int odd_columns; // For a tile's product: so many last columns may be summed in another order.
     VEC(Combine) combines;
 };
 

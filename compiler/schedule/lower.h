@@ -110,6 +110,7 @@ typedef struct {
 typedef VEC(Stream) Streams;
 
 Streams prefetch_find(Lowering *l, const Plan *plan);
+Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results);
 void prefetch_step(Lowering *l, Streams streams);
 
 // ownership.c. A block owns some heap tensors, and frees each after its last use unless something

@@ -212,7 +212,8 @@ static int distance_from_aligned(Lowering *l, const Instr *read, int register_la
         if (other->kind != IR_READ || other->operands.items[0] != read->operands.items[0]) continue;
         const Index *position = access_position(l->algebra, other);
         const Index *apart = index_sub(l->algebra, own, position);
-        const Index *across = index_sub(l->algebra, VEC_LAST(read->indices), VEC_LAST(other->indices));
+        const Index *across =
+            index_sub(l->algebra, VEC_LAST(read->indices), VEC_LAST(other->indices));
         if (apart == across && index_is_const(apart) && llabs(apart->constant) < register_lanes &&
             VEC_LAST(other->indices)->constant % register_lanes == 0)
             return (int)apart->constant;

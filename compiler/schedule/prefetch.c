@@ -1,9 +1,14 @@
+// Asks for memory that the processor would not foresee.
+//
 // A row that is passed over several times, as a softmax's is, comes from memory in its first pass
 // and leaves in its last, and memory idles during the others. So the costliest pass asks for the
-// next row, and for the place of this row's result.
+// next row, and for the place of this row's result. A tile of a large tensor lies in short pieces,
+// and each asks for a later one.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
+
+#include <math.h>
 
 enum { SHORTEST_ROW = 64, MOST_STREAMS = 6 };
 
@@ -66,6 +71,52 @@ static InstrList other_passes(Lowering *l, const Instr *pass) {
         VEC_PUSH(l->c, others, other);
     }
     return others;
+}
+
+static void add_later_piece(Finder *f, const Plan *plan, Place place, DType dtype, int64_t ahead) {
+    Algebra *a = f->l->algebra;
+    const Index *along = plan_stride(a, plan, place.offset);
+    const Index *down = index_stride(a, place.offset, nest_axis(f->rows));
+    if (!along || !index_is(along, 1) || !down || index_is(down, 0) ||
+        index_uses_results(place.offset, f->rows))
+        return;
+    place.offset = index_add(a, place.offset, index_scale(a, down, ahead));
+    add_stream(f, place, dtype);
+}
+
+static void add_pieces_read(Finder *f, const Plan *plan, const Block *block, int64_t ahead) {
+    VEC_EACH (instr, block->instrs) {
+        for (int side = 0; instr->kind == IR_IF && side < 2; side++)
+            add_pieces_read(f, plan, instr->blocks[side], ahead);
+        const Value *tensor = instr->kind == IR_READ ? instr->operands.items[0] : NULL;
+        if (!tensor || instr_contains(outermost_nest(f->pass), tensor->block) ||
+            !outgrows_cache(f->l, tensor))
+            continue;
+        Place place = *place_of(f->l, tensor);
+        place.offset = place_position(f->l, &place, tensor->type, instr->indices.items);
+        add_later_piece(f, plan, place, tensor->type.dtype, ahead);
+    }
+}
+
+Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results) {
+    enum { ELEMENTS_AHEAD = 1024 };
+    Finder f = {.l = l, .pass = plan->nests[0]};
+    double piece = 0, covered = index_estimate(plan->extent);
+    for (const Instr *map = f.pass; map && map->stays && nest_is(map, COMBINE_STACK);
+         map = tensor_destination(map->results.items[0])) {
+        if (map == f.pass || index_is(nest_extent(map), 1)) continue;
+        f.rows = map;
+        piece = covered;
+        covered *= nest_steps(map);
+    }
+    if (l->gpu || !f.rows || piece < 1) return f.streams;
+    int64_t ahead = (int64_t)ceil(ELEMENTS_AHEAD / piece);
+    add_pieces_read(&f, plan, plan_innermost(plan)->blocks[0], ahead);
+    const Value *whole = f.pass->results.items[0];
+    for (const Instr *outer; (outer = tensor_destination(whole));) whole = outer->results.items[0];
+    if (outermost_nest(f.pass) == whole->def && outgrows_cache(l, whole) && !results->is_streamed)
+        add_later_piece(&f, plan, *results, whole->type.dtype, ahead);
+    return f.streams;
 }
 
 Streams prefetch_find(Lowering *l, const Plan *plan) {

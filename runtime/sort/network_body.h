@@ -1,8 +1,9 @@
 // The bitonic network of network.h, written once for two, four or eight lanes.
 //
 // A file defines LANES, the attribute TARGET and NETWORK_NAME, includes this, and then defines
-// `lower` and `higher`, and with eight lanes `exchange` and `blend`. The words form a table with a vector in each row, and end up in order down
-// its columns. So nearly every comparison is between two whole rows.
+// `lower` and `higher`, and with eight lanes `exchange` and `blend`. The words form a table with a
+// vector in each row, and end up in order down its columns. So nearly every comparison is between
+// two whole rows.
 #include "runtime/sort/network.h"
 
 #include <math.h>

@@ -209,3 +209,29 @@ def test_costly_work_on_the_totals_of_short_rows(td, rows, options):
     a, x, b = whole(rows, 50), whole(50), whole(rows)
     result = td.run(source, a=a, x=x, b=b, options=options)
     np.testing.assert_allclose(result, np.tanh(a @ x / 64 + b), 1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+@pytest.mark.parametrize(("m", "k", "n"), [(37, 128, 17), (70, 1104, 100), (33, 560, 195)])
+def test_a_few_columns_past_whole_vectors(td, m, k, n, dtype):
+    source = """
+        fn main(a: T[M, K], at: T[K, M], b: T[K, N]) {
+          (a @ b, at.T @ b, (min(a[i, k] + b[k, j] * 9 for k) for i, j))
+        }"""
+    a, b = whole(m, k, dtype=dtype), whole(k, n, dtype=dtype)
+    a[:, ::2] *= RNG.integers(1, 50, (m, k // 2))
+    plain, turned, least = td.run(source, a=a, at=a.T.copy(), b=b)
+    np.testing.assert_array_equal(plain, a @ b)
+    np.testing.assert_array_equal(turned, a @ b)
+    np.testing.assert_array_equal(least, (a[:, :, None] + b * 9).min(1))
+
+
+@pytest.mark.parametrize("side", [7, 14, 30])
+def test_a_convolution_has_the_same_bits_on_any_threads(td, side):
+    source = "import nn\nfn main(x: f32[C, H, W], w: f32[F, C, 3, 3]) { nn.conv2d(x, w) }"
+    x = RNG.standard_normal((80, side + 2, side + 2), np.float32)
+    w = RNG.standard_normal((44, 80, 3, 3), np.float32)
+    alone, *others = (td.run(source, x=x, w=w, options=["--threads", n]) for n in (1, 2, 7))
+    windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), (3, 3), axis=(1, 2))
+    np.testing.assert_allclose(alone, np.einsum("chwij,fcij->fhw", windows, w), atol=2e-4)
+    assert all(other.tobytes() == alone.tobytes() for other in others)

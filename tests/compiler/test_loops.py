@@ -86,3 +86,21 @@ def test_a_recurrence_does_not_read_back_what_it_wrote(td):
     if not td.placing:
         listing = td.command("compile", source, **arguments, options=["--emit", "ir"]).stdout
         assert listing.partition("loop")[2].count("f32 = %") == 0
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_reads_a_few_elements_apart(td, dtype, options):
+    source = """
+        fn main(x: T[M, N]) {
+          var inner = x
+          inner[:, 7:-15] = x[:, :-22] - 2 * x[:, 6:-16] + 3 * x[:, 7:-15] + 5 * x[:, 22:]
+          (inner, x[:, :-17] + 2 * x[:, 1:-16] + 4 * x[:, 15:-2] + 8 * x[:, 17:])
+        }"""
+    x = RNG.integers(-99, 99, (5, 333)).astype(dtype)
+    inner, shorter = td.run(source, x=x, options=options)
+    np.testing.assert_array_equal(
+        shorter, x[:, :-17] + 2 * x[:, 1:-16] + 4 * x[:, 15:-2] + 8 * x[:, 17:]
+    )
+    x[:, 7:-15] = x[:, :-22] - 2 * x[:, 6:-16] + 3 * x[:, 7:-15] + 5 * x[:, 22:]
+    np.testing.assert_array_equal(inner, x)

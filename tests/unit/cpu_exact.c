@@ -158,7 +158,7 @@ Test(cpu_exact, operations) { on_runnable_levels(check_ops); }
 static void check_constant_operands(Bench *b) {
     static const Op ops[] = {OP_FLOORDIV, OP_MOD, OP_POW, OP_SHR, OP_MAX};
     static const DType types[] = {DT_U8, DT_I32, DT_I64, DT_U64, DT_F32};
-    static const int64_t numbers[] = {0, -1, 7, 64, -3, INT64_MIN};
+    static const int64_t numbers[] = {0, -1, 7, 64, -3, 1000003, INT64_MAX, INT64_MIN};
     VEC(OpCase) cases = {0};
     for (int i = 0; i < COUNT_OF(ops); i++)
         for (int j = 0; j < COUNT_OF(types); j++)

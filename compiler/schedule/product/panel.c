@@ -192,6 +192,17 @@ void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Pat
                     patch.columns));
 }
 
+void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch) {
+    Packer packer = {p, e, NULL, source, patch}, *k = &packer;
+    Region column = emit_count(e, patch.columns);
+    Step *place = plus(k, patch.first_column, column.step), *address;
+    Region term = each_term(k, in_run(k, run_of(k, place), place), &address);
+    emit_store(e, matrix_element(e, to, patch.terms, column.step, term.step, p->dtype), NULL,
+               emit_load(e, p->dtype, 1, address, NULL));
+    emit_end(e, term);
+    emit_end(e, column);
+}
+
 // The steps of one share, out of `count`.
 static Region each_in_share(Emitter *e, Step *count, Step *part, Step *parts) {
     Step *whole =

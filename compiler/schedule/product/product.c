@@ -19,6 +19,7 @@ typedef struct {
     RunSource right;
     Step *panel, *block; // Scratch. The block is for a transposed left operand.
     Step *panel_offsets; // The packed panel's table.
+    Step *odd;           // Room for the odd columns, which `n` does not count.
     Step *m, *n, *k, *slab;
     Step *group;                // See group_width.
     Step *terms, *term_offsets; // The current panel, and its table.
@@ -169,6 +170,20 @@ static void prefetch_next(const Blocking *b, Patch patch, Step *first_column, St
     emit_end(e, has_next);
 }
 
+static Patch odd_patch(const Blocking *b, Step *first_term) {
+    return (Patch){first_term, extent_from(b->e, first_term, b->k, b->slab), b->n,
+                   emit_int(b->e, b->p->odd_columns)};
+}
+
+static void run_odd_columns(const Blocking *b, Matrix left, Step *row, Step *first_term) {
+    Emitter *e = b->e;
+    emit_call(e, odd_columns_helper(b->p),
+              STEPS(at(b, left, row, emit_int(e, 0)), left.stride,
+                    extent_from(e, row, b->m, emit_int(e, b->p->rows)), b->odd,
+                    at(b, b->result, row, b->n), b->result.stride, odd_patch(b, first_term).terms,
+                    emit_with(e, OP_NE, first_term, 0)));
+}
+
 // A tile's rows of the left operand stay in the first cache while they meet each panel.
 static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_column) {
     const Product *p = b->p;
@@ -194,6 +209,11 @@ static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_co
     if (!p->is_direct) b->terms = packed_panel(b, first_column, column.step);
     run_tile(b, left, emit_with(e, OP_MUL, number.step, p->rows), patch);
     emit_end(e, column);
+    if (p->odd_columns) {
+        Region is_last_group = emit_if(e, emit_binary(e, OP_EQ, end, b->n));
+        run_odd_columns(b, left, emit_with(e, OP_MUL, number.step, p->rows), first_term);
+        emit_end(e, is_last_group);
+    }
     emit_end(e, number);
 }
 
@@ -208,6 +228,7 @@ static void run_slab(Blocking *b, Step *first_term) {
              (Matrix){at(b, b->left, first_term, zero), b->left.stride}, b->m,
              extent_from(e, first_term, b->k, b->slab));
     }
+    if (p->odd_columns) pack_columns(p, e, b->odd, b->right, odd_patch(b, first_term));
     Region column = emit_strided_for(e, zero, b->n, b->group);
     run_group(b, left, first_term, column.step);
     emit_end(e, column);
@@ -237,6 +258,10 @@ static Routine *product_helper(const Product *p) {
     b.right = source_params(e);
     Step **rest[] = {&b.panel, &b.block, &b.m, &b.n, &b.k};
     for (int i = 0; i < COUNT_OF(rest); i++) *rest[i] = emit_param(e, i < 2 ? DT_PTR : DT_I64);
+    if (p->odd_columns) {
+        b.n = emit_with(e, OP_SUB, b.n, p->odd_columns);
+        b.odd = emit_stack(e, (int64_t)p->odd_columns * SLAB_BYTES);
+    }
     int64_t edge_elements = (int64_t)p->rows * panel_width(p);
     b.edge =
         (Matrix){emit_stack(e, edge_elements * dtype_bytes(p->dtype)), emit_int(e, panel_width(p))};
@@ -370,6 +395,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
+    if (!p.runs.follow_k && 2 * nest->odd_columns <= p.lanes) p.odd_columns = nest->odd_columns;
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)
         for (int i = 0; i < groups[group].count; i++)

@@ -11,6 +11,8 @@
 #include "ir/contraction.h"
 #include "schedule/matrix.h"
 
+enum { MOST_TILE_ROWS = 8 };
+
 typedef struct {
     Lowering *l;
     Contraction found;
@@ -23,6 +25,7 @@ typedef struct {
     // packed panel has one too.
     bool is_direct;
     bool streams_right; // Slabs are then thin, so that memory is read along a few rows at a time.
+    int odd_columns;    // After the panels. See odd_columns.c.
     Runs runs;          // Of the right operand.
     int64_t window;     // How many neighbouring steps of K read much the same memory.
 } Product;
@@ -44,6 +47,8 @@ typedef struct {
 // up to a whole tile, hold harmless numbers.
 RunSource source_params(Emitter *e);
 void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch);
+// Lays the patch's columns end to end.
+void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch);
 // Asks the cache for one of `parts` shares of a patch.
 void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part,
                     Step *parts);
@@ -53,5 +58,8 @@ void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch,
 // holds earlier slabs.
 void choose_register_tile(Product *p);
 Routine *tile_helper(const Product *p, int vectors);
+
+// odd_columns.c. The parameters are as above, but with the packed columns for the panel and table.
+Routine *odd_columns_helper(const Product *p);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_ROWS = 8, MOST_VECTORS = 4, TERMS_TOGETHER = 4 };
+enum { MOST_VECTORS = 4, TERMS_TOGETHER = 4 };
 
 // For each term. Two multiply-adds or two loads start in a cycle, and the first take four to
 // finish.
@@ -31,7 +31,7 @@ void choose_register_tile(Product *p) {
     const Instr *const *columns = found->maps + found->m_count;
     int count = found->map_count - found->m_count;
     double m = likely_extent(p, found->maps, found->m_count), least = INFINITY;
-    double vectors = ceil(likely_extent(p, columns, count) / p->lanes);
+    double vectors = ceil((likely_extent(p, columns, count) - p->odd_columns) / p->lanes);
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
         double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
@@ -56,8 +56,8 @@ typedef struct {
     const Product *p;
     Emitter *e;
     int vectors;
-    Step *rows[MOST_ROWS], *panel, *offsets, *tile, *stride;
-    Accumulator sums[MOST_ROWS][MOST_VECTORS];
+    Step *rows[MOST_TILE_ROWS], *panel, *offsets, *tile, *stride;
+    Accumulator sums[MOST_TILE_ROWS][MOST_VECTORS];
 } Tile;
 
 // The term `later` steps after `k`.

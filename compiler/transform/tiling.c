@@ -1,0 +1,206 @@
+#include "transform/tiling.h"
+
+#include "ir/nest.h"
+
+#include <math.h>
+
+enum {
+    MOST_ROWS = 528,
+    MOST_COLUMNS = 768,
+    ROW_MULTIPLE = 24,      // Whole register tiles, on every machine.
+    KNOWN_ROW_MULTIPLE = 8, // An even cut matters more, and the register tile can be chosen for it.
+    COLUMN_MULTIPLE = 64,
+    WIDEST_VECTOR = 16,
+    SHORTEST_RUN = 4,
+    TYPICAL_THREADS = 8,
+};
+
+static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
+    const Group *group = &t->groups[0];
+    int first = 0;
+    const Chunks *chunks = t->tiles.chunks;
+    while (first + 1 < group->count && chunks[first].nest && index_is(chunks[first].rows, 1))
+        first++;
+    return contraction_operand_strides(t->r->b.algebra, &t->found, group->operand,
+                                       group->nests + first, group->count - first, strides);
+}
+
+bool tiling_is_in_memory(const Tiling *t, const Group *group) {
+    Runs runs;
+    if (group == &t->groups[0]) return find_left_strides(t, &(MatrixStrides){0});
+    return contraction_find_runs(t->r->b.algebra, &t->found, &runs) &&
+           (runs.is_whole || runs.length >= SHORTEST_RUN);
+}
+
+// A convolution's windows over a plane come in rows, with a small gap after each. Computing the
+// gaps too makes one long run, which needs no packing. Gives the distance between rows if that
+// pays.
+static const Index *find_pitch(const Tiling *t) {
+    enum { GAPS_IN_ROW = 12 };
+    Algebra *a = t->r->b.algebra;
+    const Group *n = &t->groups[1];
+    Runs runs;
+    if (n->count != 2 || !contraction_find_runs(a, &t->found, &runs)) return NULL;
+    if (runs.follow_k || runs.step != 1 || runs.is_whole) return NULL;
+    const Index *pitch =
+        index_stride(a, access_position(a, n->operand->def), nest_axis(n->nests[0]));
+    const Index *gap = index_sub(a, pitch, nest_extent(n->nests[1]));
+    if (!index_is_const(gap) || gap->constant < 0) return NULL;
+    return GAPS_IN_ROW * (double)gap->constant <= runs.length ? rewrite_index(t->r, pitch) : NULL;
+}
+
+// The few columns by which a narrow product overhangs whole vectors. They are summed in another
+// order, so such a product is never cut across N: which they are must not depend on the threads.
+static int count_odd_columns(const Tiling *t) {
+    enum { MOST_ODD = 4, WIDEST = 200, FEWEST_TERMS = 128, FEWEST_ROWS = 32 };
+    Algebra *a = t->r->b.algebra;
+    const Contraction *found = &t->found;
+    const Index *n = nests_extent(a, t->groups[1].nests, t->groups[1].count);
+    const Index *k = nests_extent(a, found->sums, found->sum_count);
+    if (t->pitch || !tiling_is_in_memory(t, &t->groups[1]) || found->m < FEWEST_ROWS ||
+        !index_is_const(n) || n->constant < WIDEST_VECTOR || n->constant > WIDEST ||
+        found->k < FEWEST_TERMS || !index_is_multiple(a, k, WIDEST_VECTOR))
+        return 0;
+    int odd = (int)(n->constant % WIDEST_VECTOR);
+    return odd <= MOST_ODD ? odd : 0;
+}
+
+static double tiles_in(const Group *group) { return ceil(group->size / group->tile); }
+
+static void cut_into(Group *group, double parts) {
+    double share = group->size / parts, unit = share >= group->row ? group->row : group->multiple;
+    group->tile = fmin(ceil(share / unit) * unit, group->size);
+}
+
+// How many columns a tile computes, idle lanes included.
+static double lanes_used(const Tiling *t, double columns) {
+    if (t->odd_columns) return columns;
+    return ceil((columns - t->groups[1].gap) / WIDEST_VECTOR) * WIDEST_VECTOR;
+}
+
+// How long the threads take, in multiply-adds. Each tile reads both its operands again: `preparing`
+// is what an element of the left and of the right one costs.
+static double time_with_tiles(const Tiling *t, const double preparing[2]) {
+    enum { TILE_COST = 1 << 15 };
+    const Group *m = &t->groups[0], *n = &t->groups[1];
+    double tasks = t->outer * tiles_in(m) * tiles_in(n), wide = lanes_used(t, n->tile);
+    double all = (tiles_in(n) - 1) * wide + lanes_used(t, n->size - (tiles_in(n) - 1) * n->tile);
+    double task = t->found.k * (m->tile * wide + preparing[0] * m->tile + preparing[1] * wide);
+    double total = t->found.k * (m->size * all + preparing[0] * m->size * tiles_in(n) +
+                                 preparing[1] * all * tiles_in(m));
+    total = t->outer * total + tasks * TILE_COST;
+    if (t->threads == 1) return total;
+    // A thread that is held back delays the others by part of a task.
+    return fmax(total / tasks * ceil(tasks / t->threads), task) + task / 24;
+}
+
+static double packing_cost(const Tiling *t) {
+    Runs runs;
+    if (t->pitch) return 2;
+    if (!tiling_is_in_memory(t, &t->groups[1])) return 20;
+    return contraction_find_runs(t->r->b.algebra, &t->found, &runs) && runs.is_whole ? 8 : 16;
+}
+
+static void choose_tiles(Tiling *t) {
+    enum { MOST_TRIALS = 32 };
+    Group *m = &t->groups[0], *n = &t->groups[1];
+    // A tile of the result takes three eighths of the cache at most, and a made operand a quarter.
+    double cached =
+        (double)function_cache_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
+    MatrixStrides strides;
+    bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
+    const double preparing[] = {is_in_place ? 2 : 16, packing_cost(t)};
+    for (int side = 0; side < 2; side++) {
+        Group *group = &t->groups[side];
+        group->most = side ? MOST_COLUMNS : MOST_ROWS;
+        double fitting = floor(0.25 * cached / t->found.k / group->multiple) * group->multiple;
+        if (!tiling_is_in_memory(t, group))
+            group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
+    }
+    t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
+    t->outer = 1;
+    for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
+        if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
+    cut_into(m, ceil(m->size / m->most));
+    n->most = fmin(n->most, ceil(0.375 * cached / m->tile / n->multiple) * n->multiple);
+    if (t->odd_columns) n->most = n->size;
+    double least = INFINITY, best[2] = {0, 0};
+    for (int more_rows = 0; more_rows < MOST_TRIALS; more_rows++) {
+        for (int more_columns = 0; more_columns < (t->odd_columns ? 1 : MOST_TRIALS);
+             more_columns++) {
+            cut_into(m, ceil(m->size / m->most) + more_rows);
+            cut_into(n, ceil(n->size / n->most) + more_columns);
+            double time = time_with_tiles(t, preparing);
+            if (time >= least) continue;
+            least = time;
+            best[0] = m->tile;
+            best[1] = n->tile;
+        }
+    }
+    m->tile = best[0];
+    n->tile = best[1];
+}
+
+// Settles the units in which the groups are cut.
+static void find_rows(Tiling *t) {
+    Algebra *a = t->r->b.algebra;
+    Group *m = &t->groups[0], *n = &t->groups[1];
+    m->row = index_is_const(nests_extent(a, m->nests, m->count)) ? KNOWN_ROW_MULTIPLE : m->multiple;
+    n->row = n->multiple;
+    const Index *width = nests_extent(a, n->nests + 1, n->count - 1);
+    if (!index_is_const(width) || width->constant < 2) return;
+    n->row = t->pitch ? index_estimate(t->pitch) : (double)width->constant;
+    n->gap = n->row - (double)width->constant;
+    n->size = nest_steps(n->nests[0]) * n->row;
+}
+
+// How many steps of an axis make a tile, if each covers `rest` of the group.
+static int64_t steps_in_tile(const Group *group, double rest) {
+    double unit = fmin(group->row, group->multiple);
+    if (rest == 1) return (int64_t)(ceil(group->tile / unit) * unit);
+    if (group->tile == group->size) return (int64_t)ceil(group->size / rest);
+    return (int64_t)fmax(round(group->tile / rest), 1);
+}
+
+// For an extent that only the call knows: M is cut evenly, and N so that every thread has a part.
+static const Index *rows_of_unknown(const Tiling *t, const Group *group, const Index *extent) {
+    Algebra *a = t->r->b.algebra;
+    const Index *parts = index_ceil_div(a, extent, (int64_t)group->most);
+    if (group == &t->groups[1] && t->threads > 1 && t->outer == 1)
+        parts = index_scale(a, index_ceil_div(a, parts, t->threads), t->threads);
+    parts = index_max(a, parts, index_const(a, 1));
+    const Index *rows = index_div(a, index_offset(a, index_add(a, extent, parts), -1), parts);
+    rows = index_scale(a, index_ceil_div(a, rows, group->multiple), group->multiple);
+    return index_max(a, rows, index_const(a, COLUMN_MULTIPLE));
+}
+
+const Index *tiling_rows(Tiling *t, const Group *group, int axis) {
+    Algebra *a = t->r->b.algebra;
+    const Index *rest = index_const(a, 1);
+    for (int i = axis + 1; i < group->count; i++)
+        rest = index_mul(a, rest, rewrite_index(t->r, nest_extent(group->nests[i])));
+    if (t->pitch && group == &t->groups[1]) rest = t->pitch;
+    const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
+    if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
+    // A band whose height is only known to be small must not get a second tile.
+    if (index_is(rest, 1) && !index_is_const(extent) && tiles_in(group) == 1)
+        return index_const(a, (int64_t)group->most);
+    if (index_is_const(rest))
+        return index_const(a, steps_in_tile(group, fmax((double)rest->constant, 1)));
+    const Index *one = index_const(a, 1);
+    return index_max(a, index_div(a, index_const(a, (int64_t)group->tile), index_max(a, rest, one)),
+                     one);
+}
+
+void tiling_choose(Tiling *t) {
+    const Contraction *found = &t->found;
+    int n_count = found->map_count - found->m_count;
+    t->groups[0] =
+        (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, .size = found->m};
+    t->groups[1] = (Group){found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right,
+                           .size = found->n};
+    t->pitch = tiling_is_in_memory(t, &t->groups[1]) ? find_pitch(t) : NULL;
+    t->odd_columns = count_odd_columns(t);
+    find_rows(t);
+    choose_tiles(t);
+}

@@ -1,0 +1,38 @@
+// Chooses the size of a contraction's tiles, from the cache and the threads.
+#ifndef TD_TRANSFORM_TILING_H
+#define TD_TRANSFORM_TILING_H
+
+#include "ir/contraction.h"
+#include "transform/tile_windows.h"
+
+// The M or the N axes.
+typedef struct {
+    const Instr *const *nests;
+    int count, multiple;
+    Value *operand;
+    double size, tile, most; // Of the whole group, of a tile, and of the largest good tile.
+    double row, gap;         // A plane is cut into whole rows, each of which may end in a gap.
+} Group;
+
+typedef struct {
+    Rewriter *r;
+    Contraction found;
+    Group groups[2];
+    Tiles tiles;
+    int threads;
+    double outer;       // Steps of the nests around it.
+    const Index *pitch; // If set, the gaps between a plane's rows are computed too.
+    int odd_columns;    // See Instr.
+    Covered covered;    // Its tensor is NULL unless the tile makes its windows' input.
+} Tiling;
+
+// Fills in the groups, the pitch and the odd columns, from `r` and `found`.
+void tiling_choose(Tiling *t);
+
+// Whether the product can read the group's operand where it lies.
+bool tiling_is_in_memory(const Tiling *t, const Group *group);
+
+// How many steps of one of the group's axes a tile takes.
+const Index *tiling_rows(Tiling *t, const Group *group, int axis);
+
+#endif
