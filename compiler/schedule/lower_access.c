@@ -237,8 +237,36 @@ static Step *shift_from_aligned(Lowering *l, const Instr *read, Access at, Step 
     return emit_shuffle(l->e, load(l, at, own->dtype), own, picks, lanes);
 }
 
+// Where the lanes start at a new element, they are a shorter load that is spread out.
+static Step *load_repeated(Lowering *l, const Instr *read, const Index *position, Repeats repeats) {
+    Emitter *e = l->e;
+    DType t = read->results.items[0]->type.dtype;
+    int lanes = l->lanes.count, picks[MOST_LANES];
+    for (int i = 0; i < lanes; i++) picks[i] = i / repeats.times;
+    Step *loaded = emit_var(e, t, lanes);
+    Step *late = emit_with(e, OP_AND, lower_first_lane(l, repeats.step), repeats.times - 1);
+    Region is_even = emit_if(e, emit_with(e, OP_EQ, late, 0));
+    Step *address = emit_offset(e, place_of(l, read->operands.items[0])->address,
+                                lower_first_lane(l, position), t);
+    Step *few = emit_load(e, t, lanes / repeats.times, address, NULL);
+    emit_set(e, loaded, few->lanes > 1 ? emit_shuffle(e, few, few, picks, lanes) : few);
+    emit_else(e, is_even);
+    emit_set(e, loaded, load(l, locate_element(l, read), t));
+    emit_end(e, is_even);
+    return emit_get(e, loaded);
+}
+
 void lower_read(Lowering *l, const Instr *read) {
-    const Value *result = read->results.items[0];
+    const Value *tensor = read->operands.items[0], *result = read->results.items[0];
+    const Place *place = place_of(l, tensor);
+    if (!l->gpu && l->lanes.count > 1 && !l->lanes.mask && place->lanes <= 1) {
+        const Index *position = place_position(l, place, tensor->type, read->indices.items);
+        Repeats repeats = plan_repeats(l->algebra, l->lanes.plan, position);
+        if (repeats.times) {
+            *scalar_of(l, result) = load_repeated(l, read, position, repeats);
+            return;
+        }
+    }
     Access at = locate_element(l, read);
     *scalar_of(l, result) = shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }

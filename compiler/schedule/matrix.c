@@ -26,9 +26,12 @@ static Step *source(Mover *m, Step *row, Step *column) {
     return matrix_element(&m->emitter, m->from, m->from_stride, row, column, m->dtype);
 }
 
+static Step *target(Mover *m, Step *row, Step *column) {
+    return matrix_element(&m->emitter, m->to, m->to_stride, row, column, m->dtype);
+}
+
 static void put(Mover *m, Step *row, Step *column, Step *mask, Step *value) {
-    emit_store(&m->emitter, matrix_element(&m->emitter, m->to, m->to_stride, row, column, m->dtype),
-               mask, value);
+    emit_store(&m->emitter, target(m, row, column), mask, value);
 }
 
 Routine *matrix_copy(Lowering *l, DType dtype) {
@@ -89,8 +92,11 @@ Routine *matrix_transpose(Lowering *l, DType dtype) {
         square[i] = emit_load(e, dtype, side,
                               source(&m, emit_with(e, OP_ADD, column.step, i), row.step), NULL);
     // The processor does not foresee a jump to other rows.
-    for (int i = side; i < 2 * side; i++)
-        emit_prefetch(e, source(&m, emit_with(e, OP_ADD, column.step, i), row.step), 1);
+    Step *next_line = emit_with(e, OP_ADD, column.step, CACHE_LINE / dtype_bytes(dtype));
+    for (int i = 0; i < side; i++) {
+        emit_prefetch(e, source(&m, emit_with(e, OP_ADD, column.step, side + i), row.step), 1);
+        emit_prefetch(e, target(&m, emit_with(e, OP_ADD, row.step, i), next_line), 1);
+    }
     transpose_square(e, square, side);
     for (int i = 0; i < side; i++)
         put(&m, emit_with(e, OP_ADD, row.step, i), column.step, NULL, square[i]);

@@ -49,4 +49,13 @@ bool plan_index_varies(const Plan *plan, const Index *x);
 // How much `x` grows from lane to lane, or NULL if not evenly.
 const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x);
 
+// Neighbouring lanes may share an element, as in x[i // 2]. The position is then a part that is the
+// same in all lanes, plus `step` // `times`, where `step` grows by 1 and `times` divides the lanes.
+typedef struct {
+    const Index *step;
+    int times; // 0 if it is not so.
+} Repeats;
+
+Repeats plan_repeats(Algebra *a, const Plan *plan, const Index *position);
+
 #endif

@@ -36,7 +36,7 @@ bool tiling_is_in_memory(const Tiling *t, const Group *group) {
 // gaps too makes one long run, which needs no packing. Gives the distance between rows if that
 // pays.
 static const Index *find_pitch(const Tiling *t) {
-    enum { GAPS_IN_ROW = 12 };
+    enum { GAPS_IN_ROW = 12, PACKING_ROWS = 10 }; // Packing costs about as much as so many rows.
     Algebra *a = t->r->b.algebra;
     const Group *n = &t->groups[1];
     Runs runs;
@@ -46,7 +46,8 @@ static const Index *find_pitch(const Tiling *t) {
         index_stride(a, access_position(a, n->operand->def), nest_axis(n->nests[0]));
     const Index *gap = index_sub(a, pitch, nest_extent(n->nests[1]));
     if (!index_is_const(gap) || gap->constant < 0) return NULL;
-    return GAPS_IN_ROW * (double)gap->constant <= runs.length ? rewrite_index(t->r, pitch) : NULL;
+    double gaps = fmin(GAPS_IN_ROW, t->found.m / PACKING_ROWS);
+    return gaps * (double)gap->constant <= runs.length ? rewrite_index(t->r, pitch) : NULL;
 }
 
 // The few columns by which a narrow product overhangs whole vectors. They are summed in another

@@ -94,6 +94,13 @@ static void list_words_of_32(void *sort, int64_t begin, int64_t end) {
     for (; begin < end; begin++) s.words[begin] = make_word(&s, rank_at(&s, s.dtype, begin), begin);
 }
 
+// The leading bits of doubles tell most of them apart, whatever their span.
+static void list_words_of_doubles(void *sort, int64_t begin, int64_t end) {
+    Sort s = *(const Sort *)sort;
+    for (int64_t i = begin; i < end; i++)
+        s.words[i] = make_word(&s, rank_at(&s, DT_F64, i) >> s.excess_bits, i);
+}
+
 static void ranks_to_words(void *sort, int64_t begin, int64_t end) {
     Sort s = *(const Sort *)sort;
     for (int64_t i = begin; i < end; i++)
@@ -103,6 +110,10 @@ static void ranks_to_words(void *sort, int64_t begin, int64_t end) {
 static int64_t pack(Worker *worker, Sort *s, int64_t count) {
     if (dtype_bytes(s->dtype) == 4 && key_room(s) >= 32)
         return td_share_range(worker, list_words_of_32, s, count, 1);
+    if (s->dtype == DT_F64 && count <= NETWORK_WORDS) {
+        s->excess_bits = 64 - key_room(s);
+        return td_share_range(worker, list_words_of_doubles, s, count, 2);
+    }
     if (td_share_range(worker, list_ranks, s, count, 2)) return 1;
     if (8 * dtype_bytes(s->dtype) > key_room(s)) {
         WordSpan span = td_find_span(s->words, count);

@@ -81,3 +81,35 @@ def test_large_numbers_among_small_ones(td):
     wanted = n // 7, n % 1000, np.float32(n), np.float64(n), np.int64(x)
     for result, right in zip(td.run(source, n=n, x=x), wanted, strict=True):
         assert_array_equal(result, right)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("times", [2, 3, 4, 16])
+def test_repeated_elements(td, times, dtype, options):
+    source = f"""
+        fn main(x: T[M, N]) {{
+          ((x[i, j // {times}] for i, j < {times} * N),
+           (x[i, (j + i) // {times}] for i, j < {times} * N - M))
+        }}"""
+    x = RNG.integers(0, 256, (5, 203)).astype(dtype)
+    plain, shifted = td.run(source, x=x, options=options)
+    wanted = x.repeat(times, 1)
+    np.testing.assert_array_equal(plain, wanted)
+    np.testing.assert_array_equal(shifted, [row[i : i - 5] for i, row in enumerate(wanted)])
+
+
+@MODES
+@pytest.mark.parametrize("weight", [3, 126, 127, 300])
+def test_sums_of_bytes_around_the_range_of_i16(td, weight, options):
+    source = f"""
+        fn main(a: u8[N], b: u8[N]) {{
+          let x = i64(a) * {weight} - 2 * i64(b)
+          (u8(x // 9), i16(x % 7), i16(maximum(-x, -500)), f16(x))
+        }}"""
+    a, b = RNG.choice(np.uint8([0, 1, 2, 77, 254, 255]), (2, 1003))
+    x = np.int64(a) * weight - 2 * np.int64(b)
+    with np.errstate(over="ignore"):
+        wanted = ((x // 9).astype(np.uint8), x % 7, np.maximum(-x, -500), np.float16(x))
+    for result, expected in zip(td.run(source, a=a, b=b, options=options), wanted, strict=True):
+        np.testing.assert_array_equal(result, expected)

@@ -359,14 +359,15 @@ static int64_t window_steps(const Contraction *found) {
 // Whether few rows meet a right operand that outgrows the cache. That must be so of the whole
 // product, since its tiles depend on the number of threads.
 static bool has_few_rows(const Lowering *l, const Contraction *found) {
-    enum { FEW_ROWS = 16 };
+    enum { FEW_ROWS = 16, FEW_FOR_MAIN_MEMORY = 64 };
     for (const Instr *tiles = found->maps[0]->parent->owner; tiles && tiles->indices.count == 2;
          tiles = tiles->parent->owner)
         if (tiles->join_axis < found->m_count && !index_is(nest_extent(tiles), 1)) return false;
     const Value *right = found->right->def->operands.items[0];
-    return found->m <= FEW_ROWS && !instr_contains(outermost_nest(found->maps[0]), right->block) &&
-           type_elements(right->type) * dtype_bytes(right->type.dtype) >
-               2 * (double)l->planner.machine->l2_bytes;
+    double caches = type_elements(right->type) * dtype_bytes(right->type.dtype) /
+                    (double)l->planner.machine->l2_bytes;
+    return !instr_contains(outermost_nest(found->maps[0]), right->block) && caches > 2 &&
+           found->m <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
 }
 
 bool lower_product(Lowering *l, const Instr *nest) {
