@@ -102,6 +102,9 @@ void place_store(Lowering *l, const Place *place, Step *value); // At the place'
 void lower_read(Lowering *l, const Instr *read);
 void lower_write(Lowering *l, const Instr *write);
 
+// interleave.c. False unless the nest makes a few components of each lane's row.
+bool lower_interleaved(Lowering *l, const Instr *nest);
+
 // prefetch.c. Memory that a loop with lanes asks for, a step's worth at each of its steps.
 typedef struct {
     Place place;

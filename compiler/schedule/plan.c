@@ -25,6 +25,18 @@ const Instr *tensor_destination(const Value *tensor) {
     return NULL;
 }
 
+bool nest_has_few_components(const Instr *nest) {
+    enum { LARGEST = 40 };
+    const Index *extent = nest_extent(nest);
+    if (!nest_is(nest, COMBINE_STACK) || nest->results.items[0]->type.rank != 1 ||
+        nest->results.items[0]->type.dtype == DT_BOOL || !index_is_const(extent) ||
+        extent->constant < 2 || extent->constant > MOST_COMPONENTS)
+        return false;
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return instr_size(nest) <= LARGEST;
+}
+
 // Whether the nest's results are dense: a tile of a larger tensor is not.
 static bool is_dense(const Instr *nest) {
     VEC_EACH (result, nest->results) {
@@ -209,6 +221,8 @@ static double access_cycles(const Survey *s, const Instr *access) {
 // A result that reaches the loop's own is stored with the lanes far apart.
 static double store_cycles(const Survey *s, const Value *tensor) {
     const Index *apart = index_const(s->algebra, 1);
+    if (tensor_destination(tensor) == plan_innermost(s->plan) && nest_has_few_components(tensor->def))
+        return (double)nest_extent(tensor->def)->constant;
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
         if (outer == plan_innermost(s->plan))

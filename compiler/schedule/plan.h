@@ -41,6 +41,10 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest);
 // The nest that yields `tensor` straight into a larger result, or NULL if it has memory of its own.
 const Instr *tensor_destination(const Value *tensor);
 
+// Whether it makes a vector so short, and so simply, that its steps may be written out.
+enum { MOST_COMPONENTS = 4 };
+bool nest_has_few_components(const Instr *nest);
+
 // Fills `varying`. Returns false if the loop's steps cannot run side by side in lanes.
 bool find_varying(Algebra *a, Plan *plan);
 bool plan_varies(const Plan *plan, const void *value_or_loop);

@@ -1,8 +1,8 @@
 // Asks for memory that the processor would not foresee.
 //
 // A row that is passed over several times, as a softmax's is, comes from memory in its first pass
-// and leaves in its last, and memory idles during the others. So the costliest pass asks for the
-// next row, and for the place of this row's result. A tile of a large tensor lies in short pieces,
+// and leaves in its last, and memory idles during the others. So the costliest of those asks for
+// the next row and, if it has the time, for the place of this row's result. A tile of a large tensor lies in short pieces,
 // and each asks for a later one.
 #include "schedule/lower.h"
 
@@ -58,16 +58,24 @@ static void add_result(Finder *f, const Value *row) {
     add_stream(f, place, row->type.dtype);
 }
 
-// The other passes of the same length, or none unless this one is the costliest.
+static bool stores_row(const Instr *pass) {
+    VEC_EACH (result, pass->results)
+        if (result->type.rank && tensor_destination(result)) return true;
+    return false;
+}
+
+// The other passes of the same length, or none unless this is the costliest of those that leave
+// memory alone.
 static InstrList other_passes(Lowering *l, const Instr *pass) {
     InstrList others = {0};
     bool is_later = false;
+    if (stores_row(pass)) return others;
     VEC_EACH (other, pass->parent->instrs) {
         is_later |= other == pass;
         if (other == pass || other->kind != IR_NEST || nest_extent(other) != nest_extent(pass))
             continue;
         double excess = instr_cycles(other) - instr_cycles(pass);
-        if (excess > 0 || (excess == 0 && !is_later)) return (InstrList){0};
+        if (!stores_row(other) && (excess > 0 || (excess == 0 && !is_later))) return (InstrList){0};
         VEC_PUSH(l->c, others, other);
     }
     return others;
@@ -129,6 +137,7 @@ Streams prefetch_find(Lowering *l, const Plan *plan) {
     VEC_EACH (other, others) {
         VEC_EACH (instr, other->blocks[0]->instrs)
             if (instr->kind == IR_READ) add_next_row(&f, instr, other);
+        if (instr_cycles(other) >= instr_cycles(f.pass)) continue;
         VEC_EACH (result, other->results) add_result(&f, result);
     }
     return f.streams;
