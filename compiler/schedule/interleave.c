@@ -20,7 +20,8 @@ static Step *interleaved(Emitter *e, Step *const *components, int count, int par
 }
 
 bool lower_interleaved(Lowering *l, const Instr *nest) {
-    if (l->gpu || l->lanes.count < 2 || l->lanes.mask || !nest_has_few_components(nest)) return false;
+    if (l->gpu || l->lanes.count < 2 || l->lanes.mask || !nest_has_few_components(nest))
+        return false;
     const Place *place = place_of(l, nest->results.items[0]);
     int count = (int)nest_extent(nest)->constant;
     const Index *stride = place->offset ? lane_stride(l, place->offset) : NULL;
@@ -35,7 +36,8 @@ bool lower_interleaved(Lowering *l, const Instr *nest) {
     DType t = nest->results.items[0]->type.dtype;
     Step *address = place_address(l, place, t);
     for (int part = 0; part < count; part++)
-        emit_store(l->e, emit_offset(l->e, address, emit_int(l->e, (int64_t)part * l->lanes.count), t),
+        emit_store(l->e,
+                   emit_offset(l->e, address, emit_int(l->e, (int64_t)part * l->lanes.count), t),
                    NULL, interleaved(l->e, components, count, part));
     return true;
 }

@@ -72,7 +72,9 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     // Rounding down needs no correction where nothing is negative.
     bool is_unsigned = atom->kind <= ATOM_MOD && index_nonnegative(l->algebra, atom->left) &&
                        index_nonnegative(l->algebra, atom->right);
-    DType t = !is_unsigned || manner.dtype == DT_I16 ? manner.dtype : manner.dtype == DT_I32 ? DT_U32 : DT_U64;
+    DType t = !is_unsigned || manner.dtype == DT_I16 ? manner.dtype
+              : manner.dtype == DT_I32               ? DT_U32
+                                                     : DT_U64;
     Step *result =
         emit_binary(l->e, ops[atom->kind], emit_cast(l->e, left, t), emit_cast(l->e, right, t));
     return emit_cast(l->e, emit_cast(l->e, result, manner.dtype), wanted);
@@ -180,7 +182,8 @@ static Step *lower_cast(Lowering *l, const Value *x, DType to) {
     // Sums of bytes have twice the lanes in 16 bits.
     bool is_short = !l->gpu && dtype_bytes(to) <= 2 && index_varies(l, index) &&
                     !index_mentions(index, l->lanes.plan->axis) && magnitude(index) < 0x1p15;
-    return emit_cast(l->e, is_short ? evaluate(l, index, (Manner){DT_I16, false}) : lower_offsets(l, index), to);
+    return emit_cast(
+        l->e, is_short ? evaluate(l, index, (Manner){DT_I16, false}) : lower_offsets(l, index), to);
 }
 
 void lower_operation(Lowering *l, const Instr *instr) {

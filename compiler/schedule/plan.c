@@ -221,7 +221,8 @@ static double access_cycles(const Survey *s, const Instr *access) {
 // A result that reaches the loop's own is stored with the lanes far apart.
 static double store_cycles(const Survey *s, const Value *tensor) {
     const Index *apart = index_const(s->algebra, 1);
-    if (tensor_destination(tensor) == plan_innermost(s->plan) && nest_has_few_components(tensor->def))
+    if (tensor_destination(tensor) == plan_innermost(s->plan) &&
+        nest_has_few_components(tensor->def))
         return (double)nest_extent(tensor->def)->constant;
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);

@@ -2,8 +2,8 @@
 //
 // A row that is passed over several times, as a softmax's is, comes from memory in its first pass
 // and leaves in its last, and memory idles during the others. So the costliest of those asks for
-// the next row and, if it has the time, for the place of this row's result. A tile of a large tensor lies in short pieces,
-// and each asks for a later one.
+// the next row and, if it has the time, for the place of this row's result. A tile of a large
+// tensor lies in short pieces, and each asks for a later one.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"

@@ -55,6 +55,7 @@ const Pass transform_passes[] = {
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
     {"merge", merge_fully},
+    {"keep terms", keep_terms},
     {"stage updates", stage_updates},
     {"sink loops", sink_loops}, // After merging, which leaves a step one map.
     {"distribute for GPUs", distribute_fully},

@@ -28,6 +28,7 @@ Function *compact_masks(const Function *f);
 Function *map_updates(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
+Function *keep_terms(const Function *f);
 Function *pair_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *batch_epilogues(const Function *f);

@@ -175,6 +175,18 @@ static const Index *rows_of_unknown(const Tiling *t, const Group *group, const I
     return index_max(a, rows, index_const(a, COLUMN_MULTIPLE));
 }
 
+// The same for rows of unknown length. There are two tiles at least, for the threads' sake.
+static const Index *rows_of_unknown_plane(const Tiling *t, const Group *group, const Index *extent,
+                                          const Index *length) {
+    enum { TILE_ELEMENTS = 512 };
+    Algebra *a = t->r->b.algebra;
+    const Index *one = index_const(a, 1);
+    double most = tiling_is_in_memory(t, group) ? TILE_ELEMENTS : group->tile;
+    const Index *rows = index_div(a, index_const(a, (int64_t)most), index_max(a, length, one));
+    if (t->threads > 1) rows = index_min(a, rows, index_ceil_div(a, extent, 2));
+    return index_max(a, rows, one);
+}
+
 const Index *tiling_rows(Tiling *t, const Group *group, int axis) {
     Algebra *a = t->r->b.algebra;
     const Index *rest = index_const(a, 1);
@@ -188,9 +200,7 @@ const Index *tiling_rows(Tiling *t, const Group *group, int axis) {
         return index_const(a, (int64_t)group->most);
     if (index_is_const(rest))
         return index_const(a, steps_in_tile(group, fmax((double)rest->constant, 1)));
-    const Index *one = index_const(a, 1);
-    return index_max(a, index_div(a, index_const(a, (int64_t)group->tile), index_max(a, rest, one)),
-                     one);
+    return rows_of_unknown_plane(t, group, extent, rest);
 }
 
 void tiling_choose(Tiling *t) {

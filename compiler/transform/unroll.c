@@ -5,10 +5,11 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-static bool is_short(const Instr *nest, int shortest, int longest) {
-    if (nest->kind != IR_NEST || nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
-    const Index *extent = nest_extent(nest);
-    return index_is_const(extent) && extent->constant >= shortest && extent->constant <= longest;
+#include <math.h>
+
+static bool is_short(const Instr *nest, const Index *steps, int shortest, int longest) {
+    return !(nest->traits & (HAS_WRITES | HAS_EFFECTS)) && index_is_const(steps) &&
+           steps->constant >= shortest && steps->constant <= longest;
 }
 
 static ValueList copy_step(Rewriter *r, const Instr *nest, int64_t step) {
@@ -39,7 +40,8 @@ static bool is_long_reduction_with_shared_read(const void *data, const Instr *in
 // once.
 static bool is_component_axis(const void *compiler, const Instr *nest) {
     enum { MOST_COMPONENTS = 4, LARGEST = 100 };
-    if (!is_short(nest, 2, MOST_COMPONENTS) || !nest_is(nest, COMBINE_STACK) || nest->flag)
+    if (!nest_is(nest, COMBINE_STACK) || nest->flag ||
+        !is_short(nest, nest_extent(nest), 2, MOST_COMPONENTS))
         return false;
     Components components = {(Compiler *)compiler, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
@@ -58,44 +60,71 @@ Function *unroll_components(const Function *f) {
     return rewrite_where(f, is_component_axis, stack_components, f->algebra->c);
 }
 
-// Its size once unrolled, or 0 if it is not to be.
-static int unrolled_size(const Instr *nest) {
+// Its size with so many steps written out, or 0 if they are not to be.
+static int unrolled_size(const Instr *nest, const Index *steps) {
     enum { MOST_STEPS = 7, LARGEST = 300 };
     // Eight neighbours fill a vector, but the eight rows of a band's strip are not neighbours.
-    if (!is_short(nest, 1, MOST_STEPS + nest->stays) || !nest->results.count ||
+    if (!is_short(nest, steps, 1, MOST_STEPS + nest->stays) || !nest->results.count ||
         !nest_all(nest, combine_folds))
         return 0;
     int size = 1;
     VEC_EACH (instr, nest->blocks[0]->instrs) {
-        int inner = instr_is_light(instr) ? instr_size(instr) : unrolled_size(instr);
+        int inner = instr_is_light(instr)    ? instr_size(instr)
+                    : instr->kind == IR_NEST ? unrolled_size(instr, nest_extent(instr))
+                                             : 0;
         if (!inner) return 0;
         size += inner;
     }
-    size *= (int)nest_extent(nest)->constant;
+    size *= (int)steps->constant;
     return size <= LARGEST ? size : 0;
 }
 
-static bool is_short_reduction(const void *compiler, const Instr *nest) {
-    // At the top it is a kernel's whole work, which the host must not be left with.
-    return unrolled_size(nest) && nest->parent->owner &&
-           !contraction_around((Compiler *)compiler, nest);
+// Only the last of a band's strips is shorter than the others.
+static const Index *usual_steps(Algebra *a, const Instr *nest) {
+    const Index *extent = nest_extent(nest);
+    if (index_is_const(extent) || !nest->stays || instr_on_gpu(nest)) return extent;
+    const Index *most = index_const(a, (int64_t)fmin(nest_steps(nest), INT32_MAX));
+    return index_nonnegative(a, index_sub(a, most, extent)) ? most : extent;
 }
 
-static void chain_steps(Rewriter *r, const Instr *nest) {
+static bool is_short_reduction(const void *algebra, const Instr *nest) {
+    Algebra *a = (Algebra *)algebra;
+    // At the top it is a kernel's whole work, which the host must not be left with.
+    return nest->kind == IR_NEST && nest->parent->owner &&
+           unrolled_size(nest, usual_steps(a, nest)) && !contraction_around(a->c, nest);
+}
+
+static ValueList chain_steps(Rewriter *r, const Instr *nest, int64_t steps) {
     static const Op ops[] = {[COMBINE_SUM] = OP_ADD,
                              [COMBINE_PROD] = OP_MUL,
                              [COMBINE_MIN] = OP_MIN,
                              [COMBINE_MAX] = OP_MAX};
     ValueList totals = copy_step(r, nest, 0);
-    for (int64_t step = 1; step < nest_extent(nest)->constant; step++) {
+    for (int64_t step = 1; step < steps; step++) {
         ValueList terms = copy_step(r, nest, step);
         for (int i = 0; i < totals.count; i++)
             totals.items[i] =
                 ir_binary(&r->b, ops[nest->combines.items[i]], totals.items[i], terms.items[i]);
     }
-    rewrite_bind_all(r, nest->results, totals);
+    return totals;
+}
+
+static void unroll(Rewriter *r, const Instr *nest) {
+    Builder *b = &r->b;
+    int64_t steps = usual_steps(b->algebra, nest)->constant;
+    if (index_is_const(nest_extent(nest))) {
+        rewrite_bind_all(r, nest->results, chain_steps(r, nest, steps));
+        return;
+    }
+    const Index *spare = index_offset(b->algebra, rewrite_index(r, nest_extent(nest)), -steps);
+    Instr *branch = ir_begin_if(b, ir_nonnegative(b, spare));
+    ValueList totals = chain_steps(r, nest, steps);
+    b->block = branch->blocks[1];
+    rewrite_copy(r, nest);
+    rewrite_bind_all(r, nest->results,
+                     ir_end_if(b, branch, totals, rewrite_values(r, nest->results)));
 }
 
 Function *unroll_reductions(const Function *f) {
-    return rewrite_where(f, is_short_reduction, chain_steps, f->algebra->c);
+    return rewrite_where(f, is_short_reduction, unroll, f->algebra);
 }

@@ -104,3 +104,32 @@ def test_reads_a_few_elements_apart(td, dtype, options):
     )
     x[:, 7:-15] = x[:, :-22] - 2 * x[:, 6:-16] + 3 * x[:, 7:-15] + 5 * x[:, 22:]
     np.testing.assert_array_equal(inner, x)
+
+
+@MODES
+def test_a_costly_term_that_is_spelt_twice(td, options):
+    source = """
+        fn main(x: f32[M, N]) {
+          let total[i] = sum(exp(x[i, j] - x[i, 0]) for j)
+          ((exp(x[i, j] - x[i, 0]) / total[i] for i, j),
+           (exp(x[i, N - 1 - j] - x[i, 0]) / total[i] for i, j < N))
+        }"""
+    x = RNG.standard_normal((9, 203), np.float32)
+    wanted = np.exp(np.float64(x)) / np.exp(np.float64(x)).sum(1, keepdims=True)
+    plain, flipped = td.run(source, x=x, options=options)
+    np.testing.assert_allclose(plain, wanted, rtol=2e-6)
+    np.testing.assert_allclose(flipped, wanted[:, ::-1], rtol=2e-6)
+    if not td.placing:
+        listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
+        assert listing.count("= exp ") == 2
+
+
+@MODES
+@pytest.mark.parametrize("rows", [1057, 1064, 1079])
+def test_the_last_strip_of_a_band_may_be_short(td, rows, options):
+    source = "fn main(x: f32[M, N]) { (sum(x, axis=0), max(x, axis=0), variance(x, axis=0)) }"
+    x = RNG.integers(-99, 99, (rows, 1001)).astype(np.float32)
+    total, peak, spread = td.run(source, x=x, options=options)
+    np.testing.assert_array_equal(total, x.sum(0))
+    np.testing.assert_array_equal(peak, x.max(0))
+    np.testing.assert_allclose(spread, np.float64(x).var(0), rtol=1e-5)

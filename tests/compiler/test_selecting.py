@@ -113,3 +113,17 @@ def test_sums_of_bytes_around_the_range_of_i16(td, weight, options):
         wanted = ((x // 9).astype(np.uint8), x % 7, np.maximum(-x, -500), np.float16(x))
     for result, expected in zip(td.run(source, a=a, b=b, options=options), wanted, strict=True):
         np.testing.assert_array_equal(result, expected)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_channels_are_interleaved(td, channels, dtype, options):
+    source = f"""
+        fn main(x: T[{channels}, N]) {{
+          ((x[c, i] for i, c), stack([x[0], ones([N], T), x[1]], axis=1))
+        }}"""
+    x = RNG.integers(0, 256, (channels, 203)).astype(dtype)
+    turned, stacked = td.run(source, x=x, options=options)
+    np.testing.assert_array_equal(turned, x.T)
+    np.testing.assert_array_equal(stacked, np.stack([x[0], np.ones_like(x[0]), x[1]], 1))
