@@ -250,8 +250,12 @@ def test_an_inverse_root_has_the_bits_of_the_jit(td):
 
 @needs_x86
 def test_a_named_processor_is_refused_where_it_is_lacking(td):
-    compile_td(td, SCALE, "libmy.so", "--cpu=haswell")
-    assert "%zmm" not in run(td.folder, "objdump", "-d", "libmy.so").stdout
+    def wide_registers(cpu):
+        compile_td(td, SCALE, "libmy.so", f"--cpu={cpu}")
+        return run(td.folder, "objdump", "-d", "libmy.so").stdout.count("%zmm")
+
+    # The runtime's sort has AVX-512 code in every library, and asks the processor before using it.
+    assert wide_registers("x86-64-v4") > wide_registers("x86-64") == wide_registers("haswell")
     host = """
 #include "my.h"
 int main(void) {
