@@ -334,8 +334,9 @@ static const char *step_text(Generator *g, const Rule *rule, const Shape *result
 // In f64 the two directions, which share little code, must also agree with one another.
 static void derive_step(Generator *g, Node *node) {
     static const char *const agreement =
-        "let (a, b) = (back * x, along * y); assert(not (abs(sum(a) - sum(b)) > "
-        "1e-7 * (sum(abs(a)) + sum(abs(b)) + sum(y * y) + 1)), \"" DERIVATIVES_DISAGREE "\"); ";
+        "let (a, b) = (back * x, along * y); let gap = sum(a) - sum(b); assert(not (abs(gap) > "
+        "1e-7 * (sum(abs(a)) + sum(abs(b)) + sum(y * y) + 1)), \"" DERIVATIVES_DISAGREE
+        "\" + str(gap)); ";
     bool is_wide = node->shape.dtype == DT_F64 && g->input_shape.dtype == DT_F64;
     bool goes_back = percent(g, 75);
     node->expression = string_format(g->c,

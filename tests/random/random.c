@@ -117,6 +117,15 @@ Test(random_oracle, tells_failures_apart) {
     cr_expect_eq(verdict_on("plain", "x[1000]", "x[999]"), VERDICT_FAILS_WRONGLY);
 }
 
+#define WITH_GAP(gap) "let g = " gap "; assert(g == 0, \"" DERIVATIVES_DISAGREE "\" + str(g)); x"
+
+Test(random_oracle, tells_a_wrong_derivative_from_terms_that_cancel) {
+    const char *wrong = WITH_GAP("sum(exp(x))");
+    const char *rounded = WITH_GAP("1e9 * sum(log(exp(x)) - x)");
+    cr_expect_eq(verdict_on("rough", wrong, wrong), VERDICT_WRONG);
+    cr_expect_eq(verdict_on("rough", rounded, rounded), VERDICT_UNDECIDED);
+}
+
 static bool has_cumsum(void *data, const char *text) {
     (void)data;
     return strstr(text, "cumsum") != NULL;

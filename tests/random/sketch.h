@@ -7,7 +7,8 @@
 #include "runtime/dtype.h"
 
 #define SIZE_NAMES "MNKL"
-#define DERIVATIVES_DISAGREE "vjp and jvp disagree" // The message of an assertion that must hold.
+// The message of an assertion that must hold. The size of the gap follows it.
+#define DERIVATIVES_DISAGREE "vjp and jvp disagree by "
 enum { SIZE_COUNT = 4, SKETCH_RANK = 5, MAX_NODES = 96 };
 
 // What a parameter holds. Plain numbers are small multiples of 1/4, whose sums and products are

@@ -159,6 +159,24 @@ static bool jitter_again(Trial *t) {
     return true;
 }
 
+// By how much the program found its two derivatives to differ, or 0 if it did not.
+static double derivative_gap(const Evaluation *evaluation) {
+    const char *at = evaluation->message ? strstr(evaluation->message, DERIVATIVES_DISAGREE) : NULL;
+    return at ? strtod(at + strlen(DERIVATIVES_DISAGREE), NULL) : 0;
+}
+
+// A wrong rule leaves the same gap however floats round. Huge terms that cancel do not.
+static void judge_derivative_gap(void *data) {
+    Trial *t = data;
+    double gap = derivative_gap(&t->expected);
+    for (uint64_t seed = 1; seed <= MAX_JITTERS; seed++) {
+        Evaluation moved = ir_evaluate_jittered(t->entry.function, t->arguments, STEP_LIMIT, seed);
+        if (SLACK * fabs(derivative_gap(&moved) - gap) > fabs(gap))
+            conclude(t, VERDICT_UNDECIDED, "rounding decides whether the derivatives agree");
+    }
+    conclude(t, VERDICT_WRONG, DERIVATIVES_DISAGREE "%g", gap);
+}
+
 // Comparing.
 
 static void find_leaves(const Datum *datum, const Tree *outline, Leaves *leaves) {
@@ -301,8 +319,8 @@ static _Noreturn void run_child(Outcome *outcome, const char *program, const cha
     if (!module_try(t.reference, evaluate_plainly, &t))
         conclude(&t, VERDICT_REJECTED, "%s", td_last_error());
     if (t.expected.gave_up) conclude(&t, VERDICT_UNDECIDED, "the evaluator ran out of steps");
-    if (t.expected.message && strstr(t.expected.message, DERIVATIVES_DISAGREE))
-        conclude(&t, VERDICT_WRONG, DERIVATIVES_DISAGREE);
+    if (derivative_gap(&t.expected) != 0 && !module_try(t.reference, judge_derivative_gap, &t))
+        conclude(&t, VERDICT_REJECTED, "%s", td_last_error());
     Module *module =
         program == reference ? t.reference : load(&t, program, on_gpu ? DEVICE_CUDA : DEVICE_CPU);
     if (on_gpu) move_inputs_to_gpu(&t);
