@@ -151,7 +151,8 @@ bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *fou
 }
 
 bool contraction_match(Compiler *c, const Instr *nest, Contraction *found) {
-    return contraction_match_any_size(c, nest, found) && is_worth_tiles(found);
+    return contraction_match_any_size(c, nest, found) &&
+           (nest->whole.rows > 0 || is_worth_tiles(found));
 }
 
 // Lists the nests that enclose `instr` with nothing else between, outermost first.

@@ -16,7 +16,8 @@ typedef struct {
     double m, n, k; // Estimates of the groups' sizes.
 } Contraction;
 
-// Whether `nest` is the first M axis of a contraction with enough reuse to be worth tiles.
+// Whether `nest` is the first M axis of a contraction with enough reuse to be worth tiles, or of
+// one of those tiles.
 bool contraction_match(Compiler *c, const Instr *nest, Contraction *found);
 bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *found);
 

@@ -123,6 +123,13 @@ enum {
     HAS_EFFECTS = 8,   // It prints or touches files.
 };
 
+// What the product of a tile knows of the whole. A tile's own sizes depend on the number of
+// threads, so they must never decide the order of its sums.
+typedef struct {
+    double rows;     // An estimate. It is 0 for any other nest.
+    int odd_columns; // So many last columns may be summed in another order.
+} WholeProduct;
+
 struct Instr {
     InstrKind kind;
     Span at; // Always in the user's source.
@@ -142,7 +149,7 @@ struct Instr {
     bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool is_distinct; // For a write: no two steps of a nest around it name the same element.
     int join_axis;
-    int odd_columns; // For a tile's product: so many last columns may be summed in another order.
+    WholeProduct whole;
     VEC(Combine) combines;
 };
 

@@ -79,7 +79,7 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     Instr *nest = ir_begin_nest(&r->b, rewrite_index(r, nest_extent(old)), nest_axis(old)->name);
     nest->flag = old->flag;
     nest->stays = old->stays;
-    nest->odd_columns = old->odd_columns;
+    nest->whole = old->whole;
     nest->join_axis = old->join_axis;
     rewrite_bind_axis(r, old, index_var(r->b.algebra, nest_axis(nest)));
     return nest;

@@ -7,6 +7,8 @@
 #include "ir/nest.h"
 #include "transform/tiling.h"
 
+#include <math.h>
+
 static void cut_group(Tiling *t, const Group *group) {
     for (int axis = 0; axis < group->count; axis++) {
         const Instr *nest = group->nests[axis];
@@ -72,6 +74,15 @@ static Value *without_gaps(Tiling *t, Value *product) {
     return ir_end_grid(b, &grid, ir_read(b, product, at), COMBINE_STACK);
 }
 
+// Those of all its bands, if it has been cut into some.
+static double whole_rows(const Contraction *found) {
+    double rows = found->m;
+    for (const Instr *bands = found->maps[0]->parent->owner; bands && bands->indices.count == 2;
+         bands = bands->parent->owner)
+        if (bands->join_axis < found->m_count) rows *= fmax(nest_steps(bands), 1);
+    return rows;
+}
+
 static Value *multiply(Tiling *t, Value *const *made) {
     const Contraction *found = &t->found;
     Builder *b = &t->r->b;
@@ -91,7 +102,7 @@ static Value *multiply(Tiling *t, Value *const *made) {
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
-    maps[0]->odd_columns = t->odd_columns;
+    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns};
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);

@@ -22,7 +22,7 @@ typedef struct {
     int threads;
     double outer;       // Steps of the nests around it.
     const Index *pitch; // If set, the gaps between a plane's rows are computed too.
-    int odd_columns;    // See Instr.
+    int odd_columns;    // See WholeProduct.
     Covered covered;    // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 

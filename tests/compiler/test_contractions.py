@@ -78,6 +78,23 @@ def test_any_thread_count_gives_the_same_bits(td):
             assert x.tobytes() == y.tobytes()
 
 
+@MODES
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [(17, 17, 17), (31, 31, 8), (24, 8, 24), (16, 4000, 60), (16, 3000, 700), (48, 9000, 2100)],
+)
+def test_how_a_product_is_cut_does_not_change_its_sums(td, options, m, k, n):
+    """Many threads leave tiles that are too small to be worth a product, or that have few rows."""
+    a, b = RNG.standard_normal((m, k), np.float32), RNG.standard_normal((k, n), np.float32)
+    source = "fn main(a: f32[M, K], b: f32[K, N], bt: f32[N, K]) { (a @ b, a @ bt.T) }"
+    alone, *others = (
+        td.run(source, a=a, b=b, bt=b.T.copy(), options=[*options, "--threads", threads])
+        for threads in (1, 2, 64)
+    )
+    for other in others:
+        assert [x.tobytes() for x in other] == [x.tobytes() for x in alone]
+
+
 # The body, over a[M, K], b[K, N] and c[N, N], and its reference.
 BURIED = {
     "beside another": (

@@ -26,13 +26,13 @@ typedef struct {
 } Blocking;
 
 // A tile's rows of the left operand take half of the first cache at most, and a panel a quarter of
-// the second.
+// the second. That is so for the largest tile, since which one is used depends on the threads.
 static int64_t longest_slab(const Product *p) {
     const Machine *machine = p->l->planner.machine;
     int64_t bytes = SLAB_BYTES;
     if (p->streams_right) return STREAMED_TERMS;
-    while (bytes > SLAB_BYTES / 8 && (2 * bytes * p->rows > machine->l1_bytes ||
-                                      4 * bytes * panel_width(p) > machine->l2_bytes))
+    while (bytes > SLAB_BYTES / 8 && (2 * bytes * MOST_TILE_ROWS > machine->l1_bytes ||
+                                      4 * bytes * MOST_TILE_VECTORS * p->lanes > machine->l2_bytes))
         bytes /= 2;
     return bytes / dtype_bytes(p->dtype);
 }
@@ -356,18 +356,14 @@ static int64_t window_steps(const Contraction *found) {
     return steps;
 }
 
-// Whether few rows meet a right operand that outgrows the cache. That must be so of the whole
-// product, since its tiles depend on the number of threads.
+// Whether few rows meet a right operand that outgrows the cache.
 static bool has_few_rows(const Lowering *l, const Contraction *found) {
     enum { FEW_ROWS = 16, FEW_FOR_MAIN_MEMORY = 64 };
-    for (const Instr *tiles = found->maps[0]->parent->owner; tiles && tiles->indices.count == 2;
-         tiles = tiles->parent->owner)
-        if (tiles->join_axis < found->m_count && !index_is(nest_extent(tiles), 1)) return false;
     const Value *right = found->right->def->operands.items[0];
     double caches = type_elements(right->type) * dtype_bytes(right->type.dtype) /
                     (double)l->planner.machine->l2_bytes;
     return !instr_contains(outermost_nest(found->maps[0]), right->block) && caches > 2 &&
-           found->m <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
+           found->maps[0]->whole.rows <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
 }
 
 bool lower_product(Lowering *l, const Instr *nest) {
@@ -396,7 +392,8 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
-    if (!p.runs.follow_k && 2 * nest->odd_columns <= p.lanes) p.odd_columns = nest->odd_columns;
+    int odd = nest->whole.odd_columns;
+    if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)
         for (int i = 0; i < groups[group].count; i++)

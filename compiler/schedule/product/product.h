@@ -11,7 +11,7 @@
 #include "ir/contraction.h"
 #include "schedule/matrix.h"
 
-enum { MOST_TILE_ROWS = 8 };
+enum { MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 4 };
 
 typedef struct {
     Lowering *l;

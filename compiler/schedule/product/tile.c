@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_VECTORS = 4, TERMS_TOGETHER = 4 };
+enum { TERMS_TOGETHER = 4 };
 
 // For each term. Two multiply-adds or two loads start in a cycle, and the first take four to
 // finish.
@@ -57,14 +57,14 @@ typedef struct {
     Emitter *e;
     int vectors;
     Step *rows[MOST_TILE_ROWS], *panel, *offsets, *tile, *stride;
-    Accumulator sums[MOST_TILE_ROWS][MOST_VECTORS];
+    Accumulator sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 } Tile;
 
 // The term `later` steps after `k`.
 static void add_term(const Tile *t, Step *k, int later) {
     const Product *p = t->p;
     Emitter *e = t->e;
-    Step *ahead = emit_int(e, later), *right[MOST_VECTORS], *terms;
+    Step *ahead = emit_int(e, later), *right[MOST_TILE_VECTORS], *terms;
     if (p->is_direct) {
         Step *entry = emit_offset(e, emit_offset(e, t->offsets, k, DT_I64), ahead, DT_I64);
         terms = emit_offset(e, t->panel, emit_load(e, DT_I64, 1, entry, NULL), p->dtype);
