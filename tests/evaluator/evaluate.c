@@ -2,6 +2,7 @@
 // is defined, and values pass between blocks by copying: slow, but nothing can alias.
 #include "tests/evaluator/evaluate.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "ir/print.h"
 #include "runtime/philox.h"
@@ -29,6 +30,7 @@ typedef struct {
     Slot *slots; // By value id.
     int64_t steps_left;
     Jitter jitter;
+    Map kept_wide; // The half floats that jitter has left unrounded, by their bits.
     Text printed;
     Evaluation outcome;
 } Evaluator;
@@ -311,6 +313,8 @@ static void run_write(Evaluator *e, const Instr *write) {
     Scalar *element = element_at(e, write), x = scalar_of(e, write->operands.items[1]);
     DType t = write->operands.items[0]->type.dtype;
     Scalar terms[] = {*element, x};
+    int64_t place = element - array_of(e, write->operands.items[0])->elements;
+    e->outcome.places = hash_mix(e->outcome.places, (uint64_t)place);
     *element = write->flag ? rounded(op_evaluate(OP_ADD, accumulator_type(t), terms), t) : x;
     if (write->flag && dtype_is_float(t))
         element->f = jitter_op(&e->jitter, OP_ADD, t, terms, element->f);
@@ -417,6 +421,15 @@ static const char *filled_template(Evaluator *e, const Instr *instr) {
     return text_string(&text);
 }
 
+static const void *as_key(Scalar x) { return (const void *)(uintptr_t)x.i; }
+
+static Scalar narrowed(Evaluator *e, const Value *result, Scalar wide) {
+    DType t = result->type.dtype;
+    Scalar x = {.f = jitter_narrow(&e->jitter, t, result->id, wide.f)};
+    if (x.i != rounded(x, t).i) map_put(e->c, &e->kept_wide, as_key(x), &e->kept_wide);
+    return x;
+}
+
 // The result of an instruction that gives one scalar and holds no block.
 static Scalar scalar_result(Evaluator *e, const Instr *instr) {
     DType to = instr->results.items[0]->type.dtype;
@@ -437,13 +450,14 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
         if (dtype_is_float(to)) result.f = jitter_op(&e->jitter, instr->op, to, operands, result.f);
         return result;
     }
-    if (instr->kind == IR_NARROW)
-        return (Scalar){
-            .f = jitter_narrow(&e->jitter, to, instr->results.items[0]->id, operands[0].f)};
+    if (instr->kind == IR_NARROW) return narrowed(e, instr->results.items[0], operands[0]);
     if (instr->kind == IR_PHILOX)
         return (Scalar){.i = philox_word((uint64_t)operands[0].i, (uint64_t)operands[1].i,
                                          (uint64_t)index_value(e, instr->indices.items[0]))};
     if (instr->kind == IR_SAME_TEXT) return (Scalar){.i = !strcmp(operands[0].p, operands[1].p)};
+    // Converting a widened half back does nothing, so one that was kept wide still is.
+    if (from == DT_F32 && dtype_is_half(to) && map_get(&e->kept_wide, as_key(operands[0])))
+        return operands[0];
     return td_element_convert(operands[0], from, to);
 }
 

@@ -20,7 +20,8 @@ typedef struct {
     const char *message;       // The failed check's template, filled in.
     const Array *results;      // Otherwise one for each of the function's.
     const char *printed;
-    bool gave_up; // It ran out of steps, and nothing else here is set.
+    uint64_t places; // A hash of where its updates wrote.
+    bool gave_up;    // It ran out of steps, and nothing else here is set.
 } Evaluation;
 
 // Runs `f` on one array for each of its parameters, sizes included, for at most `step_limit`

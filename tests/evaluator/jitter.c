@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { MATHS_ULPS = 4, MOST_SUM_ULPS = 32, BOLD_SEEDS = 8 };
+enum { MATHS_ULPS = 4, MOST_SUM_ULPS = 32, BOLD_SEEDS = 8, ALL_WIDE_SEED = 3 };
 
 static uint64_t scrambled(uint64_t seed, uint64_t count) {
     uint64_t x = (seed << 40) + count;
@@ -82,9 +82,14 @@ static double walk_ulps(const Summands *terms) {
     return 1 + fmin(sqrt((double)terms->count), MOST_SUM_ULPS);
 }
 
+// A total stays at the first infinity that it reaches, which may have either sign.
+static double overflowed_sum(Jitter *jitter, double x) {
+    return overflowed(jitter, draw(jitter) < 0 ? x : copysign(INFINITY, draw(jitter)));
+}
+
 double jitter_sum(Jitter *jitter, DType t, const Summands *terms, double result) {
     if (!jitter->seed) return result;
-    if (isinf(rounded(t, terms->magnitude))) return overflowed(jitter, result);
+    if (isinf(rounded(t, terms->magnitude))) return overflowed_sum(jitter, result);
     if (terms->magnitude * epsilon(t) <= terms->grain) return result; // Exact in any order.
     return moved(jitter, t, result, walk_ulps(terms), terms->magnitude);
 }
@@ -95,10 +100,10 @@ double jitter_product(Jitter *jitter, DType t, const Summands *factors, double r
 }
 
 // A few evaluations cannot try every choice of what stays wide, so half of them move what they
-// round.
+// round. One keeps everything wide, as a fully fused kernel does.
 double jitter_narrow(Jitter *jitter, DType t, int id, double wide) {
     double narrow = rounded(t, wide);
     if (!jitter->seed || narrow == wide) return narrow;
-    if (scrambled(jitter->seed, ~(uint64_t)id) >> 63) return wide;
+    if (jitter->seed == ALL_WIDE_SEED || scrambled(jitter->seed, ~(uint64_t)id) >> 63) return wide;
     return jitter->seed % 2 ? narrow : moved(jitter, t, narrow, 1, fabs(narrow));
 }

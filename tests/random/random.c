@@ -126,6 +126,14 @@ Test(random_oracle, tells_a_wrong_derivative_from_terms_that_cancel) {
     cr_expect_eq(verdict_on("rough", rounded, rounded), VERDICT_UNDECIDED);
 }
 
+Test(random_oracle, leaves_undecided_only_places_that_rounding_moves) {
+    const char *moving[] = {"var u = x; u[i64(x[0] * 1e17) % N] += 1; u",
+                            "var u = x; u[i64(x[0] * 1e17) % N + 1] += 1; u"};
+    cr_expect_eq(verdict_on("rough", moving[1], moving[0]), VERDICT_UNDECIDED);
+    cr_expect_eq(verdict_on("rough", "var u = x; u[4] += 1; u", "var u = x; u[3] += 1; u"),
+                 VERDICT_WRONG);
+}
+
 static bool has_cumsum(void *data, const char *text) {
     (void)data;
     return strstr(text, "cumsum") != NULL;

@@ -30,7 +30,7 @@ enum {
     CPU_SECONDS = 120,
     WALL_SECONDS = 600,
     MAX_RESULTS = 256,
-    LARGE_INPUT = 2000,
+    MANY_THREADS = 64,
 };
 
 #define VERDICT_AS_TEXT(tag, text) text,
@@ -44,6 +44,7 @@ typedef struct {
     Array *arguments;
     Evaluation expected;
     int result_count, jitters;
+    bool places_move;            // Rounding has sent some write elsewhere.
     double *spread[MAX_RESULTS]; // By the function's result, then by element.
 } Trial;
 
@@ -138,6 +139,7 @@ static void evaluate_jittered(void *data) {
         ir_evaluate_jittered(t->entry.function, t->arguments, STEP_LIMIT, (uint64_t)++t->jitters);
     if (moved.gave_up || !moved.results != !t->expected.results)
         conclude(t, VERDICT_UNDECIDED, "rounding decides whether it fails");
+    t->places_move |= moved.places != t->expected.places;
     for (int i = 0; moved.results && i < t->result_count; i++) {
         const Array *plain = &t->expected.results[i], *other = &moved.results[i];
         if (!same_sizes(plain->sizes, other->sizes, plain->rank))
@@ -208,12 +210,15 @@ static void compare_leaf(Trial *t, int leaf, const Tensor *got, int position) {
     const double *spread = t->spread[position];
     for (int64_t at = 0, count = array_count(want); at < count; at++) {
         Scalar x = td_element_load(got->dtype, got->data, at);
-        while (distance(got->dtype, x, want->elements[at]) > SLACK * spread[at])
-            if (!jitter_again(t))
-                conclude(t, VERDICT_WRONG,
-                         "element %" PRId64 " of result %d (%s) is %s, not %s within %g", at, leaf,
-                         td_tensor_type(got).text, shown(t, got->dtype, x),
-                         shown(t, got->dtype, want->elements[at]), SLACK * spread[at]);
+        while (distance(got->dtype, x, want->elements[at]) > SLACK * spread[at]) {
+            if (jitter_again(t)) continue;
+            // A write may have more places to land than there are evaluations.
+            if (t->places_move) conclude(t, VERDICT_UNDECIDED, "rounding decides where it writes");
+            conclude(t, VERDICT_WRONG,
+                     "element %" PRId64 " of result %d (%s) is %s, not %s within %g", at, leaf,
+                     td_tensor_type(got).text, shown(t, got->dtype, x),
+                     shown(t, got->dtype, want->elements[at]), SLACK * spread[at]);
+        }
     }
 }
 
@@ -275,12 +280,6 @@ static const Executable *compile_for(Trial *t, Module *module, bool specialise, 
     return executable;
 }
 
-static bool has_large_input(const Trial *t) {
-    for (int i = 0; i < t->inputs.count; i++)
-        if (td_tensor_count(&t->inputs.arguments[i]->tensor) >= LARGE_INPUT) return true;
-    return false;
-}
-
 static void try_compiled(Trial *t, Module *module, bool specialise) {
     const char *mode = specialise ? "specialised" : "dynamic";
     const Executable *executable = compile_for(t, module, specialise, 1);
@@ -288,9 +287,9 @@ static void try_compiled(Trial *t, Module *module, bool specialise) {
     Leaves one = call_on(t, executable, 1);
     for (int i = 0; i < one.count; i++) compare_leaf(t, i, one.tensors[i], one.positions[i]);
 
-    // Tiles are cut to suit the number of threads at compile time.
-    if (has_large_input(t) && module->default_device == DEVICE_CPU)
-        executable = compile_for(t, module, specialise, 2);
+    // Tiles are cut to suit the number of threads at compile time, and many make the smallest.
+    if (module->default_device == DEVICE_CPU)
+        executable = compile_for(t, module, specialise, MANY_THREADS);
     begin_stage(t, "running %s code on 2 threads", mode);
     Leaves two = call_on(t, executable, 2);
     for (int i = 0; i < one.count; i++) compare_bits(t, i, one.tensors[i], two.tensors[i]);
