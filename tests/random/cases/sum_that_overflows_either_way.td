@@ -1,4 +1,4 @@
-# input: v2 plain f32 2 2 16
+# input: v2 plain f32 9 9 16
 # input: v3 rough u64 1 16
 # input: v4 rough u64 16
 import nn
