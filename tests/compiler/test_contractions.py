@@ -13,6 +13,16 @@ def whole(*shape, dtype=np.float32):
     return RNG.integers(-4, 5, shape).astype(dtype)
 
 
+def run_alike(td, source, threads, options=(), **arguments):
+    """The result, which must have the same bits with each number of threads."""
+    alone, *others = (
+        td.run(source, options=[*options, "--threads", n], **arguments) for n in threads
+    )
+    for other in others:
+        assert [x.tobytes() for x in other] == [x.tobytes() for x in alone]
+    return alone
+
+
 LAYOUTS = """
     fn main(a: T[M, K], b: T[K, N], at: T[K, M], bt: T[N, K]) {
       (a @ b, at.T @ b, a @ bt.T, at.T @ bt.T + 1)
@@ -72,10 +82,7 @@ def test_groups_of_several_axes(td, options):
 def test_any_thread_count_gives_the_same_bits(td):
     source = "fn main(a: f32[M, K], b: f32[K, N]) { (a @ b, sum(a), mean(b, axis=0), argmax(b)) }"
     a, b = RNG.standard_normal((200, 700), np.float32), RNG.standard_normal((700, 300), np.float32)
-    alone, *others = (td.run(source, a=a, b=b, options=["--threads", n]) for n in (1, 2, 7))
-    for other in others:
-        for x, y in zip(alone, other, strict=True):
-            assert x.tobytes() == y.tobytes()
+    run_alike(td, source, (1, 2, 7), a=a, b=b)
 
 
 @MODES
@@ -87,12 +94,7 @@ def test_how_a_product_is_cut_does_not_change_its_sums(td, options, m, k, n):
     """Many threads leave tiles that are too small to be worth a product, or that have few rows."""
     a, b = RNG.standard_normal((m, k), np.float32), RNG.standard_normal((k, n), np.float32)
     source = "fn main(a: f32[M, K], b: f32[K, N], bt: f32[N, K]) { (a @ b, a @ bt.T) }"
-    alone, *others = (
-        td.run(source, a=a, b=b, bt=b.T.copy(), options=[*options, "--threads", threads])
-        for threads in (1, 2, 64)
-    )
-    for other in others:
-        assert [x.tobytes() for x in other] == [x.tobytes() for x in alone]
+    run_alike(td, source, (1, 2, 64), options, a=a, b=b, bt=b.T.copy())
 
 
 # The body, over a[M, K], b[K, N] and c[N, N], and its reference.
@@ -248,7 +250,6 @@ def test_a_convolution_has_the_same_bits_on_any_threads(td, side):
     source = "import nn\nfn main(x: f32[C, H, W], w: f32[F, C, 3, 3]) { nn.conv2d(x, w) }"
     x = RNG.standard_normal((80, side + 2, side + 2), np.float32)
     w = RNG.standard_normal((44, 80, 3, 3), np.float32)
-    alone, *others = (td.run(source, x=x, w=w, options=["--threads", n]) for n in (1, 2, 7))
+    alone = run_alike(td, source, (1, 2, 7), x=x, w=w)
     windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), (3, 3), axis=(1, 2))
     np.testing.assert_allclose(alone, np.einsum("chwij,fcij->fhw", windows, w), atol=2e-4)
-    assert all(other.tobytes() == alone.tobytes() for other in others)
