@@ -3,6 +3,7 @@
 // caller that needs memory of its own. Small tensors that are only read live on the stack.
 #include "schedule/lower.h"
 
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
 
@@ -126,6 +127,23 @@ static void allocate_in_gpu_kernel(Lowering *l, Scope *scope, const Value *tenso
         *place_of(l, tensor) = (Place){.address = gpu_scratch(l, tensor->type)};
 }
 
+// The most bytes that it can take if that is little, as for a tile that an edge may cut; or else
+// -1.
+static int64_t small_room(Lowering *l, const Value *tensor) {
+    const Instr *kernel = tensor->def ? outermost_nest(tensor->def) : NULL;
+    int64_t bytes = dtype_bytes(tensor->type.dtype);
+    for (int axis = 0; axis < tensor->type.rank; axis++) {
+        const Index *most = tensor->type.sizes[axis];
+        if (kernel) most = index_upper_bound(l->algebra, most, kernel);
+        if (!most || !index_is_const(most) || most->constant < 0 ||
+            most->constant > LARGEST_ON_STACK)
+            return -1;
+        bytes *= most->constant;
+        if (bytes > LARGEST_ON_STACK) return -1;
+    }
+    return bytes;
+}
+
 void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     if (l->gpu) {
         allocate_in_gpu_kernel(l, scope, tensor);
@@ -133,14 +151,15 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     }
     Step *gpu = value_on_gpu(tensor) ? lower_gpu_of(l, tensor->def) : NULL;
     Step *bytes = lower_bytes(l, tensor->type);
-    int64_t known = bytes->kind == STEP_CONST ? bytes->constant.i : -1;
+    int64_t room = small_room(l, tensor);
     const Use *use = uses_of(&l->uses, tensor);
     if (l->lanes.plan) {
         int lanes = l->lanes.count;
-        *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known * lanes), .lanes = lanes};
-    } else if (!gpu && known >= 0 && known <= LARGEST_ON_STACK &&
-               l->e->stack_bytes + known <= STACK_BUDGET && use->count == use->reads.count) {
-        *place_of(l, tensor) = (Place){.address = emit_stack(l->e, known)};
+        *place_of(l, tensor) =
+            (Place){.address = emit_stack(l->e, bytes->constant.i * lanes), .lanes = lanes};
+    } else if (!gpu && room >= 0 && l->e->stack_bytes + room <= STACK_BUDGET &&
+               use->count == use->reads.count) {
+        *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};
     } else {
         scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes, gpu));
     }
