@@ -73,6 +73,15 @@ int64_t td_rt_exists(Worker *worker, const char *path);
 int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_t dtype,
                       int64_t count, int64_t descending, int64_t *order);
 
+// Its first `wanted` positions, which are at most `count`.
+int64_t td_rt_argsort_first(Worker *worker, const char *site, const void *keys, int64_t dtype,
+                            int64_t count, int64_t descending, int64_t wanted, int64_t *order);
+
+// Elements of 4 or 8 bytes in that order. `sorted` has room for all, but only its places from
+// `first` up to `end` need come out right.
+int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64_t dtype,
+                   int64_t count, int64_t descending, int64_t first, int64_t end, void *sorted);
+
 // Fails if the host has asked for the call to stop.
 int64_t td_rt_interrupted(Worker *worker, const char *site);
 
@@ -128,6 +137,8 @@ extern RuntimeCall *const td_runtime_calls[];
     GPU_CALLS(X)                                                                                   \
     X(td_rt_world)                                                                                 \
     X(td_rt_collective)                                                                            \
-    X(td_rt_gpu_collective)
+    X(td_rt_gpu_collective)                                                                        \
+    X(td_rt_argsort_first)                                                                         \
+    X(td_rt_sort)
 
 #endif

@@ -118,10 +118,35 @@ Value *ir_stack(Builder *b, ValueList items) {
     return ir_end_grid(b, &grid, choose_item(b, items, &grid, 0, items.count), COMBINE_STACK);
 }
 
+// It is there to be updated, so it is neither shared nor moved.
+Value *ir_blank(Builder *b, Type type) {
+    Instr *blank = build_instr(b, IR_BLANK);
+    for (int axis = 0; axis < type.rank; axis++) VEC_PUSH(b->c, blank->indices, type.sizes[axis]);
+    Value *tensor = build_result(b, blank, type);
+    build_place_here(b, blank);
+    return tensor;
+}
+
 Value *ir_argsort(Builder *b, Value *keys, bool descending) {
     Instr probe = {.kind = IR_ARGSORT, .operands = {&keys, 1, 1}, .flag = descending};
     Type order = {DT_I64, keys->type.rank, keys->type.sizes};
     return build_shared(b, probe, &order)->results.items[0];
+}
+
+Value *ir_argsort_first(Builder *b, Value *keys, bool descending, const Index *count) {
+    Instr probe = {.kind = IR_ARGSORT,
+                   .operands = {&keys, 1, 1},
+                   .indices = {&count, 1, 1},
+                   .flag = descending};
+    Type order = ir_type(b->c, DT_I64, 1, &count);
+    return build_shared(b, probe, &order)->results.items[0];
+}
+
+Value *ir_sort(Builder *b, Value *keys, bool descending, const Index *first, const Index *end) {
+    const Index *wanted[] = {first, end};
+    Instr probe = {
+        .kind = IR_SORT, .operands = {&keys, 1, 1}, .indices = {wanted, 2, 2}, .flag = descending};
+    return build_shared(b, probe, &keys->type)->results.items[0];
 }
 
 Value *ir_transfer(Builder *b, Value *x, Value *where) {

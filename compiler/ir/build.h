@@ -61,10 +61,16 @@ bool ir_index_visible(const Builder *b, const Index *x);
 // values of one type along a new leading axis. ir_table keeps `data`, which is dense.
 Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
 Value *ir_zeros(Builder *b, Type type);
+Value *ir_blank(Builder *b, Type type); // On the CPU.
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_table(Builder *b, Type type, const void *data);
 Value *ir_argsort(Builder *b, Value *keys, bool descending);
+
+// For a vector on the CPU: the first `count` positions of its argsort, which has as many; and its
+// elements in that order, of which only those from `first` up to `end` may be read.
+Value *ir_argsort_first(Builder *b, Value *keys, bool descending, const Index *count);
+Value *ir_sort(Builder *b, Value *keys, bool descending, const Index *first, const Index *end);
 
 // A transfer goes to the builder's placement. For a GPU, `where` is its index, -1 for the current
 // one, or a tensor that lies on it; for the CPU it is NULL. ir_pin gives page-locked memory.

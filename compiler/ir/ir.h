@@ -60,21 +60,23 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
 
 // Templates are those of runtime/abi.h: `{}` stands for the next operand.
 #define INSTR_KINDS(X)                                                                             \
-    X(CONST, "const")       /* `constant`, or for a string `text`. */                              \
-    X(TABLE, "table")       /* A constant tensor, whose elements are `data`. */                    \
-    X(INDEX, "index")       /* indices[0] as an i64. */                                            \
-    X(NONNEG, "nonneg")     /* Whether indices[0] >= 0. */                                         \
-    X(OP, "op")             /* `op` on scalar operands. */                                         \
-    X(CAST, "cast")         /* A scalar, converted to the result's type. */                        \
-    X(NARROW, "narrow")     /* f32 back to f16 or bf16 after arithmetic; need not round. */        \
-    X(READ, "read")         /* operands[0] at `indices`, which are in range. */                    \
-    X(NEST, "nest")         /* blocks[0] for each axis value below indices[0]; see Combine. */     \
-    X(UPDATE, "update")     /* operands[0] after the writes to the parameter of blocks[0]. */      \
-    X(WRITE, "write")       /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */    \
-    X(IF, "if")             /* What blocks[0] yields if operands[0], else what blocks[1] does. */  \
-    X(LOOP, "loop")         /* See ir_begin_loop. */                                               \
-    X(ARGSORT, "argsort")   /* The stable order along the last axis; descending if `flag`. */      \
-    X(TRANSFER, "transfer") /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */   \
+    X(CONST, "const")   /* `constant`, or for a string `text`. */                                  \
+    X(TABLE, "table")   /* A constant tensor, whose elements are `data`. */                        \
+    X(BLANK, "blank")   /* A tensor of sizes `indices`, whose elements must be set before use. */  \
+    X(INDEX, "index")   /* indices[0] as an i64. */                                                \
+    X(NONNEG, "nonneg") /* Whether indices[0] >= 0. */                                             \
+    X(OP, "op")         /* `op` on scalar operands. */                                             \
+    X(CAST, "cast")     /* A scalar, converted to the result's type. */                            \
+    X(NARROW, "narrow") /* f32 back to f16 or bf16 after arithmetic; need not round. */            \
+    X(READ, "read")     /* operands[0] at `indices`, which are in range. */                        \
+    X(NEST, "nest")     /* blocks[0] for each axis value below indices[0]; see Combine. */         \
+    X(UPDATE, "update") /* operands[0] after the writes to the parameter of blocks[0]. */          \
+    X(WRITE, "write")   /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */        \
+    X(IF, "if")         /* What blocks[0] yields if operands[0], else what blocks[1] does. */      \
+    X(LOOP, "loop")     /* See ir_begin_loop. */                                                   \
+    X(ARGSORT, "argsort")     /* The stable order along the last axis; descending if `flag`. */    \
+    X(SORT, "sort")           /* See ir_sort; descending if `flag`. */                             \
+    X(TRANSFER, "transfer")   /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */ \
     X(GPU_INDEX, "gpu_index") /* Of the GPU that operands[0] lies on, or of the current one. */    \
     X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \
     X(PRINT, "print")         /* Prints the template `text` and a line end. */                     \

@@ -253,7 +253,8 @@ double instr_cycles(const Instr *instr) {
         return nest_steps(instr) * (block_cycles(instr->blocks[0]) + instr->results.count);
     case IR_UPDATE: return block_cycles(instr->blocks[0]);
     case IR_IF: return 1 + fmax(block_cycles(instr->blocks[0]), block_cycles(instr->blocks[1]));
-    case IR_ARGSORT: return SORT_CYCLES * type_elements(instr->results.items[0]->type);
+    case IR_ARGSORT:
+    case IR_SORT: return SORT_CYCLES * type_elements(instr->operands.items[0]->type);
     default: return instr->traits & HAS_EFFECTS ? CALL_CYCLES : 1;
     }
 }

@@ -183,7 +183,10 @@ static void print_action(Printer *p, const Instr *instr) {
     print_uses(p, instr->operands);
     if (instr->kind == IR_UPDATE)
         PUT(p, " as %s", listed_value(p, instr->blocks[0]->params.items[0])->name);
-    if (instr->kind == IR_ARGSORT && instr->flag) PUT(p, " descending");
+    if (instr->kind == IR_SORT)
+        PUT(p, " from %s to %s", index_listing(p, instr->indices.items[0]),
+            index_listing(p, instr->indices.items[1]));
+    if ((instr->kind == IR_ARGSORT || instr->kind == IR_SORT) && instr->flag) PUT(p, " descending");
     if (instr->kind == IR_MARK && instr->flag) PUT(p, " stopped");
     if (instr->kind == IR_DERIVE && instr->flag) PUT(p, " forward");
     for (int side = 0; instr->kind == IR_RULE && side < 2; side++) {

@@ -59,6 +59,7 @@ static bool has_own_placement(const Instr *instr) {
     case IR_NEST:
     case IR_UPDATE:
     case IR_ARGSORT:
+    case IR_SORT:
     case IR_TRANSFER:
     case IR_LOAD:
     case IR_TALLY:
@@ -248,6 +249,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     switch (old->kind) {
     case IR_CONST: return t == DT_STR ? ir_string(b, old->text) : ir_const(b, t, old->constant);
     case IR_TABLE: return ir_table(b, rewrite_type(r, old->results.items[0]->type), old->data);
+    case IR_BLANK: return ir_blank(b, rewrite_type(r, old->results.items[0]->type));
     case IR_INDEX: return ir_index(b, at[0]);
     case IR_NONNEG: return ir_nonnegative(b, at[0]);
     case IR_OP: return keep_rounding(r, old, ir_op(b, old->op, in.items));
@@ -259,7 +261,10 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
         ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag)->is_distinct =
             old->is_distinct;
         break;
-    case IR_ARGSORT: return ir_argsort(b, in.items[0], old->flag);
+    case IR_ARGSORT:
+        return old->indices.count ? ir_argsort_first(b, in.items[0], old->flag, at[0])
+                                  : ir_argsort(b, in.items[0], old->flag);
+    case IR_SORT: return ir_sort(b, in.items[0], old->flag, at[0], at[1]);
     case IR_TRANSFER:
         if (old->flag) return ir_pin(b, in.items[0]);
         return ir_transfer(b, in.items[0], in.count > 1 ? in.items[1] : NULL);

@@ -199,6 +199,7 @@ static void check_signature(const Verifier *v, const Instr *instr) {
         check_gives(v, last_result(v)->type.dtype, 0);
         break;
     case IR_TABLE: check_counts(v, 0, 0, 1); break;
+    case IR_BLANK: check_counts(v, 0, ANY, 1); break;
     case IR_INDEX:
     case IR_NONNEG:
         check_counts(v, 0, 1, 1);
@@ -225,9 +226,14 @@ static void check_signature(const Verifier *v, const Instr *instr) {
     case IR_IF: check_if(v, instr); break;
     case IR_LOOP: check_loop(v, instr); break;
     case IR_ARGSORT:
-        check_counts(v, 1, 0, 1);
+        check_counts(v, 1, instr->indices.count > 0, 1);
         require(v, operand(v, 0)->type.rank > 0, "sorts a scalar");
         check_gives(v, DT_I64, operand(v, 0)->type.rank);
+        break;
+    case IR_SORT:
+        check_counts(v, 1, 2, 1);
+        require(v, dtype_bytes(operand(v, 0)->type.dtype) >= 4, "sorts narrow elements");
+        check_gives(v, operand(v, 0)->type.dtype, 1);
         break;
     case IR_GPU_INDEX:
         check_counts(v, ANY, 0, 1);

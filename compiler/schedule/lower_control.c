@@ -262,6 +262,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_INDEX:
     case IR_NONNEG: break;
     case IR_TABLE: lower_table(l, instr); break;
+    case IR_BLANK: scope_allocate(l, scope, instr->results.items[0]); break;
     case IR_OP:
     case IR_CAST:
     case IR_NARROW: lower_operation(l, instr); break;
@@ -277,6 +278,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_TRANSFER:
     case IR_GPU_INDEX:
     case IR_ARGSORT:
+    case IR_SORT:
     case IR_CHECK:
     case IR_PRINT:
     case IR_FORMAT:

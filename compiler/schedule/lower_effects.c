@@ -106,7 +106,7 @@ static void lower_save(Lowering *l, const Instr *save) {
                   STEPS(l->worker, site, path, count, value_list(l, save, 1, NULL)));
 }
 
-static void lower_argsort(Lowering *l, Scope *scope, const Instr *sort) {
+static void lower_sort(Lowering *l, Scope *scope, const Instr *sort) {
     Emitter *e = l->e;
     const Value *keys = sort->operands.items[0], *order = sort->results.items[0];
     scope_allocate(l, scope, order);
@@ -117,10 +117,14 @@ static void lower_argsort(Lowering *l, Scope *scope, const Instr *sort) {
     Step *site = lower_site(l, sort, ""),
          *address = place_address(l, place_of(l, keys), keys->type.dtype);
     Step *dtype = emit_int(e, keys->type.dtype), *count = lower_index(l, keys->type.sizes[0]);
-    Step *descending = emit_int(e, sort->flag);
-    lower_runtime(
-        l, "td_rt_argsort", DT_I64,
-        STEPS(l->worker, site, address, dtype, count, descending, place_of(l, order)->address));
+    Step *operands[9] = {l->worker, site, address, dtype, count, emit_int(e, sort->flag)};
+    int given = 6;
+    VEC_EACH (index, sort->indices) operands[given++] = lower_index(l, index);
+    operands[given++] = place_of(l, order)->address;
+    const char *name = sort->kind == IR_SORT ? "td_rt_sort"
+                       : sort->indices.count ? "td_rt_argsort_first"
+                                             : "td_rt_argsort";
+    lower_runtime(l, name, DT_I64, operands, given);
 }
 
 static void lower_call(Lowering *l, Scope *scope, const Instr *instr) {
@@ -175,7 +179,8 @@ void lower_effect(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_LOAD: lower_load(l, scope, instr); break;
     case IR_SAVE: lower_save(l, instr); break;
     case IR_CALL: lower_call(l, scope, instr); break;
-    case IR_ARGSORT: lower_argsort(l, scope, instr); break;
+    case IR_ARGSORT:
+    case IR_SORT: lower_sort(l, scope, instr); break;
     case IR_GPU_INDEX: lower_gpu_index(l, instr); break;
     default: lower_transfer(l, scope, instr); break;
     }

@@ -42,6 +42,7 @@ const Pass transform_passes[] = {
     {"inline views", inline_views},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"map updates", map_updates},
+    {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
     {"tabulate invariants", tabulate_invariants},
@@ -74,6 +75,7 @@ const Pass transform_passes[] = {
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},
+    {"narrow sorts", narrow_sorts},
     {"serialise for GPUs", serialise_for_gpus},
     {"sort scatters for GPUs", sort_gpu_scatters},
     {"split for GPUs", split_for_gpus},

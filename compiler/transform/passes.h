@@ -26,9 +26,11 @@ Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies insi
 Function *unpack_small_tensors(const Function *f);
 Function *compact_masks(const Function *f);
 Function *map_updates(const Function *f);
+Function *skip_overwritten(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *keep_terms(const Function *f);
+Function *narrow_sorts(const Function *f);
 Function *pair_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *batch_epilogues(const Function *f);

@@ -1,14 +1,13 @@
-// The network for processors with AVX2.
-#include "runtime/sort/network.h"
+// The sorter of wide numbers for processors with AVX2.
+#include "runtime/sort/sorter.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
-
+#define BITS 64
 #define LANES 4
-#define TARGET __attribute__((target("avx2")))
-#define NETWORK_NAME td_avx2_network
-#include "runtime/sort/network_body.h"
+#define NETWORK_COUNT 512
+#define SORTER_NAME td_avx2_sorter_64
+#include "runtime/sort/avx2_body.h"
 
-INLINE Row lower(Row x, Row y) { return _mm256_min_pd(x, y); }
-INLINE Row higher(Row x, Row y) { return _mm256_max_pd(x, y); }
+INLINE Row lower(Row x, Row y) { return (Row)_mm256_min_pd((__m256d)x, (__m256d)y); }
+INLINE Row higher(Row x, Row y) { return (Row)_mm256_max_pd((__m256d)x, (__m256d)y); }
 #endif

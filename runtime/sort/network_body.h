@@ -1,20 +1,7 @@
-// The bitonic network of network.h, written once for two, four or eight lanes.
+// The bitonic network of a sorter, which sorter_body.h includes.
 //
-// A file defines LANES, the attribute TARGET and NETWORK_NAME, includes this, and then defines
-// `lower` and `higher`, and with eight lanes `exchange` and `blend`. The words form a table with a
-// vector in each row, and end up in order down its columns. So nearly every comparison is between
-// two whole rows.
-#include "runtime/sort/network.h"
-
-#include <math.h>
-#include <string.h>
-
-#define INLINE static inline __attribute__((always_inline)) TARGET
-
-typedef double Row __attribute__((vector_size(8 * LANES)));
-
-INLINE Row lower(Row x, Row y);
-INLINE Row higher(Row x, Row y);
+// The numbers form a table with a vector in each row, and end up in order down its columns. So
+// nearly every comparison is between two whole rows.
 
 enum { HELD_ROWS = 8 }; // As many as registers hold, with room to work.
 
@@ -86,30 +73,9 @@ static TARGET void sort_columns(Row *rows, int64_t height) {
     }
 }
 
-// Lane i of the result is lane i ^ `flips`.
-INLINE Row exchange(Row x, int flips);
-
-// `late` in the lanes whose number has `bit`, and `early` in the others.
-INLINE Row blend(Row early, Row late, int bit);
-
-#if LANES < 8
-INLINE Row exchange(Row x, int flips) {
-    Row moved = x;
-#pragma GCC unroll 4
-    for (int i = 0; i < LANES; i++) moved[i] = x[i ^ flips];
-    return moved;
-}
-
-INLINE Row blend(Row early, Row late, int bit) {
-#pragma GCC unroll 4
-    for (int i = 0; i < LANES; i++) early[i] = i & bit ? late[i] : early[i];
-    return early;
-}
-#endif
-
 // Orders lanes that are half of `count` apart, then a quarter, and so on.
 INLINE Row halve_lanes(Row x, int count) {
-#pragma GCC unroll 2
+#pragma GCC unroll 3
     for (int apart = count / 2; apart; apart /= 2) {
         Row other = exchange(x, apart);
         x = blend(lower(x, other), higher(x, other), apart);
@@ -130,22 +96,62 @@ INLINE void merge_columns(Row *rows, int64_t height, int columns) {
     halve(rows, height, height);
 }
 
-TARGET void NETWORK_NAME(const uint64_t *from, uint64_t *to, int64_t count) {
-    union {
-        Row rows[NETWORK_WORDS / LANES];
-        uint64_t words[NETWORK_WORDS];
-    } table;
-    int64_t height = HELD_ROWS;
+typedef union {
+    Row rows[NETWORK_COUNT / LANES];
+    Number numbers[NETWORK_COUNT];
+} Table;
+
+typedef Unsigned UnsignedRow __attribute__((vector_size(sizeof(Row))));
+
+INLINE Row shifted(Row x, Unsigned shift) { return (Row)((UnsignedRow)x + shift); }
+
+// The rest of the table gets numbers that sort last.
+INLINE void fill_table(Table *table, int64_t height, const Number *from, int64_t count,
+                       Unsigned shift) {
+    int64_t whole = count / LANES;
+    for (int64_t i = 0; i < whole; i++) table->rows[i] = shifted(load(from + i * LANES), shift);
+    for (int64_t i = whole; i < height; i++)
+        table->rows[i] = (BITS == 32 ? LARGEST : INFINITE) + (Row){0};
+    for (int64_t i = whole * LANES; i < count; i++)
+        table->numbers[i] = (Number)((Unsigned)from[i] + shift);
+}
+
+// Swaps the off-diagonal halves of ever smaller squares.
+INLINE void transpose(Row *square) {
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2) {
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++) {
+            if (i & half) continue;
+            Row crossing = exchange(blend(square[i + half], square[i], half), half);
+            square[i] = blend(square[i], crossing, half);
+            square[i + half] = blend(crossing, square[i + half], half);
+        }
+    }
+}
+
+INLINE void read_columns(const Table *table, int64_t height, Table *to, Unsigned shift) {
+    for (int64_t top = 0; top < height; top += LANES) {
+        Row square[LANES];
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++) square[i] = shifted(table->rows[top + i], -shift);
+        transpose(square);
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++) store(to->numbers + i * height + top, square[i]);
+    }
+}
+
+static TARGET void network(const void *from, void *to, int64_t count, int64_t low) {
+    Table table, sorted;
+    Unsigned shift = (Unsigned)(BITS == 32 ? 0 : (UINT64_C(1) << 52) - (uint64_t)low);
+    int64_t height = LANES > HELD_ROWS ? LANES : HELD_ROWS;
     while (height * LANES < count) height *= 2;
-    for (int64_t i = count / LANES; i < height; i++) table.rows[i] = INFINITY - (Row){0};
-    memcpy(table.words, from, (size_t)count * sizeof *from);
+    fill_table(&table, height, from, count, shift);
     sort_columns(table.rows, height);
     merge_columns(table.rows, height, 1);
     if (LANES > 2) merge_columns(table.rows, height, 2);
     if (LANES > 4) merge_columns(table.rows, height, 4);
-    for (int lane = 0; count > 0; lane++, count -= height) {
-        int64_t length = count < height ? count : height;
-#pragma GCC unroll 8
-        for (int64_t i = 0; i < length; i++) *to++ = table.words[i * LANES + lane];
-    }
+    if (LANES > 8) merge_columns(table.rows, height, 8);
+    read_columns(&table, height, &sorted, shift);
+    memcpy(to, sorted.numbers, (size_t)count * sizeof(Number));
 }

@@ -1,80 +1,78 @@
-#include "runtime/sort/words.h"
+#include "runtime/sort/parts.h"
 
 #include "runtime/pool.h"
 #include "runtime/worker.h"
 
 #include <string.h>
 
-enum {
-    DIGIT_BITS = 8,
-    GROUP_WORDS = 256, // Neighbouring buckets are sorted as one, up to this many words.
-    FEWEST_SHARED = 1 << 15,
-    SHARED_DIGIT_BITS = 10,
-    SHARED_BUCKETS = 1 << SHARED_DIGIT_BITS,
-    SLICES = 16,
-};
+enum { SMALLEST_SHARED = 1 << 11, PARTS_A_THREAD = 8, MOST_PARTS = 128, CYCLES_A_NUMBER = 10 };
 
-static WordSpan widen(WordSpan span, WordSpan other) {
-    return (WordSpan){other.low < span.low ? other.low : span.low,
-                      other.high > span.high ? other.high : span.high};
+static char *address_of(const NumberSort *s, const Part *part, bool in_spare) {
+    return (char *)(in_spare ? s->spare : s->numbers) + part->start * s->sorter->bytes;
 }
 
-WordSpan td_find_span(const uint64_t *words, int64_t count) {
-    WordSpan span = {UINT64_MAX, 0};
-    for (int64_t i = 0; i < count; i++) span = widen(span, (WordSpan){words[i], words[i]});
-    return span;
+static int64_t median(int64_t x, int64_t y, int64_t z) {
+    int64_t low = x < y ? x : y, high = x < y ? y : x;
+    high = high < z ? high : z;
+    return low < high ? high : low;
 }
 
-// A word's bucket is how far it lies above `low`, less the last `shift` bits.
-typedef struct {
-    uint64_t low;
-    int shift;
-} Digit;
-
-static Digit leading_digit(WordSpan span, int bits) {
-    int width = td_bit_length(span.high - span.low);
-    return (Digit){span.low, width > bits ? width - bits : 0};
+// The median of three medians of three.
+static int64_t sample_pivot(const NumberSort *s, const Part *part) {
+    const void *numbers = address_of(s, part, part->is_in_spare);
+    int64_t x[9], step = part->count / 9;
+    for (int64_t i = 0, at = step / 2; i < 9; i++, at += step)
+        x[i] =
+            s->sorter->bytes == 4 ? ((const int32_t *)numbers)[at] : ((const int64_t *)numbers)[at];
+    return median(median(x[0], x[3], x[6]), median(x[1], x[4], x[7]), median(x[2], x[5], x[8]));
 }
 
-static void count_buckets(const uint64_t *words, int64_t count, Digit digit, int64_t *sizes) {
-    for (int64_t i = 0; i < count; i++) sizes[(words[i] - digit.low) >> digit.shift]++;
+// Leaves the lower numbers in `part`, and gives the others. Where samples have done badly, the
+// middle of the span is the pivot. That can happen only once for each bit, so no input is slow.
+static Part split(const NumberSort *s, Part *part) {
+    const char *from = address_of(s, part, part->is_in_spare);
+    bool halves_span = part->is_lopsided || part->count <= s->sorter->network_count;
+    if (halves_span) part->span = s->sorter->span(from, part->count);
+    if (!width_of(part->span)) return (Part){0};
+    int64_t pivot =
+        halves_span ? part->span.low + (int64_t)(width_of(part->span) / 2) : sample_pivot(s, part);
+    pivot -= pivot == part->span.high;
+    part->is_in_spare = !part->is_in_spare;
+    Part upper = *part;
+    part->count =
+        s->sorter->partition(from, address_of(s, part, part->is_in_spare), part->count, pivot);
+    part->span.high = pivot;
+    upper.span.low = pivot + 1;
+    upper.start += part->count;
+    upper.count -= part->count;
+    part->is_lopsided = !halves_span && upper.count < part->count / 16;
+    upper.is_lopsided = !halves_span && part->count < upper.count / 16;
+    return upper;
 }
 
-// Moves each bucket's entry in `next` from its start to its end.
-static void deal(const uint64_t *from, uint64_t *to, int64_t count, Digit digit, int64_t *next) {
-    for (int64_t i = 0; i < count; i++) to[next[(from[i] - digit.low) >> digit.shift]++] = from[i];
+static bool is_wanted(const NumberSort *s, const Part *part) {
+    return part->count && part->start < s->end && s->first < part->start + part->count;
 }
 
-static void sort_into(uint64_t *words, uint64_t *other, uint64_t *result, int64_t count);
-
-// The buckets follow one another from `start`.
-static void sort_buckets(uint64_t *words, uint64_t *other, uint64_t *result, int64_t start,
-                         const int64_t *ends, int64_t buckets) {
-    for (int64_t i = 0; i < buckets; i++) {
-        if (i + 1 < buckets && ends[i + 1] - start <= GROUP_WORDS) continue;
-        sort_into(words + start, other + start, result + start, ends[i] - start);
-        start = ends[i];
+// False if it has to be split first.
+static bool finish(const NumberSort *s, const Part *part) {
+    char *from = address_of(s, part, part->is_in_spare), *to = address_of(s, part, false);
+    if (part->count == 1 || !width_of(part->span)) {
+        if (to != from) memcpy(to, from, (size_t)(part->count * s->sorter->bytes));
+        return true;
     }
+    if (part->count > s->sorter->network_count || width_of(part->span) > NETWORK_SPAN) return false;
+    s->sorter->network(from, to, part->count, part->span.low);
+    return true;
 }
 
-// `result` is one of the two arrays. Each level of the recursion takes 6 bits or more off the span.
-static void sort_into(uint64_t *words, uint64_t *other, uint64_t *result, int64_t count) {
-    if (count <= NETWORK_WORDS) {
-        if (count) td_sorting_network()(words, result, count);
-        return;
+// Only the smaller side recurses.
+void td_sort_part(const NumberSort *s, Part part) {
+    while (is_wanted(s, &part) && !finish(s, &part)) {
+        Part upper = split(s, &part);
+        td_sort_part(s, upper.count < part.count ? upper : part);
+        if (upper.count >= part.count) part = upper;
     }
-    int wanted = td_bit_length((uint64_t)count / (GROUP_WORDS / 8));
-    int bits = wanted < DIGIT_BITS ? wanted : DIGIT_BITS;
-    Digit digit = leading_digit(td_find_span(words, count), bits);
-    int64_t next[(1 << DIGIT_BITS) + 1] = {0};
-    count_buckets(words, count, digit, next + 1);
-    for (int i = 1; i < 1 << bits; i++) next[i] += next[i - 1];
-    deal(words, other, count, digit, next);
-    sort_buckets(other, words, result, 0, next, (int64_t)1 << bits);
-}
-
-void td_sort_words(uint64_t *words, uint64_t *spare, int64_t count) {
-    sort_into(words, spare, words, count);
 }
 
 typedef struct {
@@ -98,82 +96,40 @@ int64_t td_share_range(Worker *worker, RangeWork *work, void *data, int64_t coun
     return 0;
 }
 
-// The first dealing, of which each thread does some slices.
+// The first splits, which make work for every thread.
 typedef struct {
-    uint64_t *words, *spare;
+    const NumberSort *sort;
+    Part parts[MOST_PARTS];
     int64_t count;
-    Digit digit;
-    WordSpan spans[SLICES];
-    int64_t next[SLICES][SHARED_BUCKETS];
-} Dealing;
+} Parts;
 
-static int64_t slice_start(const Dealing *d, int64_t slice) {
-    return slice == SLICES ? d->count : d->count / SLICES * slice;
-}
-
-static int64_t slice_length(const Dealing *d, int64_t slice) {
-    return slice_start(d, slice + 1) - slice_start(d, slice);
-}
-
-static void span_slices(void *dealing, int64_t begin, int64_t end) {
-    Dealing *d = dealing;
-    for (int64_t i = begin; i < end; i++)
-        d->spans[i] = td_find_span(d->words + slice_start(d, i), slice_length(d, i));
-}
-
-static void count_slices(void *dealing, int64_t begin, int64_t end) {
-    Dealing *d = dealing;
+static void split_parts(void *parts, int64_t begin, int64_t end) {
+    Parts *p = parts;
     for (int64_t i = begin; i < end; i++) {
-        memset(d->next[i], 0, sizeof d->next[i]);
-        count_buckets(d->words + slice_start(d, i), slice_length(d, i), d->digit, d->next[i]);
+        Part *part = &p->parts[i];
+        bool is_large = is_wanted(p->sort, part) && part->count >= SMALLEST_SHARED;
+        p->parts[p->count + i] = is_large ? split(p->sort, part) : (Part){0};
     }
 }
 
-static void sizes_to_starts(Dealing *d) {
-    int64_t total = 0;
-    for (int bucket = 0; bucket < SHARED_BUCKETS; bucket++) {
-        for (int slice = 0; slice < SLICES; slice++) {
-            total += d->next[slice][bucket];
-            d->next[slice][bucket] = total - d->next[slice][bucket];
-        }
-    }
+static void sort_parts(void *parts, int64_t begin, int64_t end) {
+    const Parts *p = parts;
+    for (int64_t i = begin; i < end; i++) td_sort_part(p->sort, p->parts[i]);
 }
 
-static void deal_slices(void *dealing, int64_t begin, int64_t end) {
-    Dealing *d = dealing;
-    for (int64_t i = begin; i < end; i++)
-        deal(d->words + slice_start(d, i), d->spare, slice_length(d, i), d->digit, d->next[i]);
+static int64_t sort_together(Worker *worker, const NumberSort *s, Part whole) {
+    Parts p = {.sort = s, .parts = {whole}, .count = 1};
+    int64_t enough = PARTS_A_THREAD * td_rt_threads(worker);
+    for (; p.count < enough && p.count < MOST_PARTS; p.count *= 2)
+        if (td_share_range(worker, split_parts, &p, p.count, s->count / p.count)) return 1;
+    return td_share_range(worker, sort_parts, &p, p.count, CYCLES_A_NUMBER * s->count / p.count);
 }
 
-static void finish_buckets(void *dealing, int64_t begin, int64_t end) {
-    const Dealing *d = dealing;
-    const int64_t *ends = d->next[SLICES - 1];
-    sort_buckets(d->spare, d->words, d->words, begin ? ends[begin - 1] : 0, ends + begin,
-                 end - begin);
-}
-
-static bool deal_and_finish(Worker *worker, Dealing *d) {
-    enum { CYCLES_A_WORD = 16 };
-    int64_t slice = slice_length(d, 0), bucket = d->count / SHARED_BUCKETS;
-    if (td_share_range(worker, span_slices, d, SLICES, slice)) return false;
-    for (int i = 1; i < SLICES; i++) d->spans[0] = widen(d->spans[0], d->spans[i]);
-    d->digit = leading_digit(d->spans[0], SHARED_DIGIT_BITS);
-    if (td_share_range(worker, count_slices, d, SLICES, slice)) return false;
-    sizes_to_starts(d);
-    return !td_share_range(worker, deal_slices, d, SLICES, slice) &&
-           !td_share_range(worker, finish_buckets, d, SHARED_BUCKETS, CYCLES_A_WORD * bucket);
-}
-
-int64_t td_sort_words_together(Worker *worker, const char *site, uint64_t *words, uint64_t *spare,
-                               int64_t count) {
-    if (count < FEWEST_SHARED) {
-        td_sort_words(words, spare, count);
-        return 0;
-    }
-    Dealing *d = td_rt_alloc(worker, sizeof *d, site);
-    if (!d) return 1;
-    d->words = words;
-    d->spare = spare;
-    d->count = count;
-    return deal_and_finish(worker, d) ? td_rt_free(worker, d) : 1;
+int64_t td_sort_numbers(Worker *worker, const NumberSort *sort) {
+    Part whole = {.count = sort->count, .span = sort->span};
+    if (td_suits_buckets(sort)) return td_sort_by_buckets(worker, sort);
+    if (sort->count / 2 >= SMALLEST_SHARED && !worker->in_kernel)
+        return sort_together(worker, sort, whole);
+    td_sort_part(sort, whole);
+    return 0;
 }

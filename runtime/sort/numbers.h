@@ -1,29 +1,28 @@
-// Sorts any number of distinct words. Many are first dealt into buckets by their leading bits, and
-// the network finishes each bucket while it is in the cache.
-#ifndef TD_RUNTIME_SORT_WORDS_H
-#define TD_RUNTIME_SORT_WORDS_H
+// A quicksort of signed numbers. It deals them back and forth between two arrays, and a network
+// finishes each small part.
+#ifndef TD_RUNTIME_SORT_NUMBERS_H
+#define TD_RUNTIME_SORT_NUMBERS_H
 
 #include "runtime/abi.h"
-#include "runtime/sort/network.h"
+#include "runtime/sort/sorter.h"
 
-// `spare` has room for as many, and is overwritten.
-void td_sort_words(uint64_t *words, uint64_t *spare, int64_t count);
+typedef struct {
+    const Sorter *sorter;
+    void *numbers, *spare; // The second has room for as many, and is overwritten.
+    int64_t count;
+    int64_t first, end; // The places that are wanted. The others may be left with anything.
+    NumberSpan span;    // It holds them all.
+    const char *site;
+} NumberSort;
 
-// The same on several threads, where that pays. Gives a status.
-int64_t td_sort_words_together(Worker *worker, const char *site, uint64_t *words, uint64_t *spare,
-                               int64_t count);
+// On several threads, where that pays. Gives a status.
+int64_t td_sort_numbers(Worker *worker, const NumberSort *sort);
 
 // Runs `work` on parts of the range from 0 up to `count`, on several threads if there is enough to
 // do. Gives a status.
 typedef void RangeWork(void *data, int64_t begin, int64_t end);
 int64_t td_share_range(Worker *worker, RangeWork *work, void *data, int64_t count,
                        int64_t step_cycles);
-
-typedef struct {
-    uint64_t low, high;
-} WordSpan;
-
-WordSpan td_find_span(const uint64_t *words, int64_t count);
 
 // How many bits it takes to write the number.
 static inline int td_bit_length(uint64_t n) { return n ? 64 - __builtin_clzll(n) : 0; }

@@ -1,24 +1,15 @@
-// The network for any processor, and the choice of one.
-#include "runtime/processor.h"
-
+// The sorter of wide numbers for any processor.
+#define BITS 64
 #define LANES 2
-#define TARGET
-#define NETWORK_NAME td_portable_network
-#include "runtime/sort/network_body.h"
+#define NETWORK_COUNT 128
+#define SORTER_NAME td_portable_sorter_64
+#include "runtime/sort/portable_body.h"
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
-INLINE Row lower(Row x, Row y) { return _mm_min_pd(x, y); }
-INLINE Row higher(Row x, Row y) { return _mm_max_pd(x, y); }
+INLINE Row lower(Row x, Row y) { return (Row)_mm_min_pd((__m128d)x, (__m128d)y); }
+INLINE Row higher(Row x, Row y) { return (Row)_mm_max_pd((__m128d)x, (__m128d)y); }
 #else
-INLINE Row lower(Row x, Row y) { return (Row){fmin(x[0], y[0]), fmin(x[1], y[1])}; }
-INLINE Row higher(Row x, Row y) { return (Row){fmax(x[0], y[0]), fmax(x[1], y[1])}; }
+INLINE Row lower(Row x, Row y) { return choose(x < y, x, y); }
+INLINE Row higher(Row x, Row y) { return choose(x < y, y, x); }
 #endif
-
-Network *td_sorting_network(void) {
-#if defined(__x86_64__)
-    if (td_native_isa() >= ISA_AVX512) return td_avx512_network;
-    if (td_native_isa() >= ISA_AVX2) return td_avx2_network;
-#endif
-    return td_portable_network;
-}

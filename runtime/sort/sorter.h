@@ -1,20 +1,50 @@
-// A sorting network over whole vectors, for a few words at a time.
-#ifndef TD_RUNTIME_SORT_NETWORK_H
-#define TD_RUNTIME_SORT_NETWORK_H
+// The steps of a sort that work on whole vectors. A sorter is for signed *numbers* of 32 or 64
+// bits, and for one kind of processor.
+#ifndef TD_RUNTIME_SORT_SORTER_H
+#define TD_RUNTIME_SORT_SORTER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-// A *word* is WORD_TAG plus a number of at most WORD_BITS bits. Read as a double it is positive and
-// normal, so the processor's float minimum and maximum put words in order.
-enum { WORD_BITS = 61, NETWORK_WORDS = 1024 };
-#define WORD_TAG (UINT64_C(1) << WORD_BITS)
+// Both ends are included.
+typedef struct {
+    int64_t low, high;
+} NumberSpan;
 
-// Sorts up to NETWORK_WORDS words. `to` may be `from`.
-typedef void Network(const uint64_t *from, uint64_t *to, int64_t count);
+// How elements become numbers with the same order, and back.
+typedef struct {
+    bool is_float;
+    int64_t flip; // The bits to invert, once the element has the order of a signed number.
+} Encoding;
 
-// The fastest that this machine can run.
-Network *td_sorting_network(void);
+// The network compares wide numbers as positive normal doubles, of which there are about so many.
+#define NETWORK_SPAN (UINT64_C(0x7fd) << 52)
 
-Network td_portable_network, td_avx2_network, td_avx512_network;
+typedef struct {
+    int bytes;
+    int64_t network_count;
+
+    // Sorts up to `network_count` numbers, which lie from `low` to at most NETWORK_SPAN above it.
+    // `to` may be `from`.
+    void (*network)(const void *from, void *to, int64_t count, int64_t low);
+
+    // Puts those up to `pivot` before the others, and tells how many they are.
+    int64_t (*partition)(const void *from, void *to, int64_t count, int64_t pivot);
+
+    NumberSpan (*span)(const void *numbers, int64_t count); // Of at least one.
+
+    // Whether there is a NaN or a -0. Those are out of place in the numbers' order.
+    bool (*encode)(const void *from, void *to, int64_t count, Encoding encoding);
+    void (*decode)(void *numbers, int64_t count, Encoding encoding);
+} Sorter;
+
+// The fastest that this machine can run, for numbers of 4 or 8 bytes.
+const Sorter *td_sorter(int bytes);
+
+extern const Sorter td_portable_sorter_32, td_avx2_sorter_32, td_avx512_sorter_32;
+extern const Sorter td_portable_sorter_64, td_avx2_sorter_64, td_avx512_sorter_64;
+
+// For each byte, the positions of its clear bits and then of its set ones, in three bits each.
+extern const uint32_t td_clear_bits_first[256];
 
 #endif

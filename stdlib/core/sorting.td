@@ -68,7 +68,7 @@ fn topk(x, k, axis=-1, largest=true) {
   let size = _count(x, axis)
   prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
   _along(x, axis, |vector| {
-    let order = if k <= 16 or (vector.device == cpu and k * k <= size // 8) { _first_few(vector, k, largest) }
+    let order = if k <= 16 { _first_few(vector, k, largest) }
                 else { _section(prim.argsort(vector, largest), 0, 0, k) }
     (_picked(vector, order), order)
   })

@@ -133,3 +133,37 @@ def test_the_last_strip_of_a_band_may_be_short(td, rows, options):
     np.testing.assert_array_equal(total, x.sum(0))
     np.testing.assert_array_equal(peak, x.max(0))
     np.testing.assert_allclose(spread, np.float64(x).var(0), rtol=1e-5)
+
+
+# Each is both td and Python, between its start and its result. The flag says whether it needs no
+# earlier contents of the slices that it sets.
+SWEEPS = {
+    "forward": ("x", "range(1, T)", "y[t] = y[t - 1] - x[t]", True),
+    "backward": ("x * 2", "range(2, T)", "y[T - 1 - t] = y[T - t] + x[t]", True),
+    "columns": ("x", "range(1, C - 1)", "y[:, t] = y[:, t - 1] + y[:, 0]", True),
+    "own slice": ("x", "range(1, T)", "y[t] = y[t] + y[t - 1]", False),
+    "ahead": ("x", "range(T - 1)", "y[t] = y[t + 1] * 2", False),
+    "adds": ("x", "range(T)", "y[t] += 1", False),
+    "part of a slice": ("x", "range(T)", "y[t, 1:] = t", False),
+    "every other": ("x", "range(T // 2)", "y[2 * t] = t", False),
+}
+
+
+@MODES
+@pytest.mark.parametrize("rows", [1, 90])
+@pytest.mark.parametrize("name", SWEEPS)
+def test_a_loop_that_sets_slices_keeps_the_others(td, name, rows, options):
+    start, steps, step, is_blank = SWEEPS[name]
+    source = f"""
+        export fn main(x: i64[T, C]) {{
+          var y = {start}
+          y[0, 0] = 77
+          for t in {steps} {{ {step} }}
+          y
+        }}"""
+    x = RNG.integers(-9, 9, (rows, 70))
+    names = {"x": x, "T": rows, "C": 70}
+    exec(f"y = ({start}).copy()\ny[0, 0] = 77\nfor t in {steps}: {step}", names)
+    assert_array_equal(td.run(source, x=x, options=options), names["y"])
+    if not td.placing:
+        assert ("blank" in td.cli("compile", td.write(source), "--emit", "ir").stdout) == is_blank

@@ -1,4 +1,4 @@
-"""Masks, short sorts and bytes, each of which has a quick way of its own, against NumPy."""
+"""Masks, sorts and bytes, each of which has a quick way of its own, against NumPy."""
 
 import numpy as np
 import pytest
@@ -46,6 +46,35 @@ def test_short_sorts_are_stable(td, dtype, length, options):
     keys = np.nan_to_num(np.float64(x), nan=2e9, posinf=1e9, neginf=-1e9)
     for result, sign in zip(td.run(source, x=x, options=options), [1, -1], strict=True):
         assert_array_equal(result, np.argsort(sign * keys, kind="stable"))
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint32, np.int16])
+@pytest.mark.parametrize(("length", "k"), [(40, 0), (40, 40), (3001, 20), (3001, 700)])
+def test_sorts_that_are_read_in_part(td, dtype, length, k, options):
+    source = """
+        fn main(x: T[5, M, N], k: i64) {
+          (sort(x[0]), sort(x[1])[:, N // 2], sort(x[2], descending=true)[:, N - k:],
+           argsort(x[3])[:, :k], topk(x[4], k)[0], topk(x[4], k)[1])
+        }"""
+    x = RNG.integers(0, 300, (5, 3, length)).astype(dtype)
+    if x.dtype.kind == "f":
+        x[:, 1] = RNG.choice([0, -0.0, np.nan, -np.nan, 1, -np.inf], (5, length))
+    keys = np.nan_to_num(np.float64(x), nan=1e9)
+    rising, falling = (np.argsort(sign * keys, kind="stable") for sign in (1, -1))
+    up, down = (np.take_along_axis(x, order, -1) for order in (rising, falling))
+    wanted = [up[0], up[1, :, length // 2], down[2, :, length - k :], rising[3, :, :k]]
+    wanted += [down[4, :, :k], falling[4, :, :k]]
+    for result, right in zip(td.run(source, x=x, k=k, options=options), wanted, strict=True):
+        assert (result.shape, result.tobytes()) == (right.shape, right.tobytes())
+
+
+@pytest.mark.parametrize(("wanted", "copies"), [("sort(x)", 3.1), ("topk(x, 50)", 1.1)])
+def test_a_sort_stores_only_the_positions_that_are_read(td, wanted, copies):
+    x = RNG.standard_normal(100_000, np.float32)
+    if td.placing:
+        pytest.skip("a GPU sorts every position")
+    assert td.bench(f"fn main(x: f32[N]) {{ {wanted} }}", x=x)["peak_bytes"] < copies * x.nbytes
 
 
 @MODES

@@ -503,6 +503,8 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
         assign_all(e, instr->results.items, instr->operands.items, instr->results.count);
         break;
     case IR_DERIVE: diag_internal(e->c, "the evaluator does not differentiate");
+    case IR_BLANK:
+    case IR_SORT: diag_internal(e->c, "the evaluator takes no optimised code");
     case IR_GPU_INDEX: set_scalar(e, instr->results.items[0], (Scalar){0}); break;
     case IR_CHECK:
         if (scalar_of(e, instr->operands.items[0]).i) break;
