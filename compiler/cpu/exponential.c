@@ -1,5 +1,5 @@
 // The exponential and the functions made from it. Each splits its argument into a whole number of
-// doublings and a small rest, which goes to a polynomial. None branches.
+// doublings and a small rest, which goes to a polynomial.
 #include "cpu/maths.h"
 
 #include <math.h>
@@ -27,15 +27,20 @@ static Vector *scale(Vector *x, Whole n, int doublings, Vector *vanishes) {
     return v_mul(v_mul(x, v_as(x->dtype, first)), v_as(x->dtype, second));
 }
 
+// e^(x + tail) over 2^n.
+static Vector *exp_of_rest(Vector *x, Vector *tail, Whole n) {
+    const Coefficients *k = coefficients(x);
+    Vector *r = subtract_multiple(x, n.value, &k->ln2), *one = v_float(x, 1);
+    if (tail) r = v_add(r, tail);
+    return v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one);
+}
+
 // e^(x + tail) times 2^doublings. Lanes that vanish compute e^0 and scale it by zero, because a
 // product that underflows takes a slow assist. `tail` and `vanishes` may be NULL.
 static Vector *scaled_exp(Vector *x, Vector *tail, Vector *vanishes, int doublings) {
-    const Coefficients *k = coefficients(x);
     x = v_at_most(zero_where(vanishes, x), v_float(x, exp_highest(x)));
     Whole n = nearest_whole(x, v_float(x, M_LOG2E), 2 * exponent_bias(x) + doublings);
-    Vector *r = subtract_multiple(x, n.value, &k->ln2), *one = v_float(x, 1);
-    if (tail) r = v_add(r, tail);
-    return scale(v_fma(v_fma(v_polynomial(r, &k->exp), r, one), r, one), n, doublings, vanishes);
+    return scale(exp_of_rest(x, tail, n), n, doublings, vanishes);
 }
 
 Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
@@ -44,7 +49,27 @@ Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
     return scaled_exp(x, tail, vanishes, 0);
 }
 
-Vector *maths_exp(Vector *x) { return maths_exp_of_sum(x, NULL); }
+// x times 2^n, where `shifted` is n plus `shifter`. If n is far out of range, x is meaningless.
+static Vector *scale_by_any(Vector *x, Vector *shifted, double shifter) {
+    int bias = exponent_bias(x);
+    Vector *vanishes = v_lt(shifted, v_float(x, shifter - bias - fraction_bits(x)));
+    Vector *overflows = v_lt(v_float(x, shifter + bias + 1), shifted), *bits = v_bits(shifted);
+    Whole n = {.bits = v_add(bits, v_int(bits, 2 * bias))};
+    Vector *scaled = scale(x, n, 0, v_or(vanishes, overflows));
+    return v_select(overflows, v_float(x, INFINITY), zero_where(vanishes, scaled));
+}
+
+// While every result is a normal number, n is just added to its exponent.
+Vector *maths_exp(Vector *x) {
+    if (has_field_instructions(x)) return maths_exp_of_sum(x, NULL);
+    Whole n = nearest_whole(x, v_float(x, M_LOG2E), 0);
+    Vector *rest = exp_of_rest(x, NULL, n), *shifted = v_as(x->dtype, n.bits);
+    double shifter = ldexp(1.5, fraction_bits(x)), bias = exponent_bias(x);
+    Vector *usual = v_as(x->dtype, v_add(v_bits(rest), v_shl_by(n.bits, fraction_bits(x))));
+    Exception extreme =
+        v_exception_begin(usual, some_outside(shifted, shifter + 2 - bias, shifter + bias));
+    return v_exception_end(extreme, scale_by_any(rest, shifted, shifter));
+}
 
 Vector *maths_exp2(Vector *x) {
     int bias = exponent_bias(x);

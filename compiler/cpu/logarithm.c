@@ -1,7 +1,8 @@
 // Logarithms and powers. With x = 2^e (1 + f) and s = f / (2 + f), ln(1 + f) is an odd series in s
-// that converges fast. None branches.
+// that converges fast.
 #include "cpu/maths.h"
 
+#include <float.h>
 #include <math.h>
 
 // 1 + f lies between sqrt(1/2) and sqrt(2), whatever x is. Where x is not a positive finite number,
@@ -18,24 +19,42 @@ static Split split_by_fields(Vector *x) {
     return (Split){v_select(is_high, v_add(e, one), e), v_fma(fraction, factor, v_neg(one))};
 }
 
-static Split split_exponent(Vector *x) {
-    if (has_field_instructions(x)) return split_by_fields(x);
-    int width = fraction_bits(x), bias = exponent_bias(x);
-    Vector *is_tiny = v_lt(x, v_float(x, ldexp(1, 1 - bias)));
-    Vector *normal = v_select(is_tiny, v_mul(x, v_float(x, ldexp(1, width))), x);
+// Of a positive normal number, with `offset` added to e.
+static Split split_by_bits(Vector *x, Vector *offset) {
+    int width = fraction_bits(x);
     Vector *lowest = v_bits(v_float(x, M_SQRT1_2)), *one = v_float(x, 1);
-    Vector *bits = v_add(v_bits(normal), v_sub(v_bits(one), lowest));
+    Vector *bits = v_add(v_bits(x), v_sub(v_bits(one), lowest));
     Vector *fraction = v_add(v_and(bits, v_int(bits, (INT64_C(1) << width) - 1)), lowest);
 
     // In the low bits of 2^width, the exponent becomes a float without a conversion.
     double base = ldexp(1, width);
     Vector *raised = v_as(x->dtype, v_or(v_shr_by(bits, width), v_bits(v_float(x, base))));
-    Vector *offset = v_select(is_tiny, v_float(x, -base - bias - width), v_float(x, -base - bias));
+    Vector *e = v_sub(raised, v_float(x, base + exponent_bias(x)));
+    return (Split){offset ? v_add(e, offset) : e, v_sub(v_as(x->dtype, fraction), one)};
+}
+
+static Split split_any(Vector *x, double least_normal) {
+    Vector *is_tiny = v_lt(x, v_float(x, least_normal));
     Vector *zero = v_float(x, 0), *infinity = v_float(x, INFINITY);
+    Vector *offset = v_select(is_tiny, v_float(x, -fraction_bits(x)), zero);
     offset = v_select(v_eq(x, zero), v_neg(infinity), offset);
     offset = v_select(v_eq(x, infinity), infinity, offset);
-    offset = v_select(v_le(zero, x), offset, v_as(x->dtype, v_int(bits, -1)));
-    return (Split){v_add(raised, offset), v_sub(v_as(x->dtype, fraction), one)};
+    offset = v_select(v_le(zero, x), offset, v_as(x->dtype, v_int(v_bits(x), -1)));
+    return split_by_bits(v_select(is_tiny, v_mul(x, v_float(x, ldexp(1, fraction_bits(x)))), x),
+                         offset);
+}
+
+static Split split_exponent(Vector *x) {
+    if (has_field_instructions(x)) return split_by_fields(x);
+    double least_normal = by_type(x, FLT_MIN, DBL_MIN);
+    Split usual = split_by_bits(x, NULL);
+    Variable *e = v_variable_of(usual.e);
+    Exception f =
+        v_exception_begin(usual.f, some_outside(x, least_normal, by_type(x, FLT_MAX, DBL_MAX)));
+    Split unusual = split_any(x, least_normal);
+    v_variable_set(e, unusual.e);
+    Vector *fraction = v_exception_end(f, unusual.f);
+    return (Split){v_variable_get(e), fraction};
 }
 
 // 2s = f - s f, which leaves the rounding of s to the smaller term.

@@ -22,6 +22,19 @@ Vector *flip_sign(Vector *x, Vector *sign) { return v_as(x->dtype, v_xor(v_bits(
 
 Vector *with_sign_of(Vector *magnitude, Vector *x) { return flip_sign(magnitude, sign_bit(x)); }
 
+// Less the lower bound's bits, all those are large unsigned numbers, and the largest speaks for
+// all.
+Vector *some_outside(Vector *x, double low, double high) {
+    Vector *lowest = v_bits(v_float(x, low)), *above = v_sub(v_bits(x), lowest);
+    if (x->dtype == DT_F32 && x->e->target->isa != ISA_SSE2) {
+        Vector *largest = v_part(above, 0);
+        for (int i = 1; i < above->count; i++) largest = v_at_least(largest, v_part(above, i));
+        above = largest;
+    }
+    Vector *like = v_as(x->dtype, above);
+    return v_lt(v_sub(v_bits(v_float(like, high)), v_bits(v_float(like, low))), above);
+}
+
 // Adding a number whose last bit is worth 1 does the rounding.
 Whole nearest_whole(Vector *x, Vector *y, int bias) {
     Vector *shifter = v_float(x, ldexp(1.5, fraction_bits(x)) + bias);

@@ -21,6 +21,10 @@ Vector *sign_bit(Vector *x);                       // As v_bits.
 Vector *flip_sign(Vector *x, Vector *sign);
 Vector *with_sign_of(Vector *magnitude, Vector *x);
 
+// A mask, perhaps of fewer lanes, that has one set if any of x lies outside the two positive bounds
+// or is NaN.
+Vector *some_outside(Vector *x, double low, double high);
+
 // A whole number, as a float and (plus a bias) in the low bits of an integer.
 typedef struct {
     Vector *value, *bits;
