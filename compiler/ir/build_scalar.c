@@ -41,6 +41,9 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
     if (widening && widening->operands.items[0]->type.dtype == dtype && dtype_is_float(dtype) &&
         dtype_is_float(from) && dtype_bytes(from) > dtype_bytes(dtype))
         return widening->operands.items[0];
+    if (widening && widening->operands.items[0]->type.dtype == DT_I32 && dtype == DT_I32 &&
+        from == DT_I64)
+        return widening->operands.items[0];
     if (widening && widening->operands.items[0]->type.dtype == DT_U8 && dtype_is_integer(from) &&
         from != DT_I8 && dtype_is_integer(dtype))
         return ir_cast(b, widening->operands.items[0], dtype);
@@ -184,6 +187,7 @@ static Value *simplify_select(Builder *b, Value *condition, Value *x, Value *y) 
     if (is_number(condition, 0)) return y;
     if (x->type.dtype != DT_BOOL) return NULL;
     if (is_number(y, 0)) return ir_binary(b, OP_AND, condition, x);
+    if (is_number(x, 0) && is_number(y, 1)) return ir_unary(b, OP_NOT, condition);
     return is_number(x, 1) ? ir_binary(b, OP_OR, condition, y) : NULL;
 }
 

@@ -145,8 +145,9 @@ struct Instr {
     Scalar constant;
     const char *text;
     const void *data;
-    // A nest with this flag was made to be stored, so fusion must not inline it. An operation or a
-    // narrowing with it has copies elsewhere, so it must round as they do.
+    // A nest with this flag was made to be stored, so fusion must not inline it. A scan with it is
+    // of narrower numbers, and will be rounded to those. An operation or a narrowing with it has
+    // copies elsewhere, so it must round as they do.
     bool flag;
     bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool is_distinct; // For a write: no two steps of a nest around it name the same element.

@@ -151,7 +151,8 @@ static bool visit_block(Finder *f, const Block *block) {
 
 // Lanes add in another order, which could make the running sums of an f64 distribution dip.
 static bool scans_in_lanes(const Instr *nest) {
-    return nest_is(nest, COMBINE_CUMSUM) && nest->results.items[0]->type.dtype != DT_F64;
+    return nest_is(nest, COMBINE_CUMSUM) &&
+           (nest->results.items[0]->type.dtype != DT_F64 || nest->flag);
 }
 
 bool find_varying(Algebra *a, Plan *plan) {

@@ -59,6 +59,7 @@ const Pass transform_passes[] = {
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
     {"sink loops", sink_loops}, // After merging, which leaves a step one map.
+    {"count steps", count_steps},
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},

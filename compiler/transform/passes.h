@@ -44,6 +44,7 @@ Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);
 Function *merge_nests(const Function *f);
 Function *carry_recurrences(const Function *f);
+Function *count_steps(const Function *f);
 Function *sink_loops(const Function *f);
 Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);

@@ -53,15 +53,14 @@ static Value *scan_piece(Rewriter *r, const Instr *old, const Chunks *chunks, Va
     Instr *nest;
     Value *start = ir_read(b, starts, (const Index *[]){index_var(a, nest_axis(chunks->nest))});
     Value *term = open_terms(r, old, chunks, &nest);
-    Value *is_first = ir_index_equal(b, index_var(a, nest_axis(nest)), index_const(a, 0));
-    Value *piece = close_with(
-        b, nest, ir_select(b, is_first, ir_binary(b, combine_op(how), start, term), term), how);
-    DType t = old->results.items[0]->type.dtype;
-    if (piece->type.dtype == t) return piece;
+    nest->flag = term->type.dtype != old->results.items[0]->type.dtype;
+    Value *own = close_with(b, nest, term, how);
     nest = ir_begin_nest(b, chunks->count, NULL);
     nest->stays = true;
-    Value *wide = ir_read(b, piece, (const Index *[]){index_var(a, nest_axis(nest))});
-    return close_with(b, nest, ir_cast(b, wide, t), COMBINE_STACK);
+    Value *element = ir_read(b, own, (const Index *[]){index_var(a, nest_axis(nest))});
+    element = ir_binary(b, combine_op(how), start, element);
+    return close_with(b, nest, ir_cast(b, element, old->results.items[0]->type.dtype),
+                      COMBINE_STACK);
 }
 
 // The first of the nests is the scan.

@@ -167,3 +167,41 @@ def test_a_loop_that_sets_slices_keeps_the_others(td, name, rows, options):
     assert_array_equal(td.run(source, x=x, options=options), names["y"])
     if not td.placing:
         assert ("blank" in td.cli("compile", td.write(source), "--emit", "ir").stdout) == is_blank
+
+
+def count_steps(x, first, stride, goes_on, breaks):
+    y, n, total = x, first, 0
+    while goes_on(y, n):
+        y, total, n = y * 3 // 2, total + n, n + stride
+        if breaks and y % 7 == 0:
+            break
+    return n, total
+
+
+@MODES
+@pytest.mark.parametrize(("first", "stride"), [(0, 1), (-5, 3), (40, 1)])
+@pytest.mark.parametrize("breaks", [False, True])
+@pytest.mark.parametrize(
+    ("start", "goes_on"),
+    [
+        ("while n < 12 and y < 900 {", lambda y, n: n < 12 and y < 900),
+        ("while y < 900 and n <= 12 {", lambda y, n: n <= 12 and y < 900),
+        ("while n < 3 or y < 900 {", lambda y, n: n < 3 or y < 900),
+        ("for _ in range(99) { if y >= 900 { break }", lambda y, n: y < 900),
+    ],
+)
+def test_each_element_counts_its_own_steps(td, start, goes_on, breaks, first, stride, options):
+    source = f"""
+        fn count(x) {{
+          var (y, n, total) = (x, {first}, 0)
+          {start}
+            (y, total) = (y * 3 // 2, total + n)
+            n += {stride}
+            {"if y % 7 == 0 { break }" * breaks}
+          }}
+          stack([n, total])
+        }}
+        fn main(x: i32[N]) {{ (count(x[i]) for i) }}"""
+    x = RNG.integers(2, 1000, 203, np.int32)
+    wanted = [count_steps(int(each), first, stride, goes_on, breaks) for each in x]
+    assert_array_equal(td.run(source, x=x, options=options), wanted)
