@@ -82,12 +82,15 @@ static Vector *high_product(Vector *x, uint64_t factor) {
     return v_add(v_add(v_mul(high, by_high), v_shr_by(first, 32)), v_shr_by(second, 32));
 }
 
-// Multiplies by the reciprocal, which has 65 bits. LLVM does that too, but takes a vector of u64
-// apart for it.
-static Vector *unsigned_quotient(Vector *x, Vector *y) {
+// Multiplies by the reciprocal, for x of so many bits. LLVM does that too, but takes a vector of
+// u64 apart for it. Where 64 bits of the reciprocal would err, a 65th is added in.
+static Vector *unsigned_quotient(Vector *x, Vector *y, int width) {
     if (x->dtype != DT_U64 || x->lanes < 4) return v_div(x, y);
     uint64_t divisor = (uint64_t)y->constant.i;
     int bits = 64 - __builtin_clzll(divisor);
+    unsigned __int128 power = (unsigned __int128)1 << (63 + bits);
+    if (width < 64 || divisor - (uint64_t)(power % divisor) <= UINT64_C(1) << (bits - 1))
+        return v_shr_by(high_product(x, (uint64_t)(power / divisor) + 1), bits - 1);
     unsigned __int128 excess = ((unsigned __int128)1 << bits) - divisor;
     Vector *part = high_product(x, (uint64_t)((excess << 64) / divisor) + 1);
     return v_shr_by(v_add(part, v_shr_by(v_sub(x, part), 1)), bits - 1);
@@ -95,17 +98,28 @@ static Vector *unsigned_quotient(Vector *x, Vector *y) {
 
 // Complementing a negative x before and after rounds it down.
 static Vector *floordiv_by_constant(Vector *x, Vector *y) {
+    int width = 8 * dtype_bytes(x->dtype);
     if (is_power_of_two(y)) return v_shr_by(x, __builtin_ctzll(y->constant.i));
-    if (!dtype_is_signed(x->dtype)) return unsigned_quotient(x, y);
-    Vector *sign = v_shr_by(x, 8 * dtype_bytes(x->dtype) - 1), *bits = v_bits(v_xor(x, sign));
-    return v_xor(v_as(x->dtype, unsigned_quotient(bits, v_int(bits, y->constant.i))), sign);
+    if (!dtype_is_signed(x->dtype)) return unsigned_quotient(x, y, width);
+    Vector *sign = v_shr_by(x, width - 1), *bits = v_bits(v_xor(x, sign));
+    return v_xor(v_as(x->dtype, unsigned_quotient(bits, v_int(bits, y->constant.i), width - 1)),
+                 sign);
 }
 
-// Most numbers need only 32 bits, and those take a third of the work.
+// Whether x is a vector of wide numbers, and y a constant that one narrow product can take.
+static bool is_narrow_divisor(const Vector *x, const Vector *y) {
+    return dtype_bytes(x->dtype) == 8 && x->lanes >= 4 && is_positive_constant(y) &&
+           !is_power_of_two(y) && (uint64_t)y->constant.i <= UINT32_MAX;
+}
+
+// Most numbers need only 31 bits, and those take one product.
 static Vector *wide_floordiv_by_constant(Vector *x, Vector *y) {
-    Vector *high = v_shr_by(v_bits(x), 32);
-    Vector *quick = v_div(v_convert(x, DT_U32), v_convert(y, DT_U32));
-    Exception large = v_exception_begin(v_convert(quick, x->dtype), v_ne(high, v_int(high, 0)));
+    uint64_t divisor = (uint64_t)y->constant.i;
+    int shift = 31 + 64 - __builtin_clzll(divisor);
+    Vector *bits = v_bits(x), *high = v_shr_by(bits, 31);
+    Vector *reciprocal = v_int(bits, (int64_t)((UINT64_C(1) << shift) / divisor + 1));
+    Vector *quick = v_shr_by(v_mul(v_and(bits, v_int(bits, UINT32_MAX)), reciprocal), shift);
+    Exception large = v_exception_begin(v_as(x->dtype, quick), v_ne(high, v_int(high, 0)));
     return v_exception_end(large, floordiv_by_constant(x, y));
 }
 
@@ -120,11 +134,8 @@ static Vector *truncated_quotient(Vector *x, Vector *y) {
 }
 
 static Vector *integer_floordiv(Vector *x, Vector *y) {
-    if (is_positive_constant(y)) {
-        bool may_be_narrow = dtype_bytes(x->dtype) == 8 && x->lanes >= 4 && !is_power_of_two(y) &&
-                             (uint64_t)y->constant.i <= UINT32_MAX;
-        return (may_be_narrow ? wide_floordiv_by_constant : floordiv_by_constant)(x, y);
-    }
+    if (is_narrow_divisor(x, y)) return wide_floordiv_by_constant(x, y);
+    if (is_positive_constant(y)) return floordiv_by_constant(x, y);
     Vector *zero = v_int(x, 0), *one = v_int(x, 1), *by_zero = v_eq(y, zero);
     if (!dtype_is_signed(x->dtype))
         return v_select(by_zero, zero, truncated_quotient(x, v_select(by_zero, one, y)));
@@ -138,8 +149,12 @@ static Vector *integer_floordiv(Vector *x, Vector *y) {
 
 static Vector *integer_mod(Vector *x, Vector *y) {
     if (is_power_of_two(y)) return v_and(x, v_sub(y, v_int(y, 1)));
-    Vector *zero = v_int(x, 0);
-    return v_select(v_eq(y, zero), zero, v_sub(x, v_mul(integer_floordiv(x, y), y)));
+    Vector *zero = v_int(x, 0), *quotient = integer_floordiv(x, y);
+    if (is_narrow_divisor(x, y)) {
+        Vector *low_half = v_int(x, UINT32_MAX);
+        return v_and(v_sub(x, v_mul(v_and(quotient, low_half), y)), low_half);
+    }
+    return v_select(v_eq(y, zero), zero, v_sub(x, v_mul(quotient, y)));
 }
 
 static Vector *power_by_constant(Vector *x, uint64_t exponent) {

@@ -156,3 +156,15 @@ def test_channels_are_interleaved(td, channels, dtype, options):
     turned, stacked = td.run(source, x=x, options=options)
     np.testing.assert_array_equal(turned, x.T)
     np.testing.assert_array_equal(stacked, np.stack([x[0], np.ones_like(x[0]), x[1]], 1))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+@pytest.mark.parametrize("bits", [31, 32, 63, 64])
+def test_wide_division_by_constants(td, dtype, bits):
+    divisors = [3, 7, 10, 14, 1000, 65537, 2**31 - 1, 2**31 + 1, 2**32 - 1, 2**32 + 1, 2**62 + 5]
+    source = f"fn main(x: T[N]) {{ ({', '.join(f'x // {d}, x % {d}' for d in divisors)}) }}"
+    # A reciprocal errs first just below the largest multiple.
+    edges = [(2**bits - 1) // d * d - less for d in divisors for less in (0, 1) if d < 2**bits]
+    x = np.append(np.uint64(edges), RNG.integers(0, 2**bits, 999, np.uint64)).astype(dtype)
+    wanted = [part for d in divisors for part in divmod(x, dtype(d))]
+    assert_array_equal(td.run(source, x=x), wanted)
