@@ -4,7 +4,7 @@
 typedef struct {
     const Product *p;
     Emitter *e;
-    Step *panel;
+    Step *panel, *panel_rows;
     RunSource source;
     Patch patch;
 } Packer;
@@ -65,16 +65,54 @@ static Region each_term(const Packer *k, Step *start, Step **address) {
     return terms;
 }
 
-static void copy_whole_rows(const Packer *k, Step *run) {
+static void copy_panel_row(const Packer *k, Step *address, Step *term) {
     const Product *p = k->p;
-    Step *address;
-    Region terms = each_term(k, in_run(k, run, k->patch.first_column), &address);
     for (int64_t at = 0; at < panel_width(p); at += p->lanes) {
         Step *from = emit_offset(k->e, address, emit_int(k->e, at * p->runs.step), p->dtype);
-        emit_store(k->e, panel_at(k, terms.step, emit_int(k->e, at)), NULL,
-                   load_along(k, from, NULL));
+        emit_store(k->e, panel_at(k, term, emit_int(k->e, at)), NULL, load_along(k, from, NULL));
     }
+}
+
+static void copy_whole_rows(const Packer *k, Step *run) {
+    Step *address;
+    Region terms = each_term(k, in_run(k, run, k->patch.first_column), &address);
+    copy_panel_row(k, address, terms.step);
     emit_end(k->e, terms);
+}
+
+// For the panel that starts so many columns into the patch.
+static Packer panel_packer(const Packer *k, Step *column) {
+    Packer one = *k;
+    one.panel =
+        matrix_element(k->e, k->panel, k->panel_rows, column, emit_int(k->e, 0), k->p->dtype);
+    one.patch.first_column = plus(k, k->patch.first_column, column);
+    one.patch.columns =
+        emit_with(k->e, OP_MIN, minus(k, k->patch.columns, column), panel_width(k->p));
+    return one;
+}
+
+// A matrix is read along its rows, through all the whole panels. Gives how many columns those have.
+static Step *copy_matrix_rows(const Packer *k) {
+    enum { ROWS_AHEAD = 6 };
+    Emitter *e = k->e;
+    const Product *p = k->p;
+    Step *whole =
+        minus(k, k->patch.columns, emit_with(e, OP_MOD, k->patch.columns, panel_width(p)));
+    Step *origin = in_run(k, emit_int(e, 0), k->patch.first_column), *address;
+    Region term = each_term(k, origin, &address);
+    Step *later = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, term.step, ROWS_AHEAD),
+                              emit_with(e, OP_SUB, k->patch.terms, 1));
+    Step *ahead = moved_across(k, origin, plus(k, k->patch.first_term, later));
+    Region column = emit_for(e, emit_int(e, 0), whole, panel_width(p));
+    Step *along = emit_with(e, OP_MUL, column.step, p->runs.step);
+    for (int64_t at = 0; at < panel_width(p) * p->runs.step;
+         at += CACHE_LINE / dtype_bytes(p->dtype))
+        emit_prefetch(e, emit_offset(e, ahead, emit_with(e, OP_ADD, along, at), p->dtype), 1);
+    Packer one = panel_packer(k, column.step);
+    copy_panel_row(&one, emit_offset(e, address, along, p->dtype), term.step);
+    emit_end(e, column);
+    emit_end(e, term);
+    return whole;
 }
 
 // One vector of each row, from every run that it touches. The first also clears the other lanes.
@@ -104,6 +142,12 @@ static void copy_vector(const Packer *k, Step *column) {
     emit_end(e, run);
 }
 
+static void copy_vectors(const Packer *k) {
+    Region column = emit_for(k->e, emit_int(k->e, 0), k->patch.columns, k->p->lanes);
+    copy_vector(k, column.step);
+    emit_end(k->e, column);
+}
+
 static void copy_runs(const Packer *k) {
     Emitter *e = k->e;
     int width = panel_width(k->p);
@@ -113,9 +157,7 @@ static void copy_runs(const Packer *k) {
     Region is_in_one_run = emit_if(e, emit_not(e, emit_with(e, OP_LT, room, width)));
     copy_whole_rows(k, run);
     emit_else(e, is_in_one_run);
-    Region column = emit_for(e, emit_int(e, 0), k->patch.columns, k->p->lanes);
-    copy_vector(k, column.step);
-    emit_end(e, column);
+    copy_vectors(k);
     emit_end(e, is_in_one_run);
 }
 
@@ -175,25 +217,32 @@ static void clear_unused(const Packer *k) {
 static Routine *pack_helper(const Product *p) {
     Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
     Packer k = {.p = p, .e = e, .panel = emit_param(e, DT_PTR)};
+    k.panel_rows = emit_param(e, DT_I64);
     k.source = source_params(e);
     Step **sizes[] = {&k.patch.first_term, &k.patch.terms, &k.patch.first_column, &k.patch.columns};
     for (int i = 0; i < COUNT_OF(sizes); i++) *sizes[i] = emit_param(e, DT_I64);
     Region has_terms = emit_if(e, emit_with(e, OP_NE, k.patch.terms, 0));
-    (p->runs.follow_k ? transpose_runs : copy_runs)(&k);
-    clear_unused(&k);
+    bool is_matrix = p->runs.is_whole && !p->runs.follow_k;
+    Step *done = is_matrix && !p->is_direct ? copy_matrix_rows(&k) : emit_int(e, 0);
+    Region column = emit_for(e, done, k.patch.columns, panel_width(p));
+    Packer one = panel_packer(&k, column.step);
+    (is_matrix ? copy_vectors : p->runs.follow_k ? transpose_runs : copy_runs)(&one);
+    clear_unused(&one);
+    emit_end(e, column);
     emit_end(e, has_terms);
-    return module_add(p->l, e->routine, "pack_panel");
+    return module_add(p->l, e->routine, "pack_panels");
 }
 
-void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch) {
+void pack_panels(const Product *p, Emitter *e, Step *to, Step *panel_rows, RunSource source,
+                 Patch patch) {
     emit_call(e, pack_helper(p),
-              STEPS(panel, source.address, source.run_offsets, source.run_length,
+              STEPS(to, panel_rows, source.address, source.run_offsets, source.run_length,
                     source.offsets_across, patch.first_term, patch.terms, patch.first_column,
                     patch.columns));
 }
 
 void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch) {
-    Packer packer = {p, e, NULL, source, patch}, *k = &packer;
+    Packer packer = {p, e, .source = source, .patch = patch}, *k = &packer;
     Region column = emit_count(e, patch.columns);
     Step *place = plus(k, patch.first_column, column.step), *address;
     Region term = each_term(k, in_run(k, run_of(k, place), place), &address);
@@ -215,7 +264,7 @@ static Region each_in_share(Emitter *e, Step *count, Step *part, Step *parts) {
 
 void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch, Step *part,
                     Step *parts) {
-    Packer packer = {p, e, NULL, source, patch}, *k = &packer;
+    Packer packer = {p, e, .source = source, .patch = patch}, *k = &packer;
     int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
     Step *first = p->runs.follow_k ? patch.first_term : patch.first_column;
     Step *origin = in_run(k, run_of(k, first), first);

@@ -64,6 +64,11 @@ static Step *divide_up(Emitter *e, Step *x, Step *y) {
     return emit_cast(e, emit_binary(e, OP_FLOORDIV, sum, emit_cast(e, y, DT_U64)), DT_I64);
 }
 
+// Of the fewest equal parts that are no larger than `most`.
+static Step *even_share(Emitter *e, Step *total, int64_t most) {
+    return divide_up(e, total, divide_up(e, total, emit_int(e, most)));
+}
+
 static void move(const Blocking *b, Routine *helper, Matrix to, Matrix from, Step *rows,
                  Step *columns) {
     emit_call(b->e, helper, STEPS(to.address, to.stride, from.address, from.stride, rows, columns));
@@ -75,17 +80,33 @@ static Patch patch_at(const Blocking *b, Step *first_term, Step *first_column) {
                    extent_from(e, first_column, b->n, emit_int(e, panel_width(b->p)))};
 }
 
+static int edge_width(const Product *p) { return p->edge_vectors * p->lanes; }
+
+// Only tiles of one vector go side by side.
+static Step *takes_narrow_tiles(const Blocking *b, Patch patch) {
+    const Product *p = b->p;
+    return emit_with(b->e, OP_LE, patch.columns,
+                     p->edge_vectors == 1 ? panel_width(p) - p->lanes : edge_width(p));
+}
+
+static Step *fills_its_tiles(const Blocking *b, Patch patch) {
+    Emitter *e = b->e;
+    Step *is_full = emit_with(e, OP_EQ, patch.columns, panel_width(b->p));
+    if (!b->p->edge_vectors) return is_full;
+    Step *is_even = emit_with(e, OP_EQ, emit_with(e, OP_MOD, patch.columns, edge_width(b->p)), 0);
+    return emit_select(e, takes_narrow_tiles(b, patch), is_even, is_full);
+}
+
 static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Patch patch,
                      Step *continues) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *panel = b->terms, *to = tile.address;
     Region is_narrow = {NULL, e->body};
-    if (p->has_narrow_edge) {
-        is_narrow =
-            emit_if(e, emit_with(e, OP_LE, patch.columns, (int64_t)(p->vectors - 1) * p->lanes));
-        Region column = emit_for(e, emit_int(e, 0), patch.columns, p->lanes);
-        emit_call(e, tile_helper(p, 1),
+    if (p->edge_vectors) {
+        is_narrow = emit_if(e, takes_narrow_tiles(b, patch));
+        Region column = emit_for(e, emit_int(e, 0), patch.columns, edge_width(p));
+        emit_call(e, tile_helper(p, p->edge_vectors),
                   STEPS(left.address, left.stride, rows,
                         emit_offset(e, panel, column.step, p->dtype), b->term_offsets,
                         emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms,
@@ -106,10 +127,7 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     Routine *copy = matrix_copy(p->l, p->dtype);
     Step *rows = extent_from(e, row, b->m, emit_int(e, p->rows));
     Step *continues = emit_with(e, OP_NE, patch.first_term, 0);
-    Step *spare =
-        emit_with(e, OP_MOD, patch.columns, p->has_narrow_edge ? p->lanes : panel_width(p));
-    Step *is_whole =
-        emit_both(e, emit_with(e, OP_EQ, rows, p->rows), emit_with(e, OP_EQ, spare, 0));
+    Step *is_whole = emit_both(e, emit_with(e, OP_EQ, rows, p->rows), fills_its_tiles(b, patch));
     Matrix home = {at(b, b->result, row, patch.first_column), b->result.stride};
     Region earlier = emit_if(e, emit_both(e, continues, emit_not(e, is_whole)));
     move(b, copy, b->edge, home, rows, patch.columns);
@@ -126,11 +144,14 @@ static void run_tile(const Blocking *b, Matrix left, Step *row, Patch patch) {
     emit_end(e, is_edge);
 }
 
+static Step *panel_rows(const Blocking *b) {
+    return emit_with(b->e, OP_ADD, b->slab, WIDEST_SQUARE);
+}
+
 // Where a panel lies in the packed group that starts at `first_column`.
 static Step *packed_panel(const Blocking *b, Step *first_column, Step *column) {
     Step *before = emit_binary(b->e, OP_SUB, column, first_column);
-    return matrix_element(b->e, b->panel, emit_with(b->e, OP_ADD, b->slab, WIDEST_SQUARE), before,
-                          emit_int(b->e, 0), b->p->dtype);
+    return matrix_element(b->e, b->panel, panel_rows(b), before, emit_int(b->e, 0), b->p->dtype);
 }
 
 // A last panel that is not whole is packed in any case, since its vectors would reach too far.
@@ -142,7 +163,7 @@ static void find_panel(Blocking *b, Patch patch) {
     emit_set(e, terms, emit_offset(e, b->right.address, patch.first_column, p->dtype));
     emit_set(e, offsets, emit_offset(e, b->right.offsets_across, patch.first_term, DT_I64));
     emit_else(e, is_whole);
-    pack_panel(p, e, b->panel, b->right, patch);
+    pack_panels(p, e, b->panel, panel_rows(b), b->right, patch);
     emit_end(e, is_whole);
     b->terms = emit_get(e, terms);
     b->term_offsets = emit_get(e, offsets);
@@ -195,17 +216,18 @@ static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_co
     if (p->is_direct) {
         find_panel(b, patch_at(b, first_term, first_column));
     } else {
-        Region column = emit_for(e, first_column, end, panel_width(p));
-        pack_panel(p, e, packed_panel(b, first_column, column.step), b->right,
-                   patch_at(b, first_term, column.step));
-        emit_end(e, column);
+        Patch group = patch_at(b, first_term, first_column);
+        group.columns = emit_binary(e, OP_SUB, end, first_column);
+        pack_panels(p, e, b->panel, panel_rows(b), b->right, group);
     }
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles), column = emit_for(e, first_column, end, panel_width(p));
     Patch patch = patch_at(b, first_term, column.step);
-    Region has_next = emit_if(e, emit_not(e, is_last));
-    prefetch_next(b, patch, first_column, number.step, tiles);
-    emit_end(e, has_next);
+    if (p->prefetches_right) {
+        Region has_next = emit_if(e, emit_not(e, is_last));
+        prefetch_next(b, patch, first_column, number.step, tiles);
+        emit_end(e, has_next);
+    }
     if (!p->is_direct) b->terms = packed_panel(b, first_column, column.step);
     run_tile(b, left, emit_with(e, OP_MUL, number.step, p->rows), patch);
     emit_end(e, column);
@@ -272,9 +294,11 @@ static Routine *product_helper(const Product *p) {
 
     // With no terms at all, one empty slab still sets the result.
     Step *terms = emit_with(e, OP_MAX, b.k, 1);
-    b.slab = divide_up(e, terms, divide_up(e, terms, emit_int(e, longest_slab(p))));
+    b.slab = even_share(e, terms, longest_slab(p));
     b.slab = emit_with(e, OP_AND, emit_with(e, OP_ADD, b.slab, WIDEST_SQUARE - 1), -WIDEST_SQUARE);
-    b.group = emit_int(e, group_width(p));
+    b.group = even_share(e, emit_with(e, OP_MAX, b.n, 1), group_width(p));
+    b.group =
+        emit_with(e, OP_MUL, divide_up(e, b.group, emit_int(e, panel_width(p))), panel_width(p));
     b.term_offsets = b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
     Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
     run_slab(&b, slab.step);
@@ -318,12 +342,11 @@ static void call_product(const Product *p, const Axes groups[3], Matrix left, Ma
          run = {along.nests + runs.count, p->runs.axes};
     Step *m = extent_of(l, groups[0]), *n = extent_of(l, groups[1]), *k = extent_of(l, groups[2]);
     int64_t bytes = dtype_bytes(p->dtype);
-    Step *panel_rows =
-        emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), 2 * WIDEST_SQUARE);
+    Step *rows = emit_with(e, OP_ADD, emit_with(e, OP_MIN, k, longest_slab(p)), 2 * WIDEST_SQUARE);
     Step *width = emit_int(e, panel_width(p));
     Step *columns =
         emit_with(e, OP_MIN, emit_binary(e, OP_MUL, divide_up(e, n, width), width), group_width(p));
-    Step *sizes[] = {emit_binary(e, OP_MUL, panel_rows, emit_with(e, OP_MUL, columns, bytes)),
+    Step *sizes[] = {emit_binary(e, OP_MUL, rows, emit_with(e, OP_MUL, columns, bytes)),
                      emit_with(e, OP_MUL, m, p->transposes_left ? block_stride(p) * bytes : 0),
                      emit_with(e, OP_MUL, extent_of(l, runs), dtype_bytes(DT_I64)),
                      emit_with(e, OP_MUL, extent_of(l, across), dtype_bytes(DT_I64))};
@@ -366,6 +389,16 @@ static bool has_few_rows(const Lowering *l, const Contraction *found) {
            found->maps[0]->whole.rows <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
 }
 
+// Rows that lie whole pages apart fall into a few sets of the cache, where a slab has no room.
+static bool rows_collide(const Product *p) {
+    enum { PAGE = 4096 };
+    Algebra *a = p->l->algebra;
+    const Index *stride =
+        index_stride(a, access_position(a, p->found.right->def), nest_axis(p->found.sums[0]));
+    return p->runs.is_whole && !p->runs.follow_k && p->window == 1 &&
+           index_is_multiple(a, stride, PAGE / dtype_bytes(p->dtype));
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -392,6 +425,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
+    p.prefetches_right = p.streams_right || !rows_collide(&p);
     int odd = nest->whole.odd_columns;
     if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
     choose_register_tile(&p);

@@ -18,8 +18,9 @@ typedef struct {
     Contraction found;
     DType dtype;
     int lanes;
-    int rows, vectors;    // Of a tile in registers.
-    bool has_narrow_edge; // The last columns may be done a vector at a time.
+    int rows, vectors; // Of a tile in registers.
+    int edge_vectors;  // Of a narrower tile for the last columns, or 0 if there is none.
+    bool prefetches_right;
     bool transposes_left; // K runs across its rows, so each slab of it is packed.
     // Whole panels are read where they lie. A table then says where each term's row is, and a
     // packed panel has one too.
@@ -38,7 +39,7 @@ typedef struct {
     Step *address, *run_offsets, *run_length, *offsets_across;
 } RunSource;
 
-// The part of it that a panel holds.
+// The part of it that a panel holds, or a group of them.
 typedef struct {
     Step *first_term, *terms, *first_column, *columns;
 } Patch;
@@ -46,7 +47,8 @@ typedef struct {
 // panel.c. A panel has a row for each term, and room for WIDEST_SQUARE more. Columns past the last,
 // up to a whole tile, hold harmless numbers.
 RunSource source_params(Emitter *e);
-void pack_panel(const Product *p, Emitter *e, Step *panel, RunSource source, Patch patch);
+void pack_panels(const Product *p, Emitter *e, Step *to, Step *panel_rows, RunSource source,
+                 Patch patch);
 // Lays the patch's columns end to end.
 void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch);
 // Asks the cache for one of `parts` shares of a patch.

@@ -35,8 +35,8 @@ void choose_register_tile(Product *p) {
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
         double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
-        double edge =
-            fmin(fmod(vectors, shapes[i].vectors) * tile_cycles(shapes[i].rows, 1), whole);
+        int over = (int)fmod(vectors, shapes[i].vectors);
+        double edge = over ? tile_cycles(shapes[i].rows, over) : 0;
         double cycles =
             ceil(m / shapes[i].rows) * (floor(vectors / shapes[i].vectors) * whole + edge);
         cycles *= 1 + 0.2 * (1.0 / shapes[i].rows + 1.0 / shapes[i].vectors); // Loads are not free.
@@ -48,7 +48,8 @@ void choose_register_tile(Product *p) {
     const Index *n = nests_extent(p->l->algebra, columns, count);
     bool fills_panels = index_is_const(n) ? fmod(vectors, p->vectors) == 0
                                           : index_is_multiple(p->l->algebra, n, panel_width(p));
-    p->has_narrow_edge = p->vectors > 1 && !fills_panels;
+    int left_over = (int)fmod(vectors, p->vectors);
+    p->edge_vectors = p->vectors == 1 || fills_panels ? 0 : left_over ? left_over : 1;
 }
 
 // The helper for one tile, while it is being built.
