@@ -49,26 +49,36 @@ Vector *maths_exp_of_sum(Vector *x, Vector *tail) {
     return scaled_exp(x, tail, vanishes, 0);
 }
 
-// x times 2^n, where `shifted` is n plus `shifter`. If n is far out of range, x is meaningless.
-static Vector *scale_by_any(Vector *x, Vector *shifted, double shifter) {
-    int bias = exponent_bias(x);
-    Vector *vanishes = v_lt(shifted, v_float(x, shifter - bias - fraction_bits(x)));
-    Vector *overflows = v_lt(v_float(x, shifter + bias + 1), shifted), *bits = v_bits(shifted);
-    Whole n = {.bits = v_add(bits, v_int(bits, 2 * bias))};
-    Vector *scaled = scale(x, n, 0, v_or(vanishes, overflows));
-    return v_select(overflows, v_float(x, INFINITY), zero_where(vanishes, scaled));
+// Mends the lanes of `sum`, a float with n added to its exponent, in which that has left its range.
+// `shifted` is n plus `shifter`. An addition rounds subnormal results, where a product would be
+// slow.
+static Vector *mend_extremes(Vector *sum, Vector *shifted, double shifter) {
+    int bias = exponent_bias(sum), width = fraction_bits(sum);
+    DType whole = sum->dtype == DT_F32 ? DT_I32 : DT_I64;
+    Vector *bits = v_as(whole, sum), *unit = v_float(sum, ldexp(1, width)),
+           *infinity = v_float(sum, INFINITY);
+    Vector *in_units =
+        v_as(sum->dtype, v_add(bits, v_int(bits, (int64_t)(bias - 1 + width) << width)));
+    Vector *subnormal = v_sub(v_as(whole, v_add(in_units, unit)), v_as(whole, unit));
+    bits = v_select(v_lt(bits, v_int(bits, INT64_C(1) << width)), subnormal,
+                    v_at_most(bits, v_as(whole, infinity)));
+    Vector *near =
+        zero_where(v_lt(shifted, v_float(sum, shifter - bias - width)), v_as(sum->dtype, bits));
+    return v_select(v_le(shifted, v_float(sum, shifter + bias + 1)), near,
+                    v_add(shifted, infinity));
 }
 
 // While every result is a normal number, n is just added to its exponent.
 Vector *maths_exp(Vector *x) {
     if (has_field_instructions(x)) return maths_exp_of_sum(x, NULL);
+    int bias = exponent_bias(x), width = fraction_bits(x);
+    double shifter = ldexp(1.5, width);
     Whole n = nearest_whole(x, v_float(x, M_LOG2E), 0);
-    Vector *rest = exp_of_rest(x, NULL, n), *shifted = v_as(x->dtype, n.bits);
-    double shifter = ldexp(1.5, fraction_bits(x)), bias = exponent_bias(x);
-    Vector *usual = v_as(x->dtype, v_add(v_bits(rest), v_shl_by(n.bits, fraction_bits(x))));
+    Vector *shifted = v_as(x->dtype, n.bits);
+    Vector *sum = v_as(x->dtype, v_add(v_bits(exp_of_rest(x, NULL, n)), v_shl_by(n.bits, width)));
     Exception extreme =
-        v_exception_begin(usual, some_outside(shifted, shifter + 2 - bias, shifter + bias));
-    return v_exception_end(extreme, scale_by_any(rest, shifted, shifter));
+        v_exception_begin(sum, some_outside(shifted, shifter + 2 - bias, shifter + bias));
+    return v_exception_end(extreme, mend_extremes(sum, shifted, shifter));
 }
 
 Vector *maths_exp2(Vector *x) {

@@ -11,6 +11,7 @@
 enum {
     LOOP_CYCLES = 6,     // To enter and leave one.
     FOLD_CYCLES = 14,    // To reduce the lanes of a vector.
+    OVERLAP = 3,         // So many short rows run at once, and share the wait for those two.
     MASKED_CYCLES = 6,   // What a masked step costs beyond a whole one.
     SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
     LONG_ENOUGH_TO_CUT = 128,
@@ -306,6 +307,22 @@ static int choose_unroll(const Survey *s) {
     return unroll;
 }
 
+static bool is_long_chain(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_LOOP || instr->kind == IR_PHILOX ||
+           (instr->kind == IR_OP && instr->op >= OP_EXP);
+}
+
+// Whether the loop is part of a map's row that is short and simple enough for the processor to
+// start on the next one meanwhile.
+static bool rows_overlap(const Plan *plan) {
+    enum { LARGEST_ROW = 24 };
+    const Instr *rows = plan->nests[0]->parent->owner;
+    return rows && rows->kind == IR_NEST && nest_all(rows, combine_collects) &&
+           index_is_known(plan->extent) && nest_all(plan_innermost(plan), combine_folds) &&
+           instr_size(rows) <= LARGEST_ROW && !instr_any(rows, is_long_chain, NULL);
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -335,9 +352,11 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     double tail = !rest       ? 0
                   : has_masks ? step + MASKED_CYCLES
                               : rest * block_cycles(nest->blocks[0]);
-    plan->cycles = LOOP_CYCLES + floor(steps / plan->lanes) * step + tail;
+    double waiting = LOOP_CYCLES;
     VEC_EACH (how, nest->combines)
-        plan->cycles += combine_reduces(how) * FOLD_CYCLES * (how > COMBINE_MAX ? 2 : 1);
+        waiting += combine_reduces(how) * FOLD_CYCLES * (how > COMBINE_MAX ? 2 : 1);
+    if (rows_overlap(plan)) waiting /= OVERLAP;
+    plan->cycles = waiting + floor(steps / plan->lanes) * step + tail;
     return true;
 }
 

@@ -87,11 +87,34 @@ static const Index *usual_steps(Algebra *a, const Instr *nest) {
     return index_nonnegative(a, index_sub(a, most, extent)) ? most : extent;
 }
 
+typedef struct {
+    Algebra *algebra;
+    const Instr *nests[2];
+} Plane;
+
+static bool reads_apart(const void *data, const Instr *instr) {
+    const Plane *plane = data;
+    if (instr->kind != IR_READ) return false;
+    const Index *stride =
+        joint_stride(plane->algebra, access_position(plane->algebra, instr), plane->nests, 2);
+    return !stride || !index_is(stride, 1);
+}
+
+// Whether two reductions walk one run of memory that fills vectors, as over a small image.
+static bool reduces_plane(Algebra *a, const Instr *outer) {
+    enum { FEWEST_TERMS = 16 };
+    Plane plane = {a, {outer, outer && outer->kind == IR_NEST ? nest_inner(outer) : NULL}};
+    return plane.nests[1] && nest_all(outer, combine_folds) && !instr_on_gpu(outer) &&
+           nest_steps(outer) * nest_steps(plane.nests[1]) >= FEWEST_TERMS &&
+           instr_holds(outer, IR_READ) && !instr_any(outer, reads_apart, &plane);
+}
+
 static bool is_short_reduction(const void *algebra, const Instr *nest) {
     Algebra *a = (Algebra *)algebra;
     // At the top it is a kernel's whole work, which the host must not be left with.
     return nest->kind == IR_NEST && nest->parent->owner &&
-           unrolled_size(nest, usual_steps(a, nest)) && !contraction_around(a->c, nest);
+           unrolled_size(nest, usual_steps(a, nest)) && !contraction_around(a->c, nest) &&
+           !reduces_plane(a, nest) && !reduces_plane(a, nest->parent->owner);
 }
 
 static ValueList chain_steps(Rewriter *r, const Instr *nest, int64_t steps) {
