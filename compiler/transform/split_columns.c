@@ -13,6 +13,7 @@ enum {
     BAND_ROWS = 32,
     STRIP_ROWS = 8,       // As many streams as every prefetcher follows at full speed.
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
+    WIDE_ENOUGH = 512,
     CACHED_ELEMENTS = 1 << 16,
     SHARED_TERMS = 2048,
 };
@@ -50,23 +51,52 @@ static double rows_in_step(const Instr *reduction) {
     return inner ? nest_steps(inner) * rows_in_step(inner) : 1;
 }
 
-static int64_t band_steps(const Instr *columns, const Instr *reduction) {
-    double rows = fmax(BAND_ROWS, exp2(floor(log2(BAND_ELEMENTS / nest_steps(columns)))));
-    return (int64_t)fmax(rows / rows_in_step(reduction), 1);
+// Maps, one inside the other, around a reduction. Together they run along its rows.
+typedef struct {
+    Algebra *algebra;
+    const Instr *maps[MAX_RANK], *reduction;
+    int count;
+    double width;
+} Columns;
+
+static bool find_columns(Algebra *a, const Instr *root, Columns *c) {
+    *c = (Columns){.algebra = a, .width = 1};
+    for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
+        if (index_inside(nest_extent(nest), root)) return false;
+        c->maps[c->count++] = nest;
+        c->width *= nest_steps(nest);
+    }
+    if (!c->count || root->traits & ~MAY_MISBEHAVE) return false;
+    c->reduction = block_only_nest(c->maps[c->count - 1]->blocks[0]);
+    return c->reduction && c->reduction->results.count && nest_all(c->reduction, combine_reduces) &&
+           !index_inside(nest_extent(c->reduction), root);
 }
 
-static bool is_column_reduction(const void *algebra, const Instr *columns) {
-    if (!nest_is(columns, COMBINE_STACK) || columns->traits & ~MAY_MISBEHAVE) return false;
-    const Instr *reduction = block_only_nest(columns->blocks[0]);
-    if (!reduction || !reduction->results.count || !nest_all(reduction, combine_reduces))
+static int64_t band_steps(const Columns *c) {
+    double rows = fmax(BAND_ROWS, exp2(floor(log2(BAND_ELEMENTS / c->width))));
+    return (int64_t)fmax(rows / rows_in_step(c->reduction), 1);
+}
+
+static bool reads_down_all(const void *columns, const Instr *instr) {
+    const Columns *c = columns;
+    if (!reads_down_columns(&(Walk){c->algebra, c->maps[c->count - 1], c->reduction}, instr))
         return false;
-    if (index_inside(nest_extent(reduction), columns)) return false;
-    double rows = nest_steps(reduction) * rows_in_step(reduction);
-    if (rows * nest_steps(columns) <= CACHED_ELEMENTS) return false;
-    if (nest_steps(reduction) < 2 * (double)band_steps(columns, reduction)) return false;
-    Walk walk = {(Algebra *)algebra, columns, reduction};
-    return instr_any(reduction, reads_down_columns, &walk) &&
-           !contraction_around(walk.algebra->c, columns);
+    const Index *across =
+        joint_stride(c->algebra, access_position(c->algebra, instr), c->maps, c->count);
+    return c->count == 1 || (across && index_is(across, 1));
+}
+
+// The fewest maps that are wide enough are taken.
+static bool is_column_reduction(const void *algebra, const Instr *root) {
+    Columns c;
+    if (!find_columns((Algebra *)algebra, root, &c)) return false;
+    if (nest_steps(c.reduction) * rows_in_step(c.reduction) * c.width <= CACHED_ELEMENTS)
+        return false;
+    if (nest_steps(c.reduction) < 2 * (double)band_steps(&c)) return false;
+    bool inner_will_do = c.count > 1 && c.width >= WIDE_ENOUGH * nest_steps(root) &&
+                         is_column_reduction(algebra, c.maps[1]);
+    if (inner_will_do || (c.count > 1 && contraction_within(c.algebra->c, root))) return false;
+    return instr_any(c.reduction, reads_down_all, &c) && !contraction_around(c.algebra->c, root);
 }
 
 // Opens the maps from `root` down to the reduction, with what precedes it in each.
@@ -115,9 +145,10 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_
     rewrite_bind_all(r, root->results, parts);
 }
 
-static void split_in_bands(Rewriter *r, const Instr *columns) {
-    const Instr *reduction = block_only_nest(columns->blocks[0]);
-    split(r, columns, reduction, band_steps(columns, reduction));
+static void split_in_bands(Rewriter *r, const Instr *root) {
+    Columns c;
+    find_columns(r->b.algebra, root, &c);
+    split(r, root, c.reduction, band_steps(&c));
 }
 
 // A band whose long rows come from memory. Its strips' results are scratch, which stays in the
