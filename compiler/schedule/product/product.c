@@ -379,13 +379,19 @@ static int64_t window_steps(const Contraction *found) {
     return steps;
 }
 
+// Whether the kernel has just made the right operand, which is then in the cache.
+static bool is_tiles_own(const Contraction *found) {
+    return instr_contains(outermost_nest(found->maps[0]),
+                          found->right->def->operands.items[0]->block);
+}
+
 // Whether few rows meet a right operand that outgrows the cache.
 static bool has_few_rows(const Lowering *l, const Contraction *found) {
     enum { FEW_ROWS = 16, FEW_FOR_MAIN_MEMORY = 64 };
     const Value *right = found->right->def->operands.items[0];
     double caches = type_elements(right->type) * dtype_bytes(right->type.dtype) /
                     (double)l->planner.machine->l2_bytes;
-    return !instr_contains(outermost_nest(found->maps[0]), right->block) && caches > 2 &&
+    return !is_tiles_own(found) && caches > 2 &&
            found->maps[0]->whole.rows <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
 }
 
@@ -425,7 +431,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
-    p.prefetches_right = p.streams_right || !rows_collide(&p);
+    p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
     choose_register_tile(&p);
