@@ -20,8 +20,9 @@ ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
         return rewrite_values(r, old->blocks[0]->yields);
     }
     Instr *nest = ir_begin_nest(b, chunks->count, nest_axis(old)->name);
-    rewrite_bind_axis(r, old,
-                      index_add(b->algebra, chunks->first, index_var(b->algebra, nest_axis(nest))));
+    const Index *along = index_var(b->algebra, nest_axis(nest));
+    if (chunks->stride) along = index_mul(b->algebra, along, chunks->stride);
+    rewrite_bind_axis(r, old, index_add(b->algebra, chunks->first, along));
     rewrite_block(r, old->blocks[0]);
     ValueList terms = rewrite_values(r, old->blocks[0]->yields);
     for (int i = 0; i < terms.count; i++) ir_yield(b, nest, terms.items[i], old->combines.items[i]);

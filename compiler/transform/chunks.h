@@ -9,6 +9,7 @@ typedef struct {
     Instr *nest;
     const Index *rows, *total;
     const Index *first, *count;
+    const Index *stride; // Between the steps that chunks_reduce folds, or NULL for 1.
 } Chunks;
 
 // `total` and `rows` are new indices, and `rows` is positive.

@@ -51,17 +51,19 @@ static bool reduces_long_rows(const void *algebra, const Instr *rows) {
                                      : reads.reads_shared;
 }
 
-// The totals of the chunk's rows. Past the end, the last row is reduced again.
-static Value *reduce_together(Rewriter *r, const Chunks *chunks, const Instr *rows,
-                              const Instr *reduction) {
+// The totals of rows that lie `apart`, from `first` on. Past the end, the last row is reduced
+// again.
+static Value *reduce_together(Rewriter *r, const Instr *rows, const Index *first,
+                              const Index *apart) {
+    const Instr *reduction = block_only_nest(rows->blocks[0]);
+    const Index *last = index_offset(r->b.algebra, rewrite_index(r, nest_extent(rows)), -1);
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Instr *together = rewrite_open_nest(r, reduction);
     for (int row = 0; row < ROWS; row++) {
         rewrite_forget(r, rows);
-        rewrite_bind_axis(
-            r, rows,
-            index_min(a, index_offset(a, chunks->first, row), index_offset(a, chunks->total, -1)));
+        rewrite_bind_axis(r, rows,
+                          index_min(a, index_add(a, first, index_scale(a, apart, row)), last));
         rewrite_bind(r, nest_axis(reduction), nest_axis(together));
         ir_yield(b, together, rewrite_slice(r, rows, reduction->blocks[0]->yields.items[0]),
                  COMBINE_SUM);
@@ -69,25 +71,38 @@ static Value *reduce_together(Rewriter *r, const Chunks *chunks, const Instr *ro
     return ir_stack(b, ir_end_nest(b, together));
 }
 
-// The rest of the rows' work, on the chunk's totals.
+// The rest of the rows' work, on the chunk's totals. Those are a vector, or a table in order.
 static void finish_rows(Rewriter *r, const Chunks *chunks, const Instr *rows, Value *totals) {
     Builder *b = &r->b;
     Grid grid = ir_begin_grid(b, 1, &chunks->count);
     rewrite_forget(r, rows);
     rewrite_bind_axis(r, rows, index_add(b->algebra, chunks->first, grid.axes[0]));
-    rewrite_bind(r, block_only_nest(rows->blocks[0])->results.items[0],
-                 ir_read(b, totals, grid.axes));
+    const Index *at[2];
+    index_unflatten(b->algebra, grid.axes[0], totals->type.sizes, totals->type.rank, at);
+    rewrite_bind(r, block_only_nest(rows->blocks[0])->results.items[0], ir_read(b, totals, at));
     Value *piece = ir_end_grid(b, &grid, rewrite_slice(r, rows, rows->blocks[0]->yields.items[0]),
                                COMBINE_STACK);
     ir_yield_piece(b, chunks->nest, piece, chunks->rows, chunks->total);
     rewrite_bind_all(r, rows->results, rewrite_close_nest(r, chunks->nest, rows));
 }
 
+// Each stream takes several rows in turn, since a prefetcher needs a few pages to reach full speed.
+// How many changes no result.
 static void jam(Rewriter *r, const Instr *rows) {
-    Chunks chunks =
-        chunks_begin(&r->b, rewrite_index(r, nest_extent(rows)), index_const(r->b.algebra, ROWS));
-    finish_rows(r, &chunks, rows,
-                reduce_together(r, &chunks, rows, block_only_nest(rows->blocks[0])));
+    enum { MOST_IN_TURN = 16, CHUNKS_A_THREAD = 8, TYPICAL_THREADS = 8 };
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    int64_t threads = r->from->threads ? r->from->threads : TYPICAL_THREADS;
+    const Index *total = rewrite_index(r, nest_extent(rows)), *one = index_const(a, 1);
+    const Index *turns = index_div(a, total, index_const(a, ROWS * CHUNKS_A_THREAD * threads));
+    turns = index_max(a, index_min(a, turns, index_const(a, MOST_IN_TURN)), one);
+    Chunks chunks = chunks_begin(b, total, index_scale(a, turns, ROWS));
+    const Index *apart = index_max(a, index_ceil_div(a, chunks.count, ROWS), one);
+    Grid grid = ir_begin_grid(b, 1, &apart);
+    grid.nests[0]->flag = grid.nests[0]->stays = true;
+    grid.nests[0]->join_axis = 1;
+    Value *totals = reduce_together(r, rows, index_add(a, chunks.first, grid.axes[0]), apart);
+    finish_rows(r, &chunks, rows, ir_end_grid(b, &grid, totals, COMBINE_STACK));
 }
 
 static bool has_costly_epilogue(const void *algebra, const Instr *rows) {

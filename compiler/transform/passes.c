@@ -73,6 +73,7 @@ const Pass transform_passes[] = {
     {"tile time", tile_time},
     {"peel borders", peel_borders},
     {"jam rows", jam_rows},
+    {"jam halves", jam_halves},
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"lay out scans", lay_out_scans},

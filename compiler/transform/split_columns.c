@@ -112,11 +112,26 @@ static Grid open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
     return grid;
 }
 
-static ValueList reduce_bands(Rewriter *r, const Instr *root, const Instr *reduction,
-                              int64_t steps) {
+// How a reduction's steps are shared out: in runs, or dealt in turn.
+typedef struct {
+    int64_t steps;
+    bool is_dealt;
+} Bands;
+
+static Chunks begin_bands(Builder *b, const Index *total, Bands how) {
+    Algebra *a = b->algebra;
+    Chunks bands = chunks_begin(b, total, index_const(a, how.steps));
+    if (!how.is_dealt) return bands;
+    bands.stride = nest_extent(bands.nest);
+    bands.first = index_var(a, nest_axis(bands.nest));
+    const Index *later = index_offset(a, index_sub(a, total, bands.first), -1);
+    bands.count = index_min(a, index_offset(a, index_div(a, later, bands.stride), 1), bands.rows);
+    return bands;
+}
+
+static ValueList reduce_bands(Rewriter *r, const Instr *root, const Instr *reduction, Bands how) {
     Builder *b = &r->b;
-    Chunks bands =
-        chunks_begin(b, rewrite_index(r, nest_extent(reduction)), index_const(b->algebra, steps));
+    Chunks bands = begin_bands(b, rewrite_index(r, nest_extent(reduction)), how);
     Grid grid = open_maps(r, root, reduction);
     ValueList partials = chunks_reduce(r, &bands, reduction);
     for (int axis = grid.rank - 1; axis >= 0; axis--) {
@@ -127,8 +142,8 @@ static ValueList reduce_bands(Rewriter *r, const Instr *root, const Instr *reduc
     return ir_end_nest(b, bands.nest);
 }
 
-static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_t steps) {
-    ValueList partials = reduce_bands(r, root, reduction, steps);
+static void split(Rewriter *r, const Instr *root, const Instr *reduction, Bands how) {
+    ValueList partials = reduce_bands(r, root, reduction, how);
     Grid grid = open_maps(r, root, reduction);
     chunks_finish(r, reduction, partials, &grid);
     bool is_after = false;
@@ -148,7 +163,7 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_
 static void split_in_bands(Rewriter *r, const Instr *root) {
     Columns c;
     find_columns(r->b.algebra, root, &c);
-    split(r, root, c.reduction, band_steps(&c));
+    split(r, root, c.reduction, (Bands){.steps = band_steps(&c)});
 }
 
 // A band whose long rows come from memory. Its strips' results are scratch, which stays in the
@@ -170,8 +185,9 @@ static bool is_tall_band(const void *algebra, const Instr *columns) {
            instr_any(reduction, reads_own_columns, &walk);
 }
 
+// Each stream then runs on from one strip into the next.
 static void split_in_strips(Rewriter *r, const Instr *columns) {
-    split(r, columns, block_only_nest(columns->blocks[0]), STRIP_ROWS);
+    split(r, columns, block_only_nest(columns->blocks[0]), (Bands){STRIP_ROWS, .is_dealt = true});
 }
 
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
@@ -188,7 +204,7 @@ static void split_terms(Rewriter *r, const Instr *nest) {
     Contraction found;
     contraction_match(r->b.c, nest, &found);
     split(r, nest, found.sums[0],
-          (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k));
+          (Bands){.steps = (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k)});
 }
 
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
@@ -221,7 +237,7 @@ static bool leaves_gpu_idle(const void *algebra, const Instr *root) {
 static void split_for_blocks(Rewriter *r, const Instr *root) {
     int64_t steps = 1;
     const Instr *reduction = few_long_reductions(r->b.algebra, root, &steps);
-    split(r, root, reduction, steps);
+    split(r, root, reduction, (Bands){.steps = steps});
 }
 
 Function *split_long_sums(const Function *f) {

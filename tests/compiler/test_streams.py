@@ -1,0 +1,43 @@
+"""Large reductions, which read several parts of a tensor side by side. Their sums here are exact."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+
+def small_numbers(*shape):
+    return RNG.integers(-3, 4, shape).astype(np.float32)
+
+
+@MODES
+@pytest.mark.parametrize("rows", [1, 1025, 1026, 1029, 1087])
+def test_a_last_chunk_of_any_height(td, rows, options):
+    source = "fn main(a: f32[M, N], x: f32[N], y: f32[M]) { (a @ x + y, y @ a) }"
+    a, x, y = small_numbers(rows, 601), small_numbers(601), small_numbers(rows)
+    across, down = td.run(source, a=a, x=x, y=y, options=options)
+    assert_array_equal(across, a @ x + y)
+    assert_array_equal(down, y @ a)
+
+
+@pytest.mark.parametrize("shape", [(4_200_001,), (2100, 2001), (9, 501, 1000)])
+@pytest.mark.parametrize("place", [0, -1])
+def test_totals_of_two_halves(td, shape, place):
+    x = small_numbers(*shape)
+    x.flat[place] = 9
+    sizes = ", ".join(map(str, shape))
+    assert td.run(f"fn main(x: f32[{sizes}]) {{ sum(x) }}", x=x) == x.sum()
+    assert td.run(f"fn main(x: f32[{sizes}]) {{ min(-x) }}", x=x) == -9
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(701, 11, 10), (67, 400, 3), (3000, 7, 7)])
+def test_rows_of_several_axes(td, shape, options):
+    source = "fn main(x: f32[A, B, C]) { (sum(x, axis=0), argmax(x, axis=0), sum(x, axis=(1, 2))) }"
+    x = small_numbers(*shape)
+    wanted = x.sum(0), x.argmax(0), x.sum((1, 2))
+    for result, right in zip(td.run(source, x=x, options=options), wanted, strict=True):
+        assert_array_equal(result, right)
