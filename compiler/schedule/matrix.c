@@ -77,7 +77,7 @@ void transpose_square(Emitter *e, Step **rows, int side) {
     }
 }
 
-Routine *matrix_transpose(Lowering *l, DType dtype) {
+Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
     // A larger square would leave wider edges, which move an element at a time.
@@ -95,7 +95,8 @@ Routine *matrix_transpose(Lowering *l, DType dtype) {
     Step *next_line = emit_with(e, OP_ADD, column.step, CACHE_LINE / dtype_bytes(dtype));
     for (int i = 0; i < side; i++) {
         emit_prefetch(e, source(&m, emit_with(e, OP_ADD, column.step, side + i), row.step), 1);
-        emit_prefetch(e, target(&m, emit_with(e, OP_ADD, row.step, i), next_line), 1);
+        if (!to_scratch)
+            emit_prefetch(e, target(&m, emit_with(e, OP_ADD, row.step, i), next_line), 1);
     }
     transpose_square(e, square, side);
     for (int i = 0; i < side; i++)
@@ -148,7 +149,7 @@ bool lower_transpose(Lowering *l, const Instr *root) {
     Step *to = element_address(l, result, axes), *to_stride = lower_index(l, strides[0]);
     Step *from = element_address(l, read->operands.items[0], read->indices.items);
     Step *from_stride = lower_index(l, strides[1]), *rows = lower_index(l, nest_extent(root));
-    Routine *helper = matrix_transpose(l, carrier(result->type.dtype));
+    Routine *helper = matrix_transpose(l, carrier(result->type.dtype), !tensor_destination(result));
     emit_call(l->e, helper, STEPS(to, to_stride, from, from_stride, rows, lower_index(l, columns)));
     return true;
 }

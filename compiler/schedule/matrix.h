@@ -6,7 +6,7 @@
 #include "schedule/lower.h"
 
 Routine *matrix_copy(Lowering *l, DType dtype);
-Routine *matrix_transpose(Lowering *l, DType dtype);
+Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch);
 
 // Transposes `side` vectors of that many lanes, in registers.
 enum { WIDEST_SQUARE = 16 };

@@ -168,3 +168,13 @@ def test_wide_division_by_constants(td, dtype, bits):
     x = np.append(np.uint64(edges), RNG.integers(0, 2**bits, 999, np.uint64)).astype(dtype)
     wanted = [part for d in divisors for part in divmod(x, dtype(d))]
     assert_array_equal(td.run(source, x=x), wanted)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float64])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+@pytest.mark.parametrize("axis", [1, 2, (1, 2)])
+def test_pixels_and_channels_are_mirrored(td, axis, channels, dtype, options):
+    source = f"fn main(x: T[H, W, {channels}]) {{ flip(x, axis={axis}) }}"
+    x = RNG.integers(0, 256, (3, 517, channels)).astype(dtype)
+    assert_array_equal(td.run(source, x=x, options=options), np.flip(x, axis))

@@ -246,7 +246,7 @@ static void run_slab(Blocking *b, Step *first_term) {
     Matrix left = {at(b, b->left, zero, first_term), b->left.stride};
     if (p->transposes_left) {
         left = (Matrix){b->block, emit_int(e, block_stride(p))};
-        move(b, matrix_transpose(p->l, p->dtype), left,
+        move(b, matrix_transpose(p->l, p->dtype, false), left,
              (Matrix){at(b, b->left, first_term, zero), b->left.stride}, b->m,
              extent_from(e, first_term, b->k, b->slab));
     }
