@@ -120,6 +120,34 @@ static DType carrier(DType t) {
     return bytes == 1 ? DT_U8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_F32 : DT_F64;
 }
 
+static void call_mover(Lowering *l, Routine *helper, const Mover *m) {
+    emit_call(l->e, helper,
+              STEPS(m->to, m->to_stride, m->from, m->from_stride, m->rows, m->columns));
+}
+
+// Rows that lie half pages apart share a few sets of the cache, where a line would not stay until
+// it is whole. So those are copied from scratch.
+static void transpose_to_result(Lowering *l, const Mover *m) {
+    enum { HALF_PAGE = 2048, SCRATCH_ELEMENTS = 4096 };
+    Emitter *e = l->e;
+    int64_t bytes = dtype_bytes(m->dtype);
+    Step *fits = emit_with(e, OP_LE, emit_binary(e, OP_MUL, m->rows, m->columns), SCRATCH_ELEMENTS);
+    Step *collide =
+        emit_with(e, OP_EQ, emit_with(e, OP_AND, m->to_stride, HALF_PAGE / bytes - 1), 0);
+    Region region = {NULL, e->body};
+    if (!step_is(collide, 0)) {
+        region = emit_if(e, emit_both(e, collide, fits));
+        Mover in = *m, out = *m;
+        in.to = out.from = emit_stack(e, SCRATCH_ELEMENTS * bytes);
+        in.to_stride = out.from_stride = m->columns;
+        call_mover(l, matrix_transpose(l, m->dtype, true), &in);
+        call_mover(l, matrix_copy(l, m->dtype), &out);
+        emit_else(e, region);
+    }
+    call_mover(l, matrix_transpose(l, m->dtype, false), m);
+    emit_end(e, region);
+}
+
 bool lower_transpose(Lowering *l, const Instr *root) {
     Algebra *a = l->algebra;
     const Instr *maps[MAX_RANK];
@@ -149,7 +177,16 @@ bool lower_transpose(Lowering *l, const Instr *root) {
     Step *to = element_address(l, result, axes), *to_stride = lower_index(l, strides[0]);
     Step *from = element_address(l, read->operands.items[0], read->indices.items);
     Step *from_stride = lower_index(l, strides[1]), *rows = lower_index(l, nest_extent(root));
-    Routine *helper = matrix_transpose(l, carrier(result->type.dtype), !tensor_destination(result));
-    emit_call(l->e, helper, STEPS(to, to_stride, from, from_stride, rows, lower_index(l, columns)));
+    Mover m = {.dtype = carrier(result->type.dtype),
+               to,
+               to_stride,
+               from,
+               from_stride,
+               rows,
+               lower_index(l, columns)};
+    if (tensor_destination(result))
+        transpose_to_result(l, &m);
+    else
+        call_mover(l, matrix_transpose(l, m.dtype, true), &m);
     return true;
 }

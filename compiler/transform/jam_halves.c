@@ -19,8 +19,7 @@ static const Instr *inner_fold(const Instr *nest) {
 static bool reads_one_stream(const void *unused, const Instr *root) {
     (void)unused;
     if (root->kind != IR_NEST || root->results.count != 1 || !nest_all(root, combine_folds) ||
-        root->traits || !host_runs_block(root->parent) || !instr_work_is_known(root) ||
-        nest_steps(root) < FEW_STEPS)
+        root->traits || !host_runs_block(root->parent) || nest_steps(root) < FEW_STEPS)
         return false;
     const Instr *nest = root;
     double terms = nest_steps(root);
@@ -30,7 +29,7 @@ static bool reads_one_stream(const void *unused, const Instr *root) {
         if (instr->blocks[0]) return false;
         reads += instr->kind == IR_READ;
     }
-    return reads == 1 && terms > CACHED_ELEMENTS &&
+    return reads == 1 && (terms > CACHED_ELEMENTS || !instr_work_is_known(root)) &&
            block_cycles(nest->blocks[0]) <= MOST_TERM_CYCLES;
 }
 

@@ -47,6 +47,7 @@ const Pass transform_passes[] = {
     {"inline element-wise", inline_light},
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
+    {"join batches", join_batches},
     {"pair terms", pair_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},

@@ -119,14 +119,6 @@ static void tile_on_gpu(Tiles *tiles, ValueList reads) {
     tiles_end(tiles, tiles_close(tiles, nests, tiles->count, element, COMBINE_STACK));
 }
 
-// Rows so far apart share a few sets of the cache, and a line would leave it half written.
-static bool rows_collide(Algebra *a, const Instr *root) {
-    enum { HALF_PAGE = 2048 };
-    Type type = root->results.items[0]->type;
-    return index_is_multiple(a, index_product(a, type.sizes + 1, type.rank - 1),
-                             HALF_PAGE / dtype_bytes(type.dtype));
-}
-
 static void tile(Rewriter *r, const Instr *root) {
     Transposition t;
     find_transposition(r->b.algebra, root, &t);
@@ -142,7 +134,7 @@ static void tile(Rewriter *r, const Instr *root) {
                                                                : 1));
     ValueList scratch = {0};
     bool is_bare = t.maps[t.count - 1]->blocks[0]->yields.items[0] == t.reads.items[0];
-    if (is_bare && !rows_collide(r->b.algebra, root)) t.reads.count = 0;
+    if (is_bare) t.reads.count = 0;
     VEC_EACH (element, t.reads) VEC_PUSH(r->b.c, scratch, transpose_to_scratch(&tiles, element));
     tiles_end(&tiles, tiles_finish(&tiles, t.reads, scratch));
 }

@@ -17,16 +17,21 @@ fn _precedes(a, b, descending) {
   if descending { (a > b) | (isnan(a) & ~isnan(b)) } else { _precedes(b, a, true) }
 }
 
-# The stable order of a vector. A short one counts what precedes each element, which whole vectors can
-# do for many rows at once.
-fn _order(vector, descending) {
-  if not (vector.device == cpu and len(vector) <= 16) { return prim.argsort(vector, descending) }
+# The stable order of a short vector. It counts what precedes each element, which whole vectors can do
+# for many rows at once.
+fn _counted_order(vector, descending) {
   let is_before = |j, i| {
     let (other, own) = (prim.read(vector, [j]), prim.read(vector, [i]))
     where(j < i, ~_precedes(own, other, descending), _precedes(other, own, descending))
   }
   let places = (prim.total(i32(is_before(j, i)) for j < len(vector)) for i < len(vector))
   (i64(prim.total(where(places[i] == i32(k), i32(i), 0) for i)) for k < len(vector))
+}
+
+# What `f` makes of a vector's stable order. Each way calls it, so that a sort sees its own readers.
+fn _with_order(vector, descending, f) {
+  if vector.device == cpu and len(vector) <= 16 { return f(_counted_order(vector, descending)) }
+  f(prim.argsort(vector, descending))
 }
 
 # The first `count` positions of argsort, kept in order by insertion. Most elements lose to the last
@@ -54,12 +59,12 @@ fn _first_few(vector, count, descending) {
 
 # The elements in order along an axis. NaN counts as the largest.
 fn sort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| _picked(vector, _order(vector, descending)))
+  _along(x, axis, |vector| _with_order(vector, descending, |order| _picked(vector, order)))
 }
 
 # The positions that sort `x` along an axis. Equal elements keep their order.
 fn argsort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| _order(vector, descending))
+  _along(x, axis, |vector| _with_order(vector, descending, |order| order))
 }
 
 # The `k` largest or smallest elements along an axis, best first, as `(values, positions)`.

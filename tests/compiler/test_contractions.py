@@ -253,3 +253,17 @@ def test_a_convolution_has_the_same_bits_on_any_threads(td, side):
     alone = run_alike(td, source, (1, 2, 7), x=x, w=w)
     windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), (3, 3), axis=(1, 2))
     np.testing.assert_allclose(alone, np.einsum("chwij,fcij->fhw", windows, w), atol=2e-4)
+
+
+@pytest.mark.parametrize("columns", [5, 9, 40])
+def test_a_batch_of_narrow_products(td, columns):
+    source = """
+        fn main(w: f32[M, K], x: f32[B, K, N], bias: f32[M], skip: f32[B, M, N]) {
+          maximum(w @ x + bias[:, none], 0) + skip
+        }"""
+    shapes = {"w": (37, 70), "x": (23, 70, columns), "bias": 37, "skip": (23, 37, columns)}
+    rng = np.random.default_rng(0)
+    arrays = {name: np.float32(rng.integers(-3, 4, shape)) for name, shape in shapes.items()}
+    w, x, bias, skip = arrays.values()
+    wanted = np.maximum(w @ x + bias[:, None], 0) + skip
+    np.testing.assert_array_equal(td.run(source, **arrays), wanted)

@@ -1,4 +1,4 @@
-"""Large reductions, which read several parts of a tensor side by side. Their sums here are exact."""
+"""Large tensors, which are walked in the order that suits memory. The sums here are exact."""
 
 import numpy as np
 import pytest
@@ -41,3 +41,10 @@ def test_rows_of_several_axes(td, shape, options):
     wanted = x.sum(0), x.argmax(0), x.sum((1, 2))
     for result, right in zip(td.run(source, x=x, options=options), wanted, strict=True):
         assert_array_equal(result, right)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_a_transposition_to_rows_that_collide_in_the_cache(td, dtype, options):
+    x = RNG.integers(0, 256, (2048, 75)).astype(dtype)
+    assert_array_equal(td.run("fn main(x: T[M, N]) { x.T }", x=x, options=options), x.T)
