@@ -1,7 +1,8 @@
 # Attention.
 
-# Queries are taken at most this many at a time, so that their scores stay in the cache.
-const _QUERY_BLOCK = 96
+# Queries are taken at most this many at a time, so that their scores stay in the cache. A causal
+# block computes a triangle of scores that are masked, which matters while there are few blocks.
+fn _query_block(queries, causal) { if causal { minimum(64 + queries // 2048 * 64, 128) } else { 128 } }
 
 # The weighted values, and each row's *level*: a score less that is the logarithm of its weight. A
 # row with only -inf gives zeros, and not NaN.
@@ -71,7 +72,7 @@ fn _attend_block(q, k, v, mask, causal, scale, item, first, rows) {
 # Attention and its levels, for tensors that have been checked.
 fn _attend(q, k, v, mask, causal, scale, batch, dtype) {
   let queries = q.shape[-2]
-  let most = if q.device == cpu { _QUERY_BLOCK } else { _GPU_QUERY_BLOCK }
+  let most = if q.device == cpu { _query_block(queries, causal) } else { _GPU_QUERY_BLOCK }
   let blocks = (queries + most - 1) // most
   let rows = if q.device == cpu { (queries + maximum(blocks, 1) - 1) // maximum(blocks, 1) }
              else { minimum(queries, most) }
