@@ -91,8 +91,11 @@ static double time_with_tiles(const Tiling *t, const double preparing[2]) {
                                  preparing[1] * all * tiles_in(m));
     total = t->outer * total + tasks * TILE_COST;
     if (t->threads == 1) return total;
+    double whole_tasks = t->outer * floor(m->size / m->tile) * floor(n->size / n->tile);
+    double busiest = fmax(total / tasks * ceil(tasks / t->threads),
+                          task * fmax(ceil(whole_tasks / t->threads), 1));
     // A thread that is held back delays the others by part of a task.
-    return fmax(total / tasks * ceil(tasks / t->threads), task) + task / 24;
+    return busiest + task / 24;
 }
 
 static double packing_cost(const Tiling *t) {
@@ -111,10 +114,14 @@ static void choose_tiles(Tiling *t) {
     MatrixStrides strides;
     bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
     const double preparing[] = {is_in_place ? 2 : 16, packing_cost(t)};
+    // If both operands are made, small tiles would make each many times over.
+    bool makes_both = !tiling_is_in_memory(t, m) && !tiling_is_in_memory(t, n);
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
         group->most = side ? MOST_COLUMNS : MOST_ROWS;
-        double fitting = floor(0.25 * cached / t->found.k / group->multiple) * group->multiple;
+        double fitting =
+            floor((makes_both ? 2 - side : 0.25) * cached / t->found.k / group->multiple) *
+            group->multiple;
         if (!tiling_is_in_memory(t, group))
             group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
