@@ -344,7 +344,9 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     while (index_is_const(plan->extent) && plan->lanes >= 2 * steps) plan->lanes /= 2;
     plan->unroll = nest_scans(nest) ? 1 : choose_unroll(&s);
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
-    plan->tail_lanes = has_masks ? plan->lanes : 1;
+    bool needs_none =
+        !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);
+    plan->tail_lanes = has_masks || needs_none ? plan->lanes : 1;
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);

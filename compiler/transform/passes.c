@@ -51,6 +51,7 @@ const Pass transform_passes[] = {
     {"pair terms", pair_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},
+    {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},
     {"carry recurrences", carry_recurrences},

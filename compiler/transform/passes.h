@@ -37,6 +37,7 @@ Function *batch_epilogues(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
 Function *join_batches(const Function *f);
+Function *widen_columns(const Function *f);
 Function *jam_halves(const Function *f);
 Function *jam_rows(const Function *f);
 Function *peel_borders(const Function *f);

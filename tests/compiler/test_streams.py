@@ -48,3 +48,20 @@ def test_rows_of_several_axes(td, shape, options):
 def test_a_transposition_to_rows_that_collide_in_the_cache(td, dtype, options):
     x = RNG.integers(0, 256, (2048, 75)).astype(dtype)
     assert_array_equal(td.run("fn main(x: T[M, N]) { x.T }", x=x, options=options), x.T)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
+@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (128, 2), (143, 3), (30_001, 7)])
+def test_reductions_down_a_few_columns(td, rows, columns, dtype, options):
+    source = f"""
+        fn main(x: T[B, N, {columns}], centre: T[{columns}]) {{
+          (sum(x, axis=1), max(x, axis=(0, 1)), sum(x[0] * centre, axis=0) + centre)
+        }}"""
+    x, centre = (RNG.integers(0, 9, shape).astype(dtype) for shape in [(3, rows, columns), columns])
+    x[1, -1, 0], x[2, 0, -1] = 20, 21
+    wanted = x.sum(1), x.max((0, 1)), (x[0] * centre).sum(0) + centre
+    for result, right in zip(
+        td.run(source, x=x, centre=centre, options=options), wanted, strict=True
+    ):
+        assert_array_equal(result, right)
