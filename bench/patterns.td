@@ -6,9 +6,13 @@ import nn
 
 export fn sort_rows(x: f32[M, N]) -> f32[M, N] { sort(x) }
 
+export fn sort_long(x: f32[N]) -> f32[N] { sort(x) }
+
 export fn ranking(keys: i32[N]) -> i64[N] { argsort(keys) }
 
 export fn top_ten(scores: f32[M, N]) -> f32[M, 10] { topk(scores, 10)[0] }
+
+export fn top_hundred(scores: f32[M, N]) -> f32[M, 100] { topk(scores, 100)[0] }
 
 export fn positives(x: f32[N]) -> f32[_] { x[x > 0.5] }
 
@@ -105,6 +109,16 @@ export fn mosaic(a: f32[M, N], b: f32[M, N]) -> f32[_, _] {
 
 export fn distances(a: f32[M, C], b: f32[N, C]) -> f32[M, N] {
   (sqrt(sum((a[i, c] - b[j, c]) ** 2 for c)) for i, j)
+}
+
+export fn centroid(points: f32[N, 3]) -> f32[3] { mean(points, axis=0) }
+
+export fn row_peaks(x: f32[M, 20]) -> f32[M] { max(x, axis=1) }
+
+export fn few_rows(x: f32[M, K], w: f32[K, N]) -> f32[M, N] { x @ w }
+
+export fn density(x: f32[M], samples: f32[N]) -> f32[M] {
+  mean(exp(-50 * (x[:, none] - samples) ** 2), axis=1)
 }
 
 # Small sizes.

@@ -216,12 +216,20 @@ def sort_rows(x: Array) -> Array:
     return jnp.sort(x, stable=False)
 
 
+def sort_long(x: Array) -> Array:
+    return jnp.sort(x, stable=False)
+
+
 def ranking(keys: Array) -> Array:
     return jnp.argsort(keys)
 
 
 def top_ten(scores: Array) -> Array:
     return lax.top_k(scores, 10)[0]
+
+
+def top_hundred(scores: Array) -> Array:
+    return lax.top_k(scores, 100)[0]
 
 
 def best_rows(x: Array) -> Array:
@@ -324,6 +332,22 @@ def rotary(x: Array) -> Array:
 
 def mosaic(a: Array, b: Array) -> Array:
     return jnp.pad(jnp.concatenate([a[:, ::-1], jnp.tril(b)], axis=1), 2, "reflect")
+
+
+def centroid(points: Array) -> Array:
+    return points.mean(0)
+
+
+def row_peaks(x: Array) -> Array:
+    return x.max(1)
+
+
+def few_rows(x: Array, w: Array) -> Array:
+    return x @ w
+
+
+def density(x: Array, samples: Array) -> Array:
+    return jnp.exp(-50 * (x[:, None] - samples) ** 2).mean(1)
 
 
 def distances(a: Array, b: Array) -> Array:

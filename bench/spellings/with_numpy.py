@@ -263,6 +263,10 @@ def sort_rows(x: Array) -> Array:
     return np.sort(x)
 
 
+def sort_long(x: Array) -> Array:
+    return np.sort(x)
+
+
 def ranking(keys: Array) -> Array:
     return np.argsort(keys, kind="stable")
 
@@ -273,6 +277,10 @@ def top_ten(scores: Array) -> Array:
 
 def positives(x: Array) -> Array:
     return np.compress(x > 0.5, x)
+
+
+def top_hundred(scores: Array) -> Array:
+    return np.sort(np.partition(scores, -100)[:, -100:])[:, ::-1]
 
 
 def best_rows(x: Array) -> Array:
@@ -389,6 +397,22 @@ def rotary(x: Array) -> Array:
 
 def mosaic(a: Array, b: Array) -> Array:
     return np.pad(np.concatenate([a[:, ::-1], np.tril(b)], axis=1), 2, "reflect")
+
+
+def centroid(points: Array) -> Array:
+    return points.mean(0)
+
+
+def row_peaks(x: Array) -> Array:
+    return x.max(1)
+
+
+def few_rows(x: Array, w: Array) -> Array:
+    return x @ w
+
+
+def density(x: Array, samples: Array) -> Array:
+    return np.exp(-50 * (x[:, None] - samples) ** 2).mean(1)
 
 
 def distances(a: Array, b: Array) -> Array:

@@ -290,6 +290,10 @@ def sort_rows(x: Tensor) -> Tensor:
     return x.sort().values
 
 
+def sort_long(x: Tensor) -> Tensor:
+    return x.sort().values
+
+
 def ranking(keys: Tensor) -> Tensor:
     return keys.argsort(stable=True)
 
@@ -300,6 +304,10 @@ def top_ten(scores: Tensor) -> Tensor:
 
 def positives(x: Tensor) -> Tensor:
     return x[x > 0.5]
+
+
+def top_hundred(scores: Tensor) -> Tensor:
+    return scores.topk(100).values
 
 
 def best_rows(x: Tensor) -> Tensor:
@@ -415,6 +423,22 @@ def rotary(x: Tensor) -> Tensor:
 
 def mosaic(a: Tensor, b: Tensor) -> Tensor:
     return functional.pad(torch.cat([a.flip(1), b.tril()], 1)[None], (2,) * 4, "reflect")[0]
+
+
+def centroid(points: Tensor) -> Tensor:
+    return points.mean(0)
+
+
+def row_peaks(x: Tensor) -> Tensor:
+    return x.amax(1)
+
+
+def few_rows(x: Tensor, w: Tensor) -> Tensor:
+    return x @ w
+
+
+def density(x: Tensor, samples: Tensor) -> Tensor:
+    return (x[:, None] - samples).square_().mul_(-50).exp_().mean(1)
 
 
 def distances(a: Tensor, b: Tensor) -> Tensor:
