@@ -400,7 +400,8 @@ def mosaic(a: Array, b: Array) -> Array:
 
 
 def centroid(points: Array) -> Array:
-    return points.mean(0)
+    # NumPy adds down columns one term at a time, which is too inexact in float32.
+    return points.mean(0, np.float64).astype(points.dtype)
 
 
 def row_peaks(x: Array) -> Array:
