@@ -78,9 +78,29 @@ const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     return index_product(a, source->type.sizes, source->type.rank) == count ? source : NULL;
 }
 
+// The row of an outer nest that is only `tensor` in another shape, if that row lies dense; or NULL.
+static const Value *row_made_of(Lowering *l, const Value *tensor) {
+    if (l->lanes.plan || l->gpu || in_host(l) || !value_def(tensor, IR_NEST) ||
+        uses_of(&l->uses, tensor)->count != 1)
+        return NULL;
+    if (reshaped_tensor(l->algebra, tensor->def)) return NULL; // It takes over its source's memory.
+    VEC_EACH (row, tensor->block->yields)
+        if (tensor_destination(row) && !place_of(l, row)->strides &&
+            reshaped_tensor(l->algebra, row->def) == tensor)
+            return row;
+    return NULL;
+}
+
+bool place_in_reshaped_row(Lowering *l, const Value *tensor) {
+    const Value *row = row_made_of(l, tensor);
+    if (row) *place_of(l, tensor) = *place_of(l, row);
+    return row;
+}
+
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
     if (l->lanes.plan || l->gpu || !nest->results.count) return false;
     const Value *result = nest->results.items[0], *source = reshaped_tensor(l->algebra, nest);
+    if (source && row_made_of(l, source)) return true;
     if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
     scope_adopt(l, scope, result, scope_take(l, scope, source, true));
     return true;

@@ -145,6 +145,8 @@ bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.
 const Value *reshaped_tensor(Algebra *a, const Instr *root); // That tensor, or NULL.
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest);
+bool place_in_reshaped_row(Lowering *l,
+                           const Value *tensor); // False if it needs memory of its own.
 void lower_copy(Lowering *l, const Value *tensor, Step *destination);
 
 // lower_control.c. After lower_block the scope stands at the yields.

@@ -246,7 +246,8 @@ static void lower_table(Lowering *l, const Instr *table) {
 static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
     if (lower_reshape(l, scope, nest)) return;
     VEC_EACH (result, nest->results)
-        if (result->type.rank && !tensor_destination(result) && !scope_overwrite(l, scope, result))
+        if (result->type.rank && !tensor_destination(result) && !place_in_reshaped_row(l, result) &&
+            !scope_overwrite(l, scope, result))
             scope_allocate(l, scope, result);
     if (l->gpu)
         gpu_lower_nest(l, nest);

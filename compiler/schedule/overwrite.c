@@ -47,6 +47,8 @@ static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
     reader->axes[reader->count++] = index_var(reader->algebra, nest_axis(nest));
     if (instr_any(nest, uses_other_rows, reader)) return false;
     if (!part->type.rank) return !is_on_gpu || is_one_threads_work(nest->blocks[0]);
+    // A row that is only reshaped is stored as soon as its source is made.
+    if (value_def(part, IR_NEST) && reshaped_tensor(reader->algebra, part->def)) return false;
     bool is_after = is_on_gpu;
     VEC_EACH (instr, nest->blocks[0]->instrs) {
         if (instr != part->def && is_after && instr_any(instr, uses_at_all, reader->tensor))

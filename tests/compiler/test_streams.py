@@ -65,3 +65,19 @@ def test_reductions_down_a_few_columns(td, rows, columns, dtype, options):
         td.run(source, x=x, centre=centre, options=options), wanted, strict=True
     ):
         assert_array_equal(result, right)
+
+
+@MODES
+def test_a_reshaped_row_is_made_in_place_but_not_over_its_source(td, options):
+    source = """
+        fn main(x: f32[B, 60, N]) {
+          var y = x
+          for _ in range(3) {
+            y = reshape(transpose(reshape(y + 1, [B, 6, 10, N]), [0, 2, 1, 3]), [B, 60, N])
+          }
+          y
+        }"""
+    y = x = small_numbers(20, 60, 33)
+    for _ in range(3):
+        y = (y + 1).reshape(20, 6, 10, 33).transpose(0, 2, 1, 3).reshape(20, 60, 33)
+    assert_array_equal(td.run(source, x=x, options=options), y)
