@@ -322,6 +322,8 @@ static void begin_function(Translation *e, const Routine *routine) {
     if (LLVMCountBasicBlocks(e->function)) translation_fail(e, "two routines have one name");
     if (routine->kind != ROUTINE_HOST) LLVMSetVisibility(e->function, LLVMHiddenVisibility);
     add_flag(e, e->function, LLVMAttributeFunctionIndex, "noinline");
+    // Without one, LLVM cannot align the frame, and spilled vectors straddle cache lines.
+    if (routine->kind == ROUTINE_KERNEL) add_setting(e, "frame-pointer", "all");
     add_setting(e, "tune-cpu", e->target->tune);
     add_setting(e, "probe-stack", "inline-asm");
     if (e->target->isa == ISA_AVX512) add_setting(e, "prefer-vector-width", "512");
