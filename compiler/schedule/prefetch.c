@@ -134,10 +134,13 @@ Streams prefetch_find(Lowering *l, const Plan *plan) {
         length < SHORTEST_ROW || 32 * length > (double)l->planner.machine->l2_bytes)
         return f.streams;
     InstrList others = other_passes(l, f.pass);
+    // Three passes over a short row, with several steps for each line, have the time in any case.
+    bool is_slow = others.count > 1 && l->planner.machine->vector_bytes < CACHE_LINE &&
+                   16 * length <= (double)l->planner.machine->l1_bytes;
     VEC_EACH (other, others) {
         VEC_EACH (instr, other->blocks[0]->instrs)
             if (instr->kind == IR_READ) add_next_row(&f, instr, other);
-        if (instr_cycles(other) >= instr_cycles(f.pass)) continue;
+        if (!is_slow && instr_cycles(other) >= instr_cycles(f.pass)) continue;
         VEC_EACH (result, other->results) add_result(&f, result);
     }
     return f.streams;
