@@ -134,6 +134,7 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
 // here and `may_reuse`.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
 bool scope_give_up(Scope *scope, const Value *tensor); // If it is owned, and dies here.
+bool stack_has_room(const Lowering *l, int64_t bytes);
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);

@@ -9,6 +9,10 @@
 
 enum { LARGEST_ON_STACK = 16 << 10, STACK_BUDGET = 64 << 10 };
 
+bool stack_has_room(const Lowering *l, int64_t bytes) {
+    return l->e->stack_bytes + bytes <= STACK_BUDGET;
+}
+
 typedef struct {
     Compiler *c;
     Scope *scope;
@@ -157,8 +161,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
         int lanes = l->lanes.count;
         *place_of(l, tensor) =
             (Place){.address = emit_stack(l->e, bytes->constant.i * lanes), .lanes = lanes};
-    } else if (!gpu && room >= 0 && l->e->stack_bytes + room <= STACK_BUDGET &&
-               use->count == use->reads.count) {
+    } else if (!gpu && room >= 0 && stack_has_room(l, room) && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};
     } else {
         scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes, gpu));
