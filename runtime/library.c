@@ -7,6 +7,8 @@ EntryFunction td_choose_version(const Versions *versions) {
     Isa native = td_native_isa(), plainest = ISA_PORTABLE;
     if (versions->amd_entry && native == ISA_AVX2 && td_native_is_amd()) return versions->amd_entry;
     for (int isa = (int)native; isa >= 0; isa--) {
+        if (versions->vnni_entries[isa] && td_has_byte_dots((Isa)isa))
+            return versions->vnni_entries[isa];
         if (versions->entries[isa]) return versions->entries[isa];
     }
     while (!versions->entries[plainest]) plainest++;

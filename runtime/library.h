@@ -15,6 +15,7 @@ _Static_assert(TD_LAYOUT_VERSION == 1, "rename the symbols that end in _1");
 typedef struct {
     const Description *description; // NULL if there is no function.
     EntryFunction entries[ISA_COUNT];
+    EntryFunction vnni_entries[ISA_COUNT]; // Where not NULL, what is run if there is VNNI too.
     EntryFunction amd_entry; // If not NULL, what AMD's processors run in place of ISA_AVX2's.
 } Versions;
 

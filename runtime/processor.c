@@ -12,6 +12,8 @@ const char *td_isa_name(Isa isa) {
 }
 
 #if defined(__x86_64__)
+#include <cpuid.h>
+
 #define HAS(feature) __builtin_cpu_supports(feature)
 
 // These checks include the system's support for the wider registers. No processor has the features
@@ -25,25 +27,43 @@ static Isa best_isa(void) {
     return has_avx512 ? ISA_AVX512 : ISA_AVX2;
 }
 
+// Not every compiler's __builtin_cpu_supports knows the 256-bit form.
+static bool has_vnni(Isa isa) {
+    unsigned a, b, c, d;
+    if (isa == ISA_AVX512) return HAS("avx512vnni");
+    return isa == ISA_AVX2 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 &&
+           __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
+}
+
 bool td_native_is_amd(void) { return __builtin_cpu_is("amd"); }
 #elif defined(__aarch64__)
 static Isa best_isa(void) { return ISA_PORTABLE; }
+static bool has_vnni(Isa isa) { return (void)isa, false; }
 bool td_native_is_amd(void) { return false; }
 #else
 #error "tdc runs on x86-64 and AArch64"
 #endif
 
-static Isa allowed_isa(void) {
+// An Isa, in the low bits, and then a bit for each level at which there is VNNI.
+enum { LEVEL_BITS = 8 };
+
+static int find_abilities(void) {
     Isa best = best_isa();
     const char *limit = getenv("TD_MAX_CPU");
-    for (Isa isa = ISA_SSE2; limit && isa < best; isa++)
-        if (strcmp(limit, td_isa_name(isa)) == 0) return isa;
-    return best;
+    for (Isa isa = ISA_SSE2; limit && isa <= best; isa++)
+        if (strcmp(limit, td_isa_name(isa)) == 0) return (int)isa;
+    int found = (int)best;
+    for (Isa isa = ISA_AVX2; isa <= best; isa++) found |= has_vnni(isa) << (LEVEL_BITS + isa);
+    return found;
 }
 
-Isa td_native_isa(void) {
+static int abilities(void) {
     static atomic_int known = -1;
-    int isa = known;
-    if (isa < 0) known = isa = allowed_isa();
-    return (Isa)isa;
+    int found = known;
+    if (found < 0) known = found = find_abilities();
+    return found;
 }
+
+Isa td_native_isa(void) { return (Isa)(abilities() & ((1 << LEVEL_BITS) - 1)); }
+
+bool td_has_byte_dots(Isa isa) { return abilities() >> (LEVEL_BITS + isa) & 1; }

@@ -16,6 +16,10 @@ const char *td_isa_name(Isa isa);
 // found once.
 Isa td_native_isa(void);
 
+// Whether it has VNNI's dot products on the vectors of a level that it can run. No level includes
+// them, so TD_MAX_CPU rules them out.
+bool td_has_byte_dots(Isa isa);
+
 // Call td_native_isa first.
 bool td_native_is_amd(void);
 

@@ -15,11 +15,12 @@ typedef struct {
 } Writer;
 
 // Returns whether another processor's version could be any faster.
-static bool write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *name,
+static bool write_entry(Writer *w, ImagePlace at, const Function *ir, const char *name,
                         const CpuTarget *target) {
     // Dots keep these symbols apart from every name of C's.
-    const char *symbol = string_format(w->c, "%s.%s.%s", w->contents->prefix, name, target->name);
-    const KernelModule *kernels = schedule(f->ir, &target->machine);
+    const char *symbol = string_format(w->c, "%s.%s.%s%s", w->contents->prefix, name, target->name,
+                                       target->has_byte_dots ? ".vnni" : "");
+    const KernelModule *kernels = schedule(ir, &target->machine);
     gpu_code_add(w->c, kernels, w->contents->cuda_archs, w->contents->use_cache);
     const CpuCode *code = cpu_compile(w->c, kernels, target, symbol, td_threads());
     VEC_EACH (object, code->objects) VEC_PUSH(w->c, w->objects, object);
@@ -27,28 +28,40 @@ static bool write_entry(Writer *w, ImagePlace at, const Lowered *f, const char *
     return kernels->routines.count || !kernels->gpu_image;
 }
 
-static bool takes_inverse_root(const Block *block) {
+static bool uses_op(const Block *block, Op op) {
     VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_OP && instr->op == OP_RSQRT) return true;
+        if (instr->kind == IR_OP && instr->op == op) return true;
         for (int i = 0; i < COUNT_OF(instr->blocks); i++)
-            if (instr->blocks[i] && takes_inverse_root(instr->blocks[i])) return true;
+            if (instr->blocks[i] && uses_op(instr->blocks[i], op)) return true;
     }
     return false;
 }
 
-// Within a level, only `rsqrt` is best done in different ways: see CpuTarget.divides_quickly.
+static void write_vnni_versions(Writer *w, ImagePlace at, const Lowered *f, const char *name,
+                                int target_count) {
+    const Function *ir = module_lower_for_byte_dots(f->executable.module, &f->executable);
+    for (int i = 0; i < target_count; i++) {
+        const CpuTarget *target = w->contents->targets.items[i];
+        if (target->isa < ISA_AVX2) continue;
+        write_entry(w, at + offsetof(Versions, vnni_entries) + target->isa * sizeof(EntryFunction),
+                    ir, name, cpu_with_byte_dots(w->c, target, true));
+    }
+}
+
+// Within a level, only `rsqrt` and products of small integers are best done in different ways.
 static void write_versions(Writer *w, ImagePlace at, const Lowered *f, const char *name,
                            int target_count) {
     const Description *description = f->executable.description;
     image_point(&w->image, at + offsetof(Versions, description),
                 image_add(&w->image, description, (size_t)description->bytes));
     for (int i = 0; i < target_count; i++) {
-        const CpuTarget *target = w->contents->targets.items[i];
+        const CpuTarget *target = cpu_with_byte_dots(w->c, w->contents->targets.items[i], false);
         ImagePlace entry = at + offsetof(Versions, entries) + target->isa * sizeof(EntryFunction);
-        if (!write_entry(w, entry, f, name, target)) return;
+        if (!write_entry(w, entry, f->ir, name, target)) return;
     }
-    if (target_count > 1 && takes_inverse_root(f->ir->body))
-        write_entry(w, at + offsetof(Versions, amd_entry), f, name, cpu_target(w->c, "znver1"));
+    if (uses_op(f->ir->body, OP_DOT_PAIRS)) write_vnni_versions(w, at, f, name, target_count);
+    if (target_count > 1 && uses_op(f->ir->body, OP_RSQRT))
+        write_entry(w, at + offsetof(Versions, amd_entry), f->ir, name, cpu_target(w->c, "znver1"));
 }
 
 // A default is too little work to need more than the plainest processor.

@@ -47,6 +47,28 @@ static Vector *dot_pairs(Vector *x, Vector *y) {
     return sums;
 }
 
+static Vector *dot_bytes_apart(Vector *x, Vector *y, Vector *sums) {
+    for (int at = 0; at < 32; at += 8) {
+        Vector *plain = v_and(v_shr_by(x, at), v_int(x, UINT8_MAX));
+        sums = v_add(sums, v_mul(plain, v_shr_by(v_shl_by(y, 24 - at), 24)));
+    }
+    return sums;
+}
+
+static Vector *dot_bytes(Vector *x, Vector *y, Vector *z) {
+    static const char *const names[] = {"llvm.x86.avx512.vpdpbusd.128",
+                                        "llvm.x86.avx512.vpdpbusd.256",
+                                        "llvm.x86.avx512.vpdpbusd.512"};
+    Translation *e = x->e;
+    if (!e->target->has_byte_dots || v_part_lanes(x) < 4) return dot_bytes_apart(x, y, z);
+    Vector *sums = v_new(e, DT_I32, x->lanes, x->count);
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef arguments[] = {z->parts[i], x->parts[i], y->parts[i]};
+        sums->parts[i] = llvm_intrinsic(e, names[v_part_lanes(x) / 8], NULL, arguments, 3);
+    }
+    return sums;
+}
+
 // The processor's rounding instruction or, before SSE4, a correction to adding and taking away a
 // number whose last bit is worth 1.
 static Vector *round_to_whole(Op op, Vector *x) {
@@ -251,6 +273,7 @@ Vector *v_op(Op op, Vector *const *operands) {
     case OP_SHL:
     case OP_SHR: return shift(op, x, y);
     case OP_DOT_PAIRS: return dot_pairs(x, y);
+    case OP_DOT_BYTES: return dot_bytes(x, y, z);
     case OP_EQ: return v_eq(x, y);
     case OP_NE: return v_ne(x, y);
     case OP_LT: return v_lt(x, y);

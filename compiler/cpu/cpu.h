@@ -14,10 +14,14 @@ typedef struct {
     Machine machine;
     bool has_float_fields; // Instructions that read and set a float's exponent.
     bool divides_quickly;  // A square root and a division beat refining an estimate.
+    bool has_byte_dots;    // VNNI, which no level includes.
 } CpuTarget;
 
 // The processor called `name`; NULL or "native" is this machine's. An unknown name is an error.
 const CpuTarget *cpu_target(Compiler *c, const char *name);
+
+// The same processor with or without VNNI. Its level must be x86-64-v3 or later to have that.
+const CpuTarget *cpu_with_byte_dots(Compiler *c, const CpuTarget *target, bool has_them);
 
 // Raises an error if this machine lacks instructions that code for `target` may use.
 void cpu_check_runnable(Compiler *c, const CpuTarget *target);

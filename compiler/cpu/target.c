@@ -2,7 +2,7 @@
 // ever sees those in the tables here.
 //
 // Code uses the instructions of a whole x86-64 level and no others; a processor's own name adds its
-// cache sizes and the speed of its divider.
+// cache sizes, the speed of its divider, and VNNI.
 #include "cpu/cpu.h"
 
 #include <string.h>
@@ -37,31 +37,43 @@ typedef struct {
     const char *name;
     Isa isa;
     int64_t l1_kib, l2_kib; // 0 if not known.
+    bool has_byte_dots;
 } Processor;
 
 static const Processor processors[] = {
-    {"nehalem", ISA_SSE4, 32, 256},
-    {"sandybridge", ISA_SSE4, 32, 256},
-    {"ivybridge", ISA_SSE4, 32, 256},
-    {"haswell", ISA_AVX2, 32, 256},
-    {"broadwell", ISA_AVX2, 32, 256},
-    {"skylake", ISA_AVX2, 32, 256},
-    {"alderlake", ISA_AVX2, 48, 1280},
-    {"raptorlake", ISA_AVX2, 48, 2048},
-    {"skylake-avx512", ISA_AVX512, 32, 1024},
-    {"cascadelake", ISA_AVX512, 32, 1024},
-    {"icelake-client", ISA_AVX512, 48, 512},
-    {"icelake-server", ISA_AVX512, 48, 1280},
-    {"tigerlake", ISA_AVX512, 48, 1280},
-    {"sapphirerapids", ISA_AVX512, 48, 2048},
-    {"emeraldrapids", ISA_AVX512, 48, 2048},
-    {"graniterapids", ISA_AVX512, 48, 2048},
-    {"znver1", ISA_AVX2, 32, 512},
-    {"znver2", ISA_AVX2, 32, 512},
-    {"znver3", ISA_AVX2, 32, 512},
-    {"znver4", ISA_AVX512, 32, 1024},
-    {"znver5", ISA_AVX512, 48, 1024},
+    {"nehalem", ISA_SSE4, 32, 256, false},
+    {"sandybridge", ISA_SSE4, 32, 256, false},
+    {"ivybridge", ISA_SSE4, 32, 256, false},
+    {"haswell", ISA_AVX2, 32, 256, false},
+    {"broadwell", ISA_AVX2, 32, 256, false},
+    {"skylake", ISA_AVX2, 32, 256, false},
+    {"alderlake", ISA_AVX2, 48, 1280, true},
+    {"raptorlake", ISA_AVX2, 48, 2048, true},
+    {"skylake-avx512", ISA_AVX512, 32, 1024, false},
+    {"cascadelake", ISA_AVX512, 32, 1024, true},
+    {"icelake-client", ISA_AVX512, 48, 512, true},
+    {"icelake-server", ISA_AVX512, 48, 1280, true},
+    {"tigerlake", ISA_AVX512, 48, 1280, true},
+    {"sapphirerapids", ISA_AVX512, 48, 2048, true},
+    {"emeraldrapids", ISA_AVX512, 48, 2048, true},
+    {"graniterapids", ISA_AVX512, 48, 2048, true},
+    {"znver1", ISA_AVX2, 32, 512, false},
+    {"znver2", ISA_AVX2, 32, 512, false},
+    {"znver3", ISA_AVX2, 32, 512, false},
+    {"znver4", ISA_AVX512, 32, 1024, true},
+    {"znver5", ISA_AVX512, 48, 1024, true},
 };
+
+const CpuTarget *cpu_with_byte_dots(Compiler *c, const CpuTarget *target, bool has_them) {
+    CpuTarget *other = compiler_copy(c, target, sizeof *target);
+    other->has_byte_dots = has_them;
+    other->features = levels[target->isa].features;
+    // Without `fast-dpwssd`, LLVM takes that instruction apart again.
+    if (has_them)
+        other->features = target->isa == ISA_AVX512 ? "+avx512vnni,+fast-dpwssd"
+                                                    : "+fast-gather,+avxvnni,+fast-dpwssd";
+    return other;
+}
 
 static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd) {
     CpuTarget *target = compiler_copy(c, &levels[p->isa], sizeof levels[p->isa]);
@@ -69,7 +81,7 @@ static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd)
     if (p->l1_kib > 0) target->machine.l1_bytes = p->l1_kib << 10;
     if (p->l2_kib > 0) target->machine.l2_bytes = p->l2_kib << 10;
     target->divides_quickly = is_amd && p->isa == ISA_AVX2;
-    return target;
+    return cpu_with_byte_dots(c, target, p->has_byte_dots);
 }
 
 _Noreturn static void fail_unknown(Compiler *c, const char *name) {
@@ -91,7 +103,8 @@ _Noreturn static void fail_unknown(Compiler *c, const char *name) {
 const CpuTarget *cpu_target(Compiler *c, const char *name) {
     if (!name || strcmp(name, "native") == 0) {
         Processor native = {"native", td_native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
-                            sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024};
+                            sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024,
+                            td_has_byte_dots(td_native_isa())};
         return new_target(c, &native, td_native_is_amd());
     }
     for (int i = 0; i < COUNT_OF(levels); i++)
@@ -103,8 +116,10 @@ const CpuTarget *cpu_target(Compiler *c, const char *name) {
 
 void cpu_check_runnable(Compiler *c, const CpuTarget *target) {
     const CpuTarget *native = &levels[td_native_isa()];
-    if (strcmp(target->triple, native->triple) == 0 && target->isa <= native->isa) return;
+    bool has_level = strcmp(target->triple, native->triple) == 0 && target->isa <= native->isa;
+    if (has_level && (!target->has_byte_dots || td_has_byte_dots(target->isa))) return;
     Diagnostic *d = diag_new(c, (Span){0}, "this machine cannot run code for `%s`", target->name);
-    diag_hint(c, d, "its instructions are those of `%s`", native->name);
+    diag_hint(c, d, "its instructions are those of `%s`%s", native->name,
+              has_level ? ", without VNNI" : "");
     diag_raise(c, d);
 }

@@ -191,7 +191,12 @@ LLVMValueRef llvm_intrinsic(Translation *e, const char *name, LLVMTypeRef *types
     size_t type_count = 0;
     while (types && types[type_count]) type_count++;
     LLVMValueRef callee = LLVMGetIntrinsicDeclaration(e->module, id, types, type_count);
-    return LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(callee), callee, arguments, count, "");
+    // Releases of LLVM differ in what they call the lanes of a packed operand.
+    LLVMValueRef cast[count + 1];
+    for (int i = 0; i < count; i++)
+        cast[i] = LLVMBuildBitCast(e->builder, arguments[i],
+                                   LLVMTypeOf(LLVMGetParam(callee, (unsigned)i)), "");
+    return LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(callee), callee, cast, count, "");
 }
 
 Vector *v_intrinsic(const char *name, Vector *x) {

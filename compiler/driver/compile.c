@@ -105,6 +105,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
     sized->cache_bytes = b->target ? b->target->machine.l2_bytes : 0;
+    sized->has_byte_dots = b->target && b->target->has_byte_dots;
     sized->nan_checks = b->request->checks_nans ? NANS_IN_VALUES : NANS_UNCHECKED;
     e->sized = sized;
     *goes_on = finish_step(b, sized, "specialise");
@@ -131,6 +132,12 @@ const Function *module_lower(Module *module, const Request *request, Executable 
         build_ir(&(Build){.module = module, .request = request, .executable = executable});
     executable->description = describe_executable(module->c, executable);
     return f;
+}
+
+const Function *module_lower_for_byte_dots(Module *module, const Executable *executable) {
+    Function *sized = compiler_copy(module->c, executable->sized, sizeof *sized);
+    sized->has_byte_dots = true;
+    return run_passes(&(Build){.module = module}, sized);
 }
 
 static void build_kernels(Build *b, const Function *f) {

@@ -100,6 +100,8 @@ Datum *executable_call(const Executable *executable, Datum *const *arguments, Ca
 // Stops before scheduling, which is the first step that depends on the processor. Sets all of
 // `executable` but its launches and code. Unlike the other calls here, it needs a module_try.
 const Function *module_lower(Module *module, const Request *request, Executable *executable);
+// The same function again, for processors with CpuTarget.has_byte_dots.
+const Function *module_lower_for_byte_dots(Module *module, const Executable *executable);
 
 typedef enum { STAGE_IR, STAGE_KERNELS, STAGE_LLVM, STAGE_ASM, STAGE_CUDA, STAGE_PTX } Stage;
 

@@ -47,8 +47,14 @@ static uint64_t integer_pow(uint64_t base, uint64_t exponent) {
     return power;
 }
 
+static int64_t dot_bytes(uint64_t x, uint64_t y) {
+    int64_t sum = 0;
+    for (int at = 0; at < 32; at += 8) sum += (int64_t)(uint8_t)(x >> at) * (int8_t)(y >> at);
+    return sum;
+}
+
 // Unsigned arithmetic, because it wraps. Bools come here too.
-static uint64_t integer_result(Op op, DType t, uint64_t x, uint64_t y) {
+static uint64_t integer_result(Op op, DType t, uint64_t x, uint64_t y, uint64_t z) {
     bool is_signed = dtype_is_signed(t), x_is_negative = is_signed && (int64_t)x < 0;
     bool shifts_out = y >= 8 * (uint64_t)dtype_bytes(t);
     switch (op) {
@@ -67,6 +73,7 @@ static uint64_t integer_result(Op op, DType t, uint64_t x, uint64_t y) {
     case OP_DOT_PAIRS:
         return (uint64_t)((int64_t)(int16_t)x * (int16_t)y +
                           (int64_t)(int16_t)(x >> 16) * (int16_t)(y >> 16));
+    case OP_DOT_BYTES: return (uint64_t)dot_bytes(x, y) + z;
     case OP_SHL: return shifts_out ? 0 : x << y;
     case OP_SHR:
         if (x_is_negative) return shifts_out ? UINT64_MAX : ~(~x >> y);
@@ -143,6 +150,6 @@ Scalar op_evaluate(Op op, DType t, const Scalar *operands) {
     }
     if (dtype_is_float(t))
         return td_element_convert((Scalar){.f = float_result(op, t, x.f, y.f, z.f)}, DT_F64, t);
-    uint64_t bits = integer_result(op, t, (uint64_t)x.i, (uint64_t)y.i);
+    uint64_t bits = integer_result(op, t, (uint64_t)x.i, (uint64_t)y.i, (uint64_t)z.i);
     return td_element_convert((Scalar){.i = (int64_t)bits}, DT_I64, t);
 }

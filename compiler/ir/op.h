@@ -14,6 +14,7 @@ enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY
 // width shifts everything out. `min` and `max` pass NaN on. `round` goes to even. An integer `pow`
 // with a negative exponent gives 0. `fma` rounds once where the target has the instruction.
 // `dot_pairs` takes each operand as two i16s, multiplies them in pairs, and adds the products.
+// `dot_bytes` does that with four u8s and four i8s, and adds its third operand too.
 #define OPS(X) /* tag, name, arity, operand types, gives bool, cost in cycles a vector */          \
     X(ADD, "add", 2, ON_NUMBER, false, 1)                                                          \
     X(SUB, "sub", 2, ON_NUMBER, false, 1)                                                          \
@@ -34,6 +35,7 @@ enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY
     X(SHL, "shl", 2, ON_INT, false, 1)                                                             \
     X(SHR, "shr", 2, ON_INT, false, 1)                                                             \
     X(DOT_PAIRS, "dot_pairs", 2, ON_I32, false, 1)                                                 \
+    X(DOT_BYTES, "dot_bytes", 3, ON_I32, false, 1)                                                 \
     X(EQ, "eq", 2, ON_ANY, true, 1)                                                                \
     X(NE, "ne", 2, ON_ANY, true, 1)                                                                \
     X(LT, "lt", 2, ON_ANY, true, 1)                                                                \

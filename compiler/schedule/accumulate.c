@@ -73,6 +73,14 @@ static Step *evaluate_term(Emitter *e, const Contraction *found, const Value *va
 void accumulator_add_term(Emitter *e, Accumulator variables, const Contraction *found, Step *left,
                           Step *right) {
     const Value *term = found->term;
+    if (variables.how == COMBINE_SUM && value_op(term, OP_DOT_BYTES)) {
+        Step *operands[3] = {0};
+        VEC_EACH (operand, term->def->operands)
+            operands[operand_at] = evaluate_term(e, found, operand, left, right);
+        operands[2] = emit_binary(e, OP_ADD, emit_get(e, variables.value), operands[2]);
+        emit_set(e, variables.value, emit_op(e, OP_DOT_BYTES, operands));
+        return;
+    }
     bool fuses =
         variables.how == COMBINE_SUM && dtype_is_float(term->type.dtype) && value_op(term, OP_MUL);
     Step *first = evaluate_term(e, found, fuses ? term->def->operands.items[0] : term, left, right);

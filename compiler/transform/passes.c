@@ -48,7 +48,7 @@ const Pass transform_passes[] = {
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
-    {"pair terms", pair_terms},
+    {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},
     {"widen columns", widen_columns},

@@ -241,6 +241,18 @@ def test_each_level_is_carried_and_the_best_is_chosen(td):
     )
 
 
+@needs_x86
+def test_a_product_of_bytes_is_carried_with_and_without_vnni(td):
+    compile_td(td, "fn main(a: i8[M, K], b: i8[K, N]) { i32(a) @ i32(b) }", "program")
+    assert "vpdpbusd" in run(td.folder, "objdump", "-d", "program").stdout
+    a = np.random.default_rng(0).integers(-128, 128, (70, 70), np.int8)
+    np.save(td.folder / "a.npy", a)
+    for level in ("", "x86-64", "x86-64-v3", "x86-64-v4"):
+        arguments = ["a=a.npy", "b=a.npy", "-o", "product.npy"]
+        run(td.folder, "./program", *arguments, env={"TD_MAX_CPU": level})
+        np.testing.assert_array_equal(np.load(td.folder / "product.npy"), np.int32(a) @ np.int32(a))
+
+
 def test_an_inverse_root_has_the_bits_of_the_jit(td):
     compile_td(td, "fn main(n: i64) { rsqrt(f32(arange(n)) + 1) }", "program")
     run(td.folder, "./program", "n=1000", "-o", "shipped.npy")

@@ -178,7 +178,51 @@ def test_small_integers_are_multiplied_in_pairs(td, dtype, k, options):
     np.testing.assert_array_equal(narrow, b.T @ a.T)
     if k and not td.placing:
         listing = td.command("compile", source, a=a, b=b, options=[*options, "--emit", "ir"])
-        assert "dot_pairs" in listing.stdout
+        assert "dot_pairs" in listing.stdout or "dot_bytes" in listing.stdout
+
+
+@MODES
+@pytest.mark.parametrize("left", [np.int8, np.uint8])
+@pytest.mark.parametrize("right", [np.int8, np.uint8])
+def test_bytes_are_multiplied_in_fours_where_there_is_vnni(td, left, right, options):
+    source = "fn main(a: A[3, M, K], b: B[K, N]) { i32(a) @ i32(b) }"
+    for k in (1, 66, 2303):
+        a = RNG.integers(0, 256, (3, 13, k), np.uint8).view(left)
+        b = RNG.integers(0, 256, (k, 70), np.uint8).view(right)
+        a[0, 0], b[:, 0], a[0, 1], b[:, 1] = (
+            getattr(np.iinfo(t), end) for end in ("min", "max") for t in (left, right)
+        )
+        np.testing.assert_array_equal(
+            td.run(source, a=a, b=b, options=options), np.int32(a) @ np.int32(b)
+        )
+    for cpu, has_vnni in [("cascadelake", True), ("alderlake", True), ("x86-64-v4", False)]:
+        emit = [*options, "--emit", "asm", "--cpu", cpu]
+        if not td.placing:
+            listing = td.command("compile", source, a=a, b=b, options=emit).stdout
+            assert ("vpdpbusd" in listing) == has_vnni
+
+
+@pytest.mark.parametrize(
+    ("left", "instruction"),
+    [
+        ("i32(a) - 128", "dot_bytes"),
+        ("i32(a) - 127", "dot_pairs"),
+        ("i32(a) - i32(zero)", "dot_pairs"),
+        ("i32(a) + 32512", "dot_pairs"),
+        ("i32(a) + 32513", None),
+    ],
+)
+def test_a_zero_point_leaves_integers_small(td, left, instruction):
+    source = f"fn main(a: u8[M, K], b: i8[K, N], zero: u8) {{ ({left}) @ i32(b) }}"
+    a, b = RNG.integers(0, 256, (40, 90), np.uint8), RNG.integers(-128, 128, (90, 50), np.int8)
+    a[0], a[1] = 0, 255
+    expected = eval(left, {"i32": np.int32, "a": a, "zero": 200}) @ np.int32(b)
+    np.testing.assert_array_equal(td.run(source, a=a, b=b, zero=200), expected)
+    if not td.placing:
+        emit = ["--emit", "ir", "--cpu", "cascadelake"]
+        listing = td.command("compile", source, a=a, b=b, zero=200, options=emit).stdout
+        used = [name for name in ("dot_bytes", "dot_pairs") if name in listing]
+        assert used == ([instruction] if instruction else [])
 
 
 @pytest.mark.parametrize(
