@@ -102,6 +102,12 @@ Vector *v_exception_end(Exception exception, Vector *instead) {
     return v_variable_get(exception.value);
 }
 
+static bool runs_once(const Vector *start, const Vector *end, const Vector *step) {
+    return start->is_constant && end->is_constant && step->is_constant &&
+           start->constant.i < end->constant.i &&
+           (uint64_t)end->constant.i - (uint64_t)start->constant.i <= (uint64_t)step->constant.i;
+}
+
 // The test is made once before the loop and then at its foot, which spares LLVM rotating it.
 Loop v_loop_begin(Vector *start, Vector *end, Vector *step) {
     Translation *e = start->e;
@@ -109,6 +115,12 @@ Loop v_loop_begin(Vector *start, Vector *end, Vector *step) {
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder);
     v_block_branch(v_lt(start, end), loop.body, loop.after, false);
     v_block_enter(e, loop.body);
+    // LLVM's few passes would not see this, and a short row's tail would compute its mask each
+    // time.
+    if (runs_once(start, end, step)) {
+        loop.index = start;
+        return loop;
+    }
     loop.index = v_scalar(e, DT_I64, LLVMBuildPhi(e->builder, llvm_type(e, DT_I64, 1), ""));
     LLVMAddIncoming(loop.index->parts[0], start->parts, &before, 1);
     return loop;
@@ -124,7 +136,9 @@ void v_loop_end(const Loop *loop) {
     Vector *index = loop->index, *step = loop->step;
     Translation *e = index->e;
     LLVMBasicBlockRef foot = LLVMGetInsertBlock(e->builder);
-    if (!LLVMGetBasicBlockTerminator(foot)) {
+    if (index->is_constant) {
+        v_block_jump(e, loop->after);
+    } else if (!LLVMGetBasicBlockTerminator(foot)) {
         bool is_small = step->is_constant && step->constant.i <= INT32_MAX;
         Vector *next = v_add(index, step);
         if (is_small) LLVMSetNSW(next->parts[0], true);

@@ -1,5 +1,7 @@
 #include "schedule/accumulate.h"
 
+#include <math.h>
+
 void accumulator_clear(Emitter *e, Accumulator variables) {
     DType t = variables.value->dtype;
     emit_set(e, variables.value, emit_const(e, t, combine_identity(variables.how, t)));
@@ -106,7 +108,21 @@ Accumulator accumulator_join(Emitter *e, Accumulator x, Accumulator y) {
     return both;
 }
 
+// Looking for NaN once, and not at each halving, makes the chain a third as long.
+static Step *fold_float_extreme(Emitter *e, Op op, Step *x) {
+    Step *has_nan = emit_any(e, emit_binary(e, OP_NE, x, x));
+    while (x->lanes > 1) {
+        Step *lower = emit_half(e, x, false), *upper = emit_half(e, x, true);
+        Step *is_beyond = op == OP_MAX ? emit_binary(e, OP_LT, lower, upper)
+                                       : emit_binary(e, OP_LT, upper, lower);
+        x = emit_select(e, is_beyond, upper, lower);
+    }
+    return emit_select(e, has_nan, emit_const(e, x->dtype, (Scalar){.f = NAN}), x);
+}
+
 static Step *fold_with(Emitter *e, Op op, Step *x, int lanes) {
+    if ((op == OP_MIN || op == OP_MAX) && dtype_is_float(x->dtype) && lanes == 1 && x->lanes > 4)
+        return fold_float_extreme(e, op, x);
     while (x->lanes > lanes) {
         Step *lower = emit_half(e, x, false);
         x = emit_binary(e, op, lower, emit_half(e, x, true));
