@@ -78,6 +78,7 @@ const Pass transform_passes[] = {
     {"jam halves", jam_halves},
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
+    {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
     {"serialise for GPUs", serialise_for_gpus},

@@ -34,6 +34,7 @@ Function *narrow_sorts(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *batch_epilogues(const Function *f);
+Function *batch_passes(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
 Function *join_batches(const Function *f);

@@ -1,0 +1,162 @@
+// Each pass over a short row waits for the total of the pass before it, and the row is over before
+// the processor has found other work. So each pass takes a batch of rows, which overlap freely.
+// What is computed from the totals then has lanes too.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "transform/chunks.h"
+
+#include <math.h>
+
+// Shorter rows are better off in a lane each, and longer ones prefetch as they go.
+enum { SHORTEST_ROW = 12, LONGEST_ROW = 128, MOST_PASSES = 6, FEWEST_ROWS = 16 };
+
+static bool is_pass(const Instr *instr) {
+    if (instr->kind != IR_NEST || instr->indices.count != 1 || nest_scans(instr) ||
+        instr->traits & MAY_FAIL || !index_is_const(nest_extent(instr)) ||
+        nest_steps(instr) > LONGEST_ROW)
+        return false;
+    VEC_EACH (inner, instr->blocks[0]->instrs)
+        if (!instr_is_light(inner)) return false;
+    VEC_EACH (result, instr->results)
+        if (result->type.rank > 1) return false;
+    return true;
+}
+
+// The longest pass, or 0 unless two have totals. Checks must follow them all, so that the first
+// row to fail is still the one that is reported.
+static double row_length(const Instr *rows) {
+    int passes = 0, with_totals = 0;
+    bool has_checks = false;
+    double length = 0;
+    VEC_EACH (instr, rows->blocks[0]->instrs) {
+        has_checks |= instr->traits & MAY_FAIL;
+        if (instr_is_light(instr)) continue;
+        if (!is_pass(instr) || has_checks || ++passes > MOST_PASSES) return 0;
+        with_totals += !nest_all(instr, combine_collects);
+        length = fmax(length, nest_steps(instr));
+    }
+    return with_totals >= 2 ? length : 0;
+}
+
+static bool has_short_passes(const void *unused, const Instr *rows) {
+    (void)unused;
+    if (rows->kind != IR_NEST || rows->flag || rows->join_axis ||
+        rows->traits & (HAS_WRITES | HAS_EFFECTS))
+        return false;
+    VEC_EACH (how, rows->combines)
+        if (how != COMBINE_STACK && !combine_folds(how)) return false;
+    return row_length(rows) >= SHORTEST_ROW && nest_steps(rows) >= FEWEST_ROWS;
+}
+
+typedef struct {
+    Rewriter *r;
+    const Instr *rows;
+    Chunks chunks;
+    ValueList old, tables; // Values of one row, and the tensors that hold them for the batch.
+} Batch;
+
+static Value *table_of(const Batch *batch, const Value *old) {
+    VEC_EACH (value, batch->old)
+        if (value == old) return batch->tables.items[value_at];
+    return NULL;
+}
+
+static Value *row_of(Builder *b, Value *table, const Index *row) {
+    Grid grid = ir_begin_grid(b, table->type.rank - 1, table->type.sizes + 1);
+    const Index *at[] = {row, grid.axes[0]};
+    return ir_end_grid(b, &grid, ir_read(b, table, at), COMBINE_STACK);
+}
+
+// A nest over the batch's rows, in which all that has a table is read from that.
+static Instr *open_rows(const Batch *batch) {
+    Rewriter *r = batch->r;
+    Builder *b = &r->b;
+    Instr *nest = ir_begin_nest(b, batch->chunks.count, NULL);
+    nest->flag = nest->stays = true;
+    const Index *row = index_var(b->algebra, nest_axis(nest));
+    rewrite_forget(r, batch->rows);
+    rewrite_bind_axis(r, batch->rows, index_add(b->algebra, batch->chunks.first, row));
+    VEC_EACH (old, batch->old) rewrite_bind(r, old, row_of(b, batch->tables.items[old_at], row));
+    return nest;
+}
+
+static void tabulate(Batch *batch, ValueList values) {
+    Builder *b = &batch->r->b;
+    if (!values.count) return;
+    Instr *nest = open_rows(batch);
+    VEC_EACH (value, values)
+        ir_yield(b, nest, rewrite_slice(batch->r, batch->rows, value), COMBINE_STACK);
+    ValueList tables = ir_end_nest(b, nest);
+    VEC_EACH (value, values) {
+        VEC_PUSH(b->c, batch->old, value);
+        VEC_PUSH(b->c, batch->tables, tables.items[value_at]);
+    }
+}
+
+// The numbers that the pass needs, that are computed once a row, and that have no table yet.
+static ValueList numbers_for(const Batch *batch, const Instr *pass) {
+    Compiler *c = batch->r->b.c;
+    ValueList numbers = {0}, needed = instr_free_values(c, pass);
+    VEC_EACH (value, needed)
+        if (value_def(value, IR_OP) && value->block == pass->parent &&
+            dtype_is_float(value->type.dtype) && !table_of(batch, value))
+            VEC_PUSH(c, numbers, value);
+    return numbers;
+}
+
+static void copy_checks(const Batch *batch) {
+    VEC_EACH (instr, batch->rows->blocks[0]->instrs) {
+        if (!(instr->traits & MAY_FAIL)) continue;
+        ValueList needed = instr_free_values(batch->r->b.c, instr);
+        VEC_EACH (value, needed) rewrite_slice(batch->r, batch->rows, value);
+        rewrite_copy(batch->r, instr);
+    }
+}
+
+static Value *finished_piece(const Batch *batch, int position) {
+    const Instr *rows = batch->rows;
+    if (rows->combines.items[position] != COMBINE_STACK) return NULL;
+    return table_of(batch, rows->blocks[0]->yields.items[position]);
+}
+
+// The checks, and the results that no pass has made.
+static void finish_batch(const Batch *batch) {
+    Builder *b = &batch->r->b;
+    const Instr *rows = batch->rows;
+    Instr *last = open_rows(batch);
+    copy_checks(batch);
+    VEC_EACH (yield, rows->blocks[0]->yields)
+        if (!finished_piece(batch, yield_at))
+            ir_yield(b, last, rewrite_slice(batch->r, rows, yield), rows->combines.items[yield_at]);
+    Value **made = ir_end_nest_here(b, last).items;
+    VEC_EACH (how, rows->combines) {
+        Value *piece = finished_piece(batch, how_at);
+        if (!piece) piece = *made++;
+        if (how == COMBINE_STACK)
+            ir_yield_piece(b, batch->chunks.nest, piece, batch->chunks.rows, batch->chunks.total);
+        else
+            ir_yield(b, batch->chunks.nest, piece, how);
+    }
+}
+
+static void batch_rows(Rewriter *r, const Instr *rows) {
+    // The processor's own prefetcher keeps ahead only of small batches.
+    enum { SHORT_ROW = 32, FEW = 8, MANY = 16 };
+    Builder *b = &r->b;
+    const Index *count = index_const(b->algebra, row_length(rows) <= SHORT_ROW ? MANY : FEW);
+    Batch batch = {r, rows, .chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), count)};
+    batch.chunks.nest->stays = rows->stays;
+    VEC_EACH (pass, rows->blocks[0]->instrs) {
+        if (instr_is_light(pass)) continue;
+        tabulate(&batch, numbers_for(&batch, pass));
+        tabulate(&batch, pass->results);
+    }
+    finish_batch(&batch);
+    rewrite_bind_all(r, rows->results, rewrite_close_nest(r, batch.chunks.nest, rows));
+}
+
+Function *batch_passes(const Function *f) {
+    Function *batched = rewrite_cpu_where(f, has_short_passes, batch_rows, NULL);
+    return batched == f ? batched : inline_producers(batched, INLINE_VIEWS);
+}

@@ -1,0 +1,56 @@
+"""Rows so short that several are taken together."""
+
+import numpy as np
+import pytest
+
+RNG = np.random.default_rng(0)
+
+PASSES = """
+    import nn
+    fn main(x: f32[M, N], labels: i64[M]) {
+      let top = max(x, axis=1, keepdims=true)
+      let weights = exp(x - top)
+      let total = sum(weights, axis=1, keepdims=true)
+      let loss[i] = log(total[i, 0]) + top[i, 0] - x[i, labels[i]]
+      (weights, weights / total, argmin(x, axis=1), sum(loss), max(loss), std(x, axis=1))
+    }"""
+
+
+@pytest.mark.parametrize(("m", "n"), [(16, 12), (17, 16), (131, 33), (4099, 20), (250, 128)])
+def test_passes_over_a_batch_of_rows(td, m, n):
+    x, labels = RNG.normal(size=(m, n)).astype(np.float32), RNG.integers(0, n, m)
+    top = np.float64(x.max(1, keepdims=True))
+    weights = np.exp(x - top)
+    total = weights.sum(1, keepdims=True)
+    loss = (np.log(total) + top)[:, 0] - x[np.arange(m), labels]
+    expected = [weights, weights / total, x.argmin(1), loss.sum(), loss.max(), x.std(1, ddof=0)]
+    alone, shared = (td.run(PASSES, x=x, labels=labels, options=["--threads", k]) for k in (1, 5))
+    for one, other, right in zip(alone, shared, expected, strict=True):
+        assert one.tobytes() == other.tobytes()
+        np.testing.assert_allclose(one, right, rtol=2e-5)
+
+
+LOSSES = """
+    fn main(x: f32[M, N], labels: i64[M]) {
+      (logsumexp(x[i]) - x[i, labels[i]] for i)
+    }"""
+
+
+def test_a_batch_reports_its_first_row_that_fails(td):
+    x, labels = RNG.normal(size=(40, 20)).astype(np.float32), np.zeros(40, np.int64)
+    labels[[19, 21]] = 2**40, 77
+    assert f"index {2**40} is out of range" in td.error(LOSSES, x=x, labels=labels)
+    if not td.placing:
+        listing = td.command("compile", LOSSES, x=x, labels=labels, options=["--emit", "ir"])
+        assert "by 16" in listing.stdout
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [16, 20, 50])
+def test_an_extreme_passes_on_a_nan_from_any_place(td, dtype, n):
+    x = RNG.normal(size=(n + 3, n)).astype(dtype)
+    x[np.arange(n), np.arange(n)] = np.nan
+    x[-1, :2], x[-2] = (np.inf, -np.inf), -np.inf
+    low, high = td.run("fn main(x: T[M, N]) { (min(x, axis=1), max(x, axis=1)) }", x=x)
+    np.testing.assert_array_equal(low, x.min(1))
+    np.testing.assert_array_equal(high, x.max(1))
