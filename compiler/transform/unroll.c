@@ -60,17 +60,37 @@ Function *unroll_components(const Function *f) {
     return rewrite_where(f, is_component_axis, stack_components, f->algebra->c);
 }
 
+// Whether each step does little but read a row of its own from memory. A prefetcher follows such a
+// stream best if it has its own instruction.
+static bool reads_far_rows(Algebra *a, const Instr *nest) {
+    enum { FEWEST_COLUMNS = 100, LONG_ROW = 2048, UNCACHED_ELEMENTS = 1 << 20, CHEAP = 10 };
+    const Instr *columns = nest->parent->owner;
+    if (columns->kind != IR_NEST || instr_on_gpu(nest) || !index_is_known(nest_extent(columns)) ||
+        nest_steps(columns) < FEWEST_COLUMNS || block_cycles(nest->blocks[0]) > CHEAP)
+        return false;
+    VEC_EACH (read, nest->blocks[0]->instrs) {
+        if (read->kind != IR_READ) continue;
+        const Index *position = access_position(a, read);
+        const Index *across = index_stride(a, position, nest_axis(columns));
+        const Index *down = index_stride(a, position, nest_axis(nest));
+        if (across && index_is(across, 1) && down && index_estimate(down) >= LONG_ROW &&
+            type_elements(read->operands.items[0]->type) >= UNCACHED_ELEMENTS)
+            return true;
+    }
+    return false;
+}
+
 // Its size with so many steps written out, or 0 if they are not to be.
-static int unrolled_size(const Instr *nest, const Index *steps) {
-    enum { MOST_STEPS = 7, LARGEST = 300 };
+static int unrolled_size(Algebra *a, const Instr *nest, const Index *steps) {
+    enum { MOST_STEPS = 7, MOST_FAR_ROWS = 63, LARGEST = 300 };
     // Eight neighbours fill a vector, but the eight rows of a band's strip are not neighbours.
-    if (!is_short(nest, steps, 1, MOST_STEPS + nest->stays) || !nest->results.count ||
-        !nest_all(nest, combine_folds))
+    int most = reads_far_rows(a, nest) ? MOST_FAR_ROWS : MOST_STEPS + nest->stays;
+    if (!is_short(nest, steps, 1, most) || !nest->results.count || !nest_all(nest, combine_folds))
         return 0;
     int size = 1;
     VEC_EACH (instr, nest->blocks[0]->instrs) {
         int inner = instr_is_light(instr)    ? instr_size(instr)
-                    : instr->kind == IR_NEST ? unrolled_size(instr, nest_extent(instr))
+                    : instr->kind == IR_NEST ? unrolled_size(a, instr, nest_extent(instr))
                                              : 0;
         if (!inner) return 0;
         size += inner;
@@ -113,7 +133,7 @@ static bool is_short_reduction(const void *algebra, const Instr *nest) {
     Algebra *a = (Algebra *)algebra;
     // At the top it is a kernel's whole work, which the host must not be left with.
     return nest->kind == IR_NEST && nest->parent->owner &&
-           unrolled_size(nest, usual_steps(a, nest)) && !contraction_around(a->c, nest) &&
+           unrolled_size(a, nest, usual_steps(a, nest)) && !contraction_around(a->c, nest) &&
            !reduces_plane(a, nest) && !reduces_plane(a, nest->parent->owner);
 }
 

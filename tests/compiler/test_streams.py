@@ -81,3 +81,14 @@ def test_a_reshaped_row_is_made_in_place_but_not_over_its_source(td, options):
     for _ in range(3):
         y = (y + 1).reshape(20, 6, 10, 33).transpose(0, 2, 1, 3).reshape(20, 60, 33)
     assert_array_equal(td.run(source, x=x, options=options), y)
+
+
+@pytest.mark.parametrize("rows", [8, 21, 63, 100])
+def test_a_reduction_down_a_few_long_rows(td, rows):
+    source = "fn main(x: i16[T, N], gains: f32[T]) { (gains @ f32(x), max(x, axis=0)) }"
+    rng = np.random.default_rng(0)
+    x = rng.integers(-1000, 1000, (rows, 2**20 // rows + 3), np.int16)
+    gains = rng.integers(-4, 5, rows).astype(np.float32)
+    mixed, peaks = td.run(source, x=x, gains=gains)
+    np.testing.assert_array_equal(mixed, gains @ x)
+    np.testing.assert_array_equal(peaks, x.max(0))
