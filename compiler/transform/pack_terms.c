@@ -67,8 +67,21 @@ typedef struct {
     const Index *terms, *words;
     int in_word;
     bool is_left_signed;
-    bool flips_right; // The instruction wants one side's bytes signed and the other's not.
+    bool right_follows_k; // As a layer's weights do. Its words then keep that layout.
+    bool flips_right;     // The instruction wants one side's bytes signed and the other's not.
 } Packing;
+
+// Whether it is made from memory that lies along K.
+static bool follows_k(Algebra *a, const Value *x, const Value *k) {
+    if (value_def(x, IR_READ)) {
+        const Index *stride = index_stride(a, access_position(a, x->def), (Value *)k);
+        return stride && index_is(stride, 1);
+    }
+    if (!value_def(x, IR_CAST) && !value_def(x, IR_OP)) return false;
+    VEC_EACH (operand, x->def->operands)
+        if (follows_k(a, operand, k)) return true;
+    return false;
+}
 
 static void choose_words(Packing *p) {
     const Value *sides[] = {p->found.left, p->found.right};
@@ -78,6 +91,7 @@ static void choose_words(Packing *p) {
         are_bytes &= is_signed[i] || fits(sides[i], 0, UINT8_MAX);
     }
     p->in_word = are_bytes ? 4 : 2;
+    p->right_follows_k = follows_k(p->r->b.algebra, p->found.right, nest_axis(p->found.sums[0]));
     p->is_left_signed = is_signed[0];
     p->flips_right = are_bytes && is_signed[0] == is_signed[1];
     p->terms = rewrite_index(p->r, nest_extent(p->found.sums[0]));
@@ -134,15 +148,17 @@ static Value *pack_word(const Packing *p, const Value *operand, const Index *wor
     return packed;
 }
 
-// The left operand as M by words, or the right one as words by N.
+// The left operand as M by words, or the right one as words by N or N by words.
 static Value *pack_operand(const Packing *p, bool is_right) {
     const Contraction *found = &p->found;
     Builder *b = &p->r->b;
     Grid grid = {0};
+    bool has_words_first = is_right && !p->right_follows_k;
     rewrite_forget(p->r, found->maps[0]);
-    if (!is_right) open_maps(p, &grid, 0, found->m_count);
-    const Index *at = open_words(p, &grid);
-    if (is_right) open_maps(p, &grid, found->m_count, found->map_count);
+    const Index *at = has_words_first ? open_words(p, &grid) : NULL;
+    open_maps(p, &grid, is_right ? found->m_count : 0,
+              is_right ? found->map_count : found->m_count);
+    if (!has_words_first) at = open_words(p, &grid);
     Value *word = pack_word(p, is_right ? found->right : found->left, at);
     if (is_right && p->flips_right) word = ir_binary(b, OP_XOR, word, ir_int(b, DT_I32, TOP_BITS));
     return ir_end_grid(b, &grid, word, COMBINE_STACK);
@@ -179,9 +195,11 @@ static void pack(Rewriter *r, const Instr *nest) {
     rewrite_forget(r, nest);
     open_maps(&p, &maps, 0, found->map_count);
     const Index *in_left[MAX_RANK], *in_right[MAX_RANK];
-    for (int i = 0; i < found->map_count; i++)
-        *(i < found->m_count ? &in_left[i] : &in_right[i - found->m_count + 1]) = maps.axes[i];
-    in_left[found->m_count] = in_right[0] = open_words(&p, &sum);
+    int n_count = found->map_count - found->m_count;
+    for (int i = 0; i < found->m_count; i++) in_left[i] = maps.axes[i];
+    for (int i = 0; i < n_count; i++)
+        in_right[i + !p.right_follows_k] = maps.axes[found->m_count + i];
+    in_left[found->m_count] = in_right[p.right_follows_k ? n_count : 0] = open_words(&p, &sum);
     Value *word = ir_read(b, left, in_left);
     Value *term = multiply_words(&p, word, ir_read(b, right, in_right));
     Value *total = ir_end_grid(b, &sum, term, COMBINE_SUM);

@@ -57,6 +57,30 @@ fn _first_few(vector, count, descending) {
   order
 }
 
+# In a short vector the insertions are many, and hard to foresee, so it is quicker to take out the
+# best key again and again. Also tells whether that order holds: it may not once the best is no better than
+# what marks a taken place.
+fn _take_out_best(vector, count, descending) {
+  let mark = if prim.dtype_kind(vector.dtype) == "float" { if descending { -inf } else { inf } }
+             else if descending { min(vector) } else { max(vector) }
+  var (left, order, holds) = (vector, zeros([count], i64), true)
+  for place in range(count) {
+    let best = if descending { argmax(left) } else { argmin(left) }
+    holds = holds & _precedes(prim.read(left, [best]), mark, descending)
+    order[place] = best
+    left[best] = mark
+  }
+  (order, holds)
+}
+
+fn _best_few(vector, count, descending) {
+  if vector.device != cpu { return _first_few(vector, count, descending) }
+  if len(vector) <= 16 { return _section(_counted_order(vector, descending), 0, 0, count) }
+  let (order, holds) = if len(vector) <= 4096 { _take_out_best(vector, count, descending) }
+                       else { (zeros([count], i64), false) }
+  if holds { order } else { _first_few(vector, count, descending) }
+}
+
 # The elements in order along an axis. NaN counts as the largest.
 fn sort(x, axis=-1, descending=false) {
   _along(x, axis, |vector| _with_order(vector, descending, |order| _picked(vector, order)))
@@ -73,7 +97,7 @@ fn topk(x, k, axis=-1, largest=true) {
   let size = _count(x, axis)
   prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
   _along(x, axis, |vector| {
-    let order = if k <= 16 { _first_few(vector, k, largest) }
+    let order = if k <= 16 { _best_few(vector, k, largest) }
                 else { _section(prim.argsort(vector, largest), 0, 0, k) }
     (_picked(vector, order), order)
   })

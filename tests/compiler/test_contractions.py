@@ -185,20 +185,21 @@ def test_small_integers_are_multiplied_in_pairs(td, dtype, k, options):
 @pytest.mark.parametrize("left", [np.int8, np.uint8])
 @pytest.mark.parametrize("right", [np.int8, np.uint8])
 def test_bytes_are_multiplied_in_fours_where_there_is_vnni(td, left, right, options):
-    source = "fn main(a: A[3, M, K], b: B[K, N]) { i32(a) @ i32(b) }"
+    source = """
+        fn main(a: A[3, M, K], b: B[K, N], w: B[N, K]) { (i32(a) @ i32(b), i32(a) @ i32(w).T) }"""
     for k in (1, 66, 2303):
         a = RNG.integers(0, 256, (3, 13, k), np.uint8).view(left)
         b = RNG.integers(0, 256, (k, 70), np.uint8).view(right)
         a[0, 0], b[:, 0], a[0, 1], b[:, 1] = (
             getattr(np.iinfo(t), end) for end in ("min", "max") for t in (left, right)
         )
-        np.testing.assert_array_equal(
-            td.run(source, a=a, b=b, options=options), np.int32(a) @ np.int32(b)
-        )
+        arrays = {"a": a, "b": b, "w": b.T.copy()}
+        for product in td.run(source, **arrays, options=options):
+            np.testing.assert_array_equal(product, np.int32(a) @ np.int32(b))
     for cpu, has_vnni in [("cascadelake", True), ("alderlake", True), ("x86-64-v4", False)]:
         emit = [*options, "--emit", "asm", "--cpu", cpu]
         if not td.placing:
-            listing = td.command("compile", source, a=a, b=b, options=emit).stdout
+            listing = td.command("compile", source, **arrays, options=emit).stdout
             assert ("vpdpbusd" in listing) == has_vnni
 
 

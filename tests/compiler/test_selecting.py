@@ -178,3 +178,18 @@ def test_pixels_and_channels_are_mirrored(td, axis, channels, dtype, options):
     source = f"fn main(x: T[H, W, {channels}]) {{ flip(x, axis={axis}) }}"
     x = RNG.integers(0, 256, (3, 517, channels)).astype(dtype)
     assert_array_equal(td.run(source, x=x, options=options), np.flip(x, axis))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, np.bool_])
+@pytest.mark.parametrize("length", [7, 17, 100, 4097])
+def test_the_best_few_among_ties_and_extremes(td, dtype, length):
+    source = "fn main(x: T[M, N]) { (topk(x, 5)[1], topk(x, 5, largest=false)[1]) }"
+    x = RNG.integers(-128, 128, (40, length)).astype(dtype)
+    odd = [np.nan, np.inf, -np.inf, 0, -0.0] if x.dtype.kind == "f" else [-128, 127, 0]
+    for row, share in zip(x, np.linspace(0, 1, len(x)), strict=True):
+        kinds = RNG.choice(odd, 2)
+        spoilt = RNG.random(length) < share
+        row[spoilt] = RNG.choice(kinds, spoilt.sum()).astype(dtype)
+    keys = np.nan_to_num(np.float64(x), nan=1e9, posinf=1e8, neginf=-1e8)
+    for result, sign in zip(td.run(source, x=x), (-1, 1), strict=True):
+        assert_array_equal(result, np.argsort(sign * keys, kind="stable")[:, :5])
