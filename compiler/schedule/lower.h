@@ -113,6 +113,7 @@ typedef struct {
 typedef VEC(Stream) Streams;
 
 Streams prefetch_find(Lowering *l, const Plan *plan);
+Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan);
 Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results);
 void prefetch_step(Lowering *l, Streams streams);
 

@@ -354,9 +354,10 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     double tail = !rest       ? 0
                   : has_masks ? step + MASKED_CYCLES
                               : rest * block_cycles(nest->blocks[0]);
-    double waiting = LOOP_CYCLES;
-    VEC_EACH (how, nest->combines)
-        waiting += combine_reduces(how) * FOLD_CYCLES * (how > COMBINE_MAX ? 2 : 1);
+    double folds = 0;
+    VEC_EACH (how, nest->combines) folds += combine_reduces(how) * (how > COMBINE_MAX ? 2 : 1);
+    // Many folds overlap with one another.
+    double waiting = LOOP_CYCLES + FOLD_CYCLES * fmin(folds, 2 + (folds - 2) / OVERLAP);
     if (rows_overlap(plan)) waiting /= OVERLAP;
     plan->cycles = waiting + floor(steps / plan->lanes) * step + tail;
     return true;

@@ -3,7 +3,8 @@
 // A row that is passed over several times, as a softmax's is, comes from memory in its first pass
 // and leaves in its last, and memory idles during the others. So the costliest of those asks for
 // the next row and, if it has the time, for the place of this row's result. A tile of a large
-// tensor lies in short pieces, and each asks for a later one.
+// tensor lies in short pieces, and each asks for a later one. So do short rows that are reduced
+// side by side, whose loads keep changing their stride.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
@@ -125,6 +126,39 @@ Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results
     if (outermost_nest(f.pass) == whole->def && outgrows_cache(l, whole) && !results->is_streamed)
         add_later_piece(&f, plan, *results, whole->type.dtype, ahead);
     return f.streams;
+}
+
+// Of a large tensor whose rows are short, and as long as the pass.
+static bool reads_short_row(Lowering *l, const Instr *pass, const Instr *read) {
+    enum { LONGEST_BYTES = 4096 };
+    if (read->kind != IR_READ) return false;
+    const Value *tensor = read->operands.items[0];
+    const Index *length = nest_extent(pass);
+    return tensor->type.rank > 1 && tensor->type.sizes[tensor->type.rank - 1] == length &&
+           index_is_const(length) &&
+           length->constant <= LONGEST_BYTES / dtype_bytes(tensor->type.dtype) &&
+           VEC_LAST(read->indices) == index_var(l->algebra, nest_axis(pass)) &&
+           !instr_contains(outermost_nest(pass), tensor->block) && outgrows_cache(l, tensor);
+}
+
+Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
+    enum { LEAST_BYTES_AHEAD = 8192, ROWS_AHEAD = 4 };
+    Finder f = {.l = l, .pass = plan->nests[0]};
+    if (l->gpu || plan->count > 1 || !nest_all(f.pass, combine_folds)) return f.streams;
+    const Value *tensor = NULL;
+    VEC_EACH (read, f.pass->blocks[0]->instrs) {
+        if (!reads_short_row(l, f.pass, read) || (tensor && tensor != read->operands.items[0]))
+            continue;
+        tensor = read->operands.items[0];
+        Place place = *place_of(l, tensor);
+        const Index *position = place_position(l, &place, tensor->type, read->indices.items);
+        if (index_uses_results(position, f.pass)) continue;
+        int64_t least = LEAST_BYTES_AHEAD / dtype_bytes(tensor->type.dtype);
+        int64_t ahead = ROWS_AHEAD * plan->extent->constant;
+        place.offset = index_offset(l->algebra, position, ahead > least ? ahead : least);
+        add_stream(&f, place, tensor->type.dtype);
+    }
+    return f.streams.count > 1 ? f.streams : (Streams){0};
 }
 
 Streams prefetch_find(Lowering *l, const Plan *plan) {

@@ -205,6 +205,19 @@ static void run_odd_columns(const Blocking *b, Matrix left, Step *row, Step *fir
                     emit_with(e, OP_NE, first_term, 0)));
 }
 
+// The rows are short and lie end to end, so a later tile's are one run.
+static void prefetch_left(const Blocking *b, Matrix left, Step *row) {
+    enum { TILES_AHEAD = 2 };
+    Emitter *e = b->e;
+    const Product *p = b->p;
+    Step *start =
+        at(b, left, emit_with(e, OP_ADD, row, (int64_t)TILES_AHEAD * p->rows), emit_int(e, 0));
+    Region line = emit_for(e, emit_int(e, 0), emit_with(e, OP_MUL, left.stride, p->rows),
+                           CACHE_LINE / dtype_bytes(p->dtype));
+    emit_prefetch(e, emit_offset(e, start, line.step, p->dtype), 1);
+    emit_end(e, line);
+}
+
 // A tile's rows of the left operand stay in the first cache while they meet each panel.
 static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_column) {
     const Product *p = b->p;
@@ -221,7 +234,9 @@ static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_co
         pack_panels(p, e, b->panel, panel_rows(b), b->right, group);
     }
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
-    Region number = emit_count(e, tiles), column = emit_for(e, first_column, end, panel_width(p));
+    Region number = emit_count(e, tiles);
+    if (p->prefetches_left) prefetch_left(b, left, emit_with(e, OP_MUL, number.step, p->rows));
+    Region column = emit_for(e, first_column, end, panel_width(p));
     Patch patch = patch_at(b, first_term, column.step);
     if (p->prefetches_right) {
         Region has_next = emit_if(e, emit_not(e, is_last));
@@ -243,7 +258,8 @@ static void run_slab(Blocking *b, Step *first_term) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *zero = emit_int(e, 0);
-    Matrix left = {at(b, b->left, zero, first_term), b->left.stride};
+    Matrix left = {at(b, b->left, zero, emit_with(e, OP_MUL, first_term, p->left_step)),
+                   b->left.stride};
     if (p->transposes_left) {
         left = (Matrix){b->block, emit_int(e, block_stride(p))};
         move(b, matrix_transpose(p->l, p->dtype, false), left,
@@ -405,6 +421,26 @@ static bool rows_collide(const Product *p) {
            index_is_multiple(a, stride, PAGE / dtype_bytes(p->dtype));
 }
 
+// Whether memory must deliver short rows of the left operand, which meet few columns.
+static bool streams_short_rows(const Product *p, MatrixStrides left) {
+    enum { LONGEST_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
+    const Value *tensor = p->found.left->def->operands.items[0];
+    double bytes = dtype_bytes(p->dtype);
+    return index_is(left.k, 1) && index_is_const(left.own) && p->found.n <= FEW_COLUMNS &&
+           left.own == nests_extent(p->l->algebra, p->found.sums, p->found.sum_count) &&
+           (double)left.own->constant * bytes <= LONGEST_ROW_BYTES &&
+           !instr_contains(outermost_nest(p->found.maps[0]), tensor->block) &&
+           type_elements(tensor->type) * bytes > 2 * (double)p->l->planner.machine->l2_bytes;
+}
+
+static void choose_left_step(Product *p, const Index *stride) {
+    enum { SHORT_ROW_BYTES = 256 };
+    bool is_short = index_is_const(stride) && stride->constant > 0 && !p->odd_columns &&
+                    stride->constant <= SHORT_ROW_BYTES / dtype_bytes(p->dtype);
+    p->left_step = is_short ? stride->constant : 1;
+    p->transposes_left = !is_short && !index_is(stride, 1);
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -427,13 +463,14 @@ bool lower_product(Lowering *l, const Instr *nest) {
     if (!row_stride || !column_stride || !index_is(column_stride, 1)) return false;
     p.dtype = result->type.dtype;
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
-    p.transposes_left = !index_is(left.k, 1);
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
+    p.prefetches_left = streams_short_rows(&p, left);
+    choose_left_step(&p, left.k);
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)
         for (int i = 0; i < groups[group].count; i++)

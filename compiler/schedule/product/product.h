@@ -20,8 +20,9 @@ typedef struct {
     int lanes;
     int rows, vectors; // Of a tile in registers.
     int edge_vectors;  // Of a narrower tile for the last columns, or 0 if there is none.
-    bool prefetches_right;
+    bool prefetches_right, prefetches_left;
     bool transposes_left; // K runs across its rows, so each slab of it is packed.
+    int64_t left_step;    // Between its terms. Short rows that K runs across are not packed.
     // Whole panels are read where they lie. A table then says where each term's row is, and a
     // packed panel has one too.
     bool is_direct;

@@ -77,8 +77,10 @@ static void add_term(const Tile *t, Step *k, int later) {
         Step *address = emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), p->dtype);
         right[v] = emit_load(e, p->dtype, p->lanes, address, NULL);
     }
+    Step *left_at = emit_with(e, OP_MUL, k, p->left_step);
     for (int i = 0; i < p->rows; i++) {
-        Step *address = emit_offset(e, emit_offset(e, t->rows[i], k, p->dtype), ahead, p->dtype);
+        Step *address = emit_offset(e, emit_offset(e, t->rows[i], left_at, p->dtype),
+                                    emit_int(e, later * p->left_step), p->dtype);
         Step *own = emit_splat(e, emit_load(e, p->dtype, 1, address, NULL), p->lanes);
         for (int v = 0; v < t->vectors; v++)
             accumulator_add_term(e, t->sums[i][v], &p->found, own, right[v]);
