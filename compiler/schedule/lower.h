@@ -109,11 +109,13 @@ bool lower_interleaved(Lowering *l, const Instr *nest);
 typedef struct {
     Place place;
     DType dtype;
+    int64_t spread; // How many elements each lane covers.
 } Stream;
 typedef VEC(Stream) Streams;
 
 Streams prefetch_find(Lowering *l, const Plan *plan);
 Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan);
+Streams prefetch_find_rows_in_lanes(Lowering *l, const Plan *plan);
 Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results);
 void prefetch_step(Lowering *l, Streams streams);
 

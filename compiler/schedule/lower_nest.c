@@ -169,6 +169,7 @@ static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     }
     run_step(loop, at, is_rest);
     if (!is_rest) prefetch_step(l, prefetch_find(l, loop->plan));
+    if (!is_rest) prefetch_step(l, prefetch_find_rows_in_lanes(l, loop->plan));
     prefetch_step(l, prefetch_find_side_by_side(l, loop->plan));
     prefetch_step(l, prefetch_find_pieces(l, loop->plan, loop->places));
     l->lanes = (Lanes){0};

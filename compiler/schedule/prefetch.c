@@ -4,7 +4,7 @@
 // and leaves in its last, and memory idles during the others. So the costliest of those asks for
 // the next row and, if it has the time, for the place of this row's result. A tile of a large
 // tensor lies in short pieces, and each asks for a later one. So do short rows that are reduced
-// side by side, whose loads keep changing their stride.
+// side by side or lie in a lane each, whose loads keep changing their stride.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
@@ -17,6 +17,7 @@ typedef struct {
     Lowering *l;
     const Instr *rows, *pass;
     Streams streams;
+    int64_t spread; // Of the streams that are added; 0 stands for 1.
 } Finder;
 
 static bool outgrows_cache(const Lowering *l, const Value *tensor) {
@@ -27,7 +28,8 @@ static bool outgrows_cache(const Lowering *l, const Value *tensor) {
 static void add_stream(Finder *f, Place place, DType dtype) {
     VEC_EACH (known, f->streams)
         if (known.place.address == place.address && known.place.offset == place.offset) return;
-    if (f->streams.count < MOST_STREAMS) VEC_PUSH(f->l->c, f->streams, ((Stream){place, dtype}));
+    if (f->streams.count < MOST_STREAMS)
+        VEC_PUSH(f->l->c, f->streams, ((Stream){place, dtype, f->spread ? f->spread : 1}));
 }
 
 static void add_next_row(Finder *f, const Instr *read, const Instr *pass) {
@@ -161,6 +163,44 @@ Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
     return f.streams.count > 1 ? f.streams : (Streams){0};
 }
 
+static const Index *zero_if_inside(void *finder, Value *value) {
+    const Finder *f = finder;
+    bool is_inside = value != nest_axis(f->rows) && instr_contains(f->rows, value->block);
+    return is_inside ? index_const(f->l->algebra, 0) : NULL;
+}
+
+static void add_rows_in_lanes(Finder *f, const Plan *plan, const Block *block) {
+    enum { SHORTEST = 5, LONGEST_BYTES = 128, BYTES_AHEAD = 4096 };
+    Algebra *a = f->l->algebra;
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind == IR_NEST) add_rows_in_lanes(f, plan, instr->blocks[0]);
+        const Value *tensor = instr->kind == IR_READ ? instr->operands.items[0] : NULL;
+        if (!tensor || instr_contains(outermost_nest(f->rows), tensor->block) ||
+            !outgrows_cache(f->l, tensor))
+            continue;
+        Place place = *place_of(f->l, tensor);
+        const Index *position = place_position(f->l, &place, tensor->type, instr->indices.items);
+        const Index *down = plan_stride(a, plan, position);
+        int64_t bytes = dtype_bytes(tensor->type.dtype);
+        if (!down || !index_is_const(down) || down->constant < SHORTEST ||
+            down->constant > LONGEST_BYTES / bytes || !index_is_polynomial(position))
+            continue;
+        const Index *start = index_rewrite(a, position, zero_if_inside, f);
+        place.offset =
+            index_offset(a, start, BYTES_AHEAD / bytes - start->constant % down->constant);
+        f->spread = down->constant;
+        add_stream(f, place, tensor->type.dtype);
+    }
+}
+
+Streams prefetch_find_rows_in_lanes(Lowering *l, const Plan *plan) {
+    enum { ONE_COLUMN = 4 }; // A loop that small has one load, with one stride.
+    Finder f = {.l = l, .rows = plan->nests[0]};
+    if (!l->gpu && plan->count == 1 && instr_size(f.rows) > ONE_COLUMN)
+        add_rows_in_lanes(&f, plan, f.rows->blocks[0]);
+    return f.streams;
+}
+
 Streams prefetch_find(Lowering *l, const Plan *plan) {
     Finder f = {.l = l, .pass = plan->nests[0], .rows = plan->nests[0]->parent->owner};
     double length = nest_steps(f.pass);
@@ -183,7 +223,8 @@ Streams prefetch_find(Lowering *l, const Plan *plan) {
 void prefetch_step(Lowering *l, Streams streams) {
     VEC_EACH (stream, streams) {
         Step *address = place_address(l, &stream.place, stream.dtype);
-        for (int at = 0; at < l->lanes.count * dtype_bytes(stream.dtype); at += CACHE_LINE)
+        for (int at = 0; at < l->lanes.count * stream.spread * dtype_bytes(stream.dtype);
+             at += CACHE_LINE)
             emit_prefetch(l->e, emit_offset(l->e, address, emit_int(l->e, at), DT_U8), 1);
     }
 }

@@ -54,3 +54,20 @@ def test_an_extreme_passes_on_a_nan_from_any_place(td, dtype, n):
     low, high = td.run("fn main(x: T[M, N]) { (min(x, axis=1), max(x, axis=1)) }", x=x)
     np.testing.assert_array_equal(low, x.min(1))
     np.testing.assert_array_equal(high, x.max(1))
+
+
+@pytest.mark.parametrize(("k", "n"), [(10, 3), (32, 3), (48, 4), (64, 10), (128, 8)])
+def test_products_of_many_short_rows(td, k, n):
+    a = RNG.integers(-4, 5, (1_200_000 // k + 1, k)).astype(np.float32)
+    b = RNG.integers(-4, 5, (k, n)).astype(np.float32)
+    product, gram = td.run("fn main(a: f32[M, K], b: f32[K, N]) { (a @ b, a.T @ a) }", a=a, b=b)
+    np.testing.assert_array_equal(product, a @ b)
+    np.testing.assert_array_equal(gram, a.T @ a)
+
+
+@pytest.mark.parametrize("n", [2**15 - 1, 2**15, 2**16 + 1, 2**17])
+def test_a_sum_of_small_integers_never_wraps(td, n):
+    x = np.repeat(np.int16([[-32768], [32767], [1]]), n, axis=1)
+    totals, counts = td.run("fn main(x: i16[M, N]) { (sum(x, axis=1), sum(x > 0, axis=1)) }", x=x)
+    assert totals.dtype == counts.dtype == np.int64
+    assert (totals.tolist(), counts.tolist()) == ([-32768 * n, 32767 * n, n], [0, n, n])
