@@ -8,7 +8,8 @@ typedef struct {
     Algebra *algebra;
     const Value *tensor;
     const Index *axes[MAX_RANK];
-    int count; // Of the leading subscripts that must be those.
+    int count;          // Of the leading subscripts that must be those.
+    const Index *first; // Where the next axis starts, in a chunk; otherwise NULL.
 } Reader;
 
 static bool uses_other_rows(const void *data, const Instr *instr) {
@@ -37,14 +38,33 @@ static bool is_one_threads_work(const Block *step) {
     return true;
 }
 
+static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu);
+
+// Only for chunks that are nothing but a map.
+static bool chunks_read_first(Reader *reader, const Instr *chunks, const Value *part) {
+    const Block *body = chunks->blocks[0];
+    if (reader->first || body->instrs.count != 1 || part->def != body->instrs.items[0] ||
+        instr_any(chunks, uses_other_rows, reader))
+        return false;
+    Algebra *a = reader->algebra;
+    reader->first = index_mul(a, index_var(a, nest_axis(chunks)), chunks->indices.items[1]);
+    return reads_first(reader, part, false);
+}
+
 // A step stores a scalar at its end, and a row as the inner nest makes it. On a GPU other threads
 // may still be reading the row by then.
 static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
     const Instr *nest = value_def(result, IR_NEST);
     int position = nest ? result_position(result) : 0;
-    if (!nest || nest->combines.items[position] != COMBINE_STACK || nest->join_axis) return false;
+    if (!nest || nest->join_axis) return false;
     const Value *part = nest->blocks[0]->yields.items[position];
-    reader->axes[reader->count++] = index_var(reader->algebra, nest_axis(nest));
+    Combine how = nest->combines.items[position];
+    if (how == COMBINE_CONCAT && !is_on_gpu) return chunks_read_first(reader, nest, part);
+    if (how != COMBINE_STACK) return false;
+    const Index *axis = index_var(reader->algebra, nest_axis(nest));
+    reader->axes[reader->count++] =
+        reader->first ? index_add(reader->algebra, reader->first, axis) : axis;
+    reader->first = NULL;
     if (instr_any(nest, uses_other_rows, reader)) return false;
     if (!part->type.rank) return !is_on_gpu || is_one_threads_work(nest->blocks[0]);
     // A row that is only reshaped is stored as soon as its source is made.

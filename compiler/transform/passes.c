@@ -79,6 +79,7 @@ const Pass transform_passes[] = {
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
+    {"repeat rows", repeat_rows},
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
     {"narrow sums", narrow_sums}, // After splitting, which leaves short sums.

@@ -31,6 +31,7 @@ Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
+Function *repeat_rows(const Function *f);
 Function *narrow_sums(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);

@@ -71,3 +71,31 @@ def test_a_sum_of_small_integers_never_wraps(td, n):
     totals, counts = td.run("fn main(x: i16[M, N]) { (sum(x, axis=1), sum(x > 0, axis=1)) }", x=x)
     assert totals.dtype == counts.dtype == np.int64
     assert (totals.tolist(), counts.tolist()) == ([-32768 * n, 32767 * n, n], [0, n, n])
+
+
+@pytest.mark.parametrize("shape", [(64, 2), (1001, 3), (3, 70, 5), (2, 333, 99)])
+def test_what_all_rows_share_is_repeated(td, shape):
+    source = """
+        fn main(x: u8[..S, C], mean: f32[C], scale: f32[C]) {
+          let centred = f32(x) - flip(mean, axis=0)
+          (centred * scale, centred > 0)
+        }"""
+    x = RNG.integers(0, 256, shape, np.uint8)
+    mean, scale = RNG.integers(1, 256, (2, shape[-1])).astype(np.float32)
+    scaled, is_above = td.run(source, x=x, mean=mean, scale=scale)
+    np.testing.assert_array_equal(scaled, (x - mean[::-1]) * scale)
+    np.testing.assert_array_equal(is_above, x > mean[::-1])
+
+
+def test_a_map_over_short_rows_works_in_place(td):
+    source = """
+        fn main(start: f32[M, 5], w: f32[5]) {
+          var x = start
+          while x[0, 0] < 100 { x = x * w + 1 }
+          x
+        }"""
+    start, w = np.ones((20_001, 5), np.float32), np.float32([2, 1, 0, -1, 3])
+    expected = np.tile(np.float32([127, 7, 1, 1, 1093]), (len(start), 1))
+    np.testing.assert_array_equal(td.run(source, start=start, w=w), expected)
+    if not td.placing:
+        assert td.bench(source, start=start, w=w)["peak_bytes"] < 1.1 * start.nbytes
