@@ -25,7 +25,7 @@ typedef struct {
 } Components;
 
 static bool is_long_reduction_with_shared_read(const void *data, const Instr *instr) {
-    enum { LONG = 16 };
+    enum { LONG = 8 }; // Shorter ones are written out.
     const Components *outer = data;
     if (instr->kind != IR_NEST || !nest_all(instr, combine_reduces) || nest_steps(instr) < LONG)
         return false;
