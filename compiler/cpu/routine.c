@@ -193,9 +193,19 @@ static Vector *translate_shuffle(Walk *w, const Step *step) {
     return v_shuffle(sources, sources[1] ? 2 : 1, step->data, step->lanes);
 }
 
+// LLVM makes a constant mask anew at each step of a loop, in half of a general register, and that
+// waits for whatever the register last held. A mask that it cannot compute is made once.
+static Vector *hide_lane_numbers(Vector *x) {
+    bool is_mask = x->e->target->isa == ISA_AVX512 && x->dtype == DT_I32 && x->lanes >= 4;
+    return is_mask ? v_as(DT_I32, v_intrinsic("llvm.arithmetic.fence", v_as(DT_F32, x))) : x;
+}
+
 static Vector *translate_operation(Walk *w, const Step *step) {
     Vector *operands[3] = {NULL};
     for (int i = 0; i < op_info[step->op].arity; i++) operands[i] = operand(w, step, i);
+    if (step->op == OP_LT && step->operands.items[0]->kind == STEP_IOTA &&
+        LLVMIsConstant(operands[1]->parts[0]))
+        operands[0] = hide_lane_numbers(operands[0]);
     return v_op(step->op, operands);
 }
 

@@ -323,6 +323,18 @@ static bool rows_overlap(const Plan *plan) {
            instr_size(rows) <= LARGEST_ROW && !instr_any(rows, is_long_chain, NULL);
 }
 
+// A few last steps take a narrower vector, which may need no mask and straddles fewer lines.
+// Extremes are quicker to fold all at once.
+static int lanes_for_tail(const Plan *plan) {
+    int lanes = plan->lanes;
+    if (!index_is_const(plan->extent) || plan->guards.count) return lanes;
+    VEC_EACH (how, plan_innermost(plan)->combines)
+        if (how != COMBINE_STACK && how != COMBINE_SUM) return lanes;
+    int64_t left = plan->extent->constant % ((int64_t)lanes * plan->unroll);
+    while (left && lanes >= 2 * left) lanes /= 2;
+    return lanes;
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -346,7 +358,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
     bool needs_none =
         !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);
-    plan->tail_lanes = has_masks || needs_none ? plan->lanes : 1;
+    plan->tail_lanes = has_masks || needs_none ? lanes_for_tail(plan) : 1;
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);
