@@ -156,7 +156,9 @@ class Td:
 
     def bench(self, source, /, *, options=(), **arguments):
         """The report of the shortest `tdc bench`: its `kernels` and `peak_bytes` are exact."""
-        options = [*options, "--json", "--seconds", "0"]
+        # Whether a second thread finds work in time, and so takes scratch, is a matter of chance.
+        threads = [] if "--threads" in options else ["--threads", 1]
+        options = [*options, *threads, "--json", "--seconds", "0"]
         return json.loads(self.command("bench", source, options=options, **arguments).stdout)
 
 

@@ -61,6 +61,13 @@ def test_one_kernel_and_no_full_size_temporary(td, name, options):
 
 
 @MODES
+def test_a_tile_that_an_edge_may_cut_stays_on_the_stack(td, options):
+    x = normal(300, 200)
+    report = td.bench("fn main(x: f32[M, N]) { x.T + 1 }", x=x, options=options)
+    assert report["peak_bytes"] == x.nbytes
+
+
+@MODES
 @pytest.mark.parametrize("name", ["bias_gelu", "softmax", "layernorm", "black_scholes"])
 def test_the_suites_fused_workloads(td, name, options):
     x, row, prices = normal(256, 300), normal(300), np.abs(normal(76800)) + 1
