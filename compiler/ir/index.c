@@ -332,6 +332,12 @@ double index_estimate(const Index *x) {
     return largest > 0 && sum < largest / 100 ? largest / 2 : sum;
 }
 
+const Index *index_ceiling(Algebra *a, const Index *x) {
+    if (index_is_const(x)) return x;
+    const Index *guess = index_const(a, (int64_t)fmin(index_estimate(x), INT32_MAX));
+    return index_nonnegative(a, index_sub(a, guess, x)) ? guess : NULL;
+}
+
 static const char *operand_text(Compiler *c, const Index *x) {
     bool plain = index_is_const(x) || index_as_var(x);
     return string_format(c, plain ? "%s" : "(%s)", index_text(c, x));

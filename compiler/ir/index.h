@@ -101,6 +101,9 @@ bool index_nonnegative_given(Algebra *a, const Index *x, IndexList facts);
 // A typical magnitude, for cost models only.
 double index_estimate(const Index *x);
 
+// A constant that `x` never exceeds, as 64 is for min(N, 64); or else NULL.
+const Index *index_ceiling(Algebra *a, const Index *x);
+
 // In the values' own names, as in "2 * N - 1".
 const char *index_text(Compiler *c, const Index *x);
 

@@ -113,6 +113,9 @@ typedef struct {
 } Stream;
 typedef VEC(Stream) Streams;
 
+// Whether it outgrows the cache, and was made before the kernel that holds `reader`.
+bool comes_from_memory(const Lowering *l, const Instr *reader, const Value *tensor);
+
 Streams prefetch_find(Lowering *l, const Plan *plan);
 Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan);
 Streams prefetch_find_rows_in_lanes(Lowering *l, const Plan *plan);

@@ -7,8 +7,6 @@
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
 
-#include <math.h>
-
 enum { LARGEST_ON_STACK = 16 << 10, STACK_BUDGET = 64 << 10 };
 
 bool stack_has_room(const Lowering *l, int64_t bytes) {
@@ -133,13 +131,6 @@ static void allocate_in_gpu_kernel(Lowering *l, Scope *scope, const Value *tenso
         *place_of(l, tensor) = (Place){.address = gpu_scratch(l, tensor->type)};
 }
 
-// A constant that the size never exceeds, as 64 is for min(N, 64); or else NULL.
-static const Index *ceiling_of(Algebra *a, const Index *size) {
-    if (!size || index_is_const(size)) return size;
-    const Index *guess = index_const(a, (int64_t)fmin(index_estimate(size), INT32_MAX));
-    return index_nonnegative(a, index_sub(a, guess, size)) ? guess : NULL;
-}
-
 // The most bytes that it can take if that is little, as for a tile that an edge may cut; or else
 // -1.
 static int64_t small_room(Lowering *l, const Value *tensor) {
@@ -148,7 +139,7 @@ static int64_t small_room(Lowering *l, const Value *tensor) {
     for (int axis = 0; axis < tensor->type.rank; axis++) {
         const Index *most = tensor->type.sizes[axis];
         if (kernel) most = index_upper_bound(l->algebra, most, kernel);
-        most = ceiling_of(l->algebra, most);
+        if (most) most = index_ceiling(l->algebra, most);
         if (!most || most->constant < 0 || most->constant > LARGEST_ON_STACK) return -1;
         bytes *= most->constant;
         if (bytes > LARGEST_ON_STACK) return -1;

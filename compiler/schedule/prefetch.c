@@ -17,7 +17,6 @@ typedef struct {
     Lowering *l;
     const Instr *rows, *pass;
     Streams streams;
-    int64_t spread; // Of the streams that are added; 0 stands for 1.
 } Finder;
 
 static bool outgrows_cache(const Lowering *l, const Value *tensor) {
@@ -25,18 +24,21 @@ static bool outgrows_cache(const Lowering *l, const Value *tensor) {
            2 * (double)l->planner.machine->l2_bytes;
 }
 
-static void add_stream(Finder *f, Place place, DType dtype) {
+bool comes_from_memory(const Lowering *l, const Instr *reader, const Value *tensor) {
+    return !instr_contains(outermost_nest(reader), tensor->block) && outgrows_cache(l, tensor);
+}
+
+static void add_stream(Finder *f, Place place, DType dtype, int64_t spread) {
     VEC_EACH (known, f->streams)
         if (known.place.address == place.address && known.place.offset == place.offset) return;
     if (f->streams.count < MOST_STREAMS)
-        VEC_PUSH(f->l->c, f->streams, ((Stream){place, dtype, f->spread ? f->spread : 1}));
+        VEC_PUSH(f->l->c, f->streams, ((Stream){place, dtype, spread}));
 }
 
 static void add_next_row(Finder *f, const Instr *read, const Instr *pass) {
     Algebra *a = f->l->algebra;
     const Value *tensor = read->operands.items[0];
-    if (instr_contains(outermost_nest(pass), tensor->block) || !outgrows_cache(f->l, tensor))
-        return;
+    if (!comes_from_memory(f->l, pass, tensor)) return;
     Place place = *place_of(f->l, tensor);
     const Index *position = place_position(f->l, &place, tensor->type, read->indices.items);
     const Index *along = index_stride(a, position, nest_axis(pass));
@@ -46,7 +48,7 @@ static void add_next_row(Finder *f, const Instr *read, const Instr *pass) {
         return;
     place.offset = index_substitute(a, index_add(a, position, down), nest_axis(pass),
                                     index_var(a, nest_axis(f->pass)));
-    add_stream(f, place, tensor->type.dtype);
+    add_stream(f, place, tensor->type.dtype, 1);
 }
 
 static void add_result(Finder *f, const Value *row) {
@@ -58,7 +60,7 @@ static void add_result(Finder *f, const Value *row) {
     if (place.is_streamed || place.strides) return;
     const Index *axis = index_var(f->l->algebra, nest_axis(f->pass));
     place.offset = place_position(f->l, &place, row->type, &axis);
-    add_stream(f, place, row->type.dtype);
+    add_stream(f, place, row->type.dtype, 1);
 }
 
 static bool stores_row(const Instr *pass) {
@@ -92,7 +94,7 @@ static void add_later_piece(Finder *f, const Plan *plan, Place place, DType dtyp
         index_uses_results(place.offset, f->rows))
         return;
     place.offset = index_add(a, place.offset, index_scale(a, down, ahead));
-    add_stream(f, place, dtype);
+    add_stream(f, place, dtype, 1);
 }
 
 static void add_pieces_read(Finder *f, const Plan *plan, const Block *block, int64_t ahead) {
@@ -100,9 +102,7 @@ static void add_pieces_read(Finder *f, const Plan *plan, const Block *block, int
         for (int side = 0; instr->kind == IR_IF && side < 2; side++)
             add_pieces_read(f, plan, instr->blocks[side], ahead);
         const Value *tensor = instr->kind == IR_READ ? instr->operands.items[0] : NULL;
-        if (!tensor || instr_contains(outermost_nest(f->pass), tensor->block) ||
-            !outgrows_cache(f->l, tensor))
-            continue;
+        if (!tensor || !comes_from_memory(f->l, f->pass, tensor)) continue;
         Place place = *place_of(f->l, tensor);
         place.offset = place_position(f->l, &place, tensor->type, instr->indices.items);
         add_later_piece(f, plan, place, tensor->type.dtype, ahead);
@@ -140,7 +140,7 @@ static bool reads_short_row(Lowering *l, const Instr *pass, const Instr *read) {
            index_is_const(length) &&
            length->constant <= LONGEST_BYTES / dtype_bytes(tensor->type.dtype) &&
            VEC_LAST(read->indices) == index_var(l->algebra, nest_axis(pass)) &&
-           !instr_contains(outermost_nest(pass), tensor->block) && outgrows_cache(l, tensor);
+           comes_from_memory(l, pass, tensor);
 }
 
 Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
@@ -158,7 +158,7 @@ Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
         int64_t least = LEAST_BYTES_AHEAD / dtype_bytes(tensor->type.dtype);
         int64_t ahead = ROWS_AHEAD * plan->extent->constant;
         place.offset = index_offset(l->algebra, position, ahead > least ? ahead : least);
-        add_stream(&f, place, tensor->type.dtype);
+        add_stream(&f, place, tensor->type.dtype, 1);
     }
     return f.streams.count > 1 ? f.streams : (Streams){0};
 }
@@ -175,9 +175,7 @@ static void add_rows_in_lanes(Finder *f, const Plan *plan, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         if (instr->kind == IR_NEST) add_rows_in_lanes(f, plan, instr->blocks[0]);
         const Value *tensor = instr->kind == IR_READ ? instr->operands.items[0] : NULL;
-        if (!tensor || instr_contains(outermost_nest(f->rows), tensor->block) ||
-            !outgrows_cache(f->l, tensor))
-            continue;
+        if (!tensor || !comes_from_memory(f->l, f->rows, tensor)) continue;
         Place place = *place_of(f->l, tensor);
         const Index *position = place_position(f->l, &place, tensor->type, instr->indices.items);
         const Index *down = plan_stride(a, plan, position);
@@ -188,8 +186,7 @@ static void add_rows_in_lanes(Finder *f, const Plan *plan, const Block *block) {
         const Index *start = index_rewrite(a, position, zero_if_inside, f);
         place.offset =
             index_offset(a, start, BYTES_AHEAD / bytes - start->constant % down->constant);
-        f->spread = down->constant;
-        add_stream(f, place, tensor->type.dtype);
+        add_stream(f, place, tensor->type.dtype, down->constant);
     }
 }
 

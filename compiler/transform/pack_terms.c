@@ -51,7 +51,6 @@ static bool multiplies_small_integers(const void *compiler, const Instr *nest) {
     const Instr *product = value_op(found.term, OP_MUL);
     if (!product || found.term->type.dtype != DT_I32 || !nest_is(found.sums[0], COMBINE_SUM))
         return false;
-    if (product->operands.items[0] == product->operands.items[1]) return false;
     VEC_EACH (factor, product->operands)
         if ((factor != found.left && factor != found.right) || !fits(factor, INT16_MIN, INT16_MAX))
             return false;

@@ -5,8 +5,6 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-#include <math.h>
-
 static bool is_short(const Instr *nest, const Index *steps, int shortest, int longest) {
     return !(nest->traits & (HAS_WRITES | HAS_EFFECTS)) && index_is_const(steps) &&
            steps->constant >= shortest && steps->constant <= longest;
@@ -102,9 +100,8 @@ static int unrolled_size(Algebra *a, const Instr *nest, const Index *steps) {
 // Only the last of a band's strips is shorter than the others.
 static const Index *usual_steps(Algebra *a, const Instr *nest) {
     const Index *extent = nest_extent(nest);
-    if (index_is_const(extent) || !nest->stays || instr_on_gpu(nest)) return extent;
-    const Index *most = index_const(a, (int64_t)fmin(nest_steps(nest), INT32_MAX));
-    return index_nonnegative(a, index_sub(a, most, extent)) ? most : extent;
+    const Index *most = nest->stays && !instr_on_gpu(nest) ? index_ceiling(a, extent) : NULL;
+    return most ? most : extent;
 }
 
 typedef struct {

@@ -61,7 +61,7 @@ fn _first_few(vector, count, descending) {
 # best key again and again. Also tells whether that order holds: it may not once the best is no better than
 # what marks a taken place.
 fn _take_out_best(vector, count, descending) {
-  let mark = if prim.dtype_kind(vector.dtype) == "float" { if descending { -inf } else { inf } }
+  let mark = if _is_float(vector) { if descending { -inf } else { inf } }
              else if descending { min(vector) } else { max(vector) }
   var (left, order, holds) = (vector, zeros([count], i64), true)
   for place in range(count) {

@@ -177,8 +177,9 @@ def test_small_integers_are_multiplied_in_pairs(td, dtype, k, options):
     np.testing.assert_array_equal(wide, np.int32(a) @ np.int32(b) - 7)
     np.testing.assert_array_equal(narrow, b.T @ a.T)
     if k and not td.placing:
-        listing = td.command("compile", source, a=a, b=b, options=[*options, "--emit", "ir"])
-        assert "dot_pairs" in listing.stdout or "dot_bytes" in listing.stdout
+        emit = [*options, "--emit", "ir", "--cpu", "x86-64-v4"]  # No level includes VNNI.
+        listing = td.command("compile", source, a=a, b=b, options=emit)
+        assert "dot_pairs" in listing.stdout
 
 
 @MODES

@@ -429,8 +429,7 @@ static bool streams_short_rows(const Product *p, MatrixStrides left) {
     return index_is(left.k, 1) && index_is_const(left.own) && p->found.n <= FEW_COLUMNS &&
            left.own == nests_extent(p->l->algebra, p->found.sums, p->found.sum_count) &&
            (double)left.own->constant * bytes <= LONGEST_ROW_BYTES &&
-           !instr_contains(outermost_nest(p->found.maps[0]), tensor->block) &&
-           type_elements(tensor->type) * bytes > 2 * (double)p->l->planner.machine->l2_bytes;
+           comes_from_memory(p->l, p->found.maps[0], tensor);
 }
 
 static void choose_left_step(Product *p, const Index *stride) {
