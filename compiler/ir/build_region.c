@@ -53,9 +53,9 @@ static Type combined_type(Builder *b, const Instr *nest, Type step, Combine how)
     if (combine_reduces(how)) return step;
     if (step.rank == MAX_RANK) diag_fail(b->c, b->at, "a tensor has at most %d axes", MAX_RANK);
     const Index *sizes[MAX_RANK];
-    sizes[nest->join_axis] = nest_extent(nest);
-    for (int axis = 0; axis < step.rank; axis++)
-        sizes[axis + (axis >= nest->join_axis)] = step.sizes[axis];
+    int joined = nest_join_axis(nest, step.rank + 1);
+    sizes[joined] = nest_extent(nest);
+    for (int axis = 0; axis < step.rank; axis++) sizes[axis + (axis >= joined)] = step.sizes[axis];
     return ir_type(b->c, step.dtype, step.rank + 1, sizes);
 }
 

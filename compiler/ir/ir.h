@@ -151,7 +151,7 @@ struct Instr {
     bool flag;
     bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool is_distinct; // For a write: no two steps of a nest around it name the same element.
-    int join_axis;
+    int join_axis;    // If a result has no such axis, its last.
     WholeProduct whole;
     VEC(Combine) combines;
 };
@@ -198,6 +198,10 @@ static inline int value_slot(const Function *f, const Value *value) {
 
 static inline Value *nest_axis(const Instr *nest) { return nest->blocks[0]->params.items[0]; }
 static inline const Index *nest_extent(const Instr *nest) { return nest->indices.items[0]; }
+// Where the nest's axis lies in a result of that rank.
+static inline int nest_join_axis(const Instr *nest, int rank) {
+    return nest->join_axis < rank ? nest->join_axis : rank - 1;
+}
 static inline bool combine_stacks(Combine how) { return how == COMBINE_STACK; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
 static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }

@@ -7,8 +7,7 @@
 
 #include <limits.h>
 
-// The `part`th vector of the components' elements, in the order of memory.
-static Step *interleaved(Emitter *e, Step *const *components, int count, int part) {
+Step *interleaved(Emitter *e, Step *const *components, int count, int part) {
     int lanes = components[0]->lanes, picks[MOST_LANES];
     Step *mixed = components[0];
     for (int next = 1; next < count; next++) {

@@ -104,6 +104,8 @@ void lower_write(Lowering *l, const Instr *write);
 
 // interleave.c. False unless the nest makes a few components of each lane's row.
 bool lower_interleaved(Lowering *l, const Instr *nest);
+// The `part`th vector of the components' elements, in the order of memory.
+Step *interleaved(Emitter *e, Step *const *components, int count, int part);
 
 // prefetch.c. Memory that a loop with lanes asks for, a step's worth at each of its steps.
 typedef struct {

@@ -42,11 +42,12 @@ Place place_part(Lowering *l, const Place *whole, const Instr *nest, int positio
     bool joins = nest->combines.items[position] == COMBINE_CONCAT;
     if (joins) row = index_mul(a, row, nest->indices.items[1]);
     Place part = *whole;
-    part.offset = index_add(a, offset_of(l, whole), index_mul(a, row, strides[nest->join_axis]));
-    if (!whole->strides && !nest->join_axis) return part;
+    int joined = nest_join_axis(nest, type.rank);
+    part.offset = index_add(a, offset_of(l, whole), index_mul(a, row, strides[joined]));
+    if (!whole->strides && !joined) return part;
     const Index **kept = NEW_ARRAY(l->c, const Index *, type.rank);
     for (int axis = 0, count = 0; axis < type.rank; axis++)
-        if (joins || axis != nest->join_axis) kept[count++] = strides[axis];
+        if (joins || axis != joined) kept[count++] = strides[axis];
     part.strides = kept;
     return part;
 }

@@ -184,7 +184,10 @@ bool lower_transpose(Lowering *l, const Instr *root) {
                from_stride,
                rows,
                lower_index(l, columns)};
-    if (tensor_destination(result))
+    bool is_scratch = !tensor_destination(result);
+    if (strides[1] == nest_extent(root) && (is_scratch || strides[0] == columns))
+        call_mover(l, matrix_turn_rows(l, m.dtype, is_scratch, strides[is_scratch]), &m);
+    else if (!is_scratch)
         transpose_to_result(l, &m);
     else
         call_mover(l, matrix_transpose(l, m.dtype, true), &m);

@@ -7,6 +7,9 @@
 
 Routine *matrix_copy(Lowering *l, DType dtype);
 Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch);
+// A transposition whose source, if it `splits`, or else whose destination, is dense rows of that
+// length.
+Routine *matrix_turn_rows(Lowering *l, DType dtype, bool splits, const Index *length);
 
 // Transposes `side` vectors of that many lanes, in registers.
 enum { WIDEST_SQUARE = 16 };

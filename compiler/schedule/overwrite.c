@@ -10,6 +10,7 @@ typedef struct {
     const Index *axes[MAX_RANK];
     int count;          // Of the leading subscripts that must be those.
     const Index *first; // Where the next axis starts, in a chunk; otherwise NULL.
+    const Index *rows;  // Of that chunk.
 } Reader;
 
 static bool uses_other_rows(const void *data, const Instr *instr) {
@@ -32,6 +33,15 @@ static bool uses_at_all(const void *tensor, const Instr *instr) {
     return false;
 }
 
+static bool is_used_after(const Instr *earlier, const Value *tensor) {
+    bool is_after = false;
+    VEC_EACH (instr, earlier->parent->instrs) {
+        if (is_after && instr_any(instr, uses_at_all, tensor)) return true;
+        is_after |= instr == earlier;
+    }
+    return false;
+}
+
 static bool is_one_threads_work(const Block *step) {
     VEC_EACH (instr, step->instrs)
         if (!instr_is_light(instr)) return false;
@@ -40,15 +50,28 @@ static bool is_one_threads_work(const Block *step) {
 
 static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu);
 
-// Only for chunks that are nothing but a map.
+static bool reads_other_chunks(const void *data, const Instr *instr) {
+    const Reader *reader = data;
+    Algebra *a = reader->algebra;
+    if (!uses_at_all(reader->tensor, instr)) return false;
+    const Index *row = index_sub(a, instr->indices.items[reader->count], reader->first);
+    return !index_nonnegative(a, row) ||
+           !index_nonnegative(a, index_offset(a, index_sub(a, reader->rows, row), -1));
+}
+
+// A chunk is nothing but a map, or else it is done with its rows before it makes their part.
 static bool chunks_read_first(Reader *reader, const Instr *chunks, const Value *part) {
     const Block *body = chunks->blocks[0];
-    if (reader->first || body->instrs.count != 1 || part->def != body->instrs.items[0] ||
-        instr_any(chunks, uses_other_rows, reader))
-        return false;
     Algebra *a = reader->algebra;
-    reader->first = index_mul(a, index_var(a, nest_axis(chunks)), chunks->indices.items[1]);
-    return reads_first(reader, part, false);
+    if (reader->first || part->block != body || instr_any(chunks, uses_other_rows, reader))
+        return false;
+    reader->rows = chunks->indices.items[1];
+    reader->first = index_mul(a, index_var(a, nest_axis(chunks)), reader->rows);
+    if (body->instrs.count == 1) return reads_first(reader, part, false);
+    return value_def(part, IR_NEST) && !reshaped_tensor(a, part->def) &&
+           !instr_any(part->def, uses_at_all, reader->tensor) &&
+           !is_used_after(part->def, reader->tensor) &&
+           !instr_any(chunks, reads_other_chunks, reader);
 }
 
 // A step stores a scalar at its end, and a row as the inner nest makes it. On a GPU other threads
@@ -69,13 +92,11 @@ static bool reads_first(Reader *reader, const Value *result, bool is_on_gpu) {
     if (!part->type.rank) return !is_on_gpu || is_one_threads_work(nest->blocks[0]);
     // A row that is only reshaped is stored as soon as its source is made.
     if (value_def(part, IR_NEST) && reshaped_tensor(reader->algebra, part->def)) return false;
-    bool is_after = is_on_gpu;
-    VEC_EACH (instr, nest->blocks[0]->instrs) {
-        if (instr != part->def && is_after && instr_any(instr, uses_at_all, reader->tensor))
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (is_on_gpu && instr != part->def && instr_any(instr, uses_at_all, reader->tensor))
             return false;
-        is_after |= instr == part->def;
-    }
-    return part->block == nest->blocks[0] && reads_first(reader, part, is_on_gpu);
+    return part->block == nest->blocks[0] && part->def &&
+           !is_used_after(part->def, reader->tensor) && reads_first(reader, part, is_on_gpu);
 }
 
 static bool is_alike(const Value *x, const Value *y) {
@@ -87,6 +108,10 @@ static bool is_alike(const Value *x, const Value *y) {
 
 // The `inout` parameter whose last value the tensor is, or NULL.
 static const Value *home_of(const Function *f, const Value *tensor) {
+    const Instr *owner = tensor->block->owner;
+    if (owner && owner->kind == IR_IF)
+        VEC_EACH (yield, tensor->block->yields)
+            if (yield == tensor) return home_of(f, owner->results.items[yield_at]);
     for (int i = 0; i < f->last_values.count; i++)
         if (f->body->yields.items[f->last_values.items[i]] == tensor) return f->writable.items[i];
     return NULL;

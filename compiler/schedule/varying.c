@@ -7,7 +7,7 @@
 enum { LARGEST_LANE_SCRATCH = 64 };
 
 typedef struct {
-    Compiler *c;
+    Algebra *algebra;
     Plan *plan;
     int marked;
 } Finder;
@@ -43,7 +43,7 @@ Repeats plan_repeats(Algebra *a, const Plan *plan, const Index *position) {
 
 static void mark(Finder *f, const void *value_or_loop) {
     f->marked += !plan_varies(f->plan, value_or_loop);
-    map_put(f->c, &f->plan->varying, value_or_loop, value_or_loop);
+    map_put(f->algebra->c, &f->plan->varying, value_or_loop, value_or_loop);
 }
 
 static bool inputs_vary(const Plan *plan, const Instr *instr) {
@@ -62,11 +62,11 @@ static bool gives_numbers(const Instr *instr) {
 
 static bool visit_block(Finder *f, const Block *block);
 
-// Each lane has its own copy of a scratch tensor, so that must be small and of a fixed size.
-static bool fits_in_lanes(const Value *tensor) {
+// Each lane has its own copy of a scratch tensor, so that must be sure to be small.
+static bool fits_in_lanes(Algebra *a, const Value *tensor) {
     if (tensor_destination(tensor)) return true;
     for (int axis = 0; axis < tensor->type.rank; axis++)
-        if (!index_is_const(tensor->type.sizes[axis])) return false;
+        if (!index_ceiling(a, tensor->type.sizes[axis])) return false;
     return type_elements(tensor->type) <= LARGEST_LANE_SCRATCH;
 }
 
@@ -81,7 +81,7 @@ static bool visit_nest(Finder *f, const Instr *nest) {
     if (inputs_vary(f->plan, nest) || !makes_own_rows(nest) || !visit_block(f, body)) return false;
     for (int i = 0; i < nest->results.count; i++) {
         const Value *result = nest->results.items[i];
-        if (result->type.rank && !fits_in_lanes(result)) return false;
+        if (result->type.rank && !fits_in_lanes(f->algebra, result)) return false;
         if (result->type.rank || plan_varies(f->plan, body->yields.items[i])) mark(f, result);
     }
     return true;
@@ -160,7 +160,7 @@ bool find_varying(Algebra *a, Plan *plan) {
     if ((nest_scans(nest) && !scans_in_lanes(nest)) || !makes_own_rows(nest)) return false;
     for (int i = 0; i < plan->count; i++)
         if (!nest_writes_apart(a, plan->nests[i])) return false;
-    Finder f = {.c = a->c, .plan = plan};
+    Finder f = {.algebra = a, .plan = plan};
     mark(&f, plan->axis);
     return visit_block(&f, nest->blocks[0]);
 }

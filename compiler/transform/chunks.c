@@ -20,6 +20,7 @@ ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old) {
         return rewrite_values(r, old->blocks[0]->yields);
     }
     Instr *nest = ir_begin_nest(b, chunks->count, nest_axis(old)->name);
+    if (chunks->lies_last) nest->join_axis = MAX_RANK;
     const Index *along = index_var(b->algebra, nest_axis(nest));
     if (chunks->stride) along = index_mul(b->algebra, along, chunks->stride);
     rewrite_bind_axis(r, old, index_add(b->algebra, chunks->first, along));

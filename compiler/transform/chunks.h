@@ -10,6 +10,7 @@ typedef struct {
     const Index *rows, *total;
     const Index *first, *count;
     const Index *stride; // Between the steps that chunks_reduce folds, or NULL for 1.
+    bool lies_last;      // Whether what it stacks has its steps along the last axis.
 } Chunks;
 
 // `total` and `rows` are new indices, and `rows` is positive.

@@ -18,7 +18,7 @@ static int deepest_value(const Index *x) {
 static int scan_position(const Uses *uses, const Value *tensor) {
     const Instr *nest = value_def(tensor, IR_NEST);
     const Use *use = uses_of(uses, tensor);
-    if (!nest || !use->count || use->count != use->reads.count) return -1;
+    if (!nest || nest->join_axis || !use->count || use->count != use->reads.count) return -1;
     int last = tensor->type.rank - 1, position = 0;
     for (int axis = 0; axis < last; axis++)
         if (!nest_is(nest, COMBINE_STACK) || !(nest = nest_inner(nest))) return -1;

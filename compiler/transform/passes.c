@@ -68,18 +68,20 @@ const Pass transform_passes[] = {
     {"split scans", split_scans},
     {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},
+    {"branch on short rows", branch_on_short_rows},
     {"split bands", split_bands}, // After merging, so that sibling reductions share the strips.
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
     {"tile time", tile_time},
     {"peel borders", peel_borders},
+    {"repeat rows", repeat_rows},
+    {"turn rows", turn_rows},
     {"jam rows", jam_rows},
     {"jam halves", jam_halves},
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
-    {"repeat rows", repeat_rows},
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
     {"narrow sums", narrow_sums}, // After splitting, which leaves short sums.

@@ -31,6 +31,8 @@ Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
+Function *branch_on_short_rows(const Function *f);
+Function *turn_rows(const Function *f);
 Function *repeat_rows(const Function *f);
 Function *narrow_sums(const Function *f);
 Function *pack_terms(const Function *f);

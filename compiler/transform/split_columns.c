@@ -6,6 +6,7 @@
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/gpu/maps.h"
+#include "transform/rows/needs.h"
 
 #include <math.h>
 
@@ -168,7 +169,7 @@ static void split_in_bands(Rewriter *r, const Instr *root) {
 
 // A band whose long rows come from memory. Its strips' results are scratch, which stays in the
 // cache.
-static bool is_tall_band(const void *algebra, const Instr *columns) {
+bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     enum { LEAST_COLUMNS = 512, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
     const Instr *bands = columns->parent->owner;
     if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
@@ -179,10 +180,15 @@ static bool is_tall_band(const void *algebra, const Instr *columns) {
         index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
         return false;
     double rows = nest_steps(reduction), width = nest_steps(columns);
-    Walk walk = {(Algebra *)algebra, columns, reduction};
-    return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width >= LEAST_COLUMNS &&
-           width <= MOST_COLUMNS && nest_steps(bands) * rows * width >= UNCACHED_ELEMENTS &&
+    Walk walk = {a, columns, reduction};
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(columns), -LEAST_COLUMNS));
+    return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width <= MOST_COLUMNS &&
+           nest_steps(bands) * rows * width >= UNCACHED_ELEMENTS &&
            instr_any(reduction, reads_own_columns, &walk);
+}
+
+static bool is_tall_band(const void *algebra, const Instr *columns) {
+    return needs_hold((Algebra *)algebra, columns, split_bands_needs);
 }
 
 // Each stream then runs on from one strip into the next.

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import DTYPES, MODES
 
 RNG = np.random.default_rng(0)
 
@@ -16,15 +17,20 @@ PASSES = """
     }"""
 
 
-@pytest.mark.parametrize(("m", "n"), [(16, 12), (17, 16), (131, 33), (4099, 20), (250, 128)])
-def test_passes_over_a_batch_of_rows(td, m, n):
+@MODES
+@pytest.mark.parametrize(
+    ("m", "n"), [(15, 9), (16, 12), (700, 3), (131, 33), (4099, 20), (33, 64), (40, 65), (250, 128)]
+)
+def test_passes_over_a_batch_of_rows(td, m, n, options):
     x, labels = RNG.normal(size=(m, n)).astype(np.float32), RNG.integers(0, n, m)
     top = np.float64(x.max(1, keepdims=True))
     weights = np.exp(x - top)
     total = weights.sum(1, keepdims=True)
     loss = (np.log(total) + top)[:, 0] - x[np.arange(m), labels]
     expected = [weights, weights / total, x.argmin(1), loss.sum(), loss.max(), x.std(1, ddof=0)]
-    alone, shared = (td.run(PASSES, x=x, labels=labels, options=["--threads", k]) for k in (1, 5))
+    alone, shared = (
+        td.run(PASSES, x=x, labels=labels, options=[*options, "--threads", k]) for k in (1, 5)
+    )
     for one, other, right in zip(alone, shared, expected, strict=True):
         assert one.tobytes() == other.tobytes()
         np.testing.assert_allclose(one, right, rtol=2e-5)
@@ -36,13 +42,54 @@ LOSSES = """
     }"""
 
 
-def test_a_batch_reports_its_first_row_that_fails(td):
-    x, labels = RNG.normal(size=(40, 20)).astype(np.float32), np.zeros(40, np.int64)
-    labels[[19, 21]] = 2**40, 77
+@pytest.mark.parametrize(("n", "chunks"), [(20, "by 96"), (100, "by 8")])
+def test_a_batch_reports_its_first_row_that_fails(td, n, chunks):
+    x, labels = RNG.normal(size=(40, n)).astype(np.float32), np.zeros(40, np.int64)
+    labels[[19, 21]] = 2**40, 777
     assert f"index {2**40} is out of range" in td.error(LOSSES, x=x, labels=labels)
     if not td.placing:
         listing = td.command("compile", LOSSES, x=x, labels=labels, options=["--emit", "ir"])
-        assert "by 16" in listing.stdout
+        assert chunks in listing.stdout
+
+
+@pytest.mark.parametrize("dtype", ["bool", "u8", "i16", "bf16", "f32", "i64"])
+def test_rows_of_every_open_length_are_turned_and_back(td, dtype):
+    source = """
+        fn main(x: T[M, N]) {
+          let best[i] = argmax(f32(x[i, j]) for j)
+          (where(j == best[i], x[i, 0], x[i, j]) for i, j)
+        }"""
+    for m, n in [(16, 1), (2051, 2), (45, 3), (19, 4), (401, 5), (17, 8), (99, 31)]:
+        x = RNG.integers(0, 2 if dtype == "bool" else 100, (m, n)).astype(DTYPES[dtype])
+        expected = x.copy()
+        expected[np.arange(m), np.float32(x).argmax(1)] = x[:, 0]
+        np.testing.assert_array_equal(td.run(source, x=x, options=["--dynamic"]), expected)
+    if not td.placing:
+        listing = td.command("compile", source, x=x, options=["--dynamic", "--emit", "kernels"])
+        assert "split_rows" in listing.stdout
+        assert "join_rows" in listing.stdout
+
+
+@MODES
+@pytest.mark.parametrize("d", [2, 3, 5])
+def test_rows_may_be_matrices_or_groups(td, d, options):
+    source = """
+        fn main(a: f32[B, M, 3, D], v: f32[B, M, D]) {
+          let moved[b, i, r] = sum(a[b, i, r, k] * v[b, i, k] for k)
+          let groups = reshape(a, (B, M * 3 * D))
+          let sums = (sum(groups[b, g * D + k] for k < D) for b, g < M * 3)
+          (moved, sums, cumsum(a, axis=2), max(a[:, 1:, 1], axis=2))
+        }"""
+    a = RNG.integers(-9, 9, (2, 301, 3, d)).astype(np.float32)
+    v = RNG.integers(-9, 9, (2, 301, d)).astype(np.float32)
+    expected = (
+        np.einsum("birk,bik->bir", a, v),
+        a.sum(3).reshape(2, -1),
+        a.cumsum(2),
+        a[:, 1:, 1].max(2),
+    )
+    for got, right in zip(td.run(source, a=a, v=v, options=options), expected, strict=True):
+        np.testing.assert_array_equal(got, right)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -73,8 +120,11 @@ def test_a_sum_of_small_integers_never_wraps(td, n):
     assert (totals.tolist(), counts.tolist()) == ([-32768 * n, 32767 * n, n], [0, n, n])
 
 
-@pytest.mark.parametrize("shape", [(64, 2), (1001, 3), (3, 70, 5), (2, 333, 99)])
-def test_what_all_rows_share_is_repeated(td, shape):
+@MODES
+@pytest.mark.parametrize(
+    "shape", [(64, 2), (1001, 3), (3, 70, 5), (2, 333, 99), (70, 0), (99, 101)]
+)
+def test_what_all_rows_share_is_repeated(td, shape, options):
     source = """
         fn main(x: u8[..S, C], mean: f32[C], scale: f32[C]) {
           let centred = f32(x) - flip(mean, axis=0)
@@ -82,7 +132,7 @@ def test_what_all_rows_share_is_repeated(td, shape):
         }"""
     x = RNG.integers(0, 256, shape, np.uint8)
     mean, scale = RNG.integers(1, 256, (2, shape[-1])).astype(np.float32)
-    scaled, is_above = td.run(source, x=x, mean=mean, scale=scale)
+    scaled, is_above = td.run(source, x=x, mean=mean, scale=scale, options=options)
     np.testing.assert_array_equal(scaled, (x - mean[::-1]) * scale)
     np.testing.assert_array_equal(is_above, x > mean[::-1])
 
@@ -99,3 +149,17 @@ def test_a_map_over_short_rows_works_in_place(td):
     np.testing.assert_array_equal(td.run(source, start=start, w=w), expected)
     if not td.placing:
         assert td.bench(source, start=start, w=w)["peak_bytes"] < 1.1 * start.nbytes
+
+
+@MODES
+def test_turned_rows_work_in_place(td, options):
+    source = """
+        fn main(start: f32[M, N]) {
+          var x = start
+          while x[0, 0] < 100 { x = x + max(x, axis=1, keepdims=true) }
+          x
+        }"""
+    start = np.tile(np.float32([1, 0, -1, 0, 1, -2, 1]), (40_001, 1))
+    np.testing.assert_array_equal(td.run(source, start=start, options=options), start + 127)
+    if not td.placing:
+        assert td.bench(source, start=start, options=options)["peak_bytes"] < 1.1 * start.nbytes

@@ -5,8 +5,7 @@
 
 #include "ir/nest.h"
 #include "transform/chunks.h"
-
-#include <math.h>
+#include "transform/rows/needs.h"
 
 enum { LONGEST_ROW = 100, LANES = 16, CHUNK_ELEMENTS = 1024, MOST_REPEATED = 4, FEWEST_CHUNKS = 4 };
 
@@ -33,29 +32,44 @@ static bool is_plain_arithmetic(const Instr *instr, const Instr *const nests[2])
 static bool is_map_of_short_rows(const Instr *rows, const Instr *row) {
     if (!row || rows->flag || rows->join_axis || row->join_axis || rows->traits & ~MAY_MISBEHAVE ||
         rows->blocks[0]->instrs.count != 1 || !nest_all(rows, combine_stacks) ||
-        !nest_all(row, combine_stacks) || rows->stays || row->stays)
+        !nest_all(row, combine_stacks) || rows->stays || row->stays || index_inside(nest_extent(row), rows))
         return false;
     const Index *length = nest_extent(row);
-    return index_is_const(length) && length->constant > 1 && length->constant <= LONGEST_ROW &&
-           length->constant % LANES && nest_steps(rows) >= LANES * FEWEST_CHUNKS;
+    return !index_is_const(length) || (length->constant > 1 && length->constant % LANES);
 }
 
-static bool repeats_in_rows(const void *algebra, const Instr *rows) {
+bool repeat_rows_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     if (rows->kind != IR_NEST || !is_map_of_short_rows(rows, nest_inner(rows))) return false;
     const Instr *nests[] = {rows, nest_inner(rows)};
     int counts[READ_REPEATED + 1] = {0};
     VEC_EACH (instr, nests[1]->blocks[0]->instrs) {
         if (instr->kind == IR_READ)
-            counts[kind_of_read((Algebra *)algebra, nests, instr)]++;
+            counts[kind_of_read(a, nests, instr)]++;
         else if (!is_plain_arithmetic(instr, nests))
             return false;
     }
+    VEC_PUSH(a->c, *needs, index_sub(a, index_const(a, LONGEST_ROW), nest_extent(nests[1])));
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -LANES * FEWEST_CHUNKS));
     return !counts[READ_UNEVEN] && counts[READ_EVEN] && counts[READ_REPEATED] &&
            counts[READ_REPEATED] <= MOST_REPEATED;
 }
 
+static bool repeats_in_rows(const void *algebra, const Instr *rows) {
+    return needs_hold((Algebra *)algebra, rows, repeat_rows_needs);
+}
+
+static const Index *rows_in_chunk(Rewriter *r, const Instr *rows) {
+    Algebra *a = r->b.algebra;
+    const Index *one = index_const(a, 1), *total = rewrite_index(r, nest_extent(rows));
+    const Index *length = index_max(a, rewrite_index(r, nest_extent(nest_inner(rows))), one);
+    const Index *vectors = index_div(a, index_const(a, CHUNK_ELEMENTS / LANES), length);
+    if (!index_inside(nest_extent(rows), outermost_nest(rows)))
+        vectors = index_min(a, vectors, index_div(a, total, index_const(a, LANES * FEWEST_CHUNKS)));
+    return index_scale(a, index_max(a, vectors, one), LANES);
+}
+
 static Value *repeat_read(Rewriter *r, const Instr *rows, const Instr *read, const Index *count) {
-    const Index *sizes[] = {count, nest_extent(nest_inner(rows))};
+    const Index *sizes[] = {count, rewrite_index(r, nest_extent(nest_inner(rows)))};
     Grid grid = ir_begin_grid(&r->b, 2, sizes);
     grid.nests[0]->flag = true;
     rewrite_forget(r, rows);
@@ -71,15 +85,15 @@ static void repeat(Rewriter *r, const Instr *rows) {
     Algebra *a = b->algebra;
     const Instr *row = nest_inner(rows), *nests[] = {rows, row};
     const Block *body = row->blocks[0];
-    double most = fmin(CHUNK_ELEMENTS / nest_steps(row), nest_steps(rows) / FEWEST_CHUNKS);
-    const Index *count = index_const(a, LANES * (int64_t)fmax(most / LANES, 1));
+    const Index *count = rows_in_chunk(r, rows);
     Value **tables = NEW_ARRAY(b->c, Value *, body->instrs.count);
     VEC_EACH (instr, body->instrs)
         if (instr->kind == IR_READ && kind_of_read(a, nests, instr) == READ_REPEATED)
             tables[instr_at] = repeat_read(r, rows, instr, count);
 
     Chunks chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), count);
-    Grid grid = ir_begin_grid(b, 2, (const Index *[]){chunks.count, nest_extent(row)});
+    const Index *sizes[] = {chunks.count, rewrite_index(r, nest_extent(row))};
+    Grid grid = ir_begin_grid(b, 2, sizes);
     rewrite_forget(r, rows);
     rewrite_bind_axis(r, rows, index_add(a, chunks.first, grid.axes[0]));
     rewrite_bind_axis(r, row, grid.axes[1]);

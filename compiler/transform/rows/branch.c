@@ -1,0 +1,73 @@
+// Short rows and long ones want different code. Where their sizes are open, this makes two copies
+// of the kernel, in a branch that tells the later passes which is which.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+#include "transform/rows/needs.h"
+
+bool needs_hold(Algebra *a, const Instr *rows, Needs *find) {
+    IndexList needs = {0};
+    if (!find(a, rows, &needs)) return false;
+    VEC_EACH (need, needs)
+        if (!index_nonnegative_given(a, need, rows->parent->facts)) return false;
+    return true;
+}
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *kernel;
+    IndexList *open; // The needs that only the running program can settle.
+} Search;
+
+static bool could_hold(const Search *s, const Instr *rows, Needs *find) {
+    Algebra *a = s->algebra;
+    IndexList needs = {0}, facts = rows->parent->facts;
+    s->open->count = 0;
+    if (!find(a, rows, &needs)) return false;
+    VEC_EACH (need, needs) {
+        if (index_nonnegative_given(a, need, facts)) continue;
+        if (index_inside(need, s->kernel) ||
+            index_nonnegative_given(a, index_sub(a, index_const(a, -1), need), facts))
+            return false;
+        VEC_PUSH(a->c, *s->open, need);
+    }
+    return true;
+}
+
+static bool may_be_short_rows(const void *search, const Instr *rows) {
+    return could_hold(search, rows, repeat_rows_needs) ||
+           could_hold(search, rows, turn_rows_needs) || could_hold(search, rows, split_bands_needs);
+}
+
+static IndexList open_needs(Algebra *a, const Instr *kernel) {
+    IndexList open = {0};
+    bool is_found = kernel->kind == IR_NEST && outermost_nest(kernel) == kernel &&
+                    !(kernel->traits & (HAS_WRITES | HAS_EFFECTS)) &&
+                    instr_any(kernel, may_be_short_rows, &(Search){a, kernel, &open});
+    return is_found ? open : (IndexList){0};
+}
+
+static bool has_open_needs(const void *algebra, const Instr *kernel) {
+    return open_needs((Algebra *)algebra, kernel).count;
+}
+
+static void branch(Rewriter *r, const Instr *kernel) {
+    Builder *b = &r->b;
+    IndexList needs = open_needs(b->algebra, kernel);
+    Value *is_short = ir_bool(b, true);
+    VEC_EACH (need, needs)
+        is_short = ir_binary(b, OP_AND, is_short, ir_nonnegative(b, rewrite_index(r, need)));
+    Instr *versions = ir_begin_if(b, is_short);
+    ValueList results[2];
+    for (int side = 0; side < 2; side++) {
+        b->block = versions->blocks[side];
+        rewrite_copy(r, kernel);
+        results[side] = rewrite_values(r, kernel->results);
+    }
+    rewrite_bind_all(r, kernel->results, ir_end_if(b, versions, results[0], results[1]));
+}
+
+Function *branch_on_short_rows(const Function *f) {
+    return rewrite_cpu_where(f, has_open_needs, branch, f->algebra);
+}

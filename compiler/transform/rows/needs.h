@@ -1,0 +1,14 @@
+// What the passes for short rows share with the one that branches on open sizes for them.
+#ifndef TD_TRANSFORM_ROWS_NEEDS_H
+#define TD_TRANSFORM_ROWS_NEEDS_H
+
+#include "ir/ir.h"
+
+// Whether a pass suits the instruction, provided that all which it adds to `needs` is >= 0.
+typedef bool Needs(Algebra *a, const Instr *rows, IndexList *needs);
+Needs repeat_rows_needs, turn_rows_needs, split_bands_needs;
+
+// Whether it suits, and its needs are known to hold there.
+bool needs_hold(Algebra *a, const Instr *rows, Needs *find);
+
+#endif

@@ -1,0 +1,229 @@
+// A short row leaves lanes idle, and its passes spend most of their time starting, ending and
+// folding. This transposes a chunk of rows into scratch, runs each row in a lane of its own, and
+// transposes the results back.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "transform/chunks.h"
+#include "transform/rows/needs.h"
+#include "transform/rows/tables.h"
+
+#include <math.h>
+
+enum {
+    LANES = 16,
+    LONGEST_ROW = 64,
+    SHUFFLED_ROW = 4, // Up to this fixed length, rows take a lane each as they lie.
+    MOST_MOVES = 6,
+};
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *rows;
+    Tables tables;
+    IndexList lengths; // Of the tables, and of what the rows make.
+    int moves;
+    double move_cycles;   // For each element of a row.
+    const Index *longest; // The length at which moving a row costs as much as it saves.
+} Turning;
+
+static void add_move(Turning *t, const Index *length, DType dtype, double cycles) {
+    VEC_PUSH(t->algebra->c, t->lengths, length);
+    t->move_cycles += cycles * fmax(dtype_bytes(dtype) / 4.0, 1);
+    t->moves++;
+}
+
+static bool survey_moves(Turning *t) {
+    VEC_EACH (table, t->tables.list) add_move(t, table.length, table.tensor->type.dtype, 0.25);
+    VEC_EACH (yield, t->rows->blocks[0]->yields) {
+        Combine how = t->rows->combines.items[yield_at];
+        Type row = yield->type;
+        if (how == COMBINE_CONCAT || combine_scans(how) || (row.rank && !value_def(yield, IR_NEST)))
+            return false;
+        if (row.rank) add_move(t, index_product(t->algebra, row.sizes, row.rank), row.dtype, 0.4);
+    }
+    return t->moves <= MOST_MOVES;
+}
+
+// Whether each row could run in a lane.
+static bool survey_passes(Turning *t, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind == IR_NEST) {
+            if (instr->indices.count > 1 || instr->join_axis ||
+                index_inside(nest_extent(instr), t->rows))
+                return false;
+            if (!nest_all(instr, combine_reduces))
+                VEC_PUSH(t->algebra->c, t->lengths, nest_extent(instr));
+        } else {
+            VEC_EACH (result, instr->results)
+                if (result->type.rank || result->type.dtype == DT_STR) return false;
+        }
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            if (!survey_passes(t, instr->blocks[side])) return false;
+    }
+    return true;
+}
+
+// Whether scheduling makes a single loop of the rows.
+static bool is_one_long_row(const Turning *t) {
+    const Instr *nests[MAX_RANK] = {t->rows};
+    int count = 1;
+    for (const Instr *inner; count < MAX_RANK && (inner = nest_inner(nests[count - 1]));) {
+        if (inner->parent->instrs.count > 1) return false;
+        VEC_EACH (how, t->rows->combines)
+            if (how != inner->combines.items[how_at] || combine_locates(how)) return false;
+        nests[count++] = inner;
+    }
+    VEC_EACH (instr, nests[count - 1]->blocks[0]->instrs) {
+        if (instr->kind == IR_NEST) return false;
+        if (instr->kind == IR_READ &&
+            !joint_stride(t->algebra, access_position(t->algebra, instr), nests, count))
+            return false;
+    }
+    return count > 1;
+}
+
+static bool is_length(const Turning *t, const Index *extent) {
+    VEC_EACH (length, t->lengths)
+        if (length == extent) return true;
+    return false;
+}
+
+static double likely_steps(const Turning *t, const Instr *pass) {
+    enum { LIKELY_LENGTH = 8 };
+    const Index *extent = nest_extent(pass);
+    return !index_is_known(extent) && is_length(t, extent) ? LIKELY_LENGTH : nest_steps(pass);
+}
+
+// To enter and leave an innermost pass. One of open length ends under a mask, and a load must wait
+// for a masked store.
+static double pass_overhead(const Instr *pass) {
+    double cycles = index_is_const(nest_extent(pass)) ? 0
+                    : nest_all(pass, combine_reduces) ? 4
+                                                      : 12;
+    VEC_EACH (how, pass->combines) {
+        if (combine_collects(how)) continue;
+        cycles += combine_scans(how) ? 40 : combine_locates(how) ? 20 : how == COMBINE_SUM ? 4 : 9;
+    }
+    return cycles;
+}
+
+// What a row loses as it lies: on its passes' overheads, and in their idle lanes.
+static double wasted_cycles(const Turning *t, const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind != IR_NEST) {
+            cycles += instr->kind == IR_READ ? 0.5 : 0.2 * instr_cycles(instr);
+            continue;
+        }
+        bool is_innermost = true;
+        VEC_EACH (inner, instr->blocks[0]->instrs) is_innermost &= inner->kind != IR_NEST;
+        double steps = likely_steps(t, instr), inside = wasted_cycles(t, instr->blocks[0]);
+        if (!is_innermost) cycles += steps * inside;
+        if (is_innermost && steps <= LONGEST_ROW) cycles += inside + pass_overhead(instr);
+    }
+    return cycles;
+}
+
+static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
+    *t = (Turning){.algebra = a, .rows = rows};
+    if (rows->kind != IR_NEST || rows->flag || rows->stays || rows->join_axis ||
+        rows->traits & (HAS_WRITES | HAS_EFFECTS) || instr_on_gpu(rows) ||
+        !survey_passes(t, rows->blocks[0]) || !tables_find(a, rows, &t->tables) ||
+        !survey_moves(t) || is_length(t, nest_extent(rows)) || is_one_long_row(t))
+        return false;
+    bool is_shuffled = true;
+    VEC_EACH (length, t->lengths) {
+        if (length->value_count > 1) return false; // Several open sizes seldom make a short row.
+        is_shuffled &= index_is_const(length) && length->constant <= SHUFFLED_ROW;
+    }
+    double longest = fmin(wasted_cycles(t, rows->blocks[0]) / t->move_cycles, LONGEST_ROW);
+    t->longest = index_const(a, (int64_t)longest);
+    // A product's bands depend on the threads, which must not decide the order of a sum.
+    return !is_shuffled && t->longest->constant > SHUFFLED_ROW &&
+           !contraction_within(a->c, outermost_nest(rows));
+}
+
+bool turn_rows_needs(Algebra *a, const Instr *rows, IndexList *needs) {
+    Turning t;
+    if (!find_turning(a, rows, &t)) return false;
+    VEC_EACH (length, t.lengths) VEC_PUSH(a->c, *needs, index_sub(a, t.longest, length));
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -LANES));
+    return true;
+}
+
+// Its extent shows how short it is, so that what it keeps has room in each lane.
+static void copy_pass(Rewriter *r, const Turning *t, const Instr *old) {
+    Builder *b = &r->b;
+    const Index *extent = rewrite_index(r, nest_extent(old));
+    if (is_length(t, nest_extent(old))) extent = index_min(b->algebra, extent, t->longest);
+    Instr *pass = ir_begin_nest(b, extent, nest_axis(old)->name);
+    pass->flag = old->flag;
+    rewrite_bind_axis(r, old, index_var(b->algebra, nest_axis(pass)));
+    rewrite_block(r, old->blocks[0]);
+    VEC_EACH (yield, old->blocks[0]->yields)
+        rewrite_yield(r, pass, old, yield_at, rewrite_value(r, yield));
+    rewrite_bind_all(r, old->results, rewrite_close_nest(r, pass, old));
+}
+
+static bool copy_in_lane(Rewriter *r, const Instr *instr) {
+    const Turning *t = r->pass;
+    if (instr->kind == IR_READ) return tables_read(r, &t->tables, instr);
+    if (instr->kind == IR_NEST) copy_pass(r, t, instr);
+    return instr->kind == IR_NEST;
+}
+
+static ValueList run_in_lanes(Rewriter *r, Turning *t, const Chunks *chunks) {
+    Rewriter in_lanes = *r;
+    in_lanes.visit = copy_in_lane;
+    in_lanes.pass = t;
+    ValueList partials = chunks_reduce(&in_lanes, chunks, t->rows);
+    VEC_EACH (yield, t->rows->blocks[0]->yields) {
+        Value **made = &partials.items[yield_at];
+        if (yield->type.rank) *made = rows_of_columns(&r->b, *made, rewrite_type(r, yield->type));
+    }
+    return partials;
+}
+
+static double likely_cycles(const Turning *t, const Block *block) {
+    double cycles = 0;
+    VEC_EACH (instr, block->instrs)
+        cycles += instr->kind == IR_NEST
+                      ? likely_steps(t, instr) * (1 + likely_cycles(t, instr->blocks[0]))
+                      : instr_cycles(instr);
+    return cycles;
+}
+
+// The scratch stays in the first cache, and long work leaves chunks enough for the threads.
+static const Index *rows_in_chunk(Rewriter *r, const Turning *t) {
+    enum { ROWS_A_STEP = 2 * LANES, CHUNK_ELEMENTS = 2048, CHUNK_CYCLES = 16384 };
+    Algebra *a = t->algebra;
+    const Index *one = index_const(a, 1), *longest = one;
+    VEC_EACH (length, t->lengths) longest = index_max(a, longest, rewrite_index(r, length));
+    const Index *steps = index_div(a, index_const(a, CHUNK_ELEMENTS / ROWS_A_STEP), longest);
+    double most = CHUNK_CYCLES / (1 + 2 * likely_cycles(t, t->rows->blocks[0]));
+    steps = index_min(a, steps, index_const(a, (int64_t)most));
+    return index_scale(a, index_max(a, steps, one), ROWS_A_STEP);
+}
+
+static void turn(Rewriter *r, const Instr *rows) {
+    Builder *b = &r->b;
+    Turning t;
+    find_turning(b->algebra, rows, &t);
+    Chunks chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), rows_in_chunk(r, &t));
+    chunks.lies_last = true;
+    tables_turn(r, &t.tables, chunks.first, chunks.count);
+    chunks_yield(b, &chunks, rows, run_in_lanes(r, &t, &chunks));
+    ValueList partials = rewrite_close_nest(r, chunks.nest, rows);
+    rewrite_bind_all(r, rows->results, partials);
+    if (!nest_all(rows, combine_collects)) chunks_finish(r, rows, partials, &(Grid){0});
+}
+
+static bool has_short_rows(const void *algebra, const Instr *rows) {
+    return needs_hold((Algebra *)algebra, rows, turn_rows_needs);
+}
+
+Function *turn_rows(const Function *f) {
+    return rewrite_where(f, has_short_rows, turn, f->algebra);
+}
