@@ -19,7 +19,7 @@ PASSES = """
 
 @MODES
 @pytest.mark.parametrize(
-    ("m", "n"), [(15, 9), (16, 12), (700, 3), (131, 33), (4099, 20), (33, 64), (40, 65), (250, 128)]
+    ("m", "n"), [(47, 9), (16, 12), (700, 3), (131, 33), (4099, 20), (49, 64), (50, 65), (250, 128)]
 )
 def test_passes_over_a_batch_of_rows(td, m, n, options):
     x, labels = RNG.normal(size=(m, n)).astype(np.float32), RNG.integers(0, n, m)
@@ -44,7 +44,7 @@ LOSSES = """
 
 @pytest.mark.parametrize(("n", "chunks"), [(20, "by 96"), (100, "by 8")])
 def test_a_batch_reports_its_first_row_that_fails(td, n, chunks):
-    x, labels = RNG.normal(size=(40, n)).astype(np.float32), np.zeros(40, np.int64)
+    x, labels = RNG.normal(size=(50, n)).astype(np.float32), np.zeros(50, np.int64)
     labels[[19, 21]] = 2**40, 777
     assert f"index {2**40} is out of range" in td.error(LOSSES, x=x, labels=labels)
     if not td.placing:
@@ -59,7 +59,7 @@ def test_rows_of_every_open_length_are_turned_and_back(td, dtype):
           let best[i] = argmax(f32(x[i, j]) for j)
           (where(j == best[i], x[i, 0], x[i, j]) for i, j)
         }"""
-    for m, n in [(16, 1), (2051, 2), (45, 3), (19, 4), (401, 5), (17, 8), (99, 31)]:
+    for m, n in [(48, 1), (2051, 2), (55, 3), (49, 4), (401, 5), (257, 8), (99, 31)]:
         x = RNG.integers(0, 2 if dtype == "bool" else 100, (m, n)).astype(DTYPES[dtype])
         expected = x.copy()
         expected[np.arange(m), np.float32(x).argmax(1)] = x[:, 0]

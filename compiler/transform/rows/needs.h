@@ -1,4 +1,4 @@
-// What the passes for short rows share with the one that branches on open sizes for them.
+// What the passes that depend on a row's length share with the one that branches on it for them.
 #ifndef TD_TRANSFORM_ROWS_NEEDS_H
 #define TD_TRANSFORM_ROWS_NEEDS_H
 

@@ -15,6 +15,7 @@ enum {
     LANES = 16,
     LONGEST_ROW = 64,
     SHUFFLED_ROW = 4, // Up to this fixed length, rows take a lane each as they lie.
+    FEWEST_ROWS = 3 * LANES,
     MOST_MOVES = 6,
 };
 
@@ -96,17 +97,23 @@ static double likely_steps(const Turning *t, const Instr *pass) {
     return !index_is_known(extent) && is_length(t, extent) ? LIKELY_LENGTH : nest_steps(pass);
 }
 
-// To enter and leave an innermost pass. One of open length ends under a mask, and a load must wait
-// for a masked store.
+static double closing_cycles(Combine how, DType t) {
+    if (combine_collects(how)) return 0;
+    if (combine_scans(how)) return dtype_is_float(t) ? 40 : 10;
+    return combine_locates(how) ? 20 : how == COMBINE_SUM ? 4 : 9;
+}
+
+// One of open length ends under a mask, and a load must wait for a masked store.
 static double pass_overhead(const Instr *pass) {
-    double cycles = index_is_const(nest_extent(pass)) ? 0
-                    : nest_all(pass, combine_reduces) ? 4
-                                                      : 12;
-    VEC_EACH (how, pass->combines) {
-        if (combine_collects(how)) continue;
-        cycles += combine_scans(how) ? 40 : combine_locates(how) ? 20 : how == COMBINE_SUM ? 4 : 9;
-    }
+    double cycles = nest_all(pass, combine_reduces) ? 4 : 12;
+    if (index_is_const(nest_extent(pass))) cycles = 0;
+    VEC_EACH (result, pass->results)
+        cycles += closing_cycles(pass->combines.items[result_at], result->type.dtype);
     return cycles;
+}
+
+static bool is_within(const Index *length, int64_t most) {
+    return index_is_const(length) && length->constant <= most;
 }
 
 // What a row loses as it lies: on its passes' overheads, and in their idle lanes.
@@ -114,16 +121,34 @@ static double wasted_cycles(const Turning *t, const Block *block) {
     double cycles = 0;
     VEC_EACH (instr, block->instrs) {
         if (instr->kind != IR_NEST) {
-            cycles += instr->kind == IR_READ ? 0.5 : 0.2 * instr_cycles(instr);
+            bool is_strided = instr->kind == IR_READ && block->owner == t->rows;
+            cycles += is_strided ? 0.5 : 0.2 * instr_cycles(instr);
             continue;
         }
-        bool is_innermost = true;
-        VEC_EACH (inner, instr->blocks[0]->instrs) is_innermost &= inner->kind != IR_NEST;
+        bool has_lanes = true;
+        VEC_EACH (inner, instr->blocks[0]->instrs)
+            has_lanes &= inner->kind != IR_NEST || is_within(nest_extent(inner), SHUFFLED_ROW);
         double steps = likely_steps(t, instr), inside = wasted_cycles(t, instr->blocks[0]);
-        if (!is_innermost) cycles += steps * inside;
-        if (is_innermost && steps <= LONGEST_ROW) cycles += inside + pass_overhead(instr);
+        if (!has_lanes) cycles += steps * inside;
+        if (has_lanes && steps <= LONGEST_ROW) cycles += inside + pass_overhead(instr);
     }
     return cycles;
+}
+
+// Shuffles serve for longer rows if those are only read, and more so if their elements are narrow.
+static int longest_shuffled(const Turning *t) {
+    int bytes = dtype_bytes(t->tables.list.items[0].tensor->type.dtype);
+    return t->moves > t->tables.list.count ? SHUFFLED_ROW : bytes == 1 ? 15 : 7;
+}
+
+static bool lengths_suit(const Turning *t) {
+    bool is_shuffled = true;
+    VEC_EACH (length, t->lengths) {
+        // Rows are seldom short if several open sizes make them, or if they are as many as long.
+        if (length->value_count > 1 || length == nest_extent(t->rows)) return false;
+        is_shuffled &= is_within(length, longest_shuffled(t));
+    }
+    return !is_shuffled;
 }
 
 static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
@@ -131,25 +156,19 @@ static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
     if (rows->kind != IR_NEST || rows->flag || rows->stays || rows->join_axis ||
         rows->traits & (HAS_WRITES | HAS_EFFECTS) || instr_on_gpu(rows) ||
         !survey_passes(t, rows->blocks[0]) || !tables_find(a, rows, &t->tables) ||
-        !survey_moves(t) || is_length(t, nest_extent(rows)) || is_one_long_row(t))
+        !survey_moves(t) || !lengths_suit(t) || is_one_long_row(t))
         return false;
-    bool is_shuffled = true;
-    VEC_EACH (length, t->lengths) {
-        if (length->value_count > 1) return false; // Several open sizes seldom make a short row.
-        is_shuffled &= index_is_const(length) && length->constant <= SHUFFLED_ROW;
-    }
     double longest = fmin(wasted_cycles(t, rows->blocks[0]) / t->move_cycles, LONGEST_ROW);
     t->longest = index_const(a, (int64_t)longest);
     // A product's bands depend on the threads, which must not decide the order of a sum.
-    return !is_shuffled && t->longest->constant > SHUFFLED_ROW &&
-           !contraction_within(a->c, outermost_nest(rows));
+    return t->longest->constant > SHUFFLED_ROW && !contraction_within(a->c, outermost_nest(rows));
 }
 
 bool turn_rows_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     Turning t;
     if (!find_turning(a, rows, &t)) return false;
     VEC_EACH (length, t.lengths) VEC_PUSH(a->c, *needs, index_sub(a, t.longest, length));
-    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -LANES));
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -FEWEST_ROWS));
     return true;
 }
 
