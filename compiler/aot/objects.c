@@ -37,6 +37,10 @@ static bool uses_op(const Block *block, Op op) {
     return false;
 }
 
+static bool function_uses_op(const Function *f, Op op) {
+    return uses_op(f->body, op) || (f->for_one && uses_op(f->for_one->body, op));
+}
+
 static void write_vnni_versions(Writer *w, ImagePlace at, const Lowered *f, const char *name,
                                 int target_count) {
     const Function *ir = module_lower_for_byte_dots(f->executable.module, &f->executable);
@@ -59,8 +63,8 @@ static void write_versions(Writer *w, ImagePlace at, const Lowered *f, const cha
         ImagePlace entry = at + offsetof(Versions, entries) + target->isa * sizeof(EntryFunction);
         if (!write_entry(w, entry, f->ir, name, target)) return;
     }
-    if (uses_op(f->ir->body, OP_DOT_PAIRS)) write_vnni_versions(w, at, f, name, target_count);
-    if (target_count > 1 && uses_op(f->ir->body, OP_RSQRT))
+    if (function_uses_op(f->ir, OP_DOT_PAIRS)) write_vnni_versions(w, at, f, name, target_count);
+    if (target_count > 1 && function_uses_op(f->ir, OP_RSQRT))
         write_entry(w, at + offsetof(Versions, amd_entry), f->ir, name, cpu_target(w->c, "znver1"));
 }
 

@@ -120,10 +120,18 @@ static const Function *run_passes(const Build *b, const Function *f) {
     return f;
 }
 
+static const Function *transform(const Build *b, const Function *sized) {
+    const Function *f = run_passes(b, sized);
+    if (!f->batch_of_one) return f;
+    Function *both = compiler_copy(b->module->c, f, sizeof *f);
+    both->for_one = run_passes(b, specialise(sized, f->batch_of_one));
+    return both;
+}
+
 static const Function *build_ir(const Build *b) {
     bool goes_on;
     const Function *f = build_sized(b, &goes_on);
-    return goes_on ? run_passes(b, f) : f;
+    return goes_on ? transform(b, f) : f;
 }
 
 const Function *module_lower(Module *module, const Request *request, Executable *executable) {
@@ -137,7 +145,7 @@ const Function *module_lower(Module *module, const Request *request, Executable 
 const Function *module_lower_for_byte_dots(Module *module, const Executable *executable) {
     Function *sized = compiler_copy(module->c, executable->sized, sizeof *sized);
     sized->has_byte_dots = true;
-    return run_passes(&(Build){.module = module}, sized);
+    return transform(&(Build){.module = module}, sized);
 }
 
 static void build_kernels(Build *b, const Function *f) {

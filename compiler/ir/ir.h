@@ -170,7 +170,7 @@ struct Block {
 // What --check-nan has still to guard.
 typedef enum { NANS_UNCHECKED, NANS_IN_VALUES, NANS_IN_DERIVATIVES } NanChecks;
 
-typedef struct {
+typedef struct Function {
     Algebra *algebra;
     const char *name;
     NanChecks nan_checks;
@@ -182,6 +182,10 @@ typedef struct {
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;         // None of its values has a lower id.
+    // If set, 1 for each parameter that is the size of an open batch and -1 for the others; and
+    // after the last pass, what runs in place of this function when those are all 1.
+    const int64_t *batch_of_one;
+    const struct Function *for_one;
 } Function;
 
 // A library is tiled once, for all processors.

@@ -240,5 +240,6 @@ const char *ir_text(const Function *f) {
     PUT(&p, ")");
     print_block(&p, f->body, 0);
     PUT(&p, "\n");
+    if (f->for_one) PUT(&p, "\n# For a batch of one:\n%s", ir_text(f->for_one));
     return text_string(&p.text);
 }

@@ -360,6 +360,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     r.b.function->threads = f->threads;
     r.b.function->cache_bytes = f->cache_bytes;
     r.b.function->has_byte_dots = f->has_byte_dots;
+    r.b.function->batch_of_one = f->batch_of_one;
     r.b.function->writable = rewrite_values(&r, f->writable);
     r.b.function->last_values = f->last_values;
     return r;

@@ -79,29 +79,47 @@ static void give_results(Lowering *l, Step *results, StepList values) {
     }
 }
 
+static void lower_function(Lowering *l, const Function *f, Step *arguments, Step *results) {
+    l->function = f;
+    l->uses = uses_find(f);
+    l->gpu_may_fail = gpu_kernels_may_fail(f);
+    l->scalars = VALUE_TABLE(f, Step *);
+    l->places = VALUE_TABLE(f, Place);
+    take_arguments(l, arguments);
+    note_offered_memory(l, results);
+    ValueList writable = {0};
+    VEC_EACH (param, f->writable)
+        if (param->type.rank) VEC_PUSH(l->c, writable, param);
+    Scope scope = lower_block(l, f->body, writable);
+    give_results(l, results, lower_yields(l, &scope));
+}
+
+static Step *is_batch_of_one(Emitter *e, const Function *f, Step *arguments) {
+    Step *all = NULL;
+    for (int i = 0; i < f->body->params.count; i++)
+        if (f->batch_of_one[i] == 1)
+            all =
+                emit_both(e, all, emit_with(e, OP_EQ, emit_load_slot(e, arguments, i, DT_I64), 1));
+    return all;
+}
+
 KernelModule *schedule(const Function *f, const Machine *machine) {
     Compiler *c = f->algebra->c;
     Emitter host = emit_begin(c, ROUTINE_HOST);
     Lowering l = {.c = c,
                   .algebra = f->algebra,
-                  .function = f,
-                  .uses = uses_find(f),
                   .planner = {.algebra = f->algebra, .machine = machine},
                   .module = NEW(c, KernelModule),
                   .host = &host,
                   .e = &host,
-                  .worker = emit_param(&host, DT_PTR),
-                  .gpu_may_fail = gpu_kernels_may_fail(f),
-                  .scalars = VALUE_TABLE(f, Step *),
-                  .places = VALUE_TABLE(f, Place)};
+                  .worker = emit_param(&host, DT_PTR)};
     Step *arguments = emit_param(&host, DT_PTR), *results = emit_param(&host, DT_PTR);
-    take_arguments(&l, arguments);
-    note_offered_memory(&l, results);
-    ValueList writable = {0};
-    VEC_EACH (param, f->writable)
-        if (param->type.rank) VEC_PUSH(c, writable, param);
-    Scope scope = lower_block(&l, f->body, writable);
-    give_results(&l, results, lower_yields(&l, &scope));
+    if (f->for_one) {
+        Region is_one = emit_if(&host, is_batch_of_one(&host, f, arguments));
+        lower_function(&l, f->for_one, arguments, results);
+        emit_else(&host, is_one);
+    }
+    lower_function(&l, f, arguments, results);
     host.routine->name = "host";
     l.module->host = host.routine;
     return l.module;

@@ -48,6 +48,7 @@ const Pass transform_passes[] = {
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
+    {"find batch", find_batch},
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},

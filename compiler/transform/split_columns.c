@@ -170,7 +170,12 @@ static void split_in_bands(Rewriter *r, const Instr *root) {
 // A band whose long rows come from memory. Its strips' results are scratch, which stays in the
 // cache.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
-    enum { LEAST_COLUMNS = 512, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
+    enum {
+        FEWEST_BANDS = 8,
+        LEAST_COLUMNS = 512,
+        MOST_COLUMNS = 1 << 15,
+        UNCACHED_ELEMENTS = 1 << 19
+    };
     const Instr *bands = columns->parent->owner;
     if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
         !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
@@ -182,6 +187,9 @@ bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     double rows = nest_steps(reduction), width = nest_steps(columns);
     Walk walk = {a, columns, reduction};
     VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(columns), -LEAST_COLUMNS));
+    // Threads can share the columns of a whole band, but not those of its strips.
+    if (!index_is_known(nest_extent(bands)))
+        VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
     return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width <= MOST_COLUMNS &&
            nest_steps(bands) * rows * width >= UNCACHED_ELEMENTS &&
            instr_any(reduction, reads_own_columns, &walk);

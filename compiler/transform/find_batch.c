@@ -1,0 +1,69 @@
+// A product of one row wants other code than a product of many, and a model whose batch is left
+// open is often called with one. This finds the open sizes that make the rows of most products. The
+// driver then compiles the function once more, with 1 for each.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/gpu_limits.h"
+#include "ir/nest.h"
+
+#include <string.h>
+
+typedef struct {
+    const Function *f;
+    int products;
+    int *votes; // For each parameter, how many products' rows it makes.
+} Census;
+
+static const Index *most_steps(Algebra *a, const Instr *const *nests, int count) {
+    return index_upper_bound(a, nests_extent(a, nests, count), outermost_nest(nests[0]));
+}
+
+// The columns count if the rows are fixed, as in `weights @ x`. A convolution has many of both.
+static void count_product(Census *census, const Contraction *found) {
+    Algebra *a = census->f->algebra;
+    const Index *rows = most_steps(a, found->maps, found->m_count);
+    if (rows && index_is_const(rows))
+        rows = most_steps(a, found->maps + found->m_count, found->map_count - found->m_count);
+    census->products++;
+    if (!rows || found->sum_count > 1) return;
+    VEC_EACH (param, census->f->body->params)
+        census->votes[param_at] += index_mentions(rows, param);
+}
+
+static void count_products(Census *census, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        Contraction found;
+        if (contraction_match(census->f->algebra->c, instr, &found)) {
+            count_product(census, &found);
+            continue;
+        }
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            count_products(census, instr->blocks[side]);
+    }
+}
+
+// Each argument has its own parameter for a size that they share.
+static bool is_same_size(const Value *x, const Value *y) {
+    return x->low && y->low && x->name && y->name && strcmp(x->name, y->name) == 0;
+}
+
+Function *find_batch(const Function *f) {
+    Compiler *c = f->algebra->c;
+    ValueList params = f->body->params;
+    Census census = {f, .votes = NEW_ARRAY(c, int, params.count)};
+    if (!function_uses_gpus(f)) count_products(&census, f->body);
+    int most = 0;
+    VEC_EACH (param, params)
+        if (param->low && census.votes[param_at] > most) most = census.votes[param_at];
+    if (!most || 2 * most < census.products) return (Function *)f;
+    int64_t *sizes = NEW_ARRAY(c, int64_t, params.count);
+    VEC_EACH (param, params) {
+        sizes[param_at] = -1;
+        VEC_EACH (other, params)
+            if (census.votes[other_at] == most && is_same_size(param, other)) sizes[param_at] = 1;
+    }
+    Function *marked = compiler_copy(c, f, sizeof *f);
+    marked->batch_of_one = sizes;
+    return marked;
+}
