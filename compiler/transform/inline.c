@@ -175,6 +175,19 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->home = next->home;
 }
 
+// A product makes a large right operand once for each tile of rows, and not once for each row.
+static double rows_that_share(const Inliner *in, const Instr *read, const Instr *producer) {
+    enum { TILE_ROWS = 528, LARGE = 1 << 18 };
+    Contraction found;
+    const Instr *root = read->parent->owner;
+    if (in->level < INLINE_COPIES || type_elements(producer->results.items[0]->type) < LARGE)
+        return 1;
+    while (root && !contraction_match(in->c, root, &found)) root = root->parent->owner;
+    if (!root || instr_on_gpu(root) || found.right != read->results.items[0] || found.sum_count > 1)
+        return 1;
+    return fmin(found.m, TILE_ROWS);
+}
+
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
     VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript);
@@ -189,6 +202,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
         if (owner->kind == IR_NEST) site.home = owner;
         site.in_tile |= owner->kind == IR_NEST && owner->flag && contraction_within(in->c, owner);
     }
+    site.elements /= rows_that_share(in, read, producer);
     if (is_one_to_one)
         site.elements = fmin(site.elements, type_elements(producer->results.items[0]->type));
     for (const Block *block = read->parent; block != producer->parent; block = block->parent)

@@ -20,17 +20,42 @@ static void cut_group(Tiling *t, const Group *group) {
     }
 }
 
-// The left operand as an M by K tensor, or the right one as K by N.
+typedef struct {
+    Algebra *algebra;
+    const Contraction *found;
+} Operand;
+
+static bool runs_along_terms(const void *data, const Instr *read) {
+    const Operand *right = data;
+    const Contraction *found = right->found;
+    if (read->kind != IR_READ) return false;
+    const Index *position = access_position(right->algebra, read);
+    const Index *along = index_stride(right->algebra, position, nest_axis(found->sums[0]));
+    const Index *across =
+        index_stride(right->algebra, position, nest_axis(found->maps[found->map_count - 1]));
+    return along && index_is(along, 1) && across && index_estimate(across) >= found->k;
+}
+
+// The left operand is made M by K. The right one is K by N, unless it is made of rows that run
+// along K, as a layer's weights do: packing transposes those far faster than a map gathers them.
+static bool has_terms_first(const Tiling *t, int side) {
+    const Contraction *found = &t->found;
+    return side && (found->sum_count > 1 || !instr_any(found->sums[0], runs_along_terms,
+                                                       &(Operand){t->r->b.algebra, found}));
+}
+
 static Value *make_operand(Tiling *t, int side) {
     const Contraction *found = &t->found;
     const Group *group = &t->groups[side];
     Instr *nests[MAX_RANK];
     const Index *axes[MAX_RANK];
     rewrite_forget(t->r, found->maps[0]);
-    int before = side ? found->sum_count : group->count,
-        after = side ? group->count : found->sum_count;
-    tiles_open(&t->tiles, side ? found->sums : group->nests, before, nests, axes);
-    tiles_open(&t->tiles, side ? group->nests : found->sums, after, nests + before, axes + before);
+    bool terms_first = has_terms_first(t, side);
+    int before = terms_first ? found->sum_count : group->count,
+        after = terms_first ? group->count : found->sum_count;
+    tiles_open(&t->tiles, terms_first ? found->sums : group->nests, before, nests, axes);
+    tiles_open(&t->tiles, terms_first ? group->nests : found->sums, after, nests + before,
+               axes + before);
     Value *element = rewrite_slice(t->r, found->maps[0], group->operand);
     return tiles_close(&t->tiles, nests, before + after, element, COMBINE_STACK);
 }
@@ -96,9 +121,11 @@ static Value *multiply(Tiling *t, Value *const *made) {
     for (int side = 0; side < 2; side++) {
         const Group *group = &t->groups[side];
         if (!made[side]) continue;
+        bool terms_first = has_terms_first(t, side);
         for (int i = 0; i < group->count; i++)
-            at[side ? found->sum_count + i : i] = axes[side ? found->m_count + i : i];
-        for (int i = 0; i < found->sum_count; i++) at[side ? i : group->count + i] = k_axes[i];
+            at[terms_first ? found->sum_count + i : i] = axes[side ? found->m_count + i : i];
+        for (int i = 0; i < found->sum_count; i++)
+            at[terms_first ? i : group->count + i] = k_axes[i];
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));

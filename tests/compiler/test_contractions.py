@@ -313,3 +313,19 @@ def test_a_batch_of_narrow_products(td, columns):
     w, x, bias, skip = arrays.values()
     wanted = np.maximum(w @ x + bias[:, None], 0) + skip
     np.testing.assert_array_equal(td.run(source, **arrays), wanted)
+
+
+@pytest.mark.parametrize("rows", [13, 70, 600])
+def test_narrow_weights_are_widened_a_tile_at_a_time(td, rows):
+    source = """
+        fn main(x: f32[M, K], half: f16[N, K], codes: i8[N, K], scale: f32[N, 1]) {
+          (x @ f32(half).T, x @ (f32(codes) * scale).T)
+        }"""
+    x, weights, scale = whole(rows, 301), whole(4003, 301), whole(4003, 1)
+    arguments = {"x": x, "half": np.float16(weights), "codes": np.int8(weights), "scale": scale}
+    plain, scaled = run_alike(td, source, (1, 3), **arguments)
+    np.testing.assert_array_equal(plain, x @ weights.T)
+    np.testing.assert_array_equal(scaled, x @ (weights * scale).T)
+    if not td.placing:
+        scratch = td.bench(source, **arguments)["peak_bytes"] - 2 * plain.nbytes
+        assert scratch < weights.nbytes / 2
