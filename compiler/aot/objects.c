@@ -38,7 +38,7 @@ static bool uses_op(const Block *block, Op op) {
 }
 
 static bool function_uses_op(const Function *f, Op op) {
-    return uses_op(f->body, op) || (f->for_one && uses_op(f->for_one->body, op));
+    return uses_op(f->body, op) || (f->for_fewer && function_uses_op(f->for_fewer, op));
 }
 
 static void write_vnni_versions(Writer *w, ImagePlace at, const Lowered *f, const char *name,

@@ -172,7 +172,10 @@ static Vector *translate_helper_call(Walk *w, const Step *step) {
 
 static LLVMValueRef translate_data(Translation *e, const Step *step) {
     LLVMValueRef bytes = LLVMConstStringInContext2(e->context, step->data, step->number, true);
-    LLVMValueRef global = LLVMAddGlobal(e->module, LLVMTypeOf(bytes), "");
+    LLVMValueRef global = map_get(&e->globals, bytes);
+    if (global) return global;
+    global = LLVMAddGlobal(e->module, LLVMTypeOf(bytes), "");
+    map_put(e->c, &e->globals, bytes, global);
     LLVMSetInitializer(global, bytes);
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMPrivateLinkage);

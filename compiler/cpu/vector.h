@@ -8,6 +8,7 @@
 
 #include <llvm-c/Core.h>
 
+#include "base/map.h"
 #include "cpu/cpu.h"
 
 // The making of one LLVM module. It belongs to one thread, as does its compiler.
@@ -20,6 +21,7 @@ typedef struct Translation {
     LLVMValueRef function;
     LLVMBuilderRef builder;
     LLVMBuilderRef frame_builder; // Stays in the function's first block, which holds its stack.
+    Map globals;                  // By the constant that each holds.
     const char *error;
 } Translation;
 

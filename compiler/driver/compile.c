@@ -120,12 +120,20 @@ static const Function *run_passes(const Build *b, const Function *f) {
     return f;
 }
 
+// A function with an open batch gets versions for a few rows and for one.
 static const Function *transform(const Build *b, const Function *sized) {
-    const Function *f = run_passes(b, sized);
-    if (!f->batch_of_one) return f;
-    Function *both = compiler_copy(b->module->c, f, sizeof *f);
-    both->for_one = run_passes(b, specialise(sized, f->batch_of_one));
-    return both;
+    static const int64_t most_rows[] = {MOST_THIN_ROWS, 1};
+    Compiler *c = b->module->c;
+    Function *whole = compiler_copy(c, run_passes(b, sized), sizeof *whole), *last = whole;
+    for (int i = 0; whole->is_batch && i < COUNT_OF(most_rows); i++) {
+        const Function *bounded = specialise_batch(sized, whole->is_batch, most_rows[i]);
+        Function *version = compiler_copy(c, run_passes(b, bounded), sizeof *version);
+        version->is_batch = whole->is_batch;
+        version->most_rows = most_rows[i];
+        last->for_fewer = version;
+        last = version;
+    }
+    return whole;
 }
 
 static const Function *build_ir(const Build *b) {

@@ -182,10 +182,11 @@ typedef struct Function {
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;         // None of its values has a lower id.
-    // If set, 1 for each parameter that is the size of an open batch and -1 for the others; and
-    // after the last pass, what runs in place of this function when those are all 1.
-    const int64_t *batch_of_one;
-    const struct Function *for_one;
+    // If set, whether each parameter is the size of an open batch. After the last pass, another
+    // function may run in place of this one when each of those is from 1 to its `most_rows`.
+    const bool *is_batch;
+    const struct Function *for_fewer;
+    int64_t most_rows;
 } Function;
 
 // A library is tiled once, for all processors.

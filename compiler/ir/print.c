@@ -240,6 +240,8 @@ const char *ir_text(const Function *f) {
     PUT(&p, ")");
     print_block(&p, f->body, 0);
     PUT(&p, "\n");
-    if (f->for_one) PUT(&p, "\n# For a batch of one:\n%s", ir_text(f->for_one));
+    if (f->for_fewer)
+        PUT(&p, "\n# For a batch of up to %lld:\n%s", (long long)f->for_fewer->most_rows,
+            ir_text(f->for_fewer));
     return text_string(&p.text);
 }

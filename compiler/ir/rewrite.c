@@ -353,6 +353,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     VEC_EACH (old, f->body->params) {
         Value *param = ir_param(&r.b, ir_scalar_type(old->type.dtype), old->name);
         if (old->low && index_is_const(old->low)) param->low = old->low;
+        param->high = old->high;
         param->placement = old->placement;
         rewrite_bind(&r, old, param);
     }
@@ -360,7 +361,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     r.b.function->threads = f->threads;
     r.b.function->cache_bytes = f->cache_bytes;
     r.b.function->has_byte_dots = f->has_byte_dots;
-    r.b.function->batch_of_one = f->batch_of_one;
+    r.b.function->is_batch = f->is_batch;
     r.b.function->writable = rewrite_values(&r, f->writable);
     r.b.function->last_values = f->last_values;
     return r;

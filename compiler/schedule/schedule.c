@@ -94,13 +94,26 @@ static void lower_function(Lowering *l, const Function *f, Step *arguments, Step
     give_results(l, results, lower_yields(l, &scope));
 }
 
-static Step *is_batch_of_one(Emitter *e, const Function *f, Step *arguments) {
+static Step *suits_batch(Emitter *e, const Function *version, Step *arguments) {
     Step *all = NULL;
-    for (int i = 0; i < f->body->params.count; i++)
-        if (f->batch_of_one[i] == 1)
-            all =
-                emit_both(e, all, emit_with(e, OP_EQ, emit_load_slot(e, arguments, i, DT_I64), 1));
+    for (int i = 0; i < version->body->params.count; i++) {
+        if (!version->is_batch[i]) continue;
+        Step *size = emit_load_slot(e, arguments, i, DT_I64);
+        all = emit_both(e, all, emit_with(e, OP_NE, size, 0));
+        all = emit_both(e, all, emit_with(e, OP_LE, size, version->most_rows));
+    }
     return all;
+}
+
+static void lower_versions(Lowering *l, const Function *f, Step *arguments, Step *results) {
+    Region branch = {NULL, l->e->body};
+    if (f->for_fewer) {
+        branch = emit_if(l->e, suits_batch(l->e, f->for_fewer, arguments));
+        lower_versions(l, f->for_fewer, arguments, results);
+        emit_else(l->e, branch);
+    }
+    lower_function(l, f, arguments, results);
+    emit_end(l->e, branch);
 }
 
 KernelModule *schedule(const Function *f, const Machine *machine) {
@@ -114,12 +127,7 @@ KernelModule *schedule(const Function *f, const Machine *machine) {
                   .e = &host,
                   .worker = emit_param(&host, DT_PTR)};
     Step *arguments = emit_param(&host, DT_PTR), *results = emit_param(&host, DT_PTR);
-    if (f->for_one) {
-        Region is_one = emit_if(&host, is_batch_of_one(&host, f, arguments));
-        lower_function(&l, f->for_one, arguments, results);
-        emit_else(&host, is_one);
-    }
-    lower_function(&l, f, arguments, results);
+    lower_versions(&l, f, arguments, results);
     host.routine->name = "host";
     l.module->host = host.routine;
     return l.module;

@@ -1,6 +1,6 @@
-// A product of one row wants other code than a product of many, and a model whose batch is left
-// open is often called with one. This finds the open sizes that make the rows of most products. The
-// driver then compiles the function once more, with 1 for each.
+// A product of a few rows wants other code than a product of many, and a model whose batch is left
+// open is often called with a few. This finds the open sizes that make the rows of most products.
+// The driver then compiles the function again for small values of them.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -57,13 +57,11 @@ Function *find_batch(const Function *f) {
     VEC_EACH (param, params)
         if (param->low && census.votes[param_at] > most) most = census.votes[param_at];
     if (!most || 2 * most < census.products) return (Function *)f;
-    int64_t *sizes = NEW_ARRAY(c, int64_t, params.count);
-    VEC_EACH (param, params) {
-        sizes[param_at] = -1;
+    bool *is_batch = NEW_ARRAY(c, bool, params.count);
+    VEC_EACH (param, params)
         VEC_EACH (other, params)
-            if (census.votes[other_at] == most && is_same_size(param, other)) sizes[param_at] = 1;
-    }
+            is_batch[param_at] |= census.votes[other_at] == most && is_same_size(param, other);
     Function *marked = compiler_copy(c, f, sizeof *f);
-    marked->batch_of_one = sizes;
+    marked->is_batch = is_batch;
     return marked;
 }

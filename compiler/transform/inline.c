@@ -137,13 +137,17 @@ static bool describe(const Inliner *in, const Instr *root, Element *element) {
     return true;
 }
 
+static bool is_axis(const Value *value) {
+    return !value->def && value->block->owner && value->high;
+}
+
 static bool divides_an_axis(const Index *x) {
     for (int t = 0; t < x->term_count; t++)
         for (int i = 0; i < x->terms[t].degree; i++) {
             const Atom *atom = x->terms[t].atoms[i];
             if (atom->kind != ATOM_DIV && atom->kind != ATOM_MOD) continue;
             for (int v = 0; v < atom->left->value_count; v++)
-                if (!atom->left->values[v]->def && atom->left->values[v]->high) return true;
+                if (is_axis(atom->left->values[v])) return true;
         }
     return false;
 }

@@ -20,3 +20,14 @@ Function *specialise(const Function *f, const int64_t *sizes) {
             rewrite_bind(&r, f->body->params.items[i], ir_int(&r.b, DT_I64, sizes[i]));
     return rewrite_end(&r);
 }
+
+Function *specialise_batch(const Function *f, const bool *is_batch, int64_t most) {
+    Rewriter r = rewrite_begin(f, NULL, NULL);
+    VEC_EACH (param, f->body->params) {
+        if (!is_batch[param_at]) continue;
+        rewrite_value(&r, param)->low = index_const(f->algebra, 1);
+        rewrite_value(&r, param)->high = index_const(f->algebra, most);
+        if (most == 1) rewrite_bind(&r, param, ir_int(&r.b, DT_I64, 1));
+    }
+    return rewrite_end(&r);
+}

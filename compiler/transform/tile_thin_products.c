@@ -6,13 +6,15 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/transform.h"
 
 #include <math.h>
 
 enum {
     TILE_SUMS = 9,  // With their operands, they fit in 16 registers.
     TILE_WIDTH = 4, // Steps of the thin side in a tile, at most.
-    MOST_ROWS = 12,
+    OPEN_STEPS = 6,
+    OPEN_WIDTH = 2,    // The likely length of an open thin side, and its tiles' width.
     MOST_COLUMNS = 8,  // A large left operand is not packed in any case.
     FEWEST_TERMS = 32, // For each tile across the thin side, to pay for folding the lanes.
     LEAST_ELEMENTS = 1 << 16,
@@ -43,15 +45,17 @@ static bool find_thin(Algebra *a, const Instr *nest, Thin *t) {
     Side n = side_of(a, found->maps + m.count, found->map_count - m.count, found->right);
     t->thin = found->m < found->n ? m : n;
     t->large = found->m < found->n ? n : m;
-    int64_t thin = t->thin.extent->constant, across = (thin + TILE_WIDTH - 1) / TILE_WIDTH;
-    if (!index_is_const(t->thin.extent) || thin < 2 ||
-        thin > (found->m < found->n ? MOST_ROWS : MOST_COLUMNS))
+    bool is_open = !index_is_const(t->thin.extent);
+    int64_t most = found->m < found->n || is_open ? MOST_THIN_ROWS : MOST_COLUMNS;
+    int64_t thin = is_open ? OPEN_STEPS : t->thin.extent->constant;
+    if (thin < 2 || !index_nonnegative(a, index_sub(a, index_const(a, most), t->thin.extent)))
         return false;
-    t->width = (thin + across - 1) / across;
+    int64_t across = (thin + TILE_WIDTH - 1) / TILE_WIDTH;
+    t->width = is_open ? OPEN_WIDTH : (thin + across - 1) / across;
     t->height = TILE_SUMS / t->width < TILE_WIDTH ? TILE_SUMS / t->width : TILE_WIDTH;
     double large = fmax(found->m, found->n);
     MatrixStrides strides;
-    return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_ROWS &&
+    return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_THIN_ROWS &&
            large * found->k >= LEAST_ELEMENTS &&
            contraction_operand_strides(a, found, t->large.operand, t->large.nests, t->large.count,
                                        &strides) &&
@@ -148,7 +152,7 @@ static void tile(Rewriter *r, const Instr *nest) {
     Thin t;
     find_thin(a, nest, &t);
     const Index *counts[] = {index_ceil_div(a, rewrite_index(r, t.large.extent), t.height),
-                             index_ceil_div(a, t.thin.extent, t.width)};
+                             index_ceil_div(a, rewrite_index(r, t.thin.extent), t.width)};
     Value *thin = copy_thin(r, &t, counts[1]);
     Grid grid = ir_begin_grid(b, 2, counts);
     grid.nests[0]->flag = grid.nests[1]->flag = true;

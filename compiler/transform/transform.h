@@ -8,6 +8,12 @@
 // leaves it as it is.
 Function *specialise(const Function *f, const int64_t *sizes);
 
+// For calls in which each of those sizes lies between 1 and `most`.
+Function *specialise_batch(const Function *f, const bool *is_batch, int64_t most);
+
+// A product with so few rows is not packed.
+enum { MOST_THIN_ROWS = 12 };
+
 typedef struct {
     const char *name;
     Function *(*run)(const Function *f);

@@ -329,3 +329,39 @@ def test_narrow_weights_are_widened_a_tile_at_a_time(td, rows):
     if not td.placing:
         scratch = td.bench(source, **arguments)["peak_bytes"] - 2 * plain.nbytes
         assert scratch < weights.nbytes / 2
+
+
+BATCH = """
+    fn main(x: f32[B, K], w: f32[N, K], v: f32[N, C], labels: i64[B]) {
+      let hidden = maximum(x @ w.T, 0)
+      let scores = hidden @ v
+      (w @ x.T, scores - max(scores, axis=1, keepdims=true), (scores[i, labels[i]] for i))
+    }"""
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 5, 12, 13])
+def test_an_open_batch_has_versions_for_few_rows(td, rows):
+    x, w, v = whole(rows, 300), whole(259, 300), whole(259, 21)
+    arguments = {"x": x, "w": w, "v": v, "labels": RNG.integers(0, 21, rows)}
+    scores = np.maximum(x @ w.T, 0) @ v
+    picked = scores[np.arange(rows), arguments["labels"]]
+    expected = w @ x.T, scores - scores.max(1, keepdims=True), picked
+    results = run_alike(td, BATCH, (1, 3), ["--dynamic"], **arguments)
+    for got, right in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(got, right)
+    if not td.placing:
+        listing = td.command("compile", BATCH, options=["--dynamic", "--emit", "ir"]).stdout
+        assert "For a batch of up to 12:" in listing
+        assert "For a batch of up to 1:" in listing
+
+
+def test_a_check_that_a_batch_of_one_must_fail_spares_the_others(td):
+    source = "fn main(x: f32[B, K], w: f32[K, N]) { let y = x @ w; (y, y[1]) }"
+    x, w = whole(2, 40), whole(40, 50)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w, options=["--dynamic"])[1], x[1] @ w)
+    assert "index 1 is out of range" in td.error(source, x=x[:1], w=w, options=["--dynamic"])
+
+
+def test_a_batch_must_agree_between_arguments(td):
+    arguments = {"x": whole(1, 9), "w": whole(8, 9), "v": whole(8, 7), "labels": np.int64([0, 0])}
+    assert "sizes differ" in td.error(BATCH, options=["--dynamic"], **arguments)
