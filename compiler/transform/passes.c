@@ -49,6 +49,7 @@ const Pass transform_passes[] = {
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
     {"find batch", find_batch},
+    {"swap operands", swap_operands},
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},

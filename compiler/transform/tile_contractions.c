@@ -22,26 +22,29 @@ static void cut_group(Tiling *t, const Group *group) {
 
 typedef struct {
     Algebra *algebra;
-    const Contraction *found;
-} Operand;
+    const Instr *rows, *columns;
+} Layout;
 
-static bool runs_along_terms(const void *data, const Instr *read) {
-    const Operand *right = data;
-    const Contraction *found = right->found;
+static bool lies_so(const void *data, const Instr *read) {
+    enum { NEAR = 4, FAR = 16 };
+    const Layout *layout = data;
     if (read->kind != IR_READ) return false;
-    const Index *position = access_position(right->algebra, read);
-    const Index *along = index_stride(right->algebra, position, nest_axis(found->sums[0]));
-    const Index *across =
-        index_stride(right->algebra, position, nest_axis(found->maps[found->map_count - 1]));
-    return along && index_is(along, 1) && across && index_estimate(across) >= found->k;
+    const Index *position = access_position(layout->algebra, read);
+    const Index *along = index_stride(layout->algebra, position, nest_axis(layout->columns));
+    const Index *down = index_stride(layout->algebra, position, nest_axis(layout->rows));
+    return along && !index_is(along, 0) && fabs(index_estimate(along)) <= NEAR && down &&
+           fabs(index_estimate(down)) >= FAR;
 }
 
-// The left operand is made M by K. The right one is K by N, unless it is made of rows that run
-// along K, as a layer's weights do: packing transposes those far faster than a map gathers them.
+// The left operand is made M by K and the right one K by N, unless it is made from tensors that lie
+// the other way, as a layer's weights do: packing transposes far faster than a map gathers.
 static bool has_terms_first(const Tiling *t, int side) {
-    const Contraction *found = &t->found;
-    return side && (found->sum_count > 1 || !instr_any(found->sums[0], runs_along_terms,
-                                                       &(Operand){t->r->b.algebra, found}));
+    const Instr *terms = t->found.sums[t->found.sum_count - 1];
+    const Instr *own = t->groups[side].nests[t->groups[side].count - 1];
+    Layout usual = {t->r->b.algebra, side ? terms : own, side ? own : terms};
+    Layout turned = {usual.algebra, usual.columns, usual.rows};
+    bool is_turned = instr_any(terms, lies_so, &turned) && !instr_any(terms, lies_so, &usual);
+    return side != is_turned;
 }
 
 static Value *make_operand(Tiling *t, int side) {

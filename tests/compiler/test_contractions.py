@@ -365,3 +365,17 @@ def test_a_check_that_a_batch_of_one_must_fail_spares_the_others(td):
 def test_a_batch_must_agree_between_arguments(td):
     arguments = {"x": whole(1, 9), "w": whole(8, 9), "v": whole(8, 7), "labels": np.int64([0, 0])}
     assert "sizes differ" in td.error(BATCH, options=["--dynamic"], **arguments)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("columns", [5, 16, 40])
+def test_a_transposed_left_operand_meets_few_columns(td, dtype, columns, options):
+    source = f"""
+        fn main(x: T[K, M], g: f32[K, {columns}], bias: f32[{columns}]) {{
+          (f32(x).T @ g + bias, f32(x[:, ::2] + 1).T @ g)
+        }}"""
+    x, g, bias = whole(1301, 203), whole(1301, columns), whole(columns)
+    plain, made = run_alike(td, source, (1, 3), options, x=dtype(x), g=g, bias=bias)
+    np.testing.assert_array_equal(plain, x.T @ g + bias)
+    np.testing.assert_array_equal(made, (x[:, ::2] + 1).T @ g)
