@@ -131,8 +131,13 @@ static void set_sizes(Contraction *found, double m, double n) {
 }
 
 static bool is_worth_tiles(const Contraction *found) {
-    return found->m >= FEWEST_ROWS && found->n >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
-           found->m * found->n * found->k >= LEAST_WORK;
+    // A convolution's windows need no packing, so even a few channels of output repay a tile.
+    enum { FEWEST_CHANNELS = 3, MANY_TERMS = 64 };
+    bool has_windows = found->sum_count > 1 && found->k >= MANY_TERMS &&
+                       !instr_on_gpu(found->sums[0]) &&
+                       nest_steps(found->sums[found->sum_count - 1]) < FEWEST_TERMS;
+    return found->m >= (has_windows ? FEWEST_CHANNELS : FEWEST_ROWS) && found->n >= FEWEST_ROWS &&
+           found->k >= FEWEST_TERMS && found->m * found->n * found->k >= LEAST_WORK;
 }
 
 bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *found) {
@@ -187,16 +192,25 @@ static bool sort_axes(Compiler *c, const Dependence *d, BuriedContraction *found
     return found->root && is_worth_tiles(inner) && is_box(inner, found->root);
 }
 
+// Whether there is work enough for each element of the operands and the result to transpose them.
+static bool repays_moves(const Contraction *found) {
+    return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
+}
+
 bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {
     *found = (BuriedContraction){0};
     Contraction *inner = &found->inner;
     find_enclosing(sum, inner);
     if (inner->map_count < 2 || !find_sums(sum, inner)) return false;
     Dependence d = find_dependence(c, inner);
-    uintptr_t used = bits_of(&d, inner->total), n = (uintptr_t)1 << (inner->map_count - 1);
-    while (n && !(used & n)) n >>= 1;
-    for (uintptr_t m = n >> 1; m; m >>= 1)
-        if (splits((Split){&d, m, n, 0}, inner)) return sort_axes(c, &d, found);
+    uintptr_t used = bits_of(&d, inner->total);
+    for (uintptr_t n = (uintptr_t)1 << (inner->map_count - 1); n; n >>= 1) {
+        if (!(used & n)) continue;
+        for (uintptr_t m = n >> 1; m; m >>= 1)
+            if (splits((Split){&d, m, n, 0}, inner))
+                return sort_axes(c, &d, found) && (!found->is_interleaved || repays_moves(inner));
+        found->is_interleaved = true;
+    }
     return false;
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     const Instr *root; // The outermost M or N axis.
     InstrList batch;   // Those inside `root`.
     InstrList groups[2];
+    bool is_interleaved; // A batch axis is the innermost, as in `ikc,jkc->ijc`.
 } BuriedContraction;
 
 bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found);

@@ -56,6 +56,15 @@ static bool varies_with_any(Compiler *c, const Value *value, InstrList nests) {
     return false;
 }
 
+// Whether its neighbours in memory belong to other products of the batch.
+static bool lies_along_batch(Algebra *a, const BuriedContraction *b, const Value *operand) {
+    if (!b->is_interleaved || !b->batch.count) return false;
+    if (!value_def(operand, IR_READ)) return true;
+    const Index *position = access_position(a, operand->def);
+    const Index *stride = index_stride(a, position, nest_axis(VEC_LAST(b->batch)));
+    return stride && index_is(stride, 1);
+}
+
 // Its axes are the batch, its own group and K.
 static Value *make_operand(Rewriter *r, const BuriedContraction *b, int side) {
     const Contraction *inner = &b->inner;
@@ -75,6 +84,7 @@ static Value *make_operand(Rewriter *r, const BuriedContraction *b, int side) {
             rewrite_slice(r, b->root, value);
     open_axes(r, &grid, inner->sums, inner->sum_count);
     Value *element = rewrite_slice_out_of(r, b->root, side ? inner->right : inner->left, uses);
+    grid.nests[0]->flag = lies_along_batch(r->b.algebra, b, side ? inner->right : inner->left);
     return ir_end_grid(&r->b, &grid, element, COMBINE_STACK);
 }
 
@@ -95,6 +105,7 @@ static Value *make_product(Rewriter *r, const BuriedContraction *b) {
     rewrite_forget(r, b->root);
     open_group(r, &maps, b->batch);
     for (int side = 0; side < 2; side++) open_group(r, &maps, b->groups[side]);
+    maps.nests[0]->flag = b->is_interleaved;
     open_axes(r, &sums, inner->sums, inner->sum_count);
     for (int side = 0; side < 2; side++) {
         IndexList at = {0};

@@ -23,8 +23,21 @@ static bool reuses_along(const void *data, const Instr *instr) {
              value_varies_with(q->m->c, found.right, q->nest));
 }
 
+static bool reads_along(const void *data, const Instr *read) {
+    const Candidate *q = data;
+    if (read->kind != IR_READ) return false;
+    Algebra *a = q->m->uses.f->algebra;
+    const Index *stride = index_stride(a, access_position(a, read), nest_axis(q->nest));
+    return stride && index_is(stride, 1);
+}
+
+// A transposition that was made to be stored takes many of its steps at once too.
 static bool may_merge(const Merger *m, const Instr *nest) {
-    return !instr_any(nest, reuses_along, &(Candidate){m, nest});
+    Candidate candidate = {m, nest};
+    bool transposes = nest->flag && nest_is(nest, COMBINE_STACK) &&
+                      nest->results.items[0]->type.rank > 2 &&
+                      instr_any(nest, reads_along, &candidate);
+    return !transposes && !instr_any(nest, reuses_along, &candidate);
 }
 
 static void run_group(Rewriter *r, const Group *group) {

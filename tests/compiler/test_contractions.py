@@ -379,3 +379,27 @@ def test_a_transposed_left_operand_meets_few_columns(td, dtype, columns, options
     plain, made = run_alike(td, source, (1, 3), options, x=dtype(x), g=g, bias=bias)
     np.testing.assert_array_equal(plain, x.T @ g + bias)
     np.testing.assert_array_equal(made, (x[:, ::2] + 1).T @ g)
+
+
+@MODES
+def test_the_batch_may_be_the_innermost_axis(td, options):
+    source = """
+        fn main(x: f32[M, K, C], y: f32[N, K, C], q: f32[M, C, K]) {
+          ((sum(x[i, k, c] * (y[j, k, c] + 1) for k) for i, j, c),
+           (sum(q[i, c, k] * q[j, c, k] for k) - x[i, 0, c] for i, j, c))
+        }"""
+    x, y, q = whole(37, 45, 11), whole(70, 45, 11), whole(37, 11, 45)
+    mixed, heads = run_alike(td, source, (1, 3), options, x=x, y=y, q=q)
+    np.testing.assert_array_equal(mixed, np.einsum("ikc,jkc->ijc", x, y + 1))
+    np.testing.assert_array_equal(heads, np.einsum("ick,jck->ijc", q, q) - x[:, :1])
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_convolution_with_few_outputs(td, channels):
+    source = "import nn\nfn main(x, w) { (nn.conv2d(x, w), nn.conv2d(x, w, stride=2)) }"
+    x, w = whole(2, 9, 31, 45), whole(channels, 9, 3, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), axis=(2, 3))
+    expected = np.einsum("ncijpq,ocpq->noij", windows, w)
+    every, strided = run_alike(td, source, (1, 3), x=x, w=w)
+    np.testing.assert_array_equal(every, expected)
+    np.testing.assert_array_equal(strided, expected[:, :, ::2, ::2])

@@ -421,6 +421,19 @@ static bool rows_collide(const Product *p) {
            index_is_multiple(a, stride, PAGE / dtype_bytes(p->dtype));
 }
 
+// Few rows use a panel too seldom, unless it might not stay in the cache where it lies.
+static bool repays_packing(const Product *p) {
+    enum { FEW_ROWS = 32, FEW_COLLIDING = 16 };
+    Algebra *a = p->l->algebra;
+    const Index *stride =
+        index_stride(a, access_position(a, p->found.right->def), nest_axis(p->found.sums[0]));
+    double rows = p->found.maps[0]->whole.rows;
+    if (p->found.n < 2 * p->lanes) return true; // No panel may be whole.
+    if (index_is_known(stride) && !rows_collide(p)) return rows > FEW_ROWS;
+    // Only a panel of wide vectors covers sets enough.
+    return rows > FEW_COLLIDING || p->l->planner.machine->vector_bytes < CACHE_LINE;
+}
+
 // Whether memory must deliver short rows of the left operand, which meet few columns.
 static bool streams_short_rows(const Product *p, MatrixStrides left) {
     enum { LONGEST_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
@@ -464,7 +477,8 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
-    p.is_direct = p.window > 1 && p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1;
+    p.is_direct = (p.window > 1 || !repays_packing(&p)) && p.runs.is_whole && !p.runs.follow_k &&
+                  p.runs.step == 1;
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;

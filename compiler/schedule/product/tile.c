@@ -26,7 +26,10 @@ static double likely_extent(const Product *p, const Instr *const *nests, int cou
 void choose_register_tile(Product *p) {
     static const struct {
         int registers, rows, vectors;
-    } shapes[] = {{32, 6, 4}, {32, 8, 3}, {32, 8, 2}, {16, 6, 2}, {16, 4, 3}, {16, 8, 1}};
+        bool is_low; // The cache would not keep up with it, so it is only for so few rows.
+    } shapes[] = {{32, 6, 4, false}, {32, 8, 3, false}, {32, 8, 2, false},
+                  {16, 6, 2, false}, {16, 4, 3, false}, {16, 8, 1, false},
+                  {32, 3, 4, true},  {32, 4, 4, true},  {16, 3, 3, true}};
     const Contraction *found = &p->found;
     const Instr *const *columns = found->maps + found->m_count;
     int count = found->map_count - found->m_count;
@@ -34,6 +37,7 @@ void choose_register_tile(Product *p) {
     double vectors = ceil((likely_extent(p, columns, count) - p->odd_columns) / p->lanes);
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
+        if (shapes[i].is_low && shapes[i].rows < m) continue;
         double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
         int over = (int)fmod(vectors, shapes[i].vectors);
         double edge = over ? tile_cycles(shapes[i].rows, over) : 0;
