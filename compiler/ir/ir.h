@@ -130,6 +130,9 @@ enum {
 typedef struct {
     double rows;     // An estimate. It is 0 for any other nest.
     int odd_columns; // So many last columns may be summed in another order.
+    // If set, the tile's row at which its first column meets the diagonal. What lies below the
+    // diagonal need not be computed.
+    const Index *diagonal;
 } WholeProduct;
 
 struct Instr {

@@ -81,6 +81,7 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     nest->flag = old->flag;
     nest->stays = old->stays;
     nest->whole = old->whole;
+    if (old->whole.diagonal) nest->whole.diagonal = rewrite_index(r, old->whole.diagonal);
     nest->join_axis = old->join_axis;
     rewrite_bind_axis(r, old, index_var(r->b.algebra, nest_axis(nest)));
     return nest;

@@ -5,6 +5,7 @@
 #include "transform/passes.h"
 
 #include "ir/nest.h"
+#include "transform/symmetry.h"
 #include "transform/tiling.h"
 
 #include <math.h>
@@ -132,7 +133,10 @@ static Value *multiply(Tiling *t, Value *const *made) {
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
-    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns};
+    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns, NULL};
+    if (t->is_symmetric)
+        maps[0]->whole.diagonal =
+            index_sub(b->algebra, t->tiles.chunks[1].first, t->tiles.chunks[0].first);
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);
@@ -151,6 +155,7 @@ static void tile(Rewriter *r, const Instr *nest) {
     contraction_match(r->b.c, nest, &t.found);
     t.tiles = (Tiles){.r = r, .maps = found->maps, .count = found->map_count};
     rewrite_locate(r, found->sums[0]);
+    t.is_symmetric = symmetry_pays(r->b.algebra, found);
     tiling_choose(&t);
     Value *made[2];
     for (int side = 0; side < 2; side++) cut_group(&t, &t.groups[side]);
@@ -159,9 +164,12 @@ static void tile(Rewriter *r, const Instr *nest) {
     if (!made[1] && windows_make_own_input(r->pass, found))
         t.covered = windows_cover(&t.tiles, found, t.pitch != NULL);
     Value *product = multiply(&t, made);
-    if (found->element != found->total || t.pitch)
+    if (!t.is_symmetric && (found->element != found->total || t.pitch))
         product = tiles_finish(&t.tiles, VALUES(r->b.c, found->total), VALUES(r->b.c, product));
     tiles_end(&t.tiles, product);
+    if (!t.is_symmetric) return;
+    const Value *result = nest->results.items[0];
+    rewrite_bind(r, result, symmetry_mirror(r, found, rewrite_value(r, result)));
 }
 
 Function *tile_contractions(const Function *f) {

@@ -129,6 +129,8 @@ static void choose_tiles(Tiling *t) {
     t->outer = 1;
     for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
         if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
+    // Tiles then differ in their work, so each thread needs several.
+    if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
     cut_into(m, ceil(m->size / m->most));
     n->most = fmin(n->most, ceil(0.375 * cached / m->tile / n->multiple) * n->multiple);
     if (t->odd_columns) n->most = n->size;

@@ -23,6 +23,7 @@ typedef struct {
     double outer;       // Steps of the nests around it.
     const Index *pitch; // If set, the gaps between a plane's rows are computed too.
     int odd_columns;    // See WholeProduct.
+    bool is_symmetric;  // See symmetry.h.
     Covered covered;    // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 

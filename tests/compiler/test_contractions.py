@@ -403,3 +403,17 @@ def test_a_convolution_with_few_outputs(td, channels):
     every, strided = run_alike(td, source, (1, 3), x=x, w=w)
     np.testing.assert_array_equal(every, expected)
     np.testing.assert_array_equal(strided, expected[:, :, ::2, ::2])
+
+
+@pytest.mark.parametrize(("k", "n"), [(256, 96), (9001, 130), (304, 195), (611, 1001)])
+def test_a_symmetric_product_is_mirrored(td, k, n):
+    source = """
+        fn main(x: f32[K, N], y: f16[N, K]) {
+          let shifted = x + 1
+          (x.T @ x * x[0], f32(y) @ f32(y).T, shifted.T @ x, x[1:].T @ x[:-1])
+        }"""
+    x = whole(k, n)
+    expected = x.T @ x * x[0], x.T @ x, (x + 1).T @ x, x[1:].T @ x[:-1]
+    results = run_alike(td, source, (1, 2, 7), x=x, y=np.float16(x.T))
+    for got, right in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(got, right)

@@ -21,6 +21,7 @@ typedef struct {
     Step *panel_offsets; // The packed panel's table.
     Step *odd;           // Room for the odd columns, which `n` does not count.
     Step *m, *n, *k, *slab;
+    Step *diagonal;             // As in a WholeProduct, or NULL.
     Step *group;                // See group_width.
     Step *terms, *term_offsets; // The current panel, and its table.
 } Blocking;
@@ -218,6 +219,14 @@ static void prefetch_left(const Blocking *b, Matrix left, Step *row) {
     emit_end(e, line);
 }
 
+// The first of a group's panels that does not lie wholly below the diagonal, from that row on.
+static Step *first_needed(const Blocking *b, Step *first_column, Step *row) {
+    Emitter *e = b->e;
+    if (!b->diagonal) return first_column;
+    Step *column = emit_binary(e, OP_MAX, emit_binary(e, OP_SUB, row, b->diagonal), first_column);
+    return emit_binary(e, OP_SUB, column, emit_with(e, OP_MOD, column, panel_width(b->p)));
+}
+
 // A tile's rows of the left operand stay in the first cache while they meet each panel.
 static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_column) {
     const Product *p = b->p;
@@ -236,7 +245,8 @@ static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_co
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles);
     if (p->prefetches_left) prefetch_left(b, left, emit_with(e, OP_MUL, number.step, p->rows));
-    Region column = emit_for(e, first_column, end, panel_width(p));
+    Step *start = first_needed(b, first_column, emit_with(e, OP_MUL, number.step, p->rows));
+    Region column = emit_for(e, start, end, panel_width(p));
     Patch patch = patch_at(b, first_term, column.step);
     if (p->prefetches_right) {
         Region has_next = emit_if(e, emit_not(e, is_last));
@@ -287,7 +297,8 @@ static Step *list_panel_rows(const Blocking *b) {
     return table;
 }
 
-// Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K.
+// Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K;
+// and the diagonal, if there is one.
 static Routine *product_helper(const Product *p) {
     Emitter helper = emit_begin(p->l->c, ROUTINE_HELPER), *e = &helper;
     Blocking b = {.p = p, .e = e};
@@ -296,6 +307,12 @@ static Routine *product_helper(const Product *p) {
     b.right = source_params(e);
     Step **rest[] = {&b.panel, &b.block, &b.m, &b.n, &b.k};
     for (int i = 0; i < COUNT_OF(rest); i++) *rest[i] = emit_param(e, i < 2 ? DT_PTR : DT_I64);
+    Step *diagonal = emit_param(e, DT_I64);
+    if (p->found.maps[0]->whole.diagonal) {
+        b.diagonal = diagonal;
+        b.m = emit_with(e, OP_MAX,
+                        emit_binary(e, OP_MIN, b.m, emit_binary(e, OP_ADD, diagonal, b.n)), 0);
+    }
     if (p->odd_columns) {
         b.n = emit_with(e, OP_SUB, b.n, p->odd_columns);
         b.odd = emit_stack(e, (int64_t)p->odd_columns * SLAB_BYTES);
@@ -316,6 +333,7 @@ static Routine *product_helper(const Product *p) {
     b.group =
         emit_with(e, OP_MUL, divide_up(e, b.group, emit_int(e, panel_width(p))), panel_width(p));
     b.term_offsets = b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
+    if (b.diagonal) terms = emit_select(e, emit_with(e, OP_EQ, b.m, 0), b.m, terms);
     Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
     run_slab(&b, slab.step);
     emit_end(e, slab);
@@ -375,10 +393,12 @@ static void call_product(const Product *p, const Axes groups[3], Matrix left, Ma
     for (int i = 0; i < COUNT_OF(sizes); i++) parts[i] = emit_offset(e, scratch, parts[i], DT_U8);
     list_offsets(p, runs, parts[2]);
     list_offsets(p, across, parts[3]);
+    const Index *diagonal = p->found.maps[0]->whole.diagonal;
     Step *right = element_address(l, read->operands.items[0], read->indices.items);
     emit_call(e, product_helper(p),
               STEPS(left.address, left.stride, result.address, result.stride, right, parts[2],
-                    extent_of(l, run), parts[3], parts[0], parts[1], m, n, k));
+                    extent_of(l, run), parts[3], parts[0], parts[1], m, n, k,
+                    diagonal ? lower_index(l, diagonal) : emit_int(e, 0)));
     lower_free(l, scratch);
 }
 
