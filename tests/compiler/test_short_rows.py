@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import DTYPES, MODES
 
 RNG = np.random.default_rng(0)

@@ -32,7 +32,8 @@ static bool is_plain_arithmetic(const Instr *instr, const Instr *const nests[2])
 static bool is_map_of_short_rows(const Instr *rows, const Instr *row) {
     if (!row || rows->flag || rows->join_axis || row->join_axis || rows->traits & ~MAY_MISBEHAVE ||
         rows->blocks[0]->instrs.count != 1 || !nest_all(rows, combine_stacks) ||
-        !nest_all(row, combine_stacks) || rows->stays || row->stays || index_inside(nest_extent(row), rows))
+        !nest_all(row, combine_stacks) || rows->stays || row->stays ||
+        index_inside(nest_extent(row), rows))
         return false;
     const Index *length = nest_extent(row);
     return !index_is_const(length) || (length->constant > 1 && length->constant % LANES);
