@@ -6,6 +6,9 @@
 // A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
 enum { SLAB_BYTES = 2048, STREAMED_TERMS = 32 };
 
+// Up to these, the processor's own prefetcher does not keep ahead of the left operand.
+enum { SHORT_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
+
 // A matrix, as a pointer and a row stride.
 typedef struct {
     Step *address, *stride;
@@ -211,12 +214,15 @@ static void prefetch_left(const Blocking *b, Matrix left, Step *row) {
     enum { TILES_AHEAD = 2 };
     Emitter *e = b->e;
     const Product *p = b->p;
+    Step *is_short = emit_with(e, OP_LE, left.stride, SHORT_ROW_BYTES / dtype_bytes(p->dtype));
+    Region pays = emit_if(e, emit_both(e, is_short, emit_with(e, OP_LE, b->n, FEW_COLUMNS)));
     Step *start =
         at(b, left, emit_with(e, OP_ADD, row, (int64_t)TILES_AHEAD * p->rows), emit_int(e, 0));
     Region line = emit_for(e, emit_int(e, 0), emit_with(e, OP_MUL, left.stride, p->rows),
                            CACHE_LINE / dtype_bytes(p->dtype));
     emit_prefetch(e, emit_offset(e, start, line.step, p->dtype), 1);
     emit_end(e, line);
+    emit_end(e, pays);
 }
 
 // The first of a group's panels that does not lie wholly below the diagonal, from that row on.
@@ -454,21 +460,24 @@ static bool repays_packing(const Product *p) {
     return rows > FEW_COLLIDING || p->l->planner.machine->vector_bytes < CACHE_LINE;
 }
 
-// Whether memory must deliver short rows of the left operand, which meet few columns.
-static bool streams_short_rows(const Product *p, MatrixStrides left) {
-    enum { LONGEST_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
+static bool may_be_within(const Index *x, int64_t most) {
+    return !index_is_known(x) || index_estimate(x) <= (double)most;
+}
+
+// Whether memory may have to deliver short rows of the left operand, which meet few columns.
+static bool streams_short_rows(const Product *p, MatrixStrides left, Axes columns) {
+    Algebra *a = p->l->algebra;
     const Value *tensor = p->found.left->def->operands.items[0];
-    double bytes = dtype_bytes(p->dtype);
-    return index_is(left.k, 1) && index_is_const(left.own) && p->found.n <= FEW_COLUMNS &&
-           left.own == nests_extent(p->l->algebra, p->found.sums, p->found.sum_count) &&
-           (double)left.own->constant * bytes <= LONGEST_ROW_BYTES &&
+    return index_is(left.k, 1) && left.own == nests_extent(a, p->found.sums, p->found.sum_count) &&
+           may_be_within(left.own, SHORT_ROW_BYTES / dtype_bytes(p->dtype)) &&
+           may_be_within(nests_extent(a, columns.nests, columns.count), FEW_COLUMNS) &&
            comes_from_memory(p->l, p->found.maps[0], tensor);
 }
 
 static void choose_left_step(Product *p, const Index *stride) {
-    enum { SHORT_ROW_BYTES = 256 };
+    enum { LONGEST_STEP_BYTES = 256 };
     bool is_short = index_is_const(stride) && stride->constant > 0 && !p->odd_columns &&
-                    stride->constant <= SHORT_ROW_BYTES / dtype_bytes(p->dtype);
+                    stride->constant <= LONGEST_STEP_BYTES / dtype_bytes(p->dtype);
     p->left_step = is_short ? stride->constant : 1;
     p->transposes_left = !is_short && !index_is(stride, 1);
 }
@@ -502,7 +511,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
-    p.prefetches_left = streams_short_rows(&p, left);
+    p.prefetches_left = streams_short_rows(&p, left, groups[1]);
     choose_left_step(&p, left.k);
     choose_register_tile(&p);
     for (int group = 0; group < COUNT_OF(groups); group++)
