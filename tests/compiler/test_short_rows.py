@@ -164,3 +164,19 @@ def test_turned_rows_work_in_place(td, options):
     np.testing.assert_array_equal(td.run(source, start=start, options=options), start + 127)
     if not td.placing:
         assert td.bench(source, start=start, options=options)["peak_bytes"] < 1.1 * start.nbytes
+
+
+@pytest.mark.parametrize("m", [2048, 2113, 5000])
+def test_the_bands_of_a_narrow_product_are_turned(td, m):
+    source = """
+        fn main(x: f32[M, K], w: f32[K, N]) {
+          let scores = x @ w
+          (scores - max(scores, axis=1, keepdims=true), sum(argmin(scores, axis=1)))
+        }"""
+    x, w = (RNG.integers(-4, 5, shape).astype(np.float32) for shape in [(m, 20), (20, 11)])
+    shifted, total = td.run(source, x=x, w=w)
+    np.testing.assert_array_equal(shifted, x @ w - (x @ w).max(1, keepdims=True))
+    assert total == (x @ w).argmin(1).sum()
+    if not td.placing:
+        listing = td.command("compile", source, x=x, w=w, options=["--emit", "kernels"])
+        assert "split_rows" in listing.stdout

@@ -151,25 +151,34 @@ static bool lengths_suit(const Turning *t) {
     return !is_shuffled;
 }
 
+// Of those that `merge bands` cuts. Other tiles depend on the threads, which must not decide the
+// order of a sum.
+static bool is_band(Algebra *a, const Instr *rows) {
+    const Instr *bands = rows->parent->owner;
+    return bands && bands == outermost_nest(rows) && contraction_within(a->c, bands) &&
+           index_is_known(nest_extent(rows)) && instr_work_is_known(rows);
+}
+
 static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
     *t = (Turning){.algebra = a, .rows = rows};
-    if (rows->kind != IR_NEST || rows->flag || rows->stays || rows->join_axis ||
-        rows->traits & (HAS_WRITES | HAS_EFFECTS) || instr_on_gpu(rows) ||
+    if (rows->kind != IR_NEST || rows->flag || (rows->stays && !is_band(a, rows)) ||
+        rows->join_axis || rows->traits & (HAS_WRITES | HAS_EFFECTS) || instr_on_gpu(rows) ||
         !survey_passes(t, rows->blocks[0]) || !tables_find(a, rows, &t->tables) ||
         !survey_moves(t) || !lengths_suit(t) || is_one_long_row(t))
         return false;
-    double longest = fmin(wasted_cycles(t, rows->blocks[0]) / t->move_cycles, LONGEST_ROW);
-    t->longest = index_const(a, (int64_t)longest);
-    // A product's bands depend on the threads, which must not decide the order of a sum.
-    return t->longest->constant > SHUFFLED_ROW && !contraction_within(a->c, outermost_nest(rows));
+    double wasted = wasted_cycles(t, rows->blocks[0]);
+    if (index_is_multiple(a, t->lengths.items[0], LANES)) wasted *= 0.7; // They need no masks.
+    t->longest = index_const(a, (int64_t)fmin(wasted / t->move_cycles, LONGEST_ROW));
+    return t->longest->constant > SHUFFLED_ROW && !contraction_within(a->c, rows) &&
+           !contraction_around(a->c, rows);
 }
 
 bool turn_rows_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     Turning t;
     if (!find_turning(a, rows, &t)) return false;
     VEC_EACH (length, t.lengths) VEC_PUSH(a->c, *needs, index_sub(a, t.longest, length));
-    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -FEWEST_ROWS));
-    return true;
+    if (!rows->stays) VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -FEWEST_ROWS));
+    return nest_steps(rows) >= FEWEST_ROWS;
 }
 
 // Its extent shows how short it is, so that what it keeps has room in each lane.
@@ -231,6 +240,7 @@ static void turn(Rewriter *r, const Instr *rows) {
     Turning t;
     find_turning(b->algebra, rows, &t);
     Chunks chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), rows_in_chunk(r, &t));
+    chunks.nest->stays = rows->stays;
     chunks.lies_last = true;
     tables_turn(r, &t.tables, chunks.first, chunks.count);
     chunks_yield(b, &chunks, rows, run_in_lanes(r, &t, &chunks));
