@@ -13,6 +13,14 @@
 
 enum { MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 4 };
 
+// Up to these, the processor's own prefetcher does not keep ahead of the left operand.
+enum { SHORT_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
+
+// A matrix, as a pointer and a row stride.
+typedef struct {
+    Step *address, *stride;
+} Matrix;
+
 typedef struct {
     Lowering *l;
     Contraction found;
@@ -44,6 +52,15 @@ typedef struct {
 typedef struct {
     Step *first_term, *terms, *first_column, *columns;
 } Patch;
+
+// blocks.c. The first three give the sizes of the routine's scratch, in elements.
+int64_t longest_slab(const Product *p);
+int64_t group_width(const Product *p);
+int64_t block_stride(const Product *p);
+Step *divide_up(Emitter *e, Step *x, Step *y);
+// Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K;
+// and the diagonal, if there is one.
+Routine *product_helper(const Product *p);
 
 // panel.c. A panel has a row for each term, and room for WIDEST_SQUARE more. Columns past the last,
 // up to a whole tile, hold harmless numbers.
