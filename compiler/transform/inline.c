@@ -256,6 +256,20 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
     return true;
 }
 
+static bool reads_much(const void *producer, const Instr *instr) {
+    enum { GROWTH = 8 };
+    const Value *result = ((const Instr *)producer)->results.items[0];
+    return instr->kind == IR_READ &&
+           GROWTH * type_elements(instr->operands.items[0]->type) > type_elements(result->type);
+}
+
+// A large table that small tensors are broadcast into, such as the differences of all pairs. It is
+// copied early, while its readers can still turn out to be contractions.
+static bool is_broadcast(const Instr *producer) {
+    return type_elements(producer->results.items[0]->type) > CACHED_ELEMENTS &&
+           !instr_any(producer, reads_much, producer);
+}
+
 static bool pays(const Inliner *in, const Instr *producer, Element element, const Sites *sites) {
     if (element.is_view) return sites->copies <= MOST_COPIED;
     // Tiles depend on the number of threads, and inlining can change a rounding.
@@ -269,7 +283,8 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
         return false;
     double stored = type_elements(producer->results.items[0]->type);
     if (sites->copies == 1 && sites->elements <= 1.1 * stored) return true;
-    if (in->level < INLINE_COPIES || sites->copies * size > MOST_COPIED) return false;
+    if (in->level < INLINE_COPIES && (in->only_scratch || !is_broadcast(producer))) return false;
+    if (sites->copies * size > MOST_COPIED) return false;
     // Copies of a reduction could add in different orders.
     if (!element.is_light) return false;
     double store_cycles = stored > CACHED_ELEMENTS ? 2 * STORE_CYCLES : STORE_CYCLES;

@@ -75,6 +75,7 @@ const Pass transform_passes[] = {
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
+    {"copy transposed", copy_transposed},
     {"tile time", tile_time},
     {"peel borders", peel_borders},
     {"repeat rows", repeat_rows},

@@ -30,6 +30,7 @@ Function *skip_overwritten(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *find_batch(const Function *f);
+Function *copy_transposed(const Function *f);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
 Function *branch_on_short_rows(const Function *f);

@@ -10,7 +10,11 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 1 << 24, MOST_CHUNKS = 64 }; // Over all the copies of shared tallies.
+enum {
+    MOST_ELEMENTS = 1 << 24,
+    MOST_CHUNKS = 64,
+    ELEMENTS_A_CYCLE = 4
+}; // Over all the copies of shared tallies.
 
 typedef struct {
     const Value *old;
@@ -52,10 +56,12 @@ static Type local_type(Compiler *c, const Local *local) {
 bool wants_local_tallies(Compiler *c, Contributions contributions) {
     bool any_heavy = false, any_shared = false;
     VEC_EACH (contribution, contributions) {
-        if (!contribution->is_heavy) continue;
         Local local = describe(contribution);
-        any_heavy = true;
-        any_shared |= local.is_shared && local_type(c, &local).rank;
+        Type type = local_type(c, &local);
+        any_heavy |= contribution->is_heavy;
+        any_shared |= local.is_shared && type.rank &&
+                      (contribution->is_heavy ||
+                       type_elements(type) > block_cycles(contribution->root->blocks[0]));
     }
     return any_heavy && (!any_shared || !is_stackable(c, contributions));
 }
@@ -82,8 +88,11 @@ static int64_t chunk_count(Settler *s, const Instr *root, Locals locals) {
         elements += type_elements(type);
         is_known &= index_is_known(index_product(s->r.b.algebra, type.sizes, type.rank));
     }
-    if (!elements || (is_known && elements * nest_steps(root) <= MOST_ELEMENTS)) return 0;
-    return (int64_t)fmax(fmin(MOST_ELEMENTS / elements, MOST_CHUNKS), 1);
+    // Clearing and adding up the copies must not dwarf the work itself.
+    double most =
+        is_known ? fmin(MOST_ELEMENTS, ELEMENTS_A_CYCLE * instr_cycles(root)) : MOST_ELEMENTS;
+    if (!elements || (is_known && elements * nest_steps(root) <= most)) return 0;
+    return (int64_t)fmax(fmin(most / elements, MOST_CHUNKS), 1);
 }
 
 bool add_locally(Settler *s, const Instr *add) {
