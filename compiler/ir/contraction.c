@@ -192,8 +192,7 @@ static bool sort_axes(Compiler *c, const Dependence *d, BuriedContraction *found
     return found->root && is_worth_tiles(inner) && is_box(inner, found->root);
 }
 
-// Whether there is work enough for each element of the operands and the result to transpose them.
-static bool repays_moves(const Contraction *found) {
+bool contraction_repays_moves(const Contraction *found) {
     return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
 }
 
@@ -208,7 +207,8 @@ bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *f
         if (!(used & n)) continue;
         for (uintptr_t m = n >> 1; m; m >>= 1)
             if (splits((Split){&d, m, n, 0}, inner))
-                return sort_axes(c, &d, found) && (!found->is_interleaved || repays_moves(inner));
+                return sort_axes(c, &d, found) &&
+                       (!found->is_interleaved || contraction_repays_moves(inner));
         found->is_interleaved = true;
     }
     return false;

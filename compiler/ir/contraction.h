@@ -27,6 +27,9 @@ bool contraction_within(Compiler *c, const Instr *instr);
 // Whether it is true of a nest around `instr`.
 bool contraction_around(Compiler *c, const Instr *instr);
 
+// Whether there is work enough for each element of the operands and the result to transpose them.
+bool contraction_repays_moves(const Contraction *found);
+
 // A reduction that would be a contraction if the nests around it were maps, in order and alone.
 typedef struct {
     Contraction inner; // Its `maps` are all the nests around it.

@@ -125,6 +125,25 @@ const Index *access_position(Algebra *a, const Instr *access) {
     return index_flatten(a, access->indices.items, type.sizes, type.rank);
 }
 
+typedef struct {
+    Algebra *algebra;
+    const Instr *inner, *outer;
+} Walk;
+
+static bool strides_over(const void *data, const Instr *read) {
+    const Walk *w = data;
+    if (read->kind != IR_READ) return false;
+    const Index *position = access_position(w->algebra, read);
+    const Index *far = index_stride(w->algebra, position, nest_axis(w->inner));
+    const Index *near = index_stride(w->algebra, position, nest_axis(w->outer));
+    return far && near && !index_is(near, 0) &&
+           fabs(index_estimate(near)) < fabs(index_estimate(far));
+}
+
+bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer) {
+    return instr_any(inner, strides_over, &(Walk){a, inner, outer});
+}
+
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {
     const Index *extent = index_const(a, 1);
     for (int i = 0; i < count; i++) extent = index_mul(a, extent, nest_extent(nests[i]));

@@ -62,6 +62,9 @@ bool index_uses_results(const Index *x, const Instr *instr);
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
 
+// Whether a read in `inner` moves farther with that nest's steps than with those of `outer`.
+bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);
+
 // How many steps nests that lie one inside the other take together.
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count);
 

@@ -341,7 +341,8 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     double steps = plan_steps(plan);
     if (index_is_const(plan->extent) && plan->extent->constant < 2) return false;
     if (nest_scans(nest) && !is_dense(nest)) return false;
-    if (plan->count == 1 && index_estimate(plan->extent) >= LONG_ENOUGH_TO_CUT)
+    bool has_one_axis = plan->extent == nest_extent(plan->axis->block->owner);
+    if (has_one_axis && index_estimate(plan->extent) >= LONG_ENOUGH_TO_CUT)
         find_guards(planner->algebra, plan, nest->blocks[0]);
     if (contraction_within(planner->algebra->c, plan->nests[0]) ||
         !find_varying(planner->algebra, plan))

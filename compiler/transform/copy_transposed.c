@@ -1,107 +1,153 @@
-// An innermost loop that reads down a matrix's columns gathers every element. If it does so again
-// and again, as in `x @ points.T` with few terms, or where no tile can help, as in a scatter, this
-// gives it a transposed copy to read.
+// An innermost map that walks any axis of a tensor but its last gathers every element. Where tiles
+// cannot help, this gives the kernel a copy in which that axis comes last: if it gathers the same
+// elements again and again, as `x @ points.T` does with few terms; in a scatter; under a guard; and
+// in one of several passes over a row.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { FEWEST_STEPS = 32, FEWEST_REPEATS = 32, WIDEST_REPEATED = 64, LARGE = 1 << 16 };
+enum { FEWEST_STEPS = 32, FEWEST_REPEATS = 32, NARROW = 64, FAR = 16, LARGE = 1 << 16 };
 
-// How often the nests around the read take it through the same elements.
-static double repeats(const Instr *read, const Index *position) {
-    double times = 1;
-    for (const Block *block = read->parent; block->owner; block = block->parent) {
-        const Instr *owner = block->owner;
-        if (owner->kind == IR_NEST && !index_mentions(position, nest_axis(owner)))
-            times *= nest_steps(owner);
-        if (owner == outermost_nest(read)) break;
+typedef struct {
+    const Instr *nest;
+    int axis; // Of the tensor.
+} Walk;
+
+// The one subscript that moves with the nest, if it does so by one; or else -1.
+static int walked_axis(Algebra *a, const Instr *read, const Instr *nest) {
+    int walked = -1;
+    VEC_EACH (subscript, read->indices) {
+        if (!index_mentions(subscript, nest_axis(nest))) continue;
+        const Index *stride = index_stride(a, subscript, nest_axis(nest));
+        if (walked >= 0 || !stride || !(index_is(stride, 1) || index_is(stride, -1))) return -1;
+        walked = subscript_at;
     }
-    return times;
+    return walked;
 }
 
-// The map or the scatter that takes the matrix's rows in turn, if only short nests lie within it.
-static const Instr *walker_of(Algebra *a, const Instr *read) {
-    for (const Block *block = read->parent; block->owner; block = block->parent) {
-        const Instr *nest = block->owner;
-        if (nest->kind != IR_NEST) return NULL;
-        const Index *stride = index_stride(a, read->indices.items[0], nest_axis(nest));
-        if (stride && index_is(stride, 1))
-            return nest_all(nest, combine_stacks) && nest_steps(nest) >= FEWEST_STEPS &&
-                           !index_mentions(read->indices.items[1], nest_axis(nest))
-                       ? nest
-                       : NULL;
-        if (!nest_has_few_steps(nest) || !nest_all(nest, combine_folds)) return NULL;
-    }
-    return NULL;
-}
-
-static bool wants_copy(Algebra *a, const Instr *read) {
-    const Instr *kernel = outermost_nest(read);
-    const Value *tensor = read->kind == IR_READ ? read->operands.items[0] : NULL;
-    if (!tensor || tensor->type.rank != 2 || !kernel || instr_on_gpu(kernel) ||
-        instr_contains(kernel, tensor->block) || index_is(tensor->type.sizes[1], 1))
+// Finds the innermost nest around the read, but for short sums, if that walks an early axis.
+static bool find_walk(Algebra *a, const Instr *read, Walk *walk) {
+    const Instr *kernel = outermost_nest(read), *nest = read->parent->owner;
+    if (read->kind != IR_READ || !kernel || instr_on_gpu(kernel) ||
+        instr_contains(kernel, read->operands.items[0]->block))
         return false;
-    const Instr *walker = walker_of(a, read);
-    if (!walker || walker == kernel || contraction_around(a->c, read)) return false;
-    VEC_EACH (result, walker->results)
+    while (nest != kernel &&
+           (nest->kind == IR_IF ||
+            (nest->kind == IR_NEST && nest_has_few_steps(nest) && nest_all(nest, combine_folds))))
+        nest = nest->parent->owner;
+    if (nest == kernel || nest->kind != IR_NEST) return false;
+    *walk = (Walk){nest, walked_axis(a, read, nest)};
+    return walk->axis >= 0 && walk->axis < read->indices.count - 1 &&
+           !index_uses_results(access_position(a, read), kernel) && !contraction_around(a->c, read);
+}
+
+// How many times the kernel runs the read, and how often it comes back to the same element.
+static void count_runs(const Instr *read, const Index *position, double *runs, double *repeats) {
+    *runs = *repeats = 1;
+    const Block *outside = outermost_nest(read)->parent;
+    for (const Block *block = read->parent; block != outside; block = block->parent) {
+        if (block->owner->kind != IR_NEST) continue;
+        *runs *= nest_steps(block->owner);
+        if (!index_mentions(position, nest_axis(block->owner)))
+            *repeats *= nest_steps(block->owner);
+    }
+}
+
+static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
+    if (!nest_all(walk.nest, combine_stacks) || nest_steps(walk.nest) < FEWEST_STEPS ||
+        walk.nest->stays)
+        return false;
+    VEC_EACH (result, walk.nest->results)
         if (result->type.rank > 1) return false;
     const Index *position = access_position(a, read);
-    if (index_uses_results(position, kernel)) return false;
-    double width = index_estimate(tensor->type.sizes[1]), elements = type_elements(tensor->type);
-    if (walker->traits & HAS_WRITES)
-        return instr_work_is_known(kernel) && elements >= LARGE && width > WIDEST_REPEATED &&
-               instr_cycles(kernel) >= elements;
-    return width <= WIDEST_REPEATED &&
-           repeats(read, position) * nest_steps(walker) >= FEWEST_REPEATS * elements / width;
+    Type type = read->operands.items[0]->type;
+    const Index *row = index_product(a, type.sizes + walk.axis + 1, type.rank - walk.axis - 1);
+    double width = index_estimate(row), elements = type_elements(type), runs, repeats;
+    count_runs(read, position, &runs, &repeats);
+    if (width > 1 && width <= NARROW && repeats >= FEWEST_REPEATS &&
+        runs * width >= FEWEST_REPEATS * elements)
+        return true;
+    const Instr *rows = walk.nest->parent->owner;
+    bool has_tiles = read->parent == walk.nest->blocks[0] && !(walk.nest->traits & HAS_WRITES) &&
+                     rows->kind == IR_NEST && nest_inner(rows) == walk.nest;
+    return !has_tiles && width >= FAR && elements >= LARGE && 2 * runs >= elements &&
+           instr_work_is_known(outermost_nest(read));
 }
 
 typedef struct {
+    const Value *tensor;
+    int axis;
+    Value *made;
+} Copy;
+
+typedef struct {
     Algebra *algebra;
-    ValueList *tensors;
-} Search;
+    VEC(Copy) list;
+} Copies;
 
-static bool note_tensor(const void *data, const Instr *instr) {
-    const Search *s = data;
-    if (wants_copy(s->algebra, instr))
-        VEC_PUSH(s->algebra->c, *s->tensors, instr->operands.items[0]);
-    return false;
+static Copy *copy_for(const Copies *copies, const Instr *read, Walk walk) {
+    for (Copy *copy = copies->list.items; copy != copies->list.items + copies->list.count; copy++)
+        if (copy->tensor == read->operands.items[0] && copy->axis == walk.axis) return copy;
+    return NULL;
 }
 
-static ValueList tensors_to_copy(Algebra *a, const Instr *kernel) {
-    ValueList tensors = {0};
+static void find_copies(Copies *copies, const Block *block) {
+    Algebra *a = copies->algebra;
+    VEC_EACH (instr, block->instrs) {
+        Walk walk;
+        if (find_walk(a, instr, &walk) && !copy_for(copies, instr, walk) &&
+            repays_copy(a, instr, walk))
+            VEC_PUSH(a->c, copies->list, ((Copy){instr->operands.items[0], walk.axis, NULL}));
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_copies(copies, instr->blocks[side]);
+    }
+}
+
+static Copies copies_of(Algebra *a, const Instr *kernel) {
+    Copies copies = {.algebra = a};
     if (kernel->kind == IR_NEST && outermost_nest(kernel) == kernel)
-        instr_any(kernel, note_tensor, &(Search){a, &tensors});
-    return tensors;
+        find_copies(&copies, kernel->blocks[0]);
+    return copies;
 }
 
-static bool reads_down_columns(const void *algebra, const Instr *kernel) {
-    return tensors_to_copy((Algebra *)algebra, kernel).count;
+static bool wants_copies(const void *algebra, const Instr *kernel) {
+    return copies_of((Algebra *)algebra, kernel).list.count;
 }
 
-static Value *transposed(Builder *b, Value *matrix) {
-    const Index *const *sizes = matrix->type.sizes;
-    Grid grid = ir_begin_grid(b, 2, (const Index *[]){sizes[1], sizes[0]});
+// Moves an item of a list to another place in it.
+static void move(const Index **items, int from, int to) {
+    const Index *item = items[from];
+    for (int step = from < to ? 1 : -1; from != to; from += step) items[from] = items[from + step];
+    items[to] = item;
+}
+
+static Value *with_axis_last(Builder *b, Value *tensor, int axis) {
+    int rank = tensor->type.rank;
+    const Index *sizes[MAX_RANK];
+    for (int i = 0; i < rank; i++) sizes[i] = tensor->type.sizes[i];
+    move(sizes, axis, rank - 1);
+    Grid grid = ir_begin_grid(b, rank, sizes);
     grid.nests[0]->flag = true;
-    Value *element = ir_read(b, matrix, (const Index *[]){grid.axes[1], grid.axes[0]});
-    return ir_end_grid(b, &grid, element, COMBINE_STACK);
+    move(grid.axes, rank - 1, axis);
+    return ir_end_grid(b, &grid, ir_read(b, tensor, grid.axes), COMBINE_STACK);
 }
 
 static bool read_copy(Rewriter *r, const Instr *read) {
-    if (!wants_copy(r->b.algebra, read)) return false;
-    const Index **at = rewrite_indices(r, read->indices).items;
-    Value *copy = map_get(r->pass, read->operands.items[0]);
-    rewrite_bind(r, read->results.items[0], ir_read(&r->b, copy, (const Index *[]){at[1], at[0]}));
+    Walk walk;
+    const Copy *copy = find_walk(r->b.algebra, read, &walk) ? copy_for(r->pass, read, walk) : NULL;
+    if (!copy) return false;
+    IndexList at = rewrite_indices(r, read->indices);
+    move(at.items, walk.axis, at.count - 1);
+    rewrite_bind(r, read->results.items[0], ir_read(&r->b, copy->made, at.items));
     return true;
 }
 
 static void use_copies(Rewriter *r, const Instr *kernel) {
-    Map copies = {0};
-    ValueList tensors = tensors_to_copy(r->b.algebra, kernel);
-    VEC_EACH (tensor, tensors)
-        if (!map_get(&copies, tensor))
-            map_put(r->b.c, &copies, tensor, transposed(&r->b, rewrite_value(r, tensor)));
+    Copies copies = copies_of(r->b.algebra, kernel);
+    for (Copy *copy = copies.list.items; copy != copies.list.items + copies.list.count; copy++)
+        copy->made = with_axis_last(&r->b, rewrite_value(r, copy->tensor), copy->axis);
     Rewriter reader = *r;
     reader.visit = read_copy;
     reader.pass = &copies;
@@ -109,5 +155,5 @@ static void use_copies(Rewriter *r, const Instr *kernel) {
 }
 
 Function *copy_transposed(const Function *f) {
-    return rewrite_where(f, reads_down_columns, use_copies, f->algebra);
+    return rewrite_where(f, wants_copies, use_copies, f->algebra);
 }

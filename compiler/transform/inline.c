@@ -61,7 +61,7 @@ static const Instr *row_nest(const Inliner *in, const Instr *nest) {
 
 // What it takes to compute one element.
 typedef struct {
-    double cycles;
+    double cycles, own_cycles; // The second leaves out what a whole row shares.
     bool is_view, is_light;
 } Element;
 
@@ -130,6 +130,7 @@ static bool describe(const Inliner *in, const Instr *root, Element *element) {
             bool is_light = instr_is_light(instr);
             if (!is_light && !is_last) return false;
             element->cycles += cycles_of(instr);
+            if (is_last) element->own_cycles += cycles_of(instr);
             element->is_light &= is_light;
             element->is_view &= !computes(instr) && (reads += instr->kind == IR_READ) <= 1;
         }
@@ -288,6 +289,8 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     // Copies of a reduction could add in different orders.
     if (!element.is_light) return false;
     double store_cycles = stored > CACHED_ELEMENTS ? 2 * STORE_CYCLES : STORE_CYCLES;
+    // `tabulate terms` will take out of the copies what a broadcast's rows share.
+    if (is_broadcast(producer)) element.cycles = element.own_cycles;
     return element.cycles * (sites->elements - stored) <= store_cycles * stored + sites->elements;
 }
 

@@ -58,8 +58,8 @@ static bool varies_with_any(Compiler *c, const Value *value, InstrList nests) {
 
 // Whether its neighbours in memory belong to other products of the batch.
 static bool lies_along_batch(Algebra *a, const BuriedContraction *b, const Value *operand) {
-    if (!b->is_interleaved || !b->batch.count) return false;
-    if (!value_def(operand, IR_READ)) return true;
+    if (!b->batch.count || !contraction_repays_moves(&b->inner)) return false;
+    if (!value_def(operand, IR_READ)) return b->is_interleaved;
     const Index *position = access_position(a, operand->def);
     const Index *stride = index_stride(a, position, nest_axis(VEC_LAST(b->batch)));
     return stride && index_is(stride, 1);

@@ -1,5 +1,5 @@
-// A scan makes its own axis the last. If its readers walk another axis innermost, as they do after
-// a scan down columns, the scanned axis is stored where they expect it. Lanes can then take
+// A scan makes its own axis the last. If it runs down columns, or its readers walk another axis
+// innermost, the scanned axis is stored where it was or where they expect it. Lanes can then take
 // neighbouring columns with whole loads and stores.
 #include "transform/passes.h"
 
@@ -18,11 +18,19 @@ static int deepest_value(const Index *x) {
 static int scan_position(const Uses *uses, const Value *tensor) {
     const Instr *nest = value_def(tensor, IR_NEST);
     const Use *use = uses_of(uses, tensor);
-    if (!nest || nest->join_axis || !use->count || use->count != use->reads.count) return -1;
+    if (!nest || !use->count || use->count != use->reads.count) return -1;
     int last = tensor->type.rank - 1, position = 0;
     for (int axis = 0; axis < last; axis++)
-        if (!nest_is(nest, COMBINE_STACK) || !(nest = nest_inner(nest))) return -1;
+        if (!nest_is(nest, COMBINE_STACK) || nest->join_axis || !(nest = nest_inner(nest)))
+            return -1;
     if (!nest_scans(nest)) return -1;
+    const Instr *map = tensor->def;
+    for (int axis = 0; axis < last && !instr_on_gpu(nest); axis++, map = nest_inner(map))
+        if (nest_strides_over(uses->f->algebra, nest, map)) return axis;
+    // One that runs along rows would then scatter its results.
+    if (!instr_on_gpu(nest) && last &&
+        nest_strides_over(uses->f->algebra, nest->parent->owner, nest))
+        return -1;
     const Index **subscripts = use->reads.items[0]->indices.items;
     for (int axis = 0; axis < last; axis++)
         position += deepest_value(subscripts[axis]) <= deepest_value(subscripts[last]);
@@ -62,7 +70,13 @@ static void lay_out(Rewriter *r, const Instr *instr) {
     rewrite_bind(r, instr->results.items[0], ir_read(&r->b, rewrite_value(r, tensor), at.items));
 }
 
+// A scan of a scan runs down columns only once the first has been laid out.
 Function *lay_out_scans(const Function *f) {
-    Uses uses = uses_find(f);
-    return rewrite_where(f, is_laid_out, lay_out, &uses);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        Uses uses = uses_find(f);
+        const Function *before = f;
+        f = rewrite_where(f, is_laid_out, lay_out, &uses);
+        if (f == before) break;
+    }
+    return (Function *)f;
 }

@@ -23,21 +23,20 @@ static bool reuses_along(const void *data, const Instr *instr) {
              value_varies_with(q->m->c, found.right, q->nest));
 }
 
-static bool reads_along(const void *data, const Instr *read) {
-    const Candidate *q = data;
-    if (read->kind != IR_READ) return false;
-    Algebra *a = q->m->uses.f->algebra;
-    const Index *stride = index_stride(a, access_position(a, read), nest_axis(q->nest));
-    return stride && index_is(stride, 1);
+// A stored transposition, or a scan down long columns, takes many of its steps at once too.
+static bool walks_across(const Merger *m, const Instr *nest) {
+    enum { SHORT_COLUMN = 16 };
+    const Instr *last = nest;
+    while (nest_is(last, COMBINE_STACK) && nest_inner(last)) last = nest_inner(last);
+    if (last == nest || instr_on_gpu(nest)) return false;
+    bool scans = nest_scans(last) && nest_steps(last) > SHORT_COLUMN;
+    bool transposes =
+        nest->flag && nest_is(last, COMBINE_STACK) && nest->results.items[0]->type.rank > 2;
+    return (scans || transposes) && nest_strides_over(m->uses.f->algebra, last, nest);
 }
 
-// A transposition that was made to be stored takes many of its steps at once too.
 static bool may_merge(const Merger *m, const Instr *nest) {
-    Candidate candidate = {m, nest};
-    bool transposes = nest->flag && nest_is(nest, COMBINE_STACK) &&
-                      nest->results.items[0]->type.rank > 2 &&
-                      instr_any(nest, reads_along, &candidate);
-    return !transposes && !instr_any(nest, reuses_along, &candidate);
+    return !walks_across(m, nest) && !instr_any(nest, reuses_along, &(Candidate){m, nest});
 }
 
 static void run_group(Rewriter *r, const Group *group) {

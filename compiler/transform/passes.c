@@ -59,6 +59,7 @@ const Pass transform_passes[] = {
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
+    {"tabulate terms", tabulate_terms},
     {"merge", merge_fully},
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
@@ -70,6 +71,7 @@ const Pass transform_passes[] = {
     {"split scans", split_scans},
     {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},
+    {"join maps", join_maps},
     {"branch on short rows", branch_on_short_rows},
     {"split bands", split_bands}, // After merging, so that sibling reductions share the strips.
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.

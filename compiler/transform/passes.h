@@ -34,6 +34,7 @@ Function *copy_transposed(const Function *f);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
 Function *branch_on_short_rows(const Function *f);
+Function *join_maps(const Function *f);
 Function *turn_rows(const Function *f);
 Function *repeat_rows(const Function *f);
 Function *narrow_sums(const Function *f);
@@ -65,6 +66,7 @@ Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
 Function *tile_time(const Function *f);
 Function *tabulate_invariants(const Function *f);
+Function *tabulate_terms(const Function *f);
 Function *split_scans(const Function *f);
 Function *share_scatters(const Function *f);
 

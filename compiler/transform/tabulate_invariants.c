@@ -1,14 +1,15 @@
 // The builder lifts a reduction out of the innermost nests that it ignores. One that ignores only
 // an outer nest, as the norm of `b[j]` does inside maps over `i` and `j`, is made into a table
-// here.
+// here. So, once fusion has settled where they are computed, are costly terms such as `exp(w[j])`.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "ir/uses.h"
 
 typedef struct {
-    const Instr *reduction;
+    const Instr *instr;
     InstrList axes; // The nests between the ignored one and it, innermost first.
     Value *table;
 } Invariant;
@@ -16,7 +17,9 @@ typedef VEC(Invariant *) Invariants;
 
 typedef struct {
     Compiler *c;
-    Map by_ignored, by_reduction;
+    const Function *f;
+    Uses uses; // Found when first needed.
+    Map by_ignored, by_instr;
     bool any;
 } Tabulator;
 
@@ -25,11 +28,11 @@ static bool is_plain_nest(const Instr *instr) {
            !(instr->traits & ~MAY_MISBEHAVE);
 }
 
-// Gives the nearest nest with many steps that the reduction ignores, and the nests inside that.
-static const Instr *find_ignored(Compiler *c, const Instr *reduction, InstrList *axes) {
-    for (Instr *nest = reduction->parent->owner; is_plain_nest(nest); nest = nest->parent->owner) {
+// Gives the nearest nest with many steps that the instruction ignores, and the nests inside that.
+static const Instr *find_ignored(Compiler *c, const Instr *instr, InstrList *axes) {
+    for (Instr *nest = instr->parent->owner; is_plain_nest(nest); nest = nest->parent->owner) {
         if (axes->count && !nest_has_few_steps(nest) &&
-            !value_varies_with(c, reduction->results.items[0], nest)) {
+            !value_varies_with(c, instr->results.items[0], nest)) {
             VEC_EACH (inner, *axes)
                 if (index_inside(nest_extent(inner), nest)) return NULL;
             return nest;
@@ -40,35 +43,71 @@ static const Instr *find_ignored(Compiler *c, const Instr *reduction, InstrList 
     return NULL;
 }
 
-static void find_invariants(Tabulator *t, const Block *block) {
+static bool note_invariant(Tabulator *t, const Instr *instr) {
+    Invariant found = {.instr = instr};
+    const Instr *ignored = find_ignored(t->c, instr, &found.axes);
+    if (!ignored) return false;
+    if (!map_get(&t->by_ignored, ignored))
+        map_put(t->c, &t->by_ignored, ignored, NEW(t->c, Invariants));
+    Invariant *kept = compiler_copy(t->c, &found, sizeof found);
+    VEC_PUSH(t->c, *(Invariants *)map_get(&t->by_ignored, ignored), kept);
+    map_put(t->c, &t->by_instr, instr, kept);
+    return t->any = true;
+}
+
+static void find_reductions(Tabulator *t, const Block *block) {
     VEC_EACH (instr, block->instrs) {
-        Invariant found = {.reduction = instr};
         bool is_reduction =
             is_plain_nest(instr) && instr->results.count == 1 && nest_all(instr, combine_reduces);
-        const Instr *ignored = is_reduction && !nest_has_few_steps(instr)
-                                   ? find_ignored(t->c, instr, &found.axes)
-                                   : NULL;
-        if (!ignored) {
-            for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-                find_invariants(t, instr->blocks[side]);
-            continue;
-        }
-        if (!map_get(&t->by_ignored, ignored))
-            map_put(t->c, &t->by_ignored, ignored, NEW(t->c, Invariants));
-        Invariant *kept = compiler_copy(t->c, &found, sizeof found);
-        VEC_PUSH(t->c, *(Invariants *)map_get(&t->by_ignored, ignored), kept);
-        map_put(t->c, &t->by_reduction, instr, kept);
-        t->any = true;
+        if (is_reduction && !nest_has_few_steps(instr) && note_invariant(t, instr)) continue;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_reductions(t, instr->blocks[side]);
+    }
+}
+
+// Follows a value through the operations that alone use it, and that ignore the nest too.
+static const Instr *last_of_chain(Tabulator *t, const Instr *first, const Instr *ignored) {
+    const Instr *last = first;
+    VEC_EACH (instr, first->parent->instrs) {
+        const Value *value = last->results.items[0];
+        if (instr->kind != IR_OP || uses_of(&t->uses, value)->count != 1) continue;
+        VEC_EACH (operand, instr->operands)
+            if (operand == value && !value_varies_with(t->c, instr->results.items[0], ignored))
+                last = instr;
+    }
+    return last;
+}
+
+static bool has_room(InstrList axes) {
+    enum { MOST_ELEMENTS = 1 << 16 };
+    double elements = 1;
+    VEC_EACH (nest, axes) elements *= nest_steps(nest);
+    return elements <= MOST_ELEMENTS;
+}
+
+static void find_terms(Tabulator *t, const Block *block) {
+    VEC_EACH (instr, block->instrs) {
+        if (instr_on_gpu(instr) || contraction_match(t->c, instr, &(Contraction){0})) continue;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            find_terms(t, instr->blocks[side]);
+        if (instr->kind != IR_OP || instr->op < OP_EXP) continue;
+        InstrList axes = {0};
+        const Instr *ignored = find_ignored(t->c, instr, &axes);
+        if (!ignored || !has_room(axes)) continue;
+        if (!t->uses.f) t->uses = uses_find(t->f);
+        const Instr *last = last_of_chain(t, instr, ignored);
+        if (!map_get(&t->by_instr, last)) note_invariant(t, last);
     }
 }
 
 static void make_table(Rewriter *r, const Instr *ignored, Invariant *invariant) {
     Builder *b = &r->b;
-    const Value *old = invariant->reduction->results.items[0];
+    const Value *old = invariant->instr->results.items[0];
     Grid grid = {0};
     rewrite_forget(r, ignored);
     for (int i = invariant->axes.count - 1; i >= 0; i--)
         grid.nests[grid.rank++] = rewrite_open_nest(r, invariant->axes.items[i]);
+    if (invariant->instr->kind == IR_OP) grid.nests[0]->flag = true;
     Value *element = rewrite_slice_out_of(r, ignored, old, rewrite_index(r, nest_extent(ignored)));
     invariant->table = ir_end_grid(b, &grid, element, COMBINE_STACK);
 }
@@ -77,10 +116,15 @@ static bool tabulate(Rewriter *r, const Instr *instr) {
     const Tabulator *t = r->pass;
     const Invariants *inside = map_get(&t->by_ignored, instr);
     if (inside) {
-        rewrite_locate(r, instr);
+        // What a term is made from may be used beside it too, and must round alike in both places.
+        bool was_duplicating = r->duplicating;
+        r->duplicating |= inside->items[0]->instr->kind == IR_OP;
         VEC_EACH (invariant, *inside) make_table(r, instr, invariant);
+        rewrite_copy(r, instr);
+        r->duplicating = was_duplicating;
+        return true;
     }
-    const Invariant *invariant = map_get(&t->by_reduction, instr);
+    const Invariant *invariant = map_get(&t->by_instr, instr);
     if (!invariant || !invariant->table) return false;
     const Index *at[MAX_RANK];
     VEC_EACH (nest, invariant->axes)
@@ -90,10 +134,13 @@ static bool tabulate(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-Function *tabulate_invariants(const Function *f) {
-    Tabulator t = {.c = f->algebra->c};
-    find_invariants(&t, f->body);
+static Function *tabulate_found(const Function *f, void (*find)(Tabulator *, const Block *)) {
+    Tabulator t = {.c = f->algebra->c, .f = f};
+    find(&t, f->body);
     if (!t.any) return (Function *)f;
     Rewriter r = rewrite_begin(f, tabulate, &t);
     return rewrite_end(&r);
 }
+
+Function *tabulate_invariants(const Function *f) { return tabulate_found(f, find_reductions); }
+Function *tabulate_terms(const Function *f) { return tabulate_found(f, find_terms); }

@@ -1,5 +1,7 @@
 """Loops that are rearranged to keep their state in registers, against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -205,3 +207,78 @@ def test_each_element_counts_its_own_steps(td, start, goes_on, breaks, first, st
     x = RNG.integers(2, 1000, 203, np.int32)
     wanted = [count_steps(int(each), first, stride, goes_on, breaks) for each in x]
     assert_array_equal(td.run(source, x=x, options=options), wanted)
+
+
+@MODES
+@pytest.mark.parametrize(("shape", "axis"), [((70, 45), 0), ((33, 5, 19), 0), ((3, 40, 21), 1)])
+def test_scans_down_columns_follow_one_another(td, shape, axis, options):
+    source = f"""
+        fn main(x) {{
+          let once = cumsum(x, axis={axis})
+          (cumsum(flip(once, axis={axis}), axis={axis}), max(cumsum(x * x, axis={axis}), axis={axis}),
+           cumsum(once, axis=-1))
+        }}"""
+    x = RNG.integers(-4, 5, shape).astype(np.float32)
+    once = x.cumsum(axis)
+    expected = np.flip(once, axis).cumsum(axis), (x * x).cumsum(axis).max(axis), once.cumsum(-1)
+    for got, right in zip(td.run(source, x=x, options=options), expected, strict=True):
+        np.testing.assert_array_equal(got, right)
+
+
+def test_a_matrix_that_is_gathered_often_is_transposed_first(td):
+    source = """
+        fn main(a: f32[M, K], b: f32[N, K], wide: f32[N, M], places: i64[M]) {
+          var totals = zeros([M, N])
+          totals[places] += wide.T
+          (a @ b.T, totals)
+        }"""
+    a, b, wide = (
+        RNG.integers(-4, 5, shape).astype(np.float32) for shape in [(301, 6), (259, 6), (259, 301)]
+    )
+    arguments = {"a": a, "b": b, "wide": wide, "places": RNG.permutation(301)}
+    product, totals = td.run(source, **arguments)
+    np.testing.assert_array_equal(product, a @ b.T)
+    np.testing.assert_array_equal(totals[arguments["places"]], wide.T)
+    if not td.placing:
+        options = ["--emit", "ir", "--after", "copy transposed"]
+        assert (
+            ": f32[6, 259] = nest"
+            in td.command("compile", source, options=options, **arguments).stdout
+        )
+
+
+@MODES
+def test_passes_and_guards_over_a_transposed_tensor(td, options):
+    source = """
+        fn main(x: f32[A, B, C]) {
+          let y = transpose(x, (2, 0, 1))
+          (y - max(y, axis=2, keepdims=true), concat([y, y * 2], axis=2))
+        }"""
+    x = RNG.integers(-99, 99, (3, 301, 130)).astype(np.float32)
+    y = x.transpose(2, 0, 1)
+    shifted, joined = td.run(source, x=x, options=options)
+    assert_array_equal(shifted, y - y.max(2, keepdims=True))
+    assert_array_equal(joined, np.concatenate([y, y * 2], 2))
+
+
+@MODES
+def test_a_costly_term_that_rows_share_is_computed_once(td, options):
+    source = "export fn main(x: f32[M, N], w: f32[N]) { (x[i, j] * exp(w[j] * 2) for i, j) }"
+    x, w = RNG.normal(size=(50, 131)).astype(np.float32), RNG.normal(size=131).astype(np.float32)
+    np.testing.assert_allclose(
+        td.run(source, x=x, w=w, options=options), x * np.exp(w * 2), rtol=1e-6
+    )
+    assert td.run(source, x=x[:0], w=w, options=options).shape == (0, 131)
+    if not td.placing:
+        options = [*options, "--emit", "ir", "--after", "tabulate terms"]
+        listing = td.command("compile", source, x=x, w=w, options=options).stdout
+        assert listing.index("= exp") < listing.index("nest i")
+
+
+def test_a_single_row_is_cut_where_its_guard_changes(td):
+    source = "fn main(x: f32[1, N]) { concat([x, x * 2], axis=1) }"
+    x = RNG.normal(size=(1, 1001)).astype(np.float32)
+    assert_array_equal(td.run(source, x=x), np.concatenate([x, x * 2], 1))
+    if not td.placing:
+        listing = td.command("compile", source, x=x, options=["--emit", "kernels"]).stdout
+        assert not re.search(r"boolx\d+ = not", listing)

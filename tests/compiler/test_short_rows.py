@@ -180,3 +180,21 @@ def test_the_bands_of_a_narrow_product_are_turned(td, m):
     if not td.placing:
         listing = td.command("compile", source, x=x, w=w, options=["--emit", "kernels"])
         assert "split_rows" in listing.stdout
+
+
+@pytest.mark.parametrize("shape", [(9, 7, 11), (203, 12, 10), (3, 9, 127, 9)])
+def test_small_groups_of_short_rows_are_joined(td, shape):
+    source = """
+        fn main(x: f32[..S, N], w: f32[N]) {
+          let top = max(x * w, axis=-1, keepdims=true)
+          (x - top, argmin(x, axis=-1))
+        }"""
+    x, w = (RNG.integers(-9, 9, sizes).astype(np.float32) for sizes in (shape, shape[-1]))
+    shifted, places = td.run(source, x=x, w=w)
+    np.testing.assert_array_equal(shifted, x - (x * w).max(-1, keepdims=True))
+    np.testing.assert_array_equal(places, x.argmin(-1))
+    if not td.placing:
+        assert (
+            "split_rows"
+            in td.command("compile", source, x=x, w=w, options=["--emit", "kernels"]).stdout
+        )

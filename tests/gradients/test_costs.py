@@ -77,3 +77,36 @@ def test_the_memory_of_a_loop_is_linear(td, loop):
     x = sample("f32", 500)
     for steps in [100, 1000]:
         assert td.bench(source, x=x, n=steps)["peak_bytes"] < 8 * steps * x.nbytes
+
+
+def test_repeated_elements_are_gathered(td):
+    source = """
+        export fn main(x: f32[H, W], g: f32[2 * H, 3 * W]) {
+          vjp(|x| (x[i // 2, j // 3] for i < 2 * H, j < 3 * W), x, g)[1]
+        }"""
+    assert "+=" not in listing(td, source)
+    x, g = sample("f32", 5, 7), sample("f32", 10, 21)
+    np.testing.assert_allclose(
+        td.run(source, x=x, g=g), g.reshape(5, 2, 7, 3).sum((1, 3)), atol=1e-5
+    )
+
+
+def test_distances_store_no_differences(td):
+    source = "fn main(x) { grad(|x| sum(exp(-sum((x[:, none] - x) ** 2, axis=2) / 64)))(x) }"
+    x = sample("f32", 300, 64)
+    differences = np.float64(x[:, None] - x)
+    weights = np.exp(-(differences**2).sum(2, keepdims=True) / 64)
+    np.testing.assert_allclose(td.run(source, x=x), -(weights * differences).sum(1) / 16, atol=1e-4)
+    assert td.bench(source, x=x)["peak_bytes"] < 300 * x.nbytes / 8
+
+
+def test_a_window_does_not_copy_the_image_for_each_pixel(td):
+    source = """
+        fn smooth(x: f32[H, W]) {
+          let near = (exp(-(x[i + p, j + q] - x[i + 2, j + 2]) ** 2)
+                      for i < H - 4, j < W - 4, p < 5, q < 5)
+          (sum(near[i, j, p, q] * x[i + p, j + q] for p, q) / sum(near[i, j]) for i, j)
+        }
+        fn main(x: f32[H, W]) { grad(|x| sum(smooth(x) ** 2))(x) }"""
+    x = sample("f32", 200, 200)
+    assert td.bench(source, x=x)["peak_bytes"] < 100 * x.nbytes

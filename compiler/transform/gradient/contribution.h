@@ -62,6 +62,9 @@ Value *close_all(Settler *s, OpenList *open, Value *value);
 Value *add_contribution(Settler *s, const Contribution *contribution, Value *sum);
 Value *add_whole(Builder *b, Value *sum, Value *amount);
 
+// split_repeats.c.
+Function *split_repeats(const Function *f);
+
 // localise.c.
 bool wants_local_tallies(Compiler *c, Contributions contributions);
 void localise(Settler *s, Contributions contributions);

@@ -54,14 +54,14 @@ static Type local_type(Compiler *c, const Local *local) {
 }
 
 bool wants_local_tallies(Compiler *c, Contributions contributions) {
+    enum { SMALL_TALLY = 4096 };
     bool any_heavy = false, any_shared = false;
     VEC_EACH (contribution, contributions) {
         Local local = describe(contribution);
         Type type = local_type(c, &local);
         any_heavy |= contribution->is_heavy;
         any_shared |= local.is_shared && type.rank &&
-                      (contribution->is_heavy ||
-                       type_elements(type) > block_cycles(contribution->root->blocks[0]));
+                      (contribution->is_heavy || type_elements(type) > SMALL_TALLY);
     }
     return any_heavy && (!any_shared || !is_stackable(c, contributions));
 }

@@ -8,6 +8,9 @@
 typedef bool Needs(Algebra *a, const Instr *rows, IndexList *needs);
 Needs repeat_rows_needs, turn_rows_needs, split_bands_needs;
 
+// Whether `turn rows` is known to suit them, if they are many enough.
+bool rows_could_turn(Algebra *a, const Instr *rows);
+
 // Whether it suits, and its needs are known to hold there.
 bool needs_hold(Algebra *a, const Instr *rows, Needs *find);
 

@@ -28,18 +28,35 @@ static bool table_of(const Tables *t, const Instr *read, Table *table) {
         if (!is_within(t, at[axis], one, sizes[axis])) return false;
         table->start[axis] = at[axis];
     }
-    if (axis == rank || !index_is_polynomial(at[axis])) return false;
-    const Index *start = index_rewrite(a, at[axis], zero_if_inside, (void *)t);
-    const Index *stride = index_stride(a, at[axis], nest_axis(t->rows));
+    if (axis == rank) return false;
+    int end = axis + 1; // The divisions of a reshape cancel over several axes.
+    while (end < rank &&
+           !index_is_polynomial(index_flatten(a, at + axis, sizes + axis, end - axis)))
+        end++;
+    const Index *joint = index_flatten(a, at + axis, sizes + axis, end - axis);
+    if (!index_is_polynomial(joint)) return false;
+    const Index *start = index_rewrite(a, joint, zero_if_inside, (void *)t);
+    const Index *stride = index_stride(a, joint, nest_axis(t->rows));
     if (!stride || index_is(stride, 0) || index_inside(stride, t->rows) ||
-        !is_within(t, start, stride, sizes[axis]) ||
-        !is_within(t, index_sub(a, at[axis], start), one, stride))
+        !is_within(t, start, stride, index_product(a, sizes + axis, end - axis)) ||
+        !is_within(t, index_sub(a, joint, start), one, stride))
         return false;
     table->axis = axis;
+    table->end = end;
     table->start[axis] = start;
     table->stride = stride;
-    table->length = index_mul(a, stride, index_product(a, sizes + axis + 1, rank - axis - 1));
+    table->length = index_mul(a, stride, index_product(a, sizes + end, rank - end));
     return !index_is(table->length, 1);
+}
+
+// The position of a row's first element.
+static const Index *origin_of(Algebra *a, const Table *table) {
+    Type type = table->tensor->type;
+    const Index *sizes[MAX_RANK];
+    for (int i = 0; i < table->axis; i++) sizes[i] = type.sizes[i];
+    sizes[table->axis] = index_product(a, type.sizes + table->axis, table->end - table->axis);
+    return index_mul(a, index_flatten(a, table->start, sizes, table->axis + 1),
+                     index_product(a, type.sizes + table->end, type.rank - table->end));
 }
 
 static const Table *listed_for(const Tables *t, const Value *tensor) {
@@ -48,18 +65,13 @@ static const Table *listed_for(const Tables *t, const Value *tensor) {
     return NULL;
 }
 
-static bool tables_equal(const Table *x, const Table *y) {
-    for (int axis = 0; axis < MAX_RANK; axis++)
-        if (x->start[axis] != y->start[axis]) return false;
-    return true;
-}
-
 static bool note_read(Tables *t, const Instr *read) {
     Table table;
     if (table_of(t, read, &table)) {
         const Table *listed = listed_for(t, table.tensor);
         if (!listed) VEC_PUSH(t->algebra->c, t->list, table);
-        return !listed || tables_equal(listed, &table);
+        return !listed || (origin_of(t->algebra, listed) == origin_of(t->algebra, &table) &&
+                           listed->length == table.length);
     }
     if (read->parent == t->rows->blocks[0]) return true;
     const Index *position = access_position(t->algebra, read);
@@ -95,17 +107,11 @@ static Value *columns_of(Rewriter *r, const Tables *t, const Table *table, const
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Value *tensor = rewrite_value(r, table->tensor);
-    const Index *at[MAX_RANK], *sizes[MAX_RANK], *within[MAX_RANK];
-    int axis = table->axis, rank = tensor->type.rank;
     Grid grid = ir_begin_grid(b, 2, (const Index *[]){rewrite_index(r, table->length), count});
     rewrite_bind_axis(r, t->rows, index_add(a, t->first, grid.axes[1]));
-    for (int i = axis; i < rank; i++)
-        sizes[i] = i == axis ? rewrite_index(r, table->stride) : tensor->type.sizes[i];
-    index_unflatten(a, grid.axes[0], sizes + axis, rank - axis, within + axis);
-    for (int i = 0; i < rank; i++) {
-        at[i] = i <= axis ? rewrite_index(r, table->start[i]) : index_const(a, 0);
-        if (i >= axis) at[i] = index_add(a, at[i], within[i]);
-    }
+    const Index *position = index_add(a, rewrite_index(r, origin_of(a, table)), grid.axes[0]);
+    const Index *at[MAX_RANK];
+    index_unflatten(a, position, tensor->type.sizes, tensor->type.rank, at);
     return end_scratch(b, &grid, ir_read(b, tensor, at));
 }
 
@@ -120,9 +126,7 @@ bool tables_read(Rewriter *r, const Tables *tables, const Instr *read) {
     Table table;
     if (!instr_contains(tables->rows, read->parent) || !table_of(tables, read, &table))
         return false;
-    Type type = table.tensor->type;
-    for (int i = table.axis + 1; i < type.rank; i++) table.start[i] = index_const(a, 0);
-    const Index *start = index_flatten(a, table.start, type.sizes, type.rank);
+    const Index *start = origin_of(a, &table);
     const Index *row = rewrite_index(r, index_var(a, nest_axis(tables->rows)));
     const Index *at[] = {rewrite_index(r, index_sub(a, access_position(a, read), start)),
                          index_sub(a, row, tables->first)};

@@ -5,10 +5,11 @@
 
 #include "ir/rewrite.h"
 
-// Subscript `axis` grows by `stride` a row, and those before it are the same for all rows.
+// The subscripts before `axis` are the same for all rows. Those from `axis` up to `end`, taken as
+// one, grow by `stride` a row from `start[axis]`.
 typedef struct {
     const Value *tensor;
-    int axis;
+    int axis, end;
     const Index *start[MAX_RANK], *stride, *length;
     Value *columns; // The scratch, once it is made.
 } Table;

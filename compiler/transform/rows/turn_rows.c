@@ -173,6 +173,14 @@ static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
            !contraction_around(a->c, rows);
 }
 
+bool rows_could_turn(Algebra *a, const Instr *rows) {
+    Turning t;
+    if (!find_turning(a, rows, &t)) return false;
+    VEC_EACH (length, t.lengths)
+        if (!is_within(length, t.longest->constant)) return false;
+    return true;
+}
+
 bool turn_rows_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     Turning t;
     if (!find_turning(a, rows, &t)) return false;
