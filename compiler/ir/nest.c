@@ -144,6 +144,14 @@ bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer) {
     return instr_any(inner, strides_over, &(Walk){a, inner, outer});
 }
 
+bool nest_scans_columns(Algebra *a, const Instr *nest) {
+    enum { SHORT_COLUMN = 16 };
+    const Instr *last = nest;
+    while (nest_is(last, COMBINE_STACK) && nest_inner(last)) last = nest_inner(last);
+    return last != nest && nest_scans(last) && nest_steps(last) > SHORT_COLUMN &&
+           !instr_on_gpu(nest) && nest_strides_over(a, last, last->parent->owner);
+}
+
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {
     const Index *extent = index_const(a, 1);
     for (int i = 0; i < count; i++) extent = index_mul(a, extent, nest_extent(nests[i]));

@@ -65,6 +65,10 @@ const Index *access_position(Algebra *a, const Instr *access);
 // Whether a read in `inner` moves farther with that nest's steps than with those of `outer`.
 bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);
 
+// Whether it is maps around a long scan down columns, on the CPU. Only while nothing else is in
+// them can the scan be laid out for lanes.
+bool nest_scans_columns(Algebra *a, const Instr *nest);
+
 // How many steps nests that lie one inside the other take together.
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count);
 

@@ -50,13 +50,30 @@ static StepList run_block(Lowering *l, const Block *block, ValueList owned) {
     return lower_yields(l, &scope);
 }
 
+// Whether its idle lanes point at most just past the tensor. Where they may reach pages that are
+// not mapped, as the parts of a `concat` do, a masked load takes hundreds of cycles.
+static bool stays_near(Algebra *a, const Instr *read) {
+    enum { NEAR = 16 };
+    VEC_EACH (subscript, read->indices) {
+        if (index_uses_results(subscript, outermost_nest(read))) continue;
+        const Index *room =
+            index_sub(a, read->operands.items[0]->type.sizes[subscript_at], subscript);
+        if (!index_nonnegative(a, index_offset(a, subscript, NEAR)) ||
+            !index_nonnegative(a, index_offset(a, room, NEAR)))
+            return false;
+    }
+    return true;
+}
+
 // Whether it is harmless, and cheaper than asking, to run the block when no lane wants it.
 static bool may_run_idle(const Lowering *l, const Block *block) {
     enum { CHEAP_CYCLES = 12 };
     VEC_EACH (instr, block->instrs) {
         if (instr->blocks[0] || instr->traits & MAY_FAIL) return false;
         if (instr->kind != IR_READ || !(instr->traits & MAY_MISBEHAVE)) continue;
-        if (!index_varies(l, access_position(l->algebra, instr))) return false;
+        if (!index_varies(l, access_position(l->algebra, instr)) ||
+            (!l->gpu && !stays_near(l->algebra, instr)))
+            return false;
     }
     return block_cycles(block) <= CHEAP_CYCLES;
 }

@@ -278,6 +278,8 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
     if (sites->is_serial && element.cycles > SERIAL_CYCLES) return false;
     if (!element.is_light && sites->in_product) return false;
+    if (!element.is_light && sites->home && nest_scans_columns(in->algebra, sites->home))
+        return false;
     int size = instr_code_size(producer);
     if (sites->home &&
         instr_code_size(sites->home) + decision_of(in, sites->home)->growth + size > LARGEST_CODE)

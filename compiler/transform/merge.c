@@ -23,20 +23,19 @@ static bool reuses_along(const void *data, const Instr *instr) {
              value_varies_with(q->m->c, found.right, q->nest));
 }
 
-// A stored transposition, or a scan down long columns, takes many of its steps at once too.
-static bool walks_across(const Merger *m, const Instr *nest) {
-    enum { SHORT_COLUMN = 16 };
+static bool is_stored_transposition(Algebra *a, const Instr *nest) {
+    if (!nest->flag || !nest_is(nest, COMBINE_STACK) || nest->results.items[0]->type.rank < 3)
+        return false;
     const Instr *last = nest;
-    while (nest_is(last, COMBINE_STACK) && nest_inner(last)) last = nest_inner(last);
-    if (last == nest || instr_on_gpu(nest)) return false;
-    bool scans = nest_scans(last) && nest_steps(last) > SHORT_COLUMN;
-    bool transposes =
-        nest->flag && nest_is(last, COMBINE_STACK) && nest->results.items[0]->type.rank > 2;
-    return (scans || transposes) && nest_strides_over(m->uses.f->algebra, last, nest);
+    while (nest_inner(last)) last = nest_inner(last);
+    return nest_is(last, COMBINE_STACK) && !instr_on_gpu(nest) && nest_strides_over(a, last, nest);
 }
 
+// Those, and scans down columns, take many of their steps at once too.
 static bool may_merge(const Merger *m, const Instr *nest) {
-    return !walks_across(m, nest) && !instr_any(nest, reuses_along, &(Candidate){m, nest});
+    Algebra *a = m->uses.f->algebra;
+    return !instr_any(nest, reuses_along, &(Candidate){m, nest}) &&
+           !is_stored_transposition(a, nest) && !nest_scans_columns(a, nest);
 }
 
 static void run_group(Rewriter *r, const Group *group) {

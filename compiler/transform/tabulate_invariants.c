@@ -8,6 +8,8 @@
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
+#include <stdlib.h>
+
 typedef struct {
     const Instr *instr;
     InstrList axes; // The nests between the ignored one and it, innermost first.
@@ -85,12 +87,27 @@ static bool has_room(InstrList axes) {
     return elements <= MOST_ELEMENTS;
 }
 
+// A function such as `exp`, or a read that a long map would have to gather.
+static bool is_costly(Algebra *a, const Instr *instr) {
+    enum { FEWEST_STEPS = 32, SHUFFLED_STRIDE = 4 };
+    const Instr *map = instr->parent->owner;
+    if (instr->kind == IR_OP) return instr->op >= OP_EXP;
+    if (instr->kind != IR_READ || !is_plain_nest(map) || !map->results.count ||
+        !nest_all(map, combine_stacks) || map->blocks[0]->yields.items[0]->type.rank ||
+        nest_steps(map) < FEWEST_STEPS)
+        return false;
+    const Index *position = access_position(a, instr);
+    const Index *stride = index_stride(a, position, nest_axis(map));
+    return index_uses_results(position, map) ||
+           (stride && index_is_const(stride) && llabs(stride->constant) > SHUFFLED_STRIDE);
+}
+
 static void find_terms(Tabulator *t, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         if (instr_on_gpu(instr) || contraction_match(t->c, instr, &(Contraction){0})) continue;
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             find_terms(t, instr->blocks[side]);
-        if (instr->kind != IR_OP || instr->op < OP_EXP) continue;
+        if (!is_costly(t->f->algebra, instr)) continue;
         InstrList axes = {0};
         const Instr *ignored = find_ignored(t->c, instr, &axes);
         if (!ignored || !has_room(axes)) continue;
@@ -107,7 +124,7 @@ static void make_table(Rewriter *r, const Instr *ignored, Invariant *invariant) 
     rewrite_forget(r, ignored);
     for (int i = invariant->axes.count - 1; i >= 0; i--)
         grid.nests[grid.rank++] = rewrite_open_nest(r, invariant->axes.items[i]);
-    if (invariant->instr->kind == IR_OP) grid.nests[0]->flag = true;
+    if (invariant->instr->kind != IR_NEST) grid.nests[0]->flag = true;
     Value *element = rewrite_slice_out_of(r, ignored, old, rewrite_index(r, nest_extent(ignored)));
     invariant->table = ir_end_grid(b, &grid, element, COMBINE_STACK);
 }
@@ -118,7 +135,7 @@ static bool tabulate(Rewriter *r, const Instr *instr) {
     if (inside) {
         // What a term is made from may be used beside it too, and must round alike in both places.
         bool was_duplicating = r->duplicating;
-        r->duplicating |= inside->items[0]->instr->kind == IR_OP;
+        r->duplicating |= inside->items[0]->instr->kind != IR_NEST;
         VEC_EACH (invariant, *inside) make_table(r, instr, invariant);
         rewrite_copy(r, instr);
         r->duplicating = was_duplicating;
