@@ -64,6 +64,16 @@ Value *ir_zeros(Builder *b, Type type) {
     return ir_end_grid(b, &grid, ir_int(b, type.dtype, 0), COMBINE_STACK);
 }
 
+Value *ir_move_axis(Builder *b, Value *tensor, int from, int to) {
+    const Index *sizes[MAX_RANK];
+    for (int axis = 0; axis < tensor->type.rank; axis++) sizes[axis] = tensor->type.sizes[axis];
+    indices_move(sizes, from, to);
+    Grid grid = ir_begin_grid(b, tensor->type.rank, sizes);
+    grid.nests[0]->flag = true;
+    indices_move(grid.axes, to, from);
+    return ir_end_grid(b, &grid, ir_read(b, tensor, grid.axes), COMBINE_STACK);
+}
+
 Value *ir_convert(Builder *b, Value *tensor, DType dtype) {
     if (tensor->type.dtype == dtype) return tensor;
     Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);

@@ -63,6 +63,7 @@ Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
 Value *ir_zeros(Builder *b, Type type);
 Value *ir_blank(Builder *b, Type type); // On the CPU.
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
+Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_table(Builder *b, Type type, const void *data);
 Value *ir_argsort(Builder *b, Value *keys, bool descending);

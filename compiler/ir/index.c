@@ -306,6 +306,12 @@ const Index *index_stride(Algebra *a, const Index *x, const Value *value) {
     return linear ? parts.factor : NULL;
 }
 
+void indices_move(const Index **items, int from, int to) {
+    const Index *item = items[from];
+    for (int step = from < to ? 1 : -1; from != to; from += step) items[from] = items[from + step];
+    items[to] = item;
+}
+
 enum { TYPICAL_SIZE = 1000 };
 
 static double atom_estimate(const Atom *atom) {

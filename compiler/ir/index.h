@@ -91,6 +91,9 @@ void index_unflatten(Algebra *a, const Index *position, const Index *const *size
 
 const Index *index_product(Algebra *a, const Index *const *factors, int count);
 
+// Moves one item of a list to another place in it.
+void indices_move(const Index **items, int from, int to);
+
 // Whether `n` is known to divide `x`.
 bool index_is_multiple(Algebra *a, const Index *x, int64_t n);
 

@@ -116,7 +116,8 @@ static ValueList copy_yielding(Rewriter *r, const Block *block) {
 }
 
 static void copy_nest(Rewriter *r, const Instr *old) {
-    if (old->results.count && nest_all(old, combine_folds) &&
+    // On a GPU, a nest that only writes is what makes a kernel of that.
+    if ((old->results.count || !instr_on_gpu(old)) && nest_all(old, combine_folds) &&
         index_is(rewrite_index(r, nest_extent(old)), 1)) {
         rewrite_bind_axis(r, old, index_const(r->b.algebra, 0));
         rewrite_bind_all(r, old->results, copy_yielding(r, old->blocks[0]));

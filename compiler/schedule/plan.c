@@ -245,7 +245,8 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
     case IR_IF: {
         double a = lane_block_cycles(s, instr->blocks[0]),
                b = lane_block_cycles(s, instr->blocks[1]);
-        return plan_varies(s->plan, instr->operands.items[0]) ? 2 + a + b : 1 + fmax(a, b);
+        if (plan_varies(s->plan, instr->operands.items[0])) return 2 + a + b;
+        return 1 + (s->plan->guards.count ? fmin(a, b) : fmax(a, b)); // A border is short.
     }
     case IR_NEST:
     case IR_LOOP: {

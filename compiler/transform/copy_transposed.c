@@ -116,30 +116,12 @@ static bool wants_copies(const void *algebra, const Instr *kernel) {
     return copies_of((Algebra *)algebra, kernel).list.count;
 }
 
-// Moves an item of a list to another place in it.
-static void move(const Index **items, int from, int to) {
-    const Index *item = items[from];
-    for (int step = from < to ? 1 : -1; from != to; from += step) items[from] = items[from + step];
-    items[to] = item;
-}
-
-static Value *with_axis_last(Builder *b, Value *tensor, int axis) {
-    int rank = tensor->type.rank;
-    const Index *sizes[MAX_RANK];
-    for (int i = 0; i < rank; i++) sizes[i] = tensor->type.sizes[i];
-    move(sizes, axis, rank - 1);
-    Grid grid = ir_begin_grid(b, rank, sizes);
-    grid.nests[0]->flag = true;
-    move(grid.axes, rank - 1, axis);
-    return ir_end_grid(b, &grid, ir_read(b, tensor, grid.axes), COMBINE_STACK);
-}
-
 static bool read_copy(Rewriter *r, const Instr *read) {
     Walk walk;
     const Copy *copy = find_walk(r->b.algebra, read, &walk) ? copy_for(r->pass, read, walk) : NULL;
     if (!copy) return false;
     IndexList at = rewrite_indices(r, read->indices);
-    move(at.items, walk.axis, at.count - 1);
+    indices_move(at.items, walk.axis, at.count - 1);
     rewrite_bind(r, read->results.items[0], ir_read(&r->b, copy->made, at.items));
     return true;
 }
@@ -147,7 +129,8 @@ static bool read_copy(Rewriter *r, const Instr *read) {
 static void use_copies(Rewriter *r, const Instr *kernel) {
     Copies copies = copies_of(r->b.algebra, kernel);
     for (Copy *copy = copies.list.items; copy != copies.list.items + copies.list.count; copy++)
-        copy->made = with_axis_last(&r->b, rewrite_value(r, copy->tensor), copy->axis);
+        copy->made = ir_move_axis(&r->b, rewrite_value(r, copy->tensor), copy->axis,
+                                  copy->tensor->type.rank - 1);
     Rewriter reader = *r;
     reader.visit = read_copy;
     reader.pass = &copies;

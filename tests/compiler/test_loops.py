@@ -282,3 +282,35 @@ def test_a_single_row_is_cut_where_its_guard_changes(td):
     if not td.placing:
         listing = td.command("compile", source, x=x, options=["--emit", "kernels"]).stdout
         assert not re.search(r"boolx\d+ = not", listing)
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(70, 131), (3, 11, 300), (1, 9000)])
+def test_a_loop_over_the_last_axis(td, shape, options):
+    source = """
+        fn main(x: i64[..B, T], u: i64[..B, T]) {
+          var (y, z, h, total) = (x, zeros_like(x), x[..., 0], x[..., 0])
+          for t in range(1, T) {
+            y[..., t] += y[..., t - 1] // 2 + x[..., 0]
+            h = maximum(h - 1, x[..., t])
+            z[..., t] = h + y[..., t]
+            var fresh = u
+            fresh[..., t] = 0
+            total += fresh[..., t] + fresh[..., t - 1]
+          }
+          (y, z, total)
+        }"""
+    x, u = RNG.integers(-9, 9, (2, *shape))
+    y, z, h = x.copy(), np.zeros_like(x), x[..., 0]
+    for t in range(1, shape[-1]):
+        y[..., t] += y[..., t - 1] // 2 + x[..., 0]
+        h = np.maximum(h - 1, x[..., t])
+        z[..., t] = h + y[..., t]
+    expected = y, z, x[..., 0] + u[..., :-1].sum(-1)
+    for got, right in zip(td.run(source, x=x, u=u, options=options), expected, strict=True):
+        assert_array_equal(got, right)
+    if shape == (70, 131) and not options and not td.placing:
+        assert (
+            "i64[131, 70]"
+            in td.command("compile", source, x=x, u=u, options=["--emit", "ir"]).stdout
+        )

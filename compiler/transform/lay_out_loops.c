@@ -1,0 +1,159 @@
+// A loop over the last axis of its tensors, as in `y[:, t] = f(y[:, t - 1], x[:, t])`, would gather
+// and scatter a column at each step. It works on copies in which that axis comes first.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { FEWEST_STEPS = 16, FEWEST_ROWS = 8, FEWEST_ELEMENTS = 1 << 13 };
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *loop;
+    const Value *tensor; // From outside the loop, or one of its parameters.
+} Subject;
+
+// The tensor of which this one is a later state.
+static const Value *first_state(const Value *tensor, const Instr *loop) {
+    for (;;) {
+        const Instr *update = tensor->def ? tensor->def : tensor->block->owner;
+        if (!update || update->kind != IR_UPDATE || !instr_contains(loop, tensor->block))
+            return tensor;
+        tensor = update->operands.items[0];
+    }
+}
+
+static bool is_access(const Instr *instr) {
+    return instr->kind == IR_READ || instr->kind == IR_WRITE;
+}
+
+static bool takes_column(const Subject *s, const Instr *access) {
+    const Index *column = VEC_LAST(access->indices);
+    for (int i = 0; i < column->value_count; i++)
+        if (column->values[i] != nest_axis(s->loop) &&
+            instr_contains(s->loop, column->values[i]->block))
+            return false;
+    return true;
+}
+
+static bool is_used_otherwise(const void *subject, const Instr *instr) {
+    const Subject *s = subject;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (yield, instr->blocks[side]->yields)
+            if (first_state(yield, s->loop) == s->tensor) return true;
+    bool goes_on = instr->kind == IR_UPDATE && s->tensor->block == s->loop->blocks[0];
+    VEC_EACH (operand, instr->operands)
+        if (first_state(operand, s->loop) == s->tensor && !goes_on &&
+            !(is_access(instr) && takes_column(s, instr)))
+            return true;
+    return false;
+}
+
+static bool walks_columns(const void *subject, const Instr *access) {
+    const Subject *s = subject;
+    return is_access(access) && first_state(access->operands.items[0], s->loop) == s->tensor &&
+           index_mentions(VEC_LAST(access->indices), nest_axis(s->loop)) &&
+           access->parent->depth > s->loop->blocks[0]->depth && outermost_nest(access);
+}
+
+static bool suits(Algebra *a, const Instr *loop, const Value *tensor) {
+    Type type = tensor->type;
+    if (type.rank < 2 || value_on_gpu(tensor)) return false;
+    double steps = index_estimate(type.sizes[type.rank - 1]), elements = type_elements(type);
+    if (steps < FEWEST_STEPS || 2 * nest_steps(loop) < steps || elements < FEWEST_ROWS * steps ||
+        elements < FEWEST_ELEMENTS)
+        return false;
+    // The loop may cover little of an open size, unless that is what it counts to.
+    const Index *spare = index_sub(a, type.sizes[type.rank - 1], nest_extent(loop));
+    if (!index_is_known(nest_extent(loop)) ? !index_is_const(spare) : !index_is_known(spare))
+        return false;
+    Subject s = {a, loop, tensor};
+    const Block *body = loop->blocks[0];
+    VEC_EACH (yield, body->yields)
+        if ((first_state(yield, loop) == tensor) != (body->params.items[yield_at] == tensor))
+            return false;
+    VEC_EACH (instr, body->instrs)
+        if (instr_any(instr, is_used_otherwise, &s)) return false;
+    return instr_any(loop, walks_columns, &s);
+}
+
+// Of its parameters, and of what it reads from outside.
+static ValueList tensors_to_turn(Algebra *a, const Instr *loop) {
+    ValueList tensors = {0};
+    if (loop->kind != IR_LOOP || !loop->indices.count || outermost_nest(loop)) return tensors;
+    for (int i = 0; i < loop->results.count; i++)
+        if (loop_resizes(loop, i)) return tensors;
+    VEC_EACH (param, loop->blocks[0]->params)
+        if (suits(a, loop, param)) VEC_PUSH(a->c, tensors, param);
+    ValueList outside = instr_free_values(a->c, loop);
+    VEC_EACH (value, outside)
+        if (suits(a, loop, value)) VEC_PUSH(a->c, tensors, value);
+    return tensors;
+}
+
+static bool walks_last_axis(const void *algebra, const Instr *loop) {
+    return tensors_to_turn((Algebra *)algebra, loop).count;
+}
+
+typedef struct {
+    const Instr *loop;
+    Map turned; // For each of those tensors, its copy; for a parameter, the first one.
+} Layout;
+
+static bool access_turned(Rewriter *r, const Instr *access) {
+    const Layout *layout = r->pass;
+    if (!is_access(access)) return false;
+    const Value *old = access->operands.items[0];
+    Value *copy = map_get(&layout->turned, first_state(old, layout->loop));
+    if (!copy) return false;
+    Value *tensor = instr_contains(layout->loop, old->block) ? rewrite_value(r, old) : copy;
+    IndexList at = rewrite_indices(r, access->indices);
+    indices_move(at.items, at.count - 1, 0);
+    if (access->kind == IR_READ)
+        rewrite_bind(r, access->results.items[0], ir_read(&r->b, tensor, at.items));
+    else
+        ir_write(&r->b, tensor->block->owner, at.items, rewrite_value(r, access->operands.items[1]),
+                 access->flag)
+            ->is_distinct = access->is_distinct;
+    return true;
+}
+
+static void lay_out(Rewriter *r, const Instr *old) {
+    Builder *b = &r->b;
+    const Block *body = old->blocks[0];
+    Layout layout = {.loop = old};
+    ValueList tensors = tensors_to_turn(b->algebra, old), next = {0};
+    VEC_EACH (tensor, tensors) {
+        const Value *source = tensor;
+        VEC_EACH (first, old->operands)
+            if (body->params.items[first_at + 1] == tensor) source = first;
+        map_put(b->c, &layout.turned, tensor,
+                ir_move_axis(b, rewrite_value(r, source), tensor->type.rank - 1, 0));
+    }
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
+    rewrite_bind(r, nest_axis(old), nest_axis(loop));
+    VEC_EACH (first, old->operands) {
+        const Value *param = body->params.items[first_at + 1];
+        Value *copy = map_get(&layout.turned, param);
+        rewrite_bind(
+            r, param,
+            copy ? ir_carry(b, loop, copy, copy->type)
+                 : ir_carry(b, loop, rewrite_value(r, first), rewrite_type(r, param->type)));
+    }
+    Rewriter inside = *r;
+    inside.visit = access_turned;
+    inside.pass = &layout;
+    rewrite_block(&inside, body);
+    for (int i = 1; i < body->yields.count; i++)
+        VEC_PUSH(b->c, next, rewrite_value(r, body->yields.items[i]));
+    ValueList lasts = ir_end_loop(b, loop, rewrite_value(r, body->yields.items[0]), next);
+    VEC_EACH (last, lasts) {
+        bool is_turned = map_get(&layout.turned, body->params.items[last_at + 1]);
+        rewrite_bind(r, old->results.items[last_at],
+                     is_turned ? ir_move_axis(b, last, 0, last->type.rank - 1) : last);
+    }
+}
+
+Function *lay_out_loops(const Function *f) {
+    return rewrite_where(f, walks_last_axis, lay_out, f->algebra);
+}
