@@ -215,7 +215,8 @@ def test_scans_down_columns_follow_one_another(td, shape, axis, options):
     source = f"""
         fn main(x) {{
           let once = cumsum(x, axis={axis})
-          (cumsum(flip(once, axis={axis}), axis={axis}), max(cumsum(x * x, axis={axis}), axis={axis}),
+          (cumsum(flip(once, axis={axis}), axis={axis}),
+           max(cumsum(x * x, axis={axis}), axis={axis}),
            cumsum(once, axis=-1))
         }}"""
     x = RNG.integers(-4, 5, shape).astype(np.float32)
