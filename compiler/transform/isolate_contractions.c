@@ -12,7 +12,7 @@ typedef struct {
     Compiler *c;
     Map buried;   // By the outermost nest of each that is being isolated.
     Map products; // By its outermost reduction: the same, once its tensor is made.
-    bool any;
+    bool any, only_triples;
 } Isolator;
 
 typedef struct {
@@ -20,13 +20,25 @@ typedef struct {
     Value *product;
 } Isolated;
 
+static bool is_product_of_reads(const Value *operand) {
+    const Instr *product = value_op(operand, OP_MUL);
+    return product && value_def(product->operands.items[0], IR_READ) &&
+           value_def(product->operands.items[1], IR_READ);
+}
+
+static bool is_triple(const Contraction *found) {
+    return !instr_on_gpu(found->sums[0]) &&
+           (is_product_of_reads(found->left) || is_product_of_reads(found->right));
+}
+
 static void find_buried(Isolator *s, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         Contraction plain;
         BuriedContraction found;
-        if (contraction_match(s->c, instr, &plain)) continue;
+        if (!s->only_triples && contraction_match(s->c, instr, &plain)) continue;
         if (contraction_find_buried(s->c, instr, &found)) {
-            if (map_get(&s->buried, found.root)) continue;
+            if (map_get(&s->buried, found.root) || (s->only_triples && !is_triple(&found.inner)))
+                continue;
             Isolated *isolated = compiler_copy(s->c, &(Isolated){found, NULL}, sizeof(Isolated));
             map_put(s->c, &s->buried, found.root, isolated);
             map_put(s->c, &s->products, instr, isolated);
@@ -133,10 +145,16 @@ static bool isolate(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-Function *isolate_contractions(const Function *f) {
-    Isolator s = {.c = f->algebra->c};
+static Function *isolate_all(const Function *f, bool only_triples) {
+    Isolator s = {.c = f->algebra->c, .only_triples = only_triples};
     find_buried(&s, f->body);
     if (!s.any) return (Function *)f;
     Rewriter r = rewrite_begin(f, isolate, &s);
     return rewrite_end(&r);
 }
+
+Function *isolate_contractions(const Function *f) { return isolate_all(f, false); }
+
+// The derivatives of `sum(p[n, e] * x[n, i] * w[e, i, o] for e, i)` are contractions only if the
+// first product is a tensor of its own.
+Function *isolate_triples(const Function *f) { return isolate_all(f, true); }

@@ -29,6 +29,7 @@ Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);
 Function *share_nests(const Function *f);
 Function *isolate_contractions(const Function *f);
+Function *isolate_triples(const Function *f);
 Function *find_batch(const Function *f);
 Function *copy_transposed(const Function *f);
 Function *keep_terms(const Function *f);

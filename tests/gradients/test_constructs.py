@@ -15,6 +15,7 @@ GROUPS = {
         ((a[i, i] * v[i + 1] for i < 3), (a[i, i + j] ** 2 for i < 3, j < 3))
         ((v[4 - i] * v[(i + 2) % 5] for i < 5), (v[i // 2] ** 2 for i < 10))
         ((sum(a[i, k] * v[k] for k < i + 1) for i < 3), (v[i] * v[j] for i, j))
+        (sum(m[i, k] * m[0, k] * m[j, k] for k) for i, j)
         (max(a[i, k] + b[j, k] for k) ** 2 for i, j)
         ((a[i] * s, sum(a[i] * b[i])) for i)
     """,

@@ -110,3 +110,16 @@ def test_a_window_does_not_copy_the_image_for_each_pixel(td):
         fn main(x: f32[H, W]) { grad(|x| sum(smooth(x) ** 2))(x) }"""
     x = sample("f32", 200, 200)
     assert td.bench(source, x=x)["peak_bytes"] < 100 * x.nbytes
+
+
+def test_a_product_of_three_has_contractions_for_derivatives(td):
+    source = """
+        export fn main(p: f32[40, 6], x: f32[40, 30], w: f32[6, 30, 50], g: f32[40, 50]) {
+          vjp(|(p, x)| (sum(p[n, e] * x[n, i] * w[e, i, o] for e, i) for n, o), (p, x), g)[1]
+        }"""
+    p, x, w, g = (sample("f32", *shape) for shape in [(40, 6), (40, 30), (6, 30, 50), (40, 50)])
+    pairs = np.einsum("no,eio->nei", np.float64(g), w)
+    by_p, by_x = td.run(source, p=p, x=x, w=w, g=g)
+    np.testing.assert_allclose(by_p, np.einsum("nei,ni->ne", pairs, x), atol=1e-3)
+    np.testing.assert_allclose(by_x, np.einsum("nei,ne->ni", pairs, p), atol=1e-3)
+    assert "product_tile" in td.command("compile", source, options=["--emit", "kernels"]).stdout
