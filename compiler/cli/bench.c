@@ -109,9 +109,10 @@ static void print_json(void *data) {
            (long long)b->timed_calls, (long long)b->call.launches, (long long)b->call.peak_bytes,
            td_threads());
     if (b->profile) fputs(", \"profile\": [", stdout);
-    for (int i = 0; i < row_count(b); i++) {
+    for (int i = 0, shown = 0; i < row_count(b); i++) {
         Row row = profile_row(b, i);
-        printf("%s{\"place\": ", i ? ", " : "");
+        if (!row.launches) continue;
+        printf("%s{\"place\": ", shown++ ? ", " : "");
         td_print_quoted(stdout, row.place);
         printf(", \"launches\": %.6g, \"ms\": %.6g, \"gflop_per_s\": %.6g, \"gb_per_s\": %.6g}",
                row.launches, row.ms, row.gflops, row.gbytes);
@@ -142,6 +143,7 @@ static void print_table(void *data) {
     if (b->profile) printf("\n%10s %9s %9s %9s  source\n", "ms", "launches", "GFLOP/s", "GB/s");
     for (int i = 0; i < row_count(b); i++) {
         Row row = profile_row(b, i);
+        if (!row.launches) continue;
         printf("%10.4f %9.6g %9.1f %9.1f  %s", row.ms, row.launches, row.gflops, row.gbytes,
                row.place);
         print_source_line(b->invocation.executable->launches.items[i].at);

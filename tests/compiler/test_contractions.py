@@ -353,6 +353,8 @@ def test_an_open_batch_has_versions_for_few_rows(td, rows):
         listing = td.command("compile", BATCH, options=["--dynamic", "--emit", "ir"]).stdout
         assert "For a batch of up to 12:" in listing
         assert "For a batch of up to 1:" in listing
+        profile = td.bench(BATCH, options=["--dynamic", "--profile"], **arguments)["profile"]
+        assert all(row["launches"] for row in profile)
 
 
 def test_a_check_that_a_batch_of_one_must_fail_spares_the_others(td):
