@@ -27,6 +27,8 @@ bool contraction_within(Compiler *c, const Instr *instr);
 // Whether it is true of a nest around `instr`.
 bool contraction_around(Compiler *c, const Instr *instr);
 
+enum { MOST_ROWS_IN_TILE = 528 }; // On the CPU.
+
 // Whether there is work enough for each element of the operands and the result to transpose them.
 bool contraction_repays_moves(const Contraction *found);
 

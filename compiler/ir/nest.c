@@ -120,6 +120,21 @@ bool index_uses_results(const Index *x, const Instr *instr) {
     return false;
 }
 
+typedef struct {
+    const Instr *nest;
+    const Index *zero;
+} StepStart;
+
+static const Index *zero_if_inside(void *data, Value *value) {
+    const StepStart *start = data;
+    bool is_inside = value != nest_axis(start->nest) && instr_contains(start->nest, value->block);
+    return is_inside ? start->zero : NULL;
+}
+
+const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest) {
+    return index_rewrite(a, x, zero_if_inside, &(StepStart){nest, index_const(a, 0)});
+}
+
 const Index *access_position(Algebra *a, const Instr *access) {
     Type type = access->operands.items[0]->type;
     return index_flatten(a, access->indices.items, type.sizes, type.rank);

@@ -59,6 +59,9 @@ bool index_inside(const Index *x, const Instr *instr);
 // Whether it mentions one that an instruction in there computes: an axis does not count.
 bool index_uses_results(const Index *x, const Instr *instr);
 
+// `x` at the start of one of the nest's steps: with 0 for all that is defined inside, but its axis.
+const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest);
+
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
 

@@ -53,6 +53,13 @@ Type rewrite_type(Rewriter *r, Type old) {
     return ir_type(r->b.c, old.dtype, old.rank, sizes);
 }
 
+Value *rewrite_bounds(Rewriter *r, IndexList old) {
+    Value *all = ir_bool(&r->b, true);
+    VEC_EACH (bound, old)
+        all = ir_binary(&r->b, OP_AND, all, ir_nonnegative(&r->b, rewrite_index(r, bound)));
+    return all;
+}
+
 static bool has_own_placement(const Instr *instr) {
     switch (instr->kind) {
     case IR_TABLE:

@@ -46,6 +46,7 @@ ValueList rewrite_values(Rewriter *r, ValueList old);
 const Index *rewrite_index(Rewriter *r, const Index *old);
 IndexList rewrite_indices(Rewriter *r, IndexList old);
 Type rewrite_type(Rewriter *r, Type old);
+Value *rewrite_bounds(Rewriter *r, IndexList old); // Whether each of them is >= 0.
 
 // Gives what is built next the instruction's source position and placement.
 void rewrite_locate(Rewriter *r, const Instr *instr);

@@ -158,6 +158,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     const Use *use = uses_of(&l->uses, tensor);
     if (l->lanes.plan) {
         int lanes = l->lanes.count;
+        room = lane_scratch_elements(l->algebra, tensor->type) * dtype_bytes(tensor->type.dtype);
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room * lanes), .lanes = lanes};
     } else if (!gpu && room >= 0 && stack_has_room(l, room) && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};

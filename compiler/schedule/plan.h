@@ -45,6 +45,10 @@ const Instr *tensor_destination(const Value *tensor);
 enum { MOST_COMPONENTS = 4 };
 bool nest_has_few_components(const Instr *nest);
 
+// Each lane has its own copy of a scratch tensor. Gives the room for one, or -1 unless it is sure
+// to be small.
+int64_t lane_scratch_elements(Algebra *a, Type type);
+
 // Fills `varying`. Returns false if the loop's steps cannot run side by side in lanes.
 bool find_varying(Algebra *a, Plan *plan);
 bool plan_varies(const Plan *plan, const void *value_or_loop);

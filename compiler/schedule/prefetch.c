@@ -163,12 +163,6 @@ Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
     return f.streams.count > 1 ? f.streams : (Streams){0};
 }
 
-static const Index *zero_if_inside(void *finder, Value *value) {
-    const Finder *f = finder;
-    bool is_inside = value != nest_axis(f->rows) && instr_contains(f->rows, value->block);
-    return is_inside ? index_const(f->l->algebra, 0) : NULL;
-}
-
 static void add_rows_in_lanes(Finder *f, const Plan *plan, const Block *block) {
     enum { SHORTEST = 5, LONGEST_BYTES = 128, BYTES_AHEAD = 4096 };
     Algebra *a = f->l->algebra;
@@ -183,7 +177,7 @@ static void add_rows_in_lanes(Finder *f, const Plan *plan, const Block *block) {
         if (!down || !index_is_const(down) || down->constant < SHORTEST ||
             down->constant > LONGEST_BYTES / bytes || !index_is_polynomial(position))
             continue;
-        const Index *start = index_rewrite(a, position, zero_if_inside, f);
+        const Index *start = index_at_step_start(a, position, f->rows);
         place.offset =
             index_offset(a, start, BYTES_AHEAD / bytes - start->constant % down->constant);
         add_stream(f, place, tensor->type.dtype, down->constant);

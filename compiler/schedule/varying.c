@@ -62,12 +62,19 @@ static bool gives_numbers(const Instr *instr) {
 
 static bool visit_block(Finder *f, const Block *block);
 
-// Each lane has its own copy of a scratch tensor, so that must be sure to be small.
+int64_t lane_scratch_elements(Algebra *a, Type type) {
+    if (type_elements(type) > LARGEST_LANE_SCRATCH) return -1;
+    int64_t elements = 1;
+    for (int axis = 0; axis < type.rank; axis++) {
+        const Index *most = index_ceiling(a, type.sizes[axis]);
+        if (!most) return -1;
+        elements *= most->constant;
+    }
+    return elements;
+}
+
 static bool fits_in_lanes(Algebra *a, const Value *tensor) {
-    if (tensor_destination(tensor)) return true;
-    for (int axis = 0; axis < tensor->type.rank; axis++)
-        if (!index_ceiling(a, tensor->type.sizes[axis])) return false;
-    return type_elements(tensor->type) <= LARGEST_LANE_SCRATCH;
+    return tensor_destination(tensor) || lane_scratch_elements(a, tensor->type) >= 0;
 }
 
 static bool makes_own_rows(const Instr *nest) {

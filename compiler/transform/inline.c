@@ -182,7 +182,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
 
 // A product makes a large right operand once for each tile of rows, and not once for each row.
 static double rows_that_share(const Inliner *in, const Instr *read, const Instr *producer) {
-    enum { TILE_ROWS = 528, LARGE = 1 << 18 };
+    enum { LARGE = 1 << 18 };
     Contraction found;
     const Instr *root = read->parent->owner;
     if (in->level < INLINE_COPIES || type_elements(producer->results.items[0]->type) < LARGE)
@@ -190,7 +190,7 @@ static double rows_that_share(const Inliner *in, const Instr *read, const Instr 
     while (root && !contraction_match(in->c, root, &found)) root = root->parent->owner;
     if (!root || instr_on_gpu(root) || found.right != read->results.items[0] || found.sum_count > 1)
         return 1;
-    return fmin(found.m, TILE_ROWS);
+    return fmin(found.m, MOST_ROWS_IN_TILE);
 }
 
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {

@@ -2,39 +2,11 @@
 // a sum and once in the result. The first pass over the row keeps it, and the second reads it.
 #include "transform/passes.h"
 
+#include "ir/correspond.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
 enum { LEAST_STEPS = 64, MOST_STEPS = 1 << 16, MOST_COMPARED = 32, NESTS_SEARCHED = 4 };
-
-typedef struct {
-    Algebra *algebra;
-    const Instr *first, *second;
-    int compared;
-} Pair;
-
-static bool same_index(const Pair *p, const Index *x, const Index *y) {
-    const Index *axis = index_var(p->algebra, nest_axis(p->first));
-    return !index_uses_results(x, p->first) &&
-           x == index_substitute(p->algebra, y, nest_axis(p->second), axis);
-}
-
-// Whether `x` in a step of the first nest is `y` in that step of the second.
-static bool same_value(Pair *p, const Value *x, const Value *y) {
-    if (x == y || (x == nest_axis(p->first) && y == nest_axis(p->second))) return true;
-    const Instr *a = x->def, *b = y->def;
-    if (!a || !b || a->parent != p->first->blocks[0] || b->parent != p->second->blocks[0] ||
-        ++p->compared > MOST_COMPARED)
-        return false;
-    if (a->kind != b->kind || a->op != b->op || x->type.dtype != y->type.dtype ||
-        (a->kind != IR_OP && a->kind != IR_CAST && a->kind != IR_READ && a->kind != IR_INDEX))
-        return false;
-    VEC_EACH (operand, a->operands)
-        if (!same_value(p, operand, b->operands.items[operand_at])) return false;
-    VEC_EACH (index, a->indices)
-        if (!same_index(p, index, b->indices.items[index_at])) return false;
-    return true;
-}
 
 static bool is_costly(const Instr *instr) { return instr->kind == IR_OP && instr->op >= OP_EXP; }
 
@@ -58,8 +30,8 @@ static void match_terms(Keeper *k, const Instr *first, const Instr *second) {
         VEC_EACH (term, first->blocks[0]->instrs) {
             const Instr *kept = map_get(&k->kept, first);
             if (!is_costly(term) || (kept && kept != term) ||
-                !same_value(&(Pair){k->algebra, first, second, 0}, term->results.items[0],
-                            later->results.items[0]))
+                !values_correspond(k->algebra, first, term->results.items[0], second,
+                                   later->results.items[0], MOST_COMPARED))
                 continue;
             map_put(k->algebra->c, &k->kept, first, term);
             map_put(k->algebra->c, &k->twins, later, term);

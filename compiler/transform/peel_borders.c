@@ -87,10 +87,7 @@ static void peel(Rewriter *r, const Instr *old) {
     const Block *body = old->blocks[0];
     IndexList conditions = find_interior(b->algebra, old);
     Instr *nest = rewrite_open_nest(r, old);
-    Value *inside = ir_bool(b, true);
-    VEC_EACH (condition, conditions)
-        inside = ir_binary(b, OP_AND, inside, ir_nonnegative(b, rewrite_index(r, condition)));
-    Instr *branch = ir_begin_if(b, inside);
+    Instr *branch = ir_begin_if(b, rewrite_bounds(r, conditions));
     ValueList sides[2];
     for (int side = 0; side < 2; side++) {
         b->block = branch->blocks[side];

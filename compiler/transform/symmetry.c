@@ -1,36 +1,8 @@
 #include "transform/symmetry.h"
 
-#include "ir/nest.h"
+#include "ir/correspond.h"
 
 #include <math.h>
-
-typedef struct {
-    Algebra *algebra;
-    const Contraction *found;
-    int budget; // Shared values are compared again at each use.
-} Comparison;
-
-static bool indices_mirror(const Comparison *c, const Index *left, const Index *right) {
-    const Instr *const *maps = c->found->maps;
-    return !index_uses_results(left, maps[0]) &&
-           index_substitute(c->algebra, left, nest_axis(maps[0]),
-                            index_var(c->algebra, nest_axis(maps[1]))) == right;
-}
-
-// Whether `right` is the same function of the column as `left` is of the row.
-static bool mirrors(Comparison *c, const Value *left, const Value *right) {
-    if (left == right) return true;
-    const Instr *x = left->def, *y = right->def;
-    if (!x || !y || c->budget-- <= 0 || x->kind != y->kind || left->type.dtype != right->type.dtype)
-        return false;
-    if (x->kind != IR_READ && x->kind != IR_CAST && (x->kind != IR_OP || x->op != y->op))
-        return false;
-    VEC_EACH (operand, x->operands)
-        if (!mirrors(c, operand, y->operands.items[operand_at])) return false;
-    VEC_EACH (index, x->indices)
-        if (!indices_mirror(c, index, y->indices.items[index_at])) return false;
-    return true;
-}
 
 bool symmetry_pays(Algebra *a, const Contraction *found) {
     enum { FEWEST_ROWS = 96, FEWEST_TERMS = 256, MOST_COMPARED = 64 };
@@ -42,7 +14,8 @@ bool symmetry_pays(Algebra *a, const Contraction *found) {
         return false;
     VEC_EACH (factor, term->operands)
         if (factor != found->left && factor != found->right) return false;
-    return mirrors(&(Comparison){a, found, MOST_COMPARED}, found->left, found->right);
+    return values_correspond(a, found->maps[0], found->left, found->maps[1], found->right,
+                             MOST_COMPARED);
 }
 
 Value *symmetry_mirror(Rewriter *r, const Contraction *found, Value *upper) {

@@ -11,10 +11,10 @@
 #include <math.h>
 
 enum {
-    TILE_SUMS = 9,  // With their operands, they fit in 16 registers.
-    TILE_WIDTH = 4, // Steps of the thin side in a tile, at most.
-    OPEN_STEPS = 6,
-    OPEN_WIDTH = 2,    // The likely length of an open thin side, and its tiles' width.
+    TILE_SUMS = 9,     // With their operands, they fit in 16 registers.
+    TILE_WIDTH = 4,    // Steps of the thin side in a tile, at most.
+    OPEN_STEPS = 6,    // The likely length of an open thin side.
+    OPEN_WIDTH = 2,    // Of its tiles.
     MOST_COLUMNS = 8,  // A large left operand is not packed in any case.
     FEWEST_TERMS = 32, // For each tile across the thin side, to pay for folding the lanes.
     LEAST_ELEMENTS = 1 << 16,

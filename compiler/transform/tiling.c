@@ -5,7 +5,6 @@
 #include <math.h>
 
 enum {
-    MOST_ROWS = 528,
     MOST_COLUMNS = 768,
     ROW_MULTIPLE = 24,      // Whole register tiles, on every machine.
     KNOWN_ROW_MULTIPLE = 8, // An even cut matters more, and the register tile can be chosen for it.
@@ -118,7 +117,7 @@ static void choose_tiles(Tiling *t) {
     bool makes_both = !tiling_is_in_memory(t, m) && !tiling_is_in_memory(t, n);
     for (int side = 0; side < 2; side++) {
         Group *group = &t->groups[side];
-        group->most = side ? MOST_COLUMNS : MOST_ROWS;
+        group->most = side ? MOST_COLUMNS : MOST_ROWS_IN_TILE;
         double fitting =
             floor((makes_both ? 2 - side : 0.25) * cached / t->found.k / group->multiple) *
             group->multiple;

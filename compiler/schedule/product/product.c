@@ -94,25 +94,24 @@ static bool has_few_rows(const Lowering *l, const Contraction *found) {
            found->maps[0]->whole.rows <= (caches > 32 ? FEW_FOR_MAIN_MEMORY : FEW_ROWS);
 }
 
+static const Index *right_row_stride(const Product *p) {
+    Algebra *a = p->l->algebra;
+    return index_stride(a, access_position(a, p->found.right->def), nest_axis(p->found.sums[0]));
+}
+
 // Rows that lie whole pages apart fall into a few sets of the cache, where a slab has no room.
 static bool rows_collide(const Product *p) {
     enum { PAGE = 4096 };
-    Algebra *a = p->l->algebra;
-    const Index *stride =
-        index_stride(a, access_position(a, p->found.right->def), nest_axis(p->found.sums[0]));
     return p->runs.is_whole && !p->runs.follow_k && p->window == 1 &&
-           index_is_multiple(a, stride, PAGE / dtype_bytes(p->dtype));
+           index_is_multiple(p->l->algebra, right_row_stride(p), PAGE / dtype_bytes(p->dtype));
 }
 
 // Few rows use a panel too seldom, unless it might not stay in the cache where it lies.
 static bool repays_packing(const Product *p) {
     enum { FEW_ROWS = 32, FEW_COLLIDING = 16 };
-    Algebra *a = p->l->algebra;
-    const Index *stride =
-        index_stride(a, access_position(a, p->found.right->def), nest_axis(p->found.sums[0]));
     double rows = p->found.maps[0]->whole.rows;
     if (p->found.n < 2 * p->lanes) return true; // No panel may be whole.
-    if (index_is_known(stride) && !rows_collide(p)) return rows > FEW_ROWS;
+    if (index_is_known(right_row_stride(p)) && !rows_collide(p)) return rows > FEW_ROWS;
     // Only a panel of wide vectors covers sets enough.
     return rows > FEW_COLLIDING || p->l->planner.machine->vector_bytes < CACHE_LINE;
 }

@@ -10,11 +10,8 @@
 
 #include <math.h>
 
-enum {
-    MOST_ELEMENTS = 1 << 24,
-    MOST_CHUNKS = 64,
-    ELEMENTS_A_CYCLE = 4
-}; // Over all the copies of shared tallies.
+// Over all the copies of shared tallies.
+enum { MOST_ELEMENTS = 1 << 24, MOST_CHUNKS = 64, ELEMENTS_A_CYCLE = 4 };
 
 typedef struct {
     const Value *old;

@@ -54,11 +54,7 @@ static bool has_open_needs(const void *algebra, const Instr *kernel) {
 
 static void branch(Rewriter *r, const Instr *kernel) {
     Builder *b = &r->b;
-    IndexList needs = open_needs(b->algebra, kernel);
-    Value *is_short = ir_bool(b, true);
-    VEC_EACH (need, needs)
-        is_short = ir_binary(b, OP_AND, is_short, ir_nonnegative(b, rewrite_index(r, need)));
-    Instr *versions = ir_begin_if(b, is_short);
+    Instr *versions = ir_begin_if(b, rewrite_bounds(r, open_needs(b->algebra, kernel)));
     ValueList results[2];
     for (int side = 0; side < 2; side++) {
         b->block = versions->blocks[side];

@@ -2,12 +2,6 @@
 
 #include "ir/nest.h"
 
-static const Index *zero_if_inside(void *tables, Value *value) {
-    const Tables *t = tables;
-    bool is_inside = value != nest_axis(t->rows) && instr_contains(t->rows, value->block);
-    return is_inside ? index_const(t->algebra, 0) : NULL;
-}
-
 static bool is_within(const Tables *t, const Index *x, const Index *room, const Index *size) {
     IndexList facts = t->rows->blocks[0]->facts;
     const Index *spare = index_sub(t->algebra, size, index_add(t->algebra, x, room));
@@ -22,12 +16,9 @@ static bool table_of(const Tables *t, const Instr *read, Table *table) {
     const Index *const *at = read->indices.items, *const *sizes = tensor->type.sizes;
     const Index *one = index_const(a, 1);
     int axis = 0, rank = tensor->type.rank;
-    *table = (Table){.tensor = tensor};
     if (instr_contains(t->rows, tensor->block)) return false;
-    for (; axis < rank && !index_inside(at[axis], t->rows); axis++) {
+    for (; axis < rank && !index_inside(at[axis], t->rows); axis++)
         if (!is_within(t, at[axis], one, sizes[axis])) return false;
-        table->start[axis] = at[axis];
-    }
     if (axis == rank) return false;
     int end = axis + 1; // The divisions of a reshape cancel over several axes.
     while (end < rank &&
@@ -35,28 +26,18 @@ static bool table_of(const Tables *t, const Instr *read, Table *table) {
         end++;
     const Index *joint = index_flatten(a, at + axis, sizes + axis, end - axis);
     if (!index_is_polynomial(joint)) return false;
-    const Index *start = index_rewrite(a, joint, zero_if_inside, (void *)t);
+    const Index *start = index_at_step_start(a, joint, t->rows);
     const Index *stride = index_stride(a, joint, nest_axis(t->rows));
+    const Index *span = index_product(a, sizes + axis, end - axis);
     if (!stride || index_is(stride, 0) || index_inside(stride, t->rows) ||
-        !is_within(t, start, stride, index_product(a, sizes + axis, end - axis)) ||
+        !is_within(t, start, stride, span) ||
         !is_within(t, index_sub(a, joint, start), one, stride))
         return false;
-    table->axis = axis;
-    table->end = end;
-    table->start[axis] = start;
-    table->stride = stride;
-    table->length = index_mul(a, stride, index_product(a, sizes + end, rank - end));
+    const Index *before = index_mul(a, index_flatten(a, at, sizes, axis), span);
+    const Index *after = index_product(a, sizes + end, rank - end);
+    *table = (Table){tensor, index_mul(a, index_add(a, before, start), after),
+                     index_mul(a, stride, after), NULL};
     return !index_is(table->length, 1);
-}
-
-// The position of a row's first element.
-static const Index *origin_of(Algebra *a, const Table *table) {
-    Type type = table->tensor->type;
-    const Index *sizes[MAX_RANK];
-    for (int i = 0; i < table->axis; i++) sizes[i] = type.sizes[i];
-    sizes[table->axis] = index_product(a, type.sizes + table->axis, table->end - table->axis);
-    return index_mul(a, index_flatten(a, table->start, sizes, table->axis + 1),
-                     index_product(a, type.sizes + table->end, type.rank - table->end));
 }
 
 static const Table *listed_for(const Tables *t, const Value *tensor) {
@@ -70,8 +51,7 @@ static bool note_read(Tables *t, const Instr *read) {
     if (table_of(t, read, &table)) {
         const Table *listed = listed_for(t, table.tensor);
         if (!listed) VEC_PUSH(t->algebra->c, t->list, table);
-        return !listed || (origin_of(t->algebra, listed) == origin_of(t->algebra, &table) &&
-                           listed->length == table.length);
+        return !listed || (listed->origin == table.origin && listed->length == table.length);
     }
     if (read->parent == t->rows->blocks[0]) return true;
     const Index *position = access_position(t->algebra, read);
@@ -109,7 +89,7 @@ static Value *columns_of(Rewriter *r, const Tables *t, const Table *table, const
     Value *tensor = rewrite_value(r, table->tensor);
     Grid grid = ir_begin_grid(b, 2, (const Index *[]){rewrite_index(r, table->length), count});
     rewrite_bind_axis(r, t->rows, index_add(a, t->first, grid.axes[1]));
-    const Index *position = index_add(a, rewrite_index(r, origin_of(a, table)), grid.axes[0]);
+    const Index *position = index_add(a, rewrite_index(r, table->origin), grid.axes[0]);
     const Index *at[MAX_RANK];
     index_unflatten(a, position, tensor->type.sizes, tensor->type.rank, at);
     return end_scratch(b, &grid, ir_read(b, tensor, at));
@@ -124,11 +104,9 @@ void tables_turn(Rewriter *r, Tables *tables, const Index *first, const Index *c
 bool tables_read(Rewriter *r, const Tables *tables, const Instr *read) {
     Algebra *a = tables->algebra;
     Table table;
-    if (!instr_contains(tables->rows, read->parent) || !table_of(tables, read, &table))
-        return false;
-    const Index *start = origin_of(a, &table);
+    if (!table_of(tables, read, &table)) return false;
     const Index *row = rewrite_index(r, index_var(a, nest_axis(tables->rows)));
-    const Index *at[] = {rewrite_index(r, index_sub(a, access_position(a, read), start)),
+    const Index *at[] = {rewrite_index(r, index_sub(a, access_position(a, read), table.origin)),
                          index_sub(a, row, tables->first)};
     rewrite_bind(r, read->results.items[0],
                  ir_read(&r->b, listed_for(tables, table.tensor)->columns, at));

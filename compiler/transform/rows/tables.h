@@ -5,13 +5,10 @@
 
 #include "ir/rewrite.h"
 
-// The subscripts before `axis` are the same for all rows. Those from `axis` up to `end`, taken as
-// one, grow by `stride` a row from `start[axis]`.
 typedef struct {
     const Value *tensor;
-    int axis, end;
-    const Index *start[MAX_RANK], *stride, *length;
-    Value *columns; // The scratch, once it is made.
+    const Index *origin, *length; // The position at which a row's run starts, and its elements.
+    Value *columns;               // The scratch, once it is made.
 } Table;
 
 typedef struct {
