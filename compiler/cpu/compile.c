@@ -20,8 +20,9 @@
 // The code is already vectorised and unrolled, and nothing here may change a float's rounding.
 static const char *const passes = "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))";
 
-// Costs are in about the time that one vector instruction takes to compile.
-enum { ROUTINE_COST = 50, MAX_THREADS = 16 };
+// Costs are in about the time that one vector instruction takes to compile. A small host routine
+// takes less time than waking a processor can, so it gets no thread of its own.
+enum { ROUTINE_COST = 50, LARGE_HOST_COST = 1000, MAX_THREADS = 16 };
 
 typedef enum { OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM } Output;
 
@@ -251,7 +252,8 @@ static Batch *build_module(Compiler *c, const KernelModule *module, const CpuTar
     Unit *host = &batch->units[kernel_units];
     host->is_quick = true;
     VEC_PUSH(c, host->routines, module->host);
-    build_batch(c, batch, at_most(threads, batch->count));
+    int busy = kernel_units + (block_cost(&host->e, module->host->body) > LARGE_HOST_COST);
+    build_batch(c, batch, busy ? at_most(threads, busy) : 1);
     return batch;
 }
 

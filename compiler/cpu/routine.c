@@ -189,18 +189,25 @@ static Vector *translate_lane(Vector *x, Vector *index) {
     return v_element(v_spill(x), x->dtype, v_and(index, v_int(index, x->lanes - 1)));
 }
 
+// The same 32- or 64-bit values, of which LLVM knows nothing.
+static Vector *hide_origin(Vector *x) {
+    DType carrier = dtype_bytes(x->dtype) == 4 ? DT_F32 : DT_F64;
+    return v_as(x->dtype, v_intrinsic("llvm.arithmetic.fence", v_as(carrier, x)));
+}
+
 static Vector *translate_shuffle(Walk *w, const Step *step) {
     Vector *sources[] = {operand(w, step, 0), optional_operand(w, step, 1)};
     if (sources[1] && sources[1]->lanes != sources[0]->lanes)
         translation_fail(w->e, "the operands of shuffle %d differ in lanes", step->id);
-    return v_shuffle(sources, sources[1] ? 2 : 1, step->data, step->lanes);
+    Vector *result = v_shuffle(sources, sources[1] ? 2 : 1, step->data, step->lanes);
+    return step->flag && dtype_bytes(result->dtype) >= 4 ? hide_origin(result) : result;
 }
 
 // LLVM makes a constant mask anew at each step of a loop, in half of a general register, and that
 // waits for whatever the register last held. A mask that it cannot compute is made once.
 static Vector *hide_lane_numbers(Vector *x) {
     bool is_mask = x->e->target->isa == ISA_AVX512 && x->dtype == DT_I32 && x->lanes >= 4;
-    return is_mask ? v_as(DT_I32, v_intrinsic("llvm.arithmetic.fence", v_as(DT_F32, x))) : x;
+    return is_mask ? hide_origin(x) : x;
 }
 
 static Vector *translate_operation(Walk *w, const Step *step) {

@@ -82,7 +82,8 @@ struct Step {
     const char *name;
     Routine *routine;
     // An `if` is rarely true. On the CPU a store may bypass the caches. On a GPU a load or a store
-    // is aligned to the size of all its lanes, and a `for` is to be unrolled `number` times.
+    // is aligned to the size of all its lanes, and a `for` is to be unrolled `number` times. A
+    // shuffle is final: the back end need not spend time on merging it with later ones.
     bool flag;
 };
 

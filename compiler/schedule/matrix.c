@@ -73,6 +73,7 @@ void transpose_square(Emitter *e, Step **rows, int side) {
             Step *x = rows[i], *y = rows[i + half];
             rows[i] = emit_shuffle(e, x, y, upper, side);
             rows[i + half] = emit_shuffle(e, x, y, lower, side);
+            rows[i]->flag = rows[i + half]->flag = side == WIDEST_SQUARE;
         }
     }
 }
