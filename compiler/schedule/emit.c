@@ -86,7 +86,7 @@ static Step *unchanged_operand(Op op, Step *const *operands) {
     if (op == OP_SELECT) return x->kind == STEP_CONST ? operands[x->constant.i ? 1 : 2] : NULL;
     if (dtype_is_float(x->dtype)) return NULL;
     bool keeps_by_one = op == OP_MUL || (op == OP_AND && x->dtype == DT_BOOL);
-    if (op == OP_MUL && (step_is(x, 0) || step_is(y, 0))) return step_is(x, 0) ? x : y;
+    if (keeps_by_one && (step_is(x, 0) || step_is(y, 0))) return step_is(x, 0) ? x : y;
     if (op == OP_SUB || op == OP_FLOORDIV) return step_is(y, op == OP_FLOORDIV) ? x : NULL;
     if (op != OP_ADD && op != OP_OR && !keeps_by_one) return NULL;
     return step_is(y, keeps_by_one) ? x : step_is(x, keeps_by_one) ? y : NULL;

@@ -17,8 +17,13 @@ typedef struct {
     const Index *offset;         // May be NULL for 0.
     const Index *const *strides; // NULL if it is dense.
     int lanes;                   // Above 1 for scratch in which each element is a vector.
-    bool is_streamed;            // Whole vectors may be stored past the caches.
+    // If set, whole vectors may be stored past the caches when this is not negative.
+    const Index *excess;
 } Place;
+
+static inline bool place_is_streamed(const Place *place) {
+    return place->excess && index_is_const(place->excess);
+}
 
 // The steps of a loop from `start` up to `end`.
 typedef struct {

@@ -174,9 +174,12 @@ static void store(Lowering *l, Access at, Step *value) {
 }
 
 // Only an aligned vector can be streamed.
-static void store_streaming(Lowering *l, Access at, Step *value) {
+static void store_streaming(Lowering *l, Access at, Step *value, const Index *excess) {
     Emitter *e = l->e;
-    Step *spare = emit_with(e, OP_AND, emit_cast(e, at.address, DT_I64), CACHE_LINE - 1);
+    Step *is_small = emit_cast(e, emit_with(e, OP_LT, lower_index(l, excess), 0), DT_I64);
+    Step *spare =
+        emit_with(e, OP_AND, emit_binary(e, OP_OR, emit_cast(e, at.address, DT_I64), is_small),
+                  CACHE_LINE - 1);
     Region is_aligned = emit_if(e, emit_with(e, OP_EQ, spare, 0));
     emit_store(e, at.address, NULL, emit_splat(e, value, l->lanes.count))->flag = true;
     emit_else(e, is_aligned);
@@ -192,7 +195,10 @@ void place_store(Lowering *l, const Place *place, Step *value) {
     Access at = locate(l, place, offset_of(l, place), value->dtype);
     bool fills_lines = at.stride == 1 && !at.offsets && !l->lanes.mask &&
                        l->lanes.count * dtype_bytes(value->dtype) >= CACHE_LINE;
-    (place->is_streamed && fills_lines ? store_streaming : store)(l, at, value);
+    if (place->excess && fills_lines)
+        store_streaming(l, at, value, place->excess);
+    else
+        store(l, at, value);
     emit_end(l->e, once);
     l->lanes.mask = mask;
 }

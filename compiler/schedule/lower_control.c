@@ -99,6 +99,9 @@ static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
     StepList variables = new_variables(l, branch->results);
     if (condition->lanes > 1) {
         lower_masked_if(l, branch, condition, variables);
+    } else if (condition->kind == STEP_CONST) {
+        const Block *taken = branch->blocks[!condition->constant.i];
+        assign(l, variables, run_block(l, taken, scope_hand_over(l, scope)).items, NULL);
     } else {
         ValueList dying = scope_hand_over(l, scope);
         Region region = emit_if(l->e, condition);

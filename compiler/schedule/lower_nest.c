@@ -2,7 +2,7 @@
 //
 // The range is cut into segments where a guard changes or a long sum has filled a block. A segment
 // is a loop of whole steps, `lanes * unroll` wide, and then a loop over what is left.
-#include "schedule/lower.h"
+#include "schedule/loop.h"
 
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
@@ -14,27 +14,6 @@ enum { BLOCK_STEPS = 128 };
 // An argmin or argmax keeps 32-bit positions, so it too runs in blocks if it may be longer than
 // this.
 enum { MOST_POSITIONS = 1 << 30 };
-
-// The state behind one result.
-typedef struct {
-    Accumulator whole, rest; // For the two loops of a segment.
-    Accumulator total;       // Of the finished blocks.
-    Step *outcome;           // The result so far, or NULL if it is not made in blocks.
-} Running;
-
-typedef struct {
-    Lowering *l;
-    const Plan *plan;
-    const Instr *nest; // The innermost.
-    int width;
-    int parts; // As in a Range, but at least 1.
-    Step *part;
-    bool has_whole, has_rest;
-    int64_t block; // Steps, or 0 if there are no blocks.
-    Step *block_start;
-    Place *places; // For each result, where one step's part of it goes.
-    Running *running;
-} Loop;
 
 static bool has_own_lanes(const Loop *loop) { return loop->plan->lanes > 1; }
 
@@ -53,14 +32,15 @@ static bool is_float_sum(const Instr *nest, int position) {
            dtype_is_float(nest->results.items[position]->type.dtype);
 }
 
-// Whether it will have left the caches before it is read, so that fetching its old lines is a
-// waste.
-static bool outgrows_caches(const Lowering *l, const Value *result) {
+// A result beyond some size will have left the caches before it is read, so fetching its old lines
+// is a waste. Gives how many elements it has beyond that, or NULL if it is sure to be smaller.
+static const Index *excess_over_caches(const Lowering *l, const Value *result) {
     enum { LARGE_BYTES = 48 << 20 };
-    if (l->gpu || outermost_nest(result->def) != result->def) return false;
-    const Index *count = index_product(l->algebra, result->type.sizes, result->type.rank);
-    return index_is_const(count) &&
-           count->constant >= LARGE_BYTES / dtype_bytes(result->type.dtype);
+    Algebra *a = l->algebra;
+    if (l->gpu || outermost_nest(result->def) != result->def) return NULL;
+    const Index *count = index_product(a, result->type.sizes, result->type.rank);
+    int64_t large = LARGE_BYTES / dtype_bytes(result->type.dtype);
+    return is_below(a, count, large) ? NULL : index_offset(a, count, -large);
 }
 
 static void begin_result(Loop *loop, int position) {
@@ -70,8 +50,8 @@ static void begin_result(Loop *loop, int position) {
     Combine how = loop->nest->combines.items[position];
     if (!combine_reduces(how)) {
         Place place = *place_of(l, result);
-        place.is_streamed = (place.is_streamed && uses_of(&l->uses, result)->count == 1) ||
-                            outgrows_caches(l, result);
+        if (!tensor_destination(result) || uses_of(&l->uses, result)->count > 1)
+            place.excess = excess_over_caches(l, result);
         for (int i = 0; i < plan->count; i++)
             place = place_part(l, &place, plan->nests[i], position);
         loop->places[position] = place;
@@ -121,7 +101,7 @@ static void accumulate(Loop *loop, int position, Accumulator variables) {
                     emit_cast(l->e, emit_get(l->e, variables.value), term->type.dtype));
 }
 
-static void run_step(Loop *loop, Step *at, bool is_rest) {
+void loop_run_step(Loop *loop, Step *at, bool is_rest) {
     Lowering *l = loop->l;
     const Block *body = loop->nest->blocks[0];
     *scalar_of(l, loop->plan->axis) = at;
@@ -157,7 +137,7 @@ static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at
     return region;
 }
 
-static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
+void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     Lowering *l = loop->l;
     int lanes = is_rest ? loop->plan->tail_lanes : loop->width;
     Step *at;
@@ -167,7 +147,7 @@ static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
         l->lanes.left = emit_binary(l->e, OP_SUB, end, at);
         l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, l->lanes.left, lanes);
     }
-    run_step(loop, at, is_rest);
+    loop_run_step(loop, at, is_rest);
     if (!is_rest) prefetch_step(l, prefetch_find(l, loop->plan));
     if (!is_rest) prefetch_step(l, prefetch_find_rows_in_lanes(l, loop->plan));
     prefetch_step(l, prefetch_find_side_by_side(l, loop->plan));
@@ -176,18 +156,18 @@ static void run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     emit_end(l->e, region);
 }
 
-static void run_segment(Loop *loop, Range range) {
+void loop_run_segment(Loop *loop, Range range) {
     Emitter *e = loop->l->e;
     if (range.is_one_step && has_own_lanes(loop)) {
         loop->l->lanes = (Lanes){.plan = loop->plan, .count = loop->width};
-        run_step(loop, range.start, false);
+        loop_run_step(loop, range.start, false);
         loop->l->lanes = (Lanes){0};
     } else if (range.is_one_step) {
-        run_step(loop, range.start, false);
+        loop_run_step(loop, range.start, false);
     } else if (!has_own_lanes(loop)) {
         Step *at;
         Region region = each_step(loop, range.start, range.end, 1, &at);
-        run_step(loop, at, false);
+        loop_run_step(loop, at, false);
         emit_end(e, region);
     } else {
         Step *middle = loop->has_whole ? range.end : range.start;
@@ -195,8 +175,8 @@ static void run_segment(Loop *loop, Range range) {
             Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
             middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
         }
-        if (loop->has_whole) run_lanes(loop, range.start, middle, false);
-        if (loop->has_rest) run_lanes(loop, middle, range.end, true);
+        if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
+        if (loop->has_rest) loop_run_lanes(loop, middle, range.end, true);
     }
 }
 
@@ -243,16 +223,10 @@ static void finish_block(Loop *loop, Step *is_only) {
 // Settles the guard for the segment that begins at `start`, and gives the step at which it changes.
 static Step *settle_guard(Loop *loop, const Value *guard, Step *start) {
     Lowering *l = loop->l;
-    Algebra *a = l->algebra;
-    Value *axis = loop->plan->axis;
-    const Index *x = guard->def->indices.items[0];
-    *scalar_of(l, axis) = start;
+    *scalar_of(l, loop->plan->axis) = start;
     *scalar_of(l, guard) = NULL;
     *scalar_of(l, guard) = lower_value(l, guard);
-    int64_t stride = index_stride(a, x, axis)->constant;
-    const Index *at_zero = index_substitute(a, x, axis, index_const(a, 0));
-    if (stride > 0) return lower_index(l, index_ceil_div(a, index_scale(a, at_zero, -1), stride));
-    return lower_index(l, index_offset(a, index_div(a, at_zero, index_const(a, -stride)), 1));
+    return lower_index(l, guard_change(l->algebra, loop->plan, guard).step);
 }
 
 static void run_segments(Loop *loop, Range range) {
@@ -279,7 +253,7 @@ static void run_segments(Loop *loop, Range range) {
         end = emit_select(e, emit_binary(e, OP_LT, start, aligned),
                           emit_binary(e, OP_MIN, end, aligned), end);
     }
-    run_segment(loop, (Range){.start = start, .end = end});
+    loop_run_segment(loop, (Range){.start = start, .end = end});
     if (loop->block) {
         Step *is_first = emit_with(e, OP_EQ, region.step, 0);
         Step *is_only = emit_both(e, is_first, emit_binary(e, OP_EQ, end, range.end));
@@ -339,10 +313,12 @@ static void end_loop(Loop *loop) {
 
 static Loop run_loop(Lowering *l, Range range) {
     Loop loop = begin_loop(l, range);
-    if (loop.block || loop.plan->guards.count)
+    if (loop_has_edges(&loop))
+        loop_run_with_edges(&loop, range);
+    else if (loop.block || loop.plan->guards.count)
         run_segments(&loop, range);
     else
-        run_segment(&loop, range);
+        loop_run_segment(&loop, range);
     return loop;
 }
 

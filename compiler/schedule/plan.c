@@ -14,8 +14,6 @@ enum {
     OVERLAP = 3,         // So many short rows run at once, and share the wait for those two.
     MASKED_CYCLES = 6,   // What a masked step costs beyond a whole one.
     SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
-    LONG_ENOUGH_TO_CUT = 128,
-    MOST_GUARDS = 8,
 };
 
 const Instr *tensor_destination(const Value *tensor) {
@@ -129,31 +127,6 @@ static double likely_steps(const Instr *nest, const Index *extent) {
 }
 
 static double plan_steps(const Plan *plan) { return likely_steps(plan->nests[0], plan->extent); }
-
-static void add_guards(Algebra *a, Plan *plan, const Value *condition) {
-    const Instr *def = condition->def, *nest = plan->nests[0];
-    if (!def || !instr_contains(nest, condition->block)) return;
-    if (value_op(condition, OP_AND) || value_op(condition, OP_OR) || value_op(condition, OP_NOT))
-        VEC_EACH (part, def->operands) add_guards(a, plan, part);
-    if (def->kind != IR_NONNEG || plan->guards.count == MOST_GUARDS) return;
-    const Index *x = def->indices.items[0], *stride = index_stride(a, x, plan->axis);
-    if (!stride || !index_is_const(stride) || !stride->constant) return;
-    for (int i = 0; i < x->value_count; i++) {
-        const Value *value = x->values[i];
-        if (value != plan->axis && (!value->low || instr_contains(nest, value->block))) return;
-    }
-    VEC_EACH (guard, plan->guards)
-        if (guard == condition) return;
-    VEC_PUSH(a->c, plan->guards, (Value *)condition);
-}
-
-static void find_guards(Algebra *a, Plan *plan, const Block *block) {
-    VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_IF) add_guards(a, plan, instr->operands.items[0]);
-        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-            find_guards(a, plan, instr->blocks[side]);
-    }
-}
 
 // What the loop's body holds, as far as lanes care.
 typedef struct {
@@ -342,9 +315,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     double steps = plan_steps(plan);
     if (index_is_const(plan->extent) && plan->extent->constant < 2) return false;
     if (nest_scans(nest) && !is_dense(nest)) return false;
-    bool has_one_axis = plan->extent == nest_extent(plan->axis->block->owner);
-    if (has_one_axis && index_estimate(plan->extent) >= LONG_ENOUGH_TO_CUT)
-        find_guards(planner->algebra, plan, nest->blocks[0]);
+    find_guards(planner, plan);
     if (contraction_within(planner->algebra->c, plan->nests[0]) ||
         !find_varying(planner->algebra, plan))
         return false;

@@ -21,6 +21,10 @@ typedef struct {
     // Conditions that are linear in the axis. The loop is cut where they change, so that they are
     // the same in every lane.
     ValueList guards;
+    // If it is a map whose guards all change near its ends, so many first and last steps run one by
+    // one, and the guards are constants in between.
+    bool has_borders;
+    int64_t borders[2];
 } Plan;
 
 typedef struct {
@@ -48,6 +52,17 @@ bool nest_has_few_components(const Instr *nest);
 // Each lane has its own copy of a scratch tensor. Gives the room for one, or -1 unless it is sure
 // to be small.
 int64_t lane_scratch_elements(Algebra *a, Type type);
+
+// guards.c. Fills `guards` and the borders.
+void find_guards(const Planner *planner, Plan *plan);
+
+typedef struct {
+    const Index *step; // The first at which the guard is `to`. It may lie outside the loop.
+    bool to;
+    bool is_early; // The step is sure to be among the first few.
+} GuardChange;
+
+GuardChange guard_change(Algebra *a, const Plan *plan, const Value *guard);
 
 // Fills `varying`. Returns false if the loop's steps cannot run side by side in lanes.
 bool find_varying(Algebra *a, Plan *plan);

@@ -57,7 +57,7 @@ static void add_result(Finder *f, const Value *row) {
         !outgrows_cache(f->l, root->results.items[0]))
         return;
     Place place = *place_of(f->l, row);
-    if (place.is_streamed || place.strides) return;
+    if (place_is_streamed(&place) || place.strides) return;
     const Index *axis = index_var(f->l->algebra, nest_axis(f->pass));
     place.offset = place_position(f->l, &place, row->type, &axis);
     add_stream(f, place, row->type.dtype, 1);
@@ -125,7 +125,8 @@ Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results
     add_pieces_read(&f, plan, plan_innermost(plan)->blocks[0], ahead);
     const Value *whole = f.pass->results.items[0];
     for (const Instr *outer; (outer = tensor_destination(whole));) whole = outer->results.items[0];
-    if (outermost_nest(f.pass) == whole->def && outgrows_cache(l, whole) && !results->is_streamed)
+    if (outermost_nest(f.pass) == whole->def && outgrows_cache(l, whole) &&
+        !place_is_streamed(results))
         add_later_piece(&f, plan, *results, whole->type.dtype, ahead);
     return f.streams;
 }

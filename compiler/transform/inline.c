@@ -27,6 +27,7 @@ typedef struct {
     bool is_divided;   // Some subscript has a `//` or `%` of an axis.
     bool is_serial;    // In a scan, a scatter or a loop.
     bool in_product;   // In a contraction, or beside one that is moving in.
+    bool has_masks;    // Not along a long row of a map, which is cut where a bound changes.
     bool in_tile;      // In a contraction that has been cut into tiles.
     const Instr *home; // The stored nest that gets the first copy, or NULL.
 } Sites;
@@ -62,6 +63,7 @@ static const Instr *row_nest(const Inliner *in, const Instr *nest) {
 // What it takes to compute one element.
 typedef struct {
     double cycles, own_cycles; // The second leaves out what a whole row shares.
+    double bound_cycles;       // The part of the first that only tests bounds.
     bool is_view, is_light;
 } Element;
 
@@ -102,16 +104,23 @@ static bool keeps_order(const Inliner *in, const Instr *root) {
     return !instr_any(root, looks_elsewhere, &own);
 }
 
+static bool is_bound(const Value *condition) {
+    if (!value_op(condition, OP_AND)) return value_def(condition, IR_NONNEG);
+    return is_bound(condition->def->operands.items[0]) &&
+           is_bound(condition->def->operands.items[1]);
+}
+
 // Conditions on indices mostly leave the loop.
-static double cycles_of(const Instr *instr) {
+static double cycles_of(const Instr *instr, bool counts_bounds) {
     if (instr->kind == IR_IF && instr_is_light(instr)) {
         double sides[] = {0, 0};
         for (int side = 0; side < 2; side++)
-            VEC_EACH (inner, instr->blocks[side]->instrs) sides[side] += cycles_of(inner);
-        return 1 + fmax(sides[0], sides[1]);
+            VEC_EACH (inner, instr->blocks[side]->instrs)
+                sides[side] += cycles_of(inner, counts_bounds);
+        return (counts_bounds || !is_bound(instr->operands.items[0])) + fmax(sides[0], sides[1]);
     }
     bool joins_bounds = instr->kind == IR_OP && value_def(VEC_LAST(instr->operands), IR_NONNEG);
-    return instr->kind == IR_NONNEG || joins_bounds ? 0.25 : instr_cycles(instr);
+    return instr->kind == IR_NONNEG || joins_bounds ? 0.25 * counts_bounds : instr_cycles(instr);
 }
 
 // False if a row shares work among its elements: merging is for that.
@@ -129,8 +138,10 @@ static bool describe(const Inliner *in, const Instr *root, Element *element) {
             if (instr == inner) continue;
             bool is_light = instr_is_light(instr);
             if (!is_light && !is_last) return false;
-            element->cycles += cycles_of(instr);
-            if (is_last) element->own_cycles += cycles_of(instr);
+            double cycles = cycles_of(instr, true);
+            element->cycles += cycles;
+            element->bound_cycles += cycles - cycles_of(instr, false);
+            if (is_last) element->own_cycles += cycles;
             element->is_light &= is_light;
             element->is_view &= !computes(instr) && (reads += instr->kind == IR_READ) <= 1;
         }
@@ -176,6 +187,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->is_divided |= next->is_divided;
     site->is_serial |= next->is_serial;
     site->in_product |= next->in_product;
+    site->has_masks |= next->has_masks;
     site->in_tile |= next->in_tile;
     site->home = next->home;
 }
@@ -193,14 +205,29 @@ static double rows_that_share(const Inliner *in, const Instr *read, const Instr 
     return fmin(found.m, MOST_ROWS_IN_TILE);
 }
 
+// The long row of a map that holds the read, under bounds at most; or NULL.
+static const Instr *long_row_around(const Instr *read) {
+    enum { LONG_ROW = 80 };
+    const Instr *row = read->parent->owner;
+    while (row && row->kind == IR_IF && is_bound(row->operands.items[0])) row = row->parent->owner;
+    if (!row || !nest_is(row, COMBINE_STACK) || instr_on_gpu(row)) return NULL;
+    return nest_steps(row) >= LONG_ROW ? row : NULL;
+}
+
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
     VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript);
+    const Instr *row = long_row_around(read);
+    const Index *stride =
+        row ? index_stride(in->algebra, access_position(in->algebra, read), nest_axis(row)) : NULL;
+    // One element that stands in for those beyond a bound is read only at the row's end.
+    bool is_border = stride && index_is(stride, 0) && read->parent->owner != row;
+    site.has_masks = !is_border && !(stride && index_is(stride, 1));
     bool is_one_to_one = true;
     for (const Block *block = read->parent; block != producer->parent; block = block->parent) {
         const Instr *owner = block->owner;
         if (owner->kind != IR_NEST && owner->kind != IR_LOOP) continue;
-        site.elements *= nest_steps(owner);
+        if (owner != row || !is_border) site.elements *= nest_steps(owner);
         is_one_to_one &= reads_apart(in->algebra, read, owner, producer->parent);
         site.is_serial |=
             owner->kind == IR_LOOP || nest_scans(owner) || !nest_writes_apart(in->algebra, owner);
@@ -227,6 +254,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
         all.is_divided |= site.is_divided;
         all.is_serial |= site.is_serial;
         all.in_product |= site.in_product;
+        all.has_masks |= site.has_masks;
         all.in_tile |= site.in_tile;
         if (!is_light && site.home)
             all.in_product |=
@@ -292,7 +320,10 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (!element.is_light) return false;
     double store_cycles = stored > CACHED_ELEMENTS ? 2 * STORE_CYCLES : STORE_CYCLES;
     // `tabulate terms` will take out of the copies what a broadcast's rows share.
-    if (is_broadcast(producer)) element.cycles = element.own_cycles;
+    if (is_broadcast(producer))
+        element.cycles = element.own_cycles;
+    else if (!sites->has_masks)
+        element.cycles -= element.bound_cycles;
     return element.cycles * (sites->elements - stored) <= store_cycles * stored + sites->elements;
 }
 

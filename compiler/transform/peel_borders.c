@@ -6,7 +6,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { SHORTEST = 128, MOST_CONDITIONS = 8, LARGEST_BODY = 300 };
+enum { SHORTEST = 80, MOST_CONDITIONS = 8, LARGEST_BODY = 300 };
 
 // Each condition is >= 0 in the interior.
 typedef struct {

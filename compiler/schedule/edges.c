@@ -1,0 +1,107 @@
+// Runs the first and last steps of a map apart from the others. A stencil's border goes step by
+// step, and a short first vector brings the rest to the start of a cache line.
+#include "schedule/loop.h"
+
+#include "ir/nest.h"
+
+static void run_one_by_one(Loop *loop, Step *start, Step *end) {
+    Lowering *l = loop->l;
+    bool is_one = step_is(emit_binary(l->e, OP_SUB, end, start), 1);
+    Region region = is_one ? (Region){start, l->e->body} : emit_for(l->e, start, end, 1);
+    l->lanes = (Lanes){.plan = loop->plan, .count = 1};
+    loop_run_step(loop, region.step, true);
+    l->lanes = (Lanes){0};
+    emit_end(l->e, region);
+}
+
+static void run_vector(Loop *loop, int64_t start, int64_t steps) {
+    Lowering *l = loop->l;
+    l->lanes = (Lanes){.plan = loop->plan, .count = 1};
+    while (l->lanes.count < steps) l->lanes.count *= 2;
+    if (steps < l->lanes.count)
+        l->lanes.mask = emit_first_lanes(l->e, emit_int(l->e, steps), l->lanes.count);
+    loop_run_step(loop, emit_int(l->e, start), true);
+    l->lanes = (Lanes){0};
+}
+
+// Only the first and the last vector need masks, and those are constants.
+static void run_known_steps(Loop *loop, int64_t start, int64_t aligned, int64_t end) {
+    Emitter *e = loop->l->e;
+    if (start < aligned) run_vector(loop, start, aligned - start);
+    int64_t at = end - (end - aligned) % loop->width;
+    if (aligned < at) loop_run_lanes(loop, emit_int(e, aligned), emit_int(e, at), false);
+    for (int lanes = loop->width / 2; lanes >= loop->plan->lanes; lanes /= 2) {
+        if (end - at < lanes) continue;
+        run_vector(loop, at, lanes);
+        at += lanes;
+    }
+    if (at < end) run_vector(loop, at, end - at);
+}
+
+// Whether it makes long rows that start anywhere in a line, where only whole lines can be streamed.
+static bool streams_ragged_rows(const Loop *loop) {
+    enum { FEWEST_VECTORS = 8 };
+    const Plan *plan = loop->plan;
+    return nest_is(loop->nest, COMBINE_STACK) && loop->nest->results.items[0]->type.rank == 1 &&
+           place_is_streamed(&loop->places[0]) && plan->tail_lanes > 1 &&
+           plan->nests[0] != outermost_nest(loop->nest) &&
+           !index_is_multiple(loop->l->algebra, plan->extent, plan->lanes) &&
+           index_estimate(plan->extent) >= FEWEST_VECTORS * plan->lanes;
+}
+
+// How many steps from `start` on come before the result likely reaches the start of a vector.
+static Step *steps_to_alignment(Loop *loop, Step *start) {
+    Lowering *l = loop->l;
+    const Plan *plan = loop->plan;
+    Step *position = start;
+    if (streams_ragged_rows(loop)) {
+        DType t = loop->nest->results.items[0]->type.dtype;
+        *scalar_of(l, plan->axis) = start;
+        Step *address = emit_cast(l->e, place_address(l, &loop->places[0], t), DT_I64);
+        position = emit_with(l->e, OP_FLOORDIV, address, dtype_bytes(t));
+    } else if (plan->tail_lanes == 1 ||
+               (index_is_const(plan->extent) && plan->extent->constant % plan->lanes)) {
+        return emit_int(l->e, 0);
+    }
+    return emit_with(l->e, OP_AND, emit_with(l->e, OP_MUL, position, -1), plan->lanes - 1);
+}
+
+static void run_interior(Loop *loop, Step *start, Step *end) {
+    Emitter *e = loop->l->e;
+    Step *head = steps_to_alignment(loop, start);
+    Step *aligned = emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, start, head), end);
+    bool is_known = start->kind == STEP_CONST && aligned->kind == STEP_CONST;
+    if (is_known && loop->l->planner.machine->vector_bytes == CACHE_LINE) {
+        run_known_steps(loop, start->constant.i, aligned->constant.i, end->constant.i);
+        return;
+    }
+    if (!step_is(head, 0)) loop_run_lanes(loop, start, aligned, true);
+    loop_run_segment(loop, (Range){.start = aligned, .end = end});
+}
+
+bool loop_has_edges(const Loop *loop) {
+    return loop->plan->has_borders || (!loop->plan->guards.count && streams_ragged_rows(loop));
+}
+
+static Step *clamp(Emitter *e, Step *x, Step *low, Step *high) {
+    return emit_binary(e, OP_MIN, emit_binary(e, OP_MAX, x, low), high);
+}
+
+void loop_run_with_edges(Loop *loop, Range range) {
+    Lowering *l = loop->l;
+    const Plan *plan = loop->plan;
+    Step *start = range.start, *end = range.end;
+    if (plan->borders[0]) {
+        start = clamp(l->e, emit_int(l->e, plan->borders[0]), start, end);
+        run_one_by_one(loop, range.start, start);
+    }
+    const Index *last = index_offset(l->algebra, plan->extent, -plan->borders[1]);
+    if (plan->borders[1]) end = clamp(l->e, lower_index(l, last), start, end);
+    VEC_EACH (guard, plan->guards) {
+        GuardChange change = guard_change(l->algebra, plan, guard);
+        *scalar_of(l, guard) = emit_number(l->e, DT_BOOL, change.to == change.is_early);
+    }
+    run_interior(loop, start, end);
+    VEC_EACH (guard, plan->guards) *scalar_of(l, guard) = NULL;
+    if (plan->borders[1]) run_one_by_one(loop, end, range.end);
+}

@@ -1,0 +1,38 @@
+// A nest while it is being lowered to loops, for lower_nest.c and edges.c.
+#ifndef TD_SCHEDULE_LOOP_H
+#define TD_SCHEDULE_LOOP_H
+
+#include "schedule/lower.h"
+
+// The state behind one result.
+typedef struct {
+    Accumulator whole, rest; // For the two loops of a segment.
+    Accumulator total;       // Of the finished blocks.
+    Step *outcome;           // The result so far, or NULL if it is not made in blocks.
+} Running;
+
+typedef struct {
+    Lowering *l;
+    const Plan *plan;
+    const Instr *nest; // The innermost.
+    int width;
+    int parts; // As in a Range, but at least 1.
+    Step *part;
+    bool has_whole, has_rest;
+    int64_t block; // Steps, or 0 if there are no blocks.
+    Step *block_start;
+    Place *places; // For each result, where one step's part of it goes.
+    Running *running;
+} Loop;
+
+// lower_nest.c. One step, in the current lanes; a loop of whole steps, or of what they leave over;
+// and both of those loops.
+void loop_run_step(Loop *loop, Step *at, bool is_rest);
+void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest);
+void loop_run_segment(Loop *loop, Range range);
+
+// edges.c.
+bool loop_has_edges(const Loop *loop);
+void loop_run_with_edges(Loop *loop, Range range);
+
+#endif
