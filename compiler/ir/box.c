@@ -26,11 +26,15 @@ const Index *box_corner(Algebra *a, const Instr *update, const Box *box, int axi
 }
 
 bool box_covers_most(Algebra *a, const Instr *update, const Box *box) {
+    enum { WIDEST_RIM = 64 };
     Type base = update->operands.items[0]->type;
     if (box->count != base.rank) return false;
     double share = 1;
     for (int axis = 0; axis < base.rank; axis++) {
-        const Index *spare = index_sub(a, base.sizes[axis], nest_extent(box->nests[axis]));
+        const Index *is_long = index_offset(a, base.sizes[axis], -WIDEST_RIM);
+        const Index *steps = nest_extent(box->nests[axis]);
+        if (!index_is_const(is_long)) steps = index_given(a, steps, (IndexList){&is_long, 1, 1});
+        const Index *spare = index_sub(a, base.sizes[axis], steps);
         if (!box_corner(a, update, box, axis) || !index_is_const(spare)) return false;
         share *= 1 - index_estimate(spare) / (index_estimate(base.sizes[axis]) + 1e-9);
     }

@@ -105,3 +105,9 @@ Op combine_op(Combine how) {
     default: return OP_ADD;
     }
 }
+
+bool function_borrows(const Function *f, const Value *value) {
+    VEC_EACH (param, f->writable)
+        if (param == value) return false;
+    return !value->def && value->block == f->body;
+}

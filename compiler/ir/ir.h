@@ -197,6 +197,9 @@ static inline int64_t function_cache_bytes(const Function *f) {
     return f->cache_bytes ? f->cache_bytes : 1 << 20;
 }
 
+// Whether it is a parameter that must be copied before it is changed.
+bool function_borrows(const Function *f, const Value *value);
+
 // A table with a zeroed T for each of a function's values, and a value's position in it.
 #define VALUE_TABLE(f, T)                                                                          \
     NEW_ARRAY((f)->algebra->c, T, (f)->algebra->value_count - (f)->first_id + 1)

@@ -219,6 +219,33 @@ typedef struct {
     const Instr *update; // NULL if reading the written element is no safer than reading another.
 } Overwrite;
 
+// The least or the greatest that a subscript of the write comes to, or NULL.
+static const Index *written_extreme(const Overwrite *o, const Index *x, bool greatest) {
+    Algebra *a = o->algebra;
+    for (const Instr *outer = o->write->parent->owner; outer != o->update;
+         outer = outer->parent->owner) {
+        if (outer->kind != IR_NEST) continue;
+        const Index *stride = index_stride(a, x, nest_axis(outer));
+        if (!stride || !index_is_const(stride)) return NULL;
+        bool is_last = (stride->constant > 0) == greatest;
+        x = index_substitute(a, x, nest_axis(outer),
+                             is_last ? index_offset(a, nest_extent(outer), -1) : index_const(a, 0));
+    }
+    return index_inside(x, o->update) ? NULL : x;
+}
+
+// Whether the subscript lies beside all that is written, as an elimination's pivot row does.
+static bool lies_beside(const Overwrite *o, const Index *read, const Index *written) {
+    for (int above = 0; above < 2; above++) {
+        const Index *edge = written_extreme(o, written, above);
+        if (!edge) return false;
+        const Index *gap =
+            index_scale(o->algebra, index_sub(o->algebra, read, edge), above ? 1 : -1);
+        if (index_nonnegative(o->algebra, index_offset(o->algebra, gap, -1))) return true;
+    }
+    return false;
+}
+
 static bool uses_overwritten(const void *data, const Instr *instr) {
     const Overwrite *o = data;
     bool uses_base = false;
@@ -231,10 +258,7 @@ static bool uses_overwritten(const void *data, const Instr *instr) {
     VEC_EACH (read, instr->indices) {
         const Index *written = o->write->indices.items[read_at];
         if (read == written) continue;
-        // Another row altogether, as in a recurrence.
-        if (!index_inside(written, o->update) &&
-            index_is_const(index_sub(o->algebra, read, written)))
-            return false;
+        if (lies_beside(o, read, written)) return false;
         is_elsewhere = true;
     }
     return is_elsewhere;

@@ -173,7 +173,10 @@ static void copy_loop(Rewriter *r, const Instr *old, Slots slots, BlockCopier co
         Value *param = body->params.items[i + 1], *value = firsts.items[i];
         rewrite_bind(r, old->results.items[i], value);
         if (body->yields.items[i + 1] != param) {
-            value = ir_carry(&r->b, loop, value, rewrite_type(r, param->type));
+            // A pass may have put a slice in the place of a tensor.
+            bool is_slice = value->type.rank != param->type.rank;
+            value =
+                ir_carry(&r->b, loop, value, is_slice ? value->type : rewrite_type(r, param->type));
             VEC_PUSH(r->b.c, results, old->results.items[i]);
             VEC_PUSH(r->b.c, next, body->yields.items[i + 1]);
         }
@@ -326,6 +329,15 @@ void rewrite_instr(Rewriter *r, const Instr *instr) {
 
 void rewrite_block(Rewriter *r, const Block *block) {
     VEC_EACH (instr, block->instrs) rewrite_instr(r, instr);
+}
+
+void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass) {
+    Rewriter outer = *r;
+    r->visit = visit;
+    r->pass = pass;
+    rewrite_block(r, block);
+    r->visit = outer.visit;
+    r->pass = outer.pass;
 }
 
 void rewrite_forget(Rewriter *r, const Instr *root) {

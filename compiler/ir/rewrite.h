@@ -56,6 +56,7 @@ void rewrite_locate(Rewriter *r, const Instr *instr);
 void rewrite_block(Rewriter *r, const Block *block);
 void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);
+void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass);
 
 // Copies a branch or a loop, and passes the slots through it too. `copy` deals with the
 // instructions of one block, and may set the slots as it goes.

@@ -25,6 +25,13 @@ static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
 }
 
+// An outer loop goes first, and leaves the inner ones a row each.
+static Function *map_all_loops(const Function *f) { return repeat(f, map_loops, inline_views); }
+
+// A loop whose updates have become maps may now be able to carry scalars.
+static Function *unpack_again(const Function *f) { return inline_views(unpack_small_tensors(f)); }
+static Function *map_all_updates(const Function *f) { return repeat(f, map_updates, unpack_again); }
+
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // What is taken apart may hold more to take apart.
@@ -40,8 +47,9 @@ const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"map loops", map_all_loops},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
-    {"map updates", map_updates},
+    {"map updates", map_all_updates},
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},

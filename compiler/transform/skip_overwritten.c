@@ -64,9 +64,7 @@ static const Value *origin_of(const Uses *uses, const Instr *loop, const Value *
 // Otherwise the loop may well take over its memory, at no cost.
 static bool would_be_made(const Uses *uses, const Value *origin) {
     if (origin->def) return nest_is(origin->def, COMBINE_STACK) && !origin->def->traits;
-    VEC_EACH (param, uses->f->writable)
-        if (param == origin) return false;
-    return origin->block == uses->f->body;
+    return function_borrows(uses->f, origin);
 }
 
 static bool find_sweep(const Uses *uses, const Instr *loop, int position, Sweep *s) {

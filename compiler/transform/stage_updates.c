@@ -76,18 +76,33 @@ static void map_box(Rewriter *r, const Instr *update) {
     rewrite_bind(r, update->results.items[0], map_whole(r, update, &box));
 }
 
-// Filling a new tensor and then overwriting most of it is two passes where one will do.
-static bool overwrites_a_fill(const void *algebra, const Instr *update) {
-    Box box;
-    if (update->kind != IR_UPDATE || !box_find(update, &box)) return false;
-    const Instr *nest = value_def(update->operands.items[0], IR_NEST);
+static bool is_fill_or_copy(const Value *tensor) {
     const Value *element = NULL;
-    for (; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest))
+    for (const Instr *nest = value_def(tensor, IR_NEST);
+         nest && nest_is(nest, COMBINE_STACK) && !nest->flag; nest = nest_inner(nest))
         element = nest->blocks[0]->yields.items[0];
-    return element && value_def(element, IR_CONST) &&
-           may_become_map((Algebra *)algebra, update, &box);
+    return element && (value_def(element, IR_CONST) || value_def(element, IR_READ));
+}
+
+static bool covers_all(const Box *box, Type base) {
+    for (int axis = 0; axis < box->count; axis++)
+        if (nest_extent(box->nests[axis]) != base.sizes[axis]) return false;
+    return true;
+}
+
+// Making a new tensor and then overwriting most of it is two passes where one will do.
+static bool wastes_its_base(const void *function, const Instr *update) {
+    const Function *f = function;
+    Box box;
+    if (update->kind != IR_UPDATE || !box_find(update, &box) ||
+        !may_become_map(f->algebra, update, &box))
+        return false;
+    const Value *base = update->operands.items[0];
+    if (function_borrows(f, base)) return true;
+    bool is_scratch = value_def(base, IR_NEST) || outermost_nest(update);
+    return is_fill_or_copy(base) || (is_scratch && covers_all(&box, base->type));
 }
 
 Function *map_updates(const Function *f) {
-    return rewrite_where(f, overwrites_a_fill, map_box, f->algebra);
+    return rewrite_where(f, wastes_its_base, map_box, (void *)f);
 }

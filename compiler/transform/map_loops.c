@@ -1,0 +1,166 @@
+// A `for` whose steps each set their own elements becomes a map, which gets lanes, threads and
+// fusion. A step works on copies of its slices, and those are put in place afterwards. It still
+// does its own arithmetic in the order written.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+#include "transform/own_slices.h"
+
+// With so few steps, large ones are better off sharing the threads one after the other.
+enum { MANY_STEPS = 64, LARGE_STEP_CYCLES = 1 << 20 };
+
+typedef struct {
+    const Instr *loop;
+    OwnSlices own;
+} Mapper;
+
+// Operations on whole columns are left to `lay out loops`.
+static bool is_column(const OwnSlice *slice, int rank) {
+    bool spans = false;
+    for (int axis = 0; axis < rank; axis++) spans |= !slice->at[axis];
+    return spans && slice->axis == rank - 1;
+}
+
+static bool has_free_steps(const void *algebra, const Instr *loop) {
+    Scalar again;
+    if (loop->kind != IR_LOOP || !loop->indices.count || !loop->results.count ||
+        loop->traits & (HAS_WRITES | HAS_EFFECTS) ||
+        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i)
+        return false;
+    if (nest_steps(loop) < MANY_STEPS && block_cycles(loop->blocks[0]) > LARGE_STEP_CYCLES)
+        return false;
+    OwnSlices own;
+    if (!own_slices_find((Algebra *)algebra, loop, &own)) return false;
+    for (int i = 0; i < loop->results.count; i++)
+        if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
+            instr_holds(loop, IR_NEST))
+            return false;
+    return true;
+}
+
+static IndexList within_slice(Rewriter *r, const OwnSlice *slice, const Instr *access) {
+    IndexList at = {0};
+    VEC_EACH (subscript, access->indices)
+        if (!slice->at[subscript_at]) VEC_PUSH(r->b.c, at, rewrite_index(r, subscript));
+    return at;
+}
+
+static Value *read_version(Rewriter *r, const OwnSlice *slice, const Instr *read) {
+    const Mapper *m = r->pass;
+    if (own_slice_holds(slice, read))
+        return ir_read(&r->b, rewrite_value(r, read->operands.items[0]),
+                       within_slice(r, slice, read).items);
+    Value *first = rewrite_value(r, m->loop->operands.items[slice - m->own.slices]);
+    return ir_read(&r->b, first, rewrite_indices(r, read->indices).items);
+}
+
+static void set_element(Rewriter *r, const Instr *update) {
+    const Value *target = update->blocks[0]->params.items[0];
+    rewrite_bind(r, update->results.items[0], rewrite_value(r, update->operands.items[0]));
+    VEC_EACH (instr, update->blocks[0]->instrs) {
+        if (instr->kind == IR_WRITE && instr->operands.items[0] == target)
+            rewrite_bind(r, update->results.items[0], rewrite_value(r, instr->operands.items[1]));
+        else
+            rewrite_instr(r, instr);
+    }
+}
+
+static bool use_slice(Rewriter *r, const Instr *instr) {
+    const Mapper *m = r->pass;
+    if (instr->kind != IR_READ && instr->kind != IR_WRITE && instr->kind != IR_UPDATE) return false;
+    const OwnSlice *slice = map_get(&m->own.versions, instr->operands.items[0]);
+    if (!slice) return false;
+    Value *version = rewrite_value(r, instr->operands.items[0]);
+    if (instr->kind == IR_READ) {
+        rewrite_bind(r, instr->results.items[0], read_version(r, slice, instr));
+    } else if (instr->kind == IR_WRITE) {
+        Instr *write = ir_write(&r->b, version->block->owner, within_slice(r, slice, instr).items,
+                                rewrite_value(r, instr->operands.items[1]), instr->flag);
+        write->is_distinct = instr->is_distinct;
+    } else if (!version->type.rank) {
+        set_element(r, instr);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Opens nests over the slice, and fills `at` with the subscripts of their element in the whole.
+static Grid open_slice(Rewriter *r, const OwnSlice *slice, Type whole, const Index **at) {
+    const Index *sizes[MAX_RANK];
+    int rank = 0;
+    for (int axis = 0; axis < whole.rank; axis++)
+        if (!slice->at[axis]) sizes[rank++] = whole.sizes[axis];
+    Grid grid = ir_begin_grid(&r->b, rank, sizes);
+    for (int axis = 0, spanned = 0; axis < whole.rank; axis++)
+        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : grid.axes[spanned++];
+    return grid;
+}
+
+static Instr *open_steps(Rewriter *r, const Instr *loop) {
+    Algebra *a = r->b.algebra;
+    const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
+    Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
+    rewrite_bind_axis(r, loop, index_var(a, nest_axis(nest)));
+    return nest;
+}
+
+// Gives each tensor's new slices, stacked; or only runs the checks.
+static ValueList run_steps(Rewriter *r, Mapper *m, bool only_checks) {
+    const Block *body = m->loop->blocks[0];
+    Instr *nest = open_steps(r, m->loop);
+    VEC_EACH (old, m->loop->operands) {
+        const Index *at[MAX_RANK];
+        Value *whole = rewrite_value(r, old);
+        Grid grid = open_slice(r, &m->own.slices[old_at], whole->type, at);
+        rewrite_bind(r, body->params.items[old_at + 1],
+                     ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK));
+    }
+    rewrite_block_with(r, body, use_slice, m);
+    for (int i = 1; i < body->yields.count && !only_checks; i++)
+        ir_yield(&r->b, nest, rewrite_value(r, body->yields.items[i]), COMBINE_STACK);
+    return ir_end_nest(&r->b, nest);
+}
+
+static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Value *whole,
+                       Value *stacked) {
+    const Index *at[MAX_RANK], *from[MAX_RANK];
+    Instr *update = ir_begin_update(&r->b, whole);
+    // The nests go in the order of the axes, as a slice assignment's do.
+    const Index *sizes[MAX_RANK];
+    int rank = 0, own = 0;
+    for (int axis = 0; axis < whole->type.rank; axis++) {
+        if (axis == slice->axis) own = rank;
+        if (axis == slice->axis || !slice->at[axis])
+            sizes[rank++] = axis == slice->axis ? stacked->type.sizes[0] : whole->type.sizes[axis];
+    }
+    Grid grid = ir_begin_grid(&r->b, rank, sizes);
+    rewrite_bind_axis(r, loop, grid.axes[own]);
+    for (int axis = 0, next = 0; axis < whole->type.rank; axis++) {
+        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : grid.axes[next];
+        next += axis == slice->axis || !slice->at[axis];
+    }
+    for (int i = 0; i < rank; i++) from[i] = grid.axes[i];
+    indices_move(from, own, 0);
+    ir_write(&r->b, update, at, ir_read(&r->b, stacked, from), false);
+    ir_end_grid(&r->b, &grid, NULL, COMBINE_STACK);
+    return ir_end_update(&r->b, update);
+}
+
+static void map_loop(Rewriter *r, const Instr *loop) {
+    Mapper m = {.loop = loop};
+    own_slices_find(r->b.algebra, loop, &m.own);
+    // A map's checks go with the elements that are not needed, but a loop's never do.
+    if (loop->traits & MAY_FAIL) run_steps(r, &m, true);
+    ValueList stacked = run_steps(r, &m, false);
+    VEC_EACH (old, loop->operands)
+        rewrite_bind(
+            r, loop->results.items[old_at],
+            put_back(r, loop, &m.own.slices[old_at], rewrite_value(r, old), stacked.items[old_at]));
+}
+
+Function *map_loops(const Function *f) {
+    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
+    return rewrite_where(f, has_free_steps, map_loop, f->algebra);
+}

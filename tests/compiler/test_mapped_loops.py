@@ -1,0 +1,144 @@
+"""Loops over elements, which become maps where their steps are independent."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+PROGRAMS = int(os.environ.get("TD_RANDOM_PROGRAMS", "0")) // 10 or 40
+RANGES = ["N", "1, N - 1", "2, N - 2, 2", "N - 2, 0, -1", "OUTER + 1, N - 1", "1, OUTER"]
+
+
+class Writer:
+    """Writes a random nest of loops, in td and in Python at once."""
+
+    def __init__(self, seed):
+        self.random, self.td, self.python = random.Random(seed), [], []
+        self.loops = []  # Each one's variable, and whether its neighbours are in range too.
+        self.home = None
+
+    def line(self, text, opens=False):
+        self.td.append(text + " {" * opens)
+        self.python.append(" " * self.depth + text + ":" * opens)
+
+    @property
+    def depth(self):
+        return len([line for line in self.td[:-1] if line.endswith("{")]) - self.td.count("}")
+
+    def subscript(self):
+        name, has_room = self.random.choice(self.loops)
+        return self.random.choice([name, name, "0", *[f"{name} + 1", f"{name} - 1"] * has_room])
+
+    def element(self, tensors):
+        row, column = (
+            self.subscript() if self.random.random() < 0.15 else usual for usual in self.home
+        )
+        return f"{self.random.choice(tensors)}[{row}, {column}]"
+
+    def statement(self):
+        kind = self.random.random()
+        if kind < 0.3 and len(self.loops) < 3:
+            self.loop()
+        elif kind < 0.45:
+            self.line(f"if {self.element('xab')} % 3 == 0", opens=True)
+            self.statement()
+            self.td.append("}")
+        else:
+            source = f"x[{self.subscript()}, {self.subscript()}]"
+            value = f"({self.element('xab')} * 3 + {source} + {self.subscript()}) % 101"
+            self.line(f"{self.element('aab')} {self.random.choice(['=', '+='])} {value}")
+
+    def loop(self):
+        name, outer_home = "ijk"[len(self.loops)], self.home
+        span = self.random.choice(RANGES if self.loops else RANGES[:4])
+        self.line(f"for {name} in range({span.replace('OUTER', 'i')})", opens=True)
+        self.loops.append((name, span != "N"))
+        if name != "k":
+            self.home = self.random.choice([("i", name), ("i", name), (name, "i"), ("0", name)])
+        if name == "i" and self.random.random() < 0.7:
+            self.loop()
+        else:
+            for _ in range(self.random.choice([1, 1, 2, 3])):
+                self.statement()
+        self.loops.pop()
+        self.home = outer_home
+        self.td.append("}")
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_random_loops_do_what_python_does(td, seed):
+    writer = Writer(seed)
+    writer.loop()
+    source = "\n".join(
+        ["fn main(x: i64[N, N]) {", "var (a, b) = (x, x * 2)", *writer.td, "(a, b) }"]
+    )
+    for n, options in [(19, []), (seed % 3 * 9 + 1, ["--dynamic"])]:
+        x = RNG.integers(0, 100, (n, n))
+        expected = {"N": n, "x": x, "a": x.copy(), "b": x * 2}
+        exec("\n".join(writer.python), expected)
+        a, b = td.run(source, x=x, options=options)
+        assert_array_equal(a, expected["a"], source)
+        assert_array_equal(b, expected["b"], source)
+
+
+PRODUCT = """
+    fn main(a: f32[M, K], b: f32[K, N]) {
+      var c = zeros([M, N])
+      for i in range(M) { for j in range(N) { for k in range(K) { c[i, j] += a[i, k] * b[k, j] } } }
+      c
+    }"""
+
+
+@MODES
+def test_a_mapped_loop_still_adds_in_order(td, options):
+    a = RNG.choice(np.float32([1e8, -1e8, 1, 3]), (70, 300))
+    b = RNG.choice(np.float32([1, 2]), (300, 90))
+    expected = np.zeros((70, 90), np.float32)
+    for k in range(300):
+        expected += a[:, k, None] * b[k]
+    assert_array_equal(td.run(PRODUCT, a=a, b=b, options=options), expected)
+    listing = td.command("compile", PRODUCT, a=a, b=b, options=[*options, "--emit", "ir"]).stdout
+    assert (listing.count("= loop"), listing.count("update")) == (1, 0)
+
+
+@pytest.mark.parametrize("result", ["y", "y[:2]", "0"])
+def test_every_step_is_checked_whatever_is_used(td, result):
+    source = f"""
+        fn main(x: f32[N], places: i64[N]) {{
+          var y = zeros([N])
+          for i in range(N) {{ y[i] = x[places[i]] }}
+          {result}
+        }}"""
+    x, places = np.ones(100_000, np.float32), np.zeros(100_000, np.int64)
+    places[[70_001, 90_000]] = 123_456, 777_777
+    assert "index 123456 is out of range" in td.error(source, x=x, places=places)
+
+
+def test_a_write_out_of_range_is_still_an_error(td):
+    source = "fn main(x: f32[N]) { var y = x; for i in range(N) { y[i + 1] = 1 }; y }"
+    assert "index 100 is out of range" in td.error(source, x=np.ones(100, np.float32))
+
+
+ELIMINATION = """
+    fn main(a: f64[N, N]) {
+      var m = a
+      for k in range(N - 1) {
+        m[k + 1:, k] /= m[k, k]
+        m[k + 1:, k + 1:] -= m[k + 1:, k][:, none] * m[k, k + 1:]
+      }
+      m
+    }"""
+
+
+@MODES
+def test_an_update_that_reads_beside_what_it_writes_runs_in_place(td, options):
+    a = RNG.normal(size=(150, 150)) + 150 * np.eye(150)
+    m = td.run(ELIMINATION, a=a, options=options)
+    np.testing.assert_allclose((np.tril(m, -1) + np.eye(150)) @ np.triu(m), a, atol=1e-11)
+    listing = td.command("compile", ELIMINATION, a=a, options=[*options, "--emit", "ir"]).stdout
+    assert "stored" not in listing
