@@ -182,6 +182,7 @@ typedef struct Function {
     VEC(int) last_values; // For each of those, the position of its last value among the yields.
     int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
     int64_t cache_bytes;  // Likewise, the size of a core's second cache.
+    int registers;        // How many vector registers there are, or 0 if unknown.
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int first_id;         // None of its values has a lower id.

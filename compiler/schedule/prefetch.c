@@ -4,7 +4,8 @@
 // and leaves in its last, and memory idles during the others. So the costliest of those asks for
 // the next row and, if it has the time, for the place of this row's result. A tile of a large
 // tensor lies in short pieces, and each asks for a later one. So do short rows that are reduced
-// side by side or lie in a lane each, whose loads keep changing their stride.
+// side by side or lie in a lane each, whose loads keep changing their stride. A thin product's
+// tiles ask for the next rows while they go over their own again.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
@@ -144,10 +145,42 @@ static bool reads_short_row(Lowering *l, const Instr *pass, const Instr *read) {
            comes_from_memory(l, pass, tensor);
 }
 
+// The nest around `instr`, if that is over tiles.
+static const Instr *tiles_around(const Instr *instr) {
+    const Instr *outer = instr ? instr->parent->owner : NULL;
+    return outer && nest_is(outer, COMBINE_STACK) && outer->flag ? outer : NULL;
+}
+
+// The tiles of a thin product that share some rows each ask for their part of the next rows.
+static void add_next_tile(Finder *f, const Instr *across) {
+    Algebra *a = f->l->algebra;
+    const Index *tiles = nest_extent(across), *term = index_var(a, nest_axis(f->pass));
+    const Index *done =
+        index_add(a, index_mul(a, index_var(a, nest_axis(across)), nest_extent(f->pass)), term);
+    done = index_div(a, done, index_is_const(tiles) ? tiles : index_const(a, 2));
+    VEC_EACH (read, f->pass->blocks[0]->instrs) {
+        const Value *tensor = read->kind == IR_READ ? read->operands.items[0] : NULL;
+        if (!tensor || !comes_from_memory(f->l, f->pass, tensor)) continue;
+        Place place = *place_of(f->l, tensor);
+        const Index *at = place_position(f->l, &place, tensor->type, read->indices.items);
+        const Index *along = index_stride(a, at, nest_axis(f->pass));
+        if (!along || !index_is(along, 1) || index_uses_results(at, f->rows) ||
+            !index_mentions(at, nest_axis(f->rows)))
+            continue;
+        const Index *next = index_offset(a, index_var(a, nest_axis(f->rows)), 1);
+        at = index_substitute(a, at, nest_axis(f->rows), next);
+        place.offset = index_substitute(a, at, nest_axis(f->pass), done);
+        add_stream(f, place, tensor->type.dtype, 1);
+    }
+}
+
 Streams prefetch_find_side_by_side(Lowering *l, const Plan *plan) {
     enum { LEAST_BYTES_AHEAD = 8192, ROWS_AHEAD = 4 };
     Finder f = {.l = l, .pass = plan->nests[0]};
     if (l->gpu || plan->count > 1 || !nest_all(f.pass, combine_folds)) return f.streams;
+    f.rows = tiles_around(tiles_around(f.pass));
+    if (f.rows && f.pass->results.count > 1) add_next_tile(&f, tiles_around(f.pass));
+    if (f.streams.count) return f.streams;
     const Value *tensor = NULL;
     VEC_EACH (read, f.pass->blocks[0]->instrs) {
         if (!reads_short_row(l, f.pass, read) || (tensor && tensor != read->operands.items[0]))

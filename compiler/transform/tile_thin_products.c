@@ -11,7 +11,8 @@
 #include <math.h>
 
 enum {
-    TILE_SUMS = 9,     // With their operands, they fit in 16 registers.
+    FEW_SUMS = 9,      // With their operands, they fit in 16 registers,
+    MANY_SUMS = 16,    // and these in 32.
     TILE_WIDTH = 4,    // Steps of the thin side in a tile, at most.
     OPEN_STEPS = 6,    // The likely length of an open thin side.
     OPEN_WIDTH = 2,    // Of its tiles.
@@ -38,7 +39,20 @@ static Side side_of(Algebra *a, const Instr *const *nests, int count, Value *ope
     return (Side){nests, count, operand, nests_extent(a, nests, count)};
 }
 
-static bool find_thin(Algebra *a, const Instr *nest, Thin *t) {
+static bool has_room_for_many(const Function *f) { return f->registers >= 2 * MANY_SUMS; }
+
+// The thin operand is read again for each tile, so it must stay in the cache.
+static int64_t most_thin_steps(const Function *f, const Contraction *found, bool is_open) {
+    enum { CACHED_BYTES = 1 << 19 };
+    bool has_thin_rows = found->m < found->n;
+    if (is_open) return MOST_THIN_ROWS;
+    if (!has_room_for_many(f)) return has_thin_rows ? MOST_THIN_ROWS : MOST_COLUMNS;
+    bool fits = found->m * found->k * dtype_bytes(found->left->type.dtype) <= CACHED_BYTES;
+    return has_thin_rows && fits ? 2 * MOST_THIN_ROWS : MOST_THIN_ROWS;
+}
+
+static bool find_thin(const Function *f, const Instr *nest, Thin *t) {
+    Algebra *a = f->algebra;
     const Contraction *found = &t->found;
     if (!contraction_match_any_size(a->c, nest, &t->found) || found->sum_count != 1) return false;
     Side m = side_of(a, found->maps, found->m_count, found->left);
@@ -46,13 +60,14 @@ static bool find_thin(Algebra *a, const Instr *nest, Thin *t) {
     t->thin = found->m < found->n ? m : n;
     t->large = found->m < found->n ? n : m;
     bool is_open = !index_is_const(t->thin.extent);
-    int64_t most = found->m < found->n || is_open ? MOST_THIN_ROWS : MOST_COLUMNS;
+    int64_t most = most_thin_steps(f, found, is_open);
     int64_t thin = is_open ? OPEN_STEPS : t->thin.extent->constant;
     if (thin < 2 || !index_nonnegative(a, index_sub(a, index_const(a, most), t->thin.extent)))
         return false;
     int64_t across = (thin + TILE_WIDTH - 1) / TILE_WIDTH;
     t->width = is_open ? OPEN_WIDTH : (thin + across - 1) / across;
-    t->height = TILE_SUMS / t->width < TILE_WIDTH ? TILE_SUMS / t->width : TILE_WIDTH;
+    int64_t sums = has_room_for_many(f) ? MANY_SUMS : FEW_SUMS;
+    t->height = sums / t->width < TILE_WIDTH ? sums / t->width : TILE_WIDTH;
     double large = fmax(found->m, found->n);
     MatrixStrides strides;
     return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_THIN_ROWS &&
@@ -62,9 +77,7 @@ static bool find_thin(Algebra *a, const Instr *nest, Thin *t) {
            index_is(strides.k, 1);
 }
 
-static bool is_thin(const void *algebra, const Instr *nest) {
-    return find_thin((Algebra *)algebra, nest, &(Thin){0});
-}
+static bool is_thin(const void *f, const Instr *nest) { return find_thin(f, nest, &(Thin){0}); }
 
 // Past its end, a side repeats its last step.
 static void bind_side(Rewriter *r, const Side *side, const Index *step) {
@@ -150,7 +163,7 @@ static void tile(Rewriter *r, const Instr *nest) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Thin t;
-    find_thin(a, nest, &t);
+    find_thin(r->from, nest, &t);
     const Index *counts[] = {index_ceil_div(a, rewrite_index(r, t.large.extent), t.height),
                              index_ceil_div(a, rewrite_index(r, t.thin.extent), t.width)};
     Value *thin = copy_thin(r, &t, counts[1]);
@@ -161,5 +174,5 @@ static void tile(Rewriter *r, const Instr *nest) {
 }
 
 Function *tile_thin_products(const Function *f) {
-    return rewrite_cpu_where(f, is_thin, tile, f->algebra);
+    return rewrite_cpu_where(f, is_thin, tile, (void *)f);
 }

@@ -150,7 +150,16 @@ def test_rows_that_are_reduced_side_by_side(td, rows, options):
 @MODES
 @pytest.mark.parametrize(
     ("m", "k", "n"),
-    [(2, 301, 403), (7, 301, 403), (12, 600, 1001), (16, 300, 4001), (3001, 67, 3), (1001, 150, 8)],
+    [
+        (2, 301, 403),
+        (7, 301, 403),
+        (12, 600, 1001),
+        (16, 300, 4001),
+        (3001, 67, 3),
+        (1001, 150, 8),
+        (23, 1201, 503),
+        (2001, 333, 11),
+    ],
 )
 def test_thin_products(td, m, k, n, options):
     source = """
