@@ -275,6 +275,7 @@ void lower_read(Lowering *l, const Instr *read) {
         }
     }
     Access at = locate_element(l, read);
+    if (!at.offsets) read_ahead(l, read, at.address, at.stride);
     *scalar_of(l, result) = shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }
 

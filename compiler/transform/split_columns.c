@@ -113,40 +113,17 @@ static Grid open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
     return grid;
 }
 
-// How a reduction's steps are shared out: in runs, or dealt in turn.
-typedef struct {
-    int64_t steps;
-    bool is_dealt;
-} Bands;
-
-static Chunks begin_bands(Builder *b, const Index *total, Bands how) {
-    Algebra *a = b->algebra;
-    Chunks bands = chunks_begin(b, total, index_const(a, how.steps));
-    if (!how.is_dealt) return bands;
-    bands.stride = nest_extent(bands.nest);
-    bands.first = index_var(a, nest_axis(bands.nest));
-    const Index *later = index_offset(a, index_sub(a, total, bands.first), -1);
-    bands.count = index_min(a, index_offset(a, index_div(a, later, bands.stride), 1), bands.rows);
-    return bands;
-}
-
-static ValueList reduce_bands(Rewriter *r, const Instr *root, const Instr *reduction, Bands how) {
-    Builder *b = &r->b;
-    Chunks bands = begin_bands(b, rewrite_index(r, nest_extent(reduction)), how);
-    Grid grid = open_maps(r, root, reduction);
-    ValueList partials = chunks_reduce(r, &bands, reduction);
-    for (int axis = grid.rank - 1; axis >= 0; axis--) {
-        VEC_EACH (partial, partials) ir_yield(b, grid.nests[axis], partial, COMBINE_STACK);
-        partials = ir_end_nest_here(b, grid.nests[axis]);
+// Ends the maps around the partial results, which stay where they are.
+static ValueList close_maps(Builder *b, const Grid *grid, ValueList partials) {
+    for (int axis = grid->rank - 1; axis >= 0; axis--) {
+        VEC_EACH (partial, partials) ir_yield(b, grid->nests[axis], partial, COMBINE_STACK);
+        partials = ir_end_nest_here(b, grid->nests[axis]);
     }
-    VEC_EACH (row, partials) ir_yield(b, bands.nest, row, COMBINE_STACK);
-    return ir_end_nest(b, bands.nest);
+    return partials;
 }
 
-static void split(Rewriter *r, const Instr *root, const Instr *reduction, Bands how) {
-    ValueList partials = reduce_bands(r, root, reduction, how);
-    Grid grid = open_maps(r, root, reduction);
-    chunks_finish(r, reduction, partials, &grid);
+// Copies what follows the reduction, whose results are bound, and ends the maps.
+static void finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid) {
     bool is_after = false;
     VEC_EACH (instr, reduction->parent->instrs) {
         if (is_after) rewrite_instr(r, instr);
@@ -161,14 +138,26 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, Bands 
     rewrite_bind_all(r, root->results, parts);
 }
 
+static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_t steps) {
+    Builder *b = &r->b;
+    Chunks bands =
+        chunks_begin(b, rewrite_index(r, nest_extent(reduction)), index_const(b->algebra, steps));
+    Grid grid = open_maps(r, root, reduction);
+    ValueList rows = close_maps(b, &grid, chunks_reduce(r, &bands, reduction));
+    VEC_EACH (row, rows) ir_yield(b, bands.nest, row, COMBINE_STACK);
+    ValueList partials = ir_end_nest(b, bands.nest);
+    grid = open_maps(r, root, reduction);
+    chunks_finish(r, reduction, partials, &grid);
+    finish_maps(r, root, reduction, grid);
+}
+
 static void split_in_bands(Rewriter *r, const Instr *root) {
     Columns c;
     find_columns(r->b.algebra, root, &c);
-    split(r, root, c.reduction, (Bands){.steps = band_steps(&c)});
+    split(r, root, c.reduction, band_steps(&c));
 }
 
-// A band whose long rows come from memory. Its strips' results are scratch, which stays in the
-// cache.
+// A band whose long rows come from memory.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     enum {
         FEWEST_BANDS = 8,
@@ -199,9 +188,46 @@ static bool is_tall_band(const void *algebra, const Instr *columns) {
     return needs_hold((Algebra *)algebra, columns, split_bands_needs);
 }
 
-// Each stream then runs on from one strip into the next.
+// Rows are dealt to the strips in turn, so that each stream runs on from one strip into the next.
+static Chunks strip_of(Algebra *a, const Instr *strips, const Index *rows) {
+    Chunks strip = {.first = index_var(a, nest_axis(strips)), .stride = nest_extent(strips)};
+    const Index *later = index_offset(a, index_sub(a, rows, strip.first), -1);
+    strip.count = index_min(a, index_offset(a, index_div(a, later, strip.stride), 1),
+                            index_const(a, STRIP_ROWS));
+    return strip;
+}
+
+static Value *row_of_identities(Builder *b, Combine how, DType t, const Index *width) {
+    Grid grid = ir_begin_grid(b, 1, &width);
+    ValueList identity = VALUES(b->c, ir_const(b, t, combine_identity(how, t)));
+    return close_maps(b, &grid, identity).items[0];
+}
+
+// A loop adds each strip to rows of totals, which stay in the first cache.
 static void split_in_strips(Rewriter *r, const Instr *columns) {
-    split(r, columns, block_only_nest(columns->blocks[0]), (Bands){STRIP_ROWS, .is_dealt = true});
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Instr *reduction = block_only_nest(columns->blocks[0]);
+    const Index *rows = rewrite_index(r, nest_extent(reduction));
+    const Index *width = rewrite_index(r, nest_extent(columns));
+    ValueList totals = {0};
+    VEC_EACH (how, reduction->combines)
+        VEC_PUSH(b->c, totals,
+                 row_of_identities(b, how, reduction->results.items[how_at]->type.dtype, width));
+    Instr *strips = ir_begin_loop(b, index_ceil_div(a, rows, STRIP_ROWS));
+    VEC_EACH (first, totals) totals.items[first_at] = ir_carry(b, strips, first, first->type);
+    Chunks strip = strip_of(a, strips, rows);
+    Grid grid = open_maps(r, columns, reduction);
+    ValueList next = chunks_reduce(r, &strip, reduction);
+    next = ir_values(b->c, next.items, next.count);
+    VEC_EACH (how, reduction->combines)
+        next.items[how_at] = ir_binary(
+            b, combine_op(how), ir_read(b, totals.items[how_at], grid.axes), next.items[how_at]);
+    totals = ir_end_loop(b, strips, ir_bool(b, true), close_maps(b, &grid, next));
+    grid = open_maps(r, columns, reduction);
+    VEC_EACH (total, totals)
+        rewrite_bind(r, reduction->results.items[total_at], ir_read(b, total, grid.axes));
+    finish_maps(r, columns, reduction, grid);
 }
 
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
@@ -218,7 +244,7 @@ static void split_terms(Rewriter *r, const Instr *nest) {
     Contraction found;
     contraction_match(r->b.c, nest, &found);
     split(r, nest, found.sums[0],
-          (Bands){.steps = (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k)});
+          (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k));
 }
 
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
@@ -251,7 +277,7 @@ static bool leaves_gpu_idle(const void *algebra, const Instr *root) {
 static void split_for_blocks(Rewriter *r, const Instr *root) {
     int64_t steps = 1;
     const Instr *reduction = few_long_reductions(r->b.algebra, root, &steps);
-    split(r, root, reduction, (Bands){.steps = steps});
+    split(r, root, reduction, steps);
 }
 
 Function *split_long_sums(const Function *f) {
