@@ -148,4 +148,4 @@ def test_bands_of_a_large_matrix_are_reduced_in_strips(td, rows):
         td.command("compile", source, x=x, w=w, options=["--emit", "ir", "--after", step]).stdout
         for step in ("tile contractions", "split bands")
     ]
-    assert listings[1].count("stored") > listings[0].count("stored")
+    assert ["= loop" in listing for listing in listings] == [False, True]
