@@ -11,6 +11,8 @@ static Vector *pass_nan(Vector *(*extreme)(Vector *, Vector *), Vector *x, Vecto
         return extreme(x, y);
     // Of two zeros the first is the answer, so only other numbers can change places.
     if (x->is_constant && !isnan(x->constant.f) && x->constant.f != 0) return extreme(y, x);
+    // Under a mask, it can leave such lanes as they are.
+    if (x->e->target->isa == ISA_AVX512) return v_select(v_eq(y, y), extreme(x, y), y);
     Vector *all_set = v_as(x->dtype, v_int(v_bits(x), -1));
     return v_select(v_is_nan(y), all_set, extreme(x, y));
 }
