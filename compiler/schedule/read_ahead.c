@@ -4,6 +4,7 @@
 
 #include "ir/nest.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -78,9 +79,10 @@ static int64_t bytes_ahead(const Lowering *l, const Instr *read) {
     Reading reading = {a, pass, read, stride_along(a, read, pass->parent->owner)};
     double steps = index_estimate(plan->extent);
     if (steps < LONG_ROW && (reading.pitch <= 0 || reading.pitch > WIDEST_GAPS * steps)) return 0;
-    if (block_cycles(body->blocks[0]) < BUSY_CYCLES &&
-        type_elements(tensor->type) * bytes < UNCACHED_BYTES)
-        return 0;
+    double elements = type_elements(tensor->type);
+    double cycles =
+        fmax(block_cycles(body->blocks[0]), instr_cycles(outermost_nest(pass)) / elements);
+    if (cycles < BUSY_CYCLES && elements * bytes < UNCACHED_BYTES) return 0;
     return instr_any(outermost_nest(pass), fetches_first, &reading) ? 0 : STREAM_BYTES_AHEAD;
 }
 
