@@ -129,8 +129,9 @@ Streams prefetch_find_rows_in_lanes(Lowering *l, const Plan *plan);
 Streams prefetch_find_pieces(Lowering *l, const Plan *plan, const Place *results);
 void prefetch_step(Lowering *l, Streams streams);
 
-// read_ahead.c. For a read whose lanes lie `stride` elements apart from `address` on.
+// read_ahead.c. The access's lanes lie `stride` elements apart, from `address` on.
 void read_ahead(Lowering *l, const Instr *read, Step *address, int64_t stride);
+void read_ahead_listed(Lowering *l, const Instr *access, Step *address);
 
 // ownership.c. A block owns some heap tensors, and frees each after its last use unless something
 // takes it over there.

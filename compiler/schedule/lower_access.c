@@ -276,11 +276,13 @@ void lower_read(Lowering *l, const Instr *read) {
     }
     Access at = locate_element(l, read);
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);
+    if (!at.offsets) read_ahead_listed(l, read, at.address);
     *scalar_of(l, result) = shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }
 
 static void write_element(Lowering *l, const Instr *write) {
     Access at = locate_element(l, write);
+    if (!at.offsets) read_ahead_listed(l, write, at.address);
     Step *value = lower_value(l, write->operands.items[1]);
     if (l->gpu && gpu_write_is_atomic(l->algebra, write)) {
         if (l->lanes.plan && l->lanes.count > 1)

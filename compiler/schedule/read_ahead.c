@@ -1,5 +1,6 @@
 // A loop that has much to do for each vector, or many rows to follow, fills the processor's queues
 // before it reaches its next loads. So each read of a large tensor asks for what lies beyond it.
+// Rows that a list picks, as an embedding's are, ask for those that it names later.
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
@@ -14,6 +15,7 @@ enum {
     UNCACHED_BYTES = 12 << 20, // With so much, even a light loop gains.
     STREAM_BYTES_AHEAD = 2048,
     STRIP_BYTES_AHEAD = 1024,
+    LISTED_BYTES_AHEAD = 8192,
     LARGEST_BAND_BYTES = 1 << 16,
 };
 
@@ -93,5 +95,65 @@ void read_ahead(Lowering *l, const Instr *read, Step *address, int64_t stride) {
     for (int64_t at = ahead; ahead && at < ahead + span; at += CACHE_LINE) {
         Step *distance = emit_int(l->e, stride > 0 ? at : -at);
         emit_prefetch(l->e, emit_offset(l->e, address, distance, DT_U8), 1);
+    }
+}
+
+// The read of a list of positions that gives `value`, if a nest steps through that list.
+static const Instr *listing_read(Lowering *l, const Value *value) {
+    if (value_def(value, IR_CAST)) value = value->def->operands.items[0];
+    const Instr *read = value_def(value, IR_READ);
+    if (!read || !dtype_is_integer(value->type.dtype) || lanes_for(l, value) > 1) return NULL;
+    const Value *list = read->operands.items[0];
+    const Instr *kernel = outermost_nest(read);
+    bool is_walked = stride_along(l->algebra, read, read->parent->owner) == 1;
+    return is_walked && !instr_contains(kernel, list->block) ? read : NULL;
+}
+
+// What the list holds so many places later, or else last.
+static Step *later_entry(Lowering *l, const Instr *read, int64_t places) {
+    Algebra *a = l->algebra;
+    const Value *list = read->operands.items[0];
+    const Index *count = index_product(a, list->type.sizes, list->type.rank);
+    Step *at =
+        emit_binary(l->e, OP_MIN, lower_index(l, index_offset(a, access_position(a, read), places)),
+                    lower_index(l, index_offset(a, count, -1)));
+    DType t = list->type.dtype;
+    Step *address = emit_offset(l->e, place_of(l, list)->address, at, t);
+    return emit_cast(l->e, emit_load(l->e, t, 1, address, NULL), DT_I64);
+}
+
+// An open size is asked as the program runs: a table that stays in the cache would only lose.
+static Region if_large(Lowering *l, Type table) {
+    const Index *count = index_product(l->algebra, table.sizes, table.rank);
+    if (index_is_const(count)) return (Region){NULL, l->e->body};
+    Step *cached = emit_int(l->e, 2 * l->planner.machine->l2_bytes / dtype_bytes(table.dtype));
+    return emit_if(l->e, emit_binary(l->e, OP_LT, cached, lower_index(l, count)));
+}
+
+void read_ahead_listed(Lowering *l, const Instr *access, Step *address) {
+    const Value *tensor = access->operands.items[0];
+    if (l->gpu || in_host(l) || !outermost_nest(access) || !comes_from_memory(l, access, tensor))
+        return;
+    Emitter *e = l->e;
+    DType t = tensor->type.dtype;
+    int span = l->lanes.count * dtype_bytes(t);
+    const Index *position = access_position(l->algebra, access);
+    for (int i = 0; i < position->value_count; i++) {
+        const Value *entry = position->values[i];
+        const Instr *read = listing_read(l, entry);
+        const Index *row = read ? index_stride(l->algebra, position, entry) : NULL;
+        // Long rows that are only added up have enough loads in flight.
+        if (!row || index_varies(l, row) ||
+            (span > CACHE_LINE && instr_contains(l->lanes.plan->nests[0], read->parent)))
+            continue;
+        Region is_large = if_large(l, tensor->type);
+        double rows = LISTED_BYTES_AHEAD / fmax(index_estimate(row) * dtype_bytes(t), CACHE_LINE);
+        Step *later = later_entry(l, read, (int64_t)ceil(rows));
+        Step *jump = emit_binary(e, OP_SUB, later, lower_value(l, entry));
+        address = emit_offset(e, address, emit_binary(e, OP_MUL, jump, lower_index(l, row)), t);
+        for (int at = 0; !at || at < span; at += CACHE_LINE)
+            emit_prefetch(e, emit_offset(e, address, emit_int(e, at), DT_U8), 2);
+        emit_end(e, is_large);
+        return;
     }
 }

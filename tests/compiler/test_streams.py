@@ -92,3 +92,29 @@ def test_a_reduction_down_a_few_long_rows(td, rows):
     mixed, peaks = td.run(source, x=x, gains=gains)
     np.testing.assert_array_equal(mixed, gains @ x)
     np.testing.assert_array_equal(peaks, x.max(0))
+
+
+@MODES
+@pytest.mark.parametrize(("count", "dtype"), [(1, np.int64), (1024, np.int32), (5000, np.uint8)])
+def test_looking_ahead_in_a_list_stays_inside_it(td, count, dtype, options):
+    source = """
+        fn main(table: f32[V, C], ids: T[N]) {
+          let picks = flip(ids, axis=0)
+          var added = table
+          added[ids] += table[0]
+          (table[ids], table[picks] @ table[1], added)
+        }"""
+    table, ids = small_numbers(30_000, 40), RNG.integers(0, 250, count).astype(dtype)
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    rows, scores, added = td.run(source, table=table, ids=ids, options=options)
+    assert_array_equal(rows, table[ids])
+    assert_array_equal(scores, table[ids[::-1]] @ table[1])
+    assert_array_equal(added, table + np.bincount(ids, minlength=len(table))[:, None] * table[0])
+
+
+@pytest.mark.parametrize("width", [2048, 2001])
+def test_a_result_that_is_stored_past_the_caches(td, width):
+    source = "fn main(x: f32[M, 1], y: f32[N]) { x * y }"
+    x, y = small_numbers(6400, 1), small_numbers(width)
+    for options in [], ["--dynamic"]:
+        assert_array_equal(td.run(source, x=x, y=y, options=options), x * y)
