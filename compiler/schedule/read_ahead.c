@@ -12,7 +12,7 @@ enum {
     LONG_ROW = 256,
     WIDEST_GAPS = 5, // Shorter rows count if the next one starts within so many of their lengths.
     BUSY_CYCLES = 12,
-    UNCACHED_BYTES = 12 << 20, // With so much, even a light loop gains.
+    UNCACHED_BYTES = 40 << 20, // A light kernel gains only if it moves so much.
     STREAM_BYTES_AHEAD = 2048,
     STRIP_BYTES_AHEAD = 1024,
     LISTED_BYTES_AHEAD = 8192,
@@ -69,7 +69,7 @@ static bool is_jammed(const Instr *nest, const Value *tensor) {
     return reads > 1 && nest_all(nest, combine_folds);
 }
 
-static int64_t bytes_ahead(const Lowering *l, const Instr *read) {
+static int64_t bytes_ahead(Lowering *l, const Instr *read) {
     Algebra *a = l->algebra;
     const Plan *plan = l->lanes.plan;
     const Instr *pass = plan->nests[0], *body = plan_innermost(plan);
@@ -81,10 +81,10 @@ static int64_t bytes_ahead(const Lowering *l, const Instr *read) {
     Reading reading = {a, pass, read, stride_along(a, read, pass->parent->owner)};
     double steps = index_estimate(plan->extent);
     if (steps < LONG_ROW && (reading.pitch <= 0 || reading.pitch > WIDEST_GAPS * steps)) return 0;
-    double elements = type_elements(tensor->type);
-    double cycles =
-        fmax(block_cycles(body->blocks[0]), instr_cycles(outermost_nest(pass)) / elements);
-    if (cycles < BUSY_CYCLES && elements * bytes < UNCACHED_BYTES) return 0;
+    Launch kernel = launch_of(l, outermost_nest(pass));
+    double cycles = fmax(block_cycles(body->blocks[0]),
+                         instr_cycles(outermost_nest(pass)) / type_elements(tensor->type));
+    if (cycles < BUSY_CYCLES && kernel.bytes < UNCACHED_BYTES) return 0;
     return instr_any(outermost_nest(pass), fetches_first, &reading) ? 0 : STREAM_BYTES_AHEAD;
 }
 
