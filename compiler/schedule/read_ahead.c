@@ -12,7 +12,7 @@ enum {
     LONG_ROW = 256,
     WIDEST_GAPS = 5, // Shorter rows count if the next one starts within so many of their lengths.
     BUSY_CYCLES = 12,
-    UNCACHED_BYTES = 40 << 20, // A light kernel gains only if it moves so much.
+    UNCACHED_BYTES = 24 << 20, // A light kernel gains only if it moves so much.
     STREAM_BYTES_AHEAD = 2048,
     STRIP_BYTES_AHEAD = 1024,
     LISTED_BYTES_AHEAD = 8192,
