@@ -77,6 +77,7 @@ const Pass transform_passes[] = {
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
+    {"join bands", join_bands},
     {"split scans", split_scans},
     {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},

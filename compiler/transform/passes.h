@@ -46,6 +46,7 @@ Function *batch_epilogues(const Function *f);
 Function *batch_passes(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
+Function *join_bands(const Function *f);
 Function *join_batches(const Function *f);
 Function *swap_operands(const Function *f);
 Function *widen_columns(const Function *f);

@@ -118,3 +118,29 @@ def test_a_result_that_is_stored_past_the_caches(td, width):
     x, y = small_numbers(6400, 1), small_numbers(width)
     for options in [], ["--dynamic"]:
         assert_array_equal(td.run(source, x=x, y=y, options=options), x * y)
+
+
+@pytest.mark.parametrize("shape", [(1024, 600), (1031, 777), (20_001, 40)])
+def test_columns_are_reduced_in_the_pass_over_the_rows(td, shape):
+    source = """
+        fn main(x: f32[M, N], w: f32[N]) {
+          let scores = clip(x @ w, -2, 2)
+          let below = x - max(x, axis=1, keepdims=true)
+          (scores, sum(scores), scores @ x, min(below, axis=0), flip(scores, axis=0) @ x)
+        }"""
+    x, w = small_numbers(*shape), small_numbers(shape[1])
+    scores = np.clip(x @ w, -2, 2)
+    below = x - x.max(1, keepdims=True)
+    expected = scores, scores.sum(), scores @ x, below.min(0), scores[::-1] @ x
+    for result, wanted in zip(td.run(source, x=x, w=w), expected, strict=True):
+        assert_array_equal(result, wanted)
+
+
+def test_what_passes_from_rows_to_columns_is_not_stored(td):
+    source = "import nn\nfn main(x: f32[M, N]) { sum(nn.softmax(x), axis=0) }"
+    x = small_numbers(4003, 500)
+    weights = np.exp(np.float64(x))
+    expected = (weights / weights.sum(1, keepdims=True)).sum(0)
+    np.testing.assert_allclose(td.run(source, x=x), expected, rtol=1e-6)
+    if not td.placing:
+        assert td.bench(source, x=x, options=["--threads", 2])["peak_bytes"] < x.nbytes / 8
