@@ -33,8 +33,10 @@ static bool lies_so(const void *data, const Instr *read) {
     const Index *position = access_position(layout->algebra, read);
     const Index *along = index_stride(layout->algebra, position, nest_axis(layout->columns));
     const Index *down = index_stride(layout->algebra, position, nest_axis(layout->rows));
-    return along && !index_is(along, 0) && fabs(index_estimate(along)) <= NEAR && down &&
-           fabs(index_estimate(down)) >= FAR;
+    if (!along || index_is(along, 0) || fabs(index_estimate(along)) > NEAR || !down) return false;
+    // Rows as short as a window's would leave most lanes idle.
+    return fabs(index_estimate(down)) >= FAR ||
+           (nest_has_few_steps(layout->rows) && !nest_has_few_steps(layout->columns));
 }
 
 // The left operand is made M by K and the right one K by N, unless it is made from tensors that lie

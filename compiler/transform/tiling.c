@@ -75,7 +75,9 @@ static void cut_into(Group *group, double parts) {
 // How many columns a tile computes, idle lanes included.
 static double lanes_used(const Tiling *t, double columns) {
     if (t->odd_columns) return columns;
-    return ceil((columns - t->groups[1].gap) / WIDEST_VECTOR) * WIDEST_VECTOR;
+    double vectors = ceil((columns - t->groups[1].gap) / WIDEST_VECTOR);
+    // A single short row of a plane waits for its loads.
+    return (t->pitch && vectors < 3 ? vectors + 1 : vectors) * WIDEST_VECTOR;
 }
 
 // How long the threads take, in multiply-adds. Each tile reads both its operands again: `preparing`

@@ -38,6 +38,8 @@ void choose_register_tile(Product *p) {
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
         if (shapes[i].is_low && shapes[i].rows < m) continue;
+        // A panel that is never whole would always be packed.
+        if (p->is_direct && !shapes[i].is_low && shapes[i].vectors > fmax(vectors, 1)) continue;
         double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
         int over = (int)fmod(vectors, shapes[i].vectors);
         double edge = over ? tile_cycles(shapes[i].rows, over) : 0;
