@@ -86,6 +86,9 @@ static inline bool nest_has_few_steps(const Instr *nest) {
            nest_extent(nest)->constant < FEW_STEPS;
 }
 
+// The most elements of a tensor that is made for one of several rows in the lanes of a vector.
+enum { LARGEST_TURNED_SCRATCH = 256 };
+
 // Whether the host runs the block itself, so that each nest in it can be a parallel kernel.
 bool host_runs_block(const Block *block);
 

@@ -327,7 +327,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     int lane_bytes = s.widest == 8 && s.narrowest_access < 8 ? 4 : s.widest;
     plan->lanes = s.machine->vector_bytes / lane_bytes;
     while (index_is_const(plan->extent) && plan->lanes >= 2 * steps) plan->lanes /= 2;
-    plan->unroll = nest_scans(nest) ? 1 : choose_unroll(&s);
+    plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s);
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
     bool needs_none =
         !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);

@@ -4,8 +4,6 @@
 
 #include "ir/nest.h"
 
-enum { LARGEST_LANE_SCRATCH = 64 };
-
 typedef struct {
     Algebra *algebra;
     Plan *plan;
@@ -63,7 +61,7 @@ static bool gives_numbers(const Instr *instr) {
 static bool visit_block(Finder *f, const Block *block);
 
 int64_t lane_scratch_elements(Algebra *a, Type type) {
-    if (type_elements(type) > LARGEST_LANE_SCRATCH) return -1;
+    if (type_elements(type) > LARGEST_TURNED_SCRATCH) return -1;
     int64_t elements = 1;
     for (int axis = 0; axis < type.rank; axis++) {
         const Index *most = index_ceiling(a, type.sizes[axis]);
@@ -73,8 +71,14 @@ int64_t lane_scratch_elements(Algebra *a, Type type) {
     return elements;
 }
 
-static bool fits_in_lanes(Algebra *a, const Value *tensor) {
-    return tensor_destination(tensor) || lane_scratch_elements(a, tensor->type) >= 0;
+// Rows that have been turned have no other good plan, so they get more room, and one vector a step.
+static bool fits_in_lanes(Finder *f, const Value *tensor) {
+    enum { LARGEST_SCRATCH = 64 };
+    if (tensor_destination(tensor)) return true;
+    if (lane_scratch_elements(f->algebra, tensor->type) < 0) return false;
+    if (type_elements(tensor->type) <= LARGEST_SCRATCH) return true;
+    f->plan->has_large_scratch = true;
+    return plan_innermost(f->plan)->join_axis;
 }
 
 static bool makes_own_rows(const Instr *nest) {
@@ -88,7 +92,7 @@ static bool visit_nest(Finder *f, const Instr *nest) {
     if (inputs_vary(f->plan, nest) || !makes_own_rows(nest) || !visit_block(f, body)) return false;
     for (int i = 0; i < nest->results.count; i++) {
         const Value *result = nest->results.items[i];
-        if (result->type.rank && !fits_in_lanes(f->algebra, result)) return false;
+        if (result->type.rank && !fits_in_lanes(f, result)) return false;
         if (result->type.rank || plan_varies(f->plan, body->yields.items[i])) mark(f, result);
     }
     return true;

@@ -70,9 +70,11 @@ static bool find_thin(const Function *f, const Instr *nest, Thin *t) {
     t->height = sums / t->width < TILE_WIDTH ? sums / t->width : TILE_WIDTH;
     double large = fmax(found->m, found->n);
     MatrixStrides strides;
+    const Value *stored = t->large.operand;
+    if (value_def(stored, IR_CAST)) stored = stored->def->operands.items[0];
     return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_THIN_ROWS &&
            large * found->k >= LEAST_ELEMENTS &&
-           contraction_operand_strides(a, found, t->large.operand, t->large.nests, t->large.count,
+           contraction_operand_strides(a, found, stored, t->large.nests, t->large.count,
                                        &strides) &&
            index_is(strides.k, 1);
 }

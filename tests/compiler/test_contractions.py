@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import MODES
+from support import DTYPES, MODES
 
 RNG = np.random.default_rng(0)
 
@@ -428,3 +428,13 @@ def test_a_symmetric_product_is_mirrored(td, k, n):
     results = run_alike(td, source, (1, 2, 7), x=x, y=np.float16(x.T))
     for got, right in zip(results, expected, strict=True):
         np.testing.assert_array_equal(got, right)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_a_few_rows_meet_half_weights_where_they_lie(td, dtype):
+    source = "fn main(x: T[M, K], w: T[N, K]) { x @ w.T }"
+    x, w = whole(8, 1030, dtype=DTYPES[dtype]), whole(2001, 1030, dtype=DTYPES[dtype])
+    expected = (np.float32(x) @ np.float32(w).T).astype(DTYPES[dtype])
+    np.testing.assert_array_equal(np.float32(td.run(source, x=x, w=w)), np.float32(expected))
+    if not td.placing:
+        assert td.bench(source, x=x, w=w, options=["--threads", 2])["peak_bytes"] < 200_000

@@ -198,3 +198,18 @@ def test_small_groups_of_short_rows_are_joined(td, shape):
             "split_rows"
             in td.command("compile", source, x=x, w=w, options=["--emit", "kernels"]).stdout
         )
+
+
+@pytest.mark.parametrize(("side", "window"), [(7, 3), (7, 7), (8, 9), (7, 13)])
+def test_small_planes_are_padded_in_their_lanes(td, side, window):
+    source = f"""
+        import nn
+        fn main(x: f32[B, C, H, H], w: f32[C, 1, K, K]) {{
+          nn.conv2d(x, w, padding={window // 2}, groups=C)
+        }}"""
+    x = np.float32(RNG.integers(-3, 4, (2, 75, side, side)))
+    w = np.float32(RNG.integers(-3, 4, (75, 1, window, window)))
+    padded = np.pad(x, [(0, 0), (0, 0), *[(window // 2, window // 2)] * 2])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (window, window), axis=(2, 3))
+    expected = np.einsum("bchwij,cij->bchw", windows, w[:, 0])
+    np.testing.assert_array_equal(td.run(source, x=x, w=w), expected)

@@ -54,6 +54,10 @@ static bool survey_passes(Turning *t, const Block *block) {
             if (instr->indices.count > 1 || instr->join_axis ||
                 index_inside(nest_extent(instr), t->rows))
                 return false;
+            VEC_EACH (result, instr->results)
+                if (instr_work_is_known(instr) &&
+                    type_elements(result->type) > LARGEST_TURNED_SCRATCH)
+                    return false;
             if (!nest_all(instr, combine_reduces))
                 VEC_PUSH(t->algebra->c, t->lengths, nest_extent(instr));
         } else {
