@@ -2,9 +2,55 @@
 // transform/gradient makes later.
 #include "elaborate/derivative.h"
 
+#include "elaborate/walk.h"
+
 static const Val *float_number(Elab *e, const Val *leaf, void *unused) {
     (void)unused;
     return leaf->is_weak && dtype_of(leaf) != DT_BOOL ? convert(e, leaf, DT_F32) : leaf;
+}
+
+typedef struct {
+    Walker walker;
+    const char *name;
+    bool is_found;
+} NameSearch;
+
+static bool look_for_name(Walker *w, const Expr *expr, const Local *locals) {
+    NameSearch *search = (NameSearch *)w;
+    search->is_found |= expr->kind == EXPR_NAME && same_name(expr->name.text, search->name) &&
+                        !is_local(locals, search->name);
+    return true;
+}
+
+static bool serves_as_size(Elab *e, const Item *item, const Member *parameter) {
+    NameSearch search = {{.e = e, .visit = look_for_name}, parameter->name.text, false};
+    VEC_EACH (member, item->members)
+        if (member.type) walk(&search.walker, member.type, NULL);
+    return search.is_found;
+}
+
+// The first argument as its parameter would hold it. A default may print or draw, and the call will
+// work it out, so it is left out here unless the types need it.
+static const Val *fitted_first(Elab *e, const Val *function, ValList arguments,
+                               const Span *written_at) {
+    Val lesser = *unwrapped(function);
+    if (lesser.kind != VAL_FUNCTION) return arguments.items[0];
+    Item item = *lesser.item;
+    item.members.count = item.members.capacity = 0;
+    item.members.items = NULL;
+    ValList kept = {0};
+    Span *kept_at = NEW_ARRAY(e->c, Span, arguments.count);
+    VEC_EACH (member, lesser.item->members) {
+        bool is_given = arguments.items[member_at];
+        if (!is_given && (!member_at || serves_as_size(e, lesser.item, &member)))
+            return fitted_arguments(e, function, arguments, written_at).items[0];
+        if (!is_given) continue;
+        kept_at[kept.count] = written_at[member_at];
+        VEC_PUSH(e->c, item.members, member);
+        VEC_PUSH(e->c, kept, arguments.items[member_at]);
+    }
+    lesser.item = &item;
+    return fitted_arguments(e, &lesser, kept, kept_at).items[0];
 }
 
 // Literals become what the function's parameter asks for, and else f32.
@@ -16,7 +62,7 @@ static const Val *as_input(Elab *e, const Val *function, ValList arguments,
     ValList leaves = x ? tree_leaves(e, x) : (ValList){0};
     bool is_loose = !x || x->kind == VAL_FILE;
     VEC_EACH (leaf, leaves) is_loose |= leaf->is_weak;
-    if (is_loose) x = fitted_arguments(e, function, arguments, written_at).items[0];
+    if (is_loose) x = fitted_first(e, function, arguments, written_at);
     if (!x) fail(e, "there is no argument to differentiate by");
     if (x->kind == VAL_LIST && is_numeric(x) && element_of(e, x).is_weak) x = convert(e, x, DT_F32);
     x = tree_map(e, x, float_number, NULL);
