@@ -152,7 +152,8 @@ struct Instr {
     // of narrower numbers, and will be rounded to those. An operation or a narrowing with it has
     // copies elsewhere, so it must round as they do.
     bool flag;
-    bool stays; // For a nest: it is scratch of its block, and must not be hoisted out of that.
+    bool stays;      // For a nest: it is scratch of its block, and must not be hoisted out of that.
+    bool runs_whole; // For a nest that was a loop: every step's checks count, whatever is used.
     bool is_distinct; // For a write: no two steps of a nest around it name the same element.
     int join_axis;    // If a result has no such axis, its last.
     WholeProduct whole;

@@ -29,7 +29,7 @@ static bool is_needed(const Pruner *p, const Instr *instr) {
     if (instr->traits & (HAS_WRITES | HAS_EFFECTS)) return true;
     bool makes_elements =
         instr->kind == IR_UPDATE || (instr->kind == IR_NEST && instr->results.count);
-    return instr->traits & MAY_FAIL && !makes_elements;
+    return instr->traits & MAY_FAIL && (!makes_elements || instr->runs_whole);
 }
 
 static void mark_block(Pruner *p, const Block *block);

@@ -87,6 +87,7 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     Instr *nest = ir_begin_nest(&r->b, rewrite_index(r, nest_extent(old)), nest_axis(old)->name);
     nest->flag = old->flag;
     nest->stays = old->stays;
+    nest->runs_whole = old->runs_whole;
     nest->whole = old->whole;
     if (old->whole.diagonal) nest->whole.diagonal = rewrite_index(r, old->whole.diagonal);
     nest->join_axis = old->join_axis;

@@ -337,6 +337,7 @@ static bool is_read_elsewhere(const Use *use, const Instr *producer) {
 static void decide(Inliner *in, const Instr *nest) {
     if (!nest_is(nest, COMBINE_STACK) || nest->flag || nest->traits & (HAS_WRITES | HAS_EFFECTS))
         return;
+    if (nest->runs_whole && nest->traits & MAY_FAIL) return;
     if (in->only_scratch && outermost_nest(nest) == nest) return;
     const Use *use = uses_of(&in->uses, nest->results.items[0]);
     Element element;

@@ -1,6 +1,6 @@
 // A `for` whose steps each set their own elements becomes a map, which gets lanes, threads and
-// fusion. A step works on copies of its slices, and those are put in place afterwards. It still
-// does its own arithmetic in the order written.
+// fusion. A step works on copies of its slices, and those are put in place afterwards. A count or
+// an extreme becomes a reduction, but floats are still added in the order written.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -22,6 +22,16 @@ static bool is_column(const OwnSlice *slice, int rank) {
     return spans && slice->axis == rank - 1;
 }
 
+// A reduction keeps a total for each chunk of its steps, so it cannot be all but endless.
+static bool is_bounded(const Instr *loop) {
+    const Index *steps = nest_extent(loop);
+    VEC_EACH (result, loop->results)
+        if (result->type.rank) return true;
+    for (int i = 0; i < steps->value_count; i++)
+        if (!steps->values[i]->low) return false;
+    return index_estimate(steps) < 0x1p34;
+}
+
 static bool has_free_steps(const void *algebra, const Instr *loop) {
     Scalar again;
     if (loop->kind != IR_LOOP || !loop->indices.count || !loop->results.count ||
@@ -31,7 +41,7 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (nest_steps(loop) < MANY_STEPS && block_cycles(loop->blocks[0]) > LARGE_STEP_CYCLES)
         return false;
     OwnSlices own;
-    if (!own_slices_find((Algebra *)algebra, loop, &own)) return false;
+    if (!is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own)) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))
@@ -88,7 +98,7 @@ static bool use_slice(Rewriter *r, const Instr *instr) {
 
 // Opens nests over the slice, and fills `at` with the subscripts of their element in the whole.
 static Grid open_slice(Rewriter *r, const OwnSlice *slice, Type whole, const Index **at) {
-    const Index *sizes[MAX_RANK];
+    const Index *sizes[MAX_RANK] = {0};
     int rank = 0;
     for (int axis = 0; axis < whole.rank; axis++)
         if (!slice->at[axis]) sizes[rank++] = whole.sizes[axis];
@@ -102,24 +112,30 @@ static Instr *open_steps(Rewriter *r, const Instr *loop) {
     Algebra *a = r->b.algebra;
     const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
     Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
+    nest->runs_whole = true;
     rewrite_bind_axis(r, loop, index_var(a, nest_axis(nest)));
     return nest;
 }
 
-// Gives each tensor's new slices, stacked; or only runs the checks.
-static ValueList run_steps(Rewriter *r, Mapper *m, bool only_checks) {
+// A step starts from a copy of its slice, or from an empty total.
+static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
+    DType t = whole->type.dtype;
+    if (!whole->type.rank) return ir_const(&r->b, t, combine_identity(slice->total, t));
+    const Index *at[MAX_RANK];
+    Grid grid = open_slice(r, slice, whole->type, at);
+    return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
+}
+
+// Gives each tensor's new slices, stacked, and each total of the steps' terms.
+static ValueList run_steps(Rewriter *r, Mapper *m) {
     const Block *body = m->loop->blocks[0];
     Instr *nest = open_steps(r, m->loop);
-    VEC_EACH (old, m->loop->operands) {
-        const Index *at[MAX_RANK];
-        Value *whole = rewrite_value(r, old);
-        Grid grid = open_slice(r, &m->own.slices[old_at], whole->type, at);
+    VEC_EACH (old, m->loop->operands)
         rewrite_bind(r, body->params.items[old_at + 1],
-                     ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK));
-    }
+                     start_step(r, &m->own.slices[old_at], rewrite_value(r, old)));
     rewrite_block_with(r, body, use_slice, m);
-    for (int i = 1; i < body->yields.count && !only_checks; i++)
-        ir_yield(&r->b, nest, rewrite_value(r, body->yields.items[i]), COMBINE_STACK);
+    for (int i = 1; i < body->yields.count; i++)
+        ir_yield(&r->b, nest, rewrite_value(r, body->yields.items[i]), m->own.slices[i - 1].total);
     return ir_end_nest(&r->b, nest);
 }
 
@@ -151,13 +167,14 @@ static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Va
 static void map_loop(Rewriter *r, const Instr *loop) {
     Mapper m = {.loop = loop};
     own_slices_find(r->b.algebra, loop, &m.own);
-    // A map's checks go with the elements that are not needed, but a loop's never do.
-    if (loop->traits & MAY_FAIL) run_steps(r, &m, true);
-    ValueList stacked = run_steps(r, &m, false);
-    VEC_EACH (old, loop->operands)
-        rewrite_bind(
-            r, loop->results.items[old_at],
-            put_back(r, loop, &m.own.slices[old_at], rewrite_value(r, old), stacked.items[old_at]));
+    ValueList made = run_steps(r, &m);
+    VEC_EACH (old, loop->operands) {
+        const OwnSlice *slice = &m.own.slices[old_at];
+        Value *first = rewrite_value(r, old), *steps = made.items[old_at];
+        rewrite_bind(r, loop->results.items[old_at],
+                     old->type.rank ? put_back(r, loop, slice, first, steps)
+                                    : ir_binary(&r->b, combine_op(slice->total), first, steps));
+    }
 }
 
 Function *map_loops(const Function *f) {

@@ -1,5 +1,5 @@
 // Finds loops in which each step sets a slice of its own in every carried tensor, and reads nothing
-// that an earlier step has set.
+// that an earlier step has set. A carried scalar must be a total that is exact in any order.
 #ifndef TD_TRANSFORM_OWN_SLICES_H
 #define TD_TRANSFORM_OWN_SLICES_H
 
@@ -11,11 +11,12 @@ typedef struct {
     int axis;                  // Along which the steps lie apart,
     int64_t stride;            // and by how much.
     InstrList reads, writes;
+    Combine total; // For a scalar, what the steps' terms are joined by; else COMBINE_STACK.
 } OwnSlice;
 
 typedef struct {
-    OwnSlice *slices; // One for each carried tensor.
-    Map versions;     // For such a tensor, and each that the step makes from it, its slice.
+    OwnSlice *slices; // One for each carried value.
+    Map versions;     // For such a value, and each that the step makes from it, its slice.
 } OwnSlices;
 
 bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found);

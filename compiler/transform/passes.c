@@ -73,6 +73,7 @@ const Pass transform_passes[] = {
     {"stage updates", stage_updates},
     {"sink loops", sink_loops}, // After merging, which leaves a step one map.
     {"count steps", count_steps},
+    {"stage terms", stage_terms},
     {"lay out loops", lay_out_loops},
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},

@@ -61,6 +61,7 @@ Function *merge_nests(const Function *f);
 Function *carry_recurrences(const Function *f);
 Function *count_steps(const Function *f);
 Function *sink_loops(const Function *f);
+Function *stage_terms(const Function *f);
 Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);
 Function *tile_transposes(const Function *f);

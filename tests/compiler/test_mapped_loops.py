@@ -48,6 +48,11 @@ class Writer:
             self.line(f"if {self.element('xab')} % 3 == 0", opens=True)
             self.statement()
             self.td.append("}")
+        elif kind < 0.6:
+            term = f"{self.element('xxxab')} * x[{self.subscript()}, 0] % 7 % 5"
+            usual = [f"total += {term}", f"peak = maximum(peak, {term})"] * 3
+            odd = [f"total = (total * 2 + {term}) % 1009", f"peak += total + {term}", "peak = 1"]
+            self.line(self.random.choice(usual + odd))
         else:
             source = f"x[{self.subscript()}, {self.subscript()}]"
             value = f"({self.element('xab')} * 3 + {source} + {self.subscript()}) % 101"
@@ -74,16 +79,16 @@ class Writer:
 def test_random_loops_do_what_python_does(td, seed):
     writer = Writer(seed)
     writer.loop()
-    source = "\n".join(
-        ["fn main(x: i64[N, N]) {", "var (a, b) = (x, x * 2)", *writer.td, "(a, b) }"]
-    )
-    for n, options in [(19, []), (seed % 3 * 9 + 1, ["--dynamic"])]:
+    start = "fn main(x: i64[N, N]) { var (a, b, total, peak) = (x, x * 2, 5, 2)"
+    source = "\n".join([start, *writer.td, "(a, b, total, peak) }"])
+    side = 19 if "for k" in source else 70
+    for n, options in [(side, []), (seed % 3 * 9 + 1, ["--dynamic"])]:
         x = RNG.integers(0, 100, (n, n))
-        expected = {"N": n, "x": x, "a": x.copy(), "b": x * 2}
-        exec("\n".join(writer.python), expected)
-        a, b = td.run(source, x=x, options=options)
-        assert_array_equal(a, expected["a"], source)
-        assert_array_equal(b, expected["b"], source)
+        state = {"a": x.copy(), "b": x * 2, "total": 5, "peak": 2}
+        names = state | {"N": n, "x": x, "maximum": max}
+        exec("\n".join(writer.python), names)
+        for name, result in zip(state, td.run(source, x=x, options=options), strict=True):
+            assert_array_equal(result, names[name], source)
 
 
 PRODUCT = """
@@ -142,3 +147,26 @@ def test_an_update_that_reads_beside_what_it_writes_runs_in_place(td, options):
     np.testing.assert_allclose((np.tril(m, -1) + np.eye(150)) @ np.triu(m), a, atol=1e-11)
     listing = td.command("compile", ELIMINATION, a=a, options=[*options, "--emit", "ir"]).stdout
     assert "stored" not in listing
+
+
+@MODES
+@pytest.mark.parametrize("length", [0, 1, 8192, 20_001])
+def test_costly_terms_run_ahead_of_a_recurrence(td, length, options):
+    source = """
+        fn main(x: f32[N], bins: i64[N]) {
+          var (level, levels, counts) = (0.0, x, zeros([5]))
+          for i in range(N) {
+            level += floor(exp(x[i]))
+            levels[i] = level
+            counts[bins[i]] += 1
+          }
+          (levels, counts)
+        }"""
+    whole = RNG.choice([1, 3, 100_000], length)
+    x, bins = np.float32(np.log(whole + 0.5)), RNG.integers(0, 5, length)
+    levels, counts = td.run(source, x=x, bins=bins, options=options)
+    assert_array_equal(levels, np.cumsum(np.float32(whole)))
+    assert_array_equal(counts, np.bincount(bins, minlength=5))
+    if length > 1 and not td.placing:
+        listing = td.command("compile", source, x=x, bins=bins, options=[*options, "--emit", "ir"])
+        assert listing.stdout.count("= loop") == 2

@@ -1,0 +1,141 @@
+// The steps of a recurrence, or of a float total, must run one after the other, but the costly part
+// of a step often needs nothing from the earlier ones. A map then does that part for a chunk of
+// steps, with lanes and threads, and the loop only reads it.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { CHUNK_STEPS = 8192, FEWEST_STEPS = 64, LEAST_CYCLES = 12, MOST_TERMS = 6 };
+
+typedef struct {
+    const Instr *loop;
+    Map is_free;     // The instructions of its body that need no carried value.
+    ValueList terms; // What the others take from those,
+    Map is_repeated; // and the plain ones that they need.
+} Staging;
+
+static bool is_free_value(const Staging *s, const Value *value) {
+    if (value->block != s->loop->blocks[0]) return true;
+    return value->def ? map_get(&s->is_free, value->def) != NULL : value == nest_axis(s->loop);
+}
+
+// Those that cost next to nothing are done again.
+static bool is_plain(const Instr *instr) {
+    return instr->kind == IR_CONST || instr->kind == IR_INDEX || instr->kind == IR_NONNEG;
+}
+
+static void need(Compiler *c, Staging *s, Value *value) {
+    if (value->block != s->loop->blocks[0] || !value->def || !is_free_value(s, value)) return;
+    if (is_plain(value->def)) {
+        map_put(c, &s->is_repeated, value->def, value);
+        ValueList parts = instr_free_values(c, value->def);
+        VEC_EACH (part, parts) need(c, s, part);
+        return;
+    }
+    VEC_EACH (term, s->terms)
+        if (term == value) return;
+    VEC_PUSH(c, s->terms, value);
+}
+
+// A read after a check may rely on it, so nothing from there on runs early. Gives the cycles.
+static double find_free(Compiler *c, Staging *s) {
+    double cycles = 0;
+    bool is_after_check = false;
+    VEC_EACH (instr, s->loop->blocks[0]->instrs) {
+        ValueList used = instr_free_values(c, instr);
+        is_after_check |= instr->traits & MAY_FAIL;
+        bool is_free = !is_after_check && !instr_holds(instr, IR_LOOP);
+        VEC_EACH (value, used) is_free &= is_free_value(s, value);
+        if (is_free) {
+            map_put(c, &s->is_free, instr, instr);
+            cycles += instr_cycles(instr);
+        } else {
+            VEC_EACH (value, used) need(c, s, value);
+        }
+    }
+    VEC_EACH (yield, s->loop->blocks[0]->yields) need(c, s, yield);
+    return cycles;
+}
+
+// Inside a map it has lanes already. An inner loop of open length may well be short.
+static bool is_long_and_alone(const Instr *loop) {
+    Scalar again;
+    if (loop->kind != IR_LOOP || !loop->indices.count || outermost_nest(loop) ||
+        loop->traits & (HAS_WRITES | HAS_EFFECTS) ||
+        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i)
+        return false;
+    for (int i = 0; i < loop->results.count; i++)
+        if (loop_resizes(loop, i) || loop->results.items[i]->low) return false;
+    return nest_steps(loop) >= FEWEST_STEPS &&
+           (index_is_known(nest_extent(loop)) || !loop->parent->owner);
+}
+
+static bool find_staging(Compiler *c, const Instr *loop, Staging *s) {
+    *s = (Staging){.loop = loop};
+    if (!is_long_and_alone(loop)) return false;
+    double cycles = find_free(c, s);
+    VEC_EACH (term, s->terms)
+        if (term->type.rank || term->type.dtype == DT_STR || term->low) return false;
+    return s->terms.count && s->terms.count <= MOST_TERMS && cycles >= LEAST_CYCLES &&
+           2 * cycles >= block_cycles(loop->blocks[0]);
+}
+
+static bool has_free_terms(const void *compiler, const Instr *loop) {
+    return find_staging((Compiler *)compiler, loop, &(Staging){0});
+}
+
+static ValueList map_terms(Rewriter *r, const Staging *s, const Index *first, const Index *count) {
+    Builder *b = &r->b;
+    Instr *nest = ir_begin_nest(b, count, NULL);
+    rewrite_bind_axis(r, s->loop,
+                      index_add(b->algebra, first, index_var(b->algebra, nest_axis(nest))));
+    VEC_EACH (instr, s->loop->blocks[0]->instrs)
+        if (map_get(&s->is_free, instr)) rewrite_instr(r, instr);
+    VEC_EACH (term, s->terms) ir_yield(b, nest, rewrite_value(r, term), COMBINE_STACK);
+    return ir_end_nest(b, nest);
+}
+
+static ValueList carry_all(Builder *b, Instr *loop, ValueList firsts) {
+    ValueList carried = {0};
+    VEC_EACH (first, firsts) VEC_PUSH(b->c, carried, ir_carry(b, loop, first, first->type));
+    return carried;
+}
+
+static ValueList run_chunk(Rewriter *r, const Staging *s, const Index *first, const Index *count,
+                           ValueList state) {
+    Builder *b = &r->b;
+    const Block *body = s->loop->blocks[0];
+    ValueList terms = map_terms(r, s, first, count);
+    Instr *loop = ir_begin_loop(b, count);
+    state = carry_all(b, loop, state);
+    VEC_EACH (value, state) rewrite_bind(r, body->params.items[value_at + 1], value);
+    const Index *step = index_var(b->algebra, nest_axis(loop));
+    rewrite_bind_axis(r, s->loop, index_add(b->algebra, first, step));
+    VEC_EACH (term, s->terms) rewrite_bind(r, term, ir_read(b, terms.items[term_at], &step));
+    VEC_EACH (instr, body->instrs)
+        if (map_get(&s->is_repeated, instr) || !map_get(&s->is_free, instr))
+            rewrite_instr(r, instr);
+    ValueList next = rewrite_values(r, body->yields);
+    return ir_end_loop(b, loop, next.items[0], (ValueList){next.items + 1, state.count, 0});
+}
+
+static void stage(Rewriter *r, const Instr *old) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Staging s;
+    find_staging(b->c, old, &s);
+    const Index *total = rewrite_index(r, nest_extent(old));
+    const Index *later = index_div(a, index_offset(a, total, -1), index_const(a, CHUNK_STEPS));
+    Instr *chunks = ir_begin_loop(b, index_offset(a, later, 1));
+    ValueList state = carry_all(b, chunks, rewrite_values(r, old->operands));
+    const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), CHUNK_STEPS);
+    const Index *count = index_min(a, index_sub(a, total, first), index_const(a, CHUNK_STEPS));
+    state = run_chunk(r, &s, first, index_max(a, count, index_const(a, 0)), state);
+    rewrite_bind_all(r, old->results, ir_end_loop(b, chunks, ir_bool(b, true), state));
+}
+
+Function *stage_terms(const Function *f) {
+    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
+    return rewrite_where(f, has_free_terms, stage, f->algebra->c);
+}
