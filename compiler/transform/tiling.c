@@ -52,17 +52,15 @@ static const Index *find_pitch(const Tiling *t) {
 // The few columns by which a narrow product overhangs whole vectors. They are summed in another
 // order, so such a product is never cut across N: which they are must not depend on the threads.
 static int count_odd_columns(const Tiling *t) {
-    enum { MOST_ODD = 4, WIDEST = 200, FEWEST_TERMS = 128, FEWEST_ROWS = 32 };
+    enum { MOST_ODD = 4, WIDEST = 200, TERMS_A_COLUMN = 32, FEWEST_ROWS = 32 };
     Algebra *a = t->r->b.algebra;
     const Contraction *found = &t->found;
     const Index *n = nests_extent(a, t->groups[1].nests, t->groups[1].count);
-    const Index *k = nests_extent(a, found->sums, found->sum_count);
     if (t->pitch || !tiling_is_in_memory(t, &t->groups[1]) || found->m < FEWEST_ROWS ||
-        !index_is_const(n) || n->constant < WIDEST_VECTOR || n->constant > WIDEST ||
-        found->k < FEWEST_TERMS || !index_is_multiple(a, k, WIDEST_VECTOR))
+        !index_is_const(n) || n->constant < WIDEST_VECTOR || n->constant > WIDEST)
         return 0;
     int odd = (int)(n->constant % WIDEST_VECTOR);
-    return odd <= MOST_ODD ? odd : 0;
+    return odd <= MOST_ODD && found->k >= odd * TERMS_A_COLUMN ? odd : 0;
 }
 
 static double tiles_in(const Group *group) { return ceil(group->size / group->tile); }

@@ -286,17 +286,20 @@ def test_costly_work_on_the_totals_of_short_rows(td, rows, options):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
-@pytest.mark.parametrize(("m", "k", "n"), [(37, 128, 17), (70, 1104, 100), (33, 560, 195)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(37, 128, 17), (70, 1104, 100), (33, 560, 195), (41, 33, 65), (50, 1027, 50)]
+)
 def test_a_few_columns_past_whole_vectors(td, m, k, n, dtype):
     source = """
-        fn main(a: T[M, K], at: T[K, M], b: T[K, N]) {
-          (a @ b, at.T @ b, (min(a[i, k] + b[k, j] * 9 for k) for i, j))
+        fn main(a: T[M, K], at: T[K, M], b: T[K, N], bt: T[N, K]) {
+          (a @ b, at.T @ b, a @ bt.T, (min(a[i, k] + b[k, j] * 9 for k) for i, j))
         }"""
     a, b = whole(m, k, dtype=dtype), whole(k, n, dtype=dtype)
-    a[:, ::2] *= RNG.integers(1, 50, (m, k // 2))
-    plain, turned, least = td.run(source, a=a, at=a.T.copy(), b=b)
-    np.testing.assert_array_equal(plain, a @ b)
-    np.testing.assert_array_equal(turned, a @ b)
+    a[:, 1::2] *= RNG.integers(1, 50, (m, k // 2))
+    a[0] += 1000  # Its least sum is far from the zeros of idle lanes.
+    *products, least = td.run(source, a=a, at=a.T.copy(), b=b, bt=b.T.copy())
+    for product in products:
+        np.testing.assert_array_equal(product, a @ b)
     np.testing.assert_array_equal(least, (a[:, :, None] + b * 9).min(1))
 
 

@@ -4,6 +4,19 @@
 
 #include "schedule/accumulate.h"
 
+// A vector of terms from `k` on. The lanes outside `mask` keep their sums.
+static void add_terms(const Product *p, Emitter *e, Step *const *rows, Step *column, Step *k,
+                      Step *mask, const Accumulator *sums) {
+    Step *right = emit_load(e, p->dtype, p->lanes, emit_offset(e, column, k, p->dtype), mask);
+    for (int i = 0; i < p->rows; i++) {
+        Step *left = emit_load(e, p->dtype, p->lanes, emit_offset(e, rows[i], k, p->dtype), mask);
+        Step *before = mask ? emit_get(e, sums[i].value) : NULL;
+        accumulator_add_term(e, sums[i], &p->found, left, right);
+        if (mask)
+            emit_set(e, sums[i].value, emit_select(e, mask, emit_get(e, sums[i].value), before));
+    }
+}
+
 // One column of the result, for a tile's rows. Rows past the last repeat it.
 static void multiply_column(const Product *p, Emitter *e, Step *const *rows, Step *column,
                             Step *length, Step **totals) {
@@ -11,14 +24,14 @@ static void multiply_column(const Product *p, Emitter *e, Step *const *rows, Ste
     Combine how = p->found.sums[0]->combines.items[0];
     for (int i = 0; i < p->rows; i++)
         sums[i] = accumulator_begin(e, how, p->dtype, DT_I64, p->lanes);
-    Region k = emit_for(e, emit_int(e, 0), length, p->lanes);
-    Step *right = emit_load(e, p->dtype, p->lanes, emit_offset(e, column, k.step, p->dtype), NULL);
-    for (int i = 0; i < p->rows; i++) {
-        Step *left =
-            emit_load(e, p->dtype, p->lanes, emit_offset(e, rows[i], k.step, p->dtype), NULL);
-        accumulator_add_term(e, sums[i], &p->found, left, right);
-    }
+    Step *whole = emit_with(e, OP_AND, length, -p->lanes);
+    Region k = emit_for(e, emit_int(e, 0), whole, p->lanes);
+    add_terms(p, e, rows, column, k.step, NULL, sums);
     emit_end(e, k);
+    Step *rest = emit_binary(e, OP_SUB, length, whole);
+    Region has_rest = emit_if(e, emit_with(e, OP_NE, rest, 0));
+    add_terms(p, e, rows, column, whole, emit_first_lanes(e, rest, p->lanes), sums);
+    emit_end(e, has_rest);
     for (int i = 0; i < p->rows; i++)
         totals[i] = accumulator_fold(e, accumulator_get(e, sums[i]), 1).value;
 }

@@ -244,8 +244,11 @@ void pack_panels(const Product *p, Emitter *e, Step *to, Step *panel_rows, RunSo
 void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch) {
     Packer packer = {p, e, .source = source, .patch = patch}, *k = &packer;
     Region column = emit_count(e, patch.columns);
-    Step *place = plus(k, patch.first_column, column.step), *address;
-    Region term = each_term(k, in_run(k, run_of(k, place), place), &address);
+    Step *place = plus(k, patch.first_column, column.step);
+    Region term = emit_count(e, patch.terms);
+    Step *step = plus(k, patch.first_term, term.step), *along = p->runs.follow_k ? step : place;
+    Step *address =
+        moved_across(k, in_run(k, run_of(k, along), along), p->runs.follow_k ? place : step);
     emit_store(e, matrix_element(e, to, patch.terms, column.step, term.step, p->dtype), NULL,
                emit_load(e, p->dtype, 1, address, NULL));
     emit_end(e, term);

@@ -166,7 +166,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
                   p.runs.step == 1;
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
-    if (!p.runs.follow_k && 2 * odd <= p.lanes) p.odd_columns = odd;
+    if (2 * odd <= p.lanes) p.odd_columns = odd;
     p.prefetches_left = streams_short_rows(&p, left, groups[1]);
     choose_left_step(&p, left.k);
     choose_register_tile(&p);
