@@ -107,6 +107,12 @@ bool index_inside(const Index *x, const Instr *instr) {
     return false;
 }
 
+bool loop_runs_to_limit(const Instr *loop) {
+    Scalar again;
+    return loop->kind == IR_LOOP && loop->indices.count &&
+           value_constant(loop->blocks[0]->yields.items[0], &again) && again.i;
+}
+
 bool loop_resizes(const Instr *loop, int position) {
     Type type = loop->blocks[0]->params.items[position + 1]->type;
     for (int axis = 0; axis < type.rank; axis++)

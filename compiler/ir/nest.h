@@ -44,6 +44,9 @@ static inline bool nest_is(const Instr *nest, Combine how) {
     return nest->kind == IR_NEST && nest->combines.count == 1 && nest->combines.items[0] == how;
 }
 
+// Whether it is a loop that has a limit, and never stops short of that.
+bool loop_runs_to_limit(const Instr *loop);
+
 // Whether a size of the loop's carried value at `position` is carried too.
 bool loop_resizes(const Instr *loop, int position);
 

@@ -7,6 +7,8 @@
 #include "ir/rewrite.h"
 #include "transform/own_slices.h"
 
+#include <string.h>
+
 // With so few steps, large ones are better off sharing the threads one after the other.
 enum { MANY_STEPS = 64, LARGE_STEP_CYCLES = 1 << 20 };
 
@@ -33,10 +35,8 @@ static bool is_bounded(const Instr *loop) {
 }
 
 static bool has_free_steps(const void *algebra, const Instr *loop) {
-    Scalar again;
-    if (loop->kind != IR_LOOP || !loop->indices.count || !loop->results.count ||
-        loop->traits & (HAS_WRITES | HAS_EFFECTS) ||
-        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i)
+    if (!loop_runs_to_limit(loop) || !loop->results.count ||
+        loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
     if (nest_steps(loop) < MANY_STEPS && block_cycles(loop->blocks[0]) > LARGE_STEP_CYCLES)
         return false;
@@ -96,16 +96,11 @@ static bool use_slice(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-// Opens nests over the slice, and fills `at` with the subscripts of their element in the whole.
-static Grid open_slice(Rewriter *r, const OwnSlice *slice, Type whole, const Index **at) {
-    const Index *sizes[MAX_RANK] = {0};
-    int rank = 0;
-    for (int axis = 0; axis < whole.rank; axis++)
-        if (!slice->at[axis]) sizes[rank++] = whole.sizes[axis];
-    Grid grid = ir_begin_grid(&r->b, rank, sizes);
-    for (int axis = 0, spanned = 0; axis < whole.rank; axis++)
-        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : grid.axes[spanned++];
-    return grid;
+// Fills `at` with the subscripts of the slice's element at `within`.
+static void place_in_whole(Rewriter *r, const OwnSlice *slice, int rank, const Index *const *within,
+                           const Index **at) {
+    for (int axis = 0; axis < rank; axis++)
+        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : *within++;
 }
 
 static Instr *open_steps(Rewriter *r, const Instr *loop) {
@@ -121,8 +116,12 @@ static Instr *open_steps(Rewriter *r, const Instr *loop) {
 static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
     DType t = whole->type.dtype;
     if (!whole->type.rank) return ir_const(&r->b, t, combine_identity(slice->total, t));
-    const Index *at[MAX_RANK];
-    Grid grid = open_slice(r, slice, whole->type, at);
+    const Index *sizes[MAX_RANK] = {0}, *at[MAX_RANK];
+    int rank = 0;
+    for (int axis = 0; axis < whole->type.rank; axis++)
+        if (!slice->at[axis]) sizes[rank++] = whole->type.sizes[axis];
+    Grid grid = ir_begin_grid(&r->b, rank, sizes);
+    place_in_whole(r, slice, whole->type.rank, grid.axes, at);
     return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
 }
 
@@ -139,29 +138,24 @@ static ValueList run_steps(Rewriter *r, Mapper *m) {
     return ir_end_nest(&r->b, nest);
 }
 
+// The nests go in the order of the axes, as a slice assignment's do: the steps take their own.
 static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Value *whole,
                        Value *stacked) {
-    const Index *at[MAX_RANK], *from[MAX_RANK];
-    Instr *update = ir_begin_update(&r->b, whole);
-    // The nests go in the order of the axes, as a slice assignment's do.
-    const Index *sizes[MAX_RANK];
-    int rank = 0, own = 0;
-    for (int axis = 0; axis < whole->type.rank; axis++) {
-        if (axis == slice->axis) own = rank;
-        if (axis == slice->axis || !slice->at[axis])
-            sizes[rank++] = axis == slice->axis ? stacked->type.sizes[0] : whole->type.sizes[axis];
-    }
-    Grid grid = ir_begin_grid(&r->b, rank, sizes);
-    rewrite_bind_axis(r, loop, grid.axes[own]);
-    for (int axis = 0, next = 0; axis < whole->type.rank; axis++) {
-        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : grid.axes[next];
-        next += axis == slice->axis || !slice->at[axis];
-    }
-    for (int i = 0; i < rank; i++) from[i] = grid.axes[i];
+    Builder *b = &r->b;
+    int rank = stacked->type.rank, own = 0;
+    for (int axis = 0; axis < slice->axis; axis++) own += !slice->at[axis];
+    const Index *sizes[MAX_RANK], *from[MAX_RANK], *at[MAX_RANK];
+    memcpy(sizes, stacked->type.sizes, rank * sizeof *sizes);
+    indices_move(sizes, 0, own);
+    Instr *update = ir_begin_update(b, whole);
+    Grid grid = ir_begin_grid(b, rank, sizes);
+    memcpy(from, grid.axes, sizeof from);
     indices_move(from, own, 0);
-    ir_write(&r->b, update, at, ir_read(&r->b, stacked, from), false);
-    ir_end_grid(&r->b, &grid, NULL, COMBINE_STACK);
-    return ir_end_update(&r->b, update);
+    rewrite_bind_axis(r, loop, from[0]);
+    place_in_whole(r, slice, whole->type.rank, from + 1, at);
+    ir_write(b, update, at, ir_read(b, stacked, from), false);
+    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+    return ir_end_update(b, update);
 }
 
 static void map_loop(Rewriter *r, const Instr *loop) {

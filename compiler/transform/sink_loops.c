@@ -65,10 +65,7 @@ static bool may_carry(const Uses *uses, const Sweep *s, int position) {
 
 static bool find_sweep(const Uses *uses, const Instr *loop, Sweep *s) {
     *s = (Sweep){.algebra = uses->f->algebra, .loop = loop};
-    Scalar again;
-    if (loop->kind != IR_LOOP || !loop->indices.count || loop->traits & ~MAY_MISBEHAVE ||
-        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i || !find_maps(s))
-        return false;
+    if (!loop_runs_to_limit(loop) || loop->traits & ~MAY_MISBEHAVE || !find_maps(s)) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (!may_carry(uses, s, i)) return false;
     return !instr_any(loop, resists, s);

@@ -84,10 +84,7 @@ static bool find_sweep(const Uses *uses, const Instr *loop, int position, Sweep 
 }
 
 static bool has_sweep(const void *uses, const Instr *loop) {
-    Scalar again;
-    if (loop->kind != IR_LOOP || !loop->indices.count ||
-        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i)
-        return false;
+    if (!loop_runs_to_limit(loop)) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (find_sweep(uses, loop, i, &(Sweep){0})) return true;
     return false;

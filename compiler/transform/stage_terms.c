@@ -60,10 +60,8 @@ static double find_free(Compiler *c, Staging *s) {
 
 // Inside a map it has lanes already. An inner loop of open length may well be short.
 static bool is_long_and_alone(const Instr *loop) {
-    Scalar again;
-    if (loop->kind != IR_LOOP || !loop->indices.count || outermost_nest(loop) ||
-        loop->traits & (HAS_WRITES | HAS_EFFECTS) ||
-        !value_constant(loop->blocks[0]->yields.items[0], &again) || !again.i)
+    if (!loop_runs_to_limit(loop) || outermost_nest(loop) ||
+        loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i) || loop->results.items[i]->low) return false;

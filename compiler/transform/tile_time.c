@@ -45,12 +45,10 @@ static bool resists_bands(const void *data, const Instr *instr) {
 
 // The nest that makes the next value of the loop's one tensor, if that is all that the loop does.
 static const Instr *only_sweep(const Instr *loop) {
-    if (loop->kind != IR_LOOP || !loop->indices.count || loop->results.count != 1) return NULL;
+    if (!loop_runs_to_limit(loop) || loop->results.count != 1) return NULL;
     if (outermost_nest(loop) || loop->traits & ~MAY_MISBEHAVE || loop_resizes(loop, 0)) return NULL;
     const Block *body = loop->blocks[0];
     const Instr *sweep = block_only_nest(body);
-    Scalar again;
-    if (!value_constant(body->yields.items[0], &again) || !again.i) return NULL;
     if (!sweep || !nest_is(sweep, COMBINE_STACK) || sweep->join_axis || instr_on_gpu(sweep))
         return NULL;
     return body->yields.items[1] == sweep->results.items[0] ? sweep : NULL;

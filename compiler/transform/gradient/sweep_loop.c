@@ -21,12 +21,6 @@ typedef struct {
     const Index *steps;
 } Taping;
 
-static bool runs_to_limit(const Instr *loop) {
-    Scalar again;
-    return loop->indices.count && value_constant(loop->blocks[0]->yields.items[0], &again) &&
-           again.i;
-}
-
 static const Index *most_steps(Reverse *g, const Instr *loop) {
     Algebra *a = g->b->algebra;
     return index_max(a, rewrite_index(g->r, nest_extent(loop)), index_const(a, 0));
@@ -40,7 +34,7 @@ static Slot *new_tape(Reverse *g, const Instr *loop, DType dtype, const Index *c
     const Index *capacity = index_mul(g->b->algebra, most_steps(g, loop), count);
     bool is_modest = index_is_known(capacity) ? index_estimate(capacity) <= MODEST
                                               : outermost_nest(loop) && instr_on_gpu(loop);
-    return tape_new(g->b, dtype, runs_to_limit(loop) || is_modest ? capacity : NULL);
+    return tape_new(g->b, dtype, loop_runs_to_limit(loop) || is_modest ? capacity : NULL);
 }
 
 static const Index *element_count(Reverse *g, const Value *old) {
@@ -96,7 +90,7 @@ static Slots plan_tracks(Taping *t) {
     VEC_EACH (track, t->tracks)
         if (track.tape) VEC_PUSH(g->b->c, slots, track.tape);
     t->counter.value = ir_int(g->b, DT_I64, 0);
-    if (!runs_to_limit(loop)) VEC_PUSH(g->b->c, slots, &t->counter);
+    if (!loop_runs_to_limit(loop)) VEC_PUSH(g->b->c, slots, &t->counter);
     return slots;
 }
 
@@ -135,7 +129,7 @@ void tape_loop(Reverse *g, const Instr *loop) {
     Slots slots = plan_tracks(t);
     rewrite_locate(g->r, loop);
     rewrite_with_slots(g->r, loop, slots, save_and_run_step);
-    t->steps = runs_to_limit(loop)
+    t->steps = loop_runs_to_limit(loop)
                    ? most_steps(g, loop)
                    : index_max(a, ir_as_index(a, t->counter.value), index_const(a, 0));
     for (int i = 0; i < loop->results.count; i++)
