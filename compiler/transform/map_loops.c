@@ -34,6 +34,13 @@ static bool is_bounded(const Instr *loop) {
     return index_estimate(steps) < 0x1p34;
 }
 
+// Within a recurrence, a few masked lanes would only keep the next step waiting for their stores.
+static bool is_tiny_step(const Instr *loop) {
+    enum { FEW_CYCLES = 200 };
+    return loop->parent->owner && !outermost_nest(loop) && index_is_known(nest_extent(loop)) &&
+           nest_steps(loop) < FEW_STEPS && instr_cycles(loop) < FEW_CYCLES;
+}
+
 static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || !loop->results.count ||
         loop->traits & (HAS_WRITES | HAS_EFFECTS))
@@ -41,7 +48,8 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (nest_steps(loop) < MANY_STEPS && block_cycles(loop->blocks[0]) > LARGE_STEP_CYCLES)
         return false;
     OwnSlices own;
-    if (!is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own)) return false;
+    if (is_tiny_step(loop) || !is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own))
+        return false;
     for (int i = 0; i < loop->results.count; i++)
         if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))
