@@ -73,6 +73,7 @@ typedef struct {
     int64_t stride;
     DType dtype;
     int lanes;
+    int before, after; // In `v_load_member`, the other members of each lane's group.
 } Access;
 
 static bool is_dense(const Access *a) { return !a->indices && a->stride == 1; }
@@ -165,9 +166,14 @@ static Vector *access_masked(const Access *a, Vector *x, bool is_store) {
     return result;
 }
 
-// Covers the lanes with dense loads, the last of them moved back so that it ends at the last lane.
-static Vector *load_and_shuffle(const Access *a, int width) {
-    int stride = abs((int)a->stride), span = (a->lanes - 1) * stride + 1;
+static int span_of(const Access *a) {
+    return a->before + (a->lanes - 1) * abs((int)a->stride) + 1 + a->after;
+}
+
+// Covers the span with dense loads, the last of them moved back so that it ends there.
+static Vector *load_and_shuffle(const Access *a) {
+    int width = a->lanes / part_count(a->address->e, a->dtype, a->lanes);
+    int stride = abs((int)a->stride), span = span_of(a);
     int count = (span + width - 1) / width, overlap = count * width - span;
     Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
     Vector **loads = NEW_ARRAY(lowest->e->c, Vector *, count);
@@ -177,7 +183,7 @@ static Vector *load_and_shuffle(const Access *a, int width) {
     }
     int picks[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) {
-        int element = stride * (a->stride < 0 ? a->lanes - 1 - i : i);
+        int element = a->before + stride * (a->stride < 0 ? a->lanes - 1 - i : i);
         picks[i] = element + (element / width == count - 1 ? overlap : 0);
     }
     return v_shuffle(loads, count, picks, a->lanes);
@@ -198,7 +204,7 @@ static Vector *reinterpret(const Vector *x, DType t) {
 // pieces are best picked out of one load.
 static Vector *load_pieces(const Access *a, int *starts) {
     Translation *e = a->address->e;
-    int stride = (int)a->stride, span = (a->lanes - 1) * stride + 1, picks[MOST_LANES];
+    int stride = (int)a->stride, span = span_of(a), picks[MOST_LANES];
     int width = e->target->machine.vector_bytes == 64 && span >= 64 ? 64 : PIECE;
     Vector **loads = NEW_ARRAY(e->c, Vector *, a->lanes / LANES_A_PIECE);
     for (int piece = 0, start = 0; piece < a->lanes / LANES_A_PIECE; piece++) {
@@ -218,28 +224,30 @@ static Vector *load_pieces(const Access *a, int *starts) {
 static Vector *load_channel(const Access *a) {
     Translation *e = a->address->e;
     int stride = (int)a->stride, bytes = 4 * a->lanes, starts[MOST_LANES], picks[MOST_LANES];
-    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || (a->lanes - 1) * stride + 1 < PIECE ||
+    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || span_of(a) < PIECE ||
         e->target->isa == ISA_SSE2 || bytes > MOST_LANES)
         return NULL;
     Vector *sources[] = {load_pieces(a, starts), v_constant(e, DT_U8, bytes, (Scalar){0})};
     for (int i = 0; i < bytes; i++)
-        picks[i] = i % 4 ? bytes + i : i / PIECE * PIECE + i / 4 * stride - starts[i / PIECE];
+        picks[i] =
+            i % 4 ? bytes + i : i / PIECE * PIECE + a->before + i / 4 * stride - starts[i / PIECE];
     return reinterpret(v_shuffle(sources, 2, picks, bytes), DT_I32);
+}
+
+static bool is_shuffled(const Access *a) {
+    int width = a->lanes / part_count(a->address->e, a->dtype, a->lanes);
+    return !a->indices && a->stride >= -width / 2 && a->stride <= width / 2;
 }
 
 // Scalar loads are about as fast as a gather instruction at its best, and several times faster
 // where that is microcoded or has been slowed against side channels.
 static Vector *load_unmasked(const Access *a) {
-    Translation *e = a->address->e;
     if (is_dense(a)) return load_dense(a->address, a->dtype, a->lanes);
-    if (!a->indices) {
-        if (a->stride == 0) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
-        int width = a->lanes / part_count(e, a->dtype, a->lanes);
-        if (a->stride >= -width / 2 && a->stride <= width / 2) {
-            Vector *x = load_and_shuffle(a, width);
-            x->widened = load_channel(a);
-            return x;
-        }
+    if (!a->indices && !a->stride) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
+    if (is_shuffled(a)) {
+        Vector *x = load_and_shuffle(a);
+        x->widened = load_channel(a);
+        return x;
     }
     Vector *scalars[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) scalars[i] = load_dense(lane_address(a, i), a->dtype, 1);
@@ -319,11 +327,20 @@ static Access new_access(Vector *address, Vector *mask, DType t, int lanes, int6
         translation_fail(address->e, "the mask or indices do not suit an access of %d lanes",
                          lanes);
     if (mask && mask->is_constant && mask->constant.i) mask = NULL;
-    return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes};
+    return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes, 0, 0};
 }
 
 Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride) {
     Access a = new_access(address, mask, t, lanes, stride, NULL);
+    return v_convert(load(&a), t);
+}
+
+// The members of a group share their loads, since all start at the same address.
+Vector *v_load_member(Vector *groups, DType t, int lanes, int size, int member) {
+    Access a = new_access(groups, NULL, t, lanes, size, NULL);
+    if (!is_shuffled(&a)) return v_load(advance(groups, t, member), NULL, t, lanes, size);
+    a.before = member;
+    a.after = size - 1 - member;
     return v_convert(load(&a), t);
 }
 

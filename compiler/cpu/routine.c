@@ -280,6 +280,9 @@ static Vector *translate_step(Walk *w, const Step *step) {
     case STEP_LOAD:
         return v_load(operand(w, step, 0), optional_operand(w, step, 1), t, step->lanes,
                       step->number);
+    case STEP_MEMBER:
+        return v_load_member(operand(w, step, 0), t, step->lanes, (int)step->number,
+                             (int)step->constant.i);
     case STEP_STORE:
         w->needs_fence |= step->flag;
         v_store(operand(w, step, 0), optional_operand(w, step, 1), operand(w, step, 2),

@@ -89,6 +89,10 @@ static void put_details(Printer *p, const Step *step) {
     case STEP_FOR:
         if (step->flag) put_number(p, " unrolled ", step->number);
         return;
+    case STEP_MEMBER:
+        put_number(p, " element ", step->constant.i);
+        put_number(p, " of ", step->number);
+        break;
     case STEP_LOAD:
     case STEP_STORE:
         if (step->number != 1) put_number(p, " stride ", step->number);

@@ -263,6 +263,26 @@ static Step *load_repeated(Lowering *l, const Instr *read, const Index *position
     return emit_get(e, loaded);
 }
 
+// Where the lanes take one channel of neighbouring pixels, whole pixels can be loaded: the other
+// channels then need no loads of their own. Wider elements than bytes gain nothing by it.
+static Step *load_member(Lowering *l, const Instr *read, Access at) {
+    const Value *tensor = read->operands.items[0];
+    const Place *place = place_of(l, tensor);
+    if (l->gpu || tensor->type.dtype != DT_U8 || l->lanes.mask || at.offsets || at.stride < 2 ||
+        at.stride > MOST_COMPONENTS || place->strides)
+        return NULL;
+    const Index *member = VEC_LAST(read->indices);
+    if (!index_is_const(member) || member->constant < 0 || member->constant >= at.stride ||
+        !index_is(tensor->type.sizes[tensor->type.rank - 1], at.stride))
+        return NULL;
+    const Index *position = place_position(l, place, tensor->type, read->indices.items);
+    Access groups = locate(l, place, index_sub(l->algebra, position, member), DT_U8);
+    Step *step = emit_step(l->e, STEP_MEMBER, DT_U8, l->lanes.count, STEPS(groups.address));
+    step->number = at.stride;
+    step->constant.i = member->constant;
+    return step;
+}
+
 void lower_read(Lowering *l, const Instr *read) {
     const Value *tensor = read->operands.items[0], *result = read->results.items[0];
     const Place *place = place_of(l, tensor);
@@ -277,7 +297,9 @@ void lower_read(Lowering *l, const Instr *read) {
     Access at = locate_element(l, read);
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);
     if (!at.offsets) read_ahead_listed(l, read, at.address);
-    *scalar_of(l, result) = shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
+    Step *member = load_member(l, read, at);
+    *scalar_of(l, result) =
+        member ? member : shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }
 
 static void write_element(Lowering *l, const Instr *write) {

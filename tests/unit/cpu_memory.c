@@ -84,6 +84,14 @@ static bool access_is_right(Bench *b, int position, const Access *a, char *arena
     return memcmp(start, expected, span * bytes) == 0;
 }
 
+// The arena is the middle third.
+static char *guarded_pages(void) {
+    char *pages = mmap(NULL, 3 * ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(pages, MAP_FAILED);
+    cr_assert_eq(mprotect(pages + ARENA_BYTES, ARENA_BYTES, PROT_READ | PROT_WRITE), 0);
+    return pages;
+}
+
 static void check_accesses(Bench *b, bool is_store) {
     static const DType types[] = {DT_BOOL, DT_BF16, DT_F32, DT_I64};
     static const int lane_counts[] = {1, 4, 16}, strides[] = {1, -1, 0, 2, -3, 4, 11};
@@ -101,9 +109,7 @@ static void check_accesses(Bench *b, bool is_store) {
             add_access(b, &a);
         }
     compile_bench(b);
-    char *pages = mmap(NULL, 3 * ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    cr_assert_neq(pages, MAP_FAILED);
-    cr_assert_eq(mprotect(pages + ARENA_BYTES, ARENA_BYTES, PROT_READ | PROT_WRITE), 0);
+    char *pages = guarded_pages();
     VEC_EACH (a, accesses) {
         bool is_right = true;
         for (int round = 0; round < 12; round++)
@@ -119,6 +125,39 @@ static void check_stores(Bench *b) { check_accesses(b, true); }
 
 Test(cpu_memory, loads_and_gathers) { on_runnable_levels(check_loads); }
 Test(cpu_memory, stores_and_scatters) { on_runnable_levels(check_stores); }
+
+// The bytes are stored as they are, and widened, which the back end does in another way.
+static void check_members(Bench *b) {
+    VEC(Step *) loads = {0};
+    for (int lanes = 2; lanes <= 2 * WIDEST; lanes *= 2)
+        for (int size = 2; size <= 4; size++)
+            for (int member = 0; member < size; member++) {
+                begin_case(b);
+                Step *x = numbered(STEP(b, MEMBER, DT_U8, lanes, b->buffers[0]), size);
+                x->constant.i = member;
+                store(b, b->buffers[1], x);
+                store(b, b->buffers[2], STEP(b, CAST, DT_I32, lanes, x));
+                VEC_PUSH(b->c, loads, x);
+            }
+    compile_bench(b);
+    uint8_t *pages = (uint8_t *)guarded_pages(), *arena = pages + ARENA_BYTES, bytes[2 * WIDEST];
+    int32_t wide[2 * WIDEST];
+    for (int i = 0; i < ARENA_BYTES; i++) arena[i] = (uint8_t)(7 * i);
+    VEC_EACH (x, loads)
+        for (int is_last = 0; is_last < 2; is_last++) {
+            uint8_t *groups = arena + is_last * (ARENA_BYTES - x->lanes * x->number);
+            run_case(b, x_at, (void *[BUFFERS]){groups, bytes, wide}, 0);
+            bool is_right = true;
+            for (int i = 0; i < x->lanes; i++)
+                is_right &=
+                    bytes[i] == groups[i * x->number + x->constant.i] && wide[i] == bytes[i];
+            cr_expect(is_right, "for %s:\n%s", b->target->name,
+                      routine_text(b->c, b->module.routines.items[x_at]));
+        }
+    munmap(pages, 3 * ARENA_BYTES);
+}
+
+Test(cpu_memory, members_of_groups) { on_runnable_levels(check_members); }
 
 static void check_streaming(Bench *b) {
     begin_case(b);
