@@ -46,6 +46,7 @@ Scalar td_element_load(DType t, const void *data, int64_t position) {
     case DT_U8: return (Scalar){.i = LOAD(uint8_t)};
     case DT_I8: return (Scalar){.i = LOAD(int8_t)};
     case DT_I16: return (Scalar){.i = LOAD(int16_t)};
+    case DT_U16: return (Scalar){.i = LOAD(uint16_t)};
     case DT_I32: return (Scalar){.i = LOAD(int32_t)};
     case DT_U32: return (Scalar){.i = LOAD(uint32_t)};
     case DT_F16:
@@ -67,6 +68,7 @@ void td_element_store(DType t, void *data, int64_t position, Scalar value) {
     case DT_BOOL: STORE(uint8_t, value.i != 0); break;
     case DT_U8:
     case DT_I8: STORE(uint8_t, value.i); break;
+    case DT_U16:
     case DT_I16: STORE(uint16_t, value.i); break;
     case DT_I32:
     case DT_U32: STORE(uint32_t, value.i); break;

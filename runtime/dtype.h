@@ -7,7 +7,7 @@
 
 typedef enum { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_ADDRESS } DTypeKind;
 
-// The last two are never a tensor's elements: they type strings and pointers in generated code.
+// The last three are never a tensor's elements: only generated code has them.
 #define DTYPES(X) /* tag, name, bytes, kind */                                                     \
     X(BOOL, "bool", 1, KIND_BOOL)                                                                  \
     X(U8, "u8", 1, KIND_UNSIGNED)                                                                  \
@@ -22,7 +22,8 @@ typedef enum { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_ADDRESS }
     X(F32, "f32", 4, KIND_FLOAT)                                                                   \
     X(F64, "f64", 8, KIND_FLOAT)                                                                   \
     X(STR, "str", 8, KIND_ADDRESS)                                                                 \
-    X(PTR, "ptr", 8, KIND_ADDRESS)
+    X(PTR, "ptr", 8, KIND_ADDRESS)                                                                 \
+    X(U16, "u16", 2, KIND_UNSIGNED)
 
 #define DTYPE_AS_ENUM(tag, name, bytes, kind) DT_##tag,
 #define DTYPE_AS_NAME(tag, name, bytes, kind) name,
@@ -52,6 +53,13 @@ static inline bool dtype_is_half(DType t) { return t == DT_F16 || t == DT_BF16; 
 static inline bool dtype_is_signed(DType t) { return dtype_kind(t) == KIND_SIGNED; }
 static inline bool dtype_is_integer(DType t) {
     return dtype_kind(t) == KIND_SIGNED || dtype_kind(t) == KIND_UNSIGNED;
+}
+
+static inline DType unsigned_dtype(int bytes) {
+    return bytes == 1 ? DT_U8 : bytes == 2 ? DT_U16 : bytes == 4 ? DT_U32 : DT_U64;
+}
+static inline DType signed_dtype(int bytes) {
+    return bytes == 1 ? DT_I8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_I32 : DT_I64;
 }
 
 // One value of any type, widened: bools and integers in `i` (sign- or zero-extended, as the type

@@ -142,7 +142,8 @@ Vector *v_convert(Vector *x, DType to) {
     if (from == to) return x;
     if (x->is_constant)
         return v_constant(x->e, to, x->lanes, td_element_convert(x->constant, from, to));
-    if (x->widened && dtype_bytes(to) >= 4) return v_convert(x->widened, to);
+    if (x->as_i16 && dtype_bytes(to) == 2 && dtype_is_integer(to)) return v_as(to, x->as_i16);
+    if (x->as_i32 && dtype_bytes(to) >= 4) return v_convert(x->as_i32, to);
     if (dtype_kind(to) == KIND_ADDRESS)
         return v_as(to, dtype_kind(from) == KIND_ADDRESS ? x : v_convert(x, DT_I64));
     if (dtype_kind(from) == KIND_ADDRESS) return v_convert(v_as(DT_I64, x), to);

@@ -189,7 +189,7 @@ static Vector *load_and_shuffle(const Access *a) {
     return v_shuffle(loads, count, picks, a->lanes);
 }
 
-enum { PIECE = 16, LANES_A_PIECE = 4 };
+enum { PIECE = 16 };
 
 // The same bits as lanes of another size.
 static Vector *reinterpret(const Vector *x, DType t) {
@@ -200,15 +200,15 @@ static Vector *reinterpret(const Vector *x, DType t) {
     return y;
 }
 
-// For each four lanes of a channel, 16 bytes that hold them, and where those start. Four such
-// pieces are best picked out of one load.
-static Vector *load_pieces(const Access *a, int *starts) {
+// For each `held` lanes of a channel, 16 bytes that hold them, as four i32s; and where those start.
+// Four such pieces are best picked out of one load.
+static Vector *load_pieces(const Access *a, int held, int *starts) {
     Translation *e = a->address->e;
-    int stride = (int)a->stride, span = span_of(a), picks[MOST_LANES];
+    int stride = (int)a->stride, span = span_of(a), count = a->lanes / held, picks[MOST_LANES];
     int width = e->target->machine.vector_bytes == 64 && span >= 64 ? 64 : PIECE;
-    Vector **loads = NEW_ARRAY(e->c, Vector *, a->lanes / LANES_A_PIECE);
-    for (int piece = 0, start = 0; piece < a->lanes / LANES_A_PIECE; piece++) {
-        int first = piece * LANES_A_PIECE * stride, load = piece * PIECE / width;
+    Vector **loads = NEW_ARRAY(e->c, Vector *, count);
+    for (int piece = 0, start = 0; piece < count; piece++) {
+        int first = piece * held * stride, load = piece * PIECE / width;
         if (piece * PIECE % width == 0) {
             start = first < span - width ? first : span - width;
             loads[load] = load_dense(advance(a->address, DT_U8, start), DT_I32, width / 4);
@@ -217,21 +217,41 @@ static Vector *load_pieces(const Access *a, int *starts) {
         starts[piece] = start + 4 * word;
         for (int i = 0; i < 4; i++) picks[4 * piece + i] = load * width / 4 + word + i;
     }
-    return reinterpret(v_shuffle(loads, 4 * a->lanes / width, picks, a->lanes), DT_U8);
+    return v_shuffle(loads, count * PIECE / width, picks, 4 * count);
 }
 
-// One channel of interleaved bytes, as i32. One shuffle within each piece both picks and widens.
-static Vector *load_channel(const Access *a) {
+// The bytes of every `step`th piece, from the one at `first`.
+static Vector *some_pieces(Vector *pieces, int first, int step) {
+    int picks[MOST_LANES];
+    for (int i = 0; i < pieces->lanes / step; i++) picks[i] = 4 * (i / 4 * step + first) + i % 4;
+    return reinterpret(v_shuffle(&pieces, 1, picks, pieces->lanes / step), DT_U8);
+}
+
+// One channel of interleaved bytes, as i16 or i32. One shuffle within each piece both picks and
+// widens. Where a piece holds too few lanes, two fill 16 bytes of the result together.
+static Vector *load_channel(const Access *a, DType t) {
     Translation *e = a->address->e;
-    int stride = (int)a->stride, bytes = 4 * a->lanes, starts[MOST_LANES], picks[MOST_LANES];
-    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || span_of(a) < PIECE ||
+    int stride = (int)a->stride, size = dtype_bytes(t), bytes = size * a->lanes;
+    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || span_of(a) < PIECE || bytes < PIECE ||
         e->target->isa == ISA_SSE2 || bytes > MOST_LANES)
         return NULL;
-    Vector *sources[] = {load_pieces(a, starts), v_constant(e, DT_U8, bytes, (Scalar){0})};
-    for (int i = 0; i < bytes; i++)
-        picks[i] =
-            i % 4 ? bytes + i : i / PIECE * PIECE + a->before + i / 4 * stride - starts[i / PIECE];
-    return reinterpret(v_shuffle(sources, 2, picks, bytes), DT_I32);
+    int sides = stride > size ? 2 : 1, held = PIECE / size / sides, starts[MOST_LANES];
+    Vector *pieces = load_pieces(a, held, starts),
+           *zeros = v_constant(e, DT_U8, bytes, (Scalar){0});
+    Vector *channel = NULL;
+    for (int side = 0; side < sides; side++) {
+        int picks[MOST_LANES];
+        for (int i = 0; i < bytes; i++) {
+            int lane = i / size, piece = lane / held;
+            picks[i] = i % size || piece % sides != side
+                           ? bytes + i
+                           : i / PIECE * PIECE + a->before + lane * stride - starts[piece];
+        }
+        Vector *sources[] = {some_pieces(pieces, side, sides), zeros};
+        Vector *picked = reinterpret(v_shuffle(sources, 2, picks, bytes), t);
+        channel = channel ? v_or(channel, picked) : picked;
+    }
+    return channel;
 }
 
 static bool is_shuffled(const Access *a) {
@@ -246,7 +266,8 @@ static Vector *load_unmasked(const Access *a) {
     if (!a->indices && !a->stride) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
     if (is_shuffled(a)) {
         Vector *x = load_and_shuffle(a);
-        x->widened = load_channel(a);
+        x->as_i16 = load_channel(a, DT_I16);
+        x->as_i32 = load_channel(a, DT_I32);
         return x;
     }
     Vector *scalars[MOST_LANES];

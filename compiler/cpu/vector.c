@@ -39,14 +39,6 @@ LLVMValueRef llvm_int(const Translation *e, DType t, int64_t n) {
     return LLVMConstInt(element_type(e, t), (uint64_t)n & UINT64_MAX >> (64 - width), false);
 }
 
-DType unsigned_dtype(int bytes) {
-    return bytes == 1 ? DT_U8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_U32 : DT_U64;
-}
-
-DType signed_dtype(int bytes) {
-    return bytes == 1 ? DT_I8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_I32 : DT_I64;
-}
-
 Vector *v_new(Translation *e, DType t, int lanes, int count) {
     Vector *x = compiler_alloc(e->c, sizeof(Vector) + count * sizeof(LLVMValueRef));
     *x = (Vector){.e = e, .dtype = t, .lanes = lanes, .count = count};

@@ -35,7 +35,7 @@ typedef struct Vector {
     int lanes, count;
     bool is_constant; // Every lane is `constant`.
     Scalar constant;
-    struct Vector *widened; // The same as i32, if that came more cheaply than converting would.
+    struct Vector *as_i16, *as_i32; // The same, if that came more cheaply than converting would.
     LLVMValueRef parts[];
 } Vector;
 
@@ -48,8 +48,6 @@ static inline bool has_fma(const Translation *e) {
 int part_count(const Translation *e, DType t, int lanes);
 LLVMTypeRef llvm_type(const Translation *e, DType t, int lanes);
 LLVMValueRef llvm_int(const Translation *e, DType t, int64_t n);
-DType unsigned_dtype(int bytes); // There is no u16, so that is i16.
-DType signed_dtype(int bytes);
 bool masks_are_integers(const Translation *e, int lanes);  // As they are without mask registers.
 DType mask_integers(const Translation *e, int part_lanes); // What fills a register, or else bool.
 

@@ -19,6 +19,9 @@ typedef struct {
     int parts; // As in a Range, but at least 1.
     Step *part;
     bool has_whole, has_rest;
+    bool moves_back; // Whether it uses the plan's `back_lanes`.
+    int rest_lanes;
+    Step *fresh;   // If set, the only lanes of this step that a reduction has still to take.
     int64_t block; // Steps, or 0 if there are no blocks.
     Step *block_start;
     Place *places; // For each result, where one step's part of it goes.
@@ -34,5 +37,7 @@ void loop_run_segment(Loop *loop, Range range);
 // edges.c.
 bool loop_has_edges(const Loop *loop);
 void loop_run_with_edges(Loop *loop, Range range);
+bool loop_can_move_back(const Loop *loop);
+void loop_run_moving_back(Loop *loop, Range range, Step *first_left);
 
 #endif

@@ -53,10 +53,11 @@ typedef struct {
     Uses uses;
     Planner planner;
     KernelModule *module;
-    Map routines; // By their text.
-    Map sites;    // By instruction.
-    Map offered;  // For a tensor that becomes a result, the caller's memory for it, which may be
-                  // NULL.
+    Map routines;    // By their text.
+    Map sites;       // By instruction.
+    Map overwriters; // The nests that write a result over a tensor which they read.
+    Map offered;     // For a tensor that becomes a result, the caller's memory for it, which may be
+                     // NULL.
 
     Emitter *host, *e;
     Step *worker;

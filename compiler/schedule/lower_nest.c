@@ -67,7 +67,7 @@ static void begin_result(Loop *loop, int position) {
     int lanes = has_own_lanes(loop) ? plan->lanes : lanes_for(l, result);
     if (loop->has_whole)
         running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * plan->unroll);
-    if (loop->has_rest) running->rest = accumulator_begin(l->e, how, t, DT_I32, plan->tail_lanes);
+    if (loop->has_rest) running->rest = accumulator_begin(l->e, how, t, DT_I32, loop->rest_lanes);
     bool is_sum = is_float_sum(loop->nest, position);
     if (!loop->block || !(is_sum || combine_locates(how))) return;
     if (has_own_lanes(loop)) lanes = 1;
@@ -78,7 +78,10 @@ static void begin_result(Loop *loop, int position) {
 static void accumulate(Loop *loop, int position, Accumulator variables) {
     Lowering *l = loop->l;
     const Value *term = loop->nest->blocks[0]->yields.items[position];
-    Step *mask = has_own_lanes(loop) ? l->lanes.mask : NULL, *step = NULL;
+    Step *mask = loop->fresh           ? loop->fresh
+                 : has_own_lanes(loop) ? l->lanes.mask
+                                       : NULL,
+         *step = NULL;
     if (combine_scans(variables.how) && has_own_lanes(loop)) {
         Step *terms = emit_splat(l->e, lower_value(l, term), l->lanes.count);
         Step *sums = accumulator_scan(l->e, variables, terms, mask);
@@ -176,7 +179,10 @@ void loop_run_segment(Loop *loop, Range range) {
             middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
         }
         if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
-        if (loop->has_rest) loop_run_lanes(loop, middle, range.end, true);
+        if (loop->moves_back)
+            loop_run_moving_back(loop, range, middle);
+        else if (loop->has_rest)
+            loop_run_lanes(loop, middle, range.end, true);
     }
 }
 
@@ -186,7 +192,7 @@ static Accumulator gather(Loop *loop, const Running *running) {
     Accumulator all = accumulator_get(e, loop->has_whole ? running->whole : running->rest);
     if (!has_own_lanes(loop)) return all;
     if (loop->has_whole && loop->has_rest) {
-        all = accumulator_fold(e, all, loop->plan->tail_lanes);
+        all = accumulator_fold(e, all, loop->rest_lanes);
         all = accumulator_join(e, all, accumulator_get(e, running->rest));
     }
     return accumulator_fold(e, all, 1);
@@ -287,6 +293,8 @@ static Loop begin_loop(Lowering *l, Range range) {
     int count = loop.nest->results.count;
     loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);
     loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
+    loop.moves_back = loop_can_move_back(&loop);
+    loop.rest_lanes = loop.moves_back ? plan->back_lanes : plan->tail_lanes;
     loop.block = block_steps(&loop);
     loop.block_start = emit_int(l->e, 0);
     loop.places = NEW_ARRAY(l->c, Place, count);

@@ -72,9 +72,7 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     // Rounding down needs no correction where nothing is negative.
     bool is_unsigned = atom->kind <= ATOM_MOD && index_nonnegative(l->algebra, atom->left) &&
                        index_nonnegative(l->algebra, atom->right);
-    DType t = !is_unsigned || manner.dtype == DT_I16 ? manner.dtype
-              : manner.dtype == DT_I32               ? DT_U32
-                                                     : DT_U64;
+    DType t = is_unsigned ? unsigned_dtype(dtype_bytes(manner.dtype)) : manner.dtype;
     Step *result =
         emit_binary(l->e, ops[atom->kind], emit_cast(l->e, left, t), emit_cast(l->e, right, t));
     return emit_cast(l->e, emit_cast(l->e, result, manner.dtype), wanted);
@@ -178,12 +176,7 @@ Step *lower_value(Lowering *l, const Value *value) {
 static Step *lower_cast(Lowering *l, const Value *x, DType to) {
     const Index *index = value_def(x, IR_INDEX) ? x->def->indices.items[0] : NULL;
     if (has_lanes(l) && x == l->lanes.plan->axis) index = index_var(l->algebra, (Value *)x);
-    if (!index) return emit_cast(l->e, lower_value(l, x), to);
-    // Sums of bytes have twice the lanes in 16 bits.
-    bool is_short = !l->gpu && dtype_bytes(to) <= 2 && index_varies(l, index) &&
-                    !index_mentions(index, l->lanes.plan->axis) && magnitude(index) < 0x1p15;
-    return emit_cast(
-        l->e, is_short ? evaluate(l, index, (Manner){DT_I16, false}) : lower_offsets(l, index), to);
+    return emit_cast(l->e, index ? lower_offsets(l, index) : lower_value(l, x), to);
 }
 
 void lower_operation(Lowering *l, const Instr *instr) {

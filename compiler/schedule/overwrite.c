@@ -134,6 +134,7 @@ bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
         if (!reads_first(&reader, result, value_on_gpu(result)) || !scope_give_up(scope, old))
             continue;
         scope_adopt(l, scope, result, place_of(l, old)->address);
+        map_put(l->c, &l->overwriters, result->def, result->def);
         return true;
     }
     return false;

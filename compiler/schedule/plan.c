@@ -311,6 +311,25 @@ static int lanes_for_tail(const Plan *plan) {
     return lanes;
 }
 
+// Without masks, a vector that ends with the loop is the only one that can take its last steps.
+static int lanes_moving_back(const Plan *plan) {
+    enum { LIKELY_LEFT = 16 };
+    int64_t left = LIKELY_LEFT;
+    if (index_is_const(plan->extent) && !plan->guards.count)
+        left = plan->extent->constant % ((int64_t)plan->lanes * plan->unroll);
+    int lanes = plan->lanes;
+    while (lanes > 1 && lanes >= 2 * left) lanes /= 2;
+    return lanes > 2 ? lanes : 0;
+}
+
+static double tail_cycles(const Plan *plan, double step, bool has_masks) {
+    double rest = fmod(plan_steps(plan), plan->lanes);
+    if (!rest) return 0;
+    if (has_masks) return step + MASKED_CYCLES;
+    if (plan->back_lanes) return step * ceil(rest / plan->back_lanes);
+    return rest * block_cycles(plan_innermost(plan)->blocks[0]);
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -328,25 +347,24 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     // Wide values take two registers if there are narrower ones in memory.
     int lane_bytes = s.widest == 8 && s.narrowest_access < 8 ? 4 : s.widest;
     plan->lanes = s.machine->vector_bytes / lane_bytes;
-    while (index_is_const(plan->extent) && plan->lanes >= 2 * steps) plan->lanes /= 2;
-    plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s);
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
+    double too_many = has_masks ? 2 * steps : steps + 1;
+    while (index_is_const(plan->extent) && plan->lanes >= too_many) plan->lanes /= 2;
+    plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s);
     bool needs_none =
         !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);
     plan->tail_lanes = has_masks || needs_none ? lanes_for_tail(plan) : 1;
+    bool can_repeat = !nest_scans(nest) && !(nest->traits & (HAS_WRITES | HAS_EFFECTS));
+    if (!has_masks && !needs_none && can_repeat) plan->back_lanes = lanes_moving_back(plan);
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);
-    double rest = fmod(steps, plan->lanes);
-    double tail = !rest       ? 0
-                  : has_masks ? step + MASKED_CYCLES
-                              : rest * block_cycles(nest->blocks[0]);
     double folds = 0;
     VEC_EACH (how, nest->combines) folds += combine_reduces(how) * (how > COMBINE_MAX ? 2 : 1);
     // Many folds overlap with one another.
     double waiting = LOOP_CYCLES + FOLD_CYCLES * fmin(folds, 2 + (folds - 2) / OVERLAP);
     if (rows_overlap(plan)) waiting /= OVERLAP;
-    plan->cycles = waiting + floor(steps / plan->lanes) * step + tail;
+    plan->cycles = waiting + floor(steps / plan->lanes) * step + tail_cycles(plan, step, has_masks);
     return true;
 }
 

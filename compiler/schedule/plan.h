@@ -17,6 +17,9 @@ typedef struct {
     // The rest holds only if `lanes` is above 1.
     int lanes, unroll;
     int tail_lanes; // For the steps left over: `lanes` at most, and 1 if they run one by one.
+    // If not 0, those steps may instead take vectors of so many lanes, the last of which moves back
+    // over steps that are done.
+    int back_lanes;
     bool has_large_scratch;
     Map varying; // The values that differ between lanes; also the loops that lanes leave apart.
     // Conditions that are linear in the axis. The loop is cut where they change, so that they are

@@ -100,7 +100,7 @@ const Pass transform_passes[] = {
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
-    {"narrow sums", narrow_sums}, // After splitting, which leaves short sums.
+    {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.
     {"serialise for GPUs", serialise_for_gpus},
     {"sort scatters for GPUs", sort_gpu_scatters},
     {"split for GPUs", split_for_gpus},

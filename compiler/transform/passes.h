@@ -39,7 +39,7 @@ Function *branch_on_short_rows(const Function *f);
 Function *join_maps(const Function *f);
 Function *turn_rows(const Function *f);
 Function *repeat_rows(const Function *f);
-Function *narrow_sums(const Function *f);
+Function *narrow_integers(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *batch_epilogues(const Function *f);

@@ -126,38 +126,52 @@ static void check_stores(Bench *b) { check_accesses(b, true); }
 Test(cpu_memory, loads_and_gathers) { on_runnable_levels(check_loads); }
 Test(cpu_memory, stores_and_scatters) { on_runnable_levels(check_stores); }
 
-// The bytes are stored as they are, and widened, which the back end does in another way.
-static void check_members(Bench *b) {
-    VEC(Step *) loads = {0};
-    for (int lanes = 2; lanes <= 2 * WIDEST; lanes *= 2)
+// A member of whole groups, or with a `member` of -1 a strided load. The bytes are stored as they
+// are, and widened, which the back end does in other ways.
+static Step *add_channel(Bench *b, int lanes, int size, int member) {
+    begin_case(b);
+    Step *x = numbered(member < 0 ? STEP(b, LOAD, DT_U8, lanes, b->buffers[0], NULL)
+                                  : STEP(b, MEMBER, DT_U8, lanes, b->buffers[0]),
+                       size);
+    x->constant.i = member < 0 ? 0 : member;
+    store(b, b->buffers[1], x);
+    store(b, b->buffers[2], STEP(b, CAST, DT_I16, lanes, x));
+    store(b, b->buffers[3], STEP(b, CAST, DT_I32, lanes, x));
+    return x;
+}
+
+static bool channel_is_right(Bench *b, int position, const Step *x, uint8_t *groups) {
+    uint8_t bytes[MOST_LANES];
+    int16_t shorts[MOST_LANES];
+    int32_t words[MOST_LANES];
+    run_case(b, position, (void *[]){groups, bytes, shorts, words}, 0);
+    for (int i = 0; i < x->lanes; i++) {
+        int right = groups[i * x->number + x->constant.i];
+        if (bytes[i] != right || shorts[i] != right || words[i] != right) return false;
+    }
+    return true;
+}
+
+static void check_channels(Bench *b) {
+    StepList loads = {0};
+    for (int lanes = 2; lanes <= 128; lanes *= 2)
         for (int size = 2; size <= 4; size++)
-            for (int member = 0; member < size; member++) {
-                begin_case(b);
-                Step *x = numbered(STEP(b, MEMBER, DT_U8, lanes, b->buffers[0]), size);
-                x->constant.i = member;
-                store(b, b->buffers[1], x);
-                store(b, b->buffers[2], STEP(b, CAST, DT_I32, lanes, x));
-                VEC_PUSH(b->c, loads, x);
-            }
+            for (int member = -1; member < size; member++)
+                VEC_PUSH(b->c, loads, add_channel(b, lanes, size, member));
     compile_bench(b);
-    uint8_t *pages = (uint8_t *)guarded_pages(), *arena = pages + ARENA_BYTES, bytes[2 * WIDEST];
-    int32_t wide[2 * WIDEST];
+    uint8_t *pages = (uint8_t *)guarded_pages(), *arena = pages + ARENA_BYTES;
     for (int i = 0; i < ARENA_BYTES; i++) arena[i] = (uint8_t)(7 * i);
-    VEC_EACH (x, loads)
-        for (int is_last = 0; is_last < 2; is_last++) {
-            uint8_t *groups = arena + is_last * (ARENA_BYTES - x->lanes * x->number);
-            run_case(b, x_at, (void *[BUFFERS]){groups, bytes, wide}, 0);
-            bool is_right = true;
-            for (int i = 0; i < x->lanes; i++)
-                is_right &=
-                    bytes[i] == groups[i * x->number + x->constant.i] && wide[i] == bytes[i];
-            cr_expect(is_right, "for %s:\n%s", b->target->name,
-                      routine_text(b->c, b->module.routines.items[x_at]));
-        }
+    VEC_EACH (x, loads) {
+        int64_t span = (x->lanes - 1) * x->number + (x->kind == STEP_LOAD ? 1 : x->number);
+        cr_expect(channel_is_right(b, x_at, x, arena) &&
+                      channel_is_right(b, x_at, x, arena + ARENA_BYTES - span),
+                  "for %s:\n%s", b->target->name,
+                  routine_text(b->c, b->module.routines.items[x_at]));
+    }
     munmap(pages, 3 * ARENA_BYTES);
 }
 
-Test(cpu_memory, members_of_groups) { on_runnable_levels(check_members); }
+Test(cpu_memory, channels_of_bytes) { on_runnable_levels(check_channels); }
 
 static void check_streaming(Bench *b) {
     begin_case(b);
