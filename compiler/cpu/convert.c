@@ -137,7 +137,7 @@ static Vector *integer_to_integer(Vector *x, DType to) {
     return v_cast(dtype_is_signed(x->dtype) ? LLVMSExt : LLVMZExt, x, to);
 }
 
-Vector *v_convert(Vector *x, DType to) {
+static Vector *convert(Vector *x, DType to) {
     DType from = x->dtype;
     if (from == to) return x;
     if (x->is_constant)
@@ -158,4 +158,10 @@ Vector *v_convert(Vector *x, DType to) {
         return dtype_is_float(from) ? float_to_integer(x, to) : integer_to_integer(x, to);
     if (dtype_is_float(from)) return v_cast(to == DT_F64 ? LLVMFPExt : LLVMFPTrunc, x, to);
     return integer_to_float(x, to);
+}
+
+Vector *v_convert(Vector *x, DType to) {
+    Vector *result = convert(x, to);
+    if (x->dtype == DT_U8 && dtype_is_float(to)) result->holds_bytes = true;
+    return result;
 }

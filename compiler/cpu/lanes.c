@@ -82,17 +82,22 @@ Vector *v_lane(const Vector *x, int lane) {
                     LLVMBuildExtractElement(e->builder, x->parts[lane / width], index, ""));
 }
 
+Vector *v_blank(Translation *e, DType t, int lanes) {
+    Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
+    for (int i = 0; i < x->count; i++)
+        x->parts[i] = LLVMGetPoison(llvm_type(e, t, v_part_lanes(x)));
+    return x;
+}
+
+void v_set_lane(Vector *blank, int lane, const Vector *scalar) {
+    LLVMValueRef *part = &blank->parts[lane / v_part_lanes(blank)];
+    *part = insert(blank->e, *part, scalar, lane % v_part_lanes(blank));
+}
+
 Vector *v_from_lanes(Vector *const *scalars, int lanes) {
     if (lanes == 1) return scalars[0];
-    Translation *e = scalars[0]->e;
-    DType t = scalars[0]->dtype;
-    Vector *x = v_new(e, t, lanes, part_count(e, t, lanes));
-    int width = v_part_lanes(x);
-    for (int i = 0; i < x->count; i++) {
-        x->parts[i] = LLVMGetPoison(llvm_type(e, t, width));
-        for (int j = 0; j < width; j++)
-            x->parts[i] = insert(e, x->parts[i], scalars[i * width + j], j);
-    }
+    Vector *x = v_blank(scalars[0]->e, scalars[0]->dtype, lanes);
+    for (int i = 0; i < lanes; i++) v_set_lane(x, i, scalars[i]);
     return x;
 }
 

@@ -5,7 +5,6 @@
 #include "cpu/translate.h"
 
 #include <llvm/Config/llvm-config.h>
-#include <stdlib.h>
 
 static DType stored_dtype(DType t) { return t == DT_BOOL ? DT_U8 : t; }
 
@@ -73,7 +72,6 @@ typedef struct {
     int64_t stride;
     DType dtype;
     int lanes;
-    int before, after; // In `v_load_member`, the other members of each lane's group.
 } Access;
 
 static bool is_dense(const Access *a) { return !a->indices && a->stride == 1; }
@@ -166,94 +164,6 @@ static Vector *access_masked(const Access *a, Vector *x, bool is_store) {
     return result;
 }
 
-static int span_of(const Access *a) {
-    return a->before + (a->lanes - 1) * abs((int)a->stride) + 1 + a->after;
-}
-
-// Covers the span with dense loads, the last of them moved back so that it ends there.
-static Vector *load_and_shuffle(const Access *a) {
-    int width = a->lanes / part_count(a->address->e, a->dtype, a->lanes);
-    int stride = abs((int)a->stride), span = span_of(a);
-    int count = (span + width - 1) / width, overlap = count * width - span;
-    Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
-    Vector **loads = NEW_ARRAY(lowest->e->c, Vector *, count);
-    for (int i = 0; i < count; i++) {
-        int start = i * width - (i == count - 1 ? overlap : 0);
-        loads[i] = load_dense(advance(lowest, a->dtype, start), a->dtype, width);
-    }
-    int picks[MOST_LANES];
-    for (int i = 0; i < a->lanes; i++) {
-        int element = a->before + stride * (a->stride < 0 ? a->lanes - 1 - i : i);
-        picks[i] = element + (element / width == count - 1 ? overlap : 0);
-    }
-    return v_shuffle(loads, count, picks, a->lanes);
-}
-
-enum { PIECE = 16 };
-
-// The same bits as lanes of another size.
-static Vector *reinterpret(const Vector *x, DType t) {
-    Vector *y = v_new(x->e, t, x->lanes * dtype_bytes(x->dtype) / dtype_bytes(t), x->count);
-    for (int i = 0; i < x->count; i++)
-        y->parts[i] =
-            LLVMBuildBitCast(x->e->builder, x->parts[i], llvm_type(x->e, t, v_part_lanes(y)), "");
-    return y;
-}
-
-// For each `held` lanes of a channel, 16 bytes that hold them, as four i32s; and where those start.
-// Four such pieces are best picked out of one load.
-static Vector *load_pieces(const Access *a, int held, int *starts) {
-    Translation *e = a->address->e;
-    int stride = (int)a->stride, span = span_of(a), count = a->lanes / held, picks[MOST_LANES];
-    int width = e->target->machine.vector_bytes == 64 && span >= 64 ? 64 : PIECE;
-    Vector **loads = NEW_ARRAY(e->c, Vector *, count);
-    for (int piece = 0, start = 0; piece < count; piece++) {
-        int first = piece * held * stride, load = piece * PIECE / width;
-        if (piece * PIECE % width == 0) {
-            start = first < span - width ? first : span - width;
-            loads[load] = load_dense(advance(a->address, DT_U8, start), DT_I32, width / 4);
-        }
-        int word = (first - start < width - PIECE ? first - start : width - PIECE) / 4;
-        starts[piece] = start + 4 * word;
-        for (int i = 0; i < 4; i++) picks[4 * piece + i] = load * width / 4 + word + i;
-    }
-    return v_shuffle(loads, count * PIECE / width, picks, 4 * count);
-}
-
-// The bytes of every `step`th piece, from the one at `first`.
-static Vector *some_pieces(Vector *pieces, int first, int step) {
-    int picks[MOST_LANES];
-    for (int i = 0; i < pieces->lanes / step; i++) picks[i] = 4 * (i / 4 * step + first) + i % 4;
-    return reinterpret(v_shuffle(&pieces, 1, picks, pieces->lanes / step), DT_U8);
-}
-
-// One channel of interleaved bytes, as i16 or i32. One shuffle within each piece both picks and
-// widens. Where a piece holds too few lanes, two fill 16 bytes of the result together.
-static Vector *load_channel(const Access *a, DType t) {
-    Translation *e = a->address->e;
-    int stride = (int)a->stride, size = dtype_bytes(t), bytes = size * a->lanes;
-    if (a->dtype != DT_U8 || stride < 2 || stride > 4 || span_of(a) < PIECE || bytes < PIECE ||
-        e->target->isa == ISA_SSE2 || bytes > MOST_LANES)
-        return NULL;
-    int sides = stride > size ? 2 : 1, held = PIECE / size / sides, starts[MOST_LANES];
-    Vector *pieces = load_pieces(a, held, starts),
-           *zeros = v_constant(e, DT_U8, bytes, (Scalar){0});
-    Vector *channel = NULL;
-    for (int side = 0; side < sides; side++) {
-        int picks[MOST_LANES];
-        for (int i = 0; i < bytes; i++) {
-            int lane = i / size, piece = lane / held;
-            picks[i] = i % size || piece % sides != side
-                           ? bytes + i
-                           : i / PIECE * PIECE + a->before + lane * stride - starts[piece];
-        }
-        Vector *sources[] = {some_pieces(pieces, side, sides), zeros};
-        Vector *picked = reinterpret(v_shuffle(sources, 2, picks, bytes), t);
-        channel = channel ? v_or(channel, picked) : picked;
-    }
-    return channel;
-}
-
 static bool is_shuffled(const Access *a) {
     int width = a->lanes / part_count(a->address->e, a->dtype, a->lanes);
     return !a->indices && a->stride >= -width / 2 && a->stride <= width / 2;
@@ -265,14 +175,14 @@ static Vector *load_unmasked(const Access *a) {
     if (is_dense(a)) return load_dense(a->address, a->dtype, a->lanes);
     if (!a->indices && !a->stride) return v_splat(load_dense(a->address, a->dtype, 1), a->lanes);
     if (is_shuffled(a)) {
-        Vector *x = load_and_shuffle(a);
-        x->as_i16 = load_channel(a, DT_I16);
-        x->as_i32 = load_channel(a, DT_I32);
-        return x;
+        Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
+        return v_load_spread(&(Spread){lowest, a->dtype, a->lanes, (int)a->stride, 0, 0});
     }
-    Vector *scalars[MOST_LANES];
-    for (int i = 0; i < a->lanes; i++) scalars[i] = load_dense(lane_address(a, i), a->dtype, 1);
-    return v_from_lanes(scalars, a->lanes);
+    // Each goes in at once, or LLVM would take out all the indices first, and spill them.
+    Vector *x = v_blank(a->address->e, a->dtype, a->lanes);
+    for (int i = 0; i < a->lanes; i++)
+        v_set_lane(x, i, load_dense(lane_address(a, i), a->dtype, 1));
+    return x;
 }
 
 // The dense access that spans a short stride, masked to that stride's own elements. It has no lanes
@@ -348,7 +258,7 @@ static Access new_access(Vector *address, Vector *mask, DType t, int lanes, int6
         translation_fail(address->e, "the mask or indices do not suit an access of %d lanes",
                          lanes);
     if (mask && mask->is_constant && mask->constant.i) mask = NULL;
-    return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes, 0, 0};
+    return (Access){v_as(DT_PTR, address), mask, indices, stride, stored_dtype(t), lanes};
 }
 
 Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride) {
@@ -360,9 +270,8 @@ Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride
 Vector *v_load_member(Vector *groups, DType t, int lanes, int size, int member) {
     Access a = new_access(groups, NULL, t, lanes, size, NULL);
     if (!is_shuffled(&a)) return v_load(advance(groups, t, member), NULL, t, lanes, size);
-    a.before = member;
-    a.after = size - 1 - member;
-    return v_convert(load(&a), t);
+    Spread spread = {groups, a.dtype, lanes, size, member, size - 1 - member};
+    return v_convert(v_load_spread(&spread), t);
 }
 
 Vector *v_gather(Vector *address, Vector *mask, DType t, Vector *indices) {

@@ -29,6 +29,16 @@ void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x);
 void v_prefetch(Vector *address, int64_t level);
 void translate_store_fence(Translation *e);
 
+// shuffled.c. Lanes that lie a few elements apart. So many elements `before` the lowest lane and
+// `after` the highest may be read too, and `lowest` is the address of the first of those.
+typedef struct {
+    Vector *lowest;
+    DType dtype;
+    int lanes, stride, before, after;
+} Spread;
+Vector *v_load_spread(const Spread *a);
+Vector *v_look_up(Vector *table, DType t, Vector *indices); // As STEP_LOOK_UP.
+
 // The address of a copy of `x` on the stack, and one element of such a copy.
 Vector *v_spill(Vector *x);
 Vector *v_element(Vector *address, DType t, Vector *index);

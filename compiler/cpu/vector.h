@@ -35,6 +35,7 @@ typedef struct Vector {
     int lanes, count;
     bool is_constant; // Every lane is `constant`.
     Scalar constant;
+    bool holds_bytes;               // It is a float that came from a u8.
     struct Vector *as_i16, *as_i32; // The same, if that came more cheaply than converting would.
     LLVMValueRef parts[];
 } Vector;
@@ -101,6 +102,8 @@ Vector *v_regroup(Vector *x, int count);
 Vector *v_part(const Vector *x, int index);
 Vector *v_splat(Vector *scalar, int lanes);
 Vector *v_lane(const Vector *x, int lane);
+Vector *v_blank(Translation *e, DType t, int lanes); // Its lanes, 2 or more, are then set in turn.
+void v_set_lane(Vector *blank, int lane, const Vector *scalar);
 Vector *v_from_lanes(Vector *const *scalars, int lanes);
 Vector *v_any(Vector *mask);
 Vector *v_first(Vector *mask); // The lane count if no lane is set.

@@ -1,11 +1,10 @@
 // Runs the first and last steps of a map apart from the others. A stencil's border goes step by
-// step, and a short first vector brings the rest to the start of a cache line. Where a
-// last vector cannot be masked, it moves back and repeats some steps.
+// step, and a short first vector brings the rest to the start of a cache line.
 #include "schedule/loop.h"
 
 #include "ir/nest.h"
 
-static void run_one_by_one(Loop *loop, Step *start, Step *end) {
+void loop_run_one_by_one(Loop *loop, Step *start, Step *end) {
     Lowering *l = loop->l;
     bool is_one = step_is(emit_binary(l->e, OP_SUB, end, start), 1);
     Region region = is_one ? (Region){start, l->e->body} : emit_for(l->e, start, end, 1);
@@ -94,7 +93,7 @@ void loop_run_with_edges(Loop *loop, Range range) {
     Step *start = range.start, *end = range.end;
     if (plan->borders[0]) {
         start = clamp(l->e, emit_int(l->e, plan->borders[0]), start, end);
-        run_one_by_one(loop, range.start, start);
+        loop_run_one_by_one(loop, range.start, start);
     }
     const Index *last = index_offset(l->algebra, plan->extent, -plan->borders[1]);
     if (plan->borders[1]) end = clamp(l->e, lower_index(l, last), start, end);
@@ -104,49 +103,5 @@ void loop_run_with_edges(Loop *loop, Range range) {
     }
     run_interior(loop, start, end);
     VEC_EACH (guard, plan->guards) *scalar_of(l, guard) = NULL;
-    if (plan->borders[1]) run_one_by_one(loop, end, range.end);
-}
-
-// A map that overwrites its source cannot take a step twice.
-bool loop_can_move_back(const Loop *loop) {
-    if (!loop->has_rest || !loop->plan->back_lanes) return false;
-    if (nest_all(loop->nest, combine_reduces)) return true;
-    for (const Instr *nest = loop->nest; nest; nest = nest->parent->owner)
-        if (map_get(&loop->l->overwriters, nest)) return false;
-    return true;
-}
-
-static void run_back(Loop *loop, Step *start, Step *end) {
-    Emitter *e = loop->l->e;
-    int lanes = loop->rest_lanes;
-    Region region = emit_for(e, start, end, lanes);
-    Step *at = emit_binary(e, OP_MIN, region.step, emit_with(e, OP_SUB, end, lanes));
-    loop->fresh = emit_not(e, emit_first_lanes(e, emit_binary(e, OP_SUB, region.step, at), lanes));
-    loop->l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
-    loop_run_step(loop, at, true);
-    loop->l->lanes = (Lanes){0};
-    emit_end(e, region);
-}
-
-static void run_in_first_lane(Loop *loop, Step *start, Step *end) {
-    Emitter *e = loop->l->e;
-    loop->fresh = emit_first_lanes(e, emit_int(e, 1), loop->rest_lanes);
-    run_one_by_one(loop, start, end);
-}
-
-// The steps before the range may be another thread's, or under other guards.
-void loop_run_moving_back(Loop *loop, Range range, Step *first_left) {
-    Emitter *e = loop->l->e;
-    Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
-    Step *is_short = emit_with(e, OP_LT, steps, loop->rest_lanes);
-    if (step_is(is_short, 0)) {
-        run_back(loop, first_left, range.end);
-    } else {
-        Region branch = emit_if(e, is_short);
-        run_in_first_lane(loop, first_left, range.end);
-        emit_else(e, branch);
-        run_back(loop, first_left, range.end);
-        emit_end(e, branch);
-    }
-    loop->fresh = NULL;
+    if (plan->borders[1]) loop_run_one_by_one(loop, end, range.end);
 }

@@ -6,6 +6,7 @@
 #include "ir/nest.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 Step *interleaved(Emitter *e, Step *const *components, int count, int part) {
     int lanes = components[0]->lanes, picks[MOST_LANES];
@@ -33,7 +34,7 @@ static void compute_parts(Lowering *l, const Instr *nest, Step **parts) {
         parts[part] = interleaved(l->e, components, count, part);
 }
 
-// Components that are only moved, as when an image is mirrored or its channels are swapped.
+// Components that are only moved, as when an image is mirrored, or its channels swapped or dropped.
 typedef struct {
     const Instr *read;
     int count, lane_stride, component_stride;
@@ -50,14 +51,14 @@ static bool find_move(Lowering *l, const Instr *nest, Move *move) {
                 *along = index_stride(l->algebra, position, nest_axis(nest));
     int count = (int)nest_extent(nest)->constant;
     if (place->lanes > 1 || l->lanes.count < 2 * count || !across || !along ||
-        !(index_is(across, count) || index_is(across, -count)) ||
-        !(index_is(along, 1) || index_is(along, -1)))
+        !index_is_const(across) || llabs(across->constant) < count ||
+        llabs(across->constant) > MOST_COMPONENTS || !(index_is(along, 1) || index_is(along, -1)))
         return false;
     *move = (Move){read, count, (int)across->constant, (int)along->constant};
     return true;
 }
 
-// The `part`th vector lies in a run a little longer than itself, which two loads cover.
+// The `part`th vector lies in a run up to twice as long as itself, which two loads cover.
 static Step *moved(Lowering *l, const Move *move, Step *origin, int part) {
     Emitter *e = l->e;
     DType t = move->read->results.items[0]->type.dtype;

@@ -39,6 +39,7 @@ typedef VEC(Routine *) RoutineList;
     X(OFFSET, "offset")   /* The address a plus b times `number` bytes. */                         \
     X(LOAD, "load")       /* From address a under mask b; lanes are `number` elements apart. */    \
     X(MEMBER, "member")   /* Element `constant` of each group of `number` at address a. */         \
+    X(LOOK_UP, "look_up") /* Of the 256 bytes at address a, those that the u8s b name. */          \
     X(STORE, "store")     /* Stores c to address a under mask b; lanes as for a load. */           \
     X(GATHER, "gather")   /* From address a under mask b, at the i32 or i64 elements c. */         \
     X(SCATTER, "scatter") /* Stores d as a gather loads; of equal places the last lane wins. */    \

@@ -1,4 +1,4 @@
-// A nest while it is being lowered to loops, for lower_nest.c and edges.c.
+// A nest while it is being lowered to loops, for lower_nest.c, edges.c and tails.c.
 #ifndef TD_SCHEDULE_LOOP_H
 #define TD_SCHEDULE_LOOP_H
 
@@ -19,7 +19,6 @@ typedef struct {
     int parts; // As in a Range, but at least 1.
     Step *part;
     bool has_whole, has_rest;
-    bool moves_back; // Whether it uses the plan's `back_lanes`.
     int rest_lanes;
     Step *fresh;   // If set, the only lanes of this step that a reduction has still to take.
     int64_t block; // Steps, or 0 if there are no blocks.
@@ -37,7 +36,10 @@ void loop_run_segment(Loop *loop, Range range);
 // edges.c.
 bool loop_has_edges(const Loop *loop);
 void loop_run_with_edges(Loop *loop, Range range);
-bool loop_can_move_back(const Loop *loop);
-void loop_run_moving_back(Loop *loop, Range range, Step *first_left);
+void loop_run_one_by_one(Loop *loop, Step *start, Step *end);
+
+// tails.c. For the steps of a range from `first_left` on, if the plan has `unmasked_lanes`.
+int loop_unmasked_lanes(const Loop *loop);
+void loop_run_unmasked(Loop *loop, Range range, Step *first_left);
 
 #endif

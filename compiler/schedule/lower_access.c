@@ -283,6 +283,28 @@ static Step *load_member(Lowering *l, const Instr *read, Access at) {
     return step;
 }
 
+// A table of bytes with an entry for each byte is small enough for shuffles.
+static Step *look_up(Lowering *l, const Instr *read) {
+    Algebra *a = l->algebra;
+    const Value *table = read->operands.items[0];
+    const Place *place = place_of(l, table);
+    DType t = table->type.dtype;
+    if (l->gpu || l->lanes.mask || (t != DT_U8 && t != DT_I8) || place->strides || place->lanes > 1)
+        return NULL;
+    const Index *last = VEC_LAST(read->indices);
+    const Value *index = index_as_var(last);
+    if (!index || !value_def(index, IR_CAST) || !index_varies(l, last)) return NULL;
+    const Value *byte = index->def->operands.items[0];
+    const Index *row =
+        index_sub(a, place_position(l, place, table->type, read->indices.items), last);
+    const Index *spare = index_offset(a, table->type.sizes[table->type.rank - 1], -(UINT8_MAX + 1));
+    if (byte->type.dtype != DT_U8 || index_varies(l, row) || !index_nonnegative(a, spare))
+        return NULL;
+    Step *indices = emit_splat(l->e, lower_value(l, byte), l->lanes.count);
+    return emit_step(l->e, STEP_LOOK_UP, t, l->lanes.count,
+                     STEPS(locate(l, place, row, t).address, indices));
+}
+
 void lower_read(Lowering *l, const Instr *read) {
     const Value *tensor = read->operands.items[0], *result = read->results.items[0];
     const Place *place = place_of(l, tensor);
@@ -294,6 +316,8 @@ void lower_read(Lowering *l, const Instr *read) {
             return;
         }
     }
+    *scalar_of(l, result) = look_up(l, read);
+    if (*scalar_of(l, result)) return;
     Access at = locate_element(l, read);
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);
     if (!at.offsets) read_ahead_listed(l, read, at.address);

@@ -179,8 +179,8 @@ void loop_run_segment(Loop *loop, Range range) {
             middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
         }
         if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
-        if (loop->moves_back)
-            loop_run_moving_back(loop, range, middle);
+        if (loop->has_rest && loop->plan->unmasked_lanes)
+            loop_run_unmasked(loop, range, middle);
         else if (loop->has_rest)
             loop_run_lanes(loop, middle, range.end, true);
     }
@@ -293,8 +293,7 @@ static Loop begin_loop(Lowering *l, Range range) {
     int count = loop.nest->results.count;
     loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);
     loop.has_whole = !loop.has_rest || !is_below(a, plan->extent, loop.width);
-    loop.moves_back = loop_can_move_back(&loop);
-    loop.rest_lanes = loop.moves_back ? plan->back_lanes : plan->tail_lanes;
+    loop.rest_lanes = plan->unmasked_lanes ? loop_unmasked_lanes(&loop) : plan->tail_lanes;
     loop.block = block_steps(&loop);
     loop.block_start = emit_int(l->e, 0);
     loop.places = NEW_ARRAY(l->c, Place, count);

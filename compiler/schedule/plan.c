@@ -311,8 +311,8 @@ static int lanes_for_tail(const Plan *plan) {
     return lanes;
 }
 
-// Without masks, a vector that ends with the loop is the only one that can take its last steps.
-static int lanes_moving_back(const Plan *plan) {
+// One vector takes all that is left, if it can.
+static int lanes_without_masks(const Plan *plan) {
     enum { LIKELY_LEFT = 16 };
     int64_t left = LIKELY_LEFT;
     if (index_is_const(plan->extent) && !plan->guards.count)
@@ -326,7 +326,7 @@ static double tail_cycles(const Plan *plan, double step, bool has_masks) {
     double rest = fmod(plan_steps(plan), plan->lanes);
     if (!rest) return 0;
     if (has_masks) return step + MASKED_CYCLES;
-    if (plan->back_lanes) return step * ceil(rest / plan->back_lanes);
+    if (plan->unmasked_lanes) return step * ceil(rest / plan->unmasked_lanes);
     return rest * block_cycles(plan_innermost(plan)->blocks[0]);
 }
 
@@ -354,8 +354,8 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     bool needs_none =
         !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);
     plan->tail_lanes = has_masks || needs_none ? lanes_for_tail(plan) : 1;
-    bool can_repeat = !nest_scans(nest) && !(nest->traits & (HAS_WRITES | HAS_EFFECTS));
-    if (!has_masks && !needs_none && can_repeat) plan->back_lanes = lanes_moving_back(plan);
+    if (!has_masks && !needs_none && !nest_scans(nest))
+        plan->unmasked_lanes = lanes_without_masks(plan);
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);

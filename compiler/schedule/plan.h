@@ -17,9 +17,8 @@ typedef struct {
     // The rest holds only if `lanes` is above 1.
     int lanes, unroll;
     int tail_lanes; // For the steps left over: `lanes` at most, and 1 if they run one by one.
-    // If not 0, those steps may instead take vectors of so many lanes, the last of which moves back
-    // over steps that are done.
-    int back_lanes;
+    // If not 0, those steps instead take unmasked vectors of up to so many lanes. See tails.c.
+    int unmasked_lanes;
     bool has_large_scratch;
     Map varying; // The values that differ between lanes; also the loops that lanes leave apart.
     // Conditions that are linear in the axis. The loop is cut where they change, so that they are

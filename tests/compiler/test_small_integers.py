@@ -141,3 +141,42 @@ def test_a_rows_last_vector_repeats_nothing_that_counts(td, dtype, n, options):
     results = td.run(source, a=a, options=[*options, *WITHOUT_MASKS])
     for result, right in zip(results, expected, strict=True):
         assert_array_equal(result, right)
+
+
+@MODES
+@pytest.mark.parametrize("n", [5, 16, 1000])
+@pytest.mark.parametrize("dtype", ["u8", "i8"])
+def test_a_table_of_bytes(td, dtype, n, options):
+    source = """
+        fn main(tables: T[3, 256], a: u8[3, N]) {
+          let first = tables[0]
+          let some[c, i] = if a[c, i] > 9 { tables[c, a[c, i]] } else { T(1) }
+          (first[a], (tables[c, a[c, i]] for c, i), some, tables.T[a[0]], first[a // 2 + 7])
+        }"""
+    tables = RNG.integers(0, 256, (3, 256)).astype(DTYPES[dtype])
+    a = np.resize(RNG.permutation(256), (3, n)).astype(np.uint8)
+    own = np.take_along_axis(tables, a, 1)
+    expected = tables[0][a], own, np.where(a > 9, own, 1), tables.T[a[0]], tables[0][a // 2 + 7]
+    results = td.run(source, tables=tables, a=a, options=options)
+    for result, right in zip(results, expected, strict=True):
+        assert_array_equal(result, right)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_a_byte_over_a_constant_is_correctly_rounded(td, dtype):
+    divisors = [255, 127.5, 3, 256, 0.1, -255, 1e38, *RNG.uniform(1, 1000, 30).tolist()]
+    source = f"fn main(a: u8[N]) {{ ({', '.join(f'{dtype}(a) / {d}' for d in divisors)}) }}"
+    a, real = np.arange(256, dtype=np.uint8), DTYPES[dtype]
+    for divisor, result in zip(divisors, td.run(source, a=a), strict=True):
+        assert result.tobytes() == (real(a) / real(divisor)).tobytes(), divisor
+
+
+@pytest.mark.parametrize("n", [9, 16, 203])
+@pytest.mark.parametrize("dtype", ["u8", "i16", "f32", "f64"])
+def test_channels_are_dropped(td, dtype, n):
+    slices = ["[:, :3]", "[:, 1:]", "[:, 2::-1]", "[::-1, :3]", "[::-1, -1:0:-1]", "[:, 1:3]"]
+    cuts = [name + cut for name in "ab" for cut in slices]
+    source = f"fn main(a: T[N, 4], b: T[N, 3]) {{ ({', '.join(cuts)}) }}"
+    a, b = (RNG.integers(0, 256, (n, channels)).astype(DTYPES[dtype]) for channels in (4, 3))
+    for cut, result in zip(cuts, td.run(source, a=a, b=b), strict=True):
+        assert_array_equal(result, eval(cut, {"a": a, "b": b}), cut)

@@ -1,0 +1,57 @@
+// The steps that a loop's whole vectors leave over, where the processor has no masks for them. The
+// last vector moves back over steps that are done, if they can be repeated. Otherwise short vectors
+// take what they can, and the very last steps run one by one.
+#include "schedule/loop.h"
+
+#include "ir/nest.h"
+
+// A map that overwrites its source would read its own results.
+static bool can_repeat(const Loop *loop) {
+    if (loop->nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
+    if (nest_all(loop->nest, combine_reduces)) return true;
+    for (const Instr *nest = loop->nest; nest; nest = nest->parent->owner)
+        if (map_get(&loop->l->overwriters, nest)) return false;
+    return true;
+}
+
+int loop_unmasked_lanes(const Loop *loop) {
+    enum { SHORT_VECTOR = 8 };
+    int lanes = loop->plan->unmasked_lanes;
+    return can_repeat(loop) || lanes < SHORT_VECTOR ? lanes : SHORT_VECTOR;
+}
+
+static void run_vectors(Loop *loop, Step *start, Step *end) {
+    Emitter *e = loop->l->e;
+    int lanes = loop->rest_lanes;
+    Region region = emit_for(e, start, end, lanes);
+    Step *at = emit_binary(e, OP_MIN, region.step, emit_with(e, OP_SUB, end, lanes));
+    loop->fresh = emit_not(e, emit_first_lanes(e, emit_binary(e, OP_SUB, region.step, at), lanes));
+    loop->l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
+    loop_run_step(loop, at, true);
+    loop->l->lanes = (Lanes){0};
+    loop->fresh = NULL;
+    emit_end(e, region);
+}
+
+static void run_scalars(Loop *loop, Step *start, Step *end) {
+    Emitter *e = loop->l->e;
+    if (step_is(emit_binary(e, OP_SUB, end, start), 0)) return;
+    loop->fresh = emit_first_lanes(e, emit_int(e, 1), loop->rest_lanes);
+    loop_run_one_by_one(loop, start, end);
+    loop->fresh = NULL;
+}
+
+// No vector moves back out of the range: the steps there may be another thread's, or under other
+// guards.
+void loop_run_unmasked(Loop *loop, Range range, Step *first_left) {
+    Emitter *e = loop->l->e;
+    Step *left = emit_binary(e, OP_SUB, range.end, first_left);
+    Step *middle =
+        emit_binary(e, OP_ADD, first_left, emit_with(e, OP_AND, left, -loop->rest_lanes));
+    if (can_repeat(loop)) {
+        Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
+        middle = emit_select(e, emit_with(e, OP_LT, steps, loop->rest_lanes), middle, range.end);
+    }
+    run_vectors(loop, first_left, middle);
+    run_scalars(loop, middle, range.end);
+}
