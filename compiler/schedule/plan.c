@@ -365,6 +365,9 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     double waiting = LOOP_CYCLES + FOLD_CYCLES * fmin(folds, 2 + (folds - 2) / OVERLAP);
     if (rows_overlap(plan)) waiting /= OVERLAP;
     plan->cycles = waiting + floor(steps / plan->lanes) * step + tail_cycles(plan, step, has_masks);
+    // A few components are one vector, or two, with no loop around them and a constant mask.
+    if (plan->count == 1 && nest_has_few_components(nest))
+        plan->cycles = step * (steps == plan->lanes ? 1 : 1.5);
     return true;
 }
 
