@@ -134,14 +134,24 @@ static Twin plain_twin(const Narrowing *n, const Instr *instr) {
     }
 }
 
+// A bound on the steps, or -1. Failing a tight one, it is as many terms as a twin can hold.
+static int64_t most_steps(const Narrowing *n, const Instr *nest, Twin term) {
+    Algebra *a = n->f->algebra;
+    const Index *tight = index_ceiling(a, nest_extent(nest));
+    if (tight) return tight->constant;
+    double largest = fmax(fmax(-term.low, term.high), 1);
+    const Index *held = index_const(a, (int64_t)((ldexp(1, 8 * n->w.bytes - 1) - 1) / largest));
+    return index_nonnegative(a, index_sub(a, held, nest_extent(nest))) ? held->constant : -1;
+}
+
 // A sum is taken only once, so its twin must be exact.
 static Twin sum_twin(const Narrowing *n, const Instr *nest, int position) {
     const Value *result = nest->results.items[position];
     if (nest->combines.items[position] != COMBINE_SUM || !is_wide(n, result)) return (Twin){0};
-    const Index *steps = index_ceiling(n->f->algebra, nest_extent(nest));
-    if (!steps) return (Twin){0};
     Twin term = *twin_of(n, nest->blocks[0]->yields.items[position]);
-    Twin total = twin_within(twin_total(term, steps->constant), result->type.dtype);
+    int64_t steps = term.exists ? most_steps(n, nest, term) : -1;
+    if (steps < 0) return (Twin){0};
+    Twin total = twin_within(twin_total(term, steps), result->type.dtype);
     bool gains = !total.packs_masks || n->w.bytes == 4;
     return gains && twin_is_exact(n->w, total) ? total : (Twin){0};
 }

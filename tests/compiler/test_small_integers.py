@@ -180,3 +180,9 @@ def test_channels_are_dropped(td, dtype, n):
     a, b = (RNG.integers(0, 256, (n, channels)).astype(DTYPES[dtype]) for channels in (4, 3))
     for cut, result in zip(cuts, td.run(source, a=a, b=b), strict=True):
         assert_array_equal(result, eval(cut, {"a": a, "b": b}), cut)
+
+
+def test_the_strips_of_a_column_sum_are_narrow(td):
+    source, a = "fn main(a: u8[M, N]) { sum(a, axis=0) }", np.full((1000, 600), 255, np.uint8)
+    assert_array_equal(td.run(source, a=a), a.sum(0))
+    assert "i16 = nest" in td.command("compile", source, a=a, options=["--emit", "ir"]).stdout
