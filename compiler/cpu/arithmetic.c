@@ -253,10 +253,8 @@ static Vector *float_floordiv(Vector *x, Vector *y) {
 static bool reciprocal_is_exact(DType t, Scalar divisor, Scalar high, Scalar low) {
     for (int byte = 0; byte <= UINT8_MAX; byte++) {
         Scalar x = {.f = byte}, small = op_evaluate(OP_MUL, t, (Scalar[]){x, low});
-        double product = t == DT_F32 ? fmaf((float)x.f, (float)high.f, (float)small.f)
-                                     : fma(x.f, high.f, small.f);
-        if ((Scalar){.f = product}.i != op_evaluate(OP_DIV, t, (Scalar[]){x, divisor}).i)
-            return false;
+        Scalar product = op_evaluate(OP_FMA, t, (Scalar[]){x, high, small});
+        if (product.i != op_evaluate(OP_DIV, t, (Scalar[]){x, divisor}).i) return false;
     }
     return true;
 }

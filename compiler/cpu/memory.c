@@ -178,7 +178,7 @@ static Vector *load_unmasked(const Access *a) {
         Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
         return v_load_spread(&(Spread){lowest, a->dtype, a->lanes, (int)a->stride, 0, 0});
     }
-    // Each goes in at once, or LLVM would take out all the indices first, and spill them.
+    // Each goes in at once, which keeps fewer scalars alive. For bytes LLVM still spills indices.
     Vector *x = v_blank(a->address->e, a->dtype, a->lanes);
     for (int i = 0; i < a->lanes; i++)
         v_set_lane(x, i, load_dense(lane_address(a, i), a->dtype, 1));

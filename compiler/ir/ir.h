@@ -255,6 +255,13 @@ bool value_constant(const Value *value, Scalar *out);
 Scalar combine_identity(Combine how, DType t);
 Op combine_op(Combine how); // What joins two of its values.
 
+// What an atom that is no value does to its two indices.
+static inline Op atom_op(const Atom *atom) {
+    static const Op ops[] = {
+        [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
+    return ops[atom->kind];
+}
+
 // Calls `visit` on every value that the instruction or its blocks use, repeats included: operands,
 // the values in indices and in sizes, and yields.
 void instr_visit_uses(const Instr *instr, void (*visit)(void *data, Value *used), void *data);

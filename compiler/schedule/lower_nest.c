@@ -78,10 +78,8 @@ static void begin_result(Loop *loop, int position) {
 static void accumulate(Loop *loop, int position, Accumulator variables) {
     Lowering *l = loop->l;
     const Value *term = loop->nest->blocks[0]->yields.items[position];
-    Step *mask = loop->fresh           ? loop->fresh
-                 : has_own_lanes(loop) ? l->lanes.mask
-                                       : NULL,
-         *step = NULL;
+    Step *mask = has_own_lanes(loop) ? l->lanes.mask : NULL, *step = NULL;
+    if (loop->fresh) mask = loop->fresh;
     if (combine_scans(variables.how) && has_own_lanes(loop)) {
         Step *terms = emit_splat(l->e, lower_value(l, term), l->lanes.count);
         Step *sums = accumulator_scan(l->e, variables, terms, mask);

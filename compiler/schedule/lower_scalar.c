@@ -60,8 +60,6 @@ static Step *evaluate_variable(Lowering *l, const Value *value, Manner manner) {
 }
 
 static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
-    static const Op ops[] = {
-        [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
     if (atom->kind == ATOM_VALUE) return evaluate_variable(l, atom->value, manner);
     DType wanted = manner.dtype;
     // A GPU has no 64-bit multiplier, let alone a divider. A collapsed axis is never inside an
@@ -74,7 +72,7 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
                        index_nonnegative(l->algebra, atom->right);
     DType t = is_unsigned ? unsigned_dtype(dtype_bytes(manner.dtype)) : manner.dtype;
     Step *result =
-        emit_binary(l->e, ops[atom->kind], emit_cast(l->e, left, t), emit_cast(l->e, right, t));
+        emit_binary(l->e, atom_op(atom), emit_cast(l->e, left, t), emit_cast(l->e, right, t));
     return emit_cast(l->e, emit_cast(l->e, result, manner.dtype), wanted);
 }
 

@@ -299,26 +299,31 @@ static bool rows_overlap(const Plan *plan) {
            instr_size(rows) <= LARGEST_ROW && !instr_any(rows, is_long_chain, NULL);
 }
 
+static int64_t steps_left_over(const Plan *plan) {
+    return plan->extent->constant % ((int64_t)plan->lanes * plan->unroll);
+}
+
+// The narrowest vector that takes so many steps, or else the plan's own.
+static int lanes_to_cover(const Plan *plan, int64_t steps) {
+    int lanes = plan->lanes;
+    while (steps && lanes >= 2 * steps) lanes /= 2;
+    return lanes;
+}
+
 // A few last steps take a narrower vector, which may need no mask and straddles fewer lines.
 // Extremes are quicker to fold all at once.
 static int lanes_for_tail(const Plan *plan) {
-    int lanes = plan->lanes;
-    if (!index_is_const(plan->extent) || plan->guards.count) return lanes;
+    if (!index_is_const(plan->extent) || plan->guards.count) return plan->lanes;
     VEC_EACH (how, plan_innermost(plan)->combines)
-        if (how != COMBINE_STACK && how != COMBINE_SUM) return lanes;
-    int64_t left = plan->extent->constant % ((int64_t)lanes * plan->unroll);
-    while (left && lanes >= 2 * left) lanes /= 2;
-    return lanes;
+        if (how != COMBINE_STACK && how != COMBINE_SUM) return plan->lanes;
+    return lanes_to_cover(plan, steps_left_over(plan));
 }
 
 // One vector takes all that is left, if it can.
 static int lanes_without_masks(const Plan *plan) {
     enum { LIKELY_LEFT = 16 };
-    int64_t left = LIKELY_LEFT;
-    if (index_is_const(plan->extent) && !plan->guards.count)
-        left = plan->extent->constant % ((int64_t)plan->lanes * plan->unroll);
-    int lanes = plan->lanes;
-    while (lanes > 1 && lanes >= 2 * left) lanes /= 2;
+    bool is_known = index_is_const(plan->extent) && !plan->guards.count;
+    int lanes = lanes_to_cover(plan, is_known ? steps_left_over(plan) : LIKELY_LEFT);
     return lanes > 2 ? lanes : 0;
 }
 

@@ -45,10 +45,8 @@ static bool is_wide_mask(const Narrowing *n, const Value *mask) {
 static Twin index_twin(const Narrowing *n, const Index *x);
 
 static Twin atom_twin(const Narrowing *n, const Atom *atom) {
-    static const Op ops[] = {
-        [ATOM_DIV] = OP_FLOORDIV, [ATOM_MOD] = OP_MOD, [ATOM_MIN] = OP_MIN, [ATOM_MAX] = OP_MAX};
     if (atom->kind == ATOM_VALUE) return *twin_of(n, atom->value);
-    return twin_op(n->w, ops[atom->kind], index_twin(n, atom->left), index_twin(n, atom->right));
+    return twin_op(n->w, atom_op(atom), index_twin(n, atom->left), index_twin(n, atom->right));
 }
 
 static Twin index_twin(const Narrowing *n, const Index *x) {
@@ -163,7 +161,7 @@ static Twin branch_twin(const Narrowing *n, const Instr *branch) {
 }
 
 // Whether the result is to come from its twin. Widening that again costs about as much as one
-// narrow step saves, except below 64 bits, where vectors lack many instructions.
+// narrow step saves, but any step is worth taking out of 64 bits, for which vectors lack much.
 static bool is_replaced(const Narrowing *n, const Value *result) {
     Twin x = *twin_of(n, result);
     if (!x.exists || !outermost_nest(result->def)) return false;

@@ -5,10 +5,13 @@
 
 enum { MOST_STEPS = 100 }; // Shared operands are counted for each use, so the count must stop.
 
-static bool fits(Twin x, DType t) {
-    double limit = ldexp(1, 8 * dtype_bytes(t) - dtype_is_signed(t));
-    return x.low >= (dtype_is_signed(t) ? -limit : 0) && x.high < limit;
+// The least number that is too large for the type, and the least that it holds.
+static double limit_of(DType t) {
+    return t == DT_BOOL ? 2 : ldexp(1, 8 * dtype_bytes(t) - dtype_is_signed(t));
 }
+static double lowest_of(DType t) { return dtype_is_signed(t) ? -limit_of(t) : 0; }
+
+static bool fits(Twin x, DType t) { return x.low >= lowest_of(t) && x.high < limit_of(t); }
 
 // A double holds the bounds exactly, and no twin is exact beyond 32 bits anyway.
 static Twin ranging(double low, double high) {
@@ -36,8 +39,7 @@ Twin twin_constant(Width w, int64_t n) {
 }
 
 Twin twin_source(Width w, DType t, Value *source) {
-    double limit = t == DT_BOOL ? 2 : ldexp(1, 8 * dtype_bytes(t) - dtype_is_signed(t));
-    Twin x = ranging(dtype_is_signed(t) ? -limit : 0, limit - 1);
+    Twin x = ranging(lowest_of(t), limit_of(t) - 1);
     if (w.b) x.value = ir_cast(w.b, source, twin_dtype(w));
     return x;
 }
