@@ -87,11 +87,15 @@ static char *new_chunk(Compiler *c, size_t bytes) {
     return chunk->bytes;
 }
 
+// Even an empty request gets an address of its own, since addresses are keys.
+static size_t aligned(size_t bytes) {
+    size_t unit = alignof(max_align_t);
+    return bytes ? (bytes + unit - 1) / unit * unit : unit;
+}
+
 void *compiler_alloc(Compiler *c, size_t bytes) {
     if (bytes > CHUNK_BYTES / 4) return new_chunk(c, bytes);
-    // Even an empty request gets an address of its own, since addresses are keys.
-    size_t unit = alignof(max_align_t);
-    size_t rounded = bytes ? (bytes + unit - 1) / unit * unit : unit;
+    size_t rounded = aligned(bytes);
     if (rounded > c->room) {
         c->next = new_chunk(c, CHUNK_BYTES);
         c->room = CHUNK_BYTES;
@@ -107,3 +111,18 @@ void *compiler_copy(Compiler *c, const void *data, size_t bytes) {
     if (bytes) memcpy(copy, data, bytes);
     return copy;
 }
+
+// A full buffer is left as it is for one of twice the size, which later rounds then fit.
+void *compiler_scratch(Compiler *c, size_t bytes) {
+    size_t rounded = aligned(bytes);
+    if (rounded > c->scratch_bytes - c->scratch_used) {
+        size_t larger = 2 * (c->scratch_bytes + rounded);
+        c->scratch = compiler_alloc(c, larger);
+        c->scratch_bytes = larger;
+        c->scratch_used = 0;
+    }
+    c->scratch_used += rounded;
+    return c->scratch + c->scratch_used - rounded;
+}
+
+void compiler_reuse_scratch(Compiler *c) { c->scratch_used = 0; }

@@ -35,4 +35,8 @@ void *compiler_copy(Compiler *c, const void *data, size_t bytes);
 #define NEW(c, T) ((T *)compiler_alloc(c, sizeof(T)))
 #define NEW_ARRAY(c, T, count) ((T *)compiler_alloc(c, sizeof(T) * (size_t)(count)))
 
+// Memory, not zeroed, that lives until the next compiler_reuse_scratch.
+void *compiler_scratch(Compiler *c, size_t bytes);
+void compiler_reuse_scratch(Compiler *c);
+
 #endif

@@ -14,6 +14,8 @@ struct Compiler {
     char *next; // The unused part of the chunk being filled, and its size.
     size_t room;
     size_t bytes_held;
+    char *scratch;
+    size_t scratch_bytes, scratch_used;
     struct Deferred *deferred;
     jmp_buf *landing; // Of the innermost compiler_try.
 

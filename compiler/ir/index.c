@@ -20,14 +20,29 @@ static int compare_monomials(const Term *x, const Term *y) {
     return 0;
 }
 
-static bool same_index(const void *item, const void *probe) {
-    const Index *x = item, *y = probe;
+bool index_same_terms(const Index *x, const Index *y) {
     if (x->constant != y->constant || x->term_count != y->term_count) return false;
     for (int i = 0; i < x->term_count; i++)
         if (x->terms[i].coefficient != y->terms[i].coefficient ||
             compare_monomials(&x->terms[i], &y->terms[i]))
             return false;
     return true;
+}
+
+static bool same_index(const void *item, const void *probe) {
+    return index_same_terms(item, probe);
+}
+
+static void *allocate(Algebra *a, size_t item_bytes, int count) {
+    return (a->is_drafting ? compiler_scratch : compiler_alloc)(a->c, item_bytes * (size_t)count);
+}
+
+static const Index *draft(Algebra *a, Index x) {
+    Index *copy = allocate(a, sizeof x, 1);
+    Term *terms = allocate(a, sizeof *terms, x.term_count);
+    for (int t = 0; t < x.term_count; t++) terms[t] = x.terms[t];
+    *copy = (Index){.constant = x.constant, .term_count = x.term_count, .terms = terms};
+    return copy;
 }
 
 static void add_value(Compiler *c, ValueList *list, Value *value) {
@@ -48,6 +63,7 @@ static void add_atom_values(Compiler *c, ValueList *list, const Atom *atom) {
 // `terms` are in normal form, and are copied if the index is new.
 static const Index *intern(Algebra *a, int64_t constant, const Term *terms, int count) {
     Index probe = {.constant = constant, .term_count = count, .terms = terms};
+    if (a->is_drafting) return draft(a, probe);
     uint64_t hash = hash_mix(0, (uint64_t)constant);
     for (const Term *term = terms; count && term != terms + count; term++) {
         hash = hash_mix(hash, (uint64_t)term->coefficient);
@@ -80,7 +96,7 @@ static void sum_begin(Sum *sum, Algebra *a, int most_terms) {
     sum->a = a;
     sum->constant = 0;
     sum->count = 0;
-    sum->terms = most_terms <= COUNT_OF(sum->few) ? sum->few : NEW_ARRAY(a->c, Term, most_terms);
+    sum->terms = most_terms <= COUNT_OF(sum->few) ? sum->few : allocate(a, sizeof(Term), most_terms);
 }
 
 static void sum_add(Sum *sum, Term term) {
@@ -187,11 +203,11 @@ const Index *index_scale(Algebra *a, const Index *x, int64_t n) {
     return n == 1 ? x : add_scaled(a, &(Index){0}, x, n);
 }
 
-static Term multiply_terms(Compiler *c, Term x, Term y) {
+static Term multiply_terms(Algebra *a, Term x, Term y) {
     Term product = {wrapping_mul(x.coefficient, y.coefficient), x.degree + y.degree,
                     x.degree ? x.atoms : y.atoms};
     if (!x.degree || !y.degree) return product;
-    product.atoms = NEW_ARRAY(c, const Atom *, product.degree);
+    product.atoms = allocate(a, sizeof(const Atom *), product.degree);
     for (int i = 0, j = 0; i + j < product.degree;) {
         bool from_x = j == y.degree || (i < x.degree && x.atoms[i]->id <= y.atoms[j]->id);
         product.atoms[i + j] = from_x ? x.atoms[i] : y.atoms[j];
@@ -208,7 +224,7 @@ const Index *index_mul(Algebra *a, const Index *x, const Index *y) {
     sum_begin(&sum, a, (x->term_count + 1) * (y->term_count + 1));
     for (int i = 0; i <= x->term_count; i++)
         for (int j = 0; j <= y->term_count; j++)
-            sum_add(&sum, multiply_terms(a->c, term_at(x, i), term_at(y, j)));
+            sum_add(&sum, multiply_terms(a, term_at(x, i), term_at(y, j)));
     return sum_end(&sum);
 }
 
@@ -226,7 +242,7 @@ Factoring index_factor(Algebra *a, const Index *x, const Atom *atom) {
         }
         Term before = {term.coefficient, at, term.atoms};
         Term after = {1, term.degree - at - 1, term.atoms + at + 1};
-        sum_add(&factor, multiply_terms(a->c, before, after));
+        sum_add(&factor, multiply_terms(a, before, after));
     }
     return (Factoring){sum_end(&factor), sum_end(&rest)};
 }

@@ -41,6 +41,9 @@ typedef struct {
     Compiler *c;
     Map indices, atoms;
     int value_count; // Numbers the IR's values.
+    // While this is set, sums and products are drafts in scratch memory: they are not hash-consed,
+    // and do not list their values.
+    bool is_drafting;
 } Algebra;
 
 const Index *index_const(Algebra *a, int64_t n);

@@ -10,6 +10,9 @@ const Index *index_compound(Algebra *a, AtomKind kind, const Index *left, const 
 // The simplified form of such an atom.
 const Index *index_apply(Algebra *a, AtomKind kind, const Index *left, const Index *right);
 
+// Equality, for drafts too.
+bool index_same_terms(const Index *x, const Index *y);
+
 const Index *index_of_atom(Algebra *a, const Atom *atom);
 const Index *index_of_term(Algebra *a, Term term);
 

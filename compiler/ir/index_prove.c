@@ -111,7 +111,7 @@ static bool prove_by_fact(Prover *p, const Index *x, Factoring parts, const Atom
 static bool prove(Prover *p, const Index *x) {
     if (index_is_const(x)) return x->constant >= 0;
     VEC_EACH (fact, p->facts)
-        if (fact == x) return true;
+        if (index_same_terms(fact, x)) return true;
     if (p->steps_left-- <= 0 || is_too_large(x)) return false;
     const Atom *atom = innermost_atom(p->a, x);
     Factoring parts = index_factor(p->a, x, atom);
@@ -122,8 +122,12 @@ static bool prove(Prover *p, const Index *x) {
     return prove_by_fact(p, x, parts, atom);
 }
 
+// A search makes hundreds of polynomials that nothing else will meet, so they are only drafts.
 bool index_nonnegative_given(Algebra *a, const Index *x, IndexList facts) {
-    return prove(&(Prover){.a = a, .facts = facts, .steps_left = STEP_BUDGET}, x);
+    Algebra drafts = {.c = a->c, .is_drafting = true};
+    bool proved = prove(&(Prover){.a = &drafts, .facts = facts, .steps_left = STEP_BUDGET}, x);
+    compiler_reuse_scratch(a->c);
+    return proved;
 }
 
 bool index_nonnegative(Algebra *a, const Index *x) {
