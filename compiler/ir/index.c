@@ -96,7 +96,8 @@ static void sum_begin(Sum *sum, Algebra *a, int most_terms) {
     sum->a = a;
     sum->constant = 0;
     sum->count = 0;
-    sum->terms = most_terms <= COUNT_OF(sum->few) ? sum->few : allocate(a, sizeof(Term), most_terms);
+    sum->terms =
+        most_terms <= COUNT_OF(sum->few) ? sum->few : allocate(a, sizeof(Term), most_terms);
 }
 
 static void sum_add(Sum *sum, Term term) {

@@ -186,6 +186,7 @@ typedef struct Function {
     int registers;        // How many vector registers there are, or 0 if unknown.
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
+    int derivative_order; // How deeply the derivatives that it was made from were nested.
     int first_id;         // None of its values has a lower id.
     // If set, whether each parameter is the size of an open batch. After the last pass, another
     // function may run in place of this one when each of those is from 1 to its `most_rows`.

@@ -23,8 +23,20 @@ static const char *const step_names[] = {STEP_KINDS(STEP_AS_NAME)};
 
 static void put(Printer *p, const char *words) { text_append(p->c, p->text, words, strlen(words)); }
 
+// Not by printf, which would be a tenth of the time that scheduling takes.
 static void put_number(Printer *p, const char *before, int64_t number) {
-    text_printf(p->c, p->text, "%s%" PRId64, before, number);
+    char digits[24], *end = digits + sizeof digits, *first = end;
+    uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do {
+        *--first = (char)('0' + left % 10);
+    } while (left /= 10);
+    if (number < 0) *--first = '-';
+    put(p, before);
+    text_append(p->c, p->text, first, (size_t)(end - first));
+}
+
+static void put_indent(Printer *p, int depth) {
+    for (int i = 0; i < depth; i++) put(p, "  ");
 }
 
 static void put_use(Printer *p, const Step *step) {
@@ -43,8 +55,10 @@ static void put_definition(Printer *p, const Step *step) {
 }
 
 static void put_constant(Printer *p, DType t, Scalar value) {
-    if (!dtype_is_float(t))
-        text_printf(p->c, p->text, t == DT_U64 ? " %" PRIu64 : " %" PRId64, value.i);
+    if (t == DT_U64)
+        text_printf(p->c, p->text, " %" PRIu64, value.i);
+    else if (!dtype_is_float(t))
+        put_number(p, " ", value.i);
     else if (isnan(value.f))
         text_printf(p->c, p->text, " nan(%" PRIx64 ")", value.i);
     else if (t != DT_F64 && value.f == (float)value.f)
@@ -107,7 +121,7 @@ static void put_details(Printer *p, const Step *step) {
 static void put_block(Printer *p, StepList steps, int depth);
 
 static void put_step(Printer *p, const Step *step, int depth) {
-    text_printf(p->c, p->text, "%*s", 2 * depth, "");
+    put_indent(p, depth);
     if (step->lanes || step->kind == STEP_FOR) {
         put_definition(p, step);
         put(p, " = ");
@@ -134,7 +148,8 @@ static void put_step(Printer *p, const Step *step, int depth) {
 static void put_block(Printer *p, StepList steps, int depth) {
     put(p, " {\n");
     VEC_EACH (step, steps) put_step(p, step, depth + 1);
-    text_printf(p->c, p->text, "%*s}", 2 * depth, "");
+    put_indent(p, depth);
+    put(p, "}");
 }
 
 static void put_routine(Compiler *c, Text *text, const Routine *routine, const char *name) {

@@ -52,7 +52,8 @@ Function *find_batch(const Function *f) {
     Compiler *c = f->algebra->c;
     ValueList params = f->body->params;
     Census census = {f, .votes = NEW_ARRAY(c, int, params.count)};
-    if (!function_uses_gpus(f)) count_products(&census, f->body);
+    // Each order of derivative multiplies the code, which from the second on is too much to triple.
+    if (!function_uses_gpus(f) && f->derivative_order < 2) count_products(&census, f->body);
     int most = 0;
     VEC_EACH (param, params)
         if (param->low && census.votes[param_at] > most) most = census.votes[param_at];

@@ -11,6 +11,8 @@ from cases import lines, parameters, sample
 
 from support import IS_FULL
 
+OPEN_CASES = 2
+
 PRELUDE = """
 import nn
 const STEP = 1e-6
@@ -115,5 +117,8 @@ def check(td, cases, arrays, definitions="", second=IS_FULL):
     cases = [case for case in lines(cases) if names_in(case, arrays)]
     for options in [[], ["--dynamic"]]:
         check_first(td, cases, arrays, definitions, options)
-        if second and (IS_FULL or not options):
-            check_second(td, cases, arrays, definitions, options)
+    if second:
+        check_second(td, cases, arrays, definitions, [])
+    # With open sizes, all the second derivatives of a group can exceed one function's memory.
+    for start in range(0, len(cases) if second and IS_FULL else 0, OPEN_CASES):
+        check_second(td, cases[start : start + OPEN_CASES], arrays, definitions, ["--dynamic"])

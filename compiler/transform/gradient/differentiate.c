@@ -73,6 +73,7 @@ Function *differentiate(const Function *f) {
         Round round = {.c = f->algebra->c, .uses = uses_find(f)};
         find_ready(&round, f->body);
         Rewriter r = rewrite_begin(f, expand, &round);
+        r.b.function->derivative_order++;
         f = rewrite_end(&r);
     }
     return rewrite_where(f, is_annotation, see_through, NULL);
