@@ -107,12 +107,22 @@ static MemoryBlock *pop_cached(Heap *heap, int size_class) {
     return block;
 }
 
-// The smallest blocks go first: they are the cheapest to get again, and a tensor that grows step by
-// step leaves them behind.
+int td_heap_stalest_class(const ClassAges *ages) {
+    int stalest = 0;
+    for (int i = 1; i < HEAP_CLASSES; i++) {
+        uint64_t time = ages->freed_at[i], least = ages->freed_at[stalest];
+        if (time && (!least || time < least)) stalest = i;
+    }
+    return stalest;
+}
+
 static void trim_cache(Heap *heap, int64_t limit) {
-    for (int size_class = 0; heap->cached_bytes > limit; size_class++) {
-        while (heap->cached[size_class] && heap->cached_bytes > limit)
+    while (heap->cached_bytes > limit) {
+        int size_class = td_heap_stalest_class(&heap->ages);
+        if (heap->cached[size_class])
             release_block(pop_cached(heap, size_class));
+        else
+            heap->ages.freed_at[size_class] = 0;
     }
 }
 
@@ -185,6 +195,7 @@ void td_heap_recycle(Heap *heap, MemoryBlock *block) {
     ASAN_POISON_MEMORY_REGION(data_of(block), (size_t)td_heap_class_bytes(block->size_class));
     block->next = heap->cached[block->size_class];
     heap->cached[block->size_class] = block;
+    td_heap_note_free(&heap->ages, block->size_class);
     heap->cached_bytes += td_heap_class_bytes(block->size_class);
     int64_t limit = 2 * heap->most_bytes + ALWAYS_CACHED;
     if (heap->cached_bytes > limit) trim_cache(heap, limit);

@@ -8,8 +8,22 @@
 
 enum { HEAP_ALIGNMENT = 64, HEAP_CLASSES = 4 * 48 };
 
+// A full cache gives up the class that was freed into longest ago, so that what earlier work left
+// never crowds out the blocks of the work at hand.
+typedef struct {
+    uint64_t now, freed_at[HEAP_CLASSES]; // Counted in frees; 0 for a class known to be empty.
+} ClassAges;
+
+static inline void td_heap_note_free(ClassAges *ages, int size_class) {
+    ages->freed_at[size_class] = ++ages->now;
+}
+
+// Some class must have a time.
+int td_heap_stalest_class(const ClassAges *ages);
+
 typedef struct {
     MemoryBlock *cached[HEAP_CLASSES];
+    ClassAges ages;
     int64_t cached_bytes;
     void **live; // The data of the blocks in use, oldest first.
     int64_t live_count, live_capacity;

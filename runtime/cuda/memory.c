@@ -14,6 +14,7 @@ enum { SMALLEST_BLOCK = 512, ALWAYS_CACHED = 256 << 20, UNCACHED = -1 };
 
 typedef struct {
     GpuBlock *cached[HEAP_CLASSES];
+    ClassAges ages;
     int64_t cached_bytes, live_bytes, most_bytes;
 } Pool;
 
@@ -44,10 +45,11 @@ static void release(GpuBlock *blocks, int gpu) {
     if (has_entered) td_gpu_leave(true);
 }
 
-// Takes blocks off the lists, the smallest first, until they hold no more than `limit`.
+// Takes blocks off the lists, the stalest first, until they hold no more than `limit`.
 static GpuBlock *excess_of(Pool *pool, int64_t limit) {
     GpuBlock *taken = NULL;
-    for (int size_class = 0; pool && pool->cached_bytes > limit; size_class++) {
+    while (pool && pool->cached_bytes > limit) {
+        int size_class = td_heap_stalest_class(&pool->ages);
         while (pool->cached[size_class] && pool->cached_bytes > limit) {
             GpuBlock *block = pool->cached[size_class];
             pool->cached[size_class] = block->next;
@@ -55,6 +57,7 @@ static GpuBlock *excess_of(Pool *pool, int64_t limit) {
             block->next = taken;
             taken = block;
         }
+        if (!pool->cached[size_class]) pool->ages.freed_at[size_class] = 0;
     }
     return taken;
 }
@@ -168,6 +171,7 @@ void td_gpu_free(void *data) {
         if (pool && block->size_class != UNCACHED && !block->is_shared) {
             block->next = pool->cached[block->size_class];
             pool->cached[block->size_class] = block;
+            td_heap_note_free(&pool->ages, block->size_class);
             pool->cached_bytes += td_heap_class_bytes(block->size_class);
             unwanted = excess_of(pool, limit_setting < 0 ? 2 * pool->most_bytes + ALWAYS_CACHED
                                                          : limit_setting);

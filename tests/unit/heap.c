@@ -65,6 +65,22 @@ Test(heap, bounds_what_a_growing_tensor_leaves_behind) {
     td_heap_destroy(&heap);
 }
 
+Test(heap, keeps_the_block_in_use_when_earlier_work_has_filled_the_cache) {
+    enum { SIZE = 2 << 20 };
+    for (int64_t largest = 16 << 20; largest <= 64 << 20; largest += 4 << 20) {
+        Heap heap = {0};
+        for (int64_t size = 4 * SIZE; size <= largest; size += 1 << 20)
+            td_heap_free(&heap, td_heap_alloc(&heap, size));
+        void *blocks[8];
+        for (int i = 0; i < 8; i++) blocks[i] = td_heap_alloc(&heap, SIZE);
+        for (int i = 0; i < 8; i++) td_heap_free(&heap, blocks[i]);
+        int64_t cached = heap.cached_bytes;
+        for (int i = 0; i < 8; i++) td_heap_alloc(&heap, SIZE);
+        cr_assert_eq(cached - heap.cached_bytes, 8 * SIZE);
+        td_heap_destroy(&heap);
+    }
+}
+
 Test(heap, reports_sizes_that_cannot_be_had) {
     Worker *worker = td_call_begin(&(Call){0});
     cr_assert_null(td_rt_alloc(worker, INT64_MAX, "a.td:1:1\0\0"));
