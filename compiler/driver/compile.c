@@ -106,6 +106,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     sized->threads = td_threads();
     sized->cache_bytes = b->target ? b->target->machine.l2_bytes : 0;
     sized->registers = b->target ? b->target->machine.vector_registers : 0;
+    sized->vector_bytes = b->target ? b->target->machine.vector_bytes : 0;
     sized->has_byte_dots = b->target && b->target->has_byte_dots;
     sized->nan_checks = b->request->checks_nans ? NANS_IN_VALUES : NANS_UNCHECKED;
     e->sized = sized;

@@ -9,7 +9,6 @@ enum {
     ROW_MULTIPLE = 24,      // Whole register tiles, on every machine.
     KNOWN_ROW_MULTIPLE = 8, // An even cut matters more, and the register tile can be chosen for it.
     COLUMN_MULTIPLE = 64,
-    WIDEST_VECTOR = 16,
     SHORTEST_RUN = 4,
     TYPICAL_THREADS = 8,
 };
@@ -63,38 +62,20 @@ static int count_odd_columns(const Tiling *t) {
     return odd <= MOST_ODD && found->k >= odd * TERMS_A_COLUMN ? odd : 0;
 }
 
-static double tiles_in(const Group *group) { return ceil(group->size / group->tile); }
-
-static void cut_into(Group *group, double parts) {
+// Into tiles of about `size / parts`. They hold whole steps of one axis, and one of those before it.
+static void cut_into(const Tiling *t, Group *group, double parts) {
     double share = group->size / parts, unit = share >= group->row ? group->row : group->multiple;
-    group->tile = fmin(ceil(share / unit) * unit, group->size);
-}
-
-// How many columns a tile computes, idle lanes included.
-static double lanes_used(const Tiling *t, double columns) {
-    if (t->odd_columns) return columns;
-    double vectors = ceil((columns - t->groups[1].gap) / WIDEST_VECTOR);
-    // A single short row of a plane waits for its loads.
-    return (t->pitch && vectors < 3 ? vectors + 1 : vectors) * WIDEST_VECTOR;
-}
-
-// How long the threads take, in multiply-adds. Each tile reads both its operands again: `preparing`
-// is what an element of the left and of the right one costs.
-static double time_with_tiles(const Tiling *t, const double preparing[2]) {
-    enum { TILE_COST = 1 << 15 };
-    const Group *m = &t->groups[0], *n = &t->groups[1];
-    double tasks = t->outer * tiles_in(m) * tiles_in(n), wide = lanes_used(t, n->tile);
-    double all = (tiles_in(n) - 1) * wide + lanes_used(t, n->size - (tiles_in(n) - 1) * n->tile);
-    double task = t->found.k * (m->tile * wide + preparing[0] * m->tile + preparing[1] * wide);
-    double total = t->found.k * (m->size * all + preparing[0] * m->size * tiles_in(n) +
-                                 preparing[1] * all * tiles_in(m));
-    total = t->outer * total + tasks * TILE_COST;
-    if (t->threads == 1) return total;
-    double whole_tasks = t->outer * floor(m->size / m->tile) * floor(n->size / n->tile);
-    double busiest = fmax(total / tasks * ceil(tasks / t->threads),
-                          task * fmax(ceil(whole_tasks / t->threads), 1));
-    // A thread that is held back delays the others by part of a task.
-    return busiest + task / 24;
+    group->period = group->size;
+    bool is_plain = !(t->pitch && group == &t->groups[1]) &&
+                    index_is_const(nests_extent(t->r->b.algebra, group->nests, group->count));
+    for (int axis = 0; is_plain && axis < group->count; axis++) {
+        double rest = group->period / fmax(nest_steps(group->nests[axis]), 1);
+        unit = rest > 1 ? rest : fmin(group->row, group->multiple);
+        if (share >= rest) break;
+        group->period = rest;
+    }
+    if (is_plain) share = group->period / ceil(group->period / share - 1e-9);
+    group->tile = fmin(ceil(share / unit) * unit, group->period);
 }
 
 static double packing_cost(const Tiling *t) {
@@ -104,15 +85,43 @@ static double packing_cost(const Tiling *t) {
     return contraction_find_runs(t->r->b.algebra, &t->found, &runs) && runs.is_whole ? 8 : 16;
 }
 
+// Tries ever more parts each way, until the threads have plenty.
+static void try_cuts(Tiling *t, double cached) {
+    enum { MOST_TRIALS = 32, PLENTY = 16 };
+    Group *m = &t->groups[0], *n = &t->groups[1], best[2] = {*m, *n};
+    double least = INFINITY, tried_rows = 0;
+    for (int more_rows = 0; more_rows < MOST_TRIALS; more_rows++) {
+        cut_into(t, m, ceil(m->size / m->most) + more_rows);
+        if (m->tile == tried_rows) continue;
+        if (more_rows > 2 && t->outer * tiling_count(m) > PLENTY * t->threads) break;
+        tried_rows = m->tile;
+        double most = fmin(n->most, ceil(cached / m->tile / n->multiple) * n->multiple);
+        double fewest = t->odd_columns ? 1 : ceil(n->size / most), tried_columns = 0;
+        for (int more = 0; more < (t->odd_columns ? 1 : MOST_TRIALS); more++) {
+            cut_into(t, n, fewest + more);
+            if (n->tile == tried_columns) continue;
+            double tasks = t->outer * tiling_count(m) * tiling_count(n);
+            if (more > 2 && tasks > PLENTY * t->threads) break;
+            tried_columns = n->tile;
+            double time = tiling_time(t);
+            if (time >= least) continue;
+            least = time;
+            best[0] = *m;
+            best[1] = *n;
+        }
+    }
+    *m = best[0];
+    *n = best[1];
+}
+
 static void choose_tiles(Tiling *t) {
-    enum { MOST_TRIALS = 32 };
     Group *m = &t->groups[0], *n = &t->groups[1];
-    // A tile of the result takes three eighths of the cache at most, and a made operand a quarter.
+    // A made operand takes a quarter of the cache at most, and a tile that is read again 3 eighths.
     double cached =
         (double)function_cache_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
     MatrixStrides strides;
-    bool is_in_place = find_left_strides(t, &strides) && index_is(strides.k, 1);
-    const double preparing[] = {is_in_place ? 2 : 16, packing_cost(t)};
+    m->preparing = find_left_strides(t, &strides) && index_is(strides.k, 1) ? 2 : 16;
+    n->preparing = packing_cost(t);
     // If both operands are made, small tiles would make each many times over.
     bool makes_both = !tiling_is_in_memory(t, m) && !tiling_is_in_memory(t, n);
     for (int side = 0; side < 2; side++) {
@@ -130,24 +139,8 @@ static void choose_tiles(Tiling *t) {
         if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
-    cut_into(m, ceil(m->size / m->most));
-    n->most = fmin(n->most, ceil(0.375 * cached / m->tile / n->multiple) * n->multiple);
-    if (t->odd_columns) n->most = n->size;
-    double least = INFINITY, best[2] = {0, 0};
-    for (int more_rows = 0; more_rows < MOST_TRIALS; more_rows++) {
-        for (int more_columns = 0; more_columns < (t->odd_columns ? 1 : MOST_TRIALS);
-             more_columns++) {
-            cut_into(m, ceil(m->size / m->most) + more_rows);
-            cut_into(n, ceil(n->size / n->most) + more_columns);
-            double time = time_with_tiles(t, preparing);
-            if (time >= least) continue;
-            least = time;
-            best[0] = m->tile;
-            best[1] = n->tile;
-        }
-    }
-    m->tile = best[0];
-    n->tile = best[1];
+    bool is_read_again = t->found.element != t->found.total || t->pitch;
+    try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
 }
 
 // Settles the units in which the groups are cut.
@@ -155,6 +148,8 @@ static void find_rows(Tiling *t) {
     Algebra *a = t->r->b.algebra;
     Group *m = &t->groups[0], *n = &t->groups[1];
     m->row = index_is_const(nests_extent(a, m->nests, m->count)) ? KNOWN_ROW_MULTIPLE : m->multiple;
+    if (t->r->from->vector_bytes && index_is_const(nests_extent(a, n->nests, n->count)))
+        n->multiple = WIDEST_VECTOR;
     n->row = n->multiple;
     const Index *width = nests_extent(a, n->nests + 1, n->count - 1);
     if (!index_is_const(width) || width->constant < 2) return;
@@ -204,7 +199,7 @@ const Index *tiling_rows(Tiling *t, const Group *group, int axis) {
     const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
     if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
     // A band whose height is only known to be small must not get a second tile.
-    if (index_is(rest, 1) && !index_is_const(extent) && tiles_in(group) == 1)
+    if (index_is(rest, 1) && !index_is_const(extent) && tiling_count(group) == 1)
         return index_const(a, (int64_t)group->most);
     if (index_is_const(rest))
         return index_const(a, steps_in_tile(group, fmax((double)rest->constant, 1)));

@@ -5,6 +5,8 @@
 #include "ir/contraction.h"
 #include "transform/tile_windows.h"
 
+enum { WIDEST_VECTOR = 16 };
+
 // The M or the N axes.
 typedef struct {
     const Instr *const *nests;
@@ -12,6 +14,8 @@ typedef struct {
     Value *operand;
     double size, tile, most; // Of the whole group, of a tile, and of the largest good tile.
     double row, gap;         // A plane is cut into whole rows, each of which may end in a gap.
+    double period; // Tiles start afresh after so many, at each step of an outer axis.
+    double preparing; // What reading an element of the operand costs, in multiply-adds.
 } Group;
 
 typedef struct {
@@ -35,5 +39,9 @@ bool tiling_is_in_memory(const Tiling *t, const Group *group);
 
 // How many steps of one of the group's axes a tile takes.
 const Index *tiling_rows(Tiling *t, const Group *group, int axis);
+
+// tiling_time.c. How many tiles the group has, and how long the threads take, in multiply-adds.
+double tiling_count(const Group *group);
+double tiling_time(const Tiling *t);
 
 #endif

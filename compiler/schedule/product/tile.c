@@ -2,17 +2,12 @@
 
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
+#include "ir/register_tile.h"
 #include "schedule/accumulate.h"
 
 #include <math.h>
 
 enum { TERMS_TOGETHER = 4 };
-
-// For each term. Two multiply-adds or two loads start in a cycle, and the first take four to
-// finish.
-static double tile_cycles(int rows, int vectors) {
-    return fmax(fmax(rows * vectors, rows + vectors), 8) / 2;
-}
 
 static double likely_extent(const Product *p, const Instr *const *nests, int count) {
     enum { AMPLE = 192 };
@@ -21,36 +16,17 @@ static double likely_extent(const Product *p, const Instr *const *nests, int cou
     return most && index_is_const(most) ? fmax((double)most->constant, 1) : AMPLE;
 }
 
-// The shape that wastes least on the edges, and of those the one with the fewest rows: rows that
-// lie a power of two apart compete for one set of the cache.
 void choose_register_tile(Product *p) {
-    static const struct {
-        int registers, rows, vectors;
-        bool is_low; // The cache would not keep up with it, so it is only for so few rows.
-    } shapes[] = {{32, 6, 4, false}, {32, 8, 3, false}, {32, 8, 2, false},
-                  {16, 6, 2, false}, {16, 4, 3, false}, {16, 8, 1, false},
-                  {32, 3, 4, true},  {32, 4, 4, true},  {16, 3, 3, true}};
     const Contraction *found = &p->found;
     const Instr *const *columns = found->maps + found->m_count;
     int count = found->map_count - found->m_count;
-    double m = likely_extent(p, found->maps, found->m_count), least = INFINITY;
+    double m = likely_extent(p, found->maps, found->m_count);
     double vectors = ceil((likely_extent(p, columns, count) - p->odd_columns) / p->lanes);
-    for (int i = 0; i < COUNT_OF(shapes); i++) {
-        if (shapes[i].registers > p->l->planner.machine->vector_registers) continue;
-        if (shapes[i].is_low && shapes[i].rows < m) continue;
-        // A panel that is never whole would always be packed.
-        if (p->is_direct && !shapes[i].is_low && shapes[i].vectors > fmax(vectors, 1)) continue;
-        double whole = tile_cycles(shapes[i].rows, shapes[i].vectors);
-        int over = (int)fmod(vectors, shapes[i].vectors);
-        double edge = over ? tile_cycles(shapes[i].rows, over) : 0;
-        double cycles =
-            ceil(m / shapes[i].rows) * (floor(vectors / shapes[i].vectors) * whole + edge);
-        cycles *= 1 + 0.2 * (1.0 / shapes[i].rows + 1.0 / shapes[i].vectors); // Loads are not free.
-        if (cycles >= least) continue;
-        least = cycles;
-        p->rows = shapes[i].rows;
-        p->vectors = shapes[i].vectors;
-    }
+    // A panel that is never whole would always be packed.
+    RegisterTile tile =
+        register_tile_for(p->l->planner.machine->vector_registers, m, vectors, p->is_direct);
+    p->rows = tile.rows;
+    p->vectors = tile.vectors;
     const Index *n = nests_extent(p->l->algebra, columns, count);
     bool fills_panels = index_is_const(n) ? fmod(vectors, p->vectors) == 0
                                           : index_is_multiple(p->l->algebra, n, panel_width(p));
