@@ -184,7 +184,7 @@ typedef struct Function {
     int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
     int64_t cache_bytes;  // Likewise, the size of a core's second cache.
     int registers;        // How many vector registers there are, or 0 if unknown.
-    int vector_bytes; // Likewise, the size of one.
+    int vector_bytes;     // Likewise, the size of one.
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int derivative_order; // How deeply the derivatives that it was made from were nested.

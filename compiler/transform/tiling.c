@@ -62,7 +62,8 @@ static int count_odd_columns(const Tiling *t) {
     return odd <= MOST_ODD && found->k >= odd * TERMS_A_COLUMN ? odd : 0;
 }
 
-// Into tiles of about `size / parts`. They hold whole steps of one axis, and one of those before it.
+// Into tiles of about `size / parts`. They hold whole steps of one axis, and one of those before
+// it.
 static void cut_into(const Tiling *t, Group *group, double parts) {
     double share = group->size / parts, unit = share >= group->row ? group->row : group->multiple;
     group->period = group->size;

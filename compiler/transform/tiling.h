@@ -14,8 +14,8 @@ typedef struct {
     Value *operand;
     double size, tile, most; // Of the whole group, of a tile, and of the largest good tile.
     double row, gap;         // A plane is cut into whole rows, each of which may end in a gap.
-    double period; // Tiles start afresh after so many, at each step of an outer axis.
-    double preparing; // What reading an element of the operand costs, in multiply-adds.
+    double period;           // Tiles start afresh after so many, at each step of an outer axis.
+    double preparing;        // What reading an element of the operand costs, in multiply-adds.
 } Group;
 
 typedef struct {

@@ -14,8 +14,8 @@ typedef struct {
 
 static Cuts cuts_of(const Group *group) {
     double whole = floor(group->period / group->tile);
-    return (Cuts){group->size / group->period, whole,
-                  {group->tile, group->period - whole * group->tile}};
+    return (Cuts){
+        group->size / group->period, whole, {group->tile, group->period - whole * group->tile}};
 }
 
 static double in_period(const Cuts *cuts) { return cuts->whole + (cuts->sizes[1] > 0); }
@@ -43,8 +43,8 @@ static double vectors_in(const Tiling *t, double columns) {
 // Each tile reads both its operands again.
 static double task_time(const Tiling *t, RegisterTile tile, double rows, double columns) {
     double vectors = vectors_in(t, columns), lanes = lanes_of(t);
-    double term = register_tile_work(tile, rows, vectors) * lanes +
-                  t->groups[0].preparing * rows + t->groups[1].preparing * vectors * lanes;
+    double term = register_tile_work(tile, rows, vectors) * lanes + t->groups[0].preparing * rows +
+                  t->groups[1].preparing * vectors * lanes;
     return t->found.k * term + TILE_COST;
 }
 

@@ -1,6 +1,8 @@
 // The loops over slabs, panels and tiles.
 #include "schedule/product/product.h"
 
+#include "ir/nest.h"
+
 // A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
 enum { SLAB_BYTES = 2048, STREAMED_TERMS = 32 };
 
@@ -31,11 +33,15 @@ int64_t longest_slab(const Product *p) {
     return bytes / dtype_bytes(p->dtype);
 }
 
-// The columns that are packed at once. They take half of the second cache at most.
+// The columns that are packed at once. They take half of the second cache at most. With very few
+// terms the stores set the pace, and memory takes those best in long rows.
 int64_t group_width(const Product *p) {
-    enum { MOST_COLUMNS = 256 };
+    enum { USUAL_COLUMNS = 256, LONG_ROWS = 768, FEW_TERMS = 32 };
     int64_t fitting = p->l->planner.machine->l2_bytes / 2 / SLAB_BYTES;
-    int64_t panels = (fitting < MOST_COLUMNS ? fitting : MOST_COLUMNS) / panel_width(p);
+    int64_t columns = fitting < USUAL_COLUMNS ? fitting : USUAL_COLUMNS;
+    const Index *k = nests_extent(p->l->algebra, p->found.sums, p->found.sum_count);
+    if (index_is_const(k) && k->constant <= FEW_TERMS) columns = LONG_ROWS;
+    int64_t panels = columns / panel_width(p);
     return panel_width(p) * (p->is_direct || !panels ? 1 : panels);
 }
 
