@@ -15,7 +15,7 @@ enum {
 
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
     const Group *group = &t->groups[0];
-    int first = 0;
+    int first = t->has_separate_matrices ? group->count - 1 : 0;
     const Chunks *chunks = t->tiles.chunks;
     while (first + 1 < group->count && chunks[first].nest && index_is(chunks[first].rows, 1))
         first++;
@@ -86,6 +86,17 @@ static double packing_cost(const Tiling *t) {
     return contraction_find_runs(t->r->b.algebra, &t->found, &runs) && runs.is_whole ? 8 : 16;
 }
 
+// Whether only the last M axis makes a matrix of the left operand, and is long enough for a tile.
+static bool is_batch_of_matrices(const Tiling *t) {
+    enum { FEWEST_ROWS = 48 };
+    Algebra *a = t->r->b.algebra;
+    const Group *m = &t->groups[0];
+    const Instr *const *last = m->nests + m->count - 1;
+    return index_is_const(nests_extent(a, m->nests, m->count)) &&
+           nest_steps(*last) >= FEWEST_ROWS && !tiling_is_in_memory(t, m) &&
+           contraction_operand_strides(a, &t->found, m->operand, last, 1, &(MatrixStrides){0});
+}
+
 // Tries ever more parts each way, until the threads have plenty.
 static void try_cuts(Tiling *t, double cached) {
     enum { MOST_TRIALS = 32, PLENTY = 16 };
@@ -121,6 +132,7 @@ static void choose_tiles(Tiling *t) {
     double cached =
         (double)function_cache_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
     MatrixStrides strides;
+    t->has_separate_matrices = is_batch_of_matrices(t);
     m->preparing = find_left_strides(t, &strides) && index_is(strides.k, 1) ? 2 : 16;
     n->preparing = packing_cost(t);
     // If both operands are made, small tiles would make each many times over.
@@ -134,6 +146,7 @@ static void choose_tiles(Tiling *t) {
         if (!tiling_is_in_memory(t, group))
             group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
+    if (t->has_separate_matrices) m->most = fmin(m->most, nest_steps(m->nests[m->count - 1]));
     t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
     t->outer = 1;
     for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)

@@ -24,11 +24,12 @@ typedef struct {
     Group groups[2];
     Tiles tiles;
     int threads;
-    double outer;       // Steps of the nests around it.
-    const Index *pitch; // If set, the gaps between a plane's rows are computed too.
-    int odd_columns;    // See WholeProduct.
-    bool is_symmetric;  // See symmetry.h.
-    Covered covered;    // Its tensor is NULL unless the tile makes its windows' input.
+    double outer;               // Steps of the nests around it.
+    const Index *pitch;         // If set, the gaps between a plane's rows are computed too.
+    int odd_columns;            // See WholeProduct.
+    bool has_separate_matrices; // The left operand is a batch of them, and a tile keeps to one.
+    bool is_symmetric;          // See symmetry.h.
+    Covered covered;            // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 
 // Fills in the groups, the pitch and the odd columns, from `r` and `found`.

@@ -5,6 +5,7 @@
 
 // A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
 enum { SLAB_BYTES = 2048, STREAMED_TERMS = 32 };
+enum { BAND_ROWS = 48 }; // Whole tiles of every height, and whole lines of the source.
 
 // The routine for a whole product, while it is being built.
 typedef struct {
@@ -33,20 +34,33 @@ int64_t longest_slab(const Product *p) {
     return bytes / dtype_bytes(p->dtype);
 }
 
+// The terms of the whole product, if they are known and fewer than `limit`.
+static int64_t most_terms(const Product *p, int64_t limit) {
+    const Index *k = nests_extent(p->l->algebra, p->found.sums, p->found.sum_count);
+    return index_is_const(k) && k->constant < limit ? k->constant : limit;
+}
+
 // The columns that are packed at once. They take half of the second cache at most. With very few
 // terms the stores set the pace, and memory takes those best in long rows.
 int64_t group_width(const Product *p) {
     enum { USUAL_COLUMNS = 256, LONG_ROWS = 768, FEW_TERMS = 32 };
     int64_t fitting = p->l->planner.machine->l2_bytes / 2 / SLAB_BYTES;
     int64_t columns = fitting < USUAL_COLUMNS ? fitting : USUAL_COLUMNS;
-    const Index *k = nests_extent(p->l->algebra, p->found.sums, p->found.sum_count);
-    if (index_is_const(k) && k->constant <= FEW_TERMS) columns = LONG_ROWS;
+    if (most_terms(p, INT64_MAX) <= FEW_TERMS) columns = LONG_ROWS;
     int64_t panels = columns / panel_width(p);
     return panel_width(p) * (p->is_direct || !panels ? 1 : panels);
 }
 
 // An odd number of lines apart, a tile's rows fall into different cache sets.
-int64_t block_stride(const Product *p) { return (SLAB_BYTES + CACHE_LINE) / dtype_bytes(p->dtype); }
+int64_t block_stride(const Product *p) {
+    int64_t line = CACHE_LINE / dtype_bytes(p->dtype);
+    return ((most_terms(p, SLAB_BYTES / dtype_bytes(p->dtype)) + line - 1) / line | 1) * line;
+}
+
+Step *block_rows(const Product *p, Emitter *e, Step *m, Step *n) {
+    return emit_select(e, emit_with(e, OP_LE, n, group_width(p)),
+                       emit_with(e, OP_MIN, m, BAND_ROWS), m);
+}
 
 static Step *at(const Blocking *b, Matrix matrix, Step *row, Step *column) {
     return matrix_element(b->e, matrix.address, matrix.stride, row, column, b->p->dtype);
@@ -227,8 +241,31 @@ static Step *first_needed(const Blocking *b, Step *first_column, Step *row) {
     return emit_binary(e, OP_SUB, column, emit_with(e, OP_MOD, column, panel_width(b->p)));
 }
 
+// The slab of the left operand, valid for the tile at `row`. One that must be transposed is so a
+// band at a time, while the first group meets it. If no other will, all bands share one place.
+static Matrix left_slab(const Blocking *b, Step *first_term, Step *first_column, Step *row) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    Step *zero = emit_int(e, 0);
+    if (!p->transposes_left)
+        return (Matrix){at(b, b->left, zero, emit_with(e, OP_MUL, first_term, p->left_step)),
+                        b->left.stride};
+    Step *within = emit_cast(e, emit_with(e, OP_MOD, emit_cast(e, row, DT_U64), BAND_ROWS), DT_I64);
+    Step *shift = emit_select(e, emit_with(e, OP_LE, b->n, group_width(p)),
+                              emit_binary(e, OP_SUB, within, row), zero);
+    Matrix block = {b->block, emit_int(e, block_stride(p))};
+    block.address = at(b, block, shift, zero);
+    Region is_new = emit_if(e, emit_with(e, OP_EQ, emit_binary(e, OP_OR, within, first_column), 0));
+    move(b, matrix_transpose(p->l, p->dtype, true), (Matrix){at(b, block, row, zero), block.stride},
+         (Matrix){at(b, b->left, first_term, row), b->left.stride},
+         extent_from(e, row, b->m, emit_int(e, BAND_ROWS)),
+         extent_from(e, first_term, b->k, b->slab));
+    emit_end(e, is_new);
+    return block;
+}
+
 // A tile's rows of the left operand stay in the first cache while they meet each panel.
-static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_column) {
+static void run_group(Blocking *b, Step *first_term, Step *first_column) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *end = emit_binary(e, OP_MIN, emit_binary(e, OP_ADD, first_column, b->group), b->n);
@@ -244,6 +281,8 @@ static void run_group(Blocking *b, Matrix left, Step *first_term, Step *first_co
     }
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles);
+    Matrix left =
+        left_slab(b, first_term, first_column, emit_with(e, OP_MUL, number.step, p->rows));
     if (p->prefetches_left) prefetch_left(b, left, emit_with(e, OP_MUL, number.step, p->rows));
     Step *start = first_needed(b, first_column, emit_with(e, OP_MUL, number.step, p->rows));
     Region column = emit_for(e, start, end, panel_width(p));
@@ -268,17 +307,9 @@ static void run_slab(Blocking *b, Step *first_term) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *zero = emit_int(e, 0);
-    Matrix left = {at(b, b->left, zero, emit_with(e, OP_MUL, first_term, p->left_step)),
-                   b->left.stride};
-    if (p->transposes_left) {
-        left = (Matrix){b->block, emit_int(e, block_stride(p))};
-        move(b, matrix_transpose(p->l, p->dtype, false), left,
-             (Matrix){at(b, b->left, first_term, zero), b->left.stride}, b->m,
-             extent_from(e, first_term, b->k, b->slab));
-    }
     if (p->odd_columns) pack_columns(p, e, b->odd, b->right, odd_patch(b, first_term));
     Region column = emit_strided_for(e, zero, b->n, b->group);
-    run_group(b, left, first_term, column.step);
+    run_group(b, first_term, column.step);
     emit_end(e, column);
 }
 

@@ -44,7 +44,9 @@ static void call_product(const Product *p, const Axes groups[3], Matrix left, Ma
     Step *columns =
         emit_with(e, OP_MIN, emit_binary(e, OP_MUL, divide_up(e, n, width), width), group_width(p));
     Step *sizes[] = {emit_binary(e, OP_MUL, rows, emit_with(e, OP_MUL, columns, bytes)),
-                     emit_with(e, OP_MUL, m, p->transposes_left ? block_stride(p) * bytes : 0),
+                     p->transposes_left
+                         ? emit_with(e, OP_MUL, block_rows(p, e, m, n), block_stride(p) * bytes)
+                         : emit_int(e, 0),
                      emit_with(e, OP_MUL, extent_of(l, runs), dtype_bytes(DT_I64)),
                      emit_with(e, OP_MUL, extent_of(l, across), dtype_bytes(DT_I64))};
     Step *total = emit_int(e, 0), *parts[COUNT_OF(sizes)];

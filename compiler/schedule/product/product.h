@@ -53,10 +53,11 @@ typedef struct {
     Step *first_term, *terms, *first_column, *columns;
 } Patch;
 
-// blocks.c. The first three give the sizes of the routine's scratch, in elements.
+// blocks.c. The first four give the sizes of the routine's scratch, in elements.
 int64_t longest_slab(const Product *p);
 int64_t group_width(const Product *p);
 int64_t block_stride(const Product *p);
+Step *block_rows(const Product *p, Emitter *e, Step *m, Step *n);
 Step *divide_up(Emitter *e, Step *x, Step *y);
 // Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K;
 // and the diagonal, if there is one.
