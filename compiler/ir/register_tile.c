@@ -1,7 +1,5 @@
 #include "ir/register_tile.h"
 
-#include "base/compiler.h"
-
 #include <math.h>
 
 // Two multiply-adds or two loads start in a cycle, and the first take four to finish.
@@ -18,21 +16,33 @@ double register_tile_work(RegisterTile tile, double rows, double vectors) {
     return ceil(rows / tile.rows) * across * loading;
 }
 
+// Whether a term is added with no register to hold it meanwhile.
+static bool is_one_instruction(const Contraction *found) {
+    const Instr *product = value_op(found->term, OP_MUL);
+    if (!product) return value_op(found->term, OP_DOT_BYTES) != NULL;
+    VEC_EACH (factor, product->operands)
+        if (factor != found->left && factor != found->right) return false;
+    return dtype_is_float(found->term->type.dtype) &&
+           found->sums[0]->combines.items[0] == COMBINE_SUM;
+}
+
 // Of equals, the one with the fewest rows: rows that lie a power of two apart compete for one set
 // of the cache.
-RegisterTile register_tile_for(int registers, double rows, double vectors, bool must_fill) {
+RegisterTile register_tile_for(const Contraction *found, int registers, double rows, double vectors,
+                               bool must_fill) {
     static const struct {
-        int registers;
         RegisterTile tile;
         bool is_low; // The cache would not keep up with it, so it is only for so few rows.
-    } shapes[] = {{32, {6, 4}, false}, {32, {8, 3}, false}, {32, {8, 2}, false},
-                  {16, {6, 2}, false}, {16, {4, 3}, false}, {16, {8, 1}, false},
-                  {32, {3, 4}, true},  {32, {4, 4}, true},  {16, {3, 3}, true}};
+    } shapes[] = {{{6, 4}, false}, {{8, 3}, false}, {{8, 2}, false},
+                  {{6, 2}, false}, {{4, 3}, false}, {{8, 1}, false},
+                  {{3, 4}, true},  {{4, 4}, true},  {{3, 3}, true}};
+    int for_operands = 1 + !is_one_instruction(found);
     RegisterTile best = {0};
     double least = INFINITY;
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         RegisterTile tile = shapes[i].tile;
-        if (shapes[i].registers > registers || (shapes[i].is_low && tile.rows < rows)) continue;
+        if ((tile.rows + 1) * tile.vectors + for_operands > registers) continue;
+        if (shapes[i].is_low && tile.rows < rows) continue;
         if (must_fill && !shapes[i].is_low && tile.vectors > fmax(vectors, 1)) continue;
         double work = register_tile_work(tile, rows, vectors);
         if (work >= least) continue;

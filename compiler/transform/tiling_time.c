@@ -65,7 +65,8 @@ static double longest_run(const Tiling *t, const Cuts cuts[2], double times[2][2
 double tiling_time(const Tiling *t) {
     const Group *m = &t->groups[0], *n = &t->groups[1];
     int registers = t->r->from->registers ? t->r->from->registers : 32;
-    RegisterTile tile = register_tile_for(registers, m->tile, vectors_in(t, n->tile), false);
+    RegisterTile tile =
+        register_tile_for(&t->found, registers, m->tile, vectors_in(t, n->tile), false);
     const Cuts cuts[] = {cuts_of(m), cuts_of(n)};
     double times[2][2], total = 0;
     for (int i = 0; i < 2; i++)

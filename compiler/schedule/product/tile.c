@@ -24,7 +24,7 @@ void choose_register_tile(Product *p) {
     double vectors = ceil((likely_extent(p, columns, count) - p->odd_columns) / p->lanes);
     // A panel that is never whole would always be packed.
     RegisterTile tile =
-        register_tile_for(p->l->planner.machine->vector_registers, m, vectors, p->is_direct);
+        register_tile_for(found, p->l->planner.machine->vector_registers, m, vectors, p->is_direct);
     p->rows = tile.rows;
     p->vectors = tile.vectors;
     const Index *n = nests_extent(p->l->algebra, columns, count);
