@@ -276,3 +276,9 @@ bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs) {
     if (along_k.length > 2 * runs->length / (double)runs->step) *runs = along_k;
     return true;
 }
+
+bool runs_hold_vectors(Algebra *a, const Contraction *found, const Runs *runs, int lanes) {
+    if (runs->follow_k || runs->step != 1 || !runs->axes) return false;
+    const Index *length = nests_extent(a, found->maps + found->map_count - runs->axes, runs->axes);
+    return index_is_multiple(a, length, lanes);
+}

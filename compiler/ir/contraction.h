@@ -65,6 +65,9 @@ typedef struct {
 // False unless it is a plain read in which each axis has a stride of its own.
 bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs);
 
+// Whether the runs follow N, and each is a whole number of dense vectors of so many lanes.
+bool runs_hold_vectors(Algebra *a, const Contraction *found, const Runs *runs, int lanes);
+
 // Whether `value` changes with the axis of `nest`.
 bool value_varies_with(Compiler *c, const Value *value, const Instr *nest);
 

@@ -13,6 +13,12 @@ enum {
     TYPICAL_THREADS = 8,
 };
 
+// A library is tiled once, as if for the widest vectors.
+int tiling_lanes(const Tiling *t) {
+    int bytes = t->r->from->vector_bytes ? t->r->from->vector_bytes : WIDEST_VECTOR * 4;
+    return bytes / dtype_bytes(t->found.total->type.dtype);
+}
+
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
     const Group *group = &t->groups[0];
     int first = t->has_separate_matrices ? group->count - 1 : 0;
@@ -32,7 +38,7 @@ bool tiling_is_in_memory(const Tiling *t, const Group *group) {
 
 // A convolution's windows over a plane come in rows, with a small gap after each. Computing the
 // gaps too makes one long run, which needs no packing. Gives the distance between rows if that
-// pays.
+// pays, which it does not if each row is whole vectors.
 static const Index *find_pitch(const Tiling *t) {
     enum { GAPS_IN_ROW = 12, PACKING_ROWS = 10 }; // Packing costs about as much as so many rows.
     Algebra *a = t->r->b.algebra;
@@ -40,6 +46,7 @@ static const Index *find_pitch(const Tiling *t) {
     Runs runs;
     if (n->count != 2 || !contraction_find_runs(a, &t->found, &runs)) return NULL;
     if (runs.follow_k || runs.step != 1 || runs.is_whole) return NULL;
+    if (runs_hold_vectors(a, &t->found, &runs, tiling_lanes(t))) return NULL;
     const Index *pitch =
         index_stride(a, access_position(a, n->operand->def), nest_axis(n->nests[0]));
     const Index *gap = index_sub(a, pitch, nest_extent(n->nests[1]));
@@ -83,7 +90,9 @@ static double packing_cost(const Tiling *t) {
     Runs runs;
     if (t->pitch) return 2;
     if (!tiling_is_in_memory(t, &t->groups[1])) return 20;
-    return contraction_find_runs(t->r->b.algebra, &t->found, &runs) && runs.is_whole ? 8 : 16;
+    Algebra *a = t->r->b.algebra;
+    if (!contraction_find_runs(a, &t->found, &runs)) return 16;
+    return runs.is_whole ? 8 : runs_hold_vectors(a, &t->found, &runs, tiling_lanes(t)) ? 2 : 16;
 }
 
 // Whether only the last M axis makes a matrix of the left operand, and is long enough for a tile.

@@ -35,6 +35,8 @@ typedef struct {
 // Fills in the groups, the pitch and the odd columns, from `r` and `found`.
 void tiling_choose(Tiling *t);
 
+int tiling_lanes(const Tiling *t);
+
 // Whether the product can read the group's operand where it lies.
 bool tiling_is_in_memory(const Tiling *t, const Group *group);
 

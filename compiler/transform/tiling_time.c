@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { TILE_COST = 1 << 15, MOST_TASKS_DEALT = 64 };
+enum { TILE_COST = 1 << 15, SHARED_ROWS = 4, MOST_TASKS_DEALT = 64 };
 
 // A group's tiles: each period has `whole` full ones, and then maybe a short one.
 typedef struct {
@@ -28,23 +28,19 @@ double tiling_count(const Group *group) {
     return cuts.periods * in_period(&cuts);
 }
 
-// A library is tiled once, as if for the widest vectors.
-static double lanes_of(const Tiling *t) {
-    int bytes = t->r->from->vector_bytes ? t->r->from->vector_bytes : WIDEST_VECTOR * 4;
-    return (double)bytes / dtype_bytes(t->found.total->type.dtype);
-}
-
 static double vectors_in(const Tiling *t, double columns) {
-    double vectors = fmax(ceil((columns - t->groups[1].gap - t->odd_columns) / lanes_of(t)), 1);
+    double vectors = fmax(ceil((columns - t->groups[1].gap - t->odd_columns) / tiling_lanes(t)), 1);
     // A single short row of a plane waits for its loads.
     return t->pitch && columns - t->groups[1].gap <= 2 * WIDEST_VECTOR ? vectors + 1 : vectors;
 }
 
 // Each tile reads both its operands again.
 static double task_time(const Tiling *t, RegisterTile tile, double rows, double columns) {
-    double vectors = vectors_in(t, columns), lanes = lanes_of(t);
+    double vectors = vectors_in(t, columns), lanes = tiling_lanes(t);
     double term = register_tile_work(tile, rows, vectors) * lanes + t->groups[0].preparing * rows +
                   t->groups[1].preparing * vectors * lanes;
+    // Windows reach into the rows of the next tile, which both must then pad.
+    if (t->found.sum_count > 1 && t->groups[1].count > 1) term += SHARED_ROWS * t->groups[1].row;
     return t->found.k * term + TILE_COST;
 }
 

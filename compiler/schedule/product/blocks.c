@@ -20,6 +20,7 @@ typedef struct {
     Step *diagonal;             // As in a WholeProduct, or NULL.
     Step *group;                // See group_width.
     Step *terms, *term_offsets; // The current panel, and its table.
+    Step *vector_offsets;       // Where each of its vectors starts, if they are loose.
 } Blocking;
 
 // A tile's rows of the left operand take half of the first cache at most, and a panel a quarter of
@@ -121,14 +122,14 @@ static void multiply(const Blocking *b, Matrix left, Step *rows, Matrix tile, Pa
         emit_call(e, tile_helper(p, p->edge_vectors),
                   STEPS(left.address, left.stride, rows,
                         emit_offset(e, panel, column.step, p->dtype), b->term_offsets,
-                        emit_offset(e, to, column.step, p->dtype), tile.stride, patch.terms,
-                        continues));
+                        b->vector_offsets, emit_offset(e, to, column.step, p->dtype), tile.stride,
+                        patch.terms, continues));
         emit_end(e, column);
         emit_else(e, is_narrow);
     }
     emit_call(e, tile_helper(p, p->vectors),
-              STEPS(left.address, left.stride, rows, panel, b->term_offsets, to, tile.stride,
-                    patch.terms, continues));
+              STEPS(left.address, left.stride, rows, panel, b->term_offsets, b->vector_offsets, to,
+                    tile.stride, patch.terms, continues));
     emit_end(e, is_narrow);
 }
 
@@ -166,16 +167,31 @@ static Step *packed_panel(const Blocking *b, Step *first_column, Step *column) {
     return matrix_element(b->e, b->panel, panel_rows(b), before, emit_int(b->e, 0), b->p->dtype);
 }
 
+// For the panel from that column on, or else for a packed one.
+static void list_vectors(const Blocking *b, Step *first_column) {
+    const Product *p = b->p;
+    Emitter *e = b->e;
+    for (int v = 0; p->has_loose_vectors && v < p->vectors; v++) {
+        Step *offset = emit_int(e, (int64_t)v * p->lanes);
+        if (first_column)
+            offset = column_offset(p, e, b->right, emit_binary(e, OP_ADD, first_column, offset));
+        emit_store_slot(e, b->vector_offsets, v, offset);
+    }
+}
+
 // A last panel that is not whole is packed in any case, since its vectors would reach too far.
 static void find_panel(Blocking *b, Patch patch) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *terms = emit_var_from(e, b->panel, 1), *offsets = emit_var_from(e, b->panel_offsets, 1);
     Region is_whole = emit_if(e, emit_with(e, OP_EQ, patch.columns, panel_width(p)));
-    emit_set(e, terms, emit_offset(e, b->right.address, patch.first_column, p->dtype));
+    Step *first = p->has_loose_vectors ? emit_int(e, 0) : patch.first_column;
+    emit_set(e, terms, emit_offset(e, b->right.address, first, p->dtype));
+    list_vectors(b, patch.first_column);
     emit_set(e, offsets, emit_offset(e, b->right.offsets_across, patch.first_term, DT_I64));
     emit_else(e, is_whole);
     pack_panels(p, e, b->panel, panel_rows(b), b->right, patch);
+    list_vectors(b, NULL);
     emit_end(e, is_whole);
     b->terms = emit_get(e, terms);
     b->term_offsets = emit_get(e, offsets);
@@ -362,6 +378,8 @@ Routine *product_helper(const Product *p) {
     b.group =
         emit_with(e, OP_MUL, divide_up(e, b.group, emit_int(e, panel_width(p))), panel_width(p));
     b.term_offsets = b.panel_offsets = p->is_direct ? list_panel_rows(&b) : b.panel;
+    b.vector_offsets =
+        p->has_loose_vectors ? emit_stack(e, p->vectors * (int64_t)sizeof(Scalar)) : b.panel;
     if (b.diagonal) terms = emit_select(e, emit_with(e, OP_EQ, b.m, 0), b.m, terms);
     Region slab = emit_strided_for(e, emit_int(e, 0), terms, b.slab);
     run_slab(&b, slab.step);

@@ -241,6 +241,13 @@ void pack_panels(const Product *p, Emitter *e, Step *to, Step *panel_rows, RunSo
                     patch.columns));
 }
 
+Step *column_offset(const Product *p, Emitter *e, RunSource source, Step *column) {
+    Packer packer = {p, e, .source = source}, *k = &packer;
+    Step *run = run_of(k, column);
+    Step *start = emit_load(e, DT_I64, 1, emit_offset(e, source.run_offsets, run, DT_I64), NULL);
+    return plus(k, start, emit_with(e, OP_MUL, minus(k, column, run_start(k, run)), p->runs.step));
+}
+
 void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch) {
     Packer packer = {p, e, .source = source, .patch = patch}, *k = &packer;
     Region column = emit_count(e, patch.columns);

@@ -164,8 +164,9 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
-    p.is_direct = (p.window > 1 || !repays_packing(&p)) && p.runs.is_whole && !p.runs.follow_k &&
-                  p.runs.step == 1;
+    p.has_loose_vectors = !p.runs.is_whole && runs_hold_vectors(a, found, &p.runs, p.lanes);
+    p.is_direct = p.has_loose_vectors || ((p.window > 1 || !repays_packing(&p)) &&
+                                          p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1);
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (2 * odd <= p.lanes) p.odd_columns = odd;

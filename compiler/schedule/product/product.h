@@ -34,6 +34,7 @@ typedef struct {
     // Whole panels are read where they lie. A table then says where each term's row is, and a
     // packed panel has one too.
     bool is_direct;
+    bool has_loose_vectors; // Those of such a panel may lie in different runs.
     bool streams_right; // Slabs are then thin, so that memory is read along a few rows at a time.
     int odd_columns;    // After the panels. See odd_columns.c.
     Runs runs;          // Of the right operand.
@@ -68,6 +69,8 @@ Routine *product_helper(const Product *p);
 RunSource source_params(Emitter *e);
 void pack_panels(const Product *p, Emitter *e, Step *to, Step *panel_rows, RunSource source,
                  Patch patch);
+// For runs that follow N, how many elements after the source's address a column starts.
+Step *column_offset(const Product *p, Emitter *e, RunSource source, Step *column);
 // Lays the patch's columns end to end.
 void pack_columns(const Product *p, Emitter *e, Step *to, RunSource source, Patch patch);
 // Asks the cache for one of `parts` shares of a patch.
@@ -75,12 +78,12 @@ void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch,
                     Step *parts);
 
 // tile.c. The helper's parameters are the left rows, their stride and how many there are; the
-// panel and its table; the tile and its stride; the slab's length; and whether the tile already
-// holds earlier slabs.
+// panel, its table and that of its loose vectors; the tile and its stride; the slab's length; and
+// whether the tile already holds earlier slabs.
 void choose_register_tile(Product *p);
 Routine *tile_helper(const Product *p, int vectors);
 
-// odd_columns.c. The parameters are as above, but with the packed columns for the panel and table.
+// odd_columns.c. The parameters are as above, but with the packed columns for the panel and tables.
 Routine *odd_columns_helper(const Product *p);
 
 #endif

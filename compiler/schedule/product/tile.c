@@ -39,26 +39,37 @@ typedef struct {
     const Product *p;
     Emitter *e;
     int vectors;
-    Step *rows[MOST_TILE_ROWS], *panel, *offsets, *tile, *stride;
+    Step *rows[MOST_TILE_ROWS], *panel, *offsets, *vector_offsets, *tile, *stride;
+    Step *loose[MOST_TILE_VECTORS]; // Where each vector starts, if they are loose.
     Accumulator sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 } Tile;
 
-// The term `later` steps after `k`.
-static void add_term(const Tile *t, Step *k, int later) {
+static void load_right(const Tile *t, Step *k, int later, Step **right) {
     const Product *p = t->p;
     Emitter *e = t->e;
-    Step *ahead = emit_int(e, later), *right[MOST_TILE_VECTORS], *terms;
+    Step *ahead = emit_int(e, later), *offset = NULL, *terms;
     if (p->is_direct) {
         Step *entry = emit_offset(e, emit_offset(e, t->offsets, k, DT_I64), ahead, DT_I64);
-        terms = emit_offset(e, t->panel, emit_load(e, DT_I64, 1, entry, NULL), p->dtype);
+        offset = emit_load(e, DT_I64, 1, entry, NULL);
+        terms = emit_offset(e, t->panel, offset, p->dtype);
     } else {
         terms = matrix_element(e, t->panel, emit_int(e, panel_width(p)), k,
                                emit_with(e, OP_MUL, ahead, panel_width(p)), p->dtype);
     }
     for (int v = 0; v < t->vectors; v++) {
-        Step *address = emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), p->dtype);
+        Step *address = p->has_loose_vectors
+                            ? emit_offset(e, t->loose[v], offset, p->dtype)
+                            : emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), p->dtype);
         right[v] = emit_load(e, p->dtype, p->lanes, address, NULL);
     }
+}
+
+// The term `later` steps after `k`.
+static void add_term(const Tile *t, Step *k, int later) {
+    const Product *p = t->p;
+    Emitter *e = t->e;
+    Step *right[MOST_TILE_VECTORS];
+    load_right(t, k, later, right);
     Step *left_at = emit_with(e, OP_MUL, k, p->left_step);
     for (int i = 0; i < p->rows; i++) {
         Step *address = emit_offset(e, emit_offset(e, t->rows[i], left_at, p->dtype),
@@ -111,7 +122,7 @@ Routine *tile_helper(const Product *p, int vectors) {
     Step *left = emit_param(e, DT_PTR), *left_stride = emit_param(e, DT_I64);
     Step *last_row = emit_with(e, OP_SUB, emit_param(e, DT_I64), 1);
     Tile t = {.p = p, .e = e, .vectors = vectors};
-    Step **addresses[] = {&t.panel, &t.offsets, &t.tile};
+    Step **addresses[] = {&t.panel, &t.offsets, &t.vector_offsets, &t.tile};
     for (int i = 0; i < COUNT_OF(addresses); i++) *addresses[i] = emit_param(e, DT_PTR);
     t.stride = emit_param(e, DT_I64);
     Step *length = emit_param(e, DT_I64), *continues = emit_param(e, DT_BOOL);
@@ -123,6 +134,9 @@ Routine *tile_helper(const Product *p, int vectors) {
             t.sums[i][v] = accumulator_begin(e, p->found.sums[0]->combines.items[0], p->dtype,
                                              DT_I64, p->lanes);
     }
+    for (int v = 0; p->has_loose_vectors && v < vectors; v++)
+        t.loose[v] =
+            emit_offset(e, t.panel, emit_load_slot(e, t.vector_offsets, v, DT_I64), p->dtype);
     prefetch_tile(&t);
     Step *middle = emit_with(e, OP_AND, length, -TERMS_TOGETHER);
     add_terms(&t, zero, middle, TERMS_TOGETHER);
