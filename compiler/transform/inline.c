@@ -272,6 +272,10 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
         return false;
     if (nest->traits & MAY_FAIL || decision_of(in, nest)->gets_reduction) return false;
     VEC_EACH (subscript, read->indices) {
+        // Either may have axes of one step that the other lacks, as with a batch of one.
+        if (index_is(producer->results.items[0]->type.sizes[subscript_at], 1)) continue;
+        while (nest && nest_is(nest, COMBINE_STACK) && index_is(nest_extent(nest), 1))
+            nest = nest_inner(nest);
         if (!nest || !nest_is(nest, COMBINE_STACK)) return false;
         const Index *corner =
             index_sub(in->algebra, subscript, index_var(in->algebra, nest_axis(nest)));
