@@ -207,14 +207,26 @@ static bool follows_axis(Algebra *a, const Index *subscript, const Instr *nest) 
     return !index_inside(index_substitute(a, subscript, nest_axis(nest), index_const(a, 0)), nest);
 }
 
+// Whether the writes are the nest's own, to one tensor, and agree on that axis.
+static bool share_subscript(const Instr *nest, InstrList writes, int axis) {
+    const Instr *first = writes.items[0];
+    VEC_EACH (write, writes)
+        if (write->kind != IR_WRITE || write->parent != nest->blocks[0] ||
+            write->operands.items[0] != first->operands.items[0] ||
+            write->indices.items[axis] != first->indices.items[axis])
+            return false;
+    return true;
+}
+
 bool nest_writes_apart(Algebra *a, const Instr *nest) {
     if (!(nest->traits & HAS_WRITES) || index_is(nest_extent(nest), 1)) return true;
     InstrList writes = {0};
     find_writes(a->c, nest, &writes);
-    if (writes.count != 1) return !writes.count;
-    if (writes.items[0]->is_distinct) return true;
+    if (!writes.count || (writes.count == 1 && writes.items[0]->is_distinct)) return true;
     VEC_EACH (subscript, writes.items[0]->indices)
-        if (follows_axis(a, subscript, nest)) return true;
+        if (follows_axis(a, subscript, nest) &&
+            (writes.count == 1 || share_subscript(nest, writes, subscript_at)))
+            return true;
     return false;
 }
 

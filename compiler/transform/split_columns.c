@@ -94,6 +94,8 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
     if (nest_steps(c.reduction) * rows_in_step(c.reduction) * c.width <= CACHED_ELEMENTS)
         return false;
     if (nest_steps(c.reduction) < 2 * (double)band_steps(&c)) return false;
+    const Instr *rows = c.maps[c.count - 1]->parent->owner;
+    if (rows && has_windows_to_jam(algebra, rows)) return false;
     bool inner_will_do = c.count > 1 && c.width >= WIDE_ENOUGH * nest_steps(root) &&
                          is_column_reduction(algebra, c.maps[1]);
     if (inner_will_do || (c.count > 1 && contraction_within(c.algebra->c, root))) return false;

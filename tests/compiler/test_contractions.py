@@ -441,3 +441,33 @@ def test_a_few_rows_meet_half_weights_where_they_lie(td, dtype):
     np.testing.assert_array_equal(np.float32(td.run(source, x=x, w=w)), np.float32(expected))
     if not td.placing:
         assert td.bench(source, x=x, w=w, options=["--threads", 2])["peak_bytes"] < 200_000
+
+
+@pytest.mark.parametrize(
+    ("batch", "height", "width"), [(1, 9, 8), (2, 7, 16), (1, 31, 40), (5, 4, 8), (1, 5, 48)]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_of_whole_vectors_are_read_in_place(td, batch, height, width, dtype):
+    source = "import nn\nfn main(x, w) { nn.conv2d(x, w, padding=1) }"
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    x, w = whole(batch, 70, height, width, dtype=dtype), whole(21, 70, 3, 3, dtype=dtype)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+    wanted = np.einsum("bchwij,fcij->bfhw", windows, w, optimize=True)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w), wanted)
+
+
+@MODES
+@pytest.mark.parametrize(("m", "k", "n"), [(100, 70, 48), (49, 600, 300), (530, 9, 900)])
+def test_a_batch_of_transposed_matrices(td, m, k, n, options):
+    source = "fn main(a: f32[B, K, M], w: f32[K, N]) { transpose(a, [0, 2, 1]) @ w }"
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    a, w = whole(3, k, m), whole(k, n)
+    result = run_alike(td, source, (1, 2, 7), options, a=a, w=w)
+    np.testing.assert_array_equal(result, a.transpose(0, 2, 1) @ w)
+
+
+def test_a_batch_of_one_keeps_its_epilogue(td):
+    source = "import nn\nfn main(x, w, b) { nn.relu(nn.conv2d(x, w, b)) }"
+    report = td.bench(source, x=whole(1, 16, 40, 40), w=whole(32, 16, 3, 3), b=whole(32))
+    assert td.placing or report["kernels"] == 1

@@ -1,0 +1,216 @@
+// The windows of neighbouring rows overlap, as in a blur or a depthwise convolution. One row at a
+// time, each term would need a load of its own. This reduces several rows side by side, so that a
+// load serves all the windows that hold it, and a weight all the rows.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "transform/tiles.h"
+
+#include <math.h>
+
+enum { FEWEST_ROWS = 4, MOST_ROWS = 10, TALLEST = 24, FEWEST_TERMS = 20, MOST_TERMS = 512 };
+
+typedef struct {
+    const Instr *maps[2];         // The rows and the columns.
+    const Instr *folds[MAX_RANK]; // One inside the other.
+    int count;
+    double terms;
+    const Instr *down; // The fold that moves with the rows.
+    int64_t height;    // Its steps.
+    int64_t stride;    // How many of those make one step of the rows.
+    int rows;          // That go side by side.
+} Windows;
+
+static const Block *term_block(const Windows *w) { return w->folds[w->count - 1]->blocks[0]; }
+static Combine combine_of(const Windows *w) { return w->folds[0]->combines.items[0]; }
+
+static bool find_folds(Windows *w) {
+    enum { MOST_CYCLES = 6 };
+    const Instr *fold = block_only_nest(w->maps[1]->blocks[0]);
+    if (!fold || fold->results.count != 1 || !nest_all(fold, combine_folds) ||
+        !dtype_is_float(fold->results.items[0]->type.dtype))
+        return false;
+    w->terms = 1;
+    for (Combine how = fold->combines.items[0]; fold; fold = nest_inner(fold)) {
+        if (w->count == MAX_RANK || !nest_is(fold, how) || !index_is_const(nest_extent(fold)))
+            return false;
+        w->folds[w->count++] = fold;
+        w->terms *= nest_steps(fold);
+    }
+    VEC_EACH (instr, term_block(w)->instrs)
+        if (instr->blocks[0]) return false;
+    return w->terms >= FEWEST_TERMS && w->terms <= MOST_TERMS &&
+           block_cycles(term_block(w)) <= MOST_CYCLES;
+}
+
+// How many steps of the fold move the read as far as one row does; 0 if no number does.
+static int64_t steps_in_row(Algebra *a, const Windows *w, const Index *position,
+                            const Instr *fold) {
+    enum { LONGEST_STRIDE = 2 };
+    const Index *row = index_stride(a, position, nest_axis(w->maps[0]));
+    const Index *step = index_stride(a, position, nest_axis(fold));
+    for (int64_t n = 1; row && step && !index_is(step, 0) && n <= LONGEST_STRIDE; n++)
+        if (row == index_scale(a, step, n)) return n;
+    return 0;
+}
+
+static bool find_overlap(Algebra *a, Windows *w) {
+    VEC_EACH (read, term_block(w)->instrs) {
+        if (read->kind != IR_READ) continue;
+        const Index *position = access_position(a, read);
+        const Index *across = index_stride(a, position, nest_axis(w->maps[1]));
+        if (!across || !index_is_const(across) || across->constant < 0 || across->constant > 2 ||
+            index_uses_results(position, w->maps[0]))
+            return false;
+        for (int i = 0; i < w->count && across->constant && !w->down; i++) {
+            w->stride = steps_in_row(a, w, position, w->folds[i]);
+            w->height = nest_extent(w->folds[i])->constant;
+            if (w->stride && w->height >= w->stride + 2 && w->height <= TALLEST)
+                w->down = w->folds[i];
+        }
+    }
+    return w->down;
+}
+
+// The totals and the weights in use stay in registers. The last block may repeat some rows.
+static int choose_rows(const Function *f, const Windows *w) {
+    const Index *total = nest_extent(w->maps[0]);
+    double least = INFINITY;
+    int best = FEWEST_ROWS;
+    for (int rows = FEWEST_ROWS; rows <= MOST_ROWS; rows++) {
+        if (rows + (int)fmin(rows, (double)w->height) + 2 > (f->registers ? f->registers : 16))
+            break;
+        if (index_is_const(total) && rows > total->constant) break;
+        double blocks = index_is_const(total) ? ceil((double)total->constant / rows) : 1.0 / rows;
+        double cycles = blocks * (rows + 2); // Fewer totals wait longer for one another.
+        if (cycles < least) best = rows;
+        least = fmin(least, cycles);
+    }
+    return best;
+}
+
+static bool find_windows(Algebra *a, const Instr *rows, Windows *w) {
+    enum { FEWEST_COLUMNS = 5, LEAST_WORK = 200 };
+    *w = (Windows){.maps = {rows}};
+    if (!nest_is(rows, COMBINE_STACK) || rows->flag || rows->stays || rows->join_axis ||
+        rows->traits & ~MAY_MISBEHAVE || rows->results.items[0]->type.rank != 2)
+        return false;
+    const Instr *columns = w->maps[1] = nest_inner(rows);
+    if (!columns || !nest_is(columns, COMBINE_STACK) || index_inside(nest_extent(columns), rows) ||
+        nest_steps(columns) < FEWEST_COLUMNS || !find_folds(w) || !find_overlap(a, w))
+        return false;
+    return nest_steps(rows) >= FEWEST_ROWS && w->terms * nest_steps(columns) >= LEAST_WORK &&
+           !contraction_around(a->c, columns);
+}
+
+bool has_windows_to_jam(const void *algebra, const Instr *rows) {
+    return find_windows((Algebra *)algebra, rows, &(Windows){0});
+}
+
+// Where the building has got to. `axes` has those of the open loops.
+typedef struct {
+    Rewriter *r;
+    const Windows *w;
+    const Index *first_row, *column, *axes[MAX_RANK];
+} Jam;
+
+static Value *term_at(const Jam *j, int row, int64_t step) {
+    Rewriter *r = j->r;
+    const Windows *w = j->w;
+    rewrite_forget(r, w->maps[0]);
+    rewrite_bind_axis(r, w->maps[0], index_offset(r->b.algebra, j->first_row, row));
+    rewrite_bind_axis(r, w->maps[1], j->column);
+    for (int i = 0; i < w->count; i++)
+        rewrite_bind_axis(r, w->folds[i],
+                          w->folds[i] == w->down ? index_const(r->b.algebra, step) : j->axes[i]);
+    return rewrite_slice(r, w->maps[0], term_block(w)->yields.items[0]);
+}
+
+// Goes down the rows of the input, so that each is done with before the next is loaded.
+static void add_terms(const Jam *j, ValueList totals) {
+    const Windows *w = j->w;
+    for (int64_t input = 0; input < w->stride * (w->rows - 1) + w->height; input++)
+        for (int row = 0; row < w->rows; row++) {
+            int64_t step = input - w->stride * row;
+            if (step < 0 || step >= w->height) continue;
+            totals.items[row] = ir_binary(&j->r->b, combine_op(combine_of(w)), totals.items[row],
+                                          term_at(j, row, step));
+        }
+}
+
+// The other folds, from that one on, become loops that carry the totals.
+static ValueList run_folds(Jam *j, int fold, ValueList totals) {
+    Builder *b = &j->r->b;
+    if (fold == j->w->count) {
+        add_terms(j, totals);
+        return totals;
+    }
+    if (j->w->folds[fold] == j->w->down) return run_folds(j, fold + 1, totals);
+    Instr *loop = ir_begin_loop(b, nest_extent(j->w->folds[fold]));
+    j->axes[fold] = index_var(b->algebra, nest_axis(loop));
+    VEC_EACH (total, totals) totals.items[total_at] = ir_carry(b, loop, total, total->type);
+    totals = run_folds(j, fold + 1, totals);
+    return ir_end_loop(b, loop, ir_bool(b, true), totals);
+}
+
+static Value *reduce_block(Rewriter *r, const Windows *w, const Index *first_row) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    DType t = w->folds[0]->results.items[0]->type.dtype;
+    const Index *sizes[] = {index_const(a, w->rows), rewrite_index(r, nest_extent(w->maps[1]))};
+    Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, t, 2, sizes)));
+    Instr *columns = ir_begin_nest(b, sizes[1], NULL);
+    Jam j = {r, w, first_row, .column = index_var(a, nest_axis(columns))};
+    ValueList totals = {0};
+    for (int row = 0; row < w->rows; row++)
+        VEC_PUSH(b->c, totals, ir_const(b, t, combine_identity(combine_of(w), t)));
+    totals = run_folds(&j, 0, totals);
+    VEC_EACH (total, totals)
+        ir_write(b, update, (const Index *[]){index_const(a, total_at), j.column}, total, false);
+    ir_end_nest(b, columns);
+    return ir_end_update(b, update);
+}
+
+// There are rows enough for one block. The last one moves back to end with them.
+static void jam_blocks(Rewriter *r, const Windows *w) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Tiles tiles = {.r = r, .maps = w->maps, .count = 2};
+    tiles_cut(&tiles, 0, index_const(a, w->rows));
+    const Chunks *block = &tiles.chunks[0];
+    const Index *first = index_min(a, block->first, index_offset(a, block->total, -w->rows));
+    Value *totals = reduce_block(r, w, first);
+    Instr *nests[2];
+    const Index *at[2];
+    rewrite_forget(r, w->maps[0]);
+    tiles_open(&tiles, w->maps, 2, nests, at);
+    at[0] = index_add(a, at[0], index_sub(a, block->first, first));
+    rewrite_bind(r, w->folds[0]->results.items[0], ir_read(b, totals, at));
+    Value *element = rewrite_slice(r, w->maps[0], w->maps[1]->blocks[0]->yields.items[0]);
+    tiles_end(&tiles, tiles_close(&tiles, nests, 2, element, COMBINE_STACK));
+}
+
+static void jam(Rewriter *r, const Instr *rows) {
+    Builder *b = &r->b;
+    Windows w;
+    find_windows(b->algebra, rows, &w);
+    w.rows = choose_rows(r->from, &w);
+    const Index *spare = index_offset(b->algebra, rewrite_index(r, nest_extent(rows)), -w.rows);
+    if (ir_proves(b, spare)) {
+        jam_blocks(r, &w);
+        return;
+    }
+    Instr *branch = ir_begin_if(b, ir_nonnegative(b, spare));
+    jam_blocks(r, &w);
+    ValueList jammed = rewrite_values(r, rows->results);
+    b->block = branch->blocks[1];
+    w.rows = 1;
+    jam_blocks(r, &w);
+    rewrite_bind_all(r, rows->results,
+                     ir_end_if(b, branch, jammed, rewrite_values(r, rows->results)));
+}
+
+Function *jam_windows(const Function *f) {
+    return rewrite_cpu_where(f, has_windows_to_jam, jam, f->algebra);
+}

@@ -1,0 +1,91 @@
+"""Sliding windows whose rows are reduced side by side."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def guarded(td):
+    td.env |= {"TD_GUARD_PAGES": "1"}
+
+
+def whole(*shape, dtype=np.float32):
+    return RNG.integers(-4, 5, shape).astype(dtype)
+
+
+@MODES
+@pytest.mark.parametrize(("rows", "columns"), [(1, 30), (3, 9), (4, 17), (11, 8), (23, 70), (0, 9)])
+def test_every_height_of_the_result(td, rows, columns, options):
+    source = """
+        fn main(x: f32[H, W], w: f32[5, 6]) {
+          (sum(x[i + a, j + b] * w[a, b] for a, b) + i - x[i, j] for i < H - 4, j < W - 5)
+        }"""
+    x, w = whole(rows + 4, columns + 5), whole(5, 6)
+    totals = sum(x[a : a + rows, b : b + columns] * w[a, b] for a, b in np.ndindex(5, 6))
+    wanted = totals + np.arange(rows)[:, None] - x[:rows, :columns]
+    assert_array_equal(td.run(source, x=x, w=w, options=options), wanted)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_other_terms_and_reductions(td, dtype, options):
+    source = """
+        fn main(x: T[H, W], w: T[7, 7]) {
+          ((max(x[i + a, j + b] - w[a, b] for a, b) for i < H - 6, j < W - 6),
+           (sum((x[i + a, j + b] - w[a, b]) ** 2 for b, a) for i < H - 6, j < W - 6),
+           (min(x[2 * i + a, 2 * j + b] * a for a < 7, b < 7) for i < H // 2 - 3, j < W // 2 - 3),
+           (sum(x[i + a, j] for a < 21) for i < H - 20, j))
+        }"""
+    x, w = whole(44, 50, dtype=dtype), whole(7, 7, dtype=dtype)
+    x[20, 30] = np.nan
+    windows = sliding_window_view(x, (7, 7))
+    highest, squares, least, rolling = td.run(source, x=x, w=w, options=options)
+    assert_array_equal(highest, (windows - w).max((2, 3)))
+    assert_array_equal(squares, ((windows - w) ** 2).sum((2, 3)))
+    assert_array_equal(least, (windows[::2, ::2] * np.arange(7)[:, None]).min((2, 3)))
+    assert_array_equal(rolling, sliding_window_view(x, 21, axis=0).sum(2))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "depth", "side"),
+    [(7, 1, 1, 7), (5, 1, 1, 30), (7, 2, 1, 29), (3, 1, 3, 18), (9, 1, 1, 41)],
+)
+def test_a_convolution_by_groups(td, kernel, stride, depth, side):
+    source = f"""
+        import nn
+        fn main(x: f32[B, C, H, W], w: f32[4, _, _, _]) {{
+          nn.relu(nn.conv2d(x, w, stride={stride}, padding={kernel // 2}, groups=4))
+        }}"""
+    x, w = whole(2, 4 * depth, side, side), whole(4, depth, kernel, kernel)
+    padded = np.pad(x, [(0, 0), (0, 0), *[(kernel // 2, kernel // 2)] * 2])
+    groups = padded.reshape(2, 4, depth, *padded.shape[2:])
+    windows = sliding_window_view(groups, (kernel, kernel), axis=(3, 4))[
+        :, :, :, ::stride, ::stride
+    ]
+    wanted = np.maximum(np.einsum("bgchwij,gcij->bghw", windows, w), 0)
+    assert_array_equal(td.run(source, x=x, w=w), wanted)
+
+
+BLUR = """
+    fn main(x: f32[H, W], w: f32[5, 5]) {
+      (sum(x[i + a, j + b] * w[a, b] for a, b) for i < H - 4, j < W - 4)
+    }"""
+
+
+def test_rows_share_their_loads(td):
+    arguments = {"x": whole(300, 300), "w": whole(5, 5), "options": ["--emit", "ir"]}
+    listing = td.command("compile", BLUR, **arguments).stdout
+    assert td.placing or 2 * listing.count("= x[") < listing.count("= fma")
+
+
+@MODES
+def test_any_threads_give_the_same_bits(td, options):
+    x, w = (RNG.standard_normal(shape, np.float32) for shape in [(301, 300), (5, 5)])
+    alone, shared = (td.run(BLUR, x=x, w=w, options=[*options, "--threads", n]) for n in (1, 5))
+    assert alone.tobytes() == shared.tobytes()
