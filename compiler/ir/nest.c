@@ -377,6 +377,10 @@ static bool has_unknown_extent(const void *unused, const Instr *instr) {
 
 bool instr_work_is_known(const Instr *instr) { return !instr_any(instr, has_unknown_extent, NULL); }
 
+bool steps_divide_evenly(const Function *f, double steps) {
+    return f->threads && 5 * steps >= 4 * ceil(steps / f->threads) * f->threads;
+}
+
 bool host_runs_block(const Block *block) {
     for (; block->owner; block = block->parent) {
         const Instr *nest = block->owner;

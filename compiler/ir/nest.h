@@ -89,6 +89,10 @@ static inline bool nest_has_few_steps(const Instr *nest) {
            nest_extent(nest)->constant < FEW_STEPS;
 }
 
+// Few steps that hold products are still shared out whole, if that leaves the threads
+// idle for no more than a fifth of the time.
+bool steps_divide_evenly(const Function *f, double steps);
+
 // The most elements of a tensor that is made for one of several rows in the lanes of a vector.
 enum { LARGEST_TURNED_SCRATCH = 256 };
 

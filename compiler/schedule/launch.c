@@ -237,6 +237,8 @@ static bool holds_shared_work(Lowering *l, const Block *block) {
 bool launch_nest(Lowering *l, const Instr *nest) {
     Sharing sharing = plan_sharing(l, nest);
     bool is_tiled = sharing.count && sharing.loops[sharing.count - 1]->nests[0]->flag;
+    if (sharing.tasks < FEW_STEPS && steps_divide_evenly(l->function, sharing.tasks))
+        is_tiled |= sharing.count && contraction_within(l->c, nest);
     if (sharing.tasks < FEW_STEPS && !is_tiled && nest_has_few_steps(nest) &&
         holds_shared_work(l, nest->blocks[0]))
         return false;

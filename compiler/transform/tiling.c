@@ -106,6 +106,29 @@ static bool is_batch_of_matrices(const Tiling *t) {
            contraction_operand_strides(a, &t->found, m->operand, last, 1, &(MatrixStrides){0});
 }
 
+// The steps of the nests around the product, unless the host will take those one by one.
+static double shared_steps_around(const Tiling *t) {
+    double steps = 1;
+    bool is_alone = true, are_few = true;
+    for (const Instr *inner = t->found.maps[0]; inner->parent->owner;
+         inner = inner->parent->owner) {
+        const Instr *outer = inner->parent->owner;
+        if (outer->kind != IR_NEST) continue;
+        steps *= nest_steps(outer);
+        is_alone &= nest_inner(outer) == inner;
+        are_few &= nest_has_few_steps(outer);
+    }
+    are_few &= steps < FEW_STEPS && !steps_divide_evenly(t->r->from, steps);
+    return are_few && !is_alone ? 1 : steps;
+}
+
+static double neighbouring_elements(const Tiling *t) {
+    const Instr *left = value_def(t->found.left, IR_READ);
+    bool is_made = left && left->operands.items[0]->def;
+    bool is_read = uses_of(t->r->pass, t->found.maps[0]->results.items[0])->reads.count;
+    return is_made * t->found.k + is_read * t->found.n;
+}
+
 // Tries ever more parts each way, until the threads have plenty.
 static void try_cuts(Tiling *t, double cached) {
     enum { MOST_TRIALS = 32, PLENTY = 16 };
@@ -157,9 +180,8 @@ static void choose_tiles(Tiling *t) {
     }
     if (t->has_separate_matrices) m->most = fmin(m->most, nest_steps(m->nests[m->count - 1]));
     t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
-    t->outer = 1;
-    for (const Block *block = t->found.maps[0]->parent; block->owner; block = block->parent)
-        if (block->owner->kind == IR_NEST) t->outer *= nest_steps(block->owner);
+    t->outer = shared_steps_around(t);
+    t->neighbouring = neighbouring_elements(t);
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
     bool is_read_again = t->found.element != t->found.total || t->pitch;
