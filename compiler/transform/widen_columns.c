@@ -1,13 +1,19 @@
 // A reduction down a few columns, such as the centre of points[N, 3] or the mean colour of an
-// image, would have to pick each column out of the vectors. This takes many rows as one, so that
-// whole vectors are reduced as they lie, and folds that long row at the end.
+// image, would have to pick each column out of the vectors, or mask them. This takes many rows as
+// one, so that whole vectors are reduced as they lie, and folds that long row at the end.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { WIDEST_VECTOR = 64, FEWEST_AS_ONE = 16, MOST_COLUMNS = 7, FEWEST_STEPS = 8 };
+enum {
+    WIDEST_VECTOR = 64,
+    USUAL_LANES = 8,
+    FEWEST_AS_ONE = 16,
+    MOST_COLUMNS = 31,
+    FEWEST_STEPS = 8
+};
 
 typedef struct {
     const Instr *columns;
@@ -42,8 +48,9 @@ static bool find_narrow(Algebra *a, const Instr *columns, Narrow *n) {
         return false;
     const Index *width = nest_extent(columns);
     const Instr *fold = block_only_nest(columns->blocks[0]);
-    if (!index_is_const(width) || width->constant < 2 || width->constant > MOST_COLUMNS || !fold ||
-        fold->results.count != 1 || !nest_all(fold, combine_folds))
+    if (!index_is_const(width) || width->constant < 2 || width->constant > MOST_COLUMNS ||
+        width->constant % USUAL_LANES == 0 || !fold || fold->results.count != 1 ||
+        !nest_all(fold, combine_folds))
         return false;
     for (Combine how = fold->combines.items[0]; fold; fold = nest_inner(fold)) {
         if (n->count == MAX_RANK || !nest_is(fold, how) || index_inside(nest_extent(fold), columns))

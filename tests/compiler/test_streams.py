@@ -52,7 +52,9 @@ def test_a_transposition_to_rows_that_collide_in_the_cache(td, dtype, options):
 
 @MODES
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
-@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (128, 2), (143, 3), (30_001, 7)])
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(5, 3), (128, 2), (143, 3), (600, 10), (30_001, 7), (9001, 31)]
+)
 def test_reductions_down_a_few_columns(td, rows, columns, dtype, options):
     source = f"""
         fn main(x: T[B, N, {columns}], centre: T[{columns}]) {{
