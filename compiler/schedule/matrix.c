@@ -34,6 +34,30 @@ static void put(Mover *m, Step *row, Step *column, Step *mask, Step *value) {
     emit_store(&m->emitter, target(m, row, column), mask, value);
 }
 
+// The columns from `start` on, a vector of `lanes` at a time. The last moves back to end with them.
+static void copy_back_to_end(Mover *m, Step *start, int lanes) {
+    Emitter *e = &m->emitter;
+    Region column = emit_for(e, start, m->columns, lanes);
+    Step *at = emit_binary(e, OP_MIN, column.step, emit_with(e, OP_SUB, m->columns, lanes));
+    Region row = emit_count(e, m->rows);
+    put(m, row.step, at, NULL, emit_load(e, m->dtype, lanes, source(m, row.step, at), NULL));
+    emit_end(e, row);
+    emit_end(e, column);
+}
+
+// A masked store takes some processors as long as a dozen plain ones.
+static void copy_without_masks(Mover *m, Step *start, int lanes) {
+    Emitter *e = &m->emitter;
+    Region outside = {NULL, e->body};
+    for (; lanes > 1; lanes /= 2) {
+        Region fits = emit_if(e, emit_not(e, emit_with(e, OP_LT, m->columns, lanes)));
+        copy_back_to_end(m, start, lanes);
+        emit_else(e, fits);
+    }
+    copy_back_to_end(m, start, 1);
+    emit_end(e, outside);
+}
+
 Routine *matrix_copy(Lowering *l, DType dtype) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
@@ -46,12 +70,15 @@ Routine *matrix_copy(Lowering *l, DType dtype) {
     put(&m, row.step, column.step, NULL,
         emit_load(e, dtype, 2 * lanes, source(&m, row.step, column.step), NULL));
     emit_end(e, column);
-    column = emit_for(e, whole, m.columns, lanes);
-    Step *mask = emit_first_lanes(e, emit_binary(e, OP_SUB, m.columns, column.step), lanes);
-    put(&m, row.step, column.step, mask,
-        emit_load(e, dtype, lanes, source(&m, row.step, column.step), mask));
-    emit_end(e, column);
+    bool has_masks = l->planner.machine->vector_bytes == CACHE_LINE;
+    if (has_masks) {
+        column = emit_for(e, whole, m.columns, lanes);
+        Step *mask = emit_first_lanes(e, emit_binary(e, OP_SUB, m.columns, column.step), lanes);
+        put(&m, row.step, column.step, mask,
+            emit_load(e, dtype, lanes, source(&m, row.step, column.step), mask));
+    }
     emit_end(e, row);
+    if (!has_masks) copy_without_masks(&m, whole, lanes);
     return module_add(l, e->routine, "copy_matrix");
 }
 
