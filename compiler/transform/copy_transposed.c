@@ -1,7 +1,7 @@
 // An innermost map that walks any axis of a tensor but its last gathers every element. Where tiles
 // cannot help, this gives the kernel a copy in which that axis comes last: if it gathers the same
-// elements again and again, as `x @ points.T` does with few terms; in a scatter; under a guard; and
-// in one of several passes over a row.
+// elements again and again, as `x @ points.T` does with few terms; in a scatter; under a guard; in
+// one of several passes over a row; and in a reduction whose operands lie different ways.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -55,7 +55,39 @@ static void count_runs(const Instr *read, const Index *position, double *runs, d
     }
 }
 
+static bool has_stride(Algebra *a, const Instr *read, const Instr *nest, int64_t stride) {
+    const Index *own = index_stride(a, access_position(a, read), nest_axis(nest));
+    return own && index_is(own, stride);
+}
+
+// Whether another read runs along the reduction and, given a map, would gather in lanes along that.
+static bool is_read_along(Algebra *a, const Instr *sum, const Instr *map) {
+    VEC_EACH (read, sum->blocks[0]->instrs)
+        if (read->kind == IR_READ && has_stride(a, read, sum, 1) &&
+            !(map && (has_stride(a, read, map, 0) || has_stride(a, read, map, 1))))
+            return true;
+    return false;
+}
+
+// A gather is tolerable if it happens once, and the next step of the map finds its lines cached.
+static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr *sum) {
+    enum { FEW_REPEATS = 4 };
+    const Instr *map = sum->parent->owner;
+    Type type = read->operands.items[0]->type;
+    double runs, repeats;
+    count_runs(read, access_position(a, read), &runs, &repeats);
+    if (map->kind != IR_NEST || read->parent != sum->blocks[0] || runs < LARGE ||
+        2 * runs < repeats * type_elements(type) || !instr_work_is_known(outermost_nest(read)) ||
+        index_estimate(type.sizes[type.rank - 1]) < FAR)
+        return false;
+    if (has_stride(a, read, map, 1)) return repeats >= FEW_REPEATS && is_read_along(a, sum, map);
+    return is_read_along(a, sum, has_stride(a, read, map, 0) ? map : NULL);
+}
+
 static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
+    if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
+        nest_steps(walk.nest) >= FEWEST_STEPS)
+        return repays_copy_for_reduction(a, read, walk.nest);
     if (!nest_all(walk.nest, combine_stacks) || nest_steps(walk.nest) < FEWEST_STEPS ||
         walk.nest->stays)
         return false;
