@@ -90,6 +90,7 @@ const Pass transform_passes[] = {
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
     {"copy transposed", copy_transposed},
+    {"block columns", block_columns},
     {"tile time", tile_time},
     {"peel borders", peel_borders},
     {"repeat rows", repeat_rows},

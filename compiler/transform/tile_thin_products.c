@@ -79,7 +79,20 @@ static bool find_thin(const Function *f, const Instr *nest, Thin *t) {
            index_is(strides.k, 1);
 }
 
-static bool is_thin(const void *f, const Instr *nest) { return find_thin(f, nest, &(Thin){0}); }
+// The rows of a batch that shares the other operand are those of one product.
+static bool is_part_of_larger(Compiler *c, const Instr *nest) {
+    Contraction found;
+    const Instr *batch = nest->parent->owner;
+    while (batch && batch->kind == IR_NEST && index_is(nest_extent(batch), 1))
+        batch = batch->parent->owner;
+    return batch && batch->kind == IR_NEST && index_is_const(nest_extent(batch)) &&
+           contraction_match(c, batch, &found);
+}
+
+static bool is_thin(const void *f, const Instr *nest) {
+    return find_thin(f, nest, &(Thin){0}) &&
+           !is_part_of_larger(((const Function *)f)->algebra->c, nest);
+}
 
 // Past its end, a side repeats its last step.
 static void bind_side(Rewriter *r, const Side *side, const Index *step) {

@@ -471,3 +471,31 @@ def test_a_batch_of_one_keeps_its_epilogue(td):
     source = "import nn\nfn main(x, w, b) { nn.relu(nn.conv2d(x, w, b)) }"
     report = td.bench(source, x=whole(1, 16, 40, 40), w=whole(32, 16, 3, 3), b=whole(32))
     assert td.placing or report["kernels"] == 1
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(3, 3, 20_001), (17, 6, 8192), (5, 4, 100_003)])
+def test_few_terms_meet_long_rows(td, m, k, n):
+    source = "fn main(w: f32[B, M, K], x: f32[K, N], b: f32[M]) { w @ x + b[:, none] }"
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    w, x, b = whole(2, m, k), whole(k, n), whole(m)
+    np.testing.assert_array_equal(run_alike(td, source, (1, 3), w=w, x=x, b=b), w @ x + b[:, None])
+
+
+def test_a_batch_of_few_rows_is_one_product(td):
+    source = "fn main(x: f32[B, S, C], w: f32[N, C]) { x @ w.T }"
+    x, w = whole(8, 9, 1024), whole(100, 1024)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w), x @ w.T)
+    listing = td.command("compile", source, x=x, w=w, options=["--emit", "kernels"]).stdout
+    assert td.placing or "product_tile" in listing
+
+
+@MODES
+def test_operands_of_a_reduction_lie_different_ways(td, options):
+    source = """
+        fn main(x: f32[A, C], y: f32[B, C, A], z: f32[B, A, C]) {
+          ((sum(x[a, c] * y[b, c, a] for a) for b, c), (max(z[b, a, c] * y[0, c, a] for a) for c, b))
+        }"""
+    x, y, z = whole(700, 40), whole(5, 40, 700), whole(5, 700, 40)
+    sums, peaks = td.run(source, x=x, y=y, z=z, options=options)
+    np.testing.assert_array_equal(sums, np.einsum("ac,bca->bc", x, y))
+    np.testing.assert_array_equal(peaks, (z * y[0].T).max(1).T)

@@ -1,0 +1,65 @@
+// Every row of a map may read the same few long rows, as `w @ points` does with few terms. Row by
+// row, those would come from memory each time. This takes a block of columns through all the rows.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "transform/tiles.h"
+
+#include <math.h>
+
+enum { FEWEST_SHARED = 3, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256 };
+enum { BLOCK_BYTES = 16 << 10, CACHED_BYTES = 8 * BLOCK_BYTES }; // A block suits the first cache.
+
+typedef struct {
+    const Instr *maps[MAX_RANK];
+    int count;
+    double bytes; // That the rows share, for each column.
+} Sharing;
+
+static bool is_shared(Algebra *a, const Sharing *s, const Instr *read) {
+    const Index *position = access_position(a, read);
+    for (int i = 0; i < s->count; i++) {
+        const Index *stride = index_stride(a, position, nest_axis(s->maps[i]));
+        if (!stride || !index_is(stride, i == s->count - 1)) return false;
+    }
+    return !index_uses_results(position, s->maps[0]);
+}
+
+static bool find_sharing(const Function *f, const Instr *root, Sharing *s) {
+    *s = (Sharing){0};
+    if (root->kind != IR_NEST || root->traits & ~MAY_MISBEHAVE) return false;
+    for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
+        if (nest->flag || nest->stays || nest->join_axis || index_inside(nest_extent(nest), root))
+            return false;
+        s->maps[s->count++] = nest;
+    }
+    if (s->count < 2 || s->count != root->results.items[0]->type.rank) return false;
+    const Instr *columns = s->maps[s->count - 1];
+    int shared = 0;
+    VEC_EACH (instr, columns->blocks[0]->instrs) {
+        if (!instr_is_light(instr)) return false;
+        if (instr->kind != IR_READ || !is_shared(f->algebra, s, instr)) continue;
+        shared++;
+        s->bytes += dtype_bytes(instr->results.items[0]->type.dtype);
+    }
+    return shared >= FEWEST_SHARED &&
+           index_estimate(nests_extent(f->algebra, s->maps, s->count - 1)) >= FEWEST_ROWS &&
+           s->bytes * nest_steps(columns) > CACHED_BYTES;
+}
+
+static bool shares_long_rows(const void *f, const Instr *root) {
+    return find_sharing(f, root, &(Sharing){0});
+}
+
+static void block(Rewriter *r, const Instr *root) {
+    Sharing s;
+    find_sharing(r->from, root, &s);
+    Tiles tiles = {.r = r, .maps = s.maps, .count = s.count};
+    int64_t columns = (int64_t)exp2(floor(log2(fmax(BLOCK_BYTES / s.bytes, FEWEST_COLUMNS))));
+    tiles_cut(&tiles, s.count - 1, index_const(r->b.algebra, columns));
+    tiles_end(&tiles, tiles_finish(&tiles, (ValueList){0}, (ValueList){0}));
+}
+
+Function *block_columns(const Function *f) {
+    return rewrite_cpu_where(f, shares_long_rows, block, (void *)f);
+}
