@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-enum { FEWEST_SHARED = 3, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256 };
-enum { BLOCK_BYTES = 16 << 10, CACHED_BYTES = 8 * BLOCK_BYTES }; // A block suits the first cache.
+enum { FEWEST_SHARED = 2, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256 };
+enum { BLOCK_BYTES = 16 << 10, CACHED_BYTES = 6 * BLOCK_BYTES }; // A block suits the first cache.
 
 typedef struct {
     const Instr *maps[MAX_RANK];
@@ -35,14 +35,15 @@ static bool find_sharing(const Function *f, const Instr *root, Sharing *s) {
     }
     if (s->count < 2 || s->count != root->results.items[0]->type.rank) return false;
     const Instr *columns = s->maps[s->count - 1];
-    int shared = 0;
+    int shared = 0, reads = 0;
     VEC_EACH (instr, columns->blocks[0]->instrs) {
         if (!instr_is_light(instr)) return false;
+        reads += instr->kind == IR_READ;
         if (instr->kind != IR_READ || !is_shared(f->algebra, s, instr)) continue;
         shared++;
         s->bytes += dtype_bytes(instr->results.items[0]->type.dtype);
     }
-    return shared >= FEWEST_SHARED &&
+    return shared >= FEWEST_SHARED && shared > 2 * (reads - shared) &&
            index_estimate(nests_extent(f->algebra, s->maps, s->count - 1)) >= FEWEST_ROWS &&
            s->bytes * nest_steps(columns) > CACHED_BYTES;
 }

@@ -159,6 +159,13 @@ static void split_in_bands(Rewriter *r, const Instr *root) {
     split(r, root, c.reduction, band_steps(&c));
 }
 
+// Those of the nest, times those of the known ones around it.
+static double steps_with_batch(const Instr *nest) {
+    const Instr *batch = nest->parent->owner;
+    bool has_batch = batch && batch->kind == IR_NEST && index_is_const(nest_extent(batch));
+    return nest_steps(nest) * (has_batch ? steps_with_batch(batch) : 1);
+}
+
 // A band whose long rows come from memory.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     enum {
@@ -182,7 +189,7 @@ bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     if (!index_is_known(nest_extent(bands)))
         VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
     return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width <= MOST_COLUMNS &&
-           nest_steps(bands) * rows * width >= UNCACHED_ELEMENTS &&
+           steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
            instr_any(reduction, reads_own_columns, &walk);
 }
 
