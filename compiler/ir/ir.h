@@ -154,8 +154,9 @@ struct Instr {
     bool flag;
     bool stays;      // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool runs_whole; // For a nest that was a loop: every step's checks count, whatever is used.
-    bool is_distinct; // For a write: no two steps of a nest around it name the same element.
-    int join_axis;    // If a result has no such axis, its last.
+    bool is_distinct;  // For a write: no two steps of a nest around it name the same element.
+    bool writes_apart; // For a nest: the same is known of its own steps.
+    int join_axis;     // If a result has no such axis, its last.
     WholeProduct whole;
     VEC(Combine) combines;
 };

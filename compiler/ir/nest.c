@@ -219,7 +219,8 @@ static bool share_subscript(const Instr *nest, InstrList writes, int axis) {
 }
 
 bool nest_writes_apart(Algebra *a, const Instr *nest) {
-    if (!(nest->traits & HAS_WRITES) || index_is(nest_extent(nest), 1)) return true;
+    if (!(nest->traits & HAS_WRITES) || nest->writes_apart || index_is(nest_extent(nest), 1))
+        return true;
     InstrList writes = {0};
     find_writes(a->c, nest, &writes);
     if (!writes.count || (writes.count == 1 && writes.items[0]->is_distinct)) return true;

@@ -134,6 +134,8 @@ void read_ahead_listed(Lowering *l, const Instr *access, Step *address) {
     const Value *tensor = access->operands.items[0];
     if (l->gpu || in_host(l) || !outermost_nest(access) || !comes_from_memory(l, access, tensor))
         return;
+    // Where rows are dealt out, the later one may be another thread's.
+    if (access->kind == IR_WRITE && outermost_nest(access)->writes_apart) return;
     Emitter *e = l->e;
     DType t = tensor->type.dtype;
     int span = l->lanes.count * dtype_bytes(t);

@@ -26,6 +26,7 @@ typedef struct {
     int position, chain;
     bool is_divided;   // Some subscript has a `//` or `%` of an axis.
     bool is_serial;    // In a scan, a scatter or a loop.
+    bool leaves_rows;  // Not row by row, so that what a row shares would be done for each element.
     bool in_product;   // In a contraction, or beside one that is moving in.
     bool has_masks;    // Not along a long row of a map, which is cut where a bound changes.
     bool in_tile;      // In a contraction that has been cut into tiles.
@@ -186,6 +187,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->chain = next->chain + 1;
     site->is_divided |= next->is_divided;
     site->is_serial |= next->is_serial;
+    site->leaves_rows |= next->leaves_rows;
     site->in_product |= next->in_product;
     site->has_masks |= next->has_masks;
     site->in_tile |= next->in_tile;
@@ -214,6 +216,16 @@ static const Instr *long_row_around(const Instr *read) {
     return nest_steps(row) >= LONG_ROW ? row : NULL;
 }
 
+// Whether a scatter takes it with a long row's other elements.
+static bool writes_along_row(const Instr *read) {
+    const Instr *row = read->parent->owner;
+    if (!row || row->kind != IR_NEST || !(row->traits & HAS_WRITES) || nest_has_few_steps(row))
+        return false;
+    VEC_EACH (subscript, read->indices)
+        if (index_inside(subscript, row) != (subscript_at == read->indices.count - 1)) return false;
+    return true;
+}
+
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
     VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript);
@@ -223,6 +235,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
     // One element that stands in for those beyond a bound is read only at the row's end.
     bool is_border = stride && index_is(stride, 0) && read->parent->owner != row;
     site.has_masks = !is_border && !(stride && index_is(stride, 1));
+    site.leaves_rows = !writes_along_row(read);
     bool is_one_to_one = true;
     for (const Block *block = read->parent; block != producer->parent; block = block->parent) {
         const Instr *owner = block->owner;
@@ -254,6 +267,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
         all.is_divided |= site.is_divided;
         all.is_serial |= site.is_serial;
         all.in_product |= site.in_product;
+        all.leaves_rows |= site.leaves_rows;
         all.has_masks |= site.has_masks;
         all.in_tile |= site.in_tile;
         if (!is_light && site.home)
@@ -308,7 +322,8 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     // Tiles depend on the number of threads, and inlining can change a rounding.
     if (sites->in_tile) return false;
     if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
-    if (sites->is_serial && element.cycles > SERIAL_CYCLES) return false;
+    double serial_cycles = sites->leaves_rows ? element.cycles : element.own_cycles;
+    if (sites->is_serial && serial_cycles > SERIAL_CYCLES) return false;
     if (!element.is_light && sites->in_product) return false;
     if (!element.is_light && sites->home && nest_scans_columns(in->algebra, sites->home))
         return false;

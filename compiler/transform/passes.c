@@ -100,6 +100,7 @@ const Pass transform_passes[] = {
     {"batch epilogues", batch_epilogues},
     {"split reductions", split_reductions},
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
+    {"deal rows", deal_rows},
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.

@@ -122,13 +122,6 @@ static double shared_steps_around(const Tiling *t) {
     return are_few && !is_alone ? 1 : steps;
 }
 
-static double neighbouring_elements(const Tiling *t) {
-    const Instr *left = value_def(t->found.left, IR_READ);
-    bool is_made = left && left->operands.items[0]->def;
-    bool is_read = uses_of(t->r->pass, t->found.maps[0]->results.items[0])->reads.count;
-    return is_made * t->found.k + is_read * t->found.n;
-}
-
 // Tries ever more parts each way, until the threads have plenty.
 static void try_cuts(Tiling *t, double cached) {
     enum { MOST_TRIALS = 32, PLENTY = 16 };
@@ -181,7 +174,6 @@ static void choose_tiles(Tiling *t) {
     if (t->has_separate_matrices) m->most = fmin(m->most, nest_steps(m->nests[m->count - 1]));
     t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
     t->outer = shared_steps_around(t);
-    t->neighbouring = neighbouring_elements(t);
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
     bool is_read_again = t->found.element != t->found.total || t->pitch;

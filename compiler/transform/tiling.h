@@ -24,7 +24,6 @@ typedef struct {
     Group groups[2];
     Tiles tiles;
     int threads;
-    double neighbouring;        // The elements of a row that other kernels make or read.
     double outer;               // Steps of the nests around it.
     const Index *pitch;         // If set, the gaps between a plane's rows are computed too.
     int odd_columns;            // See WholeProduct.

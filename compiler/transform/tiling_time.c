@@ -76,10 +76,10 @@ double tiling_time(const Tiling *t) {
     double tasks = ceil(t->outer) * tiling_count(m) * tiling_count(n);
     if (tasks <= fmax(MOST_TASKS_DEALT, 4 * t->threads))
         busiest = fmin(busiest, longest_run(t, cuts, times, (int)tasks));
-    // The kernels before and after give each thread its own rows. Cut otherwise, their tensors
-    // must cross from cache to cache.
+    // The kernels before and after likely give each thread its own rows. Cut otherwise, their
+    // tensors must cross from cache to cache.
     if (t->outer * tiling_count(m) < t->threads)
-        busiest += CROSSING * m->size * t->neighbouring / t->threads;
+        busiest += CROSSING * m->size * (t->found.k + t->found.n) / t->threads;
     // A thread that is held back delays the others by part of a task.
     return busiest + times[0][0] / 24;
 }

@@ -149,3 +149,36 @@ def test_bands_of_a_large_matrix_are_reduced_in_strips(td, rows):
         for step in ("tile contractions", "split bands")
     ]
     assert ["= loop" in listing for listing in listings] == [False, True]
+
+
+@pytest.mark.parametrize(("rows", "width"), [(1001, 100), (3001, 64), (2, 20_000), (999, 3)])
+def test_rows_of_a_scatter_are_dealt_out(td, rows, width):
+    source = """
+        fn main(table: f32[V, C], to: i64[B, S], picks: i64[B, S], w: f32[B, S]) {
+          var (sums, last) = (table, table)
+          sums[to] += table[picks] * w[:, :, none]
+          last[to] = table[picks]
+          (sums, last)
+        }"""
+    table = RNG.integers(-9, 9, (rows, width)).astype(np.float32)
+    count = min(700, 100_000 // width)
+    to, picks = (RNG.integers(0, rows, (3, count)) for _ in range(2))
+    to[0, :2] = 0, rows - 1
+    w = RNG.integers(-3, 3, to.shape).astype(np.float32)
+    sums, last = table.copy(), table.copy()
+    np.add.at(sums, to, table[picks] * w[..., None])
+    last[to] = table[picks]
+    for results in in_every_mode(td, source, table=table, to=to, picks=picks, w=w):
+        assert_array_equal(results, [sums, last])
+
+
+def test_gathered_rows_go_straight_into_a_scatter(td):
+    source = """
+        fn main(h: f32[V, C], to: i64[E], picks: i64[E]) {
+          var sums = zeros_like(h)
+          sums[to] += h[picks] * 2
+          sums
+        }"""
+    h, to = np.ones((5000, 64), np.float32), RNG.integers(0, 5000, 20_000)
+    report = td.bench(source, h=h, to=to, picks=to[::-1].copy())
+    assert td.placing or report["peak_bytes"] < 1.1 * h.nbytes
