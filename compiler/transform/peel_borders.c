@@ -77,9 +77,16 @@ static IndexList find_interior(Algebra *a, const Instr *nest) {
     return in.conditions;
 }
 
+// A tile's bare product must keep its form. The divisions in it only undo a reshape.
+static bool is_in_product(const Instr *nest) {
+    while (nest && !nest->whole.rows) nest = nest->parent->owner;
+    return nest;
+}
+
 static bool has_borders(const void *algebra, const Instr *nest) {
     int count = find_interior((Algebra *)algebra, nest).count;
-    return count && count <= MOST_CONDITIONS && instr_size(nest) <= LARGEST_BODY;
+    return count && count <= MOST_CONDITIONS && instr_size(nest) <= LARGEST_BODY &&
+           !is_in_product(nest);
 }
 
 static void peel(Rewriter *r, const Instr *old) {

@@ -499,3 +499,11 @@ def test_operands_of_a_reduction_lie_different_ways(td, options):
     sums, peaks = td.run(source, x=x, y=y, z=z, options=options)
     np.testing.assert_array_equal(sums, np.einsum("ac,bca->bc", x, y))
     np.testing.assert_array_equal(peaks, (z * y[0].T).max(1).T)
+
+
+def test_a_product_of_two_joined_heads_keeps_its_tiles(td):
+    source = "fn main(x: f32[2, S, C], w: f32[N, _]) { flatten(transpose(x, [1, 0, 2]), 1) @ w.T }"
+    x, w = whole(2, 50, 96), whole(70, 192)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w), np.concatenate(x, 1) @ w.T)
+    listing = td.command("compile", source, x=x, w=w, options=["--emit", "kernels"]).stdout
+    assert td.placing or "product_tile" in listing
