@@ -16,7 +16,6 @@ enum {
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     WIDE_ENOUGH = 512,
     CACHED_ELEMENTS = 1 << 16,
-    SHARED_TERMS = 2048,
 };
 
 typedef struct {
@@ -239,13 +238,20 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
     finish_maps(r, columns, reduction, grid);
 }
 
+// How many terms go to one task.
+static double shared_terms(const Contraction *found) {
+    enum { TINY_RESULT = 1 << 12, FOR_TINY = 512, FOR_OTHERS = 2048 };
+    bool is_tiny = found->m * found->n <= TINY_RESULT && !instr_on_gpu(found->sums[0]);
+    return is_tiny ? FOR_TINY : FOR_OTHERS;
+}
+
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
 static bool is_long_sum(const void *compiler, const Instr *nest) {
     enum { SMALL_RESULT = 1 << 16 };
     Contraction found;
     if (nest->parent->owner && nest->parent->owner->kind == IR_NEST) return false;
     return contraction_match((Compiler *)compiler, nest, &found) &&
-           found.m * found.n <= SMALL_RESULT && found.k >= 4 * SHARED_TERMS &&
+           found.m * found.n <= SMALL_RESULT && found.k >= 4 * shared_terms(&found) &&
            nest_steps(found.sums[0]) >= 2 && instr_work_is_known(nest);
 }
 
@@ -253,7 +259,7 @@ static void split_terms(Rewriter *r, const Instr *nest) {
     Contraction found;
     contraction_match(r->b.c, nest, &found);
     split(r, nest, found.sums[0],
-          (int64_t)ceil(SHARED_TERMS * nest_steps(found.sums[0]) / found.k));
+          (int64_t)ceil(shared_terms(&found) * nest_steps(found.sums[0]) / found.k));
 }
 
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
