@@ -89,6 +89,7 @@ const Pass transform_passes[] = {
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"fuse merged operations", fuse_operations},
+    {"join axes", join_axes},
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},
     {"tile time", tile_time},

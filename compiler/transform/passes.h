@@ -54,6 +54,7 @@ Function *jam_halves(const Function *f);
 Function *jam_rows(const Function *f);
 Function *block_columns(const Function *f);
 Function *deal_rows(const Function *f);
+Function *join_axes(const Function *f);
 Function *jam_windows(const Function *f);
 bool has_windows_to_jam(const void *algebra, const Instr *rows);
 Function *peel_borders(const Function *f);

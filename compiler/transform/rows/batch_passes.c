@@ -39,14 +39,31 @@ static double row_length(const Instr *rows) {
     return with_totals >= 2 ? length : 0;
 }
 
-static bool has_short_passes(const void *unused, const Instr *rows) {
-    (void)unused;
+typedef struct {
+    Algebra *algebra;
+    const Instr *rows;
+} Walk;
+
+// Then the rows are columns in memory, and take the lanes themselves.
+static bool goes_down_column(const void *data, const Instr *read) {
+    const Walk *w = data;
+    if (read->kind != IR_READ || read->parent == w->rows->blocks[0] ||
+        read->parent->owner->kind != IR_NEST)
+        return false;
+    const Index *position = access_position(w->algebra, read);
+    const Index *across = index_stride(w->algebra, position, nest_axis(w->rows));
+    const Index *down = index_stride(w->algebra, position, nest_axis(read->parent->owner));
+    return across && down && index_is(across, 1) && index_estimate(down) >= FEWEST_ROWS;
+}
+
+static bool has_short_passes(const void *algebra, const Instr *rows) {
     if (rows->kind != IR_NEST || rows->flag || rows->join_axis ||
         rows->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
     VEC_EACH (how, rows->combines)
         if (how != COMBINE_STACK && !combine_folds(how)) return false;
-    return row_length(rows) >= SHORTEST_ROW && nest_steps(rows) >= FEWEST_ROWS;
+    return row_length(rows) >= SHORTEST_ROW && nest_steps(rows) >= FEWEST_ROWS &&
+           !instr_any(rows, goes_down_column, &(Walk){(Algebra *)algebra, rows});
 }
 
 typedef struct {
@@ -157,6 +174,6 @@ static void batch_rows(Rewriter *r, const Instr *rows) {
 }
 
 Function *batch_passes(const Function *f) {
-    Function *batched = rewrite_cpu_where(f, has_short_passes, batch_rows, NULL);
+    Function *batched = rewrite_cpu_where(f, has_short_passes, batch_rows, f->algebra);
     return batched == f ? batched : inline_producers(batched, INLINE_VIEWS);
 }
