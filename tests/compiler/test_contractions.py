@@ -493,7 +493,8 @@ def test_a_batch_of_few_rows_is_one_product(td):
 def test_operands_of_a_reduction_lie_different_ways(td, options):
     source = """
         fn main(x: f32[A, C], y: f32[B, C, A], z: f32[B, A, C]) {
-          ((sum(x[a, c] * y[b, c, a] for a) for b, c), (max(z[b, a, c] * y[0, c, a] for a) for c, b))
+          ((sum(x[a, c] * y[b, c, a] for a) for b, c),
+           (max(z[b, a, c] * y[0, c, a] for a) for c, b))
         }"""
     x, y, z = whole(700, 40), whole(5, 40, 700), whole(5, 700, 40)
     sums, peaks = td.run(source, x=x, y=y, z=z, options=options)
