@@ -119,10 +119,9 @@ int td_heap_stalest_class(const ClassAges *ages) {
 static void trim_cache(Heap *heap, int64_t limit) {
     while (heap->cached_bytes > limit) {
         int size_class = td_heap_stalest_class(&heap->ages);
-        if (heap->cached[size_class])
+        while (heap->cached[size_class] && heap->cached_bytes > limit)
             release_block(pop_cached(heap, size_class));
-        else
-            heap->ages.freed_at[size_class] = 0;
+        if (!heap->cached[size_class]) heap->ages.freed_at[size_class] = 0;
     }
 }
 

@@ -234,14 +234,20 @@ static bool holds_shared_work(Lowering *l, const Block *block) {
     return false;
 }
 
+// Whether threads had better share the nests inside it, while the host takes its own few steps.
+static bool stays_with_host(Lowering *l, const Instr *nest, const Sharing *sharing) {
+    if (sharing->tasks >= FEW_STEPS || !nest_has_few_steps(nest)) return false;
+    if (sharing->count) {
+        if (sharing->loops[sharing->count - 1]->nests[0]->flag) return false; // They are tiles.
+        if (steps_divide_evenly(l->function, sharing->tasks) && contraction_within(l->c, nest))
+            return false;
+    }
+    return holds_shared_work(l, nest->blocks[0]);
+}
+
 bool launch_nest(Lowering *l, const Instr *nest) {
     Sharing sharing = plan_sharing(l, nest);
-    bool is_tiled = sharing.count && sharing.loops[sharing.count - 1]->nests[0]->flag;
-    if (sharing.tasks < FEW_STEPS && steps_divide_evenly(l->function, sharing.tasks))
-        is_tiled |= sharing.count && contraction_within(l->c, nest);
-    if (sharing.tasks < FEW_STEPS && !is_tiled && nest_has_few_steps(nest) &&
-        holds_shared_work(l, nest->blocks[0]))
-        return false;
+    if (stays_with_host(l, nest, &sharing)) return false;
     if (sharing.count)
         launch_shared(l, nest, &sharing);
     else

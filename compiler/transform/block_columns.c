@@ -25,7 +25,7 @@ static bool is_shared(Algebra *a, const Sharing *s, const Instr *read) {
     return !index_uses_results(position, s->maps[0]);
 }
 
-static bool find_sharing(const Function *f, const Instr *root, Sharing *s) {
+static bool find_sharing(Algebra *a, const Instr *root, Sharing *s) {
     *s = (Sharing){0};
     if (root->kind != IR_NEST || root->traits & ~MAY_MISBEHAVE) return false;
     for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
@@ -39,22 +39,22 @@ static bool find_sharing(const Function *f, const Instr *root, Sharing *s) {
     VEC_EACH (instr, columns->blocks[0]->instrs) {
         if (!instr_is_light(instr)) return false;
         reads += instr->kind == IR_READ;
-        if (instr->kind != IR_READ || !is_shared(f->algebra, s, instr)) continue;
+        if (instr->kind != IR_READ || !is_shared(a, s, instr)) continue;
         shared++;
         s->bytes += dtype_bytes(instr->results.items[0]->type.dtype);
     }
     return shared >= FEWEST_SHARED && shared > 2 * (reads - shared) &&
-           index_estimate(nests_extent(f->algebra, s->maps, s->count - 1)) >= FEWEST_ROWS &&
+           index_estimate(nests_extent(a, s->maps, s->count - 1)) >= FEWEST_ROWS &&
            s->bytes * nest_steps(columns) > CACHED_BYTES;
 }
 
-static bool shares_long_rows(const void *f, const Instr *root) {
-    return find_sharing(f, root, &(Sharing){0});
+static bool shares_long_rows(const void *algebra, const Instr *root) {
+    return find_sharing((Algebra *)algebra, root, &(Sharing){0});
 }
 
 static void block(Rewriter *r, const Instr *root) {
     Sharing s;
-    find_sharing(r->from, root, &s);
+    find_sharing(r->b.algebra, root, &s);
     Tiles tiles = {.r = r, .maps = s.maps, .count = s.count};
     int64_t columns = (int64_t)exp2(floor(log2(fmax(BLOCK_BYTES / s.bytes, FEWEST_COLUMNS))));
     tiles_cut(&tiles, s.count - 1, index_const(r->b.algebra, columns));
@@ -62,5 +62,5 @@ static void block(Rewriter *r, const Instr *root) {
 }
 
 Function *block_columns(const Function *f) {
-    return rewrite_cpu_where(f, shares_long_rows, block, (void *)f);
+    return rewrite_cpu_where(f, shares_long_rows, block, f->algebra);
 }

@@ -3,6 +3,7 @@
 // such subscripts to plain ones, and scheduling cuts the loop where the branch changes.
 #include "transform/passes.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
@@ -78,15 +79,10 @@ static IndexList find_interior(Algebra *a, const Instr *nest) {
 }
 
 // A tile's bare product must keep its form. The divisions in it only undo a reshape.
-static bool is_in_product(const Instr *nest) {
-    while (nest && !nest->whole.rows) nest = nest->parent->owner;
-    return nest;
-}
-
 static bool has_borders(const void *algebra, const Instr *nest) {
     int count = find_interior((Algebra *)algebra, nest).count;
     return count && count <= MOST_CONDITIONS && instr_size(nest) <= LARGEST_BODY &&
-           !is_in_product(nest);
+           !contraction_around(((const Algebra *)algebra)->c, nest);
 }
 
 static void peel(Rewriter *r, const Instr *old) {

@@ -135,16 +135,12 @@ static bool is_short_reduction(const void *algebra, const Instr *nest) {
 }
 
 static ValueList chain_steps(Rewriter *r, const Instr *nest, int64_t steps) {
-    static const Op ops[] = {[COMBINE_SUM] = OP_ADD,
-                             [COMBINE_PROD] = OP_MUL,
-                             [COMBINE_MIN] = OP_MIN,
-                             [COMBINE_MAX] = OP_MAX};
     ValueList totals = copy_step(r, nest, 0);
     for (int64_t step = 1; step < steps; step++) {
         ValueList terms = copy_step(r, nest, step);
         for (int i = 0; i < totals.count; i++)
-            totals.items[i] =
-                ir_binary(&r->b, ops[nest->combines.items[i]], totals.items[i], terms.items[i]);
+            totals.items[i] = ir_binary(&r->b, combine_op(nest->combines.items[i]), totals.items[i],
+                                        terms.items[i]);
     }
     return totals;
 }

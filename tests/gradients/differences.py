@@ -119,6 +119,7 @@ def check(td, cases, arrays, definitions="", second=IS_FULL):
         check_first(td, cases, arrays, definitions, options)
     if second:
         check_second(td, cases, arrays, definitions, [])
-    # With open sizes, all the second derivatives of a group can exceed one function's memory.
-    for start in range(0, len(cases) if second and IS_FULL else 0, OPEN_CASES):
-        check_second(td, cases[start : start + OPEN_CASES], arrays, definitions, ["--dynamic"])
+    if second and IS_FULL:
+        # With open sizes, all the second derivatives of a group can exceed one function's memory.
+        for start in range(0, len(cases), OPEN_CASES):
+            check_second(td, cases[start : start + OPEN_CASES], arrays, definitions, ["--dynamic"])

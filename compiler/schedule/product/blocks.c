@@ -297,10 +297,10 @@ static void run_group(Blocking *b, Step *first_term, Step *first_column) {
     }
     Step *tiles = divide_up(e, b->m, emit_int(e, p->rows));
     Region number = emit_count(e, tiles);
-    Matrix left =
-        left_slab(b, first_term, first_column, emit_with(e, OP_MUL, number.step, p->rows));
-    if (p->prefetches_left) prefetch_left(b, left, emit_with(e, OP_MUL, number.step, p->rows));
-    Step *start = first_needed(b, first_column, emit_with(e, OP_MUL, number.step, p->rows));
+    Step *row = emit_with(e, OP_MUL, number.step, p->rows);
+    Matrix left = left_slab(b, first_term, first_column, row);
+    if (p->prefetches_left) prefetch_left(b, left, row);
+    Step *start = first_needed(b, first_column, row);
     Region column = emit_for(e, start, end, panel_width(p));
     Patch patch = patch_at(b, first_term, column.step);
     if (p->prefetches_right) {
@@ -309,11 +309,11 @@ static void run_group(Blocking *b, Step *first_term, Step *first_column) {
         emit_end(e, has_next);
     }
     if (!p->is_direct) b->terms = packed_panel(b, first_column, column.step);
-    run_tile(b, left, emit_with(e, OP_MUL, number.step, p->rows), patch);
+    run_tile(b, left, row, patch);
     emit_end(e, column);
     if (p->odd_columns) {
         Region is_last_group = emit_if(e, emit_binary(e, OP_EQ, end, b->n));
-        run_odd_columns(b, left, emit_with(e, OP_MUL, number.step, p->rows), first_term);
+        run_odd_columns(b, left, row, first_term);
         emit_end(e, is_last_group);
     }
     emit_end(e, number);
