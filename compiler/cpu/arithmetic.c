@@ -11,10 +11,12 @@ static Vector *pass_nan(Vector *(*extreme)(Vector *, Vector *), Vector *x, Vecto
         return extreme(x, y);
     // Of two zeros the first is the answer, so only other numbers can change places.
     if (x->is_constant && !isnan(x->constant.f) && x->constant.f != 0) return extreme(y, x);
-    // Under a mask, it can leave such lanes as they are.
-    if (x->e->target->isa == ISA_AVX512) return v_select(v_eq(y, y), extreme(x, y), y);
-    Vector *all_set = v_as(x->dtype, v_int(v_bits(x), -1));
-    return v_select(v_is_nan(y), all_set, extreme(x, y));
+    // With AVX-512, a mask can leave such lanes as they are.
+    bool has_masks = x->e->target->isa == ISA_AVX512;
+    Vector *nan = has_masks ? y : v_as(x->dtype, v_int(v_bits(x), -1)), *usual = extreme(x, y);
+    // A scalar is likely part of a chain, which a rare branch does not lengthen.
+    if (x->lanes == 1) return v_exception_end(v_exception_begin(usual, v_is_nan(y)), nan);
+    return has_masks ? v_select(v_eq(y, y), usual, nan) : v_select(v_is_nan(y), nan, usual);
 }
 
 static Vector *shift(Op op, Vector *x, Vector *count) {

@@ -20,6 +20,11 @@
 // The code is already vectorised and unrolled, and nothing here may change a float's rounding.
 static const char *const passes = "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))";
 
+// A `while` is lowered to flags, and repeats in its body the checks that its condition has made.
+static const char *const branch_passes =
+    "function(mem2reg,early-cse,simplifycfg,jump-threading,"
+    "correlated-propagation,early-cse,loop-mssa(licm),simplifycfg)";
+
 // Costs are in about the time that one vector instruction takes to compile. A small host routine
 // takes less time than waking a processor can, so it gets no thread of its own.
 enum { ROUTINE_COST = 50, LARGE_HOST_COST = 1000, MAX_THREADS = 16 };
@@ -102,7 +107,10 @@ static void pin_vector_loads(LLVMValueRef function) {
 static void optimise(Unit *unit) {
     Translation *e = &unit->e;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(e->module, passes, unit->machine, options);
+    bool has_scalar_while = false;
+    VEC_EACH (routine, unit->routines) has_scalar_while |= routine->has_scalar_while;
+    LLVMErrorRef error =
+        LLVMRunPasses(e->module, has_scalar_while ? branch_passes : passes, unit->machine, options);
     LLVMDisposePassBuilderOptions(options);
     if (error) translation_fail(e, "%s", llvm_take_error(e->c, error));
     VEC_EACH (routine, unit->routines)

@@ -3,6 +3,8 @@
 // grid.
 #include "elaborate/subscript.h"
 
+#include <math.h>
+
 static bool is_negation(const Expr *expr) {
     return expr && expr->kind == EXPR_UNARY && expr->op == OPERATOR_NEG;
 }
@@ -25,6 +27,41 @@ static const char *axis_words(Elab *e, const Val *base, int axis) {
     return is_tree(base) || rank_of(base) == 1 ? name : words(e, "axis %d of %s", axis, name);
 }
 
+static bool index_moves(const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (x->values[i]->block->owner) return true;
+    return false;
+}
+
+static bool atom_moves(const Atom *atom) {
+    if (atom->kind == ATOM_VALUE) return atom->value->block->owner;
+    return index_moves(atom->left) || index_moves(atom->right);
+}
+
+static bool may_well_wrap(const Index *position) {
+    enum { AXIS_BITS = 28, SIZE_BITS = 12 };
+    for (const Term *t = position->terms; t < position->terms + position->term_count; t++) {
+        double bits = log2(fabs((double)t->coefficient));
+        for (int i = 0; i < t->degree; i++) bits += atom_moves(t->atoms[i]) ? AXIS_BITS : SIZE_BITS;
+        if (bits > 64) return true;
+    }
+    return false;
+}
+
+// A proof that a position is not negative takes it that nothing wraps, as `i * i * i * i` soon
+// does. That is safe if it is also proved to be in range. Otherwise its sign is tested behind the
+// prover's back.
+static void require_no_wrap(Elab *e, const Val *base, int axis, const Index *size,
+                            const Index *position) {
+    if (!may_well_wrap(position) || !ir_proves(e->b, position) ||
+        ir_proves(e->b, index_sub(e->algebra, size, position)))
+        return;
+    Value *bits = ir_cast(e->b, ir_index(e->b, position), DT_U64);
+    require(e, ir_binary(e->b, OP_LE, bits, ir_int(e->b, DT_U64, INT64_MAX)),
+            "index %i is out of range for %s, whose size is %i\nit has overflowed 64 bits",
+            position, axis_words(e, base, axis), size);
+}
+
 // `index` is as the user wrote it, and the result counts from the front.
 static const Index *checked_index(Elab *e, const Val *base, int axis, const Index *size,
                                   const Index *index, bool from_end) {
@@ -42,6 +79,7 @@ static const Index *checked_index(Elab *e, const Val *base, int axis, const Inde
                 "index %i is out of range for %s, whose size is %i%s", index,
                 axis_words(e, base, axis), size, hint);
     }
+    require_no_wrap(e, base, axis, size, position);
     return position;
 }
 
@@ -87,6 +125,8 @@ static Slice checked_slice(Elab *e, const Val *base, int axis, const Index *size
                 forward ? "bounds are never clamped: a slice needs 0 <= start <= stop <= size"
                         : "a backward slice needs size > start >= stop >= 0");
     }
+    require_no_wrap(e, base, axis, size, low);
+    require_no_wrap(e, base, axis, size, high);
     const Index *span = index_offset(a, bounds[2], !forward && !stop);
     return (Slice){from, size_after_check(e, index_ceil_div(a, span, forward ? step : -step)),
                    step};

@@ -30,12 +30,24 @@ Value *ir_string(Builder *b, const char *text) {
     return shared_scalar(b, (Instr){.kind = IR_CONST, .text = text}, DT_STR);
 }
 
+// As `if c { 1.0 } else { 0.0 }` does, in 64 bits until it meets a tensor.
+static bool chooses_constant(const Value *x) {
+    const Instr *select = value_op(x, OP_SELECT);
+    return select && dtype_bytes(x->type.dtype) == 8 &&
+           value_def(select->operands.items[1], IR_CONST) &&
+           value_def(select->operands.items[2], IR_CONST);
+}
+
 Value *ir_cast(Builder *b, Value *x, DType dtype) {
     DType from = x->type.dtype;
     Scalar known;
     if (from == dtype) return x;
     if (value_constant(x, &known))
         return ir_const(b, dtype, td_element_convert(known, from, dtype));
+    if (chooses_constant(x)) {
+        Value *const *parts = x->def->operands.items;
+        return ir_select(b, parts[0], ir_cast(b, parts[1], dtype), ir_cast(b, parts[2], dtype));
+    }
     // Widening a float is exact, so narrowing it again gives the same float.
     const Instr *widening = value_def(x, IR_CAST);
     if (widening && widening->operands.items[0]->type.dtype == dtype && dtype_is_float(dtype) &&

@@ -175,8 +175,7 @@ static void copy_loop(Rewriter *r, const Instr *old, Slots slots, BlockCopier co
         Value *param = body->params.items[i + 1], *value = firsts.items[i];
         rewrite_bind(r, old->results.items[i], value);
         if (body->yields.items[i + 1] != param) {
-            // A pass may have put a slice in the place of a tensor.
-            bool is_slice = value->type.rank != param->type.rank;
+            bool is_slice = r->sliced && map_get(r->sliced, param);
             value =
                 ir_carry(&r->b, loop, value, is_slice ? value->type : rewrite_type(r, param->type));
             VEC_PUSH(r->b.c, results, old->results.items[i]);

@@ -16,8 +16,9 @@ struct Rewriter {
     Value **values;
     RewriteVisit visit;
     void *pass;
-    bool duplicating; // What is copied now is also copied elsewhere.
-    bool changed;     // Whether `visit` has ever returned true.
+    const Map *sliced; // If set, the old tensors that only a slice stands for.
+    bool duplicating;  // What is copied now is also copied elsewhere.
+    bool changed;      // Whether `visit` has ever returned true.
 };
 
 // Beginning copies the parameters; ending copies the body and removes dead code.

@@ -110,9 +110,10 @@ struct Routine {
     const char *name;
     StepList params, body;
     int step_count;
-    int threads;         // In each block of a GPU kernel.
-    int resident_blocks; // Its registers must let this many share a multiprocessor. 0 leaves it
-                         // open.
+    bool has_scalar_while; // A loop without lanes that its data may end.
+    int threads;           // In each block of a GPU kernel.
+    int resident_blocks;   // Its registers must let this many share a multiprocessor. 0 leaves it
+                           // open.
 };
 
 // One place where a kernel is launched, for the profiler. The work is that of one launch.

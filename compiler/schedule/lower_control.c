@@ -162,6 +162,7 @@ static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList va
 typedef struct {
     Region batches, steps;
     Step *is_cut_short; // NULL if there are no batches.
+    Step *is_last;      // Whether the batch ends the loop.
 } Steps;
 
 // Steps that take about 30 microseconds, or 0 if the whole loop takes less.
@@ -182,6 +183,7 @@ static Steps begin_steps(Lowering *l, const Instr *loop, Step *limit) {
     s.batches = emit_for(e, emit_int(e, 0), limit, batch);
     emit_set(e, s.is_cut_short, emit_number(e, DT_BOOL, 0));
     Step *end = emit_binary(e, OP_MIN, emit_with(e, OP_ADD, s.batches.step, batch), limit);
+    s.is_last = emit_binary(e, OP_EQ, end, limit);
     s.steps = emit_for(e, s.batches.step, end, 1);
     return s;
 }
@@ -195,7 +197,7 @@ static void stop_unless(Lowering *l, const Steps *s, Step *again) {
 static void end_steps(Lowering *l, const Instr *loop, const Steps *s) {
     emit_end(l->e, s->steps);
     if (!s->is_cut_short) return;
-    emit_break_if(l->e, emit_get(l->e, s->is_cut_short));
+    emit_break_if(l->e, emit_binary(l->e, OP_OR, emit_get(l->e, s->is_cut_short), s->is_last));
     lower_poll(l, loop);
     emit_end(l->e, s->batches);
 }
@@ -239,6 +241,7 @@ static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
     if (l->lanes.plan && l->lanes.count > 1 && plan_varies(l->lanes.plan, loop)) {
         lower_masked_loop(l, loop, limit, variables);
     } else {
+        l->e->routine->has_scalar_while |= !loop_runs_to_limit(loop);
         Steps s = begin_steps(l, loop, limit);
         StepList yields = run_step(l, loop, s.steps.step, variables);
         assign(l, variables, yields.items + 1, NULL);

@@ -1,9 +1,15 @@
-// Takes bounds checks out of their nests. A bound that is linear in an axis holds at every step if
-// it holds at the worst one, or if there are no steps.
+// Takes bounds checks out of their nests, and out of loops that are sure to reach their ends. A
+// bound that is linear in an axis holds at every step if it holds at the worst one, or if there are
+// no steps.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+
+#include <stdlib.h>
+
+// No tensor is so long, and a bound can move this far in each of many nests without wrapping.
+#define FARTHEST (INT64_C(1) << 56)
 
 // A check that `bound >= 0`, on its way out.
 typedef struct {
@@ -12,6 +18,12 @@ typedef struct {
     IndexList shown;      // For each value of the message, its index, or NULL if it is no i64.
     Block *block;
 } Hoisted;
+
+// What a loop prints before the step that fails must still be printed.
+static bool takes_every_step(const Instr *old) {
+    return old &&
+           (old->kind == IR_NEST || (loop_runs_to_limit(old) && !(old->traits & HAS_EFFECTS)));
+}
 
 static bool only_axis_inside(const Index *x, const Instr *nest) {
     for (int i = 0; x && i < x->value_count; i++)
@@ -23,7 +35,7 @@ static bool only_axis_inside(const Index *x, const Instr *nest) {
 // How the bound grows along the nest that `h` is in, or NULL if it cannot leave that.
 static const Index *exit_stride(Algebra *a, const Hoisted *h, ValueList values) {
     const Instr *nest = h->block->owner;
-    if (!nest || nest->kind != IR_NEST || !only_axis_inside(h->bound, nest)) return NULL;
+    if (!only_axis_inside(h->bound, nest)) return NULL;
     VEC_EACH (last, h->last_steps)
         if (index_inside(last, nest)) return NULL;
     for (int i = 0; i < values.count; i++) {
@@ -31,19 +43,55 @@ static const Index *exit_stride(Algebra *a, const Hoisted *h, ValueList values) 
         if (h->shown.items[i] ? !only_axis_inside(h->shown.items[i], nest) : is_inside) return NULL;
     }
     const Index *stride = index_stride(a, h->bound, nest_axis(nest));
-    return stride && index_is_const(stride) ? stride : NULL;
+    if (!stride || !index_is_const(stride)) return NULL;
+    return stride->constant >= -FARTHEST && stride->constant <= FARTHEST ? stride : NULL;
 }
 
-static void leave_nest(Algebra *a, Hoisted *h, bool at_last_step) {
+// Negative if there is none. A loop's limit may be any number.
+static const Index *last_step(Algebra *a, const Instr *nest) {
+    const Index *steps = nest_extent(nest);
+    return index_offset(a, nest->kind == IR_LOOP ? index_max(a, steps, index_const(a, 0)) : steps,
+                        -1);
+}
+
+// A subscript that goes on for long enough could wrap around into its range again. It is out of
+// range well before that.
+static const Index *before_wrapping(Algebra *a, const Index *step, int64_t stride) {
+    return stride ? index_min(a, step, index_const(a, FARTHEST / llabs(stride))) : step;
+}
+
+// The step at which a bound that does not always hold first fails.
+static const Index *first_failure(Algebra *a, const Index *bound, Value *axis, int64_t stride) {
+    const Index *zero = index_const(a, 0);
+    if (stride >= 0) return zero;
+    const Index *room =
+        index_div(a, index_substitute(a, bound, axis, zero), index_const(a, -stride));
+    return index_max(a, index_offset(a, room, 1), zero);
+}
+
+// A nest's steps have no order, so its message shows the worst.
+static void leave_nest(Algebra *a, Hoisted *h, int64_t stride, bool at_worst) {
     const Instr *nest = h->block->owner;
-    const Index *last = index_offset(a, nest_extent(nest), -1);
-    const Index *step = at_last_step ? last : index_const(a, 0);
-    h->bound = index_substitute(a, h->bound, nest_axis(nest), step);
+    Value *axis = nest_axis(nest);
+    const Index *last = last_step(a, nest);
+    const Index *step =
+        (stride < 0) == at_worst ? before_wrapping(a, last, stride) : index_const(a, 0);
+    const Index *shown = nest->kind == IR_LOOP ? first_failure(a, h->bound, axis, stride) : step;
+    h->bound = index_substitute(a, h->bound, axis, step);
     for (int i = 0; i < h->shown.count; i++)
         if (h->shown.items[i])
-            h->shown.items[i] = index_substitute(a, h->shown.items[i], nest_axis(nest), step);
+            h->shown.items[i] = index_substitute(a, h->shown.items[i], axis, shown);
     VEC_PUSH(a->c, h->last_steps, last);
     h->block = h->block->parent;
+}
+
+// A new loop is not complete yet, so we ask the one around `check` that it is a copy of.
+static bool may_leave(Rewriter *r, const Instr *check, const Instr *owner) {
+    if (!owner || owner->kind != IR_LOOP) return takes_every_step(owner);
+    const Instr *old = check->parent->owner;
+    while (old->kind != IR_LOOP || rewrite_value(r, nest_axis(old)) != nest_axis(owner))
+        old = old->parent->owner;
+    return takes_every_step(old);
 }
 
 static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
@@ -56,8 +104,11 @@ static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
         bool is_index = value->type.dtype == DT_I64 && !value->type.rank;
         VEC_PUSH(b->c, h.shown, is_index ? ir_as_index(b->algebra, value) : NULL);
     }
-    for (const Index *stride; (stride = exit_stride(b->algebra, &h, values));)
-        leave_nest(b->algebra, &h, (stride->constant < 0) == worst);
+    while (may_leave(r, check, h.block->owner)) {
+        const Index *stride = exit_stride(b->algebra, &h, values);
+        if (!stride) break;
+        leave_nest(b->algebra, &h, stride->constant, worst);
+    }
     b->block = h.block;
     Value *holds = ir_nonnegative(b, h.bound);
     VEC_EACH (last, h.last_steps)
@@ -71,7 +122,7 @@ static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
 static bool is_bounds_check_in_nest(const void *unused, const Instr *instr) {
     (void)unused;
     const Instr *nest = instr->parent->owner;
-    if (instr->kind != IR_CHECK || !nest || nest->kind != IR_NEST) return false;
+    if (instr->kind != IR_CHECK || !takes_every_step(nest)) return false;
     const Instr *condition = value_def(instr->operands.items[0], IR_NONNEG);
     return condition && only_axis_inside(condition->indices.items[0], nest);
 }

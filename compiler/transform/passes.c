@@ -25,11 +25,11 @@ static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
 }
 
-// An outer loop goes first, and leaves the inner ones a row each.
-static Function *map_all_loops(const Function *f) { return repeat(f, map_loops, inline_views); }
-
-// A loop whose updates have become maps may now be able to carry scalars.
+// A loop may be able to carry scalars once it has only a row, or its updates have become maps.
 static Function *unpack_again(const Function *f) { return inline_views(unpack_small_tensors(f)); }
+
+// An outer loop goes first, and leaves the inner ones a row each.
+static Function *map_all_loops(const Function *f) { return repeat(f, map_loops, unpack_again); }
 static Function *map_all_updates(const Function *f) { return repeat(f, map_updates, unpack_again); }
 
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
@@ -47,6 +47,7 @@ const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"scatter loops", scatter_loops},
     {"map loops", map_all_loops},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"map updates", map_all_updates},
@@ -102,6 +103,7 @@ const Pass transform_passes[] = {
     {"split reductions", split_reductions},
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
     {"deal rows", deal_rows},
+    {"stage scatters", stage_scatters},
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.

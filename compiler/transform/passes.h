@@ -25,6 +25,7 @@ Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
 Function *unpack_small_tensors(const Function *f);
 Function *compact_masks(const Function *f);
+Function *scatter_loops(const Function *f);
 Function *map_loops(const Function *f);
 Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);
@@ -67,6 +68,7 @@ Function *carry_recurrences(const Function *f);
 Function *count_steps(const Function *f);
 Function *sink_loops(const Function *f);
 Function *stage_terms(const Function *f);
+Function *stage_scatters(const Function *f);
 Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);
 Function *tile_transposes(const Function *f);

@@ -15,12 +15,14 @@ static bool does_more_than_add(const void *target, const Instr *instr) {
     return instr->kind == IR_WRITE && (instr->operands.items[0] != target || !instr->flag);
 }
 
-// How many elements one step writes, at the least.
+// About how many elements one step writes. Of the rows of a triangle, it takes the middle one.
 static const Index *writes_in_step(Algebra *a, const Instr *root, const Instr *nest) {
     const Instr *inner = block_only_nest(nest->blocks[0]);
-    if (!inner || !(inner->traits & HAS_WRITES) || index_inside(nest_extent(inner), root))
-        return index_const(a, 1);
-    return index_mul(a, nest_extent(inner), writes_in_step(a, root, inner));
+    if (!inner || !(inner->traits & HAS_WRITES)) return index_const(a, 1);
+    const Index *middle = index_div(a, nest_extent(nest), index_const(a, 2));
+    const Index *steps = index_substitute(a, nest_extent(inner), nest_axis(nest), middle);
+    if (index_inside(steps, root)) return index_const(a, 1);
+    return index_mul(a, steps, writes_in_step(a, root, inner));
 }
 
 // An even number, which is 0 if copies would not pay.

@@ -90,6 +90,14 @@ static bool covers_all(const Box *box, Type base) {
     return true;
 }
 
+// As the step of a loop does, when it puts back what a map over its elements has made.
+static bool copies_new_tensor(const Instr *update, const Box *box) {
+    const Instr *read = value_def(box->write->operands.items[1], IR_READ);
+    const Instr *source = read ? value_def(read->operands.items[0], IR_NEST) : NULL;
+    return source && source->runs_whole && source->parent == update->parent &&
+           update->parent->owner;
+}
+
 // Making a new tensor and then overwriting most of it is two passes where one will do.
 static bool wastes_its_base(const void *function, const Instr *update) {
     const Function *f = function;
@@ -100,7 +108,8 @@ static bool wastes_its_base(const void *function, const Instr *update) {
     const Value *base = update->operands.items[0];
     if (function_borrows(f, base)) return true;
     bool is_scratch = value_def(base, IR_NEST) || outermost_nest(update);
-    return is_fill_or_copy(base) || (is_scratch && covers_all(&box, base->type));
+    return is_fill_or_copy(base) ||
+           ((is_scratch || copies_new_tensor(update, &box)) && covers_all(&box, base->type));
 }
 
 Function *map_updates(const Function *f) {

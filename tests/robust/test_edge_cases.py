@@ -96,6 +96,20 @@ def test_bounds(device, at):
     assert "index 13 is out of range for `x`, whose size is 10" in message
 
 
+@pytest.mark.parametrize(
+    ("term", "steps"),
+    [
+        ("x[k * 2 ** 40]", 2**24 + 1),
+        ("if k > 59_999 { x[k * k * k * k] } else { 0 }", 60_010),
+        ("if k > 9_000 { x[k * 2 ** 50] } else { 0 }", 9_010),
+        ("if k > 9_000 { sum(x[k * 2 ** 50:k * 2 ** 50 + 1]) } else { 0 }", 9_010),
+    ],
+)
+def test_a_subscript_that_overflows_is_out_of_range(device, term, steps):
+    source = f"fn main(x: f32[N], n: i64) {{ sum(({term}) for k < n) }}"
+    assert "is out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
+
+
 @pytest.mark.parametrize("algorithm", ["torch", "philox"])
 def test_draws_keep_their_order(device, algorithm):
     source = f"""fn main(x: f32[4]) {{

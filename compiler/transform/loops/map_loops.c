@@ -5,7 +5,7 @@
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
-#include "transform/own_slices.h"
+#include "transform/loops/own_slices.h"
 
 #include <string.h>
 
@@ -20,8 +20,8 @@ typedef struct {
 // Operations on whole columns are left to `lay out loops`.
 static bool is_column(const OwnSlice *slice, int rank) {
     bool spans = false;
-    for (int axis = 0; axis < rank; axis++) spans |= !slice->at[axis];
-    return spans && slice->axis == rank - 1;
+    for (int axis = 0; axis < rank; axis++) spans |= slice->width[axis] != NULL;
+    return spans && slice->axis == rank - 1 && !slice->width[slice->axis];
 }
 
 // A reduction keeps a total for each chunk of its steps, so it cannot be all but endless.
@@ -60,13 +60,15 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
 static IndexList within_slice(Rewriter *r, const OwnSlice *slice, const Instr *access) {
     IndexList at = {0};
     VEC_EACH (subscript, access->indices)
-        if (!slice->at[subscript_at]) VEC_PUSH(r->b.c, at, rewrite_index(r, subscript));
+        if (slice->width[subscript_at])
+            VEC_PUSH(r->b.c, at,
+                     rewrite_index(r, index_sub(r->b.algebra, subscript, slice->at[subscript_at])));
     return at;
 }
 
 static Value *read_version(Rewriter *r, const OwnSlice *slice, const Instr *read) {
     const Mapper *m = r->pass;
-    if (own_slice_holds(slice, read))
+    if (own_slice_holds(r->b.algebra, slice, read))
         return ir_read(&r->b, rewrite_value(r, read->operands.items[0]),
                        within_slice(r, slice, read).items);
     Value *first = rewrite_value(r, m->loop->operands.items[slice - m->own.slices]);
@@ -107,8 +109,10 @@ static bool use_slice(Rewriter *r, const Instr *instr) {
 // Fills `at` with the subscripts of the slice's element at `within`.
 static void place_in_whole(Rewriter *r, const OwnSlice *slice, int rank, const Index *const *within,
                            const Index **at) {
-    for (int axis = 0; axis < rank; axis++)
-        at[axis] = slice->at[axis] ? rewrite_index(r, slice->at[axis]) : *within++;
+    for (int axis = 0; axis < rank; axis++) {
+        at[axis] = rewrite_index(r, slice->at[axis]);
+        if (slice->width[axis]) at[axis] = index_add(r->b.algebra, at[axis], *within++);
+    }
 }
 
 static Instr *open_steps(Rewriter *r, const Instr *loop) {
@@ -127,7 +131,7 @@ static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
     const Index *sizes[MAX_RANK] = {0}, *at[MAX_RANK];
     int rank = 0;
     for (int axis = 0; axis < whole->type.rank; axis++)
-        if (!slice->at[axis]) sizes[rank++] = whole->type.sizes[axis];
+        if (slice->width[axis]) sizes[rank++] = rewrite_index(r, slice->width[axis]);
     Grid grid = ir_begin_grid(&r->b, rank, sizes);
     place_in_whole(r, slice, whole->type.rank, grid.axes, at);
     return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
@@ -140,7 +144,9 @@ static ValueList run_steps(Rewriter *r, Mapper *m) {
     VEC_EACH (old, m->loop->operands)
         rewrite_bind(r, body->params.items[old_at + 1],
                      start_step(r, &m->own.slices[old_at], rewrite_value(r, old)));
+    r->sliced = &m->own.versions;
     rewrite_block_with(r, body, use_slice, m);
+    r->sliced = NULL;
     for (int i = 1; i < body->yields.count; i++)
         ir_yield(&r->b, nest, rewrite_value(r, body->yields.items[i]), m->own.slices[i - 1].total);
     return ir_end_nest(&r->b, nest);
@@ -151,7 +157,7 @@ static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Va
                        Value *stacked) {
     Builder *b = &r->b;
     int rank = stacked->type.rank, own = 0;
-    for (int axis = 0; axis < slice->axis; axis++) own += !slice->at[axis];
+    for (int axis = 0; axis < slice->axis; axis++) own += slice->width[axis] != NULL;
     const Index *sizes[MAX_RANK], *from[MAX_RANK], *at[MAX_RANK];
     memcpy(sizes, stacked->type.sizes, rank * sizeof *sizes);
     indices_move(sizes, 0, own);
@@ -161,7 +167,8 @@ static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Va
     indices_move(from, own, 0);
     rewrite_bind_axis(r, loop, from[0]);
     place_in_whole(r, slice, whole->type.rank, from + 1, at);
-    ir_write(b, update, at, ir_read(b, stacked, from), false);
+    ir_write(b, update, at, ir_read(b, stacked, from), false)->is_distinct =
+        slice->width[slice->axis] != NULL;
     ir_end_grid(b, &grid, NULL, COMBINE_STACK);
     return ir_end_update(b, update);
 }

@@ -81,8 +81,45 @@ static void unpack_loop(Rewriter *r, const Instr *old) {
     bind_together(r, old->results.items, old->results.count, lasts.items);
 }
 
-static bool carries_only_small(const void *unused, const Instr *instr) {
+static void unpack_update(Rewriter *r, const Instr *old) {
+    ValueList parts = take_all_apart(r, old->operands.items, old->results);
+    VEC_EACH (instr, old->blocks[0]->instrs) {
+        if (instr->kind == IR_WRITE)
+            parts.items[access_position(r->b.algebra, instr)->constant] =
+                rewrite_value(r, instr->operands.items[1]);
+        else
+            rewrite_instr(r, instr);
+    }
+    bind_together(r, old->results.items, 1, parts.items);
+}
+
+// One that is out of range is never reached, but is still there to be compiled.
+static bool names_an_element(const Instr *write) {
+    VEC_EACH (x, write->indices)
+        if (!index_is_const(x) || x->constant < 0 ||
+            x->constant >= write->operands.items[0]->type.sizes[x_at]->constant)
+            return false;
+    return true;
+}
+
+static bool sets_known_elements(const Instr *update) {
+    const Value *result = update->results.items[0];
+    if (!element_count(result) || value_on_gpu(result) || !update->parent->owner) return false;
+    VEC_EACH (instr, update->blocks[0]->instrs) {
+        if (!(instr->traits & HAS_WRITES)) continue;
+        if (instr->kind != IR_WRITE || instr->flag || !names_an_element(instr) ||
+            instr->operands.items[0]->block != instr->parent)
+            return false;
+    }
+    return true;
+}
+
+static bool needs_memory(const void *unused, const Instr *instr) {
     (void)unused;
+    return instr->kind == IR_UPDATE && !sets_known_elements(instr);
+}
+
+static bool carries_only_small(const Instr *instr) {
     if (instr->kind != IR_LOOP && instr->kind != IR_IF) return false;
     bool has_small = false;
     VEC_EACH (result, instr->results) {
@@ -92,13 +129,26 @@ static bool carries_only_small(const void *unused, const Instr *instr) {
         has_small |= result->type.rank > 0;
     }
     bool is_repeated = instr->kind == IR_LOOP || instr->parent->owner;
-    return has_small && is_repeated && !instr_holds(instr, IR_UPDATE);
+    return has_small && is_repeated && !instr_any(instr, needs_memory, NULL);
+}
+
+// An update of what a loop keeps in memory is better done there.
+static bool can_unpack(const void *unused, const Instr *instr) {
+    (void)unused;
+    if (instr->kind != IR_UPDATE) return carries_only_small(instr);
+    const Instr *owner = instr->parent->owner;
+    while (owner && owner->kind == IR_IF && carries_only_small(owner)) owner = owner->parent->owner;
+    return sets_known_elements(instr) && owner &&
+           (owner->kind == IR_NEST || carries_only_small(owner));
 }
 
 static void unpack(Rewriter *r, const Instr *instr) {
-    (instr->kind == IR_IF ? unpack_if : unpack_loop)(r, instr);
+    if (instr->kind == IR_UPDATE)
+        unpack_update(r, instr);
+    else
+        (instr->kind == IR_IF ? unpack_if : unpack_loop)(r, instr);
 }
 
 Function *unpack_small_tensors(const Function *f) {
-    return rewrite_where(f, carries_only_small, unpack, NULL);
+    return rewrite_where(f, can_unpack, unpack, NULL);
 }

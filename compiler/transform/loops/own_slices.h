@@ -1,15 +1,17 @@
 // Finds loops in which each step sets a slice of its own in every carried tensor, and reads nothing
 // that an earlier step has set. A carried scalar must be a total that is exact in any order.
-#ifndef TD_TRANSFORM_OWN_SLICES_H
-#define TD_TRANSFORM_OWN_SLICES_H
+#ifndef TD_TRANSFORM_LOOPS_OWN_SLICES_H
+#define TD_TRANSFORM_LOOPS_OWN_SLICES_H
 
 #include "ir/ir.h"
 
 // The part of a carried tensor that one step writes.
 typedef struct {
-    const Index *at[MAX_RANK]; // NULL for an axis that the slice spans.
-    int axis;                  // Along which the steps lie apart,
-    int64_t stride;            // and by how much.
+    const Index *at[MAX_RANK];    // Where it starts.
+    const Index *width[MAX_RANK]; // The same at every step. NULL for an axis that the slice lacks.
+    int axis;                     // Along which the steps lie apart,
+    const Index *stride;          // by how much,
+    int direction;                // and which way: 1 or -1.
     InstrList reads, writes;
     Combine total; // For a scalar, what the steps' terms are joined by; else COMBINE_STACK.
 } OwnSlice;
@@ -21,8 +23,12 @@ typedef struct {
 
 bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found);
 
+// place_slices.c. Works out where the slice lies from its writes. False unless the steps' slices
+// lie apart, and none of the reads meets an earlier one.
+bool own_slice_place(Algebra *a, const Instr *loop, OwnSlice *slice);
+
 // Whether the access is sure to lie in the step's slice. Any other read sees what the tensor held
 // before the loop.
-bool own_slice_holds(const OwnSlice *slice, const Instr *access);
+bool own_slice_holds(Algebra *a, const OwnSlice *slice, const Instr *access);
 
 #endif

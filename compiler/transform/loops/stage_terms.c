@@ -1,12 +1,18 @@
-// The steps of a recurrence, or of a float total, must run one after the other, but the costly part
-// of a step often needs nothing from the earlier ones. A map then does that part for a chunk of
-// steps, with lanes and threads, and the loop only reads it.
+// The steps of a recurrence, a float total or a scatter must run one after the other, but the
+// costly part of a step often needs nothing from the earlier ones. A map then does that part for a
+// chunk of steps, with lanes, and the loop only reads it.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
-#include "ir/rewrite.h"
+#include "transform/chunks.h"
 
-enum { CHUNK_STEPS = 8192, FEWEST_STEPS = 64, LEAST_CYCLES = 12, MOST_TERMS = 6 };
+enum {
+    LOOP_CHUNK = 8192,   // Enough for threads to share.
+    SCATTER_CHUNK = 512, // A scatter has a thread of its own already.
+    FEWEST_STEPS = 64,
+    LEAST_CYCLES = 12,
+    MOST_TERMS = 6,
+};
 
 typedef struct {
     const Instr *loop;
@@ -38,14 +44,17 @@ static void need(Compiler *c, Staging *s, Value *value) {
     VEC_PUSH(c, s->terms, value);
 }
 
-// A read after a check may rely on it, so nothing from there on runs early. Gives the cycles.
+// A read after a check may rely on it, so from there on only what is safe runs early. Gives the
+// cycles.
 static double find_free(Compiler *c, Staging *s) {
     double cycles = 0;
     bool is_after_check = false;
     VEC_EACH (instr, s->loop->blocks[0]->instrs) {
         ValueList used = instr_free_values(c, instr);
         is_after_check |= instr->traits & MAY_FAIL;
-        bool is_free = !is_after_check && !instr_holds(instr, IR_LOOP);
+        bool is_free = is_after_check
+                           ? !instr->traits && instr_is_light(instr)
+                           : !(instr->traits & HAS_WRITES) && !instr_holds(instr, IR_LOOP);
         VEC_EACH (value, used) is_free &= is_free_value(s, value);
         if (is_free) {
             map_put(c, &s->is_free, instr, instr);
@@ -69,9 +78,17 @@ static bool is_long_and_alone(const Instr *loop) {
            (index_is_known(nest_extent(loop)) || !loop->parent->owner);
 }
 
+static bool is_long_scatter(Algebra *a, const Instr *nest) {
+    if (nest->kind != IR_NEST || nest->results.count || nest->traits & HAS_EFFECTS ||
+        nest_steps(nest) < FEWEST_STEPS)
+        return false;
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (instr->traits & HAS_WRITES && !instr_is_light(instr)) return false;
+    return !nest_writes_apart(a, nest);
+}
+
 static bool find_staging(Compiler *c, const Instr *loop, Staging *s) {
     *s = (Staging){.loop = loop};
-    if (!is_long_and_alone(loop)) return false;
     double cycles = find_free(c, s);
     VEC_EACH (term, s->terms)
         if (term->type.rank || term->type.dtype == DT_STR || term->low) return false;
@@ -79,8 +96,14 @@ static bool find_staging(Compiler *c, const Instr *loop, Staging *s) {
            2 * cycles >= block_cycles(loop->blocks[0]);
 }
 
-static bool has_free_terms(const void *compiler, const Instr *loop) {
-    return find_staging((Compiler *)compiler, loop, &(Staging){0});
+static bool loop_has_free_terms(const void *algebra, const Instr *loop) {
+    return is_long_and_alone(loop) &&
+           find_staging(((const Algebra *)algebra)->c, loop, &(Staging){0});
+}
+
+static bool scatter_has_free_terms(const void *algebra, const Instr *nest) {
+    Algebra *a = (Algebra *)algebra;
+    return is_long_scatter(a, nest) && find_staging(a->c, nest, &(Staging){0});
 }
 
 static ValueList map_terms(Rewriter *r, const Staging *s, const Index *first, const Index *count) {
@@ -100,6 +123,18 @@ static ValueList carry_all(Builder *b, Instr *loop, ValueList firsts) {
     return carried;
 }
 
+// Fills `steps`, which goes through the chunk, with what the map has left to do.
+static void finish_step(Rewriter *r, const Staging *s, const Index *first, const Instr *steps,
+                        ValueList terms) {
+    Builder *b = &r->b;
+    const Index *step = index_var(b->algebra, nest_axis(steps));
+    rewrite_bind_axis(r, s->loop, index_add(b->algebra, first, step));
+    VEC_EACH (term, s->terms) rewrite_bind(r, term, ir_read(b, terms.items[term_at], &step));
+    VEC_EACH (instr, s->loop->blocks[0]->instrs)
+        if (map_get(&s->is_repeated, instr) || !map_get(&s->is_free, instr))
+            rewrite_instr(r, instr);
+}
+
 static ValueList run_chunk(Rewriter *r, const Staging *s, const Index *first, const Index *count,
                            ValueList state) {
     Builder *b = &r->b;
@@ -108,32 +143,44 @@ static ValueList run_chunk(Rewriter *r, const Staging *s, const Index *first, co
     Instr *loop = ir_begin_loop(b, count);
     state = carry_all(b, loop, state);
     VEC_EACH (value, state) rewrite_bind(r, body->params.items[value_at + 1], value);
-    const Index *step = index_var(b->algebra, nest_axis(loop));
-    rewrite_bind_axis(r, s->loop, index_add(b->algebra, first, step));
-    VEC_EACH (term, s->terms) rewrite_bind(r, term, ir_read(b, terms.items[term_at], &step));
-    VEC_EACH (instr, body->instrs)
-        if (map_get(&s->is_repeated, instr) || !map_get(&s->is_free, instr))
-            rewrite_instr(r, instr);
+    finish_step(r, s, first, loop, terms);
     ValueList next = rewrite_values(r, body->yields);
     return ir_end_loop(b, loop, next.items[0], (ValueList){next.items + 1, state.count, 0});
 }
 
-static void stage(Rewriter *r, const Instr *old) {
+static void stage_loop(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Staging s;
     find_staging(b->c, old, &s);
     const Index *total = rewrite_index(r, nest_extent(old));
-    const Index *later = index_div(a, index_offset(a, total, -1), index_const(a, CHUNK_STEPS));
+    const Index *later = index_div(a, index_offset(a, total, -1), index_const(a, LOOP_CHUNK));
     Instr *chunks = ir_begin_loop(b, index_offset(a, later, 1));
     ValueList state = carry_all(b, chunks, rewrite_values(r, old->operands));
-    const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), CHUNK_STEPS);
-    const Index *count = index_min(a, index_sub(a, total, first), index_const(a, CHUNK_STEPS));
+    const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), LOOP_CHUNK);
+    const Index *count = index_min(a, index_sub(a, total, first), index_const(a, LOOP_CHUNK));
     state = run_chunk(r, &s, first, index_max(a, count, index_const(a, 0)), state);
     rewrite_bind_all(r, old->results, ir_end_loop(b, chunks, ir_bool(b, true), state));
 }
 
 Function *stage_terms(const Function *f) {
     if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, has_free_terms, stage, f->algebra->c);
+    return rewrite_where(f, loop_has_free_terms, stage_loop, f->algebra);
+}
+
+static void stage_scatter(Rewriter *r, const Instr *old) {
+    Builder *b = &r->b;
+    Staging s;
+    find_staging(b->c, old, &s);
+    Chunks chunks =
+        chunks_begin(b, rewrite_index(r, nest_extent(old)), index_const(b->algebra, SCATTER_CHUNK));
+    ValueList terms = map_terms(r, &s, chunks.first, chunks.count);
+    Instr *steps = ir_begin_nest(b, chunks.count, NULL);
+    finish_step(r, &s, chunks.first, steps, terms);
+    ir_end_nest(b, steps);
+    ir_end_nest(b, chunks.nest);
+}
+
+Function *stage_scatters(const Function *f) {
+    return rewrite_cpu_where(f, scatter_has_free_terms, stage_scatter, f->algebra);
 }
