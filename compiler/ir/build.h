@@ -64,6 +64,8 @@ Value *ir_zeros(Builder *b, Type type);
 Value *ir_blank(Builder *b, Type type); // On the CPU.
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
+Value *ir_split_rows(Builder *b, Value *flat,
+                     Type type); // Makes its first axis the type's first two.
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_table(Builder *b, Type type, const void *data);
 Value *ir_argsort(Builder *b, Value *keys, bool descending);

@@ -331,10 +331,15 @@ void indices_move(const Index **items, int from, int to) {
 
 enum { TYPICAL_SIZE = 1000 };
 
-static double atom_estimate(const Atom *atom) {
-    if (atom->kind == ATOM_VALUE)
-        return atom->value->high ? index_estimate(atom->value->high) / 2 : TYPICAL_SIZE;
-    double left = index_estimate(atom->left), right = index_estimate(atom->right);
+static double estimate(const Index *x, double skew);
+
+// A `skew` moves the guess at each value by an amount of its own.
+static double atom_estimate(const Atom *atom, double skew) {
+    if (atom->kind == ATOM_VALUE) {
+        double guess = atom->value->high ? estimate(atom->value->high, 0) / 2 : TYPICAL_SIZE;
+        return skew ? guess * (1 + skew / (2 + atom->value->id % 1024)) : guess;
+    }
+    double left = estimate(atom->left, skew), right = estimate(atom->right, skew);
     switch (atom->kind) {
     case ATOM_DIV: return right > 1 ? left / right : left;
     case ATOM_MOD: return right / 2;
@@ -343,17 +348,29 @@ static double atom_estimate(const Atom *atom) {
     }
 }
 
-double index_estimate(const Index *x) {
-    double sum = (double)x->constant, largest = 0;
+static double sum_of_terms(const Index *x, double skew, double *largest) {
+    double sum = (double)x->constant;
     for (int t = 0; t < x->term_count; t++) {
         double product = (double)x->terms[t].coefficient;
-        for (int i = 0; i < x->terms[t].degree; i++) product *= atom_estimate(x->terms[t].atoms[i]);
+        for (int i = 0; i < x->terms[t].degree; i++)
+            product *= atom_estimate(x->terms[t].atoms[i], skew);
         sum += product;
-        largest = fmax(largest, product);
+        *largest = fmax(*largest, product);
     }
-    // Two unknown sizes get the same guess, which does not make their difference zero.
-    return largest > 0 && sum < largest / 100 ? largest / 2 : sum;
+    return sum;
 }
+
+// Two unknown sizes get the same guess, which does not make their difference zero. But the width of
+// a window, such as i - max(i - 9, 0), is as small whatever is guessed.
+static double estimate(const Index *x, double skew) {
+    double largest = 0, sum = sum_of_terms(x, skew, &largest);
+    if (largest <= 0 || sum >= largest / 100) return sum;
+    bool is_window = !skew && sum > 0 && !index_is_polynomial(x) &&
+                     fabs(sum_of_terms(x, 1, &(double){0}) - sum) < 1e-12 * largest;
+    return is_window ? sum : largest / 2;
+}
+
+double index_estimate(const Index *x) { return estimate(x, 0); }
 
 const Index *index_ceiling(Algebra *a, const Index *x) {
     if (index_is_const(x)) return x;

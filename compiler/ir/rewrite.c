@@ -38,7 +38,8 @@ static const Index *bound_index(void *data, Value *old) {
 }
 
 const Index *rewrite_index(Rewriter *r, const Index *old) {
-    return index_rewrite(r->b.algebra, old, bound_index, r);
+    const Index *x = index_rewrite(r->b.algebra, old, bound_index, r);
+    return r->settles ? index_given(r->b.algebra, x, r->b.block->facts) : x;
 }
 
 IndexList rewrite_indices(Rewriter *r, IndexList old) {

@@ -17,6 +17,7 @@ struct Rewriter {
     RewriteVisit visit;
     void *pass;
     const Map *sliced; // If set, the old tensors that only a slice stands for.
+    bool settles;      // Each index loses the `%`, `min` and `max` that the block's facts decide.
     bool duplicating;  // What is copied now is also copied elsewhere.
     bool changed;      // Whether `visit` has ever returned true.
 };

@@ -105,3 +105,31 @@ void loop_run_with_edges(Loop *loop, Range range) {
     VEC_EACH (guard, plan->guards) *scalar_of(l, guard) = NULL;
     if (plan->borders[1]) loop_run_one_by_one(loop, end, range.end);
 }
+
+// The guards are settled, but the instructions that join them are still to come.
+static Step *condition_ahead(Loop *loop, const Value *condition) {
+    const Instr *def = value_def(condition, IR_OP);
+    if (!def || !instr_contains(loop->plan->nests[0], condition->block))
+        return lower_value(loop->l, condition);
+    Step *first = condition_ahead(loop, def->operands.items[0]);
+    if (def->op == OP_NOT) return emit_not(loop->l->e, first);
+    return emit_binary(loop->l->e, def->op, first, condition_ahead(loop, def->operands.items[1]));
+}
+
+void loop_run_either_side(Loop *loop, Range range) {
+    Lowering *l = loop->l;
+    const Block *plain = loop->plan->plain_side, *outer = l->taken;
+    const Instr *branch = plain->owner;
+    bool is_first = plain == branch->blocks[0];
+    Step *holds = condition_ahead(loop, branch->operands.items[0]);
+    Region has_lanes = emit_if(l->e, is_first ? emit_not(l->e, holds) : holds);
+    l->taken = branch->blocks[is_first];
+    loop_run_segment(loop, range);
+    emit_else(l->e, has_lanes);
+    l->taken = plain;
+    Region steps = emit_for(l->e, range.start, range.end, 1);
+    loop_run_step(loop, steps.step, true);
+    emit_end(l->e, steps);
+    emit_end(l->e, has_lanes);
+    l->taken = outer;
+}

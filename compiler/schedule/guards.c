@@ -4,7 +4,7 @@
 
 #include "ir/nest.h"
 
-enum { LONG_ENOUGH_TO_CUT = 128, MOST_GUARDS = 8, WIDEST_BORDER = 4 };
+enum { SHORTEST_TO_CUT = 24, LONG_ENOUGH_TO_CUT = 128, MOST_GUARDS = 8, WIDEST_BORDER = 4 };
 
 static void add_guards(Algebra *a, Plan *plan, const Value *condition) {
     const Instr *def = condition->def, *nest = plan->nests[0];
@@ -55,13 +55,23 @@ static bool find_borders(Algebra *a, Plan *plan) {
     return true;
 }
 
+static bool branches_around_nests(const Block *body) {
+    VEC_EACH (instr, body->instrs)
+        if (instr->kind == IR_IF && instr_holds(instr, IR_NEST)) return true;
+    return false;
+}
+
 void find_guards(const Planner *planner, Plan *plan) {
     Algebra *a = planner->algebra;
     // Mask registers make a short row cheaper under masks than cut.
     int shortest = planner->machine->vector_bytes < CACHE_LINE ? 48 : 80;
     double steps = index_estimate(plan->extent);
-    if (plan->extent != nest_extent(plan->axis->block->owner) || steps < shortest) return;
+    // Nests are costly to run on both sides of a branch, and may differ in length between lanes.
+    bool must_cut =
+        steps >= SHORTEST_TO_CUT && branches_around_nests(plan_innermost(plan)->blocks[0]);
+    if (plan->extent != nest_extent(plan->axis->block->owner) || (steps < shortest && !must_cut))
+        return;
     add_guards_in(a, plan, plan_innermost(plan)->blocks[0]);
     plan->has_borders = find_borders(a, plan);
-    if (!plan->has_borders && steps < LONG_ENOUGH_TO_CUT) plan->guards.count = 0;
+    if (!plan->has_borders && steps < LONG_ENOUGH_TO_CUT && !must_cut) plan->guards.count = 0;
 }

@@ -36,6 +36,7 @@ void loop_run_segment(Loop *loop, Range range);
 // edges.c.
 bool loop_has_edges(const Loop *loop);
 void loop_run_with_edges(Loop *loop, Range range);
+void loop_run_either_side(Loop *loop, Range range); // A segment of a plan with a `plain_side`.
 void loop_run_one_by_one(Loop *loop, Step *start, Step *end);
 
 // tails.c. For the steps of a range from `first_left` on, if the plan has `unmasked_lanes`.

@@ -66,9 +66,10 @@ typedef struct {
     int capture_room;
     bool gpu_may_fail; // Some GPU kernel of the function holds a check.
     Lanes lanes;
-    Map ranges;     // For each nest that threads share, the current task's part of it.
-    Step **scalars; // By value. For the axis that has the lanes, this is its first lane.
-    Place *places;  // By value.
+    const Block *taken; // If set, the side that its branch is known to take.
+    Map ranges;         // For each nest that threads share, the current task's part of it.
+    Step **scalars;     // By value. For the axis that has the lanes, this is its first lane.
+    Place *places;      // By value.
 } Lowering;
 
 static inline Step **scalar_of(Lowering *l, const Value *value) {

@@ -97,6 +97,8 @@ static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, S
 static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
     Step *condition = lower_value(l, branch->operands.items[0]);
     StepList variables = new_variables(l, branch->results);
+    if (l->taken && l->taken->owner == branch)
+        condition = emit_number(l->e, DT_BOOL, l->taken == branch->blocks[0]);
     if (condition->lanes > 1) {
         lower_masked_if(l, branch, condition, variables);
     } else if (condition->kind == STEP_CONST) {

@@ -257,7 +257,8 @@ static void run_segments(Loop *loop, Range range) {
         end = emit_select(e, emit_binary(e, OP_LT, start, aligned),
                           emit_binary(e, OP_MIN, end, aligned), end);
     }
-    loop_run_segment(loop, (Range){.start = start, .end = end});
+    (loop->plan->plain_side ? loop_run_either_side
+                            : loop_run_segment)(loop, (Range){.start = start, .end = end});
     if (loop->block) {
         Step *is_first = emit_with(e, OP_EQ, region.step, 0);
         Step *is_only = emit_both(e, is_first, emit_binary(e, OP_EQ, end, range.end));

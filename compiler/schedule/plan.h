@@ -28,6 +28,9 @@ typedef struct {
     // one, and the guards are constants in between.
     bool has_borders;
     int64_t borders[2];
+    // If set, the side of a branch on the guards that cannot have lanes. Where it is taken, the
+    // steps run as a plain loop's do.
+    const Block *plain_side;
 } Plan;
 
 typedef struct {

@@ -98,9 +98,35 @@ static bool visit_nest(Finder *f, const Instr *nest) {
     return true;
 }
 
+// Whether it can be told at the start of a segment, and holds to its end.
+static bool follows_from_guards(const Plan *plan, const Value *condition) {
+    if (!instr_contains(plan->nests[0], condition->block)) return true;
+    VEC_EACH (guard, plan->guards)
+        if (guard == condition) return true;
+    if (!value_op(condition, OP_AND) && !value_op(condition, OP_OR) && !value_op(condition, OP_NOT))
+        return false;
+    VEC_EACH (part, condition->def->operands)
+        if (!follows_from_guards(plan, part)) return false;
+    return true;
+}
+
+static bool take_as_plain(Plan *plan, const Block *side) {
+    const Instr *nest = plan_innermost(plan);
+    if (plan->plain_side || !plan->guards.count || side->parent != nest->blocks[0] ||
+        !nest_all(nest, combine_stacks) ||
+        !follows_from_guards(plan, side->owner->operands.items[0]))
+        return false;
+    VEC_EACH (yield, side->parent->yields)
+        if (yield->type.rank) return false;
+    plan->plain_side = side;
+    plan->has_borders = false;
+    return true;
+}
+
 static bool visit_if(Finder *f, const Instr *branch) {
     for (int side = 0; side < 2; side++) {
-        if (!visit_block(f, branch->blocks[side])) return false;
+        if (!visit_block(f, branch->blocks[side]) && !take_as_plain(f->plan, branch->blocks[side]))
+            return false;
         for (int i = 0; i < branch->results.count; i++)
             if (inputs_vary(f->plan, branch) ||
                 plan_varies(f->plan, branch->blocks[side]->yields.items[i]))

@@ -34,6 +34,12 @@ static Function *map_all_updates(const Function *f) { return repeat(f, map_updat
 
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
+// A window that is cut short at the border has one length in the interior.
+static Function *peel_and_unroll(const Function *f) {
+    Function *peeled = peel_windows(f);
+    return peeled == f ? peeled : inline_copies(unroll_reductions(peeled));
+}
+
 // What is taken apart may hold more to take apart.
 static Function *distribute_fully(const Function *f) {
     return repeat(f, distribute_for_gpus, inline_light);
@@ -89,6 +95,7 @@ const Pass transform_passes[] = {
     {"jam windows", jam_windows},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
+    {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},
     {"join axes", join_axes},
     {"copy transposed", copy_transposed},

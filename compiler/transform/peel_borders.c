@@ -1,13 +1,24 @@
 // A subscript that is clamped or wraps around, as at a stencil's border, would make every read a
-// gather. This branches on whether a step lies in the interior. There the builder's facts reduce
-// such subscripts to plain ones, and scheduling cuts the loop where the branch changes.
+// gather, and a window that is cut short there would leave no room for lanes at all. This branches
+// on whether a step lies in the interior. There the builder's facts reduce such subscripts to plain
+// ones, and scheduling cuts the loop where the branch changes.
 #include "transform/passes.h"
 
+#include "ir/box.h"
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { SHORTEST = 80, MOST_CONDITIONS = 8, LARGEST_BODY = 300 };
+#include <stdlib.h>
+
+enum {
+    SHORTEST = 80,
+    SHORTEST_RAGGED =
+        24, // Where windows are cut short, the row would otherwise have no lanes at all.
+    MOST_CHANNELS = 12,
+    MOST_CONDITIONS = 8,
+    LARGEST_BODY = 300,
+};
 
 // Each condition is >= 0 in the interior.
 typedef struct {
@@ -23,9 +34,26 @@ static bool is_plain(const Interior *in, const Index *x) {
     return stride && index_is_const(stride) && !index_uses_results(x, in->nest);
 }
 
+static const Index *in_interior(Interior *in, const Index *x);
+
+// The least that `x` comes to over the axes of the windows that are inside the nest, or NULL.
+static const Index *least_in_step(Interior *in, const Index *x) {
+    Algebra *a = in->algebra;
+    for (int i = 0; i < x->value_count; i++) {
+        Value *axis = x->values[i];
+        if (axis == nest_axis(in->nest) || !instr_contains(in->nest, axis->block)) continue;
+        const Index *stride = index_stride(a, x, axis);
+        if (!stride || !index_is_const(stride) || !axis->high) return NULL;
+        const Index *worst = stride->constant < 0 ? in_interior(in, axis->high) : axis->low;
+        return least_in_step(in, index_substitute(a, x, axis, worst));
+    }
+    return is_plain(in, x) ? x : NULL;
+}
+
 // Of conditions that differ by a constant, the strictest is enough.
 static void require(Interior *in, const Index *x) {
-    if (index_nonnegative(in->algebra, x)) return;
+    x = least_in_step(in, x);
+    if (!x || index_nonnegative(in->algebra, x)) return;
     for (int i = 0; i < in->conditions.count; i++) {
         const Index *slack = index_sub(in->algebra, x, in->conditions.items[i]);
         if (!index_is_const(slack)) continue;
@@ -35,7 +63,28 @@ static void require(Interior *in, const Index *x) {
     VEC_PUSH(in->algebra->c, in->conditions, x);
 }
 
-static const Index *in_interior(Interior *in, const Index *x);
+// Whether `x` is likely at least `y` at all the steps but those near the ends.
+static bool mostly_reaches(const Interior *in, const Index *x, const Index *y) {
+    Algebra *a = in->algebra;
+    for (int eighths = 1; eighths < 8; eighths += 6) {
+        const Index *step =
+            index_div(a, index_scale(a, nest_extent(in->nest), eighths), index_const(a, 8));
+        if (index_estimate(index_substitute(a, x, nest_axis(in->nest), step)) <
+            index_estimate(index_substitute(a, y, nest_axis(in->nest), step)))
+            return false;
+    }
+    return true;
+}
+
+static const Index *extreme_in_interior(Interior *in, AtomKind kind, const Index *moving,
+                                        const Index *fixed) {
+    bool is_fixed =
+        kind == ATOM_MIN ? mostly_reaches(in, moving, fixed) : mostly_reaches(in, fixed, moving);
+    const Index *chosen = is_fixed ? fixed : moving, *other = is_fixed ? moving : fixed;
+    const Index *lead = index_sub(in->algebra, chosen, other);
+    require(in, kind == ATOM_MIN ? index_scale(in->algebra, lead, -1) : lead);
+    return chosen;
+}
 
 // What the atom is in the interior, or NULL if that is no simpler.
 static const Index *atom_in_interior(void *data, const Atom *atom) {
@@ -48,11 +97,7 @@ static const Index *atom_in_interior(void *data, const Atom *atom) {
     if (!index_mentions(moving, nest_axis(in->nest)) || index_mentions(fixed, nest_axis(in->nest)))
         return NULL;
     if (!is_plain(in, moving) || !is_plain(in, fixed)) return NULL;
-    if (atom->kind != ATOM_MOD) {
-        require(in,
-                atom->kind == ATOM_MIN ? index_sub(a, fixed, moving) : index_sub(a, moving, fixed));
-        return moving;
-    }
+    if (atom->kind != ATOM_MOD) return extreme_in_interior(in, atom->kind, moving, fixed);
     if (index_estimate(fixed) < nest_steps(in->nest) / 2) return NULL;
     if (index_estimate(moving) >= index_estimate(fixed)) moving = index_sub(a, moving, fixed);
     require(in, moving);
@@ -64,44 +109,163 @@ static const Index *in_interior(Interior *in, const Index *x) {
     return index_is_polynomial(x) ? x : index_rewrite_atoms(in->algebra, x, atom_in_interior, in);
 }
 
+// A test of where a window's element lies, which has one outcome in the interior.
+static void note_guard(Interior *in, const Index *x) {
+    Algebra *a = in->algebra;
+    const Index *start = index_at_step_start(a, x, in->nest), *zero = index_const(a, 0);
+    if (x == start || !index_mentions(x, nest_axis(in->nest)) || !is_plain(in, x)) return;
+    const Index *moving = index_sub(a, x, index_substitute(a, x, nest_axis(in->nest), zero));
+    const Index *rest = index_sub(a, x, moving);
+    bool grows = index_stride(a, x, nest_axis(in->nest))->constant > 0;
+    const Index *plus = grows ? moving : rest, *minus = index_scale(a, grows ? rest : moving, -1);
+    if (mostly_reaches(in, plus, minus))
+        require(in, x);
+    else if (mostly_reaches(in, minus, plus))
+        require(in, index_offset(a, index_scale(a, x, -1), -1));
+}
+
+static bool note_borders(const void *interior, const Instr *instr) {
+    if (instr->kind == IR_NONNEG) note_guard((Interior *)interior, instr->indices.items[0]);
+    if (instr->kind == IR_READ || instr->kind == IR_NEST || instr->kind == IR_LOOP)
+        VEC_EACH (index, instr->indices) in_interior((Interior *)interior, index);
+    return false;
+}
+
+static bool has_windows(const Instr *nest) {
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return true;
+    return false;
+}
+
+static bool yields_scalars(const Instr *nest) {
+    VEC_EACH (yield, nest->blocks[0]->yields)
+        if (yield->type.rank) return false;
+    return true;
+}
+
+// The nest that makes a few elements at each step, such as a pixel's colours; or NULL.
+static const Instr *channels_of(const Instr *nest) {
+    const Instr *inner = nest_inner(nest);
+    if (!inner || nest->flag || nest->join_axis || inner->join_axis ||
+        !nest_all(inner, combine_stacks) || !yields_scalars(inner))
+        return NULL;
+    const Index *count = nest_extent(inner);
+    return index_is_const(count) && count->constant > 0 && count->constant <= MOST_CHANNELS ? inner
+                                                                                            : NULL;
+}
+
 static IndexList find_interior(Algebra *a, const Instr *nest) {
     Interior in = {a, nest, {0}};
-    if (nest->kind != IR_NEST || nest->traits & ~MAY_MISBEHAVE || nest_steps(nest) < SHORTEST)
-        return in.conditions;
-    VEC_EACH (yield, nest->blocks[0]->yields)
-        if (yield->type.rank) return in.conditions;
     VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return in.conditions;
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (instr->kind == IR_READ)
-            VEC_EACH (subscript, instr->indices) in_interior(&in, subscript);
+        if (instr->kind != IR_IF) instr_any(instr, note_borders, &in);
     return in.conditions;
 }
 
 // A tile's bare product must keep its form. The divisions in it only undo a reshape.
-static bool has_borders(const void *algebra, const Instr *nest) {
-    int count = find_interior((Algebra *)algebra, nest).count;
-    return count && count <= MOST_CONDITIONS && instr_size(nest) <= LARGEST_BODY &&
-           !contraction_around(((const Algebra *)algebra)->c, nest);
+static bool has_borders(Algebra *a, const Instr *nest) {
+    if (instr_size(nest) > LARGEST_BODY) return false;
+    int count = find_interior(a, nest).count;
+    return count && count <= MOST_CONDITIONS && !contraction_around(a->c, nest);
 }
 
-static void peel(Rewriter *r, const Instr *old) {
-    Builder *b = &r->b;
-    const Block *body = old->blocks[0];
-    IndexList conditions = find_interior(b->algebra, old);
-    Instr *nest = rewrite_open_nest(r, old);
-    Instr *branch = ir_begin_if(b, rewrite_bounds(r, conditions));
+static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
+    return nest->kind == IR_NEST && !(nest->traits & ~MAY_MISBEHAVE) &&
+           nest_steps(nest) >= SHORTEST && yields_scalars(nest) && !has_windows(nest) &&
+           has_borders((Algebra *)algebra, nest);
+}
+
+// Then the lanes go to that, and the border is no trouble.
+static bool is_long_map(const void *outer, const Instr *instr) {
+    return instr != outer && instr->kind == IR_NEST && !nest_all(instr, combine_reduces) &&
+           nest_steps(instr) >= SHORTEST;
+}
+
+static bool is_cut_short(const void *nest, const Instr *window) {
+    return window->kind == IR_NEST && index_mentions(nest_extent(window), nest_axis(nest));
+}
+
+static bool has_windows_with_borders(const void *algebra, const Instr *nest) {
+    if (nest->kind != IR_NEST || nest->traits & (HAS_WRITES | HAS_EFFECTS) ||
+        !nest_all(nest, combine_stacks) || nest_steps(nest) < SHORTEST_RAGGED)
+        return false;
+    const Instr *innermost = yields_scalars(nest) ? nest : channels_of(nest);
+    if (!innermost || !has_windows(innermost) || instr_any(nest, is_long_map, nest)) return false;
+    return (nest_steps(nest) >= SHORTEST || instr_any(nest, is_cut_short, nest)) &&
+           has_borders((Algebra *)algebra, nest);
+}
+
+// One element of each of the nest's results, made in one way where the condition holds and in
+// another where not. The axes are bound.
+static ValueList copy_twice(Rewriter *r, const Instr *old, const Instr *channels,
+                            Value *is_interior) {
+    const Block *body = (channels ? channels : old)->blocks[0];
+    Instr *branch = ir_begin_if(&r->b, is_interior);
     ValueList sides[2];
     for (int side = 0; side < 2; side++) {
-        b->block = branch->blocks[side];
+        r->b.block = branch->blocks[side];
+        r->settles = !side;
+        if (channels) box_copy_level(r, old->blocks[0]);
         rewrite_block(r, body);
         sides[side] = rewrite_values(r, body->yields);
     }
-    ValueList yields = ir_end_if(b, branch, sides[0], sides[1]);
+    return ir_end_if(&r->b, branch, sides[0], sides[1]);
+}
+
+// The same condition, as a linear one on the position of any of the step's `count` channels.
+static const Index *for_channels(Rewriter *r, const Instr *old, const Index *condition,
+                                 const Index *position, int64_t count) {
+    Algebra *a = r->b.algebra;
+    int64_t stride = index_stride(a, condition, nest_axis(old))->constant;
+    const Index *room =
+        rewrite_index(r, index_substitute(a, condition, nest_axis(old), index_const(a, 0)));
+    if (!stride) return room;
+    room = index_scale(a, index_div(a, room, index_const(a, llabs(stride))), count);
+    return stride > 0 ? index_add(a, room, position)
+                      : index_offset(a, index_sub(a, room, position), count - 1);
+}
+
+// The steps and their channels become one axis, so that the lanes lie side by side in memory.
+static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *channels,
+                               IndexList conditions) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *sizes[] = {rewrite_index(r, nest_extent(old)), nest_extent(channels)}, *at[2];
+    Instr *all = ir_begin_nest(b, index_product(a, sizes, 2), NULL);
+    all->flag = true;
+    const Index *position = index_var(a, nest_axis(all));
+    index_unflatten(a, position, sizes, 2, at);
+    rewrite_bind_axis(r, old, at[0]);
+    rewrite_bind_axis(r, channels, at[1]);
+    Value *is_interior = ir_bool(b, true);
+    VEC_EACH (condition, conditions) {
+        const Index *bound = for_channels(r, old, condition, position, sizes[1]->constant);
+        is_interior = ir_binary(b, OP_AND, is_interior, ir_nonnegative(b, bound));
+    }
+    ValueList elements = copy_twice(r, old, channels, is_interior);
+    VEC_EACH (row, old->blocks[0]->yields)
+        ir_yield(b, all, elements.items[result_position(row)], COMBINE_STACK);
+    ValueList flat = ir_end_nest_here(b, all);
+    VEC_EACH (result, old->results)
+        rewrite_bind(r, result,
+                     ir_split_rows(b, flat.items[result_at], rewrite_type(r, result->type)));
+}
+
+static void peel(Rewriter *r, const Instr *old) {
+    IndexList conditions = find_interior(r->b.algebra, old);
+    if (!yields_scalars(old)) {
+        peel_with_channels(r, old, channels_of(old), conditions);
+        return;
+    }
+    Instr *nest = rewrite_open_nest(r, old);
+    ValueList yields = copy_twice(r, old, NULL, rewrite_bounds(r, conditions));
     for (int i = 0; i < yields.count; i++) rewrite_yield(r, nest, old, i, yields.items[i]);
     rewrite_bind_all(r, old->results, rewrite_close_nest(r, nest, old));
 }
 
+Function *peel_windows(const Function *f) {
+    return rewrite_cpu_where(f, has_windows_with_borders, peel, f->algebra);
+}
+
 Function *peel_borders(const Function *f) {
-    return rewrite_cpu_where(f, has_borders, peel, f->algebra);
+    return rewrite_cpu_where(f, has_elements_with_borders, peel, f->algebra);
 }

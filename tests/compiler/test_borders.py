@@ -46,3 +46,72 @@ def test_a_small_stencil_stores_no_padding(td):
     source = WINDOW.replace("BEFORE", "1").replace("AFTER", "1").replace("MODE", "edge")
     u = np.zeros((100, 100), np.float32)
     assert "[102, " not in td.command("compile", source, u=u, options=["--emit", "ir"]).stdout
+
+
+def trailing(reduce, x, before, after):
+    return np.stack([reduce(x[max(i - before, 0) : i + after + 1], axis=0) for i in range(len(x))])
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("reduce", "dtype", "shape", "before", "after"),
+    [
+        ("sum", "f32", (20_003,), 19, 0),
+        ("sum", "i16", (300, 3), 2, 5),
+        ("max", "u8", (1000, 4), 3, 3),
+        ("max", "f64", (25,), 0, 30),
+        ("argmax", "f32", (150, 1), 9, 1),
+        ("min", "i32", (3, 2), 4, 4),
+    ],
+)
+def test_windows_that_are_cut_short(td, reduce, dtype, shape, before, after, options):
+    window = f"x[maximum(i - {before}, 0):minimum(i + {after + 1}, N)"
+    source = f"fn main(x: T[N]) {{ ({reduce}({window}]) for i < N) }}"
+    if len(shape) == 2:
+        source = f"fn main(x: T[N, {shape[1]}]) {{ ({reduce}({window}, c]) for i < N, c) }}"
+    x = RNG.integers(0, 100, shape).astype(DTYPES[dtype])
+    expected = trailing(getattr(np, reduce), x, before, after)
+    for threads in 1, 3:
+        result = td.run(source, x=x, options=[*options, "--threads", threads])
+        np.testing.assert_array_equal(result, expected)
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(9, 200, 3), (40, 30, 3), (2, 3, 3)])
+def test_a_box_that_is_cut_short_on_all_sides(td, shape, options):
+    source = """
+        fn main(x: f32[H, W, 3]) {
+          ({
+            let box = x[maximum(i - 1, 0):minimum(i + 2, H), maximum(j - 2, 0):minimum(j + 3, W), c]
+            (sum(box), max(box))
+          } for i < H, j < W, c < 3)
+        }"""
+    x = RNG.integers(0, 100, shape).astype(np.float32)
+    for reduce, result in zip([np.sum, np.max], td.run(source, x=x, options=options), strict=True):
+        expected = trailing(reduce, trailing(reduce, x, 1, 1).swapaxes(0, 1), 2, 2)
+        np.testing.assert_array_equal(result, expected.swapaxes(0, 1))
+
+
+@MODES
+@pytest.mark.parametrize("length", [1, 20, 90, 5001])
+@pytest.mark.parametrize(
+    ("term", "mode"),
+    [
+        ("x[clip(i + k - 8, 0, N - 1)]", "edge"),
+        ("x[(i + k - 8) % N]", "wrap"),
+        ("if i + k >= 8 and i + k < N + 8 { x[i + k - 8] } else { 0 }", "constant"),
+    ],
+)
+def test_a_long_filter_with_a_border(td, term, mode, length, options):
+    source = f"fn main(x: f32[N], w: f32[K]) {{ (sum(w[k] * ({term}) for k) for i < N) }}"
+    x, w = (RNG.integers(0, 100, n).astype(np.float32) for n in (length, 21))
+    expected = np.correlate(np.pad(x, (8, 12), mode), w)
+    np.testing.assert_array_equal(td.run(source, x=x, w=w, options=options), expected)
+
+
+@MODES
+def test_a_window_that_is_cut_short_has_one_length_in_the_interior(td, options):
+    source = "fn main(x: f32[N]) { (max(x[maximum(i - 19, 0):i + 1]) for i < N) }"
+    x = np.zeros(5000, np.float32)
+    text = td.command("compile", source, x=x, options=[*options, "--emit", "ir"]).stdout
+    assert "< 20 {" in text

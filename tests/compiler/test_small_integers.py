@@ -96,7 +96,7 @@ def test_random_expressions_give_what_numpy_does(td, seed):
         ("u8((i32(a) * i32(b) + (255 - i32(b)) * 200 * i32(a > 9)) // 255)", "i32 = floordiv"),
         ("u8((i32(a) * i32(b) + (255 - i32(b)) * (i32(a) ^ 9)) // 255)", "u16 = floordiv"),
         ("i64(a > 5) + i64(b > 5) == 2", "i8 = add"),
-        ("u8(where(a > 200, 2, 1))", "i8 = select"),
+        ("u8(where(a > 200, 2, 1))", "u8 = select"),
         ("f32(i64(a) * i64(b) * 3)", "i32 = mul"),
     ],
 )

@@ -36,12 +36,6 @@ static bool has_small_groups(const void *algebra, const Instr *groups) {
            !instr_any(rows, tells_groups_apart, &(Pair){a, {groups, rows}});
 }
 
-static Value *reshaped(Builder *b, Value *flat, Type type) {
-    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
-    grid.axes[1] = index_flatten(b->algebra, grid.axes, type.sizes, 2);
-    return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + 1), COMBINE_STACK);
-}
-
 static void join(Rewriter *r, const Instr *groups) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
@@ -58,7 +52,8 @@ static void join(Rewriter *r, const Instr *groups) {
     }
     ValueList flat = ir_end_nest_here(b, all);
     VEC_EACH (result, groups->results)
-        rewrite_bind(r, result, reshaped(b, flat.items[result_at], rewrite_type(r, result->type)));
+        rewrite_bind(r, result,
+                     ir_split_rows(b, flat.items[result_at], rewrite_type(r, result->type)));
 }
 
 Function *join_maps(const Function *f) {
