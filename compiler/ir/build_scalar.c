@@ -161,12 +161,29 @@ static const Index *see_through(Algebra *a, Value *x, int depth, bool expand_sum
 
 const Index *ir_to_index(Builder *b, Value *x) { return see_through(b->algebra, x, 6, true); }
 
+// `abs(i - j) <= w` becomes two linear bounds, from which facts follow, and at which a loop can be
+// cut.
+static Value *compare_with_zero(Builder *b, const Index *x) {
+    Algebra *a = b->algebra;
+    for (const Term *t = x->terms; t < x->terms + x->term_count; t++) {
+        const Atom *atom = t->atoms[0];
+        if (t->degree > 1 || !atom_is_magnitude(a, atom)) continue;
+        const Index *rest =
+            index_sub(a, x, index_scale(a, index_max(a, atom->left, atom->right), t->coefficient));
+        const Index *part = index_scale(a, atom->left, t->coefficient);
+        Value *one = ir_nonnegative(b, index_add(a, rest, part));
+        return ir_binary(b, t->coefficient < 0 ? OP_AND : OP_OR, one,
+                         ir_nonnegative(b, index_sub(a, rest, part)));
+    }
+    return ir_nonnegative(b, x);
+}
+
 static Value *op_on_indices(Builder *b, Op op, Value *left, Value *right) {
     Algebra *a = b->algebra;
     const Index *x = ir_as_index(a, left), *y = ir_as_index(a, right);
     if (!is_tame(x) || !is_tame(y)) return NULL;
-    if (op == OP_LE) return ir_nonnegative(b, index_sub(a, y, x));
-    if (op == OP_LT) return ir_nonnegative(b, index_offset(a, index_sub(a, y, x), -1));
+    if (op == OP_LE) return compare_with_zero(b, index_sub(a, y, x));
+    if (op == OP_LT) return compare_with_zero(b, index_offset(a, index_sub(a, y, x), -1));
     if (op == OP_EQ) return ir_index_equal(b, x, y);
     if (op == OP_NE) return ir_unary(b, OP_NOT, ir_index_equal(b, x, y));
     if (op == OP_MUL && fabs(index_estimate(x) * index_estimate(y)) > 0x1p54) return NULL;

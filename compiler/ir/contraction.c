@@ -27,7 +27,8 @@ static void gather_bits(void *data, Value *used) {
 
 static void spread(Dependence *d, const Block *block) {
     VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_NEST) spread(d, instr->blocks[0]);
+        if (instr->kind == IR_NEST || instr->kind == IR_IF) spread(d, instr->blocks[0]);
+        if (instr->kind == IR_IF) spread(d, instr->blocks[1]);
         d->gathered = 0;
         instr_visit_uses(instr, gather_bits, d);
         VEC_EACH (result, instr->results) set_bits(d, result, d->gathered);
@@ -196,10 +197,12 @@ bool contraction_repays_moves(const Contraction *found) {
     return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
 }
 
-bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {
+// As if the sum stood in the place of `outer`.
+static bool find_buried(Compiler *c, const Instr *sum, const Instr *outer,
+                        BuriedContraction *found) {
     *found = (BuriedContraction){0};
     Contraction *inner = &found->inner;
-    find_enclosing(sum, inner);
+    find_enclosing(outer, inner);
     if (inner->map_count < 2 || !find_sums(sum, inner)) return false;
     Dependence d = find_dependence(c, inner);
     uintptr_t used = bits_of(&d, inner->total);
@@ -212,6 +215,14 @@ bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *f
         found->is_interleaved = true;
     }
     return false;
+}
+
+bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {
+    return find_buried(c, sum, sum, found);
+}
+
+bool contraction_under_branch(Compiler *c, const Instr *sum) {
+    return find_buried(c, sum, sum->parent->owner, &(BuriedContraction){0});
 }
 
 static bool is_contraction(const void *compiler, const Instr *instr) {

@@ -43,6 +43,9 @@ typedef struct {
 
 bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found);
 
+// Whether it would be one, but for the branch that it lies directly in.
+bool contraction_under_branch(Compiler *c, const Instr *sum);
+
 // An operand as a matrix in memory: the strides along its own group and along K. One of them is 1.
 typedef struct {
     const Index *own, *k;

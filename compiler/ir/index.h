@@ -65,8 +65,9 @@ static inline bool index_is_const(const Index *x) { return x->term_count == 0; }
 static inline bool index_is(const Index *x, int64_t n) {
     return x->term_count == 0 && x->constant == n;
 }
-Value *index_as_var(const Index *x);      // The value that `x` is, or NULL.
-bool index_is_polynomial(const Index *x); // No `//`, `%`, `min` or `max`.
+Value *index_as_var(const Index *x);                  // The value that `x` is, or NULL.
+bool index_is_polynomial(const Index *x);             // No `//`, `%`, `min` or `max`.
+bool atom_is_magnitude(Algebra *a, const Atom *atom); // max(x, -x).
 bool index_mentions(const Index *x, const Value *value);
 
 // Rebuilds `x` with each value replaced by what `replace` gives; NULL keeps the value.

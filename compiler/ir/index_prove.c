@@ -83,8 +83,9 @@ static bool prove_at_bound(Prover *p, Factoring parts, const Atom *atom, bool lo
         if (lowest) return prove(p, parts.rest);
         return prove_with(p, parts, index_offset(p->a, atom->right, -1)) ||
                (prove(p, atom->left) && prove_with(p, parts, atom->left));
-    case ATOM_MIN:
-    case ATOM_MAX: break;
+    case ATOM_MIN: break;
+    case ATOM_MAX:
+        if (lowest && atom_is_magnitude(p->a, atom) && prove(p, parts.rest)) return true;
     }
     bool needs_both = lowest == (atom->kind == ATOM_MIN);
     bool first = prove_with(p, parts, atom->left);

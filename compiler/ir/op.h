@@ -77,6 +77,9 @@ typedef struct {
 extern const OpInfo op_info[];
 extern const int op_count;
 
+// Whether it takes dozens of instructions, as `exp` does.
+static inline bool op_is_long(Op op) { return op >= OP_EXP || op == OP_POW; }
+
 bool op_accepts(Op op, DType t);
 
 // The plain meaning of `op` on operands of type `t`: for constant folding and the evaluator.

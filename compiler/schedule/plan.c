@@ -160,7 +160,7 @@ static void survey_block(Survey *s, const Block *block) {
 
         if (instr->kind == IR_NEST) survey_results(s, instr);
         s->has_long_chains |=
-            instr->kind == IR_PHILOX || (instr->kind == IR_OP && instr->op >= OP_EXP);
+            instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
         if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
         s->reads += instr->kind == IR_READ && plan_varies(s->plan, instr->results.items[0]);
         if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
@@ -286,7 +286,7 @@ static int choose_unroll(const Survey *s) {
 static bool is_long_chain(const void *unused, const Instr *instr) {
     (void)unused;
     return instr->kind == IR_LOOP || instr->kind == IR_PHILOX ||
-           (instr->kind == IR_OP && instr->op >= OP_EXP);
+           (instr->kind == IR_OP && op_is_long(instr->op));
 }
 
 // Whether the loop is part of a map's row that is short and simple enough for the processor to

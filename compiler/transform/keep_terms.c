@@ -8,7 +8,7 @@
 
 enum { LEAST_STEPS = 64, MOST_STEPS = 1 << 16, MOST_COMPARED = 32, NESTS_SEARCHED = 4 };
 
-static bool is_costly(const Instr *instr) { return instr->kind == IR_OP && instr->op >= OP_EXP; }
+static bool is_costly(const Instr *instr) { return instr->kind == IR_OP && op_is_long(instr->op); }
 
 static bool is_pass_over_row(const Instr *nest) {
     const Instr *rows = nest->parent->owner;

@@ -37,7 +37,7 @@ static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, 
 // A window that is cut short at the border has one length in the interior.
 static Function *peel_and_unroll(const Function *f) {
     Function *peeled = peel_windows(f);
-    return peeled == f ? peeled : inline_copies(unroll_reductions(peeled));
+    return peeled == f ? peeled : inline_copies(unroll_reductions(tabulate_terms(peeled)));
 }
 
 // What is taken apart may hold more to take apart.
@@ -60,6 +60,7 @@ const Pass transform_passes[] = {
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
+    {"unguard products", unguard_products},
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},

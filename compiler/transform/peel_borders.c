@@ -50,10 +50,33 @@ static const Index *least_in_step(Interior *in, const Index *x) {
     return is_plain(in, x) ? x : NULL;
 }
 
-// Of conditions that differ by a constant, the strictest is enough.
-static void require(Interior *in, const Index *x) {
-    x = least_in_step(in, x);
-    if (!x || index_nonnegative(in->algebra, x)) return;
+typedef struct {
+    const Interior *in;
+    int64_t step;
+} Guess;
+
+static const Index *guess_value(void *data, Value *value) {
+    const Guess *g = data;
+    Algebra *a = g->in->algebra;
+    return index_const(a, value == nest_axis(g->in->nest)
+                              ? g->step
+                              : (int64_t)index_estimate(index_var(a, value)));
+}
+
+// Whether `x >= 0` is likely at all the steps but those near the ends.
+static bool mostly_holds(const Interior *in, const Index *x) {
+    for (int eighths = 1; eighths < 8; eighths += 6) {
+        Guess guess = {in, (int64_t)(nest_steps(in->nest) / 8 * eighths)};
+        if (index_rewrite(in->algebra, x, guess_value, &guess)->constant < 0) return false;
+    }
+    return true;
+}
+
+// Of conditions that differ by a constant, the strictest is enough. A window as long as the row
+// has no interior.
+static void require(Interior *in, const Index *bound) {
+    const Index *x = least_in_step(in, bound);
+    if (!x || index_nonnegative(in->algebra, x) || (x != bound && !mostly_holds(in, x))) return;
     for (int i = 0; i < in->conditions.count; i++) {
         const Index *slack = index_sub(in->algebra, x, in->conditions.items[i]);
         if (!index_is_const(slack)) continue;
@@ -63,27 +86,13 @@ static void require(Interior *in, const Index *x) {
     VEC_PUSH(in->algebra->c, in->conditions, x);
 }
 
-// Whether `x` is likely at least `y` at all the steps but those near the ends.
-static bool mostly_reaches(const Interior *in, const Index *x, const Index *y) {
-    Algebra *a = in->algebra;
-    for (int eighths = 1; eighths < 8; eighths += 6) {
-        const Index *step =
-            index_div(a, index_scale(a, nest_extent(in->nest), eighths), index_const(a, 8));
-        if (index_estimate(index_substitute(a, x, nest_axis(in->nest), step)) <
-            index_estimate(index_substitute(a, y, nest_axis(in->nest), step)))
-            return false;
-    }
-    return true;
-}
-
 static const Index *extreme_in_interior(Interior *in, AtomKind kind, const Index *moving,
-                                        const Index *fixed) {
-    bool is_fixed =
-        kind == ATOM_MIN ? mostly_reaches(in, moving, fixed) : mostly_reaches(in, fixed, moving);
-    const Index *chosen = is_fixed ? fixed : moving, *other = is_fixed ? moving : fixed;
-    const Index *lead = index_sub(in->algebra, chosen, other);
-    require(in, kind == ATOM_MIN ? index_scale(in->algebra, lead, -1) : lead);
-    return chosen;
+                                        const Index *other) {
+    Algebra *a = in->algebra;
+    const Index *lead = index_scale(a, index_sub(a, other, moving), kind == ATOM_MAX ? 1 : -1);
+    bool is_other = mostly_holds(in, lead);
+    require(in, is_other ? lead : index_scale(a, lead, -1));
+    return is_other ? other : moving;
 }
 
 // What the atom is in the interior, or NULL if that is no simpler.
@@ -94,10 +103,11 @@ static const Index *atom_in_interior(void *data, const Atom *atom) {
     const Index *x = in_interior(in, atom->left), *y = in_interior(in, atom->right);
     bool swaps = atom->kind != ATOM_MOD && index_mentions(y, nest_axis(in->nest));
     const Index *moving = swaps ? y : x, *fixed = swaps ? x : y;
-    if (!index_mentions(moving, nest_axis(in->nest)) || index_mentions(fixed, nest_axis(in->nest)))
+    if (!index_mentions(moving, nest_axis(in->nest)) || !is_plain(in, moving) ||
+        !is_plain(in, fixed))
         return NULL;
-    if (!is_plain(in, moving) || !is_plain(in, fixed)) return NULL;
     if (atom->kind != ATOM_MOD) return extreme_in_interior(in, atom->kind, moving, fixed);
+    if (index_mentions(fixed, nest_axis(in->nest))) return NULL;
     if (index_estimate(fixed) < nest_steps(in->nest) / 2) return NULL;
     if (index_estimate(moving) >= index_estimate(fixed)) moving = index_sub(a, moving, fixed);
     require(in, moving);
@@ -112,16 +122,14 @@ static const Index *in_interior(Interior *in, const Index *x) {
 // A test of where a window's element lies, which has one outcome in the interior.
 static void note_guard(Interior *in, const Index *x) {
     Algebra *a = in->algebra;
-    const Index *start = index_at_step_start(a, x, in->nest), *zero = index_const(a, 0);
-    if (x == start || !index_mentions(x, nest_axis(in->nest)) || !is_plain(in, x)) return;
-    const Index *moving = index_sub(a, x, index_substitute(a, x, nest_axis(in->nest), zero));
-    const Index *rest = index_sub(a, x, moving);
-    bool grows = index_stride(a, x, nest_axis(in->nest))->constant > 0;
-    const Index *plus = grows ? moving : rest, *minus = index_scale(a, grows ? rest : moving, -1);
-    if (mostly_reaches(in, plus, minus))
+    if (x == index_at_step_start(a, x, in->nest) || !index_mentions(x, nest_axis(in->nest)) ||
+        !is_plain(in, x))
+        return;
+    const Index *opposite = index_offset(a, index_scale(a, x, -1), -1);
+    if (mostly_holds(in, x))
         require(in, x);
-    else if (mostly_reaches(in, minus, plus))
-        require(in, index_offset(a, index_scale(a, x, -1), -1));
+    else if (mostly_holds(in, opposite))
+        require(in, opposite);
 }
 
 static bool note_borders(const void *interior, const Instr *instr) {

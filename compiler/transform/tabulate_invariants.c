@@ -30,9 +30,30 @@ static bool is_plain_nest(const Instr *instr) {
            !(instr->traits & ~MAY_MISBEHAVE);
 }
 
+// Whether all that it needs from inside `root` may be computed where no branch asks for it.
+static bool is_safe_anywhere(Compiler *c, const Instr *instr, const Instr *root, int depth) {
+    enum { DEEPEST = 8 };
+    if (instr->traits || !instr_is_light(instr) || depth > DEEPEST) return false;
+    ValueList needed = instr_free_values(c, instr);
+    VEC_EACH (value, needed)
+        if (value->def && instr_contains(root, value->block) &&
+            !is_safe_anywhere(c, value->def, root, depth + 1))
+            return false;
+    return true;
+}
+
+// The nest around `inner`, past any branch that `instr` does not need.
+static Instr *nest_around(Compiler *c, const Instr *inner, const Instr *instr) {
+    Instr *owner = inner->parent->owner;
+    while (owner && owner->kind == IR_IF && is_safe_anywhere(c, instr, owner, 0))
+        owner = owner->parent->owner;
+    return owner;
+}
+
 // Gives the nearest nest with many steps that the instruction ignores, and the nests inside that.
 static const Instr *find_ignored(Compiler *c, const Instr *instr, InstrList *axes) {
-    for (Instr *nest = instr->parent->owner; is_plain_nest(nest); nest = nest->parent->owner) {
+    for (Instr *nest = nest_around(c, instr, instr); is_plain_nest(nest);
+         nest = nest_around(c, nest, instr)) {
         if (axes->count && !nest_has_few_steps(nest) &&
             !value_varies_with(c, instr->results.items[0], nest)) {
             VEC_EACH (inner, *axes)
@@ -72,7 +93,9 @@ static const Instr *last_of_chain(Tabulator *t, const Instr *first, const Instr 
     const Instr *last = first;
     VEC_EACH (instr, first->parent->instrs) {
         const Value *value = last->results.items[0];
-        if (instr->kind != IR_OP || uses_of(&t->uses, value)->count != 1) continue;
+        if ((instr->kind != IR_OP && instr->kind != IR_CAST) ||
+            uses_of(&t->uses, value)->count != 1)
+            continue;
         VEC_EACH (operand, instr->operands)
             if (operand == value && !value_varies_with(t->c, instr->results.items[0], ignored))
                 last = instr;
@@ -91,7 +114,7 @@ static bool has_room(InstrList axes) {
 static bool is_costly(Algebra *a, const Instr *instr) {
     enum { FEWEST_STEPS = 32, SHUFFLED_STRIDE = 4 };
     const Instr *map = instr->parent->owner;
-    if (instr->kind == IR_OP) return instr->op >= OP_EXP;
+    if (instr->kind == IR_OP) return op_is_long(instr->op);
     if (instr->kind != IR_READ || !is_plain_nest(map) || !map->results.count ||
         !nest_all(map, combine_stacks) || map->blocks[0]->yields.items[0]->type.rank ||
         nest_steps(map) < FEWEST_STEPS)

@@ -47,6 +47,15 @@ static bool survey_moves(Turning *t) {
     return t->moves <= MOST_MOVES;
 }
 
+// Rows that a band leaves out would be turned for nothing.
+static bool skips_rows(const Turning *t, const Instr *branch) {
+    if (branch->kind != IR_IF || branch->parent->owner != t->rows) return false;
+    const Instr *both = value_op(branch->operands.items[0], OP_AND);
+    return both && value_def(both->operands.items[0], IR_NONNEG) &&
+           value_def(both->operands.items[1], IR_NONNEG) && block_cycles(branch->blocks[1]) == 0 &&
+           instr_holds(branch, IR_NEST);
+}
+
 // Whether each row could run in a lane.
 static bool survey_passes(Turning *t, const Block *block) {
     VEC_EACH (instr, block->instrs) {
@@ -61,6 +70,7 @@ static bool survey_passes(Turning *t, const Block *block) {
             if (!nest_all(instr, combine_reduces))
                 VEC_PUSH(t->algebra->c, t->lengths, nest_extent(instr));
         } else {
+            if (skips_rows(t, instr)) return false;
             VEC_EACH (result, instr->results)
                 if (result->type.rank || result->type.dtype == DT_STR) return false;
         }
