@@ -85,6 +85,11 @@ static inline int lanes_for(const Lowering *l, const Value *value) {
     return l->lanes.plan && plan_varies(l->lanes.plan, value) ? l->lanes.count : 1;
 }
 
+// periods.c. Where the first holds, the second gives the lanes' elements, from the first one's
+// address.
+Step *period_suits_lanes(Lowering *l, Period period);
+Step *period_load(Lowering *l, Period period, Step *first, DType t);
+
 // lower_scalar.c. The first two give a vector where lanes differ.
 Step *lower_value(Lowering *l, const Value *value);
 Step *lower_index(Lowering *l, const Index *x);

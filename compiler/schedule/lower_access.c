@@ -244,22 +244,18 @@ static Step *shift_from_aligned(Lowering *l, const Instr *read, Access at, Step 
     return emit_shuffle(l->e, load(l, at, own->dtype), own, picks, lanes);
 }
 
-// Where the lanes start at a new element, they are a shorter load that is spread out.
-static Step *load_repeated(Lowering *l, const Instr *read, const Index *position, Repeats repeats) {
+static Step *load_periodic(Lowering *l, const Instr *read, const Index *position, Period period) {
     Emitter *e = l->e;
     DType t = read->results.items[0]->type.dtype;
-    int lanes = l->lanes.count, picks[MOST_LANES];
-    for (int i = 0; i < lanes; i++) picks[i] = i / repeats.times;
-    Step *loaded = emit_var(e, t, lanes);
-    Step *late = emit_with(e, OP_AND, lower_first_lane(l, repeats.step), repeats.times - 1);
-    Region is_even = emit_if(e, emit_with(e, OP_EQ, late, 0));
-    Step *address = emit_offset(e, place_of(l, read->operands.items[0])->address,
-                                lower_first_lane(l, position), t);
-    Step *few = emit_load(e, t, lanes / repeats.times, address, NULL);
-    emit_set(e, loaded, few->lanes > 1 ? emit_shuffle(e, few, few, picks, lanes) : few);
-    emit_else(e, is_even);
+    Step *loaded = emit_var(e, t, l->lanes.count);
+    Region is_crossed = emit_if(e, emit_not(e, period_suits_lanes(l, period)));
+    if (is_crossed.step) is_crossed.step->flag = true;
     emit_set(e, loaded, load(l, locate_element(l, read), t));
-    emit_end(e, is_even);
+    emit_else(e, is_crossed);
+    Step *first = emit_offset(e, place_of(l, read->operands.items[0])->address,
+                              lower_first_lane(l, position), t);
+    emit_set(e, loaded, period_load(l, period, first, t));
+    emit_end(e, is_crossed);
     return emit_get(e, loaded);
 }
 
@@ -310,9 +306,9 @@ void lower_read(Lowering *l, const Instr *read) {
     const Place *place = place_of(l, tensor);
     if (!l->gpu && l->lanes.count > 1 && !l->lanes.mask && place->lanes <= 1) {
         const Index *position = place_position(l, place, tensor->type, read->indices.items);
-        Repeats repeats = plan_repeats(l->algebra, l->lanes.plan, position);
-        if (repeats.times) {
-            *scalar_of(l, result) = load_repeated(l, read, position, repeats);
+        Period period = plan_period(l->algebra, l->lanes.plan, position, l->lanes.count);
+        if (period.step) {
+            *scalar_of(l, result) = load_periodic(l, read, position, period);
             return;
         }
     }

@@ -188,7 +188,8 @@ static double access_cycles(const Survey *s, const Instr *access) {
     const Plan *plan = s->plan;
     const Index *position = access_position(s->algebra, access);
     if (!plan_index_varies(plan, position)) return 1;
-    if (access->kind == IR_READ && plan_repeats(s->algebra, plan, position).times) return 3;
+    if (access->kind == IR_READ && plan_period(s->algebra, plan, position, plan->lanes).step)
+        return 3;
     const Index *stride = plan_stride(s->algebra, plan, position);
     return strided_cycles(s, stride, access->kind == IR_WRITE);
 }

@@ -78,13 +78,15 @@ bool plan_index_varies(const Plan *plan, const Index *x);
 // How much `x` grows from lane to lane, or NULL if not evenly.
 const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x);
 
-// Neighbouring lanes may share an element, as in x[i // 2]. The position is then a part that is the
-// same in all lanes, plus `step` // `times`, where `step` grows by 1 and `times` divides the lanes.
+// periods.c. A position that moves evenly, by `stride`, until `step` reaches a multiple of
+// `length`.
 typedef struct {
-    const Index *step;
-    int times; // 0 if it is not so.
-} Repeats;
+    const Index *step,
+        *length; // `step` grows by 1 from lane to lane. It is NULL if there is no period.
+    int stride;  // 0 or 1.
+    int repeats; // If not 0, the length, where several periods fill the lanes.
+} Period;
 
-Repeats plan_repeats(Algebra *a, const Plan *plan, const Index *position);
+Period plan_period(Algebra *a, const Plan *plan, const Index *position, int lanes);
 
 #endif

@@ -26,19 +26,6 @@ const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x) {
     return index_stride(a, x, plan->axis);
 }
 
-Repeats plan_repeats(Algebra *a, const Plan *plan, const Index *position) {
-    for (int i = 0; i < position->term_count; i++) {
-        const Atom *atom = position->terms[i].atoms[0];
-        if (atom->kind != ATOM_DIV || !index_is_const(atom->right)) continue;
-        int64_t times = atom->right->constant;
-        const Index *stride = plan_stride(a, plan, atom->left);
-        if (times > 1 && plan->lanes % times == 0 && stride && index_is(stride, 1) &&
-            !plan_index_varies(plan, index_sub(a, position, index_div(a, atom->left, atom->right))))
-            return (Repeats){atom->left, (int)times};
-    }
-    return (Repeats){0};
-}
-
 static void mark(Finder *f, const void *value_or_loop) {
     f->marked += !plan_varies(f->plan, value_or_loop);
     map_put(f->algebra->c, &f->plan->varying, value_or_loop, value_or_loop);

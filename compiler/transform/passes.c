@@ -34,6 +34,12 @@ static Function *map_all_updates(const Function *f) { return repeat(f, map_updat
 
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
+// A table of sines may itself repeat the powers that make its frequencies.
+static Function *tabulate_twice(const Function *f) {
+    Function *once = tabulate_terms(f);
+    return once == f ? once : tabulate_terms(once);
+}
+
 // A window that is cut short at the border has one length in the interior.
 static Function *peel_and_unroll(const Function *f) {
     Function *peeled = peel_windows(f);
@@ -75,7 +81,7 @@ const Pass transform_passes[] = {
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
-    {"tabulate terms", tabulate_terms},
+    {"tabulate terms", tabulate_twice},
     {"merge", merge_fully},
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
@@ -102,6 +108,7 @@ const Pass transform_passes[] = {
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},
     {"tile time", tile_time},
+    {"split parities", split_parities},
     {"peel borders", peel_borders},
     {"repeat rows", repeat_rows},
     {"turn rows", turn_rows},

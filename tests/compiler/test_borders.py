@@ -115,3 +115,32 @@ def test_a_window_that_is_cut_short_has_one_length_in_the_interior(td, options):
     x = np.zeros(5000, np.float32)
     text = td.command("compile", source, x=x, options=[*options, "--emit", "ir"]).stdout
     assert "< 20 {" in text
+
+
+@MODES
+def test_a_power_that_all_windows_share_is_tabulated(td, options):
+    source = """
+        fn main(x: f32[N]) {
+          (sum(0.5 ** k * x[i - k] for k < minimum(i + 1, 12)) for i < N)
+        }"""
+    x = RNG.integers(0, 100, 3000).astype(np.float32)
+    expected = np.convolve(x, 0.5 ** np.arange(12))[:3000]
+    np.testing.assert_array_equal(td.run(source, x=x, options=options), expected)
+    assert (
+        "f32[12]" in td.command("compile", source, x=x, options=[*options, "--emit", "ir"]).stdout
+    )
+
+
+@MODES
+def test_distances_and_reflections(td, options):
+    source = """
+        fn main(x: i32[N]) {
+          let reflected = |t| N - 1 - abs(N - 1 - abs(t))
+          ((x[abs(i - j)] for i < N, j < N), (sum(x[reflected(i + k - 4)] for k < 9) for i < N),
+           (sum((if abs(i - j) > 7 { x[j] } else { 0 }) for j < N) for i < N))
+        }"""
+    x = RNG.integers(0, 100, 300).astype(np.int32)
+    apart = abs(np.arange(300)[:, None] - np.arange(300))
+    expected = x[apart], np.convolve(np.pad(x, 4, "reflect"), [1] * 9, "valid"), (apart > 7) @ x
+    for result, wanted in zip(td.run(source, x=x, options=options), expected, strict=True):
+        np.testing.assert_array_equal(result, wanted)

@@ -508,3 +508,36 @@ def test_a_product_of_two_joined_heads_keeps_its_tiles(td):
     np.testing.assert_array_equal(td.run(source, x=x, w=w), np.concatenate(x, 1) @ w.T)
     listing = td.command("compile", source, x=x, w=w, options=["--emit", "kernels"]).stdout
     assert td.placing or "product_tile" in listing
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("condition", "is_tiled"),
+    [("j <= i", True), ("i != j", True), ("abs(i - j) <= 3", False), ("q[j, 0] > 8", False)],
+)
+def test_a_product_under_a_branch_is_tiled_if_most_of_it_is_wanted(
+    td, condition, is_tiled, options
+):
+    source = f"""
+        fn main(q: f32[N, C], k: f32[N, C]) {{
+          (if {condition} {{ sum(q[i, c] * k[j, c] for c) / 2 }} else {{ -inf }} for i < N, j < N)
+        }}"""
+    q, k = RNG.integers(0, 10, (2, 150, 40)).astype(np.float32)
+    i, j = np.indices((150, 150))
+    expected = np.where(eval(condition, {"i": i, "j": j, "q": q}), q @ k.T / 2, -np.inf)
+    np.testing.assert_array_equal(td.run(source, q=q, k=k, options=options), expected)
+    listing = [*options, "--emit", "ir", "--after", "unguard products"]
+    assert (
+        "= select" in td.command("compile", source, q=q, k=k, options=listing).stdout
+    ) == is_tiled
+
+
+def test_a_product_that_a_branch_keeps_in_range_stays_under_it(td):
+    source = """
+        fn main(q: f32[N, C]) {
+          (if j > 0 { sum(q[i, c] * q[j - 1, c] for c) } else { 0 } for i < N, j < N)
+        }"""
+    q = RNG.integers(0, 10, (64, 1024)).astype(np.float32)
+    np.testing.assert_array_equal(td.run(source, q=q), np.pad(q @ q[:-1].T, ((0, 0), (1, 0))))
+    listing = ["--emit", "ir", "--after", "unguard products"]
+    assert "= select" not in td.command("compile", source, q=q, options=listing).stdout

@@ -1,0 +1,129 @@
+// Where a step's work depends on `j % 2`, lanes would do both kinds of work under masks, and gather
+// what they read. Here a step takes a whole period, in which each remainder is a constant.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { LONGEST_PERIOD = 4, FEWEST_STEPS = 32, LARGEST_CODE_OF_PERIOD = 400 };
+
+typedef struct {
+    Algebra *algebra;
+    Value *axis;
+    int64_t period;
+} Search;
+
+static void note_index(Search *s, const Index *x);
+
+static const Index *note_atom(void *data, const Atom *atom) {
+    Search *s = data;
+    if (atom->kind == ATOM_MIN || atom->kind == ATOM_MAX) {
+        note_index(s, atom->left);
+        note_index(s, atom->right);
+    } else if (atom->kind != ATOM_VALUE && index_is_const(atom->right)) {
+        const Index *stride = index_stride(s->algebra, atom->left, s->axis);
+        int64_t period = atom->right->constant;
+        if (stride && index_is(stride, 1) && period <= LONGEST_PERIOD && period > s->period)
+            s->period = period;
+    }
+    return NULL;
+}
+
+static void note_index(Search *s, const Index *x) {
+    if (!index_is_polynomial(x)) index_rewrite_atoms(s->algebra, x, note_atom, s);
+}
+
+// Scheduling spreads x[j // 2] out from a shorter load. A remainder that only undoes a reshape
+// leaves no trace in a position.
+static bool note_periods(const void *search, const Instr *instr) {
+    Search *s = (Search *)search;
+    Algebra *a = s->algebra;
+    if (instr->kind == IR_INDEX || instr->kind == IR_NONNEG) note_index(s, instr->indices.items[0]);
+    if (instr->kind != IR_READ) return false;
+    const Index *position = access_position(a, instr);
+    if (index_is_polynomial(position)) return false;
+    for (int times = 2; times <= LONGEST_PERIOD; times *= 2) {
+        const Index *repeated = index_div(a, index_var(a, s->axis), index_const(a, times));
+        if (!index_mentions(index_sub(a, position, repeated), s->axis)) return false;
+    }
+    note_index(s, position);
+    return false;
+}
+
+static bool is_simple_row(const Instr *nest) {
+    if (nest->kind != IR_NEST || nest->traits & (HAS_WRITES | HAS_EFFECTS) ||
+        nest->indices.count > 1 || nest->join_axis || nest->stays ||
+        nest_steps(nest) < FEWEST_STEPS || !nest->results.count)
+        return false;
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    VEC_EACH (yield, nest->blocks[0]->yields)
+        if (yield->type.rank) return false;
+    return nest_all(nest, combine_stacks) || nest_all(nest, combine_folds);
+}
+
+// 0 if it has none that is worth taking.
+static int64_t period_of(Algebra *a, const Instr *nest) {
+    if (!is_simple_row(nest)) return 0;
+    Search s = {a, nest_axis(nest), 0};
+    instr_any(nest, note_periods, &s);
+    bool fits = s.period > 1 && index_is_multiple(a, nest_extent(nest), s.period) &&
+                s.period * instr_code_size(nest) <= LARGEST_CODE_OF_PERIOD;
+    return fits && !contraction_around(a->c, nest) ? s.period : 0;
+}
+
+static bool has_period(const void *algebra, const Instr *nest) {
+    return period_of((Algebra *)algebra, nest);
+}
+
+// For each of the old nest's yields, its values throughout the period at `first`.
+static ValueList *copy_period(Rewriter *r, const Instr *old, const Index *first, int64_t period) {
+    ValueList *values = NEW_ARRAY(r->b.c, ValueList, old->results.count);
+    for (int64_t step = 0; step < period; step++) {
+        rewrite_bind_axis(r, old, index_offset(r->b.algebra, first, step));
+        rewrite_block(r, old->blocks[0]);
+        VEC_EACH (yield, old->blocks[0]->yields)
+            VEC_PUSH(r->b.c, values[yield_at], rewrite_value(r, yield));
+    }
+    rewrite_locate(r, old);
+    return values;
+}
+
+static Value *joined(Builder *b, ValueList values, Combine how) {
+    if (how == COMBINE_STACK) return ir_stack(b, values);
+    Value *total = values.items[0];
+    for (int i = 1; i < values.count; i++)
+        total = ir_binary(b, combine_op(how), total, values.items[i]);
+    return total;
+}
+
+static Value *flattened(Builder *b, Value *periods, const Index *steps) {
+    const Index *at[2];
+    Grid grid = ir_begin_grid(b, 1, &steps);
+    index_unflatten(b->algebra, grid.axes[0], periods->type.sizes, 2, at);
+    ir_yield(b, grid.nests[0], ir_read(b, periods, at), COMBINE_STACK);
+    return ir_end_nest_here(b, grid.nests[0]).items[0];
+}
+
+static void split(Rewriter *r, const Instr *old) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    int64_t period = period_of(a, old);
+    const Index *steps = rewrite_index(r, nest_extent(old));
+    Instr *nest =
+        ir_begin_nest(b, index_div(a, steps, index_const(a, period)), nest_axis(old)->name);
+    nest->flag = nest_all(old, combine_stacks);
+    nest->runs_whole = old->runs_whole;
+    const ValueList *values =
+        copy_period(r, old, index_scale(a, index_var(a, nest_axis(nest)), period), period);
+    VEC_EACH (how, old->combines) ir_yield(b, nest, joined(b, values[how_at], how), how);
+    ValueList results = ir_end_nest_here(b, nest);
+    VEC_EACH (result, results)
+        rewrite_bind(r, old->results.items[result_at],
+                     result->type.rank ? flattened(b, result, steps) : result);
+}
+
+Function *split_parities(const Function *f) {
+    return rewrite_cpu_where(f, has_period, split, f->algebra);
+}

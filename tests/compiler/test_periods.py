@@ -1,0 +1,65 @@
+"""Subscripts that hold a `//` or a `%` of an axis."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import DTYPES, MODES
+
+RNG = np.random.default_rng(0)
+
+
+@MODES
+@pytest.mark.parametrize(("group", "length"), [(32, 640), (16, 205), (100, 1000), (4, 96), (3, 99)])
+def test_weights_with_a_scale_for_each_group(td, group, length, options):
+    source = f"""
+        fn main(x: f32[K], q: u8[N, K], scales: f32[N, G]) {{
+          (sum(x[k] * scales[n, k // {group}] * (f32(q[n, k]) - 128) for k) for n)
+        }}"""
+    x, q = RNG.integers(-4, 5, length).astype(np.float32), RNG.integers(0, 256, (9, length))
+    scales = RNG.integers(1, 4, (9, -(-length // group))).astype(np.float32)
+    expected = (np.repeat(scales, group, axis=1)[:, :length] * (q - 128)) @ x
+    assert_array_equal(td.run(source, x=x, q=np.uint8(q), scales=scales, options=options), expected)
+
+
+SUBSCRIPTS = [
+    "j // 2",
+    "(j + i) // 2 + (j + i) % 2 * 50",
+    "minimum(j // 2 + 1, 40)",
+    "j // 4 + j % 2",
+    "j % 3 * 7 + j // 3",
+    "(j + 5 * i) % 128",
+    "(j - 70) % W",
+    "(j + i) // 32",
+    "(j + 3) // W",
+]
+
+
+@MODES
+@pytest.mark.parametrize(("dtype", "length"), [("f32", 396), ("u8", 396), ("f64", 301)])
+def test_maps_and_reductions_over_periods(td, dtype, length, options):
+    maps = [f"(x[i, {at}] for i, j < N)" for at in SUBSCRIPTS]
+    totals = [f"(sum(x[i, {at}] for j < N) for i)" for at in SUBSCRIPTS[:5]]
+    source = f"fn main(x: T[M, N], w: f32[W]) {{ ({', '.join(maps + totals)}) }}"
+    x = RNG.integers(0, 100, (5, length)).astype(DTYPES[dtype])
+    i, j = np.indices(x.shape)
+    expected = [
+        x[i, eval(at, {"i": i, "j": j, "W": 150, "minimum": np.minimum})] for at in SUBSCRIPTS
+    ]
+    expected += [table.sum(axis=1) for table in expected[:5]]
+    results = td.run(source, x=x, w=np.zeros(150, np.float32), options=options)
+    for result, wanted, text in zip(results, expected, maps + totals, strict=True):
+        assert_array_equal(result, wanted, text)
+
+
+def test_a_step_takes_both_parities(td):
+    source = """
+        fn main(x: f32[M, N], q: u8[H]) {
+          let turned[i, j] = if j % 2 == 0 { x[i, j] + 1 } else { -x[i, j - 1] }
+          (turned, sum(x[0, k] * f32((q[k // 2] >> u8(4 * (k % 2))) & 15) for k))
+        }"""
+    x, q = RNG.integers(0, 9, (3, 200)).astype(np.float32), np.uint8(RNG.integers(0, 256, 100))
+    turned, total = td.run(source, x=x, q=q)
+    assert_array_equal(turned, np.stack([x[:, ::2] + 1, -x[:, ::2]], axis=2).reshape(x.shape))
+    assert total == x[0] @ np.stack([q & 15, q >> 4], axis=1).ravel()
+    assert "= if" not in td.command("compile", source, x=x, q=q, options=["--emit", "ir"]).stdout
