@@ -134,6 +134,13 @@ Value *ir_stack(Builder *b, ValueList items) {
     return ir_end_grid(b, &grid, choose_item(b, items, &grid, 0, items.count), COMBINE_STACK);
 }
 
+Value *ir_from_elements(Builder *b, ValueList elements, Type type) {
+    Value *flat = ir_stack(b, elements);
+    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
+    const Index *position = index_flatten(b->algebra, grid.axes, type.sizes, grid.rank);
+    return ir_end_grid(b, &grid, ir_read(b, flat, &position), COMBINE_STACK);
+}
+
 // It is there to be updated, so it is neither shared nor moved.
 Value *ir_blank(Builder *b, Type type) {
     Instr *blank = build_instr(b, IR_BLANK);

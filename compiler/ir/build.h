@@ -67,6 +67,7 @@ Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that
 Value *ir_split_rows(Builder *b, Value *flat,
                      Type type); // Makes its first axis the type's first two.
 Value *ir_stack(Builder *b, ValueList items);
+Value *ir_from_elements(Builder *b, ValueList elements, Type type); // In row-major order.
 Value *ir_table(Builder *b, Type type, const void *data);
 Value *ir_argsort(Builder *b, Value *keys, bool descending);
 

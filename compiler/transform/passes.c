@@ -34,6 +34,9 @@ static Function *map_all_updates(const Function *f) { return repeat(f, map_updat
 
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
+// An inner loop goes first, and leaves the outer one's step a single map.
+static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, inline_views); }
+
 // A table of sines may itself repeat the powers that make its frequencies.
 static Function *tabulate_twice(const Function *f) {
     Function *once = tabulate_terms(f);
@@ -63,6 +66,7 @@ const Pass transform_passes[] = {
     {"map loops", map_all_loops},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"map updates", map_all_updates},
+    {"write out small tensors", write_out_small_tensors},
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
@@ -85,7 +89,7 @@ const Pass transform_passes[] = {
     {"merge", merge_fully},
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
-    {"sink loops", sink_loops}, // After merging, which leaves a step one map.
+    {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
     {"count steps", count_steps},
     {"stage terms", stage_terms},
     {"lay out loops", lay_out_loops},

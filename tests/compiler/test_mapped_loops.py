@@ -91,6 +91,89 @@ def test_random_loops_do_what_python_does(td, seed):
             assert_array_equal(result, names[name], source)
 
 
+@pytest.mark.parametrize("seed", range(PROGRAMS // 2))
+def test_random_loops_over_many_small_tensors(td, seed):
+    writer, n = Writer(seed), seed % 3 + 3
+    writer.loop()
+    start = f"""
+        fn main(batch: i64[B, {n}, {n}]) {{ ({{
+          let (x, N) = (batch[t], {n})
+          var (a, b, total, peak) = (x, x * 2, 5, 2)"""
+    source = "\n".join([start, *writer.td, "(a, b, total, peak) } for t < B) }"])
+    batch = RNG.integers(0, 100, (43, n, n))
+    results = td.run(source, batch=batch, options=["--dynamic"] * (seed % 2))
+    for t, x in enumerate(batch):
+        state = {"a": x.copy(), "b": x * 2, "total": 5, "peak": 2}
+        names = state | {"N": n, "x": x, "maximum": max}
+        exec("\n".join(writer.python), names)
+        for name, result in zip(state, results, strict=True):
+            assert_array_equal(result[t], names[name], source)
+
+
+SOLVE = """
+    fn main(x: f64[B, 4, 4], v: f64[B, 4]) {
+      ({
+        var (a, y) = (x[t], v[t])
+        for k in range(4) {
+          PIVOT
+          for i in range(k + 1, 4) {
+            let f = a[i, k] / a[k, k]
+            a[i] -= f * a[k]
+            y[i] -= f * y[k]
+          }
+        }
+        for k in range(3, -1, -1) { y[k] = (y[k] - sum(a[k, k + 1:] * y[k + 1:])) / a[k, k] }
+        (y, any(y > 0.1))
+      } for t < B)
+    }"""
+PIVOT = """
+    let p = k + argmax(abs(a[k:, k]))
+    let (row, term) = (a[p], y[p])
+    a[p] = a[k]; y[p] = y[k]; a[k] = row; y[k] = term"""
+
+
+@MODES
+@pytest.mark.parametrize("pivot", ["", PIVOT], ids=["plain", "pivoting"])
+def test_many_small_systems(td, pivot, options):
+    x, v = RNG.normal(size=(203, 4, 4)) + 9 * np.eye(4), RNG.normal(size=(203, 4))
+    source = SOLVE.replace("PIVOT", pivot)
+    y, is_large = td.run(source, x=x, v=v, options=options)
+    np.testing.assert_allclose(y, np.linalg.solve(x, v[..., None])[..., 0], atol=1e-12)
+    assert_array_equal(is_large, (y > 0.1).any(axis=1))
+    listing = td.command("compile", source, x=x, v=v, options=[*options, "--emit", "ir"]).stdout
+    assert ("update" in listing) == bool(pivot)
+
+
+def test_a_small_tensor_is_still_checked(td):
+    source = """
+        fn main(x: f32[N]) {
+          ({
+            var p = zeros([3])
+            for k in range(4) { if x[i] > 3 - k { p[k] = x[i] } }
+            p
+          } for i < N)
+        }"""
+    x = np.zeros(100, np.float32)
+    assert not td.run(source, x=x).any()
+    x[70] = 0.5
+    assert "index 3 is out of range" in td.error(source, x=x)
+
+
+@MODES
+def test_a_sum_of_shifted_tensors_takes_one_pass(td, options):
+    source = """
+        fn main(x: f32[H, W], w: f32[3, 5]) {
+          var y = zeros([H - 2, W - 4])
+          for a in range(3) { for b in range(5) { y += w[a, b] * x[a:a + H - 2, b:b + W - 4] } }
+          y
+        }"""
+    x, w = (RNG.integers(0, 9, shape).astype(np.float32) for shape in [(200, 301), (3, 5)])
+    expected = sum(w[a, b] * x[a : a + 198, b : b + 297] for a in range(3) for b in range(5))
+    assert_array_equal(td.run(source, x=x, w=w, options=options), expected)
+    if not options:
+        assert td.bench(source, x=x, w=w)["kernels"] <= 2
+
+
 PRODUCT = """
     fn main(a: f32[M, K], b: f32[K, N]) {
       var c = zeros([M, N])

@@ -7,6 +7,8 @@
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
+#include <stdlib.h>
+
 typedef struct {
     Algebra *algebra;
     const Instr *loop, *maps[MAX_RANK];
@@ -23,6 +25,23 @@ static bool is_own_element(const Sweep *s, const Instr *read) {
     return instr_contains(s->maps[s->rank - 1], read->parent);
 }
 
+static bool differs_by_element(const Sweep *s, const Index *x) {
+    for (int axis = 0; axis < s->rank; axis++)
+        if (index_mentions(x, nest_axis(s->maps[axis]))) return true;
+    return index_uses_results(x, s->maps[0]);
+}
+
+// As x[k:k + N] does, so that one step reads almost what the last one did.
+static bool slides(const Sweep *s, const Instr *read) {
+    enum { SHORT_SHIFT = 8 };
+    VEC_EACH (subscript, read->indices) {
+        const Index *shift = index_stride(s->algebra, subscript, nest_axis(s->loop));
+        if (!shift || !index_is_const(shift) || llabs(shift->constant) > SHORT_SHIFT) return false;
+        if (shift->constant && !differs_by_element(s, subscript)) return false;
+    }
+    return true;
+}
+
 // A tensor with a new row for each step is best read a whole row at a time.
 static bool resists(const void *sweep, const Instr *instr) {
     const Sweep *s = sweep;
@@ -31,7 +50,15 @@ static bool resists(const void *sweep, const Instr *instr) {
     if (is_carried(s, tensor)) return !is_own_element(s, instr);
     const Index *position = access_position(s->algebra, instr);
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
-           (index_mentions(position, nest_axis(s->loop)) && index_inside(position, s->maps[0]));
+           (index_mentions(position, nest_axis(s->loop)) && differs_by_element(s, position) &&
+            !slides(s, instr));
+}
+
+static bool needs_more_than_lanes(const void *unused, const Instr *instr) {
+    (void)unused;
+    VEC_EACH (result, instr->results)
+        if (result->type.rank) return true;
+    return instr->kind == IR_NEST || (instr->kind == IR_LOOP && !loop_runs_to_limit(instr));
 }
 
 static bool find_maps(Sweep *s) {
@@ -45,7 +72,7 @@ static bool find_maps(Sweep *s) {
     if (!s->rank) return false;
     const Block *innermost = s->maps[s->rank - 1]->blocks[0];
     VEC_EACH (instr, innermost->instrs)
-        if (!instr_is_light(instr)) return false;
+        if (instr_any(instr, needs_more_than_lanes, NULL)) return false;
     VEC_EACH (yield, innermost->yields)
         if (yield->type.rank) return false;
     return true;

@@ -44,11 +44,8 @@ static Value *put_together(Builder *b, Value ***parts, const Value *like) {
     int count = element_count(like);
     if (!count) return *(*parts)++;
     b->placement = like->placement;
-    Value *flat = ir_stack(b, (ValueList){*parts, count, count});
     *parts += count;
-    Grid grid = ir_begin_grid(b, like->type.rank, like->type.sizes);
-    const Index *position = index_flatten(b->algebra, grid.axes, like->type.sizes, grid.rank);
-    return ir_end_grid(b, &grid, ir_read(b, flat, &position), COMBINE_STACK);
+    return ir_from_elements(b, (ValueList){*parts - count, count, count}, like->type);
 }
 
 static void bind_together(Rewriter *r, Value *const *old, int count, Value **parts) {
