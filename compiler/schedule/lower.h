@@ -80,6 +80,16 @@ static inline Place *place_of(Lowering *l, const Value *value) {
 }
 static inline bool in_host(const Lowering *l) { return l->e == l->host; }
 
+// How many copies of each element a tensor that is made now has.
+static inline int scratch_lanes(const Lowering *l) {
+    return l->lanes.plan && !l->gpu ? l->lanes.count : 1;
+}
+
+// Of a tensor that starts at `address`, and that is made now.
+static inline Place place_of_new(const Lowering *l, Step *address) {
+    return (Place){.address = address, .lanes = scratch_lanes(l)};
+}
+
 // How many lanes a variable for `value` needs.
 static inline int lanes_for(const Lowering *l, const Value *value) {
     return l->lanes.plan && plan_varies(l->lanes.plan, value) ? l->lanes.count : 1;
@@ -111,6 +121,8 @@ Place place_part(Lowering *l, const Place *whole, const Instr *nest, int positio
 Step *place_address(Lowering *l, const Place *place, DType dtype);
 Step *element_address(Lowering *l, const Value *tensor, const Index *const *subscripts);
 void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
+void place_copy_in_lanes(Lowering *l, const Value *tensor,
+                         const Place *destination); // Both are dense.
 void lower_read(Lowering *l, const Instr *read);
 void lower_write(Lowering *l, const Instr *write);
 

@@ -203,6 +203,30 @@ void place_store(Lowering *l, const Place *place, Step *value) {
     l->lanes.mask = mask;
 }
 
+static Place place_after(Lowering *l, const Place *place, Step *elements, DType t) {
+    Place moved = *place;
+    moved.address =
+        emit_offset(l->e, place->address,
+                    emit_with(l->e, OP_MUL, elements, place->lanes > 1 ? place->lanes : 1), t);
+    moved.excess = NULL;
+    return moved;
+}
+
+// Scratch is copied in all lanes, since those that have left a loop keep their results there.
+void place_copy_in_lanes(Lowering *l, const Value *tensor, const Place *destination) {
+    DType t = tensor->type.dtype;
+    const Index *count = index_product(l->algebra, tensor->type.sizes, tensor->type.rank);
+    Region each = emit_count(l->e, lower_index(l, count));
+    Place from = place_after(l, place_of(l, tensor), each.step, t),
+          to = place_after(l, destination, each.step, t);
+    Step *mask = l->lanes.mask;
+    if (from.lanes > 1) l->lanes.mask = NULL;
+    Step *element = load(l, locate(l, &from, offset_of(l, &from), t), t);
+    l->lanes.mask = mask;
+    place_store(l, &to, element);
+    emit_end(l->e, each);
+}
+
 static Access locate_element(Lowering *l, const Instr *access) {
     const Value *tensor = access->operands.items[0];
     const Place *place = place_of(l, tensor);

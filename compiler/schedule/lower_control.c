@@ -153,7 +153,7 @@ static StepList run_step(Lowering *l, const Instr *loop, Step *step, StepList va
         Step *value = emit_get(l->e, variables.items[i]);
         if (param->type.rank) VEC_PUSH(l->c, owned, param);
         if (param->type.rank)
-            *place_of(l, param) = (Place){.address = value};
+            *place_of(l, param) = place_of_new(l, value);
         else
             *scalar_of(l, param) = value;
     }
@@ -227,7 +227,9 @@ static void lower_masked_loop(Lowering *l, const Instr *loop, Step *limit, StepL
     l->lanes.mask = mask;
     StepList yields = run_step(l, loop, s.steps.step, variables);
     for (int i = 1; i < yields.count; i++) {
-        bool is_kept = keeps_idle_lanes(l, body->yields.items[i], body->params.items[i]);
+        // A tensor has only been updated, under the mask.
+        bool is_kept = body->params.items[i]->type.rank ||
+                       keeps_idle_lanes(l, body->yields.items[i], body->params.items[i]);
         assign(l, (StepList){variables.items + i - 1, 1, 1}, yields.items + i,
                is_kept ? NULL : mask);
     }
@@ -257,7 +259,7 @@ static void lower_update(Lowering *l, Scope *scope, const Instr *update) {
     const Block *body = update->blocks[0];
     Step *address =
         scope_take(l, scope, update->operands.items[0], !update_has_hazard(l->algebra, update));
-    *place_of(l, body->params.items[0]) = (Place){.address = address};
+    *place_of(l, body->params.items[0]) = place_of_new(l, address);
     run_block(l, body, (ValueList){0});
     scope_adopt(l, scope, update->results.items[0], address);
 }

@@ -118,6 +118,8 @@ void loop_run_step(Loop *loop, Step *at, bool is_rest) {
             accumulate(loop, i, is_rest ? loop->running[i].rest : loop->running[i].whole);
         else if (!yield->type.rank)
             place_store(l, &loop->places[i], lower_value(l, yield));
+        else if (tensor_destination(yield) != loop->nest && scratch_lanes(l) > 1)
+            place_copy_in_lanes(l, yield, &loop->places[i]);
         else if (tensor_destination(yield) != loop->nest)
             lower_copy(l, yield, place_address(l, &loop->places[i], yield->type.dtype));
     }

@@ -110,7 +110,7 @@ static Step *allocate_for(Lowering *l, const Value *tensor, const Instr *at, Ste
 }
 
 void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address) {
-    *place_of(l, tensor) = (Place){.address = address};
+    *place_of(l, tensor) = place_of_new(l, address);
     VEC_PUSH(l->c, scope->owned, (Value *)tensor);
 }
 
@@ -147,6 +147,11 @@ static int64_t small_room(Lowering *l, const Value *tensor) {
     return bytes;
 }
 
+static Step *allocate_for_lanes(Lowering *l, const Value *tensor, const Instr *at) {
+    return lower_allocation(l, at,
+                            emit_with(l->e, OP_MUL, lower_bytes(l, tensor->type), l->lanes.count));
+}
+
 void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     if (l->gpu) {
         allocate_in_gpu_kernel(l, scope, tensor);
@@ -156,7 +161,10 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t room = small_room(l, tensor);
     const Use *use = uses_of(&l->uses, tensor);
-    if (l->lanes.plan) {
+    if (l->lanes.plan && l->lanes.plan->updates_scratch &&
+        (is_passed_on(l, tensor) || lane_scratch_elements(l->algebra, tensor->type) < 0)) {
+        scope_adopt(l, scope, tensor, allocate_for_lanes(l, tensor, tensor->def));
+    } else if (l->lanes.plan) {
         int lanes = l->lanes.count;
         room = lane_scratch_elements(l->algebra, tensor->type) * dtype_bytes(tensor->type.dtype);
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room * lanes), .lanes = lanes};
@@ -180,6 +188,11 @@ Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse)
     if (may_reuse && scope_give_up(scope, tensor)) return place_of(l, tensor)->address;
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
+    if (scratch_lanes(l) > 1) {
+        Place copy = place_of_new(l, allocate_for_lanes(l, tensor, at));
+        place_copy_in_lanes(l, tensor, &copy);
+        return copy.address;
+    }
     bool has_successor = !at_yields && at->results.count == 1 && at->kind != IR_LOOP;
     Step *gpu = !l->gpu && value_on_gpu(tensor) ? lower_gpu_holding(l, tensor) : NULL;
     Step *copy = l->gpu ? gpu_scratch_take(l, tensor->type)

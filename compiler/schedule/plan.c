@@ -235,6 +235,7 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
                                          ? likely_steps(instr, nest_extent(instr))
                                          : nest_steps(instr));
     }
+    case IR_UPDATE: return lane_block_cycles(s, instr->blocks[0]);
     case IR_OP: return instr_cycles(instr) * registers(s, VEC_LAST(instr->operands)->type.dtype);
     default: return instr_cycles(instr);
     }

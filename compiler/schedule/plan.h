@@ -20,6 +20,7 @@ typedef struct {
     // If not 0, those steps instead take unmasked vectors of up to so many lanes. See tails.c.
     int unmasked_lanes;
     bool has_large_scratch;
+    bool updates_scratch; // Each lane has tensors that loops and updates work on.
     Map varying; // The values that differ between lanes; also the loops that lanes leave apart.
     // Conditions that are linear in the axis. The loop is cut where they change, so that they are
     // the same in every lane.

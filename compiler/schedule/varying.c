@@ -39,9 +39,39 @@ static bool inputs_vary(const Plan *plan, const Instr *instr) {
     return false;
 }
 
-static bool gives_numbers(const Instr *instr) {
+// Whether a copy for each lane still stays in the caches.
+static bool is_modest(Type type) {
+    enum { MOST_ELEMENTS = 4096 };
+    for (int axis = 0; axis < type.rank; axis++)
+        if (!index_is_const(type.sizes[axis])) return false;
+    return type_elements(type) <= MOST_ELEMENTS;
+}
+
+// Also marks the tensors, of which each lane has its own.
+static bool results_suit_lanes(Finder *f, const Instr *instr) {
+    VEC_EACH (result, instr->results) {
+        if (result->type.dtype == DT_STR) return false;
+        if (!result->type.rank) continue;
+        if (!f->plan->updates_scratch || !is_modest(result->type)) return false;
+        mark(f, result);
+    }
+    return true;
+}
+
+static bool gives_tensors(const Instr *instr) {
     VEC_EACH (result, instr->results)
-        if (result->type.rank || result->type.dtype == DT_STR) return false;
+        if (result->type.rank) return true;
+    return false;
+}
+
+// Updates write under the mask, so the lanes that have left the loop keep what they had.
+static bool only_updates_tensors(const Instr *loop) {
+    const Block *body = loop->blocks[0];
+    for (int i = 1; i < body->yields.count; i++) {
+        const Value *version = body->yields.items[i];
+        while (value_def(version, IR_UPDATE)) version = version->def->operands.items[0];
+        if (version->type.rank && version != body->params.items[i]) return false;
+    }
     return true;
 }
 
@@ -62,6 +92,7 @@ int64_t lane_scratch_elements(Algebra *a, Type type) {
 static bool fits_in_lanes(Finder *f, const Value *tensor) {
     enum { LARGEST_SCRATCH = 64 };
     if (tensor_destination(tensor)) return true;
+    if (f->plan->updates_scratch) return is_modest(tensor->type);
     if (lane_scratch_elements(f->algebra, tensor->type) < 0) return false;
     if (type_elements(tensor->type) <= LARGEST_SCRATCH) return true;
     f->plan->has_large_scratch = true;
@@ -129,7 +160,8 @@ static bool visit_loop(Finder *f, const Instr *loop) {
         before = f->marked;
         if (plan_varies(f->plan, body->yields.items[0])) mark(f, loop);
         for (int i = 0; i < loop->results.count; i++) {
-            if (!plan_varies(f->plan, loop) && !plan_varies(f->plan, loop->operands.items[i]) &&
+            if (!plan_varies(f->plan, loop) && !loop->results.items[i]->type.rank &&
+                !plan_varies(f->plan, loop->operands.items[i]) &&
                 !plan_varies(f->plan, body->yields.items[i + 1]))
                 continue;
             mark(f, body->params.items[i + 1]);
@@ -143,8 +175,14 @@ static bool visit_loop(Finder *f, const Instr *loop) {
 static bool visit_instr(Finder *f, const Instr *instr) {
     switch (instr->kind) {
     case IR_NEST: return visit_nest(f, instr);
-    case IR_IF: return gives_numbers(instr) && visit_if(f, instr);
-    case IR_LOOP: return gives_numbers(instr) && visit_loop(f, instr);
+    case IR_IF:
+        return !(gives_tensors(instr) && inputs_vary(f->plan, instr)) &&
+               results_suit_lanes(f, instr) && visit_if(f, instr);
+    case IR_LOOP:
+        return results_suit_lanes(f, instr) && visit_loop(f, instr) &&
+               (!plan_varies(f->plan, instr) || only_updates_tensors(instr));
+    case IR_UPDATE: return results_suit_lanes(f, instr) && visit_block(f, instr->blocks[0]);
+    case IR_BLANK: return results_suit_lanes(f, instr);
     case IR_WRITE: return true;
     case IR_CHECK:
         VEC_EACH (operand, instr->operands)
@@ -179,9 +217,44 @@ static bool scans_in_lanes(const Instr *nest) {
            (nest->results.items[0]->type.dtype != DT_F64 || nest->flag);
 }
 
+typedef struct {
+    double in_loops, in_long_nests;
+} Work;
+
+static void add_work(Work *work, const Block *block, double times, bool is_in_loop) {
+    enum { LONG = 16 };
+    VEC_EACH (instr, block->instrs) {
+        if (instr->kind == IR_NEST && nest_steps(instr) >= LONG) {
+            work->in_long_nests += times * instr_cycles(instr);
+            continue;
+        }
+        if (!instr->blocks[0] && is_in_loop) work->in_loops += times * instr_cycles(instr);
+        double steps = instr->kind == IR_NEST || instr->kind == IR_LOOP ? nest_steps(instr) : 1;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            add_work(work, instr->blocks[side], times * steps,
+                     is_in_loop || instr->kind == IR_LOOP);
+    }
+}
+
+// Tensors in lanes take several times the cache, so they are only for many steps whose loops would
+// otherwise have no lanes at all: a recurrence for each row, or the tape of its gradient.
+static bool is_worth_updating_in_lanes(const Plan *plan) {
+    enum { FEWEST_STEPS = 64 };
+    const Instr *nest = plan_innermost(plan);
+    if (instr_on_gpu(nest) || !instr_holds(nest, IR_UPDATE) || !index_is_known(plan->extent) ||
+        index_estimate(plan->extent) < FEWEST_STEPS || nest->join_axis || nest->indices.count > 1)
+        return false;
+    Work work = {0, 0};
+    add_work(&work, nest->blocks[0], 1, false);
+    return work.in_loops > 2 * work.in_long_nests;
+}
+
 bool find_varying(Algebra *a, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    if ((nest_scans(nest) && !scans_in_lanes(nest)) || !makes_own_rows(nest)) return false;
+    plan->updates_scratch = is_worth_updating_in_lanes(plan);
+    if ((nest_scans(nest) && !scans_in_lanes(nest)) ||
+        (!makes_own_rows(nest) && !plan->updates_scratch))
+        return false;
     for (int i = 0; i < plan->count; i++)
         if (!nest_writes_apart(a, plan->nests[i])) return false;
     Finder f = {.algebra = a, .plan = plan};

@@ -1,6 +1,7 @@
 // The order of the passes.
 #include "transform/passes.h"
 
+#include "ir/nest.h"
 #include "transform/transform.h"
 
 static Function *inline_views(const Function *f) { return inline_producers(f, INLINE_VIEWS); }
@@ -37,6 +38,11 @@ static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, 
 // An inner loop goes first, and leaves the outer one's step a single map.
 static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, inline_views); }
 
+// The gradient of scalars is scalars again, with none of the journals that updates need.
+static Function *write_out_for_gradients(const Function *f) {
+    return function_holds(f, IR_DERIVE) ? write_out_small_tensors(f) : (Function *)f;
+}
+
 // A table of sines may itself repeat the powers that make its frequencies.
 static Function *tabulate_twice(const Function *f) {
     Function *once = tabulate_terms(f);
@@ -56,6 +62,7 @@ static Function *distribute_fully(const Function *f) {
 
 const Pass transform_passes[] = {
     {"check values", check_nans},
+    {"write out for gradients", write_out_for_gradients},
     {"differentiate", differentiate},
     {"settle tallies", settle_tallies},
     {"check derivatives", check_nans},

@@ -315,3 +315,83 @@ def test_a_loop_over_the_last_axis(td, shape, options):
             "i64[131, 70]"
             in td.command("compile", source, x=x, u=u, options=["--emit", "ir"]).stdout
         )
+
+
+TRIDIAGONAL = """
+    fn main(low: T[B, N], middle: T[B, N], high: T[B, N], y: T[B, N]) {
+      ({
+        var (c, x) = (high[b], y[b])
+        c[0] /= middle[b, 0]
+        x[0] /= middle[b, 0]
+        for i in range(1, N) {
+          let pivot = middle[b, i] - low[b, i] * c[i - 1]
+          c[i] /= pivot
+          x[i] = (x[i] - low[b, i] * x[i - 1]) / pivot
+        }
+        for i in range(N - 2, -1, -1) { x[i] -= c[i] * x[i + 1] }
+        x
+      } for b < B)
+    }"""
+
+
+@pytest.mark.parametrize(("rows", "dtype"), [(203, np.float32), (64, np.float64), (5, np.float32)])
+def test_each_lane_solves_a_system_in_its_own_scratch(td, rows, dtype):
+    low, middle, high, y = RNG.uniform(0, 1, (4, rows, 100)).astype(dtype)
+    arguments = {"low": low, "middle": middle + 3, "high": high, "y": y}
+    x, again = (td.run(TRIDIAGONAL, options=["--threads", n], **arguments) for n in (1, 3))
+    product = (middle + 3) * x
+    product[:, 1:] += low[:, 1:] * x[:, :-1]
+    product[:, :-1] += high[:, :-1] * x[:, 1:]
+    np.testing.assert_allclose(product, y, atol=1e-6)
+    np.testing.assert_array_equal(x, again)
+
+
+def test_lanes_that_leave_a_loop_keep_their_scratch(td):
+    source = """
+        fn main(start: i32[N], empty: i32[90]) {
+          ({
+            var (n, path) = (start[i], empty)
+            for step in range(90) {
+              let before = path
+              path[step] = n
+              path[i64(n) % 7 + 83] += before[step // 2] % 5
+              if n == 1 { break }
+              n = if n % 2 == 0 { n // 2 } else { 3 * n + 1 }
+            }
+            path
+          } for i < N)
+        }"""
+    expected = np.full((131, 90), 7)
+    for first, path in enumerate(expected, 1):
+        n = first
+        for step in range(90):
+            earlier, path[step] = path[step // 2], n
+            path[n % 7 + 83] += earlier % 5
+            if n == 1:
+                break
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+    result = td.run(source, start=np.arange(1, 132, dtype=np.int32), empty=np.full(90, 7, np.int32))
+    np.testing.assert_array_equal(result, expected)
+
+
+@MODES
+@pytest.mark.parametrize("leaves", ["", "if s[0] > 0.8 { break }"])
+def test_the_gradient_of_many_small_simulations(td, leaves, options):
+    source = f"""
+        fn loss(x) {{
+          sum({{
+            var s = x[i]
+            for _ in range(40) {{
+              s[1] -= 0.05 * sin(s[0])
+              s += 0.05 * tensor([s[1], 0, s[0] * s[1]])
+              {leaves}
+            }}
+            s @ s
+          }} for i < x.shape[0])
+        }}
+        fn main(x: f64[N, 3], v: f64[N, 3]) {{
+          (sum(grad(loss)(x) * v), (loss(x + 1e-7 * v) - loss(x - 1e-7 * v)) / 2e-7)
+        }}"""
+    x, v = RNG.uniform(-1, 1, (2, 101, 3))
+    exact, estimate = td.run(source, x=x, v=v, options=options)
+    np.testing.assert_allclose(exact, estimate, rtol=1e-5)

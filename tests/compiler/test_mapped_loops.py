@@ -93,15 +93,15 @@ def test_random_loops_do_what_python_does(td, seed):
 
 @pytest.mark.parametrize("seed", range(PROGRAMS // 2))
 def test_random_loops_over_many_small_tensors(td, seed):
-    writer, n = Writer(seed), seed % 3 + 3
+    writer, n = Writer(seed), [3, 4, 9, 5, 10][seed % 5]
     writer.loop()
     start = f"""
         fn main(batch: i64[B, {n}, {n}]) {{ ({{
           let (x, N) = (batch[t], {n})
           var (a, b, total, peak) = (x, x * 2, 5, 2)"""
     source = "\n".join([start, *writer.td, "(a, b, total, peak) } for t < B) }"])
-    batch = RNG.integers(0, 100, (43, n, n))
-    results = td.run(source, batch=batch, options=["--dynamic"] * (seed % 2))
+    batch = RNG.integers(0, 100, (67, n, n))
+    results = td.run(source, batch=batch, options=["--dynamic"] * (seed % 4 == 1))
     for t, x in enumerate(batch):
         state = {"a": x.copy(), "b": x * 2, "total": 5, "peak": 2}
         names = state | {"N": n, "x": x, "maximum": max}

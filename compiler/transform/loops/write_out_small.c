@@ -262,6 +262,8 @@ static bool copy_as_scalars(Rewriter *r, const Instr *instr) {
         copy_repeated(r, instr);
     else if (instr->kind == IR_IF)
         copy_branch(r, instr);
+    else if (instr->kind >= IR_MARK)
+        fail(r); // Its rule or its derivative is for the tensors as they are.
     else if (!touches_local(r, instr))
         return false;
     else if (instr->kind == IR_UPDATE)
