@@ -59,6 +59,30 @@ static Step *evaluate_variable(Lowering *l, const Value *value, Manner manner) {
                : emit_binary(e, OP_ADD, first, emit_iota(e, manner.dtype, l->lanes.count));
 }
 
+// Whether a remainder by a size is at most one size away, as in `(i - 1) % N`. An axis that is in
+// use has a step.
+static bool wraps_once(Algebra *a, const Atom *atom) {
+    if (atom->kind != ATOM_MOD || index_is_const(atom->right)) return false;
+    IndexList facts = {0};
+    for (int i = 0; i < atom->left->value_count; i++) {
+        const Value *value = atom->left->values[i];
+        if (!value->low) return false;
+        if (!value->def && value->high) VEC_PUSH(a->c, facts, value->high);
+    }
+    const Index *room = index_sub(a, index_scale(a, atom->right, 2), atom->left);
+    return index_nonnegative_given(a, index_add(a, atom->left, atom->right), facts) &&
+           index_nonnegative_given(a, room, facts) &&
+           index_nonnegative_given(a, index_offset(a, atom->right, -1), facts);
+}
+
+// The last choice serves for twice the size itself, as `(i + 2) % N` comes to where N is 1.
+static Step *wrap(Emitter *e, Step *x, Step *size) {
+    x = emit_select(e, emit_with(e, OP_LT, x, 0), emit_binary(e, OP_ADD, x, size), x);
+    for (int times = 0; times < 2; times++)
+        x = emit_select(e, emit_binary(e, OP_LT, x, size), x, emit_binary(e, OP_SUB, x, size));
+    return x;
+}
+
 static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     if (atom->kind == ATOM_VALUE) return evaluate_variable(l, atom->value, manner);
     DType wanted = manner.dtype;
@@ -67,6 +91,7 @@ static Step *evaluate_atom(Lowering *l, const Atom *atom, Manner manner) {
     if (l->gpu && index_fits_in_i32(atom->left) && index_fits_in_i32(atom->right))
         manner.dtype = DT_I32;
     Step *left = evaluate(l, atom->left, manner), *right = evaluate(l, atom->right, manner);
+    if (!l->gpu && wraps_once(l->algebra, atom)) return wrap(l->e, left, right);
     // Rounding down needs no correction where nothing is negative.
     bool is_unsigned = atom->kind <= ATOM_MOD && index_nonnegative(l->algebra, atom->left) &&
                        index_nonnegative(l->algebra, atom->right);

@@ -132,6 +132,7 @@ const Pass transform_passes[] = {
     {"stage scatters", stage_scatters},
     {"lay out scans", lay_out_scans},
     {"narrow sorts", narrow_sorts},
+    {"split counts", split_counts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.
     {"serialise for GPUs", serialise_for_gpus},
     {"sort scatters for GPUs", sort_gpu_scatters},

@@ -63,3 +63,14 @@ def test_a_step_takes_both_parities(td):
     assert_array_equal(turned, np.stack([x[:, ::2] + 1, -x[:, ::2]], axis=2).reshape(x.shape))
     assert total == x[0] @ np.stack([q & 15, q >> 4], axis=1).ravel()
     assert "= if" not in td.command("compile", source, x=x, q=q, options=["--emit", "ir"]).stdout
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 70])
+def test_remainders_by_an_open_size(td, length):
+    shifts = [-2, -1, 1, 2, 3]
+    rolls = ", ".join(f"(x[(i + {shift}) % N] for i < N)" for shift in shifts)
+    source = f"fn main(x: i32[N]) {{ ({rolls}, (x[(i - j) % N] for i < N, j < N)) }}"
+    x, i = np.arange(length, dtype=np.int32), np.arange(length)
+    expected = [np.roll(x, -shift) for shift in shifts] + [(i[:, None] - i) % length]
+    for result, wanted in zip(td.run(source, x=x, options=["--dynamic"]), expected, strict=True):
+        assert_array_equal(result, wanted)

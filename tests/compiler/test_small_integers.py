@@ -186,3 +186,11 @@ def test_the_strips_of_a_column_sum_are_narrow(td):
     source, a = "fn main(a: u8[M, N]) { sum(a, axis=0) }", np.full((1000, 600), 255, np.uint8)
     assert_array_equal(td.run(source, a=a), a.sum(0))
     assert "i16 = nest" in td.command("compile", source, a=a, options=["--emit", "ir"]).stdout
+
+
+@pytest.mark.parametrize("length", [0, 77, 2**23 + 2**22 + 5])
+def test_a_sum_of_bytes_of_open_length_adds_in_32_bits_without_overflow(td, length):
+    source = "fn main(x: u8[M, N]) { sum(x, axis=1) }"
+    x = np.full((2, length), 255, np.uint8)
+    assert td.run(source, x=x, options=["--dynamic"]).tolist() == [255 * length] * 2
+    assert "i32 = nest" in td.command("compile", source, options=["--emit", "ir"]).stdout

@@ -29,15 +29,25 @@ static void keep(Gather *g, Axes axes) {
         if (axes >> axis & 1) g->order[g->kept_count++] = axis;
 }
 
-// As the tally lies in memory, with the windows' axes outside those that they slide along.
+// As the frames of a spectrogram do.
+static bool takes_long_strides(const Equation *e) {
+    enum { LONG_STRIDE = 8 };
+    return e->digit_count && index_estimate(e->digits[0].stride) >= LONG_STRIDE &&
+           index_is_known(e->digits[0].stride);
+}
+
+// As the tally lies in memory, with the windows' axes outside those that they slide along in short
+// strides.
 static void order_kept_axes(Gather *g) {
     const Inverse *v = &g->v;
     Axes windows = v->is_solved ? v->kept & ~v->solved : v->kept;
     for (int axis = 0; v->is_solved && axis < g->c->tally->type.rank; axis++) {
         for (const Equation *e = v->equations; e != v->equations + v->equation_count; e++) {
             if (e->first != axis) continue;
-            if (e->overlaps) keep(g, windows);
-            if (e->overlaps) windows = 0;
+            if (e->overlaps && !takes_long_strides(e)) {
+                keep(g, windows);
+                windows = 0;
+            }
             for (int i = e->digit_count - 1; i >= 0; i--) keep(g, 1U << e->digits[i].axis);
         }
     }
