@@ -1,0 +1,76 @@
+"""Random windows, with subscripts that are clamped, wrapped, divided, guarded or cut short."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from support import DTYPES
+
+PROGRAMS = int(os.environ.get("TD_RANDOM_PROGRAMS", "0")) // 10 or 50
+PYTHON = {"minimum": min, "maximum": max, "clip": lambda x, low, high: min(max(x, low), high)}
+
+
+def position(r, along):
+    """Moves with `j`, and may be out of range."""
+    shift = r.choice([0, 1, 2, 5, 19])
+    return r.choice(
+        [f"j + {along} - {shift}"] * 4
+        + [f"j - {along} + {shift}", f"2 * j + {along}", f"N - 1 - j + {along}", f"j + i - {shift}"]
+        + [f"(j + {along}) // {r.choice([2, 3, 4, 32, 100])} + j % {r.choice([1, 2, 3, 4, 64])}"]
+    )
+
+
+def term(r, along, channel):
+    """As td and as Python."""
+    at = position(r, along)
+    kept = r.choice(
+        [f"clip({at}, 0, N - 1)", f"({at}) % N", f"minimum(abs({at}), N - 1)", at, at]
+        + [f"maximum(N - 1 - abs(N - 1 - abs({at})), 0)"]
+    )
+    value = f"x[{r.choice(['i', '(i + 1) % M', 'maximum(i - 1, 0)'])}, {kept}, {channel}]"
+    guards = [f"{at} >= 0 and {at} < N"] * (kept == at)
+    guards += r.choice([[], [], [], ["j % 2 == 0"], [f"abs(j - {along} - 40) <= 30"], ["j > i"]])
+    if not guards:
+        return value, value
+    guard = " and ".join(guards)
+    return f"(if {guard} {{ {value} }} else {{ 0 }})", f"({value} if {guard} else 0)"
+
+
+def element(r, channel):
+    if r.random() < 0.3:
+        (first, plain_first), (second, plain_second) = (term(r, "1", channel) for _ in range(2))
+        return f"maximum({first}, {second})", f"max({plain_first}, {plain_second})"
+    width = r.choice([2, 3, 9, 20])
+    steps = r.choice(
+        [width, width, f"minimum(j + 1, {width})", f"minimum(N - j, {width})", "K"]
+        + [f"minimum(j + {width}, N) - maximum(j - 2, 0)"]
+    )
+    reduce, (text, plain) = r.choice(["sum", "max"]), term(r, "k", channel)
+    return f"{reduce}({text} for k < {steps})", f"{reduce}({plain} for k in range({steps}))"
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_random_windows_do_what_python_does(td, seed):
+    r = random.Random(seed)
+    channels, dtype = r.choice([1, 1, 3]), r.choice(["f32", "f32", "f64", "i32", "u8"])
+    text, plain = element(r, "c" if channels > 1 else "0")
+    is_total = channels == 1 and r.random() < 0.25
+    body = f"({text} for i < M, j < N{', c < 3' * (channels > 1)})"
+    if is_total:
+        body = f"(sum({text} for j < N) for i < M)"
+    source = f"fn main(x: T[M, N, {channels}], w: f32[K]) {{ {body} }}"
+    compute = eval(f"lambda x, M, N, K, i, j, c: {plain}", PYTHON)
+    for length, options in [
+        (r.choice([28, 96, 204, 300]), []),
+        (r.choice([1, 5, 131]), ["--dynamic"]),
+    ]:
+        x = np.random.default_rng(seed).integers(0, 200, (3, length, channels))
+        expected = np.reshape(
+            [compute(x, 3, length, 11, *at) for at in np.ndindex(x.shape)], x.shape
+        )
+        arguments = {"x": x.astype(DTYPES[dtype]), "w": np.zeros(11, np.float32)}
+        result = td.run(source, options=options, **arguments)
+        expected = expected.sum(axis=(1, 2)) if is_total else expected.reshape(result.shape)
+        np.testing.assert_array_equal(result, expected, source)
