@@ -23,7 +23,8 @@ void *vec_reserve(Compiler *c, void *items, int count, int *capacity, size_t ite
 
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
 
-// Loops with `name` as a copy of each item in turn; `break` and `continue` work as usual.
+// Loops with `name` as a copy of each item in turn; `break` and `continue` work as usual. `vec` is
+// evaluated at every step.
 #define VEC_EACH(name, vec)                                                                        \
     for (int name##_at = 0, name##_go = 1; name##_go && name##_at < (vec).count; name##_at++)      \
         for (__typeof__(*(vec).items) name = (name##_go = 0, (vec).items[name##_at]); !name##_go;  \

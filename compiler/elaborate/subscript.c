@@ -165,7 +165,8 @@ static void add_mask(Elab *e, Selection *s, int axis, const Val *mask) {
         agree(e, size_of(mask, i), size_of(s->base, axis + i), ": the mask %v does not fit %v",
               mask, s->base);
     device_of_operation(e, (const Val *[]){s->base, mask}, 2);
-    VEC_EACH (positions, mask_positions(e, mask)) {
+    ValList along_axes = mask_positions(e, mask);
+    VEC_EACH (positions, along_axes) {
         add_positions(e, s, axis, positions, false, false);
         s->axes[axis++].is_masked = true;
     }

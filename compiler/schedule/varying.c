@@ -39,9 +39,8 @@ static bool inputs_vary(const Plan *plan, const Instr *instr) {
     return false;
 }
 
-// Whether a copy for each lane still stays in the caches.
 static bool is_modest(Type type) {
-    enum { MOST_ELEMENTS = 4096 };
+    enum { MOST_ELEMENTS = 1 << 18 };
     for (int axis = 0; axis < type.rank; axis++)
         if (!index_is_const(type.sizes[axis])) return false;
     return type_elements(type) <= MOST_ELEMENTS;
@@ -49,10 +48,12 @@ static bool is_modest(Type type) {
 
 // Also marks the tensors, of which each lane has its own.
 static bool results_suit_lanes(Finder *f, const Instr *instr) {
+    enum { CACHED_ELEMENTS = 4096 };
     VEC_EACH (result, instr->results) {
         if (result->type.dtype == DT_STR) return false;
         if (!result->type.rank) continue;
         if (!f->plan->updates_scratch || !is_modest(result->type)) return false;
+        f->plan->has_large_scratch |= type_elements(result->type) > CACHED_ELEMENTS;
         mark(f, result);
     }
     return true;
@@ -239,7 +240,7 @@ static void add_work(Work *work, const Block *block, double times, bool is_in_lo
 // Tensors in lanes take several times the cache, so they are only for many steps whose loops would
 // otherwise have no lanes at all: a recurrence for each row, or the tape of its gradient.
 static bool is_worth_updating_in_lanes(const Plan *plan) {
-    enum { FEWEST_STEPS = 64 };
+    enum { FEWEST_STEPS = 16 };
     const Instr *nest = plan_innermost(plan);
     if (instr_on_gpu(nest) || !instr_holds(nest, IR_UPDATE) || !index_is_known(plan->extent) ||
         index_estimate(plan->extent) < FEWEST_STEPS || nest->join_axis || nest->indices.count > 1)

@@ -71,6 +71,7 @@ const Pass transform_passes[] = {
     {"inline views", inline_views},
     {"scatter loops", scatter_loops},
     {"map loops", map_all_loops},
+    {"unlist masks", unlist_masks},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"map updates", map_all_updates},
     {"write out small tensors", write_out_small_tensors},

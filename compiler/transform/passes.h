@@ -25,6 +25,7 @@ Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
 Function *unpack_small_tensors(const Function *f);
 Function *write_out_small_tensors(const Function *f);
+Function *unlist_masks(const Function *f);
 Function *compact_masks(const Function *f);
 Function *scatter_loops(const Function *f);
 Function *map_loops(const Function *f);

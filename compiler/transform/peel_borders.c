@@ -176,8 +176,24 @@ static bool has_borders(Algebra *a, const Instr *nest) {
     return count && count <= MOST_CONDITIONS && !contraction_around(a->c, nest);
 }
 
+// The write with which each step of a slice assignment ends, or NULL.
+static const Instr *final_write(const Instr *nest) {
+    if (nest->results.count || !(nest->traits & HAS_WRITES)) return NULL;
+    const Instr *write = VEC_LAST(nest->blocks[0]->instrs);
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (instr != write && instr->traits & HAS_WRITES) return NULL;
+    VEC_EACH (subscript, write->indices)
+        if (index_uses_results(subscript, nest)) return NULL;
+    return write->kind == IR_WRITE ? write : NULL;
+}
+
+static bool only_gives_elements(const Instr *nest) {
+    return nest->kind == IR_NEST && !(nest->traits & HAS_EFFECTS) &&
+           (!(nest->traits & HAS_WRITES) || final_write(nest));
+}
+
 static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
-    return nest->kind == IR_NEST && !(nest->traits & ~MAY_MISBEHAVE) &&
+    return only_gives_elements(nest) && !(nest->traits & MAY_FAIL) &&
            nest_steps(nest) >= SHORTEST && yields_scalars(nest) && !has_windows(nest) &&
            has_borders((Algebra *)algebra, nest);
 }
@@ -193,8 +209,8 @@ static bool is_cut_short(const void *nest, const Instr *window) {
 }
 
 static bool has_windows_with_borders(const void *algebra, const Instr *nest) {
-    if (nest->kind != IR_NEST || nest->traits & (HAS_WRITES | HAS_EFFECTS) ||
-        !nest_all(nest, combine_stacks) || nest_steps(nest) < SHORTEST_RAGGED)
+    if (!only_gives_elements(nest) || !nest_all(nest, combine_stacks) ||
+        nest_steps(nest) < SHORTEST_RAGGED)
         return false;
     const Instr *innermost = yields_scalars(nest) ? nest : channels_of(nest);
     if (!innermost || !has_windows(innermost) || instr_any(nest, is_long_map, nest)) return false;
@@ -213,8 +229,10 @@ static ValueList copy_twice(Rewriter *r, const Instr *old, const Instr *channels
         r->b.block = branch->blocks[side];
         r->settles = !side;
         if (channels) box_copy_level(r, old->blocks[0]);
-        rewrite_block(r, body);
-        sides[side] = rewrite_values(r, body->yields);
+        const Instr *write = final_write(old);
+        (write ? box_copy_level : rewrite_block)(r, body);
+        sides[side] = write ? VALUES(r->b.c, rewrite_value(r, write->operands.items[1]))
+                            : rewrite_values(r, body->yields);
     }
     return ir_end_if(&r->b, branch, sides[0], sides[1]);
 }
@@ -266,7 +284,13 @@ static void peel(Rewriter *r, const Instr *old) {
     }
     Instr *nest = rewrite_open_nest(r, old);
     ValueList yields = copy_twice(r, old, NULL, rewrite_bounds(r, conditions));
-    for (int i = 0; i < yields.count; i++) rewrite_yield(r, nest, old, i, yields.items[i]);
+    const Instr *write = final_write(old);
+    if (write) {
+        if (instr_contains(old, write->operands.items[1]->block) && write->operands.items[1]->def)
+            rewrite_bind(r, write->operands.items[1], yields.items[0]);
+        rewrite_copy(r, write);
+    }
+    for (int i = 0; i < old->results.count; i++) rewrite_yield(r, nest, old, i, yields.items[i]);
     rewrite_bind_all(r, old->results, rewrite_close_nest(r, nest, old));
 }
 

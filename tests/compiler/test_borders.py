@@ -144,3 +144,22 @@ def test_distances_and_reflections(td, options):
     expected = x[apart], np.convolve(np.pad(x, 4, "reflect"), [1] * 9, "valid"), (apart > 7) @ x
     for result, wanted in zip(td.run(source, x=x, options=options), expected, strict=True):
         np.testing.assert_array_equal(result, wanted)
+
+
+@MODES
+def test_an_assignment_whose_windows_are_cut_short(td, options):
+    source = """
+        fn main(x: f32[H, W]) {
+          var cost = x
+          for i in range(1, H) {
+            cost[i] += (min(cost[i - 1, maximum(j - 1, 0):minimum(j + 2, W)]) for j < W)
+            cost[i, 1:] += (x[i, (j + 2) % W] for j < W - 1)
+          }
+          cost
+        }"""
+    x = RNG.integers(0, 100, (20, 333)).astype(np.float32)
+    cost = x.copy()
+    for i in range(1, 20):
+        cost[i] += trailing(np.min, cost[i - 1], 1, 1)
+        cost[i, 1:] += np.roll(x[i], -2)[:-1]
+    np.testing.assert_array_equal(td.run(source, x=x, options=options), cost)

@@ -193,3 +193,29 @@ def test_the_best_few_among_ties_and_extremes(td, dtype, length):
     keys = np.nan_to_num(np.float64(x), nan=1e9, posinf=1e8, neginf=-1e8)
     for result, sign in zip(td.run(source, x=x), (-1, 1), strict=True):
         assert_array_equal(result, np.argsort(sign * keys, kind="stable")[:, :5])
+
+
+UNDER_MASKS = {
+    "a[m] = 2 * a[m] + y[m]": True,
+    "a[m] += (y * y)[m]": True,
+    "a[y > 3] = x[y > 3] // y[y > 3]": True,
+    "a += sum(y[m]) + max(x[m] * y[m])": True,
+    "a[m] = y[m] - sum(y[m])": True,
+    "a[m] = cumsum(y[m])": False,
+    "a[m] = a[m][::-1]": False,
+    "a[m] = arange(sum(m))": False,
+    "a[m] = y[::-1][m[::-1]]": False,
+}
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(5000,), (37, 101)])
+@pytest.mark.parametrize(("statement", "needs_no_list"), UNDER_MASKS.items())
+def test_work_under_a_mask(td, statement, needs_no_list, shape, options):
+    source = f"fn main(x: i64[..S], y: i64[..S]) {{ var a = x; let m = y > 3; {statement}; a }}"
+    x, y = RNG.integers(0, 8, (2, *shape))
+    names = vars(np) | {"x": x, "y": y, "a": x.copy(), "m": y > 3}
+    exec(statement, names)
+    np.testing.assert_array_equal(td.run(source, x=x, y=y, options=options), names["a"])
+    text = td.command("compile", source, x=x, y=y, options=[*options, "--emit", "ir"]).stdout
+    assert ("cumsum" not in text) == needs_no_list

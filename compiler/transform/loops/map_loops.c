@@ -41,12 +41,25 @@ static bool is_tiny_step(const Instr *loop) {
            nest_steps(loop) < FEW_STEPS && instr_cycles(loop) < FEW_CYCLES;
 }
 
+static bool has_free_steps(const void *algebra, const Instr *loop);
+
+static bool could_use_threads(const void *algebra, const Instr *instr) {
+    return instr->kind == IR_NEST || has_free_steps(algebra, instr);
+}
+
+static bool has_few_large_steps(const void *algebra, const Instr *loop) {
+    if (nest_steps(loop) >= MANY_STEPS || block_cycles(loop->blocks[0]) <= LARGE_STEP_CYCLES)
+        return false;
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr_any(instr, could_use_threads, algebra)) return true;
+    return false;
+}
+
 static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || !loop->results.count ||
         loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    if (nest_steps(loop) < MANY_STEPS && block_cycles(loop->blocks[0]) > LARGE_STEP_CYCLES)
-        return false;
+    if (has_few_large_steps(algebra, loop)) return false;
     OwnSlices own;
     if (is_tiny_step(loop) || !is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own))
         return false;

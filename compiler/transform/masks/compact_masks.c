@@ -7,13 +7,12 @@
 #include "ir/nest.h"
 #include "ir/uses.h"
 #include "transform/chunks.h"
+#include "transform/masks/listing.h"
 
 enum { CHUNK = 2048, GROUP = 8 };
 
 typedef struct {
-    const Instr *total,
-        *steps;               // The count of the chosen, and the nest that writes their positions.
-    const Instr *test;        // Its read of the mask.
+    Listing listing;
     const Instr *last, *read; // The update; or else its one reader, with the read in that.
     Value *counts, *ends;     // For each chunk: how many it has, and with all those before it.
 } Compaction;
@@ -23,42 +22,6 @@ typedef struct {
     Uses uses;
     Map found; // By `total` and by `last`.
 } Compactor;
-
-// Whether the nest counts, in that way, the very elements that `test` reads.
-static bool counts_mask(Algebra *a, const Instr *nest, Combine how, const Compaction *k) {
-    if (!nest || !nest_is(nest, how) || nest_extent(nest) != nest_extent(k->steps)) return false;
-    const Instr *cast = value_def(nest->blocks[0]->yields.items[0], IR_CAST);
-    const Instr *read = cast ? value_def(cast->operands.items[0], IR_READ) : NULL;
-    return read && read->operands.items[0] == k->test->operands.items[0] &&
-           index_substitute(a, access_position(a, read), nest_axis(nest),
-                            index_var(a, nest_axis(k->steps))) == access_position(a, k->test);
-}
-
-static bool writes_step_at_rank(Algebra *a, const Instr *write, const Compaction *k) {
-    if (write->kind != IR_WRITE || write->flag || write->operands.items[1] != nest_axis(k->steps))
-        return false;
-    const Value *rank = index_as_var(index_offset(a, write->indices.items[0], 1));
-    const Instr *read = rank ? value_def(rank, IR_READ) : NULL;
-    return read && index_as_var(read->indices.items[0]) == nest_axis(k->steps) &&
-           counts_mask(a, read->operands.items[0]->def, COMBINE_CUMSUM, k);
-}
-
-static bool lists_positions(Algebra *a, const Instr *update, Compaction *k) {
-    if (update->kind != IR_UPDATE || instr_on_gpu(update) || update->traits & MAY_FAIL)
-        return false;
-    Type type = update->results.items[0]->type;
-    const Value *size = type.rank == 1 ? index_as_var(type.sizes[0]) : NULL;
-    if (!size || update->blocks[0]->instrs.count != 1) return false;
-    *k = (Compaction){.total = size->def, .steps = block_only_nest(update->blocks[0])};
-    if (!k->steps || k->steps->blocks[0]->instrs.count != 2) return false;
-    const Instr *branch = VEC_LAST(k->steps->blocks[0]->instrs);
-    if (branch->kind != IR_IF || branch->blocks[1]->instrs.count ||
-        !branch->blocks[0]->instrs.count)
-        return false;
-    k->test = value_def(branch->operands.items[0], IR_READ);
-    return k->test && counts_mask(a, k->total, COMBINE_SUM, k) &&
-           writes_step_at_rank(a, VEC_LAST(branch->blocks[0]->instrs), k);
-}
 
 // The read, if all that uses the positions is one map of single elements over them.
 static const Instr *only_read(const Compactor *s, const Value *positions) {
@@ -77,13 +40,13 @@ static const Instr *only_read(const Compactor *s, const Value *positions) {
 static void find_compactions(Compactor *s, const Block *block) {
     Compiler *c = s->algebra->c;
     VEC_EACH (instr, block->instrs) {
-        Compaction k;
-        if (lists_positions(s->algebra, instr, &k) && !map_get(&s->found, k.total)) {
+        Compaction k = {0};
+        if (listing_find(s->algebra, instr, &k.listing) && !map_get(&s->found, k.listing.total)) {
             k.read = only_read(s, instr->results.items[0]);
             k.last = k.read ? k.read->parent->owner : instr;
             if (map_get(&s->found, k.last)) continue;
             Compaction *kept = compiler_copy(c, &k, sizeof k);
-            map_put(c, &s->found, k.total, kept);
+            map_put(c, &s->found, k.listing.total, kept);
             map_put(c, &s->found, k.last, kept);
         }
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
@@ -92,17 +55,17 @@ static void find_compactions(Compactor *s, const Block *block) {
 }
 
 static Chunks begin_chunks(Rewriter *r, const Compaction *k) {
-    return chunks_begin(&r->b, rewrite_index(r, nest_extent(k->total)),
+    return chunks_begin(&r->b, rewrite_index(r, nest_extent(k->listing.total)),
                         index_const(r->b.algebra, CHUNK));
 }
 
 // 1 or 0, for the mask's element at a step of the chunk.
 static Value *is_chosen(Rewriter *r, const Compaction *k, const Chunks *chunks, const Index *step,
                         DType t) {
-    const Instr *cast = k->total->blocks[0]->yields.items[0]->def;
-    rewrite_forget(r, k->total);
-    rewrite_bind_axis(r, k->total, index_add(r->b.algebra, chunks->first, step));
-    return ir_cast(&r->b, rewrite_slice(r, k->total, cast->operands.items[0]), t);
+    const Instr *cast = k->listing.total->blocks[0]->yields.items[0]->def;
+    rewrite_forget(r, k->listing.total);
+    rewrite_bind_axis(r, k->listing.total, index_add(r->b.algebra, chunks->first, step));
+    return ir_cast(&r->b, rewrite_slice(r, k->listing.total, cast->operands.items[0]), t);
 }
 
 static Value *combine_all(Builder *b, Value *vector, Combine how) {
@@ -119,7 +82,7 @@ static void count_chunks(Rewriter *r, Compaction *k) {
     ir_yield(b, chunks.nest, ir_cast(b, count, DT_I64), COMBINE_STACK);
     k->counts = ir_end_nest(b, chunks.nest).items[0];
     k->ends = combine_all(b, k->counts, COMBINE_CUMSUM);
-    rewrite_bind(r, k->total->results.items[0], combine_all(b, k->counts, COMBINE_SUM));
+    rewrite_bind(r, k->listing.total->results.items[0], combine_all(b, k->counts, COMBINE_SUM));
 }
 
 // The chunk's mask as bytes, in whole groups.
@@ -224,7 +187,7 @@ static bool takes_part(const void *compactor, const Instr *instr) {
 
 static void compact(Rewriter *r, const Instr *instr) {
     Compaction *k = map_get(&((Compactor *)r->pass)->found, instr);
-    if (instr == k->total)
+    if (instr == k->listing.total)
         count_chunks(r, k);
     else
         write_chunks(r, k);
