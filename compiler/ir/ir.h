@@ -201,6 +201,7 @@ typedef struct Function {
 static inline int64_t function_cache_bytes(const Function *f) {
     return f->cache_bytes ? f->cache_bytes : 1 << 20;
 }
+static inline int function_threads(const Function *f) { return f->threads ? f->threads : 8; }
 
 // Whether it is a parameter that must be copied before it is changed.
 bool function_borrows(const Function *f, const Value *value);

@@ -56,9 +56,13 @@ const Instr *tensor_destination(const Value *tensor);
 enum { MOST_COMPONENTS = 4 };
 bool nest_has_few_components(const Instr *nest);
 
-// Each lane has its own copy of a scratch tensor. Gives the room for one, or -1 unless it is sure
-// to be small.
+// lane_scratch.c. Each lane has its own copy of a scratch tensor. Gives the room for one, or -1
+// unless it is sure to be small.
 int64_t lane_scratch_elements(Algebra *a, Type type);
+
+// Whether the plan is to have `updates_scratch`, and whether a tensor then suits the heap.
+bool lane_scratch_repays_updates(const Plan *plan);
+bool lane_scratch_is_modest(Type type);
 
 // guards.c. Fills `guards` and the borders.
 void find_guards(const Planner *planner, Plan *plan);

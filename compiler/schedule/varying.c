@@ -39,20 +39,13 @@ static bool inputs_vary(const Plan *plan, const Instr *instr) {
     return false;
 }
 
-static bool is_modest(Type type) {
-    enum { MOST_ELEMENTS = 1 << 18 };
-    for (int axis = 0; axis < type.rank; axis++)
-        if (!index_is_const(type.sizes[axis])) return false;
-    return type_elements(type) <= MOST_ELEMENTS;
-}
-
 // Also marks the tensors, of which each lane has its own.
 static bool results_suit_lanes(Finder *f, const Instr *instr) {
     enum { CACHED_ELEMENTS = 4096 };
     VEC_EACH (result, instr->results) {
         if (result->type.dtype == DT_STR) return false;
         if (!result->type.rank) continue;
-        if (!f->plan->updates_scratch || !is_modest(result->type)) return false;
+        if (!f->plan->updates_scratch || !lane_scratch_is_modest(result->type)) return false;
         f->plan->has_large_scratch |= type_elements(result->type) > CACHED_ELEMENTS;
         mark(f, result);
     }
@@ -78,22 +71,11 @@ static bool only_updates_tensors(const Instr *loop) {
 
 static bool visit_block(Finder *f, const Block *block);
 
-int64_t lane_scratch_elements(Algebra *a, Type type) {
-    if (type_elements(type) > LARGEST_TURNED_SCRATCH) return -1;
-    int64_t elements = 1;
-    for (int axis = 0; axis < type.rank; axis++) {
-        const Index *most = index_ceiling(a, type.sizes[axis]);
-        if (!most) return -1;
-        elements *= most->constant;
-    }
-    return elements;
-}
-
 // Rows that have been turned have no other good plan, so they get more room, and one vector a step.
 static bool fits_in_lanes(Finder *f, const Value *tensor) {
     enum { LARGEST_SCRATCH = 64 };
     if (tensor_destination(tensor)) return true;
-    if (f->plan->updates_scratch) return is_modest(tensor->type);
+    if (f->plan->updates_scratch) return lane_scratch_is_modest(tensor->type);
     if (lane_scratch_elements(f->algebra, tensor->type) < 0) return false;
     if (type_elements(tensor->type) <= LARGEST_SCRATCH) return true;
     f->plan->has_large_scratch = true;
@@ -218,41 +200,9 @@ static bool scans_in_lanes(const Instr *nest) {
            (nest->results.items[0]->type.dtype != DT_F64 || nest->flag);
 }
 
-typedef struct {
-    double in_loops, in_long_nests;
-} Work;
-
-static void add_work(Work *work, const Block *block, double times, bool is_in_loop) {
-    enum { LONG = 16 };
-    VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_NEST && nest_steps(instr) >= LONG) {
-            work->in_long_nests += times * instr_cycles(instr);
-            continue;
-        }
-        if (!instr->blocks[0] && is_in_loop) work->in_loops += times * instr_cycles(instr);
-        double steps = instr->kind == IR_NEST || instr->kind == IR_LOOP ? nest_steps(instr) : 1;
-        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-            add_work(work, instr->blocks[side], times * steps,
-                     is_in_loop || instr->kind == IR_LOOP);
-    }
-}
-
-// Tensors in lanes take several times the cache, so they are only for many steps whose loops would
-// otherwise have no lanes at all: a recurrence for each row, or the tape of its gradient.
-static bool is_worth_updating_in_lanes(const Plan *plan) {
-    enum { FEWEST_STEPS = 16 };
-    const Instr *nest = plan_innermost(plan);
-    if (instr_on_gpu(nest) || !instr_holds(nest, IR_UPDATE) || !index_is_known(plan->extent) ||
-        index_estimate(plan->extent) < FEWEST_STEPS || nest->join_axis || nest->indices.count > 1)
-        return false;
-    Work work = {0, 0};
-    add_work(&work, nest->blocks[0], 1, false);
-    return work.in_loops > 2 * work.in_long_nests;
-}
-
 bool find_varying(Algebra *a, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    plan->updates_scratch = is_worth_updating_in_lanes(plan);
+    plan->updates_scratch = lane_scratch_repays_updates(plan);
     if ((nest_scans(nest) && !scans_in_lanes(nest)) ||
         (!makes_own_rows(nest) && !plan->updates_scratch))
         return false;

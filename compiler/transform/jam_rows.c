@@ -89,10 +89,10 @@ static void finish_rows(Rewriter *r, const Chunks *chunks, const Instr *rows, Va
 // Each stream takes several rows in turn, since a prefetcher needs a few pages to reach full speed.
 // How many changes no result.
 static void jam(Rewriter *r, const Instr *rows) {
-    enum { MOST_IN_TURN = 16, CHUNKS_A_THREAD = 8, TYPICAL_THREADS = 8 };
+    enum { MOST_IN_TURN = 16, CHUNKS_A_THREAD = 8 };
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    int64_t threads = r->from->threads ? r->from->threads : TYPICAL_THREADS;
+    int64_t threads = function_threads(r->from);
     const Index *total = rewrite_index(r, nest_extent(rows)), *one = index_const(a, 1);
     const Index *turns = index_div(a, total, index_const(a, ROWS * CHUNKS_A_THREAD * threads));
     turns = index_max(a, index_min(a, turns, index_const(a, MOST_IN_TURN)), one);

@@ -10,7 +10,6 @@ enum {
     KNOWN_ROW_MULTIPLE = 8, // An even cut matters more, and the register tile can be chosen for it.
     COLUMN_MULTIPLE = 64,
     SHORTEST_RUN = 4,
-    TYPICAL_THREADS = 8,
 };
 
 // A library is tiled once, as if for the widest vectors.
@@ -172,7 +171,7 @@ static void choose_tiles(Tiling *t) {
             group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
     if (t->has_separate_matrices) m->most = fmin(m->most, nest_steps(m->nests[m->count - 1]));
-    t->threads = t->r->from->threads ? t->r->from->threads : TYPICAL_THREADS;
+    t->threads = function_threads(t->r->from);
     t->outer = shared_steps_around(t);
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;

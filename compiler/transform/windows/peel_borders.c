@@ -8,136 +8,17 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/windows/interior.h"
 
 #include <stdlib.h>
 
 enum {
     SHORTEST = 80,
-    SHORTEST_RAGGED =
-        24, // Where windows are cut short, the row would otherwise have no lanes at all.
+    SHORTEST_RAGGED = 24, // A row whose windows are cut short has no other way to lanes.
     MOST_CHANNELS = 12,
     MOST_CONDITIONS = 8,
     LARGEST_BODY = 300,
 };
-
-// Each condition is >= 0 in the interior.
-typedef struct {
-    Algebra *algebra;
-    const Instr *nest;
-    IndexList conditions;
-} Interior;
-
-static bool is_plain(const Interior *in, const Index *x) {
-    const Index *stride = index_stride(in->algebra, x, nest_axis(in->nest));
-    for (int i = 0; i < x->value_count; i++)
-        if (!x->values[i]->low) return false;
-    return stride && index_is_const(stride) && !index_uses_results(x, in->nest);
-}
-
-static const Index *in_interior(Interior *in, const Index *x);
-
-// The least that `x` comes to over the axes of the windows that are inside the nest, or NULL.
-static const Index *least_in_step(Interior *in, const Index *x) {
-    Algebra *a = in->algebra;
-    for (int i = 0; i < x->value_count; i++) {
-        Value *axis = x->values[i];
-        if (axis == nest_axis(in->nest) || !instr_contains(in->nest, axis->block)) continue;
-        const Index *stride = index_stride(a, x, axis);
-        if (!stride || !index_is_const(stride) || !axis->high) return NULL;
-        const Index *worst = stride->constant < 0 ? in_interior(in, axis->high) : axis->low;
-        return least_in_step(in, index_substitute(a, x, axis, worst));
-    }
-    return is_plain(in, x) ? x : NULL;
-}
-
-typedef struct {
-    const Interior *in;
-    int64_t step;
-} Guess;
-
-static const Index *guess_value(void *data, Value *value) {
-    const Guess *g = data;
-    Algebra *a = g->in->algebra;
-    return index_const(a, value == nest_axis(g->in->nest)
-                              ? g->step
-                              : (int64_t)index_estimate(index_var(a, value)));
-}
-
-// Whether `x >= 0` is likely at all the steps but those near the ends.
-static bool mostly_holds(const Interior *in, const Index *x) {
-    for (int eighths = 1; eighths < 8; eighths += 6) {
-        Guess guess = {in, (int64_t)(nest_steps(in->nest) / 8 * eighths)};
-        if (index_rewrite(in->algebra, x, guess_value, &guess)->constant < 0) return false;
-    }
-    return true;
-}
-
-// Of conditions that differ by a constant, the strictest is enough. A window as long as the row
-// has no interior.
-static void require(Interior *in, const Index *bound) {
-    const Index *x = least_in_step(in, bound);
-    if (!x || index_nonnegative(in->algebra, x) || (x != bound && !mostly_holds(in, x))) return;
-    for (int i = 0; i < in->conditions.count; i++) {
-        const Index *slack = index_sub(in->algebra, x, in->conditions.items[i]);
-        if (!index_is_const(slack)) continue;
-        if (slack->constant < 0) in->conditions.items[i] = x;
-        return;
-    }
-    VEC_PUSH(in->algebra->c, in->conditions, x);
-}
-
-static const Index *extreme_in_interior(Interior *in, AtomKind kind, const Index *moving,
-                                        const Index *other) {
-    Algebra *a = in->algebra;
-    const Index *lead = index_scale(a, index_sub(a, other, moving), kind == ATOM_MAX ? 1 : -1);
-    bool is_other = mostly_holds(in, lead);
-    require(in, is_other ? lead : index_scale(a, lead, -1));
-    return is_other ? other : moving;
-}
-
-// What the atom is in the interior, or NULL if that is no simpler.
-static const Index *atom_in_interior(void *data, const Atom *atom) {
-    Interior *in = data;
-    Algebra *a = in->algebra;
-    if (atom->kind == ATOM_VALUE || atom->kind == ATOM_DIV) return NULL;
-    const Index *x = in_interior(in, atom->left), *y = in_interior(in, atom->right);
-    bool swaps = atom->kind != ATOM_MOD && index_mentions(y, nest_axis(in->nest));
-    const Index *moving = swaps ? y : x, *fixed = swaps ? x : y;
-    if (!index_mentions(moving, nest_axis(in->nest)) || !is_plain(in, moving) ||
-        !is_plain(in, fixed))
-        return NULL;
-    if (atom->kind != ATOM_MOD) return extreme_in_interior(in, atom->kind, moving, fixed);
-    if (index_mentions(fixed, nest_axis(in->nest))) return NULL;
-    if (index_estimate(fixed) < nest_steps(in->nest) / 2) return NULL;
-    if (index_estimate(moving) >= index_estimate(fixed)) moving = index_sub(a, moving, fixed);
-    require(in, moving);
-    require(in, index_offset(a, index_sub(a, fixed, moving), -1));
-    return moving;
-}
-
-static const Index *in_interior(Interior *in, const Index *x) {
-    return index_is_polynomial(x) ? x : index_rewrite_atoms(in->algebra, x, atom_in_interior, in);
-}
-
-// A test of where a window's element lies, which has one outcome in the interior.
-static void note_guard(Interior *in, const Index *x) {
-    Algebra *a = in->algebra;
-    if (x == index_at_step_start(a, x, in->nest) || !index_mentions(x, nest_axis(in->nest)) ||
-        !is_plain(in, x))
-        return;
-    const Index *opposite = index_offset(a, index_scale(a, x, -1), -1);
-    if (mostly_holds(in, x))
-        require(in, x);
-    else if (mostly_holds(in, opposite))
-        require(in, opposite);
-}
-
-static bool note_borders(const void *interior, const Instr *instr) {
-    if (instr->kind == IR_NONNEG) note_guard((Interior *)interior, instr->indices.items[0]);
-    if (instr->kind == IR_READ || instr->kind == IR_NEST || instr->kind == IR_LOOP)
-        VEC_EACH (index, instr->indices) in_interior((Interior *)interior, index);
-    return false;
-}
 
 static bool has_windows(const Instr *nest) {
     VEC_EACH (instr, nest->blocks[0]->instrs)
@@ -162,17 +43,10 @@ static const Instr *channels_of(const Instr *nest) {
                                                                                             : NULL;
 }
 
-static IndexList find_interior(Algebra *a, const Instr *nest) {
-    Interior in = {a, nest, {0}};
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (instr->kind != IR_IF) instr_any(instr, note_borders, &in);
-    return in.conditions;
-}
-
 // A tile's bare product must keep its form. The divisions in it only undo a reshape.
 static bool has_borders(Algebra *a, const Instr *nest) {
     if (instr_size(nest) > LARGEST_BODY) return false;
-    int count = find_interior(a, nest).count;
+    int count = interior_find(a, nest).count;
     return count && count <= MOST_CONDITIONS && !contraction_around(a->c, nest);
 }
 
@@ -218,18 +92,18 @@ static bool has_windows_with_borders(const void *algebra, const Instr *nest) {
            has_borders((Algebra *)algebra, nest);
 }
 
-// One element of each of the nest's results, made in one way where the condition holds and in
-// another where not. The axes are bound.
+// One element of each of the nest's results, or the one that it writes, made in one way where the
+// condition holds and in another where not. The axes are bound.
 static ValueList copy_twice(Rewriter *r, const Instr *old, const Instr *channels,
                             Value *is_interior) {
     const Block *body = (channels ? channels : old)->blocks[0];
+    const Instr *write = final_write(old);
     Instr *branch = ir_begin_if(&r->b, is_interior);
     ValueList sides[2];
     for (int side = 0; side < 2; side++) {
         r->b.block = branch->blocks[side];
         r->settles = !side;
         if (channels) box_copy_level(r, old->blocks[0]);
-        const Instr *write = final_write(old);
         (write ? box_copy_level : rewrite_block)(r, body);
         sides[side] = write ? VALUES(r->b.c, rewrite_value(r, write->operands.items[1]))
                             : rewrite_values(r, body->yields);
@@ -277,7 +151,7 @@ static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *chann
 }
 
 static void peel(Rewriter *r, const Instr *old) {
-    IndexList conditions = find_interior(r->b.algebra, old);
+    IndexList conditions = interior_find(r->b.algebra, old);
     if (!yields_scalars(old)) {
         peel_with_channels(r, old, channels_of(old), conditions);
         return;
