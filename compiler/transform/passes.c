@@ -79,6 +79,7 @@ const Pass transform_passes[] = {
     {"share", share_nests},
     {"inline element-wise", inline_light},
     {"unguard products", unguard_products},
+    {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},

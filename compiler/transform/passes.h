@@ -33,6 +33,7 @@ Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);
 Function *share_nests(const Function *f);
 Function *unguard_products(const Function *f);
+Function *unguard_terms(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);
 Function *find_batch(const Function *f);

@@ -541,3 +541,26 @@ def test_a_product_that_a_branch_keeps_in_range_stays_under_it(td):
     np.testing.assert_array_equal(td.run(source, q=q), np.pad(q @ q[:-1].T, ((0, 0), (1, 0))))
     listing = ["--emit", "ir", "--after", "unguard products"]
     assert "= select" not in td.command("compile", source, q=q, options=listing).stdout
+
+
+@MODES
+@pytest.mark.parametrize("corner", [3, np.inf, np.nan])
+def test_a_convolution_whose_terms_are_guarded(td, corner, options):
+    source = """
+        fn main(x: f32[C, H, W], w: f32[F, C, 3, 3]) {
+          (sum((if i + a >= 1 and i + a <= H and j + b >= 1 and j + b <= W {
+            x[c, i + a - 1, j + b - 1] * w[f, c, a, b]
+          } else { 0 }) for c, a, b) for f, i < H, j < W)
+        }"""
+    x, w = (RNG.integers(1, 9, s).astype(np.float32) for s in [(8, 20, 21), (16, 8, 3, 3)])
+    w[5, 2, 0, 0] = corner
+    expected = np.zeros((16, 22, 23), np.float32)
+    for a, b in np.ndindex(3, 3):
+        expected[:, 2 - a : 22 - a, 2 - b : 23 - b] += np.einsum("fc,cij->fij", w[:, :, a, b], x)
+    result = td.run(source, x=x, w=w, options=options)
+    np.testing.assert_array_equal(result, expected[:, 1:-1, 1:-1])
+    assert np.isfinite(result[5, 0]).all()
+    listing = td.command(
+        "compile", source, x=x, w=w, options=[*options, "--emit", "kernels"]
+    ).stdout
+    assert "product_tile" in listing
