@@ -113,7 +113,10 @@ static void note_guard(Interior *in, const Index *x) {
         require(in, opposite);
 }
 
+// A remainder that only undoes a reshape leaves no trace in a position.
 static bool note_borders(const void *interior, const Instr *instr) {
+    Algebra *a = ((const Interior *)interior)->algebra;
+    if (instr->kind == IR_READ && index_is_polynomial(access_position(a, instr))) return false;
     if (instr->kind == IR_NONNEG) note_guard((Interior *)interior, instr->indices.items[0]);
     if (instr->kind == IR_READ || instr->kind == IR_NEST || instr->kind == IR_LOOP)
         VEC_EACH (index, instr->indices) in_interior((Interior *)interior, index);
