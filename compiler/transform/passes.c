@@ -115,6 +115,7 @@ const Pass transform_passes[] = {
     {"jam windows", jam_windows},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
+    {"bound widths", bound_widths},
     {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},
     {"join axes", join_axes},

@@ -63,6 +63,7 @@ Function *join_axes(const Function *f);
 Function *jam_windows(const Function *f);
 bool has_windows_to_jam(const void *algebra, const Instr *rows);
 Function *split_parities(const Function *f);
+Function *bound_widths(const Function *f);
 Function *peel_windows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);

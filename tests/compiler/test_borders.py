@@ -163,3 +163,17 @@ def test_an_assignment_whose_windows_are_cut_short(td, options):
         cost[i] += trailing(np.min, cost[i - 1], 1, 1)
         cost[i, 1:] += np.roll(x[i], -2)[:-1]
     np.testing.assert_array_equal(td.run(source, x=x, options=options), cost)
+
+
+@MODES
+@pytest.mark.parametrize("width", [0, 3, 63, 64, 260, 2**40, -(2**63)])
+def test_a_width_that_is_known_only_at_run_time(td, width, options):
+    source = """
+        fn main(x: f32[N], width: i64) {
+          ((sum(x[maximum(i - width, 0):i + 1]) for i < N),
+           (x[clip(i + width, 0, N - 1)] for i < N))
+        }"""
+    x = RNG.integers(0, 100, 2000).astype(np.float32)
+    totals, shifted = td.run(source, x=x, width=width, options=options)
+    np.testing.assert_array_equal(totals, trailing(np.sum, x, width % 2**64, 0))
+    np.testing.assert_array_equal(shifted, x[np.clip(np.arange(2000) + width, 0, 1999)])
