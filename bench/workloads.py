@@ -123,6 +123,9 @@ def workloads(shrink: float = 1) -> list[Workload]:
     def pattern(name: str, misses: float = 0, /, **inputs: Input) -> Workload:
         return Workload(name, FOLDER / "patterns.td", inputs, misses)
 
+    def idiom(name: str, /, **inputs: Input) -> Workload:
+        return Workload(name, FOLDER / "idioms.td", inputs)
+
     def net(name: str, **options: Any) -> dict[str, Input]:
         shapes = {"b1": (256,), "b2": (10,), "w1": (784, 256), "w2": (256, 10)}
         return {f"{name}.{field}": f32(*shape, **options) for field, shape in shapes.items()}
@@ -265,4 +268,17 @@ def workloads(shrink: float = 1) -> list[Workload]:
         pattern("transforms", a=f32(n(10**5), 4, 4), b=f32(n(10**5), 4, 4)),
         pattern("small_mlp", x=f32(32, 64), w1=f32(64, 100, scale=0.1), w2=f32(100, 10, scale=0.1)),
         pattern("short_softmax", x=f32(n(10**5), 10)),
+        idiom("trailing_mean", x=f32(n(10**6)), width=Input((1,), "int64", span=(20, 21))),
+        idiom("dilate", image=integers("uint8", 256, n(1080), n(1920))),
+        idiom("piecewise", x=f32(n(2 * 10**6))),
+        idiom(
+            "nibbles",
+            packed=integers("uint8", 256, n(4096), 2048),
+            scales=f32(n(4096), 128),
+            x=f32(4096),
+        ),
+        idiom("nearest_other", x=f32(n(2000), 32)),
+        idiom("small_systems", matrices=f32(n(10**5), 4, 4), sides=f32(n(10**5), 4)),
+        idiom("filter_rows", x=f32(n(256), n(4000))),
+        idiom("looped_norm", x=f32(n(2000), n(500))),
     ]

@@ -1,5 +1,6 @@
 """The workloads in JAX, each to go through jax.jit whole."""
 
+import itertools
 import math
 
 import jax
@@ -360,3 +361,51 @@ def small_mlp(x: Array, w1: Array, w2: Array) -> Array:
 
 def short_softmax(x: Array) -> Array:
     return jax.nn.log_softmax(x)
+
+
+def trailing_mean(x: Array, width: Array) -> Array:
+    # A window's width must be static, so this takes the one that workloads.py gives.
+    totals = lax.reduce_window(x, 0.0, lax.add, (20,), (1,), [(19, 0)])
+    return totals / jnp.minimum(jnp.arange(1, len(x) + 1, dtype=x.dtype), width.astype(x.dtype))
+
+
+def dilate(image: Array) -> Array:
+    tall = lax.reduce_window(image, np.uint8(0), lax.max, (5, 1), (1, 1), "SAME")
+    return lax.reduce_window(tall, np.uint8(0), lax.max, (1, 5), (1, 1), "SAME")
+
+
+def piecewise(x: Array) -> Array:
+    return jnp.where(abs(x) > 1, abs(x) - 0.5, 0.5 * x * x)
+
+
+def nibbles(packed: Array, scales: Array, x: Array) -> Array:
+    groups, pairs = packed.reshape(len(packed), -1, 16), x.reshape(-1, 16, 2)
+    terms = (groups & 15) * pairs[..., 0] + (groups >> 4) * pairs[..., 1]
+    return ((terms.sum(2) - 8 * pairs.sum((1, 2))) * scales).sum(1)
+
+
+def nearest_other(x: Array) -> Array:
+    squares = (x * x).sum(1)
+    return jnp.where(jnp.eye(len(x), dtype=bool), jnp.inf, squares - 2 * x @ x.T).min(1) + squares
+
+
+def small_systems(matrices: Array, sides: Array) -> Array:
+    a = [[matrices[:, i, j] + 9 * (i == j) for j in range(4)] + [sides[:, i]] for i in range(4)]
+    for k, i in itertools.combinations(range(4), 2):
+        factor = a[i][k] / a[k][k]
+        a[i][k + 1 :] = [a[i][j] - factor * a[k][j] for j in range(k + 1, 5)]
+    for k in reversed(range(4)):
+        a[k][4] = (a[k][4] - sum(a[k][j] * a[j][4] for j in range(k + 1, 4))) / a[k][k]
+    return jnp.stack([row[4] for row in a], 1)
+
+
+def filter_rows(x: Array) -> Array:
+    def step(state: tuple[Array, Array], column: Array) -> tuple[tuple[Array, Array], Array]:
+        y = 0.2 * column + state[0]
+        return (0.4 * column + 0.5 * y + state[1], 0.2 * column - 0.3 * y), y
+
+    return lax.scan(step, (jnp.zeros_like(x[:, 0]),) * 2, x.T)[1].T
+
+
+def looped_norm(x: Array) -> Array:
+    return x * lax.rsqrt((x * x).sum(1, keepdims=True))

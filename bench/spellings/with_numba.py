@@ -269,3 +269,101 @@ def transforms(a: Array, b: Array) -> Array:
                     total += a[n, i, k] * b[n, k, j]
                 c[n, i, j] = total
     return c
+
+
+@loops
+def trailing_mean(x: Array, width: Array) -> Array:
+    means, block, steps = np.empty_like(x), 4096, width[0]
+    for number in prange((len(x) + block - 1) // block):
+        start = np.int64(number) * block
+        total = np.float64(x[max(start - steps, 0) : start].sum())
+        for i in range(start, min(start + block, len(x))):
+            total += x[i] - x[i - steps] if i >= steps else x[i]
+            means[i] = total / min(i + 1, steps)
+    return means
+
+
+@loops
+def dilate(image: Array) -> Array:
+    height, width = image.shape
+    result = np.empty_like(image)
+    for i in prange(height):
+        tall, out = np.zeros(width + 4, np.uint8), result[i]
+        for k in range(max(np.int64(i) - 2, 0), min(np.int64(i) + 3, height)):
+            row, middle = image[k], tall[2:]
+            for j in range(width):
+                middle[j] = max(middle[j], row[j])
+        for j in range(width):
+            out[j] = max(tall[j], tall[j + 1], tall[j + 2], tall[j + 3], tall[j + 4])
+    return result
+
+
+@loops
+def piecewise(x: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        y[i] = abs(x[i]) - F(0.5) if abs(x[i]) > 1 else F(0.5) * x[i] * x[i]
+    return y
+
+
+@loops
+def nibbles(packed: Array, scales: Array, x: Array) -> Array:
+    y, even, odd = np.empty(len(packed), F), x[::2].copy(), x[1::2].copy()
+    for i in prange(len(packed)):
+        row, total = packed[i], F(0)
+        for group in range(scales.shape[1]):
+            part = F(0)
+            for k in range(16):
+                at = np.uint64(16 * group + k)
+                low, high = np.int32(row[at] & 15), np.int32(row[at] >> 4)
+                part += (F(low) - F(8)) * even[at] + (F(high) - F(8)) * odd[at]
+            total += part * scales[i, group]
+        y[i] = total
+    return y
+
+
+@loops
+def small_systems(matrices: Array, sides: Array) -> Array:
+    result, block = sides.copy(), 256
+    for number in prange((len(sides) + block - 1) // block):
+        a = np.empty((4, 4), F)
+        for b in range(number * block, min((number + 1) * block, len(sides))):
+            for i in range(4):
+                for j in range(4):
+                    a[i, j] = matrices[b, i, j] + F(9 * (i == j))
+            for k in range(4):
+                for i in range(k + 1, 4):
+                    factor = a[i, k] / a[k, k]
+                    for j in range(4):
+                        a[i, j] -= factor * a[k, j]
+                    result[b, i] -= factor * result[b, k]
+            for k in range(3, -1, -1):
+                for j in range(k + 1, 4):
+                    result[b, k] -= a[k, j] * result[b, j]
+                result[b, k] /= a[k, k]
+    return result
+
+
+@loops
+def filter_rows(x: Array) -> Array:
+    y = np.empty_like(x)
+    for row in prange(len(x)):
+        first, second = F(0), F(0)
+        for t in range(x.shape[1]):
+            y[row, t] = out = F(0.2) * x[row, t] + first
+            first = F(0.4) * x[row, t] + F(0.5) * out + second
+            second = F(0.2) * x[row, t] - F(0.3) * out
+    return y
+
+
+@loops
+def looped_norm(x: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        squares = F(0)
+        for j in range(x.shape[1]):
+            squares += x[i, j] * x[i, j]
+        scale = F(1) / np.sqrt(squares)
+        for j in range(x.shape[1]):
+            y[i, j] = x[i, j] * scale
+    return y

@@ -427,3 +427,54 @@ def small_mlp(x: Array, w1: Array, w2: Array) -> Array:
 def short_softmax(x: Array) -> Array:
     shifted = x - x.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def trailing_mean(x: Array, width: Array) -> Array:
+    totals = np.cumsum(x, dtype=np.float64)
+    totals[width[0] :] = totals[width[0] :] - totals[: -width[0]]
+    means: Array = totals / np.minimum(np.arange(1, len(x) + 1), width[0])
+    return means.astype(x.dtype)
+
+
+def dilate(image: Array) -> Array:
+    padded = np.pad(image, 2)
+    tall = functools.reduce(np.maximum, (padded[k : k + image.shape[0]] for k in range(5)))
+    return functools.reduce(np.maximum, (tall[:, k : k + image.shape[1]] for k in range(5)))
+
+
+def piecewise(x: Array) -> Array:
+    size = abs(x)
+    near = np.minimum(size, 1)
+    return near * (size - 0.5 * near)
+
+
+def nibbles(packed: Array, scales: Array, x: Array) -> Array:
+    groups, pairs = packed.reshape(len(packed), -1, 16), x.reshape(-1, 16, 2)
+    sums = np.vecdot((groups & 15).astype(x.dtype), pairs[..., 0])
+    sums += np.vecdot((groups >> 4).astype(x.dtype), pairs[..., 1])
+    return np.vecdot(sums - 8 * pairs.sum((1, 2)), scales)
+
+
+def nearest_other(x: Array) -> Array:
+    squares = np.vecdot(x, x)
+    table = x @ (-2 * x.T)
+    table += squares
+    np.fill_diagonal(table, np.inf)
+    return table.min(1) + squares
+
+
+def small_systems(matrices: Array, sides: Array) -> Array:
+    return np.linalg.solve(matrices + 9 * np.eye(4, dtype=sides.dtype), sides[..., None])[..., 0]
+
+
+def filter_rows(x: Array) -> Array:
+    y = np.empty_like(x.T, order="C")
+    first = second = np.zeros_like(x[:, 0])
+    for t, column in enumerate(x.T.copy()):
+        y[t] = 0.2 * column + first
+        first, second = 0.4 * column + 0.5 * y[t] + second, 0.2 * column - 0.3 * y[t]
+    return y.T.copy()
+
+
+def looped_norm(x: Array) -> Array:
+    return x * np.vecdot(x, x)[:, None] ** -0.5

@@ -453,5 +453,59 @@ def short_softmax(x: Tensor) -> Tensor:
     return x.log_softmax(1)
 
 
-# The first two make a size from data, and the last would be unrolled thousands of times.
-positives_for_compile = byte_counts_for_compile = smooth_for_compile = None
+def trailing_mean(x: Tensor, width: Tensor) -> Tensor:
+    steps = int(width)
+    totals = x.cumsum(0, dtype=torch.float64)
+    totals = torch.cat(
+        [totals[:steps] / torch.arange(1, steps + 1), (totals[steps:] - totals[:-steps]) / steps]
+    )
+    return totals.float()
+
+
+def dilate(image: Tensor) -> Tensor:
+    padded = functional.pad(image, (2, 2, 2, 2))
+    tall = functools.reduce(torch.maximum, [padded[k : k + image.shape[0]] for k in range(5)])
+    return functools.reduce(torch.maximum, [tall[:, k : k + image.shape[1]] for k in range(5)])
+
+
+def piecewise(x: Tensor) -> Tensor:
+    return torch.where(x.abs() > 1, x.abs() - 0.5, 0.5 * x * x)
+
+
+def nibbles(packed: Tensor, scales: Tensor, x: Tensor) -> Tensor:
+    groups, pairs = packed.view(len(packed), -1, 16), x.view(-1, 16, 2)
+    terms = (groups & 15) * pairs[..., 0].contiguous() + (groups >> 4) * pairs[..., 1].contiguous()
+    return ((terms.sum(2) - 8 * pairs.sum((1, 2))) * scales).sum(1)
+
+
+def nearest_other(x: Tensor) -> Tensor:
+    squares = x.square().sum(1)
+    return torch.addmm(squares, x, x.T, alpha=-2).fill_diagonal_(math.inf).amin(1) + squares
+
+
+def small_systems(matrices: Tensor, sides: Tensor) -> Tensor:
+    a = [[matrices[:, i, j] + 9 * (i == j) for j in range(4)] + [sides[:, i]] for i in range(4)]
+    for k, i in itertools.combinations(range(4), 2):
+        factor = a[i][k] / a[k][k]
+        a[i][k + 1 :] = [a[i][j] - factor * a[k][j] for j in range(k + 1, 5)]
+    for k in reversed(range(4)):
+        a[k][4] = (a[k][4] - sum(a[k][j] * a[j][4] for j in range(k + 1, 4))) / a[k][k]
+    return torch.stack([row[4] for row in a], 1)
+
+
+def filter_rows(x: Tensor) -> Tensor:
+    columns = []
+    first = second = torch.zeros_like(x[:, 0])
+    for column in x.T.contiguous():
+        columns.append(y := first.add(column, alpha=0.2))
+        first, second = second + 0.4 * column + 0.5 * y, 0.2 * column - 0.3 * y
+    return torch.stack(columns, 1)
+
+
+def looped_norm(x: Tensor) -> Tensor:
+    return x / torch.linalg.vector_norm(x, dim=1, keepdim=True)
+
+
+# These make a size from data, and those would be unrolled thousands of times.
+positives_for_compile = byte_counts_for_compile = trailing_mean_for_compile = None
+smooth_for_compile = filter_rows_for_compile = None

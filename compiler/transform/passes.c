@@ -88,6 +88,7 @@ const Pass transform_passes[] = {
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},
+    {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.
     {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},
@@ -96,6 +97,7 @@ const Pass transform_passes[] = {
     {"recompute", inline_copies},
     {"tabulate terms", tabulate_twice},
     {"merge", merge_fully},
+    {"share branches", share_branches},
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.

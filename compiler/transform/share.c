@@ -1,7 +1,9 @@
-// Computes equal nests once. Each nest is spelled out as a list of words, in which the values
-// inside it are numbered in order, and looked up among the nests that are still in scope.
+// Computes equal nests once, or equal branches. Each is spelled out as a list of words, in which
+// the values inside it are numbered in order, and looked up among the nests that are still in
+// scope.
 #include "transform/passes.h"
 
+#include "ir/nest.h"
 #include "ir/rewrite.h"
 
 #include <string.h>
@@ -14,6 +16,7 @@ typedef struct {
 typedef struct {
     Compiler *c;
     const Function *f;
+    bool (*is_worth_sharing)(const Instr *instr);
     Map spellings;
     const Value **same; // For each value, an earlier one that equals it, or NULL.
     int *numbers;       // Of the values inside the nest being spelled.
@@ -101,7 +104,7 @@ static bool look_up(Sharer *s, const Instr *nest) {
 }
 
 // A nest that reads nothing is cheaper to make again than to copy, and so is the row of another.
-static bool is_worth_sharing(const Instr *instr) {
+static bool is_costly_nest(const Instr *instr) {
     if (instr->kind != IR_NEST || !instr->results.count) return false;
     if (instr->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
     VEC_EACH (yield, instr->parent->yields)
@@ -109,9 +112,15 @@ static bool is_worth_sharing(const Instr *instr) {
     return instr_size(instr) > instr->results.items[0]->type.rank;
 }
 
+static bool is_costly_branch(const Instr *instr) {
+    return instr->kind == IR_IF && instr->results.count &&
+           !(instr->traits & (HAS_WRITES | HAS_EFFECTS)) && instr_is_light(instr) &&
+           outermost_nest(instr);
+}
+
 static void find_equal(Sharer *s, const Block *block) {
     VEC_EACH (instr, block->instrs) {
-        if (is_worth_sharing(instr) && look_up(s, instr)) continue;
+        if (s->is_worth_sharing(instr) && look_up(s, instr)) continue;
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             find_equal(s, instr->blocks[side]);
     }
@@ -128,11 +137,24 @@ static void reuse(Rewriter *r, const Instr *nest) {
         rewrite_bind(r, result, rewrite_value(r, s->same[value_slot(s->f, result)]));
 }
 
-Function *share_nests(const Function *f) {
+static Function *share(const Function *f, bool (*is_worth_sharing)(const Instr *instr)) {
     Sharer s = {.c = f->algebra->c,
                 .f = f,
+                .is_worth_sharing = is_worth_sharing,
                 .same = VALUE_TABLE(f, const Value *),
                 .numbers = VALUE_TABLE(f, int)};
     find_equal(&s, f->body);
     return rewrite_where(f, is_repeated, reuse, &s);
+}
+
+Function *share_nests(const Function *f) { return share(f, is_costly_nest); }
+
+// What follows from two equal branches is only equal in the next round.
+Function *share_branches(const Function *f) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const Function *shared = share(f, is_costly_branch);
+        if (shared == f) break;
+        f = shared;
+    }
+    return (Function *)f;
 }

@@ -22,15 +22,18 @@ typedef struct {
     const Instr *nest;
 } Components;
 
+static bool is_shared_read(const void *data, const Instr *read) {
+    const Components *outer = data;
+    return read->kind == IR_READ &&
+           !value_varies_with(outer->c, read->results.items[0], outer->nest);
+}
+
 static bool is_long_reduction_with_shared_read(const void *data, const Instr *instr) {
     enum { LONG = 8 }; // Shorter ones are written out.
-    const Components *outer = data;
     if (instr->kind != IR_NEST || !nest_all(instr, combine_reduces) || nest_steps(instr) < LONG)
         return false;
     VEC_EACH (inner, instr->blocks[0]->instrs)
-        if (inner->kind == IR_READ &&
-            !value_varies_with(outer->c, inner->results.items[0], outer->nest))
-            return true;
+        if (instr_is_light(inner) && instr_any(inner, is_shared_read, data)) return true;
     return false;
 }
 

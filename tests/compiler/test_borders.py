@@ -177,3 +177,20 @@ def test_a_width_that_is_known_only_at_run_time(td, width, options):
     totals, shifted = td.run(source, x=x, width=width, options=options)
     np.testing.assert_array_equal(totals, trailing(np.sum, x, width % 2**64, 0))
     np.testing.assert_array_equal(shifted, x[np.clip(np.arange(2000) + width, 0, 1999)])
+
+
+@MODES
+@pytest.mark.parametrize(("size", "stride", "padding"), [(9, 1, 4), (7, 2, 0), (11, 3, 5)])
+def test_large_boxes_share_their_columns(td, size, stride, padding, options):
+    source = f"""
+        import nn
+        fn main(x: f32[B, C, H, W]) {{ nn.max_pool2d(x, {size}, {stride}, {padding}) }}"""
+    x = RNG.normal(size=(2, 2, 30, 150)).astype(np.float32)
+    x[1, 0, 11, 70] = np.nan
+    padded = np.pad(x, [(0, 0)] * 2 + [(padding, padding)] * 2, constant_values=-np.inf)
+    boxes = np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))
+    expected = boxes[:, :, ::stride, ::stride].max(axis=(4, 5))
+    np.testing.assert_array_equal(td.run(source, x=x, options=options), expected)
+    if not options:
+        listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
+        assert f"f32[{(expected.shape[3] - 1) * stride + size}] = nest" in listing

@@ -192,3 +192,19 @@ def test_a_filled_border_takes_no_pass_of_its_own(td):
     x = normal(300)
     np.testing.assert_array_equal(td.run(source, x=x), np.pad(x[2:] - x[:-2], 1, constant_values=1))
     assert td.bench(source, x=x)["kernels"] == 1
+
+
+def test_the_components_of_a_force_share_its_cutoff(td):
+    source = """
+        fn main(p: f32[N, 3]) {
+          let offset[i, j, a] = p[i, a] - p[j, a]
+          let square = sum(offset ** 2, axis=2)
+          let weight[i, j] = if i != j and square[i, j] < 4 { exp(-square[i, j]) } else { 0 }
+          sum(weight[:, :, none] * offset, axis=1)
+        }"""
+    p = np.random.default_rng(0).integers(-8, 8, (300, 3)).astype(np.float32) / 4
+    offset = p[:, None] - p
+    square = (offset**2).sum(axis=2)
+    expected = (np.where(square < 4, np.exp(-square), 0)[..., None] * offset).sum(axis=1)
+    np.testing.assert_allclose(td.run(source, p=p), expected, atol=1e-4)
+    assert td.command("compile", source, p=p, options=["--emit", "ir"]).stdout.count("= exp") == 1

@@ -253,3 +253,19 @@ def test_costly_terms_run_ahead_of_a_recurrence(td, length, options):
     if length > 1 and not td.placing:
         listing = td.command("compile", source, x=x, bins=bins, options=[*options, "--emit", "ir"])
         assert listing.stdout.count("= loop") == 2
+
+
+@pytest.mark.parametrize("rows", [16, 37])
+def test_rows_whose_loops_share_lanes_still_add_in_order(td, rows):
+    source = """
+        fn main(x: f32[M, N]) {
+          var y = x
+          for i in range(M) {
+            var total = 0.0
+            for j in range(N) { total += x[i, j] }
+            for j in range(N) { y[i, j] -= total }
+          }
+          y
+        }"""
+    x = RNG.choice(np.float32([1e8, -1e8, 1, 3]), (rows, 300))
+    assert_array_equal(td.run(source, x=x), x - np.cumsum(x, axis=1)[:, -1:])

@@ -22,14 +22,14 @@ def position(r, along):
     )
 
 
-def term(r, along, channel):
+def term(r, along, channel, rows=("i", "(i + 1) % M", "maximum(i - 1, 0)")):
     """As td and as Python."""
     at = position(r, along)
     kept = r.choice(
         [f"clip({at}, 0, N - 1)", f"({at}) % N", f"minimum(abs({at}), N - 1)", at, at]
         + [f"maximum(N - 1 - abs(N - 1 - abs({at})), 0)"]
     )
-    value = f"x[{r.choice(['i', '(i + 1) % M', 'maximum(i - 1, 0)'])}, {kept}, {channel}]"
+    value = f"x[{r.choice(rows)}, {kept}, {channel}]"
     guards = [f"{at} >= 0 and {at} < N"] * (kept == at)
     guards += r.choice([[], [], [], ["j % 2 == 0"], [f"abs(j - {along} - 40) <= 30"], ["j > i"]])
     if not guards:
@@ -47,7 +47,15 @@ def element(r, channel):
         [width, width, f"minimum(j + 1, {width})", f"minimum(N - j, {width})", "K"]
         + [f"minimum(j + {width}, N) - maximum(j - 2, 0)"]
     )
-    reduce, (text, plain) = r.choice(["sum", "max"]), term(r, "k", channel)
+    reduce = r.choice(["sum", "max"])
+    if r.random() < 0.4:
+        text, plain = term(r, "k", channel, ["(i + a) % M", "minimum(a, i)"])
+        height = r.choice([5, 5, "i + 4"])
+        return (
+            f"{reduce}({reduce}({text} for k < {steps}) for a < {height})",
+            f"{reduce}({plain} for a in range({height}) for k in range({steps}))",
+        )
+    text, plain = term(r, "k", channel)
     return f"{reduce}({text} for k < {steps})", f"{reduce}({plain} for k in range({steps}))"
 
 

@@ -1,6 +1,6 @@
 // Each pass over a short row waits for the total of the pass before it, and the row is over before
 // the processor has found other work. So each pass takes a batch of rows, which overlap freely.
-// What is computed from the totals then has lanes too.
+// What is computed from the totals then has lanes too, and so has a loop that adds in order.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -12,14 +12,15 @@
 enum { SHORTEST_ROW = 12, LONGEST_ROW = 128, MOST_PASSES = 6, FEWEST_ROWS = 16 };
 
 static bool is_pass(const Instr *instr) {
-    if (instr->kind != IR_NEST || instr->indices.count != 1 || nest_scans(instr) ||
-        instr->traits & MAY_FAIL || !index_is_const(nest_extent(instr)) ||
-        nest_steps(instr) > LONGEST_ROW)
+    if ((instr->kind != IR_NEST && !loop_runs_to_limit(instr)) || instr->indices.count != 1 ||
+        nest_scans(instr) || instr->traits & MAY_FAIL ||
+        index_inside(nest_extent(instr), instr->parent->owner))
         return false;
     VEC_EACH (inner, instr->blocks[0]->instrs)
         if (!instr_is_light(inner)) return false;
     VEC_EACH (result, instr->results)
-        if (result->type.rank > 1) return false;
+        if (result->type.rank > (instr->kind == IR_NEST) || (instr->kind == IR_LOOP && result->low))
+            return false;
     return true;
 }
 
@@ -33,10 +34,26 @@ static double row_length(const Instr *rows) {
         has_checks |= instr->traits & MAY_FAIL;
         if (instr_is_light(instr)) continue;
         if (!is_pass(instr) || has_checks || ++passes > MOST_PASSES) return 0;
+        if (instr->kind != IR_NEST || !index_is_const(nest_extent(instr)) ||
+            nest_steps(instr) > LONGEST_ROW)
+            return 0;
         with_totals += !nest_all(instr, combine_collects);
         length = fmax(length, nest_steps(instr));
     }
     return with_totals >= 2 ? length : 0;
+}
+
+// Whether a long loop has no lanes, since the nests beside it keep the rows from taking them.
+static bool has_serial_pass(const Instr *rows) {
+    enum { LONG = 64 };
+    int long_loops = 0, long_nests = 0, passes = 0;
+    VEC_EACH (instr, rows->blocks[0]->instrs) {
+        if (instr->traits & MAY_FAIL) return false;
+        if (instr_is_light(instr)) continue;
+        if (!is_pass(instr) || ++passes > MOST_PASSES) return false;
+        *(instr->kind == IR_LOOP ? &long_loops : &long_nests) += nest_steps(instr) >= LONG;
+    }
+    return long_loops && long_nests && index_is_known(nest_extent(rows));
 }
 
 typedef struct {
@@ -62,7 +79,8 @@ static bool has_short_passes(const void *algebra, const Instr *rows) {
         return false;
     VEC_EACH (how, rows->combines)
         if (how != COMBINE_STACK && !combine_folds(how)) return false;
-    return row_length(rows) >= SHORTEST_ROW && nest_steps(rows) >= FEWEST_ROWS &&
+    return (row_length(rows) >= SHORTEST_ROW || has_serial_pass(rows)) &&
+           nest_steps(rows) >= FEWEST_ROWS &&
            !instr_any(rows, goes_down_column, &(Walk){(Algebra *)algebra, rows});
 }
 
@@ -161,7 +179,8 @@ static void batch_rows(Rewriter *r, const Instr *rows) {
     // The processor's own prefetcher keeps ahead only of small batches.
     enum { SHORT_ROW = 32, FEW = 8, MANY = 16 };
     Builder *b = &r->b;
-    const Index *count = index_const(b->algebra, row_length(rows) <= SHORT_ROW ? MANY : FEW);
+    const Index *count = index_const(
+        b->algebra, row_length(rows) <= SHORT_ROW && !has_serial_pass(rows) ? MANY : FEW);
     Batch batch = {r, rows, .chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), count)};
     batch.chunks.nest->stays = rows->stays;
     VEC_EACH (pass, rows->blocks[0]->instrs) {

@@ -1,0 +1,69 @@
+# Ways of writing that whole-array code and plain index notation do not cover: windows that are cut
+# short, masks, packed numbers, small tensors for each item, and loops. workloads.py has the sizes.
+
+export fn trailing_mean(x: f32[N], width: i64[1]) -> f32[N] {
+  (mean(x[maximum(i - width[0] + 1, 0):i + 1]) for i < N)
+}
+
+export fn dilate(image: u8[H, W]) -> u8[H, W] {
+  (max(image[maximum(i - 2, 0):minimum(i + 3, H), maximum(j - 2, 0):minimum(j + 3, W)])
+   for i < H, j < W)
+}
+
+export fn piecewise(x: f32[N]) -> f32[N] {
+  var y = 0.5 * x * x
+  let far = abs(x) > 1
+  y[far] = abs(x[far]) - 0.5
+  y
+}
+
+# Two weights to a byte, and a scale for every 32.
+export fn nibbles(packed: u8[M, B], scales: f32[M, G], x: f32[K]) -> f32[M] {
+  let weight = |i, k| f32((packed[i, k // 2] >> u8(4 * (k % 2))) & 15) - 8
+  (sum(weight(i, k) * scales[i, k // 32] * x[k] for k < K) for i < M)
+}
+
+export fn nearest_other(x: f32[N, C]) -> f32[N] {
+  (min((if i != j { sum((x[i] - x[j]) ** 2) } else { inf }) for j < N) for i < N)
+}
+
+# Gaussian elimination, with enough on the diagonal to need no pivots.
+export fn small_systems(matrices: f32[B, 4, 4], sides: f32[B, 4]) -> f32[B, 4] {
+  ({
+    var (a, y) = (matrices[b] + 9 * eye(4), sides[b])
+    for k in range(4) {
+      for i in range(k + 1, 4) {
+        let factor = a[i, k] / a[k, k]
+        a[i] -= factor * a[k]
+        y[i] -= factor * y[k]
+      }
+    }
+    for k in range(3, -1, -1) { y[k] = (y[k] - sum(a[k, k + 1:] * y[k + 1:])) / a[k, k] }
+    y
+  } for b < B)
+}
+
+# A second-order filter along each row.
+export fn filter_rows(x: f32[M, N]) -> f32[M, N] {
+  var y = zeros([M, N])
+  for row in range(M) {
+    var (first, second) = (0.0, 0.0)
+    for t in range(N) {
+      y[row, t] = 0.2 * x[row, t] + first
+      first = 0.4 * x[row, t] + 0.5 * y[row, t] + second
+      second = 0.2 * x[row, t] - 0.3 * y[row, t]
+    }
+  }
+  y
+}
+
+export fn looped_norm(x: f32[M, N]) -> f32[M, N] {
+  var y = zeros([M, N])
+  for i in range(M) {
+    var squares = 0.0
+    for j in range(N) { squares += x[i, j] ** 2 }
+    let scale = rsqrt(squares)
+    for j in range(N) { y[i, j] = x[i, j] * scale }
+  }
+  y
+}

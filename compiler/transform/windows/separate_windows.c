@@ -1,0 +1,173 @@
+// The sum or the extreme of a box is that of its columns', and neighbouring boxes share all but one
+// column. So a row of boxes first reduces each column once: 9 x 9 takes 18 terms and not 81.
+#include "transform/passes.h"
+
+#include "ir/box.h"
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { FEWEST_BOXES = 16 };
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *row;             // The map along which the box slides.
+    const Instr *folds[MAX_RANK]; // The box's reductions. The last goes the way that it slides.
+    int count;
+    const Index *start;       // The first column of the row's current box.
+    const Index *first, *end; // The columns of all its boxes.
+} Boxes;
+
+static const Instr *across(const Boxes *s) { return s->folds[s->count - 1]; }
+
+static const Index *at_box(const Boxes *s, const Index *x, const Index *box) {
+    return index_substitute(s->algebra, x, nest_axis(s->row), box);
+}
+
+// Whether it depends on the box and the step across it only by way of the column.
+static bool follows_column(const Boxes *s, const Index *x) {
+    Algebra *a = s->algebra;
+    Value *step = nest_axis(across(s));
+    const Index *shifted = index_substitute(a, x, step, index_sub(a, index_var(a, step), s->start));
+    return !index_mentions(shifted, nest_axis(s->row));
+}
+
+static bool needs_its_box(const void *boxes, const Instr *instr) {
+    const Boxes *s = boxes;
+    VEC_EACH (operand, instr->operands)
+        if (operand == nest_axis(across(s)) || operand->block == s->row->blocks[0]) return true;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (yield, instr->blocks[side]->yields)
+            if (yield == nest_axis(across(s)) || yield->block == s->row->blocks[0]) return true;
+    VEC_EACH (index, instr->indices)
+        if (index_uses_results(index, s->row) || (instr != across(s) && !follows_column(s, index)))
+            return true;
+    return false;
+}
+
+// Takes the start from a subscript in which the box's last axis stands by itself.
+static bool finds_start(const void *boxes, const Instr *read) {
+    Boxes *s = (Boxes *)boxes;
+    if (read->kind != IR_READ || !read->indices.count) return false;
+    Algebra *a = s->algebra;
+    const Index *rest = index_sub(a, VEC_LAST(read->indices), index_var(a, nest_axis(across(s))));
+    s->start = rest;
+    return index_mentions(rest, nest_axis(s->row)) && !index_inside(rest, s->folds[0]);
+}
+
+static bool find_folds(Boxes *s, const Instr *nest) {
+    for (; nest && s->count < MAX_RANK; nest = nest_inner(nest)) {
+        if (!nest->results.count || nest->traits & ~MAY_MISBEHAVE ||
+            nest->results.count != s->folds[0]->results.count)
+            return false;
+        VEC_EACH (how, nest->combines) {
+            if (!combine_folds(how) || how != s->folds[0]->combines.items[how_at]) return false;
+            if (nest != s->folds[0] &&
+                nest->parent->yields.items[how_at] != nest->results.items[how_at])
+                return false;
+        }
+        s->folds[s->count++] = nest;
+    }
+    if (s->count < 2 || index_inside(nest_extent(across(s)), s->folds[0])) return false;
+    VEC_EACH (instr, across(s)->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
+// Whether every box lies among the columns, and none of those is left out.
+static bool find_columns(Boxes *s) {
+    Algebra *a = s->algebra;
+    IndexList facts = s->row->blocks[0]->facts;
+    const Index *end = index_add(a, s->start, nest_extent(across(s)));
+    const Index *next = at_box(s, s->start, index_offset(a, index_var(a, nest_axis(s->row)), 1));
+    s->first = at_box(s, s->start, index_const(a, 0));
+    s->end = at_box(s, end, index_offset(a, nest_extent(s->row), -1));
+    const Index *bounds[] = {index_sub(a, s->start, s->first), index_sub(a, s->end, end),
+                             index_sub(a, end, next)};
+    for (int i = 0; i < COUNT_OF(bounds); i++)
+        if (!index_nonnegative_given(a, bounds[i], facts)) return false;
+    return true;
+}
+
+static bool saves_much(const Boxes *s) {
+    double height = 1, width = nest_steps(across(s));
+    for (int i = 0; i + 1 < s->count; i++) height *= nest_steps(s->folds[i]);
+    double columns = index_estimate(index_sub(s->algebra, s->end, s->first)) / nest_steps(s->row);
+    return height * width >= 1.8 * (height * columns + width);
+}
+
+static bool find_boxes(Algebra *a, const Instr *row, Boxes *s) {
+    *s = (Boxes){.algebra = a, .row = row};
+    if (row->kind != IR_NEST || !row->results.count || !nest_all(row, combine_stacks) ||
+        row->traits & ~MAY_MISBEHAVE || nest_steps(row) < FEWEST_BOXES)
+        return false;
+    s->folds[0] = block_only_nest(row->blocks[0]);
+    return s->folds[0] && find_folds(s, s->folds[0]) && instr_any(across(s), finds_start, s) &&
+           !instr_any(s->folds[0], needs_its_box, s) && find_columns(s) && saves_much(s) &&
+           !contraction_around(a->c, row);
+}
+
+static bool has_boxes(const void *algebra, const Instr *row) {
+    return find_boxes((Algebra *)algebra, row, &(Boxes){0});
+}
+
+// The totals of the current column, from the fold at `level` inwards.
+static ValueList reduce_column(Rewriter *r, const Boxes *s, int level) {
+    const Instr *old = s->folds[level];
+    if (old == across(s)) {
+        rewrite_block(r, old->blocks[0]);
+        return rewrite_values(r, old->blocks[0]->yields);
+    }
+    Instr *nest = rewrite_open_nest(r, old);
+    box_copy_level(r, old->blocks[0]);
+    ValueList terms = reduce_column(r, s, level + 1);
+    VEC_EACH (term, terms) rewrite_yield(r, nest, old, term_at, term);
+    return rewrite_close_nest(r, nest, old);
+}
+
+static ValueList reduce_columns(Rewriter *r, const Boxes *s) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *zero = index_const(a, 0),
+                *count = index_max(a, rewrite_index(r, index_sub(a, s->end, s->first)), zero);
+    // With no boxes, nothing says that any column is in range.
+    count =
+        index_mul(a, count, index_min(a, rewrite_index(r, nest_extent(s->row)), index_const(a, 1)));
+    Instr *columns = ir_begin_nest(b, count, NULL);
+    columns->flag = true;
+    rewrite_bind_axis(r, s->row, zero);
+    rewrite_bind_axis(r, across(s), index_var(a, nest_axis(columns)));
+    ValueList totals = reduce_column(r, s, 0);
+    VEC_EACH (total, totals) ir_yield(b, columns, total, COMBINE_STACK);
+    return ir_end_nest(b, columns);
+}
+
+static void reduce_across(Rewriter *r, const Boxes *s, ValueList columns) {
+    Algebra *a = r->b.algebra;
+    Instr *nest = rewrite_open_nest(r, across(s));
+    const Index *at = index_add(a, rewrite_index(r, index_sub(a, s->start, s->first)),
+                                index_var(a, nest_axis(nest)));
+    VEC_EACH (totals, columns)
+        rewrite_yield(r, nest, across(s), totals_at, ir_read(&r->b, totals, &at));
+    rewrite_bind_all(r, s->folds[0]->results, rewrite_close_nest(r, nest, across(s)));
+}
+
+static void separate(Rewriter *r, const Instr *row) {
+    Boxes s;
+    find_boxes(r->b.algebra, row, &s);
+    ValueList columns = reduce_columns(r, &s);
+    Instr *nest = rewrite_open_nest(r, row);
+    VEC_EACH (instr, row->blocks[0]->instrs) {
+        if (instr == s.folds[0])
+            reduce_across(r, &s, columns);
+        else
+            rewrite_instr(r, instr);
+    }
+    VEC_EACH (yield, row->blocks[0]->yields)
+        rewrite_yield(r, nest, row, yield_at, rewrite_value(r, yield));
+    rewrite_bind_all(r, row->results, rewrite_close_nest(r, nest, row));
+}
+
+Function *separate_windows(const Function *f) {
+    return rewrite_cpu_where(f, has_boxes, separate, f->algebra);
+}
