@@ -197,6 +197,12 @@ static bool is_number(const Value *x, int n) {
     return dtype_is_float(x->type.dtype) ? known.f == n && !signbit(known.f) : known.i == n;
 }
 
+static bool is_negative_zero(const Value *x) {
+    Scalar known;
+    return value_constant(x, &known) && dtype_is_float(x->type.dtype) && known.f == 0 &&
+           signbit(known.f);
+}
+
 static Value *simplify_logic(Op op, Value *x, Value *y) {
     if (op != OP_AND && op != OP_OR) return NULL;
     int neutral = op == OP_AND;
@@ -239,6 +245,7 @@ static Value *simplify(Builder *b, Op op, Value *const *operands) {
     if (op == OP_DIV) return simplify_division(b, x, y);
     if (op == OP_MUL && (is_number(x, 1) || is_number(y, 1))) return is_number(y, 1) ? x : y;
     if (op == OP_SUB && is_number(y, 0)) return x;
+    if (op == OP_ADD && is_negative_zero(x)) return y;
     if (op == OP_ADD && !dtype_is_float(t) && (is_number(x, 0) || is_number(y, 0)))
         return is_number(y, 0) ? x : y;
     return t == DT_I64 ? op_on_indices(b, op, x, y) : NULL;

@@ -269,3 +269,32 @@ def test_rows_whose_loops_share_lanes_still_add_in_order(td, rows):
         }"""
     x = RNG.choice(np.float32([1e8, -1e8, 1, 3]), (rows, 300))
     assert_array_equal(td.run(source, x=x), x - np.cumsum(x, axis=1)[:, -1:])
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("adding", "is_mapped"),
+    [
+        ("total += y[i]", True),
+        ("if i % 3 == 0 { total += y[i] }", True),
+        ("total += y[i]; total += x[i]", False),
+        ("for _ in range(2) { total += y[i] }", False),
+        ("total += y[i]; total = maximum(total, 5)", False),
+        ("total += total / 1024", False),
+    ],
+)
+def test_a_float_total_beside_a_map_is_added_in_order(td, adding, is_mapped, options):
+    source = f"""
+        fn main(x: f32[N]) {{
+          var (y, total) = (x, 1.0)
+          for i in range(N) {{ y[i] = 2 * x[i]; {adding} }}
+          (y, total)
+        }}"""
+    x = RNG.choice(np.float32([1e8, -1e8, 1, 3]), 3000)
+    names = {"x": x, "y": 2 * x, "total": np.float32(1), "maximum": np.maximum}
+    exec("for i in range(3000):\n " + adding.replace(" {", ":").replace("}", ""), names)
+    y, total = td.run(source, x=x, options=options)
+    assert_array_equal(y, 2 * x)
+    assert total == names["total"]
+    listing = td.command("compile", source, x=x, options=[*options, "--emit", "ir"]).stdout
+    assert ("update" not in listing) == is_mapped

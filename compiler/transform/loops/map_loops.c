@@ -41,6 +41,16 @@ static bool is_tiny_step(const Instr *loop) {
            nest_steps(loop) < FEW_STEPS && instr_cycles(loop) < FEW_CYCLES;
 }
 
+// Only a tensor's elements are worth storing the terms for. See also `stage terms`.
+static bool is_mere_sum(const Instr *loop, const OwnSlices *own) {
+    bool adds_in_order = false, sets_elements = false;
+    VEC_EACH (result, loop->results) {
+        adds_in_order |= own->slices[result_at].is_ordered;
+        sets_elements |= result->type.rank > 0;
+    }
+    return adds_in_order && !sets_elements;
+}
+
 static bool has_free_steps(const void *algebra, const Instr *loop);
 
 static bool could_use_threads(const void *algebra, const Instr *instr) {
@@ -63,6 +73,7 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     OwnSlices own;
     if (is_tiny_step(loop) || !is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own))
         return false;
+    if (is_mere_sum(loop, &own)) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))
@@ -140,6 +151,7 @@ static Instr *open_steps(Rewriter *r, const Instr *loop) {
 // A step starts from a copy of its slice, or from an empty total.
 static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
     DType t = whole->type.dtype;
+    if (slice->is_ordered) return ir_float(&r->b, t, -0.0); // The number that changes no sum.
     if (!whole->type.rank) return ir_const(&r->b, t, combine_identity(slice->total, t));
     const Index *sizes[MAX_RANK] = {0}, *at[MAX_RANK];
     int rank = 0;
@@ -186,6 +198,15 @@ static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Va
     return ir_end_update(b, update);
 }
 
+static Value *finish_total(Builder *b, const OwnSlice *slice, Value *first, Value *terms) {
+    if (!slice->is_ordered) return ir_binary(b, combine_op(slice->total), first, terms);
+    Instr *loop = ir_begin_loop(b, terms->type.sizes[0]);
+    Value *sum = ir_carry(b, loop, first, first->type);
+    const Index *step = index_var(b->algebra, nest_axis(loop));
+    sum = ir_binary(b, OP_ADD, sum, ir_read(b, terms, &step));
+    return ir_end_loop(b, loop, ir_bool(b, true), VALUES(b->c, sum)).items[0];
+}
+
 static void map_loop(Rewriter *r, const Instr *loop) {
     Mapper m = {.loop = loop};
     own_slices_find(r->b.algebra, loop, &m.own);
@@ -195,7 +216,7 @@ static void map_loop(Rewriter *r, const Instr *loop) {
         Value *first = rewrite_value(r, old), *steps = made.items[old_at];
         rewrite_bind(r, loop->results.items[old_at],
                      old->type.rank ? put_back(r, loop, slice, first, steps)
-                                    : ir_binary(&r->b, combine_op(slice->total), first, steps));
+                                    : finish_total(&r->b, slice, first, steps));
     }
 }
 

@@ -54,6 +54,21 @@ static Combine exact_total(const Instr *op) {
     return op->op == OP_ADD && dtype_is_integer(t) ? COMBINE_SUM : COMBINE_STACK;
 }
 
+static bool lies_in_inner_loop(const Finder *f, const Instr *instr) {
+    for (const Instr *owner = instr->parent->owner; owner != f->loop; owner = owner->parent->owner)
+        if (owner->kind != IR_IF) return true;
+    return false;
+}
+
+// If a step adds one float at most, its term can wait and be added in its turn.
+static bool takes_term_in_order(const Finder *f, const Instr *op, OwnSlice *slice) {
+    DType t = op->results.items[0]->type.dtype;
+    if (op->op != OP_ADD || (t != DT_F32 && t != DT_F64) || slice->is_ordered ||
+        slice->total != COMBINE_STACK || lies_in_inner_loop(f, op))
+        return false;
+    return slice->is_ordered = true;
+}
+
 // A total may only take in another term, or be chosen.
 static bool follow_operation(const Finder *f, const Instr *op) {
     if (!has_version(f, op->operands)) return true;
@@ -64,7 +79,9 @@ static bool follow_operation(const Finder *f, const Instr *op) {
         return !slice_of(f, op->operands.items[0]) && slice_of(f, last[0]) == slice_of(f, last[-1]);
     OwnSlice *slice = slice_of(f, total);
     Combine how = exact_total(op);
-    if (how == COMBINE_STACK || (slice->total != COMBINE_STACK && slice->total != how))
+    if (how == COMBINE_STACK
+            ? !takes_term_in_order(f, op, slice)
+            : slice->is_ordered || (slice->total != COMBINE_STACK && slice->total != how))
         return false;
     slice->total = how;
     return !slice_of(f, last[0]) || !slice_of(f, last[-1]);
@@ -120,7 +137,7 @@ bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found) {
         OwnSlice *slice = &found->slices[i];
         if (slice_of(&f, body->yields.items[i + 1]) != slice) return false;
         if (loop->results.items[i]->type.rank ? !own_slice_place(a, loop, slice)
-                                              : slice->total == COMBINE_STACK)
+                                              : slice->total == COMBINE_STACK && !slice->is_ordered)
             return false;
     }
     return true;

@@ -1,5 +1,5 @@
 // Finds loops in which each step sets a slice of its own in every carried tensor, and reads nothing
-// that an earlier step has set. A carried scalar must be a total that is exact in any order.
+// that an earlier step has set. A carried scalar must be a total.
 #ifndef TD_TRANSFORM_LOOPS_OWN_SLICES_H
 #define TD_TRANSFORM_LOOPS_OWN_SLICES_H
 
@@ -13,7 +13,8 @@ typedef struct {
     const Index *stride;          // by how much,
     int direction;                // and which way: 1 or -1.
     InstrList reads, writes;
-    Combine total; // For a scalar, what the steps' terms are joined by; else COMBINE_STACK.
+    Combine total;   // For a scalar, what joins the steps' terms in any order; else COMBINE_STACK.
+    bool is_ordered; // For a float sum, whose terms are stacked and then added one by one.
 } OwnSlice;
 
 typedef struct {
