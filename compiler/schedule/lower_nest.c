@@ -159,6 +159,19 @@ void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     emit_end(l->e, region);
 }
 
+// A scatter is cut into a few tasks at most, so one of many rows looks for an interrupt itself.
+static void poll_in_scatter(const Loop *loop, Step *at) {
+    enum { ROWS = 256 };
+    Lowering *l = loop->l;
+    if (!(loop->nest->traits & HAS_WRITES) || l->gpu || l->lanes.plan || in_host(l) ||
+        !block_only_nest(loop->nest->blocks[0]) || is_below(l->algebra, loop->plan->extent, ROWS))
+        return;
+    Region is_due =
+        emit_if(l->e, emit_with(l->e, OP_EQ, emit_with(l->e, OP_AND, at, ROWS - 1), ROWS - 1));
+    lower_poll(l, loop->nest);
+    emit_end(l->e, is_due);
+}
+
 void loop_run_segment(Loop *loop, Range range) {
     Emitter *e = loop->l->e;
     if (range.is_one_step && has_own_lanes(loop)) {
@@ -171,6 +184,7 @@ void loop_run_segment(Loop *loop, Range range) {
         Step *at;
         Region region = each_step(loop, range.start, range.end, 1, &at);
         loop_run_step(loop, at, false);
+        poll_in_scatter(loop, at);
         emit_end(e, region);
     } else {
         Step *middle = loop->has_whole ? range.end : range.start;

@@ -21,9 +21,24 @@ static const Index *within_period(void *data, const Atom *atom) {
     return atom->kind == ATOM_MOD ? atom->left : index_const(f->algebra, 1);
 }
 
+static bool atom_varies(const Plan *plan, const Atom *atom) {
+    if (atom->kind == ATOM_VALUE) return plan_varies(plan, atom->value);
+    return plan_index_varies(plan, atom->left) || plan_index_varies(plan, atom->right);
+}
+
+// In `(j // 64) * j` the stride differs from period to period.
+static bool multiplies_lanes(const Plan *plan, const Index *x) {
+    for (const Term *term = x->terms; term < x->terms + x->term_count; term++) {
+        int varying = 0;
+        for (int i = 0; i < term->degree; i++) varying += atom_varies(plan, term->atoms[i]);
+        if (varying > 1) return true;
+    }
+    return false;
+}
+
 Period plan_period(Algebra *a, const Plan *plan, const Index *position, int lanes) {
     enum { MANY_VECTORS = 3 };
-    if (index_is_polynomial(position)) return (Period){0};
+    if (index_is_polynomial(position) || multiplies_lanes(plan, position)) return (Period){0};
     Finder f = {.algebra = a, .plan = plan};
     const Index *stride = plan_stride(a, plan, index_rewrite_atoms(a, position, within_period, &f));
     const Index *length = f.period.length;

@@ -196,3 +196,16 @@ def test_a_loop_that_prints_or_leaves_is_checked_as_it_goes(td):
           s
         }"""
     assert td.run(source, x=x, n=9) == 3
+
+
+def test_terms_that_run_ahead_do_not_divide_by_zero(td):
+    source = """
+        fn main(x: f32[N], k: i64[N]) {
+          var total = 0.0
+          for i in range(N) { total += f32(1000 // k[i]) * exp(sin(x[i])) }
+          total
+        }"""
+    x, k = np.zeros(500, np.float32), np.full(500, 250)
+    assert td.run(source, x=x, k=k) == 2000
+    k[321] = 0
+    assert "integer division by zero" in td.error(source, x=x, k=k)

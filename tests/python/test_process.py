@@ -53,6 +53,25 @@ def test_ctrl_c_stops_a_call_while_other_threads_run(script):
     assert script(PRELUDE + code) == "stopped 21\n"
 
 
+def test_ctrl_c_stops_a_histogram_of_many_pairs(script):
+    code = """
+        pairs = tdc.compile('''
+        fn count(x: i64[N], path: str) {
+            save(path, x[:1])
+            var counts = zeros([64], dtype=i64)
+            for i in range(N) { for j in range(N) { counts[(x[i] - x[j]) % 64] += 1 } }
+            counts
+        }''')
+        spin = lambda mark: pairs.count(array.array("q", range(1_000_000)), mark)
+        start = time.time()
+        try:
+            spin_until_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            print("stopped", time.time() - start < 60)
+    """
+    assert script(PRELUDE + code) == "stopped True\n"
+
+
 def test_a_handler_may_call_td_and_stops_the_call_only_by_raising(script):
     code = """
         def handler(number, frame):

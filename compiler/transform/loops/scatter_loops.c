@@ -117,10 +117,18 @@ static bool is_cheap_to_repeat(const Instr *loop) {
     return cycles <= CHEAP_CYCLES;
 }
 
+// Only a loop, or a scatter of rows, looks for an interrupt as it goes.
+static bool ends_soon(const Instr *loop) {
+    const Index *steps = nest_extent(loop);
+    for (int i = 0; i < steps->value_count; i++)
+        if (!steps->values[i]->low) return false;
+    return index_estimate(steps) < 0x1p30;
+}
+
 static bool find_scatter(const Uses *uses, const Instr *loop, Scatter *s) {
     *s = (Scatter){.c = uses->f->algebra->c, .loop = loop, .uses = uses};
     if (!loop_runs_to_limit(loop) || loop->traits & (HAS_WRITES | HAS_EFFECTS) ||
-        outermost_nest(loop) || nest_steps(loop) < FEWEST_STEPS)
+        outermost_nest(loop) || nest_steps(loop) < FEWEST_STEPS || !ends_soon(loop))
         return false;
     const Block *body = loop->blocks[0];
     VEC_EACH (result, loop->results) {
@@ -148,7 +156,7 @@ typedef struct {
 static bool carries_only_versions(const Scatter *s, const Instr *loop) {
     VEC_EACH (result, loop->results)
         if (!is_version(s, result)) return false;
-    return loop->results.count && loop_runs_to_limit(loop);
+    return loop->results.count && loop_runs_to_limit(loop) && ends_soon(loop);
 }
 
 static bool add_directly(Rewriter *r, const Instr *instr);
