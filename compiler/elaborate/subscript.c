@@ -40,7 +40,8 @@ static bool atom_moves(const Atom *atom) {
 
 static bool may_well_wrap(const Index *position) {
     enum { AXIS_BITS = 28, SIZE_BITS = 12 };
-    for (const Term *t = position->terms; t < position->terms + position->term_count; t++) {
+    for (int at = 0; at < position->term_count; at++) {
+        const Term *t = &position->terms[at];
         double bits = log2(fabs((double)t->coefficient));
         for (int i = 0; i < t->degree; i++) bits += atom_moves(t->atoms[i]) ? AXIS_BITS : SIZE_BITS;
         if (bits > 64) return true;

@@ -165,7 +165,8 @@ const Index *ir_to_index(Builder *b, Value *x) { return see_through(b->algebra, 
 // cut.
 static Value *compare_with_zero(Builder *b, const Index *x) {
     Algebra *a = b->algebra;
-    for (const Term *t = x->terms; t < x->terms + x->term_count; t++) {
+    for (int at = 0; at < x->term_count; at++) {
+        const Term *t = &x->terms[at];
         const Atom *atom = t->atoms[0];
         if (t->degree > 1 || !atom_is_magnitude(a, atom)) continue;
         const Index *rest =

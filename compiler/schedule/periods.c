@@ -28,7 +28,8 @@ static bool atom_varies(const Plan *plan, const Atom *atom) {
 
 // In `(j // 64) * j` the stride differs from period to period.
 static bool multiplies_lanes(const Plan *plan, const Index *x) {
-    for (const Term *term = x->terms; term < x->terms + x->term_count; term++) {
+    for (int at = 0; at < x->term_count; at++) {
+        const Term *term = &x->terms[at];
         int varying = 0;
         for (int i = 0; i < term->degree; i++) varying += atom_varies(plan, term->atoms[i]);
         if (varying > 1) return true;
