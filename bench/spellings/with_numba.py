@@ -275,7 +275,7 @@ def transforms(a: Array, b: Array) -> Array:
 def trailing_mean(x: Array, width: Array) -> Array:
     means, block, steps = np.empty_like(x), 4096, width[0]
     for number in prange((len(x) + block - 1) // block):
-        start = np.int64(number) * block
+        start: int = number * block
         total = np.float64(x[max(start - steps, 0) : start].sum())
         for i in range(start, min(start + block, len(x))):
             total += x[i] - x[i - steps] if i >= steps else x[i]
@@ -289,7 +289,7 @@ def dilate(image: Array) -> Array:
     result = np.empty_like(image)
     for i in prange(height):
         tall, out = np.zeros(width + 4, np.uint8), result[i]
-        for k in range(max(np.int64(i) - 2, 0), min(np.int64(i) + 3, height)):
+        for k in range(max(i - 2, 0), min(i + 3, height)):
             row, middle = image[k], tall[2:]
             for j in range(width):
                 middle[j] = max(middle[j], row[j])

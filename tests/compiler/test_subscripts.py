@@ -26,8 +26,14 @@ def term(r, along, channel, rows=("i", "(i + 1) % M", "maximum(i - 1, 0)")):
     """As td and as Python."""
     at = position(r, along)
     kept = r.choice(
-        [f"clip({at}, 0, N - 1)", f"({at}) % N", f"minimum(abs({at}), N - 1)", at, at]
-        + [f"maximum(N - 1 - abs(N - 1 - abs({at})), 0)"]
+        [
+            f"clip({at}, 0, N - 1)",
+            f"({at}) % N",
+            f"minimum(abs({at}), N - 1)",
+            at,
+            at,
+            f"maximum(N - 1 - abs(N - 1 - abs({at})), 0)",
+        ]
     )
     value = f"x[{r.choice(rows)}, {kept}, {channel}]"
     guards = [f"{at} >= 0 and {at} < N"] * (kept == at)
@@ -44,8 +50,14 @@ def element(r, channel):
         return f"maximum({first}, {second})", f"max({plain_first}, {plain_second})"
     width = r.choice([2, 3, 9, 20])
     steps = r.choice(
-        [width, width, f"minimum(j + 1, {width})", f"minimum(N - j, {width})", "K"]
-        + [f"minimum(j + {width}, N) - maximum(j - 2, 0)"]
+        [
+            width,
+            width,
+            f"minimum(j + 1, {width})",
+            f"minimum(N - j, {width})",
+            "K",
+            f"minimum(j + {width}, N) - maximum(j - 2, 0)",
+        ]
     )
     reduce = r.choice(["sum", "max"])
     if r.random() < 0.4:
