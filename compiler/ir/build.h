@@ -37,6 +37,7 @@ Value *ir_string(Builder *b, const char *text);
 Value *ir_op(Builder *b, Op op, Value *const *operands);
 Value *ir_unary(Builder *b, Op op, Value *x);
 Value *ir_binary(Builder *b, Op op, Value *x, Value *y);
+Value *ir_fold(Builder *b, Combine how, ValueList terms); // From the left; at least one.
 Value *ir_select(Builder *b, Value *condition, Value *x, Value *y);
 Value *ir_cast(Builder *b, Value *x, DType dtype);
 Value *ir_narrow(Builder *b, Value *x, DType dtype); // See IR_NARROW.
@@ -134,6 +135,10 @@ Value *ir_load(Builder *b, Value *path, const char *key, DType dtype, int rank);
 void ir_save(Builder *b, Value *path, ValueList keys_and_tensors);
 Value *ir_exists(Builder *b, Value *path);
 ValueList ir_call(Builder *b, const char *name, ValueList operands, const Type *results, int count);
+
+static inline ValueList values_after_first(ValueList values) {
+    return (ValueList){values.items + 1, values.count - 1, values.count - 1};
+}
 
 // A list of the given values, as in VALUES(c, x, y).
 ValueList ir_values(Compiler *c, Value *const *values, int count);

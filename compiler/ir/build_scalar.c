@@ -119,8 +119,7 @@ static bool is_tame(const Index *x) {
     enum { MOST_TERMS = 16, HIGHEST_DEGREE = 6 };
     const int64_t largest = INT64_C(1) << 40;
     if (x->term_count > MOST_TERMS || x->constant > largest || x->constant < -largest) return false;
-    for (int i = 0; i < x->value_count; i++)
-        if (!x->values[i]->low) return false;
+    if (!index_is_bounded(x)) return false;
     for (int t = 0; t < x->term_count; t++) {
         const Term *term = &x->terms[t];
         if (term->degree > HIGHEST_DEGREE || fabs((double)term->coefficient) > 0x1p24) return false;
@@ -281,4 +280,11 @@ Value *ir_binary(Builder *b, Op op, Value *x, Value *y) {
 
 Value *ir_select(Builder *b, Value *condition, Value *x, Value *y) {
     return ir_op(b, OP_SELECT, (Value *[]){condition, x, y});
+}
+
+Value *ir_fold(Builder *b, Combine how, ValueList terms) {
+    Value *total = terms.items[0];
+    for (int i = 1; i < terms.count; i++)
+        total = ir_binary(b, combine_op(how), total, terms.items[i]);
+    return total;
 }

@@ -333,8 +333,7 @@ enum { TYPICAL_SIZE = 1000 };
 
 bool atom_is_magnitude(Algebra *a, const Atom *atom) {
     if (atom->kind != ATOM_MAX) return false;
-    for (int i = 0; i < atom->left->value_count; i++)
-        if (!atom->left->values[i]->low) return false; // The least i64 is its own negation.
+    if (!index_is_bounded(atom->left)) return false; // The least i64 is its own negation.
     return index_is(index_add(a, atom->left, atom->right), 0);
 }
 

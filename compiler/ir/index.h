@@ -68,6 +68,7 @@ static inline bool index_is(const Index *x, int64_t n) {
 Value *index_as_var(const Index *x);                  // The value that `x` is, or NULL.
 bool index_is_polynomial(const Index *x);             // No `//`, `%`, `min` or `max`.
 bool atom_is_magnitude(Algebra *a, const Atom *atom); // max(x, -x).
+bool index_is_bounded(const Index *x); // Each value has a range, unlike an i64 from data.
 bool index_mentions(const Index *x, const Value *value);
 
 // Rebuilds `x` with each value replaced by what `replace` gives; NULL keeps the value.

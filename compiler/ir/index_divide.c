@@ -137,7 +137,7 @@ const Index *index_ceil_div(Algebra *a, const Index *x, int64_t n) {
 }
 
 // A value of any size would overflow in the difference that compares the two sides.
-static bool is_bounded(const Index *x) {
+bool index_is_bounded(const Index *x) {
     for (int i = 0; i < x->value_count; i++)
         if (!x->values[i]->low) return false;
     return true;
@@ -147,7 +147,7 @@ static const Index *extreme(Algebra *a, AtomKind kind, const Index *x, const Ind
     if (index_is_const(x) && index_is_const(y))
         return fold(a, kind == ATOM_MIN ? OP_MIN : OP_MAX, x, y);
     if (x == y) return x;
-    if (is_bounded(x) && is_bounded(y)) {
+    if (index_is_bounded(x) && index_is_bounded(y)) {
         if (index_nonnegative(a, index_sub(a, y, x))) return kind == ATOM_MIN ? x : y;
         if (index_nonnegative(a, index_sub(a, x, y))) return kind == ATOM_MIN ? y : x;
     }
@@ -182,7 +182,8 @@ static bool is_at_most(const Given *given, const Index *x, const Index *y) {
 static const Index *settle_atom(void *data, const Atom *atom) {
     const Given *given = data;
     Algebra *a = given->a;
-    if (atom->kind == ATOM_VALUE || atom->kind == ATOM_DIV || !is_bounded(index_of_atom(a, atom)))
+    if (atom->kind == ATOM_VALUE || atom->kind == ATOM_DIV ||
+        !index_is_bounded(index_of_atom(a, atom)))
         return NULL;
     const Index *x = index_given(a, atom->left, given->facts),
                 *y = index_given(a, atom->right, given->facts);

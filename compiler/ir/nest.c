@@ -67,6 +67,12 @@ static bool is_heavy(const void *unused, const Instr *instr) {
 
 bool instr_is_light(const Instr *instr) { return !instr_any(instr, is_heavy, NULL); }
 
+bool block_yields_scalars(const Block *block) {
+    VEC_EACH (yield, block->yields)
+        if (yield->type.rank) return false;
+    return true;
+}
+
 Instr *block_only_nest(const Block *block) {
     Instr *found = NULL;
     VEC_EACH (instr, block->instrs) {

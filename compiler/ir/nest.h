@@ -29,6 +29,8 @@ bool instr_is_light(const Instr *instr);
 bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
                const void *data);
 
+bool block_yields_scalars(const Block *block);
+
 // The one instruction of the block that is not light, if that is a nest; otherwise NULL.
 Instr *block_only_nest(const Block *block);
 

@@ -249,10 +249,6 @@ static Value *copy_read(Rewriter *r, Value *tensor, const Index **subscripts) {
     return ir_read(&r->b, tensor, subscripts);
 }
 
-static ValueList after_first(ValueList values) {
-    return (ValueList){values.items + 1, values.count - 1, values.count - 1};
-}
-
 // Returns the last result, if there is one.
 static Value *copy_plain(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
@@ -283,12 +279,12 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
         if (old->flag) return ir_pin(b, in.items[0]);
         return ir_transfer(b, in.items[0], in.count > 1 ? in.items[1] : NULL);
     case IR_GPU_INDEX: return ir_gpu_index(b, in.count ? in.items[0] : NULL);
-    case IR_CHECK: ir_check(b, in.items[0], old->text, after_first(in)); break;
+    case IR_CHECK: ir_check(b, in.items[0], old->text, values_after_first(in)); break;
     case IR_PRINT: ir_print(b, old->text, in); break;
     case IR_FORMAT: return ir_format(b, old->text, in);
     case IR_SAME_TEXT: return ir_same_text(b, in.items[0], in.items[1]);
     case IR_LOAD: return copy_load(r, old, in.items[0]);
-    case IR_SAVE: ir_save(b, in.items[0], after_first(in)); break;
+    case IR_SAVE: ir_save(b, in.items[0], values_after_first(in)); break;
     case IR_EXISTS: return ir_exists(b, in.items[0]);
     case IR_PHILOX: return ir_philox(b, in.items[0], in.items[1], at[0]);
     case IR_CALL: copy_call(r, old, in); break;

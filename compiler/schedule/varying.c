@@ -117,8 +117,7 @@ static bool take_as_plain(Plan *plan, const Block *side) {
         !nest_all(nest, combine_stacks) ||
         !follows_from_guards(plan, side->owner->operands.items[0]))
         return false;
-    VEC_EACH (yield, side->parent->yields)
-        if (yield->type.rank) return false;
+    if (!block_yields_scalars(side->parent)) return false;
     plan->plain_side = side;
     plan->has_borders = false;
     return true;

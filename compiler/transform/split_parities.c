@@ -58,8 +58,7 @@ static bool is_simple_row(const Instr *nest) {
         return false;
     VEC_EACH (instr, nest->blocks[0]->instrs)
         if (!instr_is_light(instr)) return false;
-    VEC_EACH (yield, nest->blocks[0]->yields)
-        if (yield->type.rank) return false;
+    if (!block_yields_scalars(nest->blocks[0])) return false;
     return nest_all(nest, combine_stacks) || nest_all(nest, combine_folds);
 }
 
@@ -92,10 +91,7 @@ static ValueList *copy_period(Rewriter *r, const Instr *old, const Index *first,
 
 static Value *joined(Builder *b, ValueList values, Combine how) {
     if (how == COMBINE_STACK) return ir_stack(b, values);
-    Value *total = values.items[0];
-    for (int i = 1; i < values.count; i++)
-        total = ir_binary(b, combine_op(how), total, values.items[i]);
-    return total;
+    return ir_fold(b, how, values);
 }
 
 static Value *flattened(Builder *b, Value *periods, const Index *steps) {

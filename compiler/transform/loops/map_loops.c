@@ -29,8 +29,7 @@ static bool is_bounded(const Instr *loop) {
     const Index *steps = nest_extent(loop);
     VEC_EACH (result, loop->results)
         if (result->type.rank) return true;
-    for (int i = 0; i < steps->value_count; i++)
-        if (!steps->values[i]->low) return false;
+    if (!index_is_bounded(steps)) return false;
     return index_estimate(steps) < 0x1p34;
 }
 

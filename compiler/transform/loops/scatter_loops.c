@@ -120,8 +120,7 @@ static bool is_cheap_to_repeat(const Instr *loop) {
 // Only a loop, or a scatter of rows, looks for an interrupt as it goes.
 static bool ends_soon(const Instr *loop) {
     const Index *steps = nest_extent(loop);
-    for (int i = 0; i < steps->value_count; i++)
-        if (!steps->values[i]->low) return false;
+    if (!index_is_bounded(steps)) return false;
     return index_estimate(steps) < 0x1p30;
 }
 

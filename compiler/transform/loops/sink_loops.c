@@ -73,9 +73,7 @@ static bool find_maps(Sweep *s) {
     const Block *innermost = s->maps[s->rank - 1]->blocks[0];
     VEC_EACH (instr, innermost->instrs)
         if (instr_any(instr, needs_more_than_lanes, NULL)) return false;
-    VEC_EACH (yield, innermost->yields)
-        if (yield->type.rank) return false;
-    return true;
+    return block_yields_scalars(innermost);
 }
 
 // A scalar, such as the time, is stepped again for each element, and so must not be needed after.

@@ -97,10 +97,6 @@ static void bind_elements(Rewriter *r, ValueList old, ValueList elements) {
 }
 
 static ValueList one(Value *const *value) { return (ValueList){(Value **)value, 1, 1}; }
-static ValueList after_first(ValueList values) {
-    return (ValueList){values.items + 1, values.count - 1, 0};
-}
-
 // NULL if the subscripts are out of range, in which case a check has failed before.
 static Value **find_element(Rewriter *r, const Instr *access) {
     const Parts *parts = map_get(&((Attempt *)r->pass)->parts, access->operands.items[0]);
@@ -139,10 +135,7 @@ static void copy_update(Rewriter *r, const Instr *update) {
 
 static Value *folded(Builder *b, ValueList terms, Combine how, DType t) {
     if (!terms.count) return ir_const(b, t, combine_identity(how, t));
-    Value *total = terms.items[0];
-    for (int i = 1; i < terms.count; i++)
-        total = ir_binary(b, combine_op(how), total, terms.items[i]);
-    return total;
+    return ir_fold(b, how, terms);
 }
 
 static void write_out_nest(Rewriter *r, const Instr *nest, int64_t steps) {
@@ -168,9 +161,9 @@ static void write_out_loop(Rewriter *r, const Instr *loop, int64_t steps) {
     ValueList state = elements_of_all(r, loop->operands);
     for (int64_t step = 0; step < steps; step++) {
         rewrite_bind_axis(r, loop, index_const(r->b.algebra, step));
-        bind_elements(r, after_first(body->params), state);
+        bind_elements(r, values_after_first(body->params), state);
         rewrite_block(r, body);
-        state = elements_of_all(r, after_first(body->yields));
+        state = elements_of_all(r, values_after_first(body->yields));
     }
     bind_elements(r, loop->results, state);
 }
@@ -182,11 +175,12 @@ static void copy_loop(Rewriter *r, const Instr *old) {
     Instr *loop = ir_begin_loop(b, old->indices.count ? rewrite_index(r, nest_extent(old)) : NULL);
     rewrite_bind(r, nest_axis(old), nest_axis(loop));
     VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
-    bind_elements(r, after_first(body->params), after_first(loop->blocks[0]->params));
+    bind_elements(r, values_after_first(body->params), values_after_first(loop->blocks[0]->params));
     rewrite_block(r, body);
     ValueList next = elements_of_all(r, body->yields);
     if (!has_failed(r))
-        bind_elements(r, old->results, ir_end_loop(b, loop, next.items[0], after_first(next)));
+        bind_elements(r, old->results,
+                      ir_end_loop(b, loop, next.items[0], values_after_first(next)));
 }
 
 static ValueList copy_side(Rewriter *r, const Block *side) {

@@ -10,8 +10,7 @@ typedef struct {
 
 static bool is_plain(const Interior *in, const Index *x) {
     const Index *stride = index_stride(in->algebra, x, nest_axis(in->nest));
-    for (int i = 0; i < x->value_count; i++)
-        if (!x->values[i]->low) return false;
+    if (!index_is_bounded(x)) return false;
     return stride && index_is_const(stride) && !index_uses_results(x, in->nest);
 }
 

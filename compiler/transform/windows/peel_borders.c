@@ -26,17 +26,11 @@ static bool has_windows(const Instr *nest) {
     return false;
 }
 
-static bool yields_scalars(const Instr *nest) {
-    VEC_EACH (yield, nest->blocks[0]->yields)
-        if (yield->type.rank) return false;
-    return true;
-}
-
 // The nest that makes a few elements at each step, such as a pixel's colours; or NULL.
 static const Instr *channels_of(const Instr *nest) {
     const Instr *inner = nest_inner(nest);
     if (!inner || nest->flag || nest->join_axis || inner->join_axis ||
-        !nest_all(inner, combine_stacks) || !yields_scalars(inner))
+        !nest_all(inner, combine_stacks) || !block_yields_scalars(inner->blocks[0]))
         return NULL;
     const Index *count = nest_extent(inner);
     return index_is_const(count) && count->constant > 0 && count->constant <= MOST_CHANNELS ? inner
@@ -68,8 +62,8 @@ static bool only_gives_elements(const Instr *nest) {
 
 static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
     return only_gives_elements(nest) && !(nest->traits & MAY_FAIL) &&
-           nest_steps(nest) >= SHORTEST && yields_scalars(nest) && !has_windows(nest) &&
-           has_borders((Algebra *)algebra, nest);
+           nest_steps(nest) >= SHORTEST && block_yields_scalars(nest->blocks[0]) &&
+           !has_windows(nest) && has_borders((Algebra *)algebra, nest);
 }
 
 // Then the lanes go to that, and the border is no trouble.
@@ -86,7 +80,7 @@ static bool has_windows_with_borders(const void *algebra, const Instr *nest) {
     if (!only_gives_elements(nest) || !nest_all(nest, combine_stacks) ||
         nest_steps(nest) < SHORTEST_RAGGED)
         return false;
-    const Instr *innermost = yields_scalars(nest) ? nest : channels_of(nest);
+    const Instr *innermost = block_yields_scalars(nest->blocks[0]) ? nest : channels_of(nest);
     if (!innermost || !has_windows(innermost) || instr_any(nest, is_long_map, nest)) return false;
     return (nest_steps(nest) >= SHORTEST || instr_any(nest, is_cut_short, nest)) &&
            has_borders((Algebra *)algebra, nest);
@@ -152,7 +146,7 @@ static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *chann
 
 static void peel(Rewriter *r, const Instr *old) {
     IndexList conditions = interior_find(r->b.algebra, old);
-    if (!yields_scalars(old)) {
+    if (!block_yields_scalars(old->blocks[0])) {
         peel_with_channels(r, old, channels_of(old), conditions);
         return;
     }
