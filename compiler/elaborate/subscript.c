@@ -3,7 +3,7 @@
 // grid.
 #include "elaborate/subscript.h"
 
-#include <math.h>
+#include "ir/overflow.h"
 
 static bool is_negation(const Expr *expr) {
     return expr && expr->kind == EXPR_UNARY && expr->op == OPERATOR_NEG;
@@ -27,40 +27,20 @@ static const char *axis_words(Elab *e, const Val *base, int axis) {
     return is_tree(base) || rank_of(base) == 1 ? name : words(e, "axis %d of %s", axis, name);
 }
 
-static bool index_moves(const Index *x) {
-    for (int i = 0; i < x->value_count; i++)
-        if (x->values[i]->block->owner) return true;
-    return false;
-}
-
-static bool atom_moves(const Atom *atom) {
-    if (atom->kind == ATOM_VALUE) return atom->value->block->owner;
-    return index_moves(atom->left) || index_moves(atom->right);
-}
-
-static bool may_well_wrap(const Index *position) {
-    enum { AXIS_BITS = 28, SIZE_BITS = 12 };
-    for (int at = 0; at < position->term_count; at++) {
-        const Term *t = &position->terms[at];
-        double bits = log2(fabs((double)t->coefficient));
-        for (int i = 0; i < t->degree; i++) bits += atom_moves(t->atoms[i]) ? AXIS_BITS : SIZE_BITS;
-        if (bits > 64) return true;
-    }
-    return false;
-}
-
-// A proof that a position is not negative takes it that nothing wraps, as `i * i * i * i` soon
-// does. That is safe if it is also proved to be in range. Otherwise its sign is tested behind the
-// prover's back.
+// A proof that a position is not negative takes it that nothing wraps, as `4 * maximum(n, 0)` may.
+// That is safe if it is also proved to be in range.
 static void require_no_wrap(Elab *e, const Val *base, int axis, const Index *size,
                             const Index *position) {
-    if (!may_well_wrap(position) || !ir_proves(e->b, position) ||
-        ir_proves(e->b, index_sub(e->algebra, size, position)))
+    Algebra *a = e->algebra;
+    bool is_one_term = position->term_count == 1 && position->terms->degree == 1 &&
+                       position->terms->coefficient == 1 && position->constant <= 0;
+    if (index_is_bounded(position) || is_one_term || !ir_proves(e->b, position) ||
+        ir_proves(e->b, index_sub(a, size, position)))
         return;
-    Value *bits = ir_cast(e->b, ir_index(e->b, position), DT_U64);
-    require(e, ir_binary(e->b, OP_LE, bits, ir_int(e->b, DT_U64, INT64_MAX)),
-            "index %i is out of range for %s, whose size is %i\nit has overflowed 64 bits",
-            position, axis_words(e, base, axis), size);
+    ValueList conditions = ir_data_is_modest(e->b, position);
+    VEC_EACH (condition, conditions)
+        require(e, condition, "an index is far out of range for %s, whose size is %i",
+                axis_words(e, base, axis), size);
 }
 
 // `index` is as the user wrote it, and the result counts from the front.

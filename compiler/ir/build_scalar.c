@@ -1,6 +1,8 @@
 // Builds constants, operations and conversions, and carries integers into the index algebra.
 #include "ir/build_internal.h"
 
+#include "ir/overflow.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -114,7 +116,7 @@ const Index *ir_as_index(Algebra *a, Value *x) {
     return value_def(x, IR_INDEX) ? x->def->indices.items[0] : index_var(a, x);
 }
 
-// Whether it is made of sizes, axes and modest numbers, so that its arithmetic does not wrap.
+// Whether it is short, and made of sizes, axes and modest numbers.
 static bool is_tame(const Index *x) {
     enum { MOST_TERMS = 16, HIGHEST_DEGREE = 6 };
     const int64_t largest = INT64_C(1) << 40;
@@ -155,10 +157,14 @@ static const Index *see_through(Algebra *a, Value *x, int depth, bool expand_sum
     const Index *right = see_through(a, VEC_LAST(def->operands), depth - 1, is_ring);
     const Index *whole = index_operation(a, def->op, left, right);
     bool is_short = whole && whole->term_count <= 8 && (!whole->terms || whole->terms->degree <= 8);
-    return is_short ? whole : ir_as_index(a, x);
+    return is_short && !index_may_well_wrap(whole) ? whole : ir_as_index(a, x);
 }
 
-const Index *ir_to_index(Builder *b, Value *x) { return see_through(b->algebra, x, 6, true); }
+const Index *ir_to_index(Builder *b, Value *x) {
+    const Index *seen = see_through(b->algebra, x, 6, true);
+    if (seen != ir_as_index(b->algebra, x) && index_is_bounded(seen)) ir_forbid_wrapping(b, seen);
+    return seen;
+}
 
 // `abs(i - j) <= w` becomes two linear bounds, from which facts follow, and at which a loop can be
 // cut.
@@ -188,7 +194,9 @@ static Value *op_on_indices(Builder *b, Op op, Value *left, Value *right) {
     if (op == OP_NE) return ir_unary(b, OP_NOT, ir_index_equal(b, x, y));
     if (op == OP_MUL && fabs(index_estimate(x) * index_estimate(y)) > 0x1p54) return NULL;
     const Index *result = index_operation(a, op, x, y);
-    return result && is_tame(result) ? ir_index(b, result) : NULL;
+    if (!result || !is_tame(result) || index_may_well_wrap(result)) return NULL;
+    if (op == OP_ADD || op == OP_SUB || op == OP_MUL) ir_forbid_wrapping(b, result);
+    return ir_index(b, result);
 }
 
 static bool is_number(const Value *x, int n) {

@@ -2,6 +2,8 @@
 // a kernel sees them whole and nothing is spent on those that only form addresses.
 #include "schedule/lower.h"
 
+#include "ir/overflow.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,33 +14,13 @@ bool index_varies(const Lowering *l, const Index *x) {
     return has_lanes(l) && plan_index_varies(l->lanes.plan, x);
 }
 
-static double magnitude(const Index *x);
-
-static double atom_magnitude(const Atom *atom) {
-    if (atom->kind != ATOM_VALUE) return fmax(magnitude(atom->left), magnitude(atom->right));
-    const Value *value = atom->value;
-    return value->low && value->high ? fmax(magnitude(value->low), magnitude(value->high))
-                                     : INFINITY;
-}
-
-// A bound on every part of `x`.
-static double magnitude(const Index *x) {
-    double sum = fabs((double)x->constant);
-    for (int t = 0; t < x->term_count; t++) {
-        double product = fabs((double)x->terms[t].coefficient);
-        for (int i = 0; i < x->terms[t].degree; i++)
-            product *= atom_magnitude(x->terms[t].atoms[i]);
-        sum += product;
-    }
-    return sum;
-}
-
-bool index_fits_in_i32(const Index *x) { return magnitude(x) < 0x1p30; }
+bool index_fits_in_i32(const Index *x) { return index_magnitude(x) < 0x1p30; }
 
 // A collapsed loop runs its axis beyond the axis's own range.
 static bool fits_in_i32(const Lowering *l, const Index *x) {
-    return magnitude(x) < 0x1p30 && magnitude(l->lanes.plan->extent) < 0x1p30 &&
-           (l->lanes.plan->count == 1 || magnitude(x) * magnitude(l->lanes.plan->extent) < 0x1p30);
+    return index_magnitude(x) < 0x1p30 && index_magnitude(l->lanes.plan->extent) < 0x1p30 &&
+           (l->lanes.plan->count == 1 ||
+            index_magnitude(x) * index_magnitude(l->lanes.plan->extent) < 0x1p30);
 }
 
 // How a polynomial is evaluated: in which type, and whether for the first lane only.

@@ -102,12 +102,56 @@ def test_bounds(device, at):
         ("x[k * 2 ** 40]", 2**24 + 1),
         ("if k > 59_999 { x[k * k * k * k] } else { 0 }", 60_010),
         ("if k > 9_000 { x[k * 2 ** 50] } else { 0 }", 9_010),
+        ("x[minimum(k * k * k * k, N - 1)]", 60_010),
+        ("x[maximum(n * 2 ** 47, 0) * 4 + k % 2]", 2**14 + 1),
+        ("x[maximum(n * 2 ** 47, 0) * N + k % 2]", 2**15 + 1),
         ("if k > 9_000 { sum(x[k * 2 ** 50:k * 2 ** 50 + 1]) } else { 0 }", 9_010),
     ],
 )
 def test_a_subscript_that_overflows_is_out_of_range(device, term, steps):
     source = f"fn main(x: f32[N], n: i64) {{ sum(({term}) for k < n) }}"
-    assert "is out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
+    assert "out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+def test_products_of_indices_wrap(td, options):
+    source = """fn main(x: u8[N]) {
+      let j = arange(N)
+      ((k * k * k * k % 1000 for k < N), (k ** 4 >= 0 for k < N), j * j * j * j // 7)
+    }"""
+    power = np.arange(100_000) ** 4
+    results = td.run(source, options=options, x=np.zeros(100_000, np.uint8))
+    for result, expected in zip(results, [power % 1000, power >= 0, power // 7], strict=True):
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+@pytest.mark.parametrize(
+    ("body", "size", "words"),
+    [
+        ("x[minimum(M * M * M * M, 1)]", 60_000, "product of sizes overflows 64 bits"),
+        ("sum(x[minimum(k * M * M, 1)] for k < N)", 2**31 + 2**30, "sizes overflows 64 bits"),
+        ("sum(x[k + 5 * M] for k < N)", 2**61 - 1, "too large to compute with"),
+    ],
+)
+def test_sizes_that_overflow_are_an_error(td, options, body, size, words):
+    source = f"fn main(x: f32[N], empty: i8[0, M]) {{ {body} }}"
+    arguments = {"x": f32([1, 2]), "empty": np.zeros((0, size), np.int8)}
+    assert words in td.error(source, options=options, **arguments)
+
+
+def test_large_numbers_that_do_not_overflow_are_no_error(td):
+    source = """fn main(empty: i8[0, M], limit: i64) {
+      var root = 0
+      for k in range(limit) {
+        if k * k + k * M > 1000 * M { break }
+        root = k
+      }
+      (root, M * (M - 1) * (2 * M - 1) // 6, if M < 1000 { M ** 5 } else { 0 })
+    }"""
+    size = 1_500_000
+    results = td.run(source, empty=np.zeros((0, size), np.int8), limit=2**63 - 1)
+    assert [int(r) for r in results] == [999, size * (size - 1) * (2 * size - 1) // 6, 0]
 
 
 @pytest.mark.parametrize("algorithm", ["torch", "philox"])
