@@ -4,17 +4,14 @@
 
 bool box_find(const Instr *update, Box *box) {
     *box = (Box){0};
-    for (const Block *block = update->blocks[0]; block->instrs.count;) {
-        const Instr *last = VEC_LAST(block->instrs);
-        VEC_EACH (instr, block->instrs)
-            if (instr != last && instr->traits & HAS_WRITES) return false;
+    for (const Instr *last = block_last_writer(update->blocks[0]); last;
+         last = block_last_writer(last->blocks[0])) {
         box->write = last;
         if (last->kind != IR_NEST) return last->kind == IR_WRITE;
         if (last->results.count || box->count == MAX_RANK ||
             index_inside(nest_extent(last), update))
             return false;
         box->nests[box->count++] = last;
-        block = last->blocks[0];
     }
     return false;
 }

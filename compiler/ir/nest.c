@@ -73,6 +73,12 @@ bool block_yields_scalars(const Block *block) {
     return true;
 }
 
+const Instr *block_last_writer(const Block *block) {
+    VEC_EACH (instr, block->instrs)
+        if (instr->traits & HAS_WRITES) return instr == VEC_LAST(block->instrs) ? instr : NULL;
+    return NULL;
+}
+
 Instr *block_only_nest(const Block *block) {
     Instr *found = NULL;
     VEC_EACH (instr, block->instrs) {

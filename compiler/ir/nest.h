@@ -31,6 +31,9 @@ bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *
 
 bool block_yields_scalars(const Block *block);
 
+// The last instruction of the block, if it writes and no other does; otherwise NULL.
+const Instr *block_last_writer(const Block *block);
+
 // The one instruction of the block that is not light, if that is a nest; otherwise NULL.
 Instr *block_only_nest(const Block *block);
 

@@ -329,6 +329,14 @@ void rewrite_block(Rewriter *r, const Block *block) {
     VEC_EACH (instr, block->instrs) rewrite_instr(r, instr);
 }
 
+void rewrite_else_copy(Rewriter *r, Instr *branch, const Instr *old) {
+    ValueList special = rewrite_values(r, old->results);
+    r->b.block = branch->blocks[1];
+    rewrite_copy(r, old);
+    ValueList plain = rewrite_values(r, old->results);
+    rewrite_bind_all(r, old->results, ir_end_if(&r->b, branch, special, plain));
+}
+
 void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass) {
     Rewriter outer = *r;
     r->visit = visit;

@@ -60,6 +60,10 @@ void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);
 void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass);
 
+// Ends a branch whose first side has bound the results of `old` in a special way. The other side is
+// a plain copy of `old`, and the results are bound to the branch's.
+void rewrite_else_copy(Rewriter *r, Instr *branch, const Instr *old);
+
 // Copies a branch or a loop, and passes the slots through it too. `copy` deals with the
 // instructions of one block, and may set the slots as it goes.
 typedef void (*BlockCopier)(Rewriter *r, const Block *block);

@@ -70,13 +70,7 @@ static void lay_out(Rewriter *r, const Instr *instr) {
     rewrite_bind(r, instr->results.items[0], ir_read(&r->b, rewrite_value(r, tensor), at.items));
 }
 
-// A scan of a scan runs down columns only once the first has been laid out.
 Function *lay_out_scans(const Function *f) {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        Uses uses = uses_find(f);
-        const Function *before = f;
-        f = rewrite_where(f, is_laid_out, lay_out, &uses);
-        if (f == before) break;
-    }
-    return (Function *)f;
+    Uses uses = uses_find(f);
+    return rewrite_where(f, is_laid_out, lay_out, &uses);
 }

@@ -11,12 +11,12 @@ static Function *inline_copies(const Function *f) { return inline_producers(f, I
 
 typedef Function *Transform(const Function *f);
 
-// Takes turns at the two, for as long as `pass` changes anything.
+// Takes turns at the two, for as long as `pass` changes anything. `tidy` may be NULL.
 static Function *repeat(const Function *f, Transform *pass, Transform *tidy) {
     for (int round = 0; round < MOST_ROUNDS; round++) {
         const Function *changed = pass(f);
         if (changed == f) break;
-        f = tidy(changed);
+        f = tidy ? tidy(changed) : changed;
     }
     return (Function *)f;
 }
@@ -44,10 +44,13 @@ static Function *write_out_for_gradients(const Function *f) {
 }
 
 // A table of sines may itself repeat the powers that make its frequencies.
-static Function *tabulate_twice(const Function *f) {
-    Function *once = tabulate_terms(f);
-    return once == f ? once : tabulate_terms(once);
-}
+static Function *tabulate_fully(const Function *f) { return repeat(f, tabulate_terms, NULL); }
+
+// What follows from two equal branches is only equal in the next round.
+static Function *share_all_branches(const Function *f) { return repeat(f, share_branches, NULL); }
+
+// A scan of a scan runs down columns only once the first has been laid out.
+static Function *lay_out_all_scans(const Function *f) { return repeat(f, lay_out_scans, NULL); }
 
 // A window that is cut short at the border has one length in the interior.
 static Function *peel_and_unroll(const Function *f) {
@@ -95,9 +98,9 @@ const Pass transform_passes[] = {
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
-    {"tabulate terms", tabulate_twice},
+    {"tabulate terms", tabulate_fully},
     {"merge", merge_fully},
-    {"share branches", share_branches},
+    {"share branches", share_all_branches},
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
@@ -135,7 +138,7 @@ const Pass transform_passes[] = {
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
     {"deal rows", deal_rows},
     {"stage scatters", stage_scatters},
-    {"lay out scans", lay_out_scans},
+    {"lay out scans", lay_out_all_scans},
     {"narrow sorts", narrow_sorts},
     {"split counts", split_counts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.

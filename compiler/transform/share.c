@@ -149,12 +149,4 @@ static Function *share(const Function *f, bool (*is_worth_sharing)(const Instr *
 
 Function *share_nests(const Function *f) { return share(f, is_costly_nest); }
 
-// What follows from two equal branches is only equal in the next round.
-Function *share_branches(const Function *f) {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        const Function *shared = share(f, is_costly_branch);
-        if (shared == f) break;
-        f = shared;
-    }
-    return (Function *)f;
-}
+Function *share_branches(const Function *f) { return share(f, is_costly_branch); }

@@ -157,11 +157,8 @@ static void unroll(Rewriter *r, const Instr *nest) {
     }
     const Index *spare = index_offset(b->algebra, rewrite_index(r, nest_extent(nest)), -steps);
     Instr *branch = ir_begin_if(b, ir_nonnegative(b, spare));
-    ValueList totals = chain_steps(r, nest, steps);
-    b->block = branch->blocks[1];
-    rewrite_copy(r, nest);
-    rewrite_bind_all(r, nest->results,
-                     ir_end_if(b, branch, totals, rewrite_values(r, nest->results)));
+    rewrite_bind_all(r, nest->results, chain_steps(r, nest, steps));
+    rewrite_else_copy(r, branch, nest);
 }
 
 Function *unroll_reductions(const Function *f) {

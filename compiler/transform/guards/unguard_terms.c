@@ -100,11 +100,7 @@ static void copy_both_ways(Rewriter *r, const Instr *root) {
     inside.visit = guard_factor;
     inside.pass = &t;
     rewrite_copy(&inside, root);
-    ValueList quick = rewrite_values(r, root->results);
-    b->block = branch->blocks[1];
-    rewrite_copy(r, root);
-    rewrite_bind_all(r, root->results,
-                     ir_end_if(b, branch, quick, rewrite_values(r, root->results)));
+    rewrite_else_copy(r, branch, root);
 }
 
 static bool hides_terms(const void *algebra, const Instr *root) {

@@ -144,11 +144,9 @@ static const Instr *find_assignment(Algebra *a, const Instr *update, Chosen *c) 
     if (update->kind != IR_UPDATE || update->blocks[0]->instrs.count != 1) return NULL;
     const Instr *nest = update->blocks[0]->instrs.items[0];
     if (!find_chosen(a, nest, c) || nest->results.count) return NULL;
-    const Instr *write = VEC_LAST(nest->blocks[0]->instrs);
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if ((instr->traits & HAS_WRITES) && instr != write) return NULL;
-    if (write->kind != IR_WRITE || (write->flag && write->operands.items[1]->type.dtype == DT_BOOL))
-        return NULL;
+    const Instr *write = block_last_writer(nest->blocks[0]);
+    if (!write || write->kind != IR_WRITE) return NULL;
+    if (write->flag && write->operands.items[1]->type.dtype == DT_BOOL) return NULL;
     return writes_at_position(c, write) ? write : NULL;
 }
 

@@ -107,12 +107,8 @@ static void add_version(Rewriter *r, const Instr *root) {
                      ir_binary(b, OP_MIN, byte, ir_int(b, DT_I64, widest)));
     }
     rewrite_copy(r, root);
-    ValueList narrow = rewrite_values(r, root->results);
     rewrite_bind_all(r, s.widths, given);
-    b->block = branch->blocks[1];
-    rewrite_copy(r, root);
-    rewrite_bind_all(r, root->results,
-                     ir_end_if(b, branch, narrow, rewrite_values(r, root->results)));
+    rewrite_else_copy(r, branch, root);
 }
 
 Function *bound_widths(const Function *f) {

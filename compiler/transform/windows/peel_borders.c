@@ -46,13 +46,11 @@ static bool has_borders(Algebra *a, const Instr *nest) {
 
 // The write with which each step of a slice assignment ends, or NULL.
 static const Instr *final_write(const Instr *nest) {
-    if (nest->results.count || !(nest->traits & HAS_WRITES)) return NULL;
-    const Instr *write = VEC_LAST(nest->blocks[0]->instrs);
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (instr != write && instr->traits & HAS_WRITES) return NULL;
+    const Instr *write = block_last_writer(nest->blocks[0]);
+    if (nest->results.count || !write || write->kind != IR_WRITE) return NULL;
     VEC_EACH (subscript, write->indices)
         if (index_uses_results(subscript, nest)) return NULL;
-    return write->kind == IR_WRITE ? write : NULL;
+    return write;
 }
 
 static bool only_gives_elements(const Instr *nest) {
