@@ -135,8 +135,7 @@ typedef struct {
     const Machine *machine;
     const Plan *plan;
     int widest, narrowest_access; // In bytes.
-    int accumulators, reads;      // The second counts those that differ between lanes.
-    bool has_long_chains;         // Of steps that wait for one another.
+    StepCost cost;
 } Survey;
 
 static void survey_type(Survey *s, DType t, bool in_memory) {
@@ -149,7 +148,7 @@ static void survey_results(Survey *s, const Instr *nest) {
     for (int i = 0; i < nest->results.count; i++) {
         Combine how = nest->combines.items[i];
         survey_type(s, nest->blocks[0]->yields.items[i]->type.dtype, !combine_reduces(how));
-        s->accumulators += !combine_collects(how) + combine_locates(how);
+        s->cost.accumulators += !combine_collects(how) + combine_locates(how);
     }
 }
 
@@ -159,10 +158,9 @@ static void survey_block(Survey *s, const Block *block) {
             survey_block(s, instr->blocks[side]);
 
         if (instr->kind == IR_NEST) survey_results(s, instr);
-        s->has_long_chains |=
-            instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
-        if (instr->kind == IR_LOOP) s->accumulators += instr->results.count;
-        s->reads += instr->kind == IR_READ && plan_varies(s->plan, instr->results.items[0]);
+        for (int i = 0; instr->kind == IR_LOOP && i < instr->results.count; i++)
+            s->cost.accumulators += plan_varies(s->plan, instr->results.items[i]);
+        s->cost.reads += instr->kind == IR_READ && plan_varies(s->plan, instr->results.items[0]);
         if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
         if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
         VEC_EACH (result, instr->results)
@@ -247,38 +245,27 @@ static double lane_block_cycles(const Survey *s, const Block *block) {
     return cycles;
 }
 
-// The cycles of the code, with each inner loop counted once.
-static double straight_cycles(const Survey *s, const Block *block) {
+// The cycles of the code, with each inner loop counted once. Adds to `shared` those of the
+// operations that are the same in all lanes.
+static double straight_cycles(const Survey *s, const Block *block, double *shared) {
     double cycles = 0;
     VEC_EACH (instr, block->instrs) {
-        if (!instr->blocks[0]) cycles += lane_cycles(s, instr);
+        if (instr->kind == IR_OP && !plan_varies(s->plan, instr->results.items[0]))
+            *shared += instr_cycles(instr);
+        else if (!instr->blocks[0])
+            cycles += lane_cycles(s, instr);
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-            cycles += straight_cycles(s, instr->blocks[side]);
+            cycles += straight_cycles(s, instr->blocks[side], shared);
         VEC_EACH (result, instr->results)
             if (result->type.rank == 1) cycles += store_cycles(s, result);
     }
     return cycles;
 }
 
-// Whether the loop runs for long enough, in all, to repay a few more milliseconds of compiling.
-static bool runs_long(const Plan *plan) {
-    enum { MANY_STEPS = 1 << 17 };
-    double steps = index_is_known(plan->extent) ? index_estimate(plan->extent) : MANY_STEPS;
-    for (const Block *block = plan->nests[0]->parent; block->owner; block = block->parent)
-        if (block->owner->kind == IR_NEST || block->owner->kind == IR_LOOP)
-            steps *= nest_steps(block->owner);
-    return steps >= MANY_STEPS;
-}
-
-// Several vectors a step hide latency, until registers run out or the code takes long to compile.
 static int choose_unroll(const Survey *s) {
-    enum { TINY_BODY = 20, MANY_STREAMS = 8, LARGE_BODY = 160 };
-    double cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0]);
-    // Memory delivers many streams best if each step takes one line of each.
-    bool is_wide = (cycles <= TINY_BODY && s->reads < MANY_STREAMS) ||
-                   (s->has_long_chains && cycles <= LARGE_BODY && runs_long(s->plan));
-    int unroll = is_wide ? 4 : cycles <= LARGE_BODY ? 2 : 1;
-    while (unroll > 1 && 2 * unroll * s->accumulators > s->machine->vector_registers) unroll /= 2;
+    StepCost cost = s->cost;
+    cost.cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0], &cost.shared_cycles);
+    int unroll = plan_vectors_per_step(s->algebra->c, s->machine, s->plan, cost);
     // Folding the vectors of a reduction must not cost more than they save.
     int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;
     while (unroll > 1 && least_steps * unroll * s->plan->lanes > plan_steps(s->plan)) unroll /= 2;

@@ -64,6 +64,15 @@ int64_t lane_scratch_elements(Algebra *a, Type type);
 bool lane_scratch_repays_updates(const Plan *plan);
 bool lane_scratch_is_modest(Type type);
 
+// What a step with lanes holds, with each inner loop counted once.
+typedef struct {
+    double cycles, shared_cycles; // The second are of the operations that all lanes share.
+    int accumulators, reads;      // Those that differ between lanes.
+} StepCost;
+
+// step_width.c. Gives 1, 2 or 4.
+int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan, StepCost cost);
+
 // guards.c. Fills `guards` and the borders.
 void find_guards(const Planner *planner, Plan *plan);
 
