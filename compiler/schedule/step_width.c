@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { ARITHMETIC_LATENCY = 4, ROOT_LATENCY = 24, MATHS_LATENCY = 80 };
+enum { ARITHMETIC_LATENCY = 4, ROOT_LATENCY = 24, MATHS_LATENCY = 72 };
 
 typedef struct {
     Compiler *c;
@@ -52,12 +52,13 @@ static void follow(Chains *chains, const Block *block) {
     }
 }
 
-// A plain map more likely waits for memory, which wider steps do not help.
+// The steps of a recurrence do not overlap at all, so there a shorter chain counts.
 static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
     Chains chains = {.c = c, .plan = plan};
     follow(&chains, plan_innermost(plan)->blocks[0]);
+    bool recurs = instr_holds(plan_innermost(plan), IR_LOOP);
     return chains.longest >= MATHS_LATENCY ||
-           (cost.accumulators && chains.longest >= fmax(MATHS_LATENCY / 2, 0.4 * cost.cycles));
+           (recurs && chains.longest >= fmax(MATHS_LATENCY / 2, 0.4 * cost.cycles));
 }
 
 enum { MANY_STEPS = 1 << 17 };
@@ -88,8 +89,9 @@ int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan,
     int most = cost.accumulators <= MOST_ACCUMULATORS ? affordable_vectors(plan, cost) : 0;
     if (most && (cost.shared_cycles > cost.cycles || waits_for_itself(c, plan, cost))) return most;
     // Memory delivers many streams best if each step takes one line of each.
-    bool is_tiny = cost.cycles <= TINY_BODY && cost.reads < MANY_STREAMS;
-    int vectors = is_tiny ? 4 : cost.cycles <= LARGE_BODY ? 2 : 1;
+    double cycles = cost.cycles + cost.shared_cycles;
+    bool is_tiny = cycles <= TINY_BODY && cost.reads < MANY_STREAMS;
+    int vectors = is_tiny ? 4 : cycles <= LARGE_BODY ? 2 : 1;
     while (vectors > 1 && 2 * vectors * cost.accumulators > machine->vector_registers) vectors /= 2;
     return vectors;
 }
