@@ -152,6 +152,12 @@ static void survey_results(Survey *s, const Instr *nest) {
     }
 }
 
+static void survey_write(Survey *s, const Instr *write) {
+    survey_type(s, write->operands.items[1]->type.dtype, true);
+    const Index *stride = plan_stride(s->algebra, s->plan, access_position(s->algebra, write));
+    s->cost.scatters |= !stride || fabs(index_estimate(stride)) > SHUFFLED_STRIDE;
+}
+
 static void survey_block(Survey *s, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
@@ -161,7 +167,7 @@ static void survey_block(Survey *s, const Block *block) {
         for (int i = 0; instr->kind == IR_LOOP && i < instr->results.count; i++)
             s->cost.accumulators += plan_varies(s->plan, instr->results.items[i]);
         s->cost.reads += instr->kind == IR_READ && plan_varies(s->plan, instr->results.items[0]);
-        if (instr->kind == IR_WRITE) survey_type(s, instr->operands.items[1]->type.dtype, true);
+        if (instr->kind == IR_WRITE) survey_write(s, instr);
         if (instr->kind == IR_INDEX || instr->kind == IR_NEST) continue;
         VEC_EACH (result, instr->results)
             if (plan_varies(s->plan, result))

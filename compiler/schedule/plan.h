@@ -68,6 +68,7 @@ bool lane_scratch_is_modest(Type type);
 typedef struct {
     double cycles, shared_cycles; // The second are of the operations that all lanes share.
     int accumulators, reads;      // Those that differ between lanes.
+    bool scatters; // Each lane writes a line of its own, and many such evict one another.
 } StepCost;
 
 // step_width.c. Gives 1, 2 or 4.

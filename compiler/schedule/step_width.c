@@ -86,7 +86,8 @@ static int affordable_vectors(const Plan *plan, StepCost cost) {
 int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan, StepCost cost) {
     enum { TINY_BODY = 20, MANY_STREAMS = 8, LARGE_BODY = 160, MOST_ACCUMULATORS = 12 };
     // Reloading a few accumulators costs less than waiting does, or than repeating shared work.
-    int most = cost.accumulators <= MOST_ACCUMULATORS ? affordable_vectors(plan, cost) : 0;
+    bool may_widen = cost.accumulators <= MOST_ACCUMULATORS && !cost.scatters;
+    int most = may_widen ? affordable_vectors(plan, cost) : 0;
     if (most && (cost.shared_cycles > cost.cycles || waits_for_itself(c, plan, cost))) return most;
     // Memory delivers many streams best if each step takes one line of each.
     double cycles = cost.cycles + cost.shared_cycles;
