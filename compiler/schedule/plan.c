@@ -257,7 +257,7 @@ static double straight_cycles(const Survey *s, const Block *block, double *share
     double cycles = 0;
     VEC_EACH (instr, block->instrs) {
         if (instr->kind == IR_OP && !plan_varies(s->plan, instr->results.items[0]))
-            *shared += instr_cycles(instr);
+            *shared += lane_cycles(s, instr);
         else if (!instr->blocks[0])
             cycles += lane_cycles(s, instr);
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
