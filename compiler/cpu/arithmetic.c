@@ -251,29 +251,6 @@ static Vector *float_floordiv(Vector *x, Vector *y) {
     return v_convert(v_select(v_eq(y, v_float(y, 0)), ratio, quotient), t);
 }
 
-// Whether x times high + low, as one product and one multiply-add, is the quotient of every byte.
-static bool reciprocal_is_exact(DType t, Scalar divisor, Scalar high, Scalar low) {
-    for (int byte = 0; byte <= UINT8_MAX; byte++) {
-        Scalar x = {.f = byte}, small = op_evaluate(OP_MUL, t, (Scalar[]){x, low});
-        Scalar product = op_evaluate(OP_FMA, t, (Scalar[]){x, high, small});
-        if (product.i != op_evaluate(OP_DIV, t, (Scalar[]){x, divisor}).i) return false;
-    }
-    return true;
-}
-
-// Dividing pixels by 255 would be most of the work of converting an image.
-static Vector *divide(Vector *x, Vector *y) {
-    if (!x->holds_bytes || !y->is_constant || y->constant.f < 1 || !has_fma(x->e))
-        return v_div(x, y);
-    double divisor = y->constant.f;
-    Vector *high = v_float(x, 1 / divisor);
-    Vector *low = v_float(x, fma(-high->constant.f, divisor, 1) / divisor);
-    if (!low->constant.f ||
-        !reciprocal_is_exact(x->dtype, y->constant, high->constant, low->constant))
-        return v_div(x, y);
-    return v_fma(x, high, v_mul(x, low));
-}
-
 Vector *v_op(Op op, Vector *const *operands) {
     int arity = op_info[op].arity;
     Vector *x = operands[0], *y = operands[arity > 1], *z = operands[arity - 1];
@@ -284,7 +261,7 @@ Vector *v_op(Op op, Vector *const *operands) {
     case OP_ADD: return v_add(x, y);
     case OP_SUB: return v_sub(x, y);
     case OP_MUL: return v_mul(x, y);
-    case OP_DIV: return divide(x, y);
+    case OP_DIV: return maths_divide(x, y);
     case OP_FLOORDIV: return is_float ? float_floordiv(x, y) : integer_floordiv(x, y);
     case OP_MOD: return is_float ? float_mod(x, y) : integer_mod(x, y);
     case OP_POW: return is_float ? maths_pow(x, y) : integer_pow(x, y);

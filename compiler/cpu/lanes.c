@@ -56,6 +56,25 @@ static LLVMValueRef insert(Translation *e, LLVMValueRef vector, const Vector *sc
                                   "");
 }
 
+Vector *v_half(const Vector *x, int index) {
+    Vector *half = v_new(x->e, x->dtype, x->lanes / 2, x->count / 2);
+    for (int i = 0; i < half->count; i++) half->parts[i] = x->parts[index * half->count + i];
+    return half;
+}
+
+Vector *v_join(const Vector *low, const Vector *high) {
+    Vector *whole = v_new(low->e, low->dtype, 2 * low->lanes, 2 * low->count);
+    for (int i = 0; i < whole->count; i++)
+        whole->parts[i] = (i < low->count ? low : high)->parts[i % low->count];
+    return whole;
+}
+
+Vector *v_recast(const Vector *x, DType t, int lanes) {
+    Vector *other = v_new(x->e, t, lanes, 1);
+    other->parts[0] = LLVMBuildBitCast(x->e->builder, x->parts[0], llvm_type(x->e, t, lanes), "");
+    return other;
+}
+
 Vector *v_splat(Vector *scalar, int lanes) {
     Translation *e = scalar->e;
     if (lanes == 1) return scalar;

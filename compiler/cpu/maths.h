@@ -49,6 +49,10 @@ Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *
 
 Vector *maths_rsqrt(Vector *x);
 
+// division.c. The second is for a `y` that is the same in all lanes, and in all of a loop's steps.
+Vector *maths_divide(Vector *x, Vector *y);
+Vector *maths_divide_by_invariant(Vector *x, Vector *y);
+
 // exponential.c
 Vector *maths_exp(Vector *x);
 Vector *maths_exp_of_sum(Vector *x, Vector *tail); // `tail` is of the order of x's last bit.

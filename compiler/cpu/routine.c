@@ -1,5 +1,5 @@
 // One routine as an LLVM function: its signature, and a walk over its steps.
-#include "cpu/translate.h"
+#include "cpu/maths.h"
 
 #include <string.h>
 
@@ -216,6 +216,8 @@ static Vector *translate_operation(Walk *w, const Step *step) {
     if (step->op == OP_LT && step->operands.items[0]->kind == STEP_IOTA &&
         LLVMIsConstant(operands[1]->parts[0]))
         operands[0] = hide_lane_numbers(operands[0]);
+    if (step->op == OP_DIV && step->flag)
+        return maths_divide_by_invariant(operands[0], operands[1]);
     return v_op(step->op, operands);
 }
 

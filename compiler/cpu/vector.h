@@ -100,6 +100,9 @@ Vector *v_intrinsic(const char *name, Vector *x); // One whose result is like it
 // lanes.c: moving values between lanes.
 Vector *v_regroup(Vector *x, int count);
 Vector *v_part(const Vector *x, int index);
+Vector *v_half(const Vector *x, int index); // Of one with several parts.
+Vector *v_join(const Vector *low, const Vector *high);
+Vector *v_recast(const Vector *x, DType t, int lanes); // The bits of one part, as other lanes.
 Vector *v_splat(Vector *scalar, int lanes);
 Vector *v_lane(const Vector *x, int lane);
 Vector *v_blank(Translation *e, DType t, int lanes); // Its lanes, 2 or more, are then set in turn.

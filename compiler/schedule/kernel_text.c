@@ -115,7 +115,10 @@ static void put_details(Printer *p, const Step *step) {
     }
     if (!step->flag) return;
     bool on_gpu = step->owner->kind == ROUTINE_GPU_KERNEL;
-    put(p, step->kind == STEP_IF ? " rare" : on_gpu ? " aligned" : " streaming");
+    if (step->kind == STEP_OP)
+        put(p, " by an invariant");
+    else
+        put(p, step->kind == STEP_IF ? " rare" : on_gpu ? " aligned" : " streaming");
 }
 
 static void put_block(Printer *p, StepList steps, int depth);

@@ -184,6 +184,12 @@ static Step *lower_cast(Lowering *l, const Value *x, DType to) {
     return emit_cast(l->e, index ? lower_offsets(l, index) : lower_value(l, x), to);
 }
 
+static bool is_busy_divisor(const Lowering *l, const Value *divisor) {
+    const Plan *plan = l->lanes.plan;
+    return !l->gpu && has_lanes(l) && plan->waits_for_divider &&
+           !instr_contains(plan->nests[0], divisor->block);
+}
+
 void lower_operation(Lowering *l, const Instr *instr) {
     const Value *result = instr->results.items[0];
     if (instr->kind != IR_OP) {
@@ -193,5 +199,7 @@ void lower_operation(Lowering *l, const Instr *instr) {
     Step *operands[3] = {0};
     for (int i = 0; i < instr->operands.count; i++)
         operands[i] = lower_value(l, instr->operands.items[i]);
-    *scalar_of(l, result) = emit_op(l->e, instr->op, operands);
+    Step *step = *scalar_of(l, result) = emit_op(l->e, instr->op, operands);
+    if (instr->op == OP_DIV && step->kind == STEP_OP)
+        step->flag = is_busy_divisor(l, instr->operands.items[1]);
 }

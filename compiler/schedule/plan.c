@@ -251,26 +251,25 @@ static double lane_block_cycles(const Survey *s, const Block *block) {
     return cycles;
 }
 
-// The cycles of the code, with each inner loop counted once. Adds to `shared` those of the
-// operations that are the same in all lanes.
-static double straight_cycles(const Survey *s, const Block *block, double *shared) {
-    double cycles = 0;
+// The cycles of the code, with each inner loop counted once.
+static void add_straight_cycles(const Survey *s, const Block *block, StepCost *cost) {
     VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_OP && !plan_varies(s->plan, instr->results.items[0]))
-            *shared += lane_cycles(s, instr);
-        else if (!instr->blocks[0])
-            cycles += lane_cycles(s, instr);
+        bool is_op = instr->kind == IR_OP;
+        double cycles = instr->blocks[0] ? 0 : lane_cycles(s, instr);
+        if (is_op && !plan_varies(s->plan, instr->results.items[0])) {
+            cost->shared_cycles += cycles;
+            continue;
+        }
+        cost->cycles += cycles;
+        if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-            cycles += straight_cycles(s, instr->blocks[side], shared);
+            add_straight_cycles(s, instr->blocks[side], cost);
         VEC_EACH (result, instr->results)
-            if (result->type.rank == 1) cycles += store_cycles(s, result);
+            if (result->type.rank == 1) cost->cycles += store_cycles(s, result);
     }
-    return cycles;
 }
 
-static int choose_unroll(const Survey *s) {
-    StepCost cost = s->cost;
-    cost.cycles = straight_cycles(s, plan_innermost(s->plan)->blocks[0], &cost.shared_cycles);
+static int choose_unroll(const Survey *s, StepCost cost) {
     int unroll = plan_vectors_per_step(s->algebra->c, s->machine, s->plan, cost);
     // Folding the vectors of a reduction must not cost more than they save.
     int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;
@@ -350,7 +349,10 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
     double too_many = has_masks ? 2 * steps : steps + 1;
     while (index_is_const(plan->extent) && plan->lanes >= too_many) plan->lanes /= 2;
-    plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s);
+    StepCost cost = s.cost;
+    add_straight_cycles(&s, nest->blocks[0], &cost);
+    plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s, cost);
+    plan->waits_for_divider = plan_waits_for_divider(plan, cost);
     bool needs_none =
         !plan->guards.count && index_is_multiple(planner->algebra, plan->extent, plan->lanes);
     plan->tail_lanes = has_masks || needs_none ? lanes_for_tail(plan) : 1;

@@ -19,6 +19,7 @@ typedef struct {
     int tail_lanes; // For the steps left over: `lanes` at most, and 1 if they run one by one.
     // If not 0, those steps instead take unmasked vectors of up to so many lanes. See tails.c.
     int unmasked_lanes;
+    bool waits_for_divider;
     bool has_large_scratch;
     bool updates_scratch; // Each lane has tensors that loops and updates work on.
     Map varying; // The values that differ between lanes; also the loops that lanes leave apart.
@@ -67,11 +68,13 @@ bool lane_scratch_is_modest(Type type);
 // What a step with lanes holds, with each inner loop counted once.
 typedef struct {
     double cycles, shared_cycles; // The second are of the operations that all lanes share.
+    double division_cycles;       // A part of the first.
     int accumulators, reads;      // Those that differ between lanes.
     bool scatters; // Each lane writes a line of its own, and many such evict one another.
 } StepCost;
 
 // step_width.c. Gives 1, 2 or 4.
+bool plan_waits_for_divider(const Plan *plan, StepCost cost); // Once it has its vectors.
 int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan, StepCost cost);
 
 // guards.c. Fills `guards` and the borders.

@@ -96,3 +96,10 @@ int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan,
     while (vectors > 1 && 2 * vectors * cost.accumulators > machine->vector_registers) vectors /= 2;
     return vectors;
 }
+
+// The loop must also repay the reciprocal that is then made ahead of it.
+bool plan_waits_for_divider(const Plan *plan, StepCost cost) {
+    enum { FEW_STEPS_OF_LOOP = 4 };
+    return 2 * cost.division_cycles > cost.cycles && steps_in_all(plan) >= MANY_STEPS / 4 &&
+           index_estimate(plan->extent) >= FEW_STEPS_OF_LOOP * plan->lanes * plan->unroll;
+}
