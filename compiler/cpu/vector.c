@@ -151,7 +151,19 @@ static Vector *logical(LLVMOpcode opcode, Vector *x, Vector *y) {
 Vector *v_and(Vector *x, Vector *y) { return logical(LLVMAnd, x, y); }
 Vector *v_or(Vector *x, Vector *y) { return logical(LLVMOr, x, y); }
 Vector *v_xor(Vector *x, Vector *y) { return logical(LLVMXor, x, y); }
-Vector *v_not(Vector *x) { return v_xor(x, v_int(x, -1)); }
+// LLVM's few passes would keep both a comparison of floats and its negation.
+Vector *v_not(Vector *x) {
+    Vector *result = v_xor(x, v_int(x, -1));
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef test = LLVMIsAFCmpInst(x->parts[i]);
+        if (!test) continue;
+        LLVMRealPredicate opposite = LLVMRealPredicateTrue - LLVMGetFCmpPredicate(test);
+        result->parts[i] = LLVMBuildFCmp(x->e->builder, opposite, LLVMGetOperand(test, 0),
+                                         LLVMGetOperand(test, 1), "");
+    }
+    return result;
+}
+
 Vector *v_shl(Vector *x, Vector *count) { return binary(LLVMShl, x, count); }
 Vector *v_shr(Vector *x, Vector *count) {
     return binary(is_signed(x) ? LLVMAShr : LLVMLShr, x, count);

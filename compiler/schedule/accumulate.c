@@ -30,11 +30,30 @@ static Step *beats(Emitter *e, Combine how, Step *x, Step *best) {
     return emit_both(e, not_worse, emit_binary(e, OP_EQ, best, best));
 }
 
+static Accumulator half_of(Emitter *e, Accumulator x, bool upper) {
+    Step *value = emit_half(e, x.value, upper);
+    return (Accumulator){x.how, value, emit_half(e, x.position, upper)};
+}
+
+// Neighbouring vectors meet first, so that of two rivals the upper is always the later.
+static Accumulator knock_out(Emitter *e, Accumulator x, int lanes) {
+    if (x.value->lanes <= lanes) return x;
+    Accumulator lower = knock_out(e, half_of(e, x, false), lanes);
+    Accumulator upper = knock_out(e, half_of(e, x, true), lanes);
+    Step *wins = beats(e, x.how, upper.value, lower.value);
+    Step *value = emit_select(e, wins, upper.value, lower.value);
+    return (Accumulator){x.how, value, emit_select(e, wins, upper.position, lower.position)};
+}
+
 void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor, Step *position,
                      Step *mask) {
     Accumulator old = accumulator_get(e, variables);
     Step *value = term;
     if (variables.position) {
+        Accumulator best = {variables.how, emit_splat(e, term, position->lanes), position};
+        best = knock_out(e, best, old.value->lanes);
+        value = term = best.value;
+        position = best.position;
         mask = emit_both(e, mask, beats(e, variables.how, term, old.value));
         emit_set(e, variables.position, emit_select(e, mask, position, old.position));
     } else if (factor) {
@@ -128,11 +147,6 @@ static Step *fold_with(Emitter *e, Op op, Step *x, int lanes) {
         x = emit_binary(e, op, lower, emit_half(e, x, true));
     }
     return x;
-}
-
-static Accumulator half_of(Emitter *e, Accumulator x, bool upper) {
-    Step *value = emit_half(e, x.value, upper);
-    return (Accumulator){x.how, value, emit_half(e, x.position, upper)};
 }
 
 Accumulator accumulator_fold(Emitter *e, Accumulator x, int lanes) {

@@ -18,6 +18,7 @@ void accumulator_clear(Emitter *e, Accumulator variables);
 Accumulator accumulator_get(Emitter *e, Accumulator variables);
 
 // Takes in `term`, or its product with `factor` unless that is NULL, in the lanes of `mask`.
+// With no mask, a term that has positions may have several times as many lanes as the variables.
 void accumulator_add(Emitter *e, Accumulator variables, Step *term, Step *factor, Step *position,
                      Step *mask);
 

@@ -65,8 +65,9 @@ static void begin_result(Loop *loop, int position) {
         return;
     }
     int lanes = has_own_lanes(loop) ? plan->lanes : lanes_for(l, result);
-    if (loop->has_whole)
-        running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * plan->unroll);
+    // Values and positions for each vector of a step would crowd the registers.
+    int vectors = combine_locates(how) && has_own_lanes(loop) ? 1 : plan->unroll;
+    if (loop->has_whole) running->whole = accumulator_begin(l->e, how, t, DT_I32, lanes * vectors);
     if (loop->has_rest) running->rest = accumulator_begin(l->e, how, t, DT_I32, loop->rest_lanes);
     bool is_sum = is_float_sum(loop->nest, position);
     if (!loop->block || !(is_sum || combine_locates(how))) return;
