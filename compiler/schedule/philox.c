@@ -37,12 +37,23 @@ static Step *any_words(Emitter *e, Step *key, Step *stream, Step *position) {
     return emit_cast(e, word, DT_U32);
 }
 
+// The lane that computes a block. A register's first blocks take its even lanes and the others the
+// odd ones, so that putting their words in order moves nothing across 16 bytes, which is slow.
+static int lane_of_block(int block, int width) {
+    int within = block % width;
+    return block - within + (within < width / 2 ? 2 * within : 2 * within - width + 1);
+}
+
 // Stores `count` blocks in order.
-static void store_blocks(Emitter *e, Step *key, Step *stream, Step *first, int count,
+static void store_blocks(Lowering *l, Step *key, Step *stream, Step *first, int count,
                          Step *address) {
-    Step *words[WORDS], *pairs[2];
-    compute_blocks(e, key, stream, emit_binary(e, OP_ADD, first, emit_iota(e, DT_U64, count)),
-                   words);
+    Emitter *e = l->e;
+    int width = l->planner.machine->vector_bytes / dtype_bytes(DT_U64), picks[MOST_LANES];
+    if (width > count) width = count;
+    Step *words[WORDS], *pairs[2], *blocks = emit_iota(e, DT_U64, count);
+    for (int block = 0; block < count; block++) picks[lane_of_block(block, width)] = block;
+    if (count > 1) blocks = emit_shuffle(e, blocks, blocks, picks, count);
+    compute_blocks(e, key, stream, emit_binary(e, OP_ADD, first, blocks), words);
     for (int at = 0; at < WORDS; at += 2) {
         Step *low = emit_with(e, OP_AND, words[at], UINT32_MAX);
         pairs[at / 2] = emit_binary(e, OP_OR, low, emit_with(e, OP_SHL, words[at + 1], 32));
@@ -51,8 +62,7 @@ static void store_blocks(Emitter *e, Step *key, Step *stream, Step *first, int c
         for (int i = 0; i < 2; i++) emit_store_slot(e, address, i, pairs[i]);
         return;
     }
-    int picks[MOST_LANES];
-    for (int i = 0; i < 2 * count; i++) picks[i] = i / 2 + i % 2 * count;
+    for (int i = 0; i < 2 * count; i++) picks[i] = lane_of_block(i / 2, width) + i % 2 * count;
     emit_store(e, address, NULL, emit_shuffle(e, pairs[0], pairs[1], picks, 2 * count));
 }
 
@@ -67,10 +77,10 @@ static Step *nearby_words(Lowering *l, Step *key, Step *stream, const Index *pos
     Step *first = emit_cast(e, emit_with(e, OP_SHR, start, 2), DT_U64);
     Step *skipped = emit_with(e, OP_AND, start, WORDS - 1);
     Step *scratch = emit_stack(e, (count + INT64_C(1)) * WORDS * dtype_bytes(DT_U32));
-    store_blocks(e, key, stream, first, count, scratch);
+    store_blocks(l, key, stream, first, count, scratch);
     Region is_unaligned = emit_if(e, emit_with(e, OP_NE, skipped, 0));
     Step *last = emit_offset(e, scratch, emit_int(e, (int64_t)count * WORDS), DT_U32);
-    store_blocks(e, key, stream, emit_with(e, OP_ADD, first, count), 1, last);
+    store_blocks(l, key, stream, emit_with(e, OP_ADD, first, count), 1, last);
     emit_end(e, is_unaligned);
     Step *words =
         emit_load(e, DT_U32, lanes,
