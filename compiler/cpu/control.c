@@ -34,7 +34,7 @@ Vector *v_variable_get(const Variable *variable) {
     LLVMTypeRef type = llvm_type(e, x->dtype, v_part_lanes(x));
     for (int i = 0; i < x->count; i++)
         x->parts[i] = LLVMBuildLoad2(e->builder, type, slots->parts[i], "");
-    return x->dtype == variable->dtype ? x : v_lt(x, v_int(x, 0));
+    return x->dtype == variable->dtype ? x : v_mask_of(x);
 }
 
 void v_variable_set(const Variable *variable, Vector *x) {

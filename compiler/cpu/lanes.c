@@ -32,7 +32,7 @@ Vector *v_regroup(Vector *x, int count) {
     if (x->dtype == DT_BOOL && !x->is_constant && from != DT_BOOL && to != DT_BOOL) {
         Vector *bits =
             v_cast(count > x->count ? LLVMSExt : LLVMTrunc, v_cast(LLVMSExt, x, from), to);
-        return v_lt(bits, v_int(bits, 0));
+        return v_mask_of(bits);
     }
     Vector *result = v_new(x->e, x->dtype, x->lanes, count);
     int old_width = v_part_lanes(x), width = v_part_lanes(result);
@@ -48,6 +48,7 @@ Vector *v_regroup(Vector *x, int count) {
 Vector *v_part(const Vector *x, int index) {
     Vector *part = v_new(x->e, x->dtype, v_part_lanes(x), 1);
     part->parts[0] = x->parts[index];
+    if (x->mask_bits) part->mask_bits = v_part(x->mask_bits, index);
     return part;
 }
 
@@ -81,7 +82,7 @@ Vector *v_splat(Vector *scalar, int lanes) {
     if (scalar->is_constant) return v_constant(e, scalar->dtype, lanes, scalar->constant);
     if (scalar->dtype == DT_BOOL && masks_are_integers(e, lanes)) {
         Vector *bits = v_splat(v_cast(LLVMSExt, scalar, DT_I32), lanes);
-        return v_lt(bits, v_int(bits, 0));
+        return v_mask_of(bits);
     }
     Vector *x = v_new(e, scalar->dtype, lanes, part_count(e, scalar->dtype, lanes));
     static const int zeros[MOST_LANES];

@@ -137,6 +137,12 @@ DType mask_integers(const Translation *e, int part_lanes) {
                                                                          : DT_BOOL;
 }
 
+Vector *v_mask_of(Vector *bits) {
+    Vector *mask = v_lt(bits, v_int(bits, 0));
+    mask->mask_bits = bits;
+    return mask;
+}
+
 // A mask that crosses from one block to another would be packed into narrow lanes and unpacked
 // again, unless it is a comparison, which LLVM repeats where it is used. So masks are combined as
 // integers, and then compared.
@@ -144,8 +150,7 @@ static Vector *logical(LLVMOpcode opcode, Vector *x, Vector *y) {
     align(&x, &y);
     DType t = x->dtype == DT_BOOL ? mask_integers(x->e, v_part_lanes(x)) : DT_BOOL;
     if (t == DT_BOOL) return binary(opcode, x, y);
-    Vector *bits = binary(opcode, v_cast(LLVMSExt, x, t), v_cast(LLVMSExt, y, t));
-    return v_lt(bits, v_int(bits, 0));
+    return v_mask_of(binary(opcode, v_cast(LLVMSExt, x, t), v_cast(LLVMSExt, y, t)));
 }
 
 Vector *v_and(Vector *x, Vector *y) { return logical(LLVMAnd, x, y); }
@@ -157,6 +162,7 @@ Vector *v_not(Vector *x) {
     for (int i = 0; i < x->count; i++) {
         LLVMValueRef test = LLVMIsAFCmpInst(x->parts[i]);
         if (!test) continue;
+        result->mask_bits = NULL;
         LLVMRealPredicate opposite = LLVMRealPredicateTrue - LLVMGetFCmpPredicate(test);
         result->parts[i] = LLVMBuildFCmp(x->e->builder, opposite, LLVMGetOperand(test, 0),
                                          LLVMGetOperand(test, 1), "");
@@ -266,6 +272,8 @@ Vector *v_at_least(Vector *x, Vector *limit) { return v_select(v_lt(x, limit), l
 
 Vector *v_cast(LLVMOpcode opcode, Vector *x, DType to) {
     Translation *e = x->e;
+    Vector *bits = x->mask_bits;
+    if (bits && opcode == LLVMSExt && bits->dtype == to) return bits;
     Vector *result = v_new(e, to, x->lanes, part_count(e, to, x->lanes));
     x = v_regroup(x, result->count);
     LLVMTypeRef type = llvm_type(e, to, v_part_lanes(result));

@@ -37,6 +37,7 @@ typedef struct Vector {
     Scalar constant;
     bool holds_bytes;               // It is a float that came from a u8.
     struct Vector *as_i16, *as_i32; // The same, if that came more cheaply than converting would.
+    struct Vector *mask_bits;       // For a mask, the integers that v_mask_of made it from.
     LLVMValueRef parts[];
 } Vector;
 
@@ -82,6 +83,7 @@ Vector *v_ne(Vector *x, Vector *y);
 Vector *v_lt(Vector *x, Vector *y);
 Vector *v_le(Vector *x, Vector *y);
 Vector *v_is_nan(Vector *x);
+Vector *v_mask_of(Vector *bits); // From signed integers that are each 0 or -1.
 Vector *v_select(Vector *mask, Vector *x, Vector *y);
 
 // These give `x` unless `limit` is beyond it, so NaN passes only from `x`.
