@@ -286,6 +286,7 @@ static Vector *translate_step(Walk *w, const Step *step) {
         return v_load_member(operand(w, step, 0), t, step->lanes, (int)step->number,
                              (int)step->constant.i);
     case STEP_LOOK_UP: return v_look_up(operand(w, step, 0), t, operand(w, step, 1));
+    case STEP_PICK: return v_pick(operand(w, step, 0), t, (int)step->number, operand(w, step, 1));
     case STEP_STORE:
         w->needs_fence |= step->flag;
         v_store(operand(w, step, 0), optional_operand(w, step, 1), operand(w, step, 2),

@@ -1,5 +1,5 @@
 // Loads that are whole vectors and shuffles, in place of one load for each lane: those with a short
-// stride, and those from a table of bytes.
+// stride, and those from a small table.
 #include "cpu/translate.h"
 
 #include <stdlib.h>
@@ -135,4 +135,36 @@ Vector *v_look_up(Vector *table, DType t, Vector *indices) {
     for (int i = 0; i < x->count; i++)
         x->parts[i] = look_up_in_pieces(table, 0, PIECE, v_part(indices, i))->parts[0];
     return v_regroup(x, part_count(table->e, t, x->lanes));
+}
+
+enum { WORDS = 8 }; // In a register of AVX2's, whose permutation AVX-512 has too.
+
+// Reads nothing beyond the table's end.
+static Vector *load_words(Vector *table, int first, int count) {
+    Vector *lanes = v_ramp(table->e, DT_I32, WORDS, 1);
+    Vector *mask = count < WORDS ? v_lt(lanes, v_int(lanes, count)) : NULL;
+    return v_load(v_offset(table, v_index(table->e, first), 4), mask, DT_F32, WORDS, 1);
+}
+
+// From `count` entries that start at `first`. The permutation heeds only an index's low bits.
+static Vector *pick_words(Vector *table, int first, int count, Vector *indices) {
+    if (count > WORDS) {
+        Vector *is_late = v_lt(v_int(indices, first + WORDS - 1), indices);
+        Vector *late = pick_words(table, first + WORDS, count - WORDS, indices);
+        return v_select(is_late, late, pick_words(table, first, WORDS, indices));
+    }
+    LLVMValueRef arguments[] = {load_words(table, first, count)->parts[0], indices->parts[0]};
+    Vector *x = v_new(table->e, DT_F32, WORDS, 1);
+    x->parts[0] = llvm_intrinsic(table->e, "llvm.x86.avx2.permps", NULL, arguments, 2);
+    return x;
+}
+
+Vector *v_pick(Vector *table, DType t, int count, Vector *indices) {
+    if (table->e->target->isa < ISA_AVX2 || indices->lanes < WORDS)
+        return v_gather(table, NULL, t, indices);
+    indices = v_regroup(v_convert(indices, DT_I32), indices->lanes / WORDS);
+    Vector *x = v_new(table->e, DT_F32, indices->lanes, indices->count);
+    for (int i = 0; i < x->count; i++)
+        x->parts[i] = pick_words(table, 0, count, v_part(indices, i))->parts[0];
+    return v_as(t, v_regroup(x, part_count(table->e, t, x->lanes)));
 }

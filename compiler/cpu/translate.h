@@ -37,7 +37,8 @@ typedef struct {
     int lanes, stride, before, after;
 } Spread;
 Vector *v_load_spread(const Spread *a);
-Vector *v_look_up(Vector *table, DType t, Vector *indices); // As STEP_LOOK_UP.
+Vector *v_look_up(Vector *table, DType t, Vector *indices);         // As STEP_LOOK_UP.
+Vector *v_pick(Vector *table, DType t, int count, Vector *indices); // As STEP_PICK.
 
 // The address of a copy of `x` on the stack, and one element of such a copy.
 Vector *v_spill(Vector *x);

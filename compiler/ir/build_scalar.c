@@ -2,6 +2,7 @@
 #include "ir/build_internal.h"
 
 #include "ir/overflow.h"
+#include "ir/range.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -62,11 +63,7 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
         from != DT_I8 && dtype_is_integer(dtype))
         return ir_cast(b, widening->operands.items[0], dtype);
     Value *cast = shared_scalar(b, (Instr){.kind = IR_CAST, .operands = borrowed(&x, 1)}, dtype);
-    // A byte can then look up a table of 256 without a check.
-    if (from == DT_U8 && dtype == DT_I64) {
-        cast->low = index_const(b->algebra, 0);
-        cast->high = index_const(b->algebra, UINT8_MAX);
-    }
+    if (from != DT_BOOL) range_note(b->algebra, cast);
     return cast;
 }
 
@@ -277,7 +274,9 @@ Value *ir_op(Builder *b, Op op, Value *const *operands) {
     Value *simpler = simplify(b, op, operands);
     if (simpler) return simpler;
     Instr probe = {.kind = IR_OP, .op = op, .operands = borrowed(operands, arity)};
-    return shared_scalar(b, probe, result);
+    Value *value = shared_scalar(b, probe, result);
+    if (op != OP_SELECT) range_note(b->algebra, value);
+    return value;
 }
 
 Value *ir_unary(Builder *b, Op op, Value *x) { return ir_op(b, op, (Value *[]){x, x, x}); }

@@ -13,7 +13,7 @@
 #include "base/vec.h"
 #include "ir/op.h"
 
-enum { MOST_LANES = 256, CACHE_LINE = 64 };
+enum { MOST_LANES = 256, CACHE_LINE = 64, MOST_TO_PICK_FROM = 32 };
 
 typedef struct Step Step;
 typedef struct Routine Routine;
@@ -40,6 +40,7 @@ typedef VEC(Routine *) RoutineList;
     X(LOAD, "load")       /* From address a under mask b; lanes are `number` elements apart. */    \
     X(MEMBER, "member")   /* Element `constant` of each group of `number` at address a. */         \
     X(LOOK_UP, "look_up") /* Of the 256 bytes at address a, those that the u8s b name. */          \
+    X(PICK, "pick")       /* Of the `number` 4-byte elements at address a, those that b names. */  \
     X(STORE, "store")     /* Stores c to address a under mask b; lanes as for a load. */           \
     X(GATHER, "gather")   /* From address a under mask b, at the i32 or i64 elements c. */         \
     X(SCATTER, "scatter") /* Stores d as a gather loads; of equal places the last lane wins. */    \

@@ -103,6 +103,7 @@ static void put_details(Printer *p, const Step *step) {
     case STEP_FOR:
         if (step->flag) put_number(p, " unrolled ", step->number);
         return;
+    case STEP_PICK: put_number(p, " of ", step->number); break;
     case STEP_MEMBER:
         put_number(p, " element ", step->constant.i);
         put_number(p, " of ", step->number);

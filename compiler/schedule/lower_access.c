@@ -325,6 +325,32 @@ static Step *look_up(Lowering *l, const Instr *read) {
                      STEPS(locate(l, place, row, t).address, indices));
 }
 
+// So are a few 4-byte numbers: all of a tensor, or the last axes along which the lanes differ.
+static Step *pick(Lowering *l, const Instr *read) {
+    Algebra *a = l->algebra;
+    const Value *table = read->operands.items[0];
+    const Place *place = place_of(l, table);
+    Type type = table->type;
+    if (l->gpu || l->lanes.mask || dtype_bytes(type.dtype) != 4 || place->strides ||
+        place->lanes > 1)
+        return NULL;
+    int axis = 0;
+    while (axis < type.rank && !index_varies(l, read->indices.items[axis])) axis++;
+    const Index *count = index_product(a, type.sizes + axis, type.rank - axis);
+    if (!index_is_const(count) || count->constant < 2 || count->constant > MOST_TO_PICK_FROM)
+        return NULL;
+    const Index *within =
+        index_flatten(a, read->indices.items + axis, type.sizes + axis, type.rank - axis);
+    const Index *start = index_sub(a, place_position(l, place, type, read->indices.items), within);
+    if (!index_varies(l, within) || lane_stride(l, within) || index_varies(l, start)) return NULL;
+    Step *address = locate(l, place, start, type.dtype).address;
+    Step *step =
+        emit_step(l->e, STEP_PICK, type.dtype, l->lanes.count,
+                  STEPS(address, emit_splat(l->e, lower_offsets(l, within), l->lanes.count)));
+    step->number = count->constant;
+    return step;
+}
+
 void lower_read(Lowering *l, const Instr *read) {
     const Value *tensor = read->operands.items[0], *result = read->results.items[0];
     const Place *place = place_of(l, tensor);
@@ -336,7 +362,8 @@ void lower_read(Lowering *l, const Instr *read) {
             return;
         }
     }
-    *scalar_of(l, result) = look_up(l, read);
+    Step *looked_up = look_up(l, read);
+    *scalar_of(l, result) = looked_up ? looked_up : pick(l, read);
     if (*scalar_of(l, result)) return;
     Access at = locate_element(l, read);
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);

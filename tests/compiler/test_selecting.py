@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support import MODES
+from support import DTYPES, MODES
 
 RNG = np.random.default_rng(0)
 
@@ -219,3 +219,15 @@ def test_work_under_a_mask(td, statement, needs_no_list, shape, options):
     np.testing.assert_array_equal(td.run(source, x=x, y=y, options=options), names["a"])
     text = td.command("compile", source, x=x, y=y, options=[*options, "--emit", "ir"]).stdout
     assert ("cumsum" not in text) == needs_no_list
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64", "i32", "u8"])
+@pytest.mark.parametrize("length", [64, 150, 1100])
+def test_the_first_of_equal_extremes_is_found(td, dtype, length):
+    rng = np.random.default_rng(length)
+    x = rng.choice([0, 1, 2], (300, length), p=[0.03, 0.94, 0.03]).astype(DTYPES[dtype])
+    if dtype[0] == "f":
+        x[::2][rng.random((150, length)) < 0.03] = np.nan
+    least, most = td.run("fn main(x: T[M, N]) { (argmin(x, axis=1), argmax(x, axis=1)) }", x=x)
+    np.testing.assert_array_equal(least, x.argmin(axis=1))
+    np.testing.assert_array_equal(most, x.argmax(axis=1))

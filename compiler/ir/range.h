@@ -1,0 +1,11 @@
+// What masks, shifts and clamps say of an integer that comes from data, so that `table[x & 15]`
+// needs no check.
+#ifndef TD_IR_RANGE_H
+#define TD_IR_RANGE_H
+
+#include "ir/ir.h"
+
+// Gives an i64 its `low` and `high`, if it proves to be small and not negative.
+void range_note(Algebra *a, Value *value);
+
+#endif
