@@ -7,21 +7,27 @@
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/groups.h"
+#include "transform/guards/triangle.h"
 
 #include <math.h>
 
 enum {
     FEWEST_ROWS = 2048, // With fewer, there would be too few bands for the threads.
+    FEWEST_QUERIES = 128,
     NARROWEST_BAND = 48,
     WIDEST_BAND = 264,
     BAND_ELEMENTS = 1 << 15,
     CHEAP_TERMS = 128, // With more, packing matters more than keeping the band in the cache.
 };
 
+static bool has_many_rows(const Instr *nest) {
+    return outermost_nest(nest) == nest &&
+           (!index_is_known(nest_extent(nest)) || nest_steps(nest) >= FEWEST_ROWS);
+}
+
 static bool may_merge(const Merger *m, const Instr *nest) {
     (void)m;
-    if (outermost_nest(nest) != nest || instr_on_gpu(nest)) return false;
-    return !index_is_known(nest_extent(nest)) || nest_steps(nest) >= FEWEST_ROWS;
+    return !instr_on_gpu(nest) && nest_steps(nest) >= FEWEST_QUERIES;
 }
 
 static bool stays_inside(const Merger *m, const Group *group, const Value *tensor) {
@@ -32,8 +38,30 @@ static bool stays_inside(const Merger *m, const Group *group, const Value *tenso
     return inside == use->count;
 }
 
+// For a table of scores that a second product sums over. Fewer rows serve here, even inside a
+// batch, since the table grows with their square. 0 if there is no such table, or it is small.
+static int64_t score_band_rows(const Merger *m, const Group *group) {
+    enum { LARGE_TABLE = 1 << 20, BAND = 132, CAUSAL_BAND = 72 };
+    Contraction scores = {0}, found;
+    bool is_summed = false, is_causal = false;
+    VEC_EACH (nest, group->nests) {
+        is_causal |= nest_makes_triangle(m->algebra, nest);
+        if (!contraction_match(m->c, nest, &found) || found.m_count != 1) continue;
+        is_summed |= scores.maps[0] && nest_extent(found.sums[0]) == nest_extent(scores.maps[1]);
+        if (!scores.maps[0] && stays_inside(m, group, nest->results.items[0])) scores = found;
+    }
+    if (!is_summed) return 0;
+    if (is_causal) return scores.m < FEWEST_ROWS ? CAUSAL_BAND : BAND;
+    return !has_many_rows(group->anchor) && scores.k <= CHEAP_TERMS &&
+                   scores.m * scores.n >= LARGE_TABLE
+               ? BAND
+               : 0;
+}
+
 // 0 if bands would save no contraction from being stored.
 static int64_t band_rows(const Merger *m, const Group *group) {
+    int64_t for_scores = score_band_rows(m, group);
+    if (for_scores || !has_many_rows(group->anchor)) return for_scores;
     double rows = 0;
     bool has_other_work = false;
     VEC_EACH (nest, group->nests) {

@@ -110,6 +110,7 @@ const Pass transform_passes[] = {
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
+    {"cut triangles", cut_triangles},
     {"join bands", join_bands},
     {"split scans", split_scans},
     {"share scatters", share_scatters},

@@ -52,6 +52,7 @@ Function *batch_epilogues(const Function *f);
 Function *batch_passes(const Function *f);
 Function *split_long_sums(const Function *f);
 Function *merge_bands(const Function *f);
+Function *cut_triangles(const Function *f);
 Function *join_bands(const Function *f);
 Function *join_batches(const Function *f);
 Function *swap_operands(const Function *f);
