@@ -33,11 +33,10 @@ Value *ir_string(Builder *b, const char *text) {
     return shared_scalar(b, (Instr){.kind = IR_CONST, .text = text}, DT_STR);
 }
 
-// As `if c { 1.0 } else { 0.0 }` does, in 64 bits until it meets a tensor.
+// As `if c { 1.0 } else { 0.0 }` does.
 static bool chooses_constant(const Value *x) {
     const Instr *select = value_op(x, OP_SELECT);
-    return select && dtype_bytes(x->type.dtype) == 8 &&
-           value_def(select->operands.items[1], IR_CONST) &&
+    return select && value_def(select->operands.items[1], IR_CONST) &&
            value_def(select->operands.items[2], IR_CONST);
 }
 
@@ -47,7 +46,7 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
     if (from == dtype) return x;
     if (value_constant(x, &known))
         return ir_const(b, dtype, td_element_convert(known, from, dtype));
-    if (chooses_constant(x)) {
+    if (dtype_bytes(from) == 8 && chooses_constant(x)) { // It was weak until it met a tensor.
         Value *const *parts = x->def->operands.items;
         return ir_select(b, parts[0], ir_cast(b, parts[1], dtype), ir_cast(b, parts[2], dtype));
     }
@@ -240,6 +239,12 @@ static Value *simplify_division(Builder *b, Value *x, Value *y) {
     return ir_binary(b, OP_MUL, x, ir_float(b, x->type.dtype, 1 / known.f));
 }
 
+// So `tril(ones(shape)) == 0` is a condition on the axes again.
+static Value *compare_choice(Builder *b, Op op, const Instr *select, Value *y) {
+    Value *const *parts = select->operands.items;
+    return ir_select(b, parts[0], ir_binary(b, op, parts[1], y), ir_binary(b, op, parts[2], y));
+}
+
 // Only identities that hold for every float, NaN and -0 included.
 static Value *simplify(Builder *b, Op op, Value *const *operands) {
     if (op == OP_SELECT) return simplify_select(b, operands[0], operands[1], operands[2]);
@@ -247,6 +252,8 @@ static Value *simplify(Builder *b, Op op, Value *const *operands) {
     DType t = x->type.dtype;
     if (op == OP_NOT) return simplify_not(b, x);
     if (t == DT_BOOL) return simplify_logic(op, x, y);
+    if (op_info[op].gives_bool && chooses_constant(x) && value_def(y, IR_CONST))
+        return compare_choice(b, op, x->def, y);
     if (op == OP_DIV) return simplify_division(b, x, y);
     if (op == OP_MUL && (is_number(x, 1) || is_number(y, 1))) return is_number(y, 1) ? x : y;
     if (op == OP_SUB && is_number(y, 0)) return x;

@@ -31,9 +31,21 @@ static bool is_stored_transposition(Algebra *a, const Instr *nest) {
     return nest_is(last, COMBINE_STACK) && !instr_on_gpu(nest) && nest_strides_over(a, last, nest);
 }
 
-// Those, and scans down columns, take many of their steps at once too.
+// Heads that share their keys each have rows enough to repay packing those again.
+static bool is_group_of_heads(Compiler *c, const Instr *heads) {
+    enum { MANY_ROWS = 256 };
+    const Instr *batch = heads->parent->owner;
+    Contraction found;
+    return batch && batch->kind == IR_NEST && !instr_on_gpu(heads) &&
+           contraction_match(c, heads, &found) && found.m_count == 2 && found.map_count == 3 &&
+           found.sum_count == 1 && nest_steps(found.maps[1]) >= MANY_ROWS &&
+           value_varies_with(c, found.right, batch);
+}
+
+// Contractions, stored transpositions and scans down columns take many of their steps at once.
 static bool may_merge(const Merger *m, const Instr *nest) {
     Algebra *a = m->uses.f->algebra;
+    if (is_group_of_heads(m->c, nest)) return true;
     return !instr_any(nest, reuses_along, &(Candidate){m, nest}) &&
            !is_stored_transposition(a, nest) && !nest_scans_columns(a, nest);
 }

@@ -10,6 +10,8 @@ SEEN = "arange(S)[:, none] + {shift} >= arange(L)"
 SPELLINGS = {
     "where": f"nn.softmax(where({SEEN}, q @ k.T / 4, -inf)) @ v",
     "flipped": f"nn.softmax(where(~({SEEN}), -inf, q @ k.T) / 4) @ v",
+    "ones": "nn.softmax(where(tril(ones([S, L]), {shift}) == 0, -inf, q @ k.T / 4)) @ v",
+    "padded": f"nn.softmax(where(({SEEN}) & (k[:, none, :, 0] < 99), q @ k.T / 4, -inf)) @ v",
     "added": "nn.softmax(q @ k.T / 4 + triu(full([S, L], -inf), {shift} + 1)) @ v",
     "indices": """let s[h, i, j] = if j <= i + {shift} {{ sum(q[h, i, c] * k[h, j, c] for c) / 4 }}
                                    else {{ -inf }}

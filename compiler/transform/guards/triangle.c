@@ -9,18 +9,33 @@ static const Value *alternative(const Instr *choice, int side) {
                                  : choice->operands.items[1 + side];
 }
 
+// A column from which on the condition is sure to be `truth`, or NULL.
+static const Index *settles_at(Algebra *a, const Value *condition, bool truth,
+                               const Instr *columns) {
+    const Instr *def = condition->def;
+    if (value_op(condition, OP_NOT)) return settles_at(a, def->operands.items[0], !truth, columns);
+    if (value_op(condition, truth ? OP_OR : OP_AND)) {
+        const Index *first = settles_at(a, def->operands.items[0], truth, columns);
+        return first ? first : settles_at(a, def->operands.items[1], truth, columns);
+    }
+    if (!value_def(condition, IR_NONNEG)) return NULL;
+    const Index *stride = index_stride(a, def->indices.items[0], nest_axis(columns));
+    const Index *start =
+        index_substitute(a, def->indices.items[0], nest_axis(columns), index_const(a, 0));
+    if (!stride || !index_is(stride, truth ? 1 : -1) || !index_is_bounded(start) ||
+        index_inside(start, columns))
+        return NULL;
+    return truth ? index_scale(a, start, -1) : index_offset(a, start, 1);
+}
+
 bool hidden_columns_find(Algebra *a, const Instr *choice, const Instr *columns, Hidden *hidden) {
     bool is_choice = choice->kind == IR_IF || (choice->kind == IR_OP && choice->op == OP_SELECT);
-    if (!is_choice || choice->results.count != 1) return false;
-    const Instr *test = value_def(choice->operands.items[0], IR_NONNEG);
-    const Index *stride = test ? index_stride(a, test->indices.items[0], nest_axis(columns)) : NULL;
-    if (!stride || !(index_is(stride, 1) || index_is(stride, -1))) return false;
-    const Index *start =
-        index_substitute(a, test->indices.items[0], nest_axis(columns), index_const(a, 0));
-    bool holds_early = stride->constant < 0;
-    hidden->first = holds_early ? index_offset(a, start, 1) : index_scale(a, start, -1);
-    hidden->filler = alternative(choice, holds_early);
-    return index_is_bounded(start) && !index_inside(start, columns);
+    for (int side = 0; is_choice && choice->results.count == 1 && side < 2; side++) {
+        *hidden = (Hidden){settles_at(a, choice->operands.items[0], !side, columns),
+                           alternative(choice, side)};
+        if (hidden->first) return true;
+    }
+    return false;
 }
 
 typedef struct {
