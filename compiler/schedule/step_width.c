@@ -58,7 +58,7 @@ static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
     follow(&chains, plan_innermost(plan)->blocks[0]);
     bool recurs = instr_holds(plan_innermost(plan), IR_LOOP);
     return chains.longest >= MATHS_LATENCY ||
-           (recurs && chains.longest >= fmax(MATHS_LATENCY / 2, 0.4 * cost.cycles));
+           (recurs && chains.longest >= fmax(MATHS_LATENCY / 2.0, 0.4 * cost.cycles));
 }
 
 enum { MANY_STEPS = 1 << 17 };
@@ -100,6 +100,6 @@ int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan,
 // The loop must also repay the reciprocal that is then made ahead of it.
 bool plan_waits_for_divider(const Plan *plan, StepCost cost) {
     enum { FEW_STEPS_OF_LOOP = 4 };
-    return 2 * cost.division_cycles > cost.cycles && steps_in_all(plan) >= MANY_STEPS / 4 &&
+    return 2 * cost.division_cycles > cost.cycles && steps_in_all(plan) >= MANY_STEPS / 4.0 &&
            index_estimate(plan->extent) >= FEW_STEPS_OF_LOOP * plan->lanes * plan->unroll;
 }
