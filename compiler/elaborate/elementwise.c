@@ -4,7 +4,7 @@
 
 #include "elaborate/internal.h"
 
-enum { MAX_OPERANDS = 3, LARGEST_UNROLLED_POWER = 8 };
+enum { MAX_OPERANDS = 3 };
 
 typedef struct {
     Op op;
@@ -12,46 +12,6 @@ typedef struct {
     const Val *operands[MAX_OPERANDS];
     Element element; // What the operands are converted to.
 } Operation;
-
-static Value *multiply_out(Builder *b, Value *x, int64_t power) {
-    if (power == 1) return x;
-    Value *root = multiply_out(b, x, power / 2), *square = ir_binary(b, OP_MUL, root, root);
-    return power % 2 ? ir_binary(b, OP_MUL, square, x) : square;
-}
-
-// x ** 0.5 differs from sqrt(x) only at -inf, and at -0, which adding 0 mends.
-static Value *half_power(Builder *b, Value *x) {
-    DType t = x->type.dtype;
-    Value *is_lowest = ir_binary(b, OP_EQ, x, ir_float(b, t, -INFINITY));
-    return ir_select(b, is_lowest, ir_float(b, t, INFINITY),
-                     ir_binary(b, OP_ADD, ir_unary(b, OP_SQRT, x), ir_float(b, t, 0)));
-}
-
-// Likewise x ** -0.5 and rsqrt(x).
-static Value *negative_half_power(Builder *b, Value *x) {
-    DType t = x->type.dtype;
-    Value *root = ir_unary(b, OP_RSQRT, ir_binary(b, OP_ADD, x, ir_float(b, t, 0)));
-    return ir_select(b, ir_binary(b, OP_EQ, x, ir_float(b, t, -INFINITY)), ir_float(b, t, 0), root);
-}
-
-static Value *power(Builder *b, Value *x, Value *y) {
-    DType t = x->type.dtype;
-    Scalar number;
-    if (!value_constant(y, &number) || (dtype_is_float(t) && value_constant(x, &(Scalar){0})))
-        return ir_binary(b, OP_POW, x, y);
-    double exponent = td_element_convert(number, t, DT_F64).f;
-    if (exponent == 0) return ir_int(b, t, 1);
-    if (exponent == 0.5) return half_power(b, x);
-    if (exponent == -0.5) return negative_half_power(b, x);
-    if (exponent == -1.5)
-        return ir_binary(b, OP_DIV, negative_half_power(b, x), ir_unary(b, OP_ABS, x));
-    if (exponent != floor(exponent) || fabs(exponent) > LARGEST_UNROLLED_POWER)
-        return ir_binary(b, OP_POW, x, y);
-    if (exponent > 0) return multiply_out(b, x, (int64_t)exponent);
-    if (!dtype_is_float(t)) return ir_binary(b, OP_POW, x, y);
-    // Dividing first keeps a result that is merely tiny from passing through infinity.
-    return multiply_out(b, ir_binary(b, OP_DIV, ir_int(b, t, 1), x), (int64_t)-exponent);
-}
 
 static void check_divisor(Elab *e, Value *divisor) {
     Value *zero = ir_int(e->b, divisor->type.dtype, 0);
@@ -79,7 +39,7 @@ static Value *compute_element(Elab *e, const Operation *o, const Grid *grid) {
         x[i] = ir_cast(e->b, read_stretched(e, o->operands[i], grid->axes, grid->rank), dtype);
     }
     if (divides_integers(o)) check_divisor(e, x[1]);
-    Value *result = o->op == OP_POW ? power(e->b, x[0], x[1]) : ir_op(e->b, o->op, x);
+    Value *result = o->op == OP_POW ? ir_power(e->b, x[0], x[1]) : ir_op(e->b, o->op, x);
     return operand_dtype(o) == o->element.dtype ? result
                                                 : ir_narrow(e->b, result, o->element.dtype);
 }

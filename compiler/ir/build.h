@@ -42,6 +42,10 @@ Value *ir_select(Builder *b, Value *condition, Value *x, Value *y);
 Value *ir_cast(Builder *b, Value *x, DType dtype);
 Value *ir_narrow(Builder *b, Value *x, DType dtype); // See IR_NARROW.
 
+// The second expands more exponents, in ways whose derivatives would be NaN at 0.
+Value *ir_power(Builder *b, Value *x, Value *y);
+Value *ir_power_by_roots(Builder *b, Value *x, Value *y);
+
 Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position);
 
 // Between i64 values and the index algebra. Arithmetic and comparisons on sizes and axes enter the

@@ -26,6 +26,8 @@ static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
 }
 
+static Function *join_all_sums(const Function *f) { return repeat(f, join_sums, NULL); }
+
 // A loop may be able to carry scalars once it has only a row, or its updates have become maps.
 static Function *unpack_again(const Function *f) { return inline_views(unpack_small_tensors(f)); }
 
@@ -69,6 +71,7 @@ const Pass transform_passes[] = {
     {"differentiate", differentiate},
     {"settle tallies", settle_tallies},
     {"check derivatives", check_nans},
+    {"expand powers", expand_powers},
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
@@ -81,6 +84,7 @@ const Pass transform_passes[] = {
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
+    {"join sums", join_all_sums},
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},

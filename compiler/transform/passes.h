@@ -20,6 +20,7 @@ Function *differentiate(const Function *f);
 Function *settle_tallies(const Function *f);
 
 Function *check_nans(const Function *f); // Before those two, and again after them.
+Function *expand_powers(const Function *f);
 Function *hoist_checks(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
@@ -35,6 +36,7 @@ Function *share_branches(const Function *f);
 Function *share_nests(const Function *f);
 Function *unguard_products(const Function *f);
 Function *unguard_terms(const Function *f);
+Function *join_sums(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);
 Function *find_batch(const Function *f);

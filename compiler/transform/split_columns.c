@@ -5,7 +5,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
-#include "transform/gpu/maps.h"
+#include "transform/maps.h"
 #include "transform/rows/needs.h"
 
 #include <math.h>
@@ -43,6 +43,13 @@ static bool reads_own_columns(const void *data, const Instr *instr) {
     const Index *apart = index_stride(w->algebra, access_position(w->algebra, instr),
                                       nest_axis(w->columns->parent->owner));
     return apart && index_estimate(apart) >= nest_steps(w->reduction) * nest_steps(w->columns);
+}
+
+static bool reads_own_part(const void *data, const Instr *instr) {
+    const Walk *w = data;
+    return w->columns->parent->owner && w->columns->parent->owner->kind == IR_NEST
+               ? reads_own_columns(data, instr)
+               : reads_down_columns(data, instr);
 }
 
 // How many rows one step of the reduction covers.
@@ -99,6 +106,35 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
                          is_column_reduction(algebra, c.maps[1]);
     if (inner_will_do || (c.count > 1 && contraction_within(c.algebra->c, root))) return false;
     return instr_any(c.reduction, reads_down_all, &c) && !contraction_around(c.algebra->c, root);
+}
+
+// As in `(variance(x[:, j]) for j)`. Each reduction needs maps of its own to be split.
+static bool reduces_columns_in_turn(const void *algebra, const Instr *root) {
+    if (root->kind != IR_NEST || outermost_nest(root) != root || root->traits & ~MAY_MISBEHAVE)
+        return false;
+    Maps maps = maps_from(root);
+    if (!maps.count) return false;
+    const Instr *columns = maps.nests[maps.count - 1];
+    int count = 0;
+    VEC_EACH (part, maps_body(&maps)->instrs) {
+        if (instr_is_light(part)) continue;
+        if (part->kind != IR_NEST || !nest_all(part, combine_reduces) ||
+            index_inside(nest_extent(part), root) || nest_steps(part) < 2 * BAND_ROWS ||
+            nest_steps(part) * nest_steps(columns) <= CACHED_ELEMENTS ||
+            !instr_any(part, reads_own_part, &(Walk){(Algebra *)algebra, columns, part}))
+            return false;
+        count++;
+    }
+    return count > 1;
+}
+
+static ValueList lift_reduction(Rewriter *r, const Lifted *lifted, const Instr *part) {
+    return maps_for_all_steps(r, lifted, part->results);
+}
+
+static void separate_reductions(Rewriter *r, const Instr *root) {
+    Maps maps = maps_from(root);
+    maps_take_apart(r, &maps, lift_reduction);
 }
 
 // Opens the maps from `root` down to the reduction, with what precedes it in each.
@@ -308,6 +344,7 @@ Function *split_columns(const Function *f) {
     bool is_known = true;
     VEC_EACH (instr, f->body->instrs) is_known &= instr_work_is_known(instr);
     f = rewrite_where(f, leaves_gpu_idle, split_for_blocks, f->algebra);
+    f = rewrite_cpu_where(f, reduces_columns_in_turn, separate_reductions, f->algebra);
     const Function *once = rewrite_cpu_where(f, is_column_reduction, split_in_bands, f->algebra);
     return once == f || !is_known
                ? (Function *)once

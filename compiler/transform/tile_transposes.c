@@ -5,7 +5,7 @@
 #include "transform/passes.h"
 
 #include "ir/nest.h"
-#include "transform/gpu/maps.h"
+#include "transform/maps.h"
 #include "transform/tiles.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // Takes apart a kernel whose steps hold work that is better done for all steps at once: a large
 // contraction, which can then have many blocks; a sort, which the library then does; or a plain
 // product before its epilogue, which cuBLAS then can. Each heavy part of a step becomes a kernel.
-#include "transform/gpu/maps.h"
+#include "transform/maps.h"
 #include "transform/passes.h"
 
 #include "ir/gpu_product.h"
@@ -61,52 +61,18 @@ static bool is_to_take_apart(const void *data, const Instr *root) {
     return has_epilogue_to_leave(a, root) || has_part_to_lift(a->c, &maps);
 }
 
-// The old results of the parts so far, and the tensor that holds each for all steps.
-typedef struct {
-    ValueList old, stored;
-} Lifted;
-
-static Grid open_after(Rewriter *r, const Maps *maps, const Lifted *lifted) {
-    Grid grid = maps_open(r, maps);
-    VEC_EACH (old, lifted->old)
-        rewrite_bind(r, old, row_at(&r->b, lifted->stored.items[old_at], &grid));
-    return grid;
-}
-
-static ValueList for_all_steps(Rewriter *r, const Maps *maps, const Lifted *lifted,
-                               ValueList wanted) {
-    Grid grid = open_after(r, maps, lifted);
-    ValueList elements = {0};
-    VEC_EACH (old, wanted) VEC_PUSH(r->b.c, elements, rewrite_slice(r, maps->nests[0], old));
-    return maps_close(&r->b, &grid, elements);
+static ValueList lift(Rewriter *r, const Lifted *lifted, const Instr *part) {
+    bool sorts = is_long_sort(part);
+    ValueList stored = maps_for_all_steps(r, lifted, sorts ? part->operands : part->results);
+    if (sorts) stored.items[0] = ir_argsort(&r->b, stored.items[0], part->flag);
+    if (has_epilogue_to_leave(r->b.algebra, lifted->maps->nests[0]))
+        stored.items[0]->def->flag = true;
+    return stored;
 }
 
 static void take_apart(Rewriter *r, const Instr *root) {
-    Builder *b = &r->b;
-    Maps maps = maps_of_kernel(b->algebra, root);
-    Lifted lifted = {0};
-    bool is_product = has_epilogue_to_leave(b->algebra, root);
-    r->duplicating = true;
-    VEC_EACH (instr, maps_body(&maps)->instrs) {
-        if (instr_is_light(instr)) continue;
-        bool sorts = is_long_sort(instr);
-        ValueList stored =
-            for_all_steps(r, &maps, &lifted, sorts ? instr->operands : instr->results);
-        if (sorts) stored.items[0] = ir_argsort(b, stored.items[0], instr->flag);
-        if (is_product) stored.items[0]->def->flag = true;
-        VEC_EACH (result, instr->results) {
-            VEC_PUSH(b->c, lifted.old, result);
-            VEC_PUSH(b->c, lifted.stored, stored.items[result_at]);
-        }
-    }
-    ValueList results = for_all_steps(r, &maps, &lifted, maps_body(&maps)->yields);
-    r->duplicating = false;
-    VEC_EACH (old, root->results) {
-        const Value *part = old;
-        for (int i = 1; i < maps.count; i++)
-            part = maps.nests[i - 1]->blocks[0]->yields.items[result_position(part)];
-        rewrite_bind(r, old, results.items[result_position(part)]);
-    }
+    Maps maps = maps_of_kernel(r->b.algebra, root);
+    maps_take_apart(r, &maps, lift);
 }
 
 Function *distribute_for_gpus(const Function *f) {

@@ -1,7 +1,7 @@
 #include "transform/gpu/placer.h"
 
 #include "ir/nest.h"
-#include "transform/gpu/maps.h"
+#include "transform/maps.h"
 
 const Placement *held_gpu(const Placer *p, const Value *old) {
     const Held *held = held_of(p, old);

@@ -2,7 +2,7 @@
 // gives each place's writes to one thread, in their first order. So the result is that of the CPU.
 // Only where many floats are added to each of few elements does a team add them up, in a fixed
 // order.
-#include "transform/gpu/maps.h"
+#include "transform/maps.h"
 #include "transform/passes.h"
 
 #include "ir/contraction.h"

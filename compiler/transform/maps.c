@@ -1,0 +1,77 @@
+#include "transform/maps.h"
+
+#include "ir/gpu_limits.h"
+#include "ir/nest.h"
+
+Maps maps_from(const Instr *root) {
+    Maps maps = {0};
+    for (const Instr *nest = root; nest && maps.count < MAX_RANK; nest = nest_inner(nest)) {
+        if (!nest_all(nest, combine_stacks) || nest->join_axis ||
+            index_inside(nest_extent(nest), root))
+            break;
+        maps.nests[maps.count++] = nest;
+    }
+    return maps;
+}
+
+Maps maps_of_kernel(Algebra *a, const Instr *root) {
+    bool runs = root->kind == IR_NEST && instr_is_gpu_kernel(root) && gpu_can_run(a, root);
+    return runs ? maps_from(root) : (Maps){0};
+}
+
+Grid maps_open(Rewriter *r, const Maps *maps) {
+    Grid grid = {.rank = maps->count};
+    rewrite_forget(r, maps->nests[0]);
+    for (int i = 0; i < maps->count; i++) {
+        grid.nests[i] = rewrite_open_nest(r, maps->nests[i]);
+        grid.axes[i] = index_var(r->b.algebra, nest_axis(grid.nests[i]));
+    }
+    return grid;
+}
+
+ValueList maps_close(Builder *b, const Grid *grid, ValueList elements) {
+    for (int i = grid->rank - 1; i >= 0; i--) {
+        VEC_EACH (element, elements) ir_yield(b, grid->nests[i], element, COMBINE_STACK);
+        elements = ir_end_nest_here(b, grid->nests[i]);
+    }
+    return elements;
+}
+
+Value *row_at(Builder *b, Value *tensor, const Grid *grid) {
+    Grid row = ir_begin_grid(b, tensor->type.rank - grid->rank, tensor->type.sizes + grid->rank);
+    const Index *at[MAX_RANK];
+    for (int axis = 0; axis < tensor->type.rank; axis++)
+        at[axis] = axis < grid->rank ? grid->axes[axis] : row.axes[axis - grid->rank];
+    return maps_close(b, &row, VALUES(b->c, ir_read(b, tensor, at))).items[0];
+}
+
+ValueList maps_for_all_steps(Rewriter *r, const Lifted *lifted, ValueList wanted) {
+    Grid grid = maps_open(r, lifted->maps);
+    VEC_EACH (old, lifted->old)
+        rewrite_bind(r, old, row_at(&r->b, lifted->stored.items[old_at], &grid));
+    ValueList elements = {0};
+    VEC_EACH (old, wanted)
+        VEC_PUSH(r->b.c, elements, rewrite_slice(r, lifted->maps->nests[0], old));
+    return maps_close(&r->b, &grid, elements);
+}
+
+void maps_take_apart(Rewriter *r, const Maps *maps, Lifter lift) {
+    Lifted lifted = {.maps = maps};
+    r->duplicating = true;
+    VEC_EACH (part, maps_body(maps)->instrs) {
+        if (instr_is_light(part)) continue;
+        ValueList stored = lift(r, &lifted, part);
+        VEC_EACH (result, part->results) {
+            VEC_PUSH(r->b.c, lifted.old, result);
+            VEC_PUSH(r->b.c, lifted.stored, stored.items[result_at]);
+        }
+    }
+    ValueList results = maps_for_all_steps(r, &lifted, maps_body(maps)->yields);
+    r->duplicating = false;
+    VEC_EACH (old, maps->nests[0]->results) {
+        const Value *part = old;
+        for (int i = 1; i < maps->count; i++)
+            part = maps->nests[i - 1]->blocks[0]->yields.items[result_position(part)];
+        rewrite_bind(r, old, results.items[result_position(part)]);
+    }
+}

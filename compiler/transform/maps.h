@@ -1,0 +1,37 @@
+// The maps that a kernel starts with, which passes open anew to build something else inside.
+#ifndef TD_TRANSFORM_MAPS_H
+#define TD_TRANSFORM_MAPS_H
+
+#include "ir/rewrite.h"
+
+// Each holds only light work beside the next, and together they form a box.
+typedef struct {
+    const Instr *nests[MAX_RANK];
+    int count;
+} Maps;
+
+// Those from `root` inwards. The second gives none unless it is a kernel that a GPU can run.
+Maps maps_from(const Instr *root);
+Maps maps_of_kernel(Algebra *a, const Instr *root);
+static inline const Block *maps_body(const Maps *maps) {
+    return maps->nests[maps->count - 1]->blocks[0];
+}
+
+// Forgets all that is inside the first, and opens them. rewrite_slice then copies what is needed.
+Grid maps_open(Rewriter *r, const Maps *maps);
+ValueList maps_close(Builder *b, const Grid *grid, ValueList elements);
+
+// The part of `tensor` at the grid's axes, which are its first.
+Value *row_at(Builder *b, Value *tensor, const Grid *grid);
+
+// Makes the maps anew for each part of their body that is not light, so that it is done for all
+// their steps at once. `lift` gives a part's results for all steps, and may use maps_for_all_steps.
+typedef struct {
+    const Maps *maps;
+    ValueList old, stored; // The results of the parts so far, and the tensor that holds each.
+} Lifted;
+typedef ValueList (*Lifter)(Rewriter *r, const Lifted *lifted, const Instr *part);
+void maps_take_apart(Rewriter *r, const Maps *maps, Lifter lift);
+ValueList maps_for_all_steps(Rewriter *r, const Lifted *lifted, ValueList wanted);
+
+#endif
