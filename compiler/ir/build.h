@@ -42,9 +42,11 @@ Value *ir_select(Builder *b, Value *condition, Value *x, Value *y);
 Value *ir_cast(Builder *b, Value *x, DType dtype);
 Value *ir_narrow(Builder *b, Value *x, DType dtype); // See IR_NARROW.
 
-// The second expands more exponents, in ways whose derivatives would be NaN at 0.
+// The second is for floats, and does without `pow` for more exponents: those of which the third is
+// true. It must not be differentiated.
 Value *ir_power(Builder *b, Value *x, Value *y);
-Value *ir_power_by_roots(Builder *b, Value *x, Value *y);
+Value *ir_plain_power(Builder *b, Value *x, Value *y);
+bool ir_power_is_plain(Algebra *a, const Value *y);
 
 Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position);
 

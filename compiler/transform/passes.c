@@ -28,6 +28,15 @@ static Function *isolate_fully(const Function *f) {
 
 static Function *join_all_sums(const Function *f) { return repeat(f, join_sums, NULL); }
 
+static Function *separate_passes_fully(const Function *f) {
+    return repeat(f, separate_column_passes, inline_light);
+}
+
+// A tensor that has turned gives its readers reason to.
+static Function *turn_all_tensors(const Function *f) {
+    return repeat(f, turn_tensors, inline_light);
+}
+
 // A loop may be able to carry scalars once it has only a row, or its updates have become maps.
 static Function *unpack_again(const Function *f) { return inline_views(unpack_small_tensors(f)); }
 
@@ -71,7 +80,6 @@ const Pass transform_passes[] = {
     {"differentiate", differentiate},
     {"settle tallies", settle_tallies},
     {"check derivatives", check_nans},
-    {"expand powers", expand_powers},
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
@@ -84,6 +92,7 @@ const Pass transform_passes[] = {
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
+    {"expand powers", expand_powers}, // Once an exponent from `arange` shows its range.
     {"join sums", join_all_sums},
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
@@ -96,6 +105,8 @@ const Pass transform_passes[] = {
     {"tile thin products", tile_thin_products},
     {"unroll components", unroll_components},
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.
+    {"separate column passes", separate_passes_fully},
+    {"turn tensors", turn_all_tensors},
     {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},

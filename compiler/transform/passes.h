@@ -58,6 +58,8 @@ Function *cut_triangles(const Function *f);
 Function *join_bands(const Function *f);
 Function *join_batches(const Function *f);
 Function *swap_operands(const Function *f);
+Function *separate_column_passes(const Function *f);
+Function *turn_tensors(const Function *f);
 Function *widen_columns(const Function *f);
 Function *jam_halves(const Function *f);
 Function *jam_rows(const Function *f);

@@ -7,6 +7,7 @@
 #include "transform/chunks.h"
 #include "transform/maps.h"
 #include "transform/rows/needs.h"
+#include "transform/turn_tensors.h"
 
 #include <math.h>
 
@@ -108,33 +109,51 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
     return instr_any(c.reduction, reads_down_all, &c) && !contraction_around(c.algebra->c, root);
 }
 
-// As in `(variance(x[:, j]) for j)`. Each reduction needs maps of its own to be split.
-static bool reduces_columns_in_turn(const void *algebra, const Instr *root) {
+// A pass down a column, which may be one that was stored on the way.
+static bool is_long_pass(const Instr *part, const Instr *columns) {
+    return part->kind == IR_NEST && !nest_scans(part) && block_yields_scalars(part->blocks[0]) &&
+           !index_inside(nest_extent(part), outermost_nest(part)) &&
+           nest_steps(part) >= 2 * BAND_ROWS &&
+           nest_steps(part) * nest_steps(columns) > CACHED_ELEMENTS;
+}
+
+// As in `(variance(x[:, j]) for j)`. Each pass needs maps of its own to be split, or turned.
+static bool passes_down_columns(const void *data, const Instr *root) {
+    const Uses *uses = data;
     if (root->kind != IR_NEST || outermost_nest(root) != root || root->traits & ~MAY_MISBEHAVE)
         return false;
     Maps maps = maps_from(root);
     if (!maps.count) return false;
     const Instr *columns = maps.nests[maps.count - 1];
     int count = 0;
+    bool reads_down = false, stores = false;
     VEC_EACH (part, maps_body(&maps)->instrs) {
         if (instr_is_light(part)) continue;
-        if (part->kind != IR_NEST || !nest_all(part, combine_reduces) ||
-            index_inside(nest_extent(part), root) || nest_steps(part) < 2 * BAND_ROWS ||
-            nest_steps(part) * nest_steps(columns) <= CACHED_ELEMENTS ||
-            !instr_any(part, reads_own_part, &(Walk){(Algebra *)algebra, columns, part}))
-            return false;
+        if (!is_long_pass(part, columns)) return false;
+        reads_down |= instr_any(part, reads_own_part, &(Walk){uses->f->algebra, columns, part});
+        stores |= !nest_all(part, combine_reduces);
         count++;
     }
-    return count > 1;
+    if (count < 2 || !reads_down || contraction_within(uses->f->algebra->c, root)) return false;
+    VEC_EACH (result, root->results)
+        if (stores && result->type.rank > maps.count &&
+            !tensor_is_read_turned(uses, result, maps.count - 1))
+            return false;
+    return true;
 }
 
-static ValueList lift_reduction(Rewriter *r, const Lifted *lifted, const Instr *part) {
+static ValueList lift_pass(Rewriter *r, const Lifted *lifted, const Instr *part) {
     return maps_for_all_steps(r, lifted, part->results);
 }
 
-static void separate_reductions(Rewriter *r, const Instr *root) {
+static void separate(Rewriter *r, const Instr *root) {
     Maps maps = maps_from(root);
-    maps_take_apart(r, &maps, lift_reduction);
+    maps_take_apart(r, &maps, lift_pass);
+}
+
+Function *separate_column_passes(const Function *f) {
+    Uses uses = uses_find(f);
+    return rewrite_cpu_where(f, passes_down_columns, separate, &uses);
 }
 
 // Opens the maps from `root` down to the reduction, with what precedes it in each.
@@ -344,7 +363,6 @@ Function *split_columns(const Function *f) {
     bool is_known = true;
     VEC_EACH (instr, f->body->instrs) is_known &= instr_work_is_known(instr);
     f = rewrite_where(f, leaves_gpu_idle, split_for_blocks, f->algebra);
-    f = rewrite_cpu_where(f, reduces_columns_in_turn, separate_reductions, f->algebra);
     const Function *once = rewrite_cpu_where(f, is_column_reduction, split_in_bands, f->algebra);
     return once == f || !is_known
                ? (Function *)once

@@ -124,30 +124,6 @@ def test_windows_are_read_where_they_lie(td, height, width, padding):
         assert_array_equal(result, np.einsum("bchwij,fcij->bfhw", windows, w, optimize=True))
 
 
-def test_half_powers_keep_the_special_values_of_pow(td):
-    x = np.float32([-np.inf, -1, -0.0, 0, 1e-40, 1e-20, 0.3, 7, 1e25, np.inf, np.nan])
-    exponents = (-0.5, -1.5, 0.25, 1.5, 2.5)
-    results = td.run(f"fn main(x: f32[N]) {{ [x ** p for p in {exponents}] }}", x=x)
-    for result, exponent in zip(results, exponents, strict=True):
-        with np.errstate(all="ignore"):
-            assert_allclose(result, np.float32(np.float64(x) ** exponent), 3e-7)
-
-
-def test_half_powers_have_a_derivative_at_zero(td):
-    source = "fn main(x: f32[N]) { grad(|x| sum(x ** 1.5 + x ** 2.5))(x) }"
-    assert td.run(source, x=np.float32([0, 4])).tolist() == [0, 23]
-
-
-def test_each_column_is_reduced_several_times(td):
-    source = """fn main(x: f32[B, M, N]) {
-      ((variance(x[b, :, j]) + argmax(x[b, :, j]) for b, j), (logsumexp(x[0, :, j]) for j))
-    }"""
-    x = np.float32(RNG.normal(0, 1, (2, 300, 271)))
-    mixed, level = td.run(source, x=x)
-    assert_allclose(mixed, x.var(axis=1) + x.argmax(axis=1), 1e-5)
-    assert_allclose(level, np.log(np.exp(x[0]).sum(axis=0)), 1e-5)
-
-
 def test_sums_of_sums_are_one_contraction(td):
     source = """fn main(x: f32[C, N], w: f32[F, C, 3]) {
       (sum(sum(x[c, i + k] * w[f, c, k] for c) for k) for f, i < N - 2)

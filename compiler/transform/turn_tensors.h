@@ -1,0 +1,9 @@
+#ifndef TD_TRANSFORM_TURN_TENSORS_H
+#define TD_TRANSFORM_TURN_TENSORS_H
+
+#include "ir/uses.h"
+
+// Whether its readers, and theirs, would rather that `axis` came last.
+bool tensor_is_read_turned(const Uses *uses, const Value *tensor, int axis);
+
+#endif

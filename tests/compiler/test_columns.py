@@ -1,0 +1,59 @@
+"""Work on columns that is written one column at a time, or between two transpositions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+
+def test_each_column_is_reduced_several_times(td):
+    source = """fn main(x: f32[B, M, N]) {
+      ((variance(x[b, :, j]) + argmax(x[b, :, j]) for b, j), (logsumexp(x[0, :, j]) for j))
+    }"""
+    x = np.float32(RNG.normal(0, 1, (2, 300, 271)))
+    mixed, level = td.run(source, x=x)
+    assert_allclose(mixed, x.var(axis=1) + x.argmax(axis=1), 1e-5)
+    assert_allclose(level, np.log(np.exp(x[0]).sum(axis=0)), 1e-5)
+
+
+def softmax(x, axis):
+    return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+def standard(x, axis):
+    return (x - x.mean(axis, keepdims=True)) / x.std(axis, keepdims=True)
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("body", "compute"),
+    [
+        ("nn.softmax(x[0].T).T", lambda x: softmax(x[0], 0)),
+        ("nn.softmax(x.T)", lambda x: softmax(x, 1).swapaxes(1, 2)),
+        ("(nn.softmax(x[1, :, j]) for j).T", lambda x: softmax(x[1], 0)),
+        ("(nn.softmax(x[b, :, j]) for b, j).T", lambda x: softmax(x, 1)),
+        ("(nn.softmax(x[1, :, j]) for j)", lambda x: softmax(x[1], 0).T),
+        ("nn.layer_norm(x.T, eps=0).T + x", lambda x: standard(x, 1) + x),
+        (
+            "transpose(nn.softmax(transpose(x, [2, 0, 1]), axis=1), [1, 2, 0])",
+            lambda x: softmax(x, 0),
+        ),
+        (
+            "let e = exp(x[0].T)\n(e[1:] - e[:-1]).T + e[0, 5] + max(e, axis=0)[:, none]",
+            lambda x: np.diff(np.exp(x[0])) + np.exp(x[0, 5, 0]) + np.exp(x[0]).max(1)[:, None],
+        ),
+    ],
+)
+def test_transposed_passes(td, options, body, compute):
+    x = np.float32(RNG.normal(0, 1, (2, 310, 277)))
+    result = td.run(f"import nn\nfn main(x: f32[B, M, N]) {{\n{body}\n}}", options=options, x=x)
+    assert_allclose(result, compute(np.float64(x)), 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("body", ["nn.softmax(x.T).T", "(nn.softmax(x[:, j]) for j).T"])
+def test_two_transpositions_cancel(td, body):
+    source = f"import nn\nfn main(x: f32[310, 277]) {{ {body} }}"
+    assert "[277, 310]" not in td.command("compile", source, options=["--emit", "ir"]).stdout
