@@ -110,11 +110,20 @@ static bool has_room(InstrList axes) {
     return elements <= MOST_ELEMENTS;
 }
 
+// As `x[i, j] / sqrt(v[j])` would, for each of many rows.
+static bool keeps_divider_busy(const Instr *op) {
+    enum { MANY_ROWS = 32 };
+    if (op->op != OP_DIV && op->op != OP_SQRT && op->op != OP_RSQRT) return false;
+    const Instr *columns = op->parent->owner, *rows = columns ? columns->parent->owner : NULL;
+    return rows && rows->kind == IR_NEST && nest_steps(rows) >= MANY_ROWS &&
+           !block_only_nest(op->parent) && block_yields_scalars(op->parent);
+}
+
 // A function such as `exp`, or a read that a long map would have to gather.
 static bool is_costly(Algebra *a, const Instr *instr) {
     enum { FEWEST_STEPS = 32, SHUFFLED_STRIDE = 4 };
     const Instr *map = instr->parent->owner;
-    if (instr->kind == IR_OP) return op_is_long(instr->op);
+    if (instr->kind == IR_OP) return op_is_long(instr->op) || keeps_divider_busy(instr);
     if (instr->kind != IR_READ || !is_plain_nest(map) || !map->results.count ||
         !nest_all(map, combine_stacks) || map->blocks[0]->yields.items[0]->type.rank ||
         nest_steps(map) < FEWEST_STEPS)

@@ -17,11 +17,19 @@ typedef struct {
     OwnSlices own;
 } Mapper;
 
-// Operations on whole columns are left to `lay out loops`.
+// Most operations on whole columns are left to `lay out loops`.
 static bool is_column(const OwnSlice *slice, int rank) {
     bool spans = false;
     for (int axis = 0; axis < rank; axis++) spans |= slice->width[axis] != NULL;
     return spans && slice->axis == rank - 1 && !slice->width[slice->axis];
+}
+
+// Those are later taken along the rows, by `separate column passes` and `turn tensors`.
+static bool passes_down_many_columns(const Instr *loop) {
+    enum { MANY_COLUMNS = 16 };
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr_holds(instr, IR_LOOP)) return false;
+    return !loop->parent->owner && nest_steps(loop) >= MANY_COLUMNS;
 }
 
 // A reduction keeps a total for each chunk of its steps, so it cannot be all but endless.
@@ -68,7 +76,6 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || !loop->results.count ||
         loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    if (has_few_large_steps(algebra, loop)) return false;
     OwnSlices own;
     if (is_tiny_step(loop) || !is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own))
         return false;
@@ -76,8 +83,8 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     for (int i = 0; i < loop->results.count; i++)
         if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))
-            return false;
-    return true;
+            return passes_down_many_columns(loop);
+    return !has_few_large_steps(algebra, loop);
 }
 
 static IndexList within_slice(Rewriter *r, const OwnSlice *slice, const Instr *access) {

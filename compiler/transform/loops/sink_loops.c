@@ -49,9 +49,10 @@ static bool resists(const void *sweep, const Instr *instr) {
     const Value *tensor = instr->operands.items[0];
     if (is_carried(s, tensor)) return !is_own_element(s, instr);
     const Index *position = access_position(s->algebra, instr);
+    bool has_rows = index_mentions(position, nest_axis(s->maps[s->rank - 1])) ||
+                    index_uses_results(position, s->maps[0]);
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
-           (index_mentions(position, nest_axis(s->loop)) && differs_by_element(s, position) &&
-            !slides(s, instr));
+           (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr));
 }
 
 static bool needs_more_than_lanes(const void *unused, const Instr *instr) {
