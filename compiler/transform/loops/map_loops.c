@@ -28,7 +28,8 @@ static bool is_column(const OwnSlice *slice, int rank) {
 static bool passes_down_many_columns(const Instr *loop) {
     enum { MANY_COLUMNS = 16 };
     VEC_EACH (instr, loop->blocks[0]->instrs)
-        if (instr_holds(instr, IR_LOOP)) return false;
+        if (instr_holds(instr, IR_LOOP) || (instr->kind == IR_NEST && nest_scans(instr)))
+            return false;
     return !loop->parent->owner && nest_steps(loop) >= MANY_COLUMNS;
 }
 
