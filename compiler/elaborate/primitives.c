@@ -126,6 +126,18 @@ static const Val *prim_argsort(Elab *e, ValList arguments) {
     return val_tensor(e, ir_argsort(e->b, x->ir, descending), device);
 }
 
+static const Val *prim_sorted(Elab *e, ValList arguments) {
+    const Val *result = as_strong_tensor(e, arguments.items[0]),
+              *keys = as_strong_tensor(e, arguments.items[1]);
+    if (rank_of(keys) != 1 || rank_of(result) != 1 || dtype_of(keys) != dtype_of(result))
+        fail(e, "%v cannot be %v in order", result, keys);
+    agree(e, size_of(result, 0), size_of(keys, 0), ": %v cannot be %v in order", result, keys);
+    bool descending = constant_bool(e, arguments.items[2], "`descending`");
+    DeviceVar *device = device_of_operation(e, (const Val *[]){result, keys}, 2);
+    if (e->derivatives.reverse || e->derivatives.forward) return result;
+    return val_tensor(e, ir_sorted(e->b, result->ir, keys->ir, descending), device);
+}
+
 // The size that a -1 stands for. Sizes on both sides cancel first, so they may be 0.
 static const Index *open_size(Elab *e, Shape from, Shape known, const Val *x, const Val *target) {
     const Index *one = index_const(e->algebra, 1);
@@ -313,6 +325,7 @@ const Builtin primitives[] = {
     PRIMITIVE(scan, 3, false),
     PRIMITIVE(total, 1, false),
     PRIMITIVE(argsort, 2, false),
+    PRIMITIVE(sorted, 3, false),
     PRIMITIVE(reshape, 2, false),
     PRIMITIVE(broadcast_to, 2, false),
     PRIMITIVE(on, 2, false),

@@ -172,6 +172,11 @@ Value *ir_sort(Builder *b, Value *keys, bool descending, const Index *first, con
     return build_shared(b, probe, &keys->type)->results.items[0];
 }
 
+Value *ir_sorted(Builder *b, Value *result, Value *keys, bool descending) {
+    Instr probe = {.kind = IR_SORTED, .operands = VALUES(b->c, result, keys), .flag = descending};
+    return build_shared(b, probe, &keys->type)->results.items[0];
+}
+
 Value *ir_transfer(Builder *b, Value *x, Value *where) {
     Instr *transfer = build_instr(b, IR_TRANSFER);
     VEC_PUSH(b->c, transfer->operands, x);

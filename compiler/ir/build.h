@@ -83,6 +83,9 @@ Value *ir_argsort(Builder *b, Value *keys, bool descending);
 Value *ir_argsort_first(Builder *b, Value *keys, bool descending, const Index *count);
 Value *ir_sort(Builder *b, Value *keys, bool descending, const Index *first, const Index *end);
 
+// `result`, which is the vector `keys` in order, and which may be made in another way.
+Value *ir_sorted(Builder *b, Value *result, Value *keys, bool descending);
+
 // A transfer goes to the builder's placement. For a GPU, `where` is its index, -1 for the current
 // one, or a tensor that lies on it; for the CPU it is NULL. ir_pin gives page-locked memory.
 Value *ir_transfer(Builder *b, Value *x, Value *where);

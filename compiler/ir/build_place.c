@@ -119,7 +119,8 @@ static bool same_instr(const void *item, const void *data) {
         if (x->operands.items[i] != y->operands.items[i]) return false;
     for (int i = 0; i < x->indices.count; i++)
         if (x->indices.items[i] != y->indices.items[i]) return false;
-    if (x->kind == IR_ARGSORT || x->kind == IR_SORT) return x->flag == y->flag;
+    if (x->kind == IR_ARGSORT || x->kind == IR_SORT || x->kind == IR_SORTED)
+        return x->flag == y->flag;
     return x->kind == IR_CHECK || !x->text || !strcmp(x->text, y->text);
 }
 

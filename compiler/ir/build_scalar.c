@@ -112,12 +112,20 @@ const Index *ir_as_index(Algebra *a, Value *x) {
     return value_def(x, IR_INDEX) ? x->def->indices.items[0] : index_var(a, x);
 }
 
+// A sum of many pixels is better made once, than again in each index and comparison that holds it.
+static int count_data(const Index *x) {
+    int count = 0;
+    for (int i = 0; i < x->value_count; i++)
+        count += value_def(x->values[i], IR_CAST) || value_def(x->values[i], IR_OP);
+    return count;
+}
+
 // Whether it is short, and made of sizes, axes and modest numbers.
 static bool is_tame(const Index *x) {
-    enum { MOST_TERMS = 16, HIGHEST_DEGREE = 6 };
+    enum { MOST_TERMS = 16, HIGHEST_DEGREE = 6, MOST_FROM_DATA = 2 };
     const int64_t largest = INT64_C(1) << 40;
     if (x->term_count > MOST_TERMS || x->constant > largest || x->constant < -largest) return false;
-    if (!index_is_bounded(x)) return false;
+    if (!index_is_bounded(x) || count_data(x) > MOST_FROM_DATA) return false;
     for (int t = 0; t < x->term_count; t++) {
         const Term *term = &x->terms[t];
         if (term->degree > HIGHEST_DEGREE || fabs((double)term->coefficient) > 0x1p24) return false;

@@ -76,6 +76,7 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(LOOP, "loop")     /* See ir_begin_loop. */                                                   \
     X(ARGSORT, "argsort")     /* The stable order along the last axis; descending if `flag`. */    \
     X(SORT, "sort")           /* See ir_sort; descending if `flag`. */                             \
+    X(SORTED, "sorted")       /* See ir_sorted; descending if `flag`. The first pass ends it. */   \
     X(TRANSFER, "transfer")   /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */ \
     X(GPU_INDEX, "gpu_index") /* Of the GPU that operands[0] lies on, or of the current one. */    \
     X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \

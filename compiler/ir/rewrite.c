@@ -274,6 +274,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_ARGSORT:
         return old->indices.count ? ir_argsort_first(b, in.items[0], old->flag, at[0])
                                   : ir_argsort(b, in.items[0], old->flag);
+    case IR_SORTED: return ir_sorted(b, in.items[0], in.items[1], old->flag);
     case IR_SORT: return ir_sort(b, in.items[0], old->flag, at[0], at[1]);
     case IR_TRANSFER:
         if (old->flag) return ir_pin(b, in.items[0]);

@@ -235,6 +235,10 @@ static void check_signature(const Verifier *v, const Instr *instr) {
         require(v, dtype_bytes(operand(v, 0)->type.dtype) >= 4, "sorts narrow elements");
         check_gives(v, operand(v, 0)->type.dtype, 1);
         break;
+    case IR_SORTED:
+        check_counts(v, 2, 0, 1);
+        check_gives(v, operand(v, 1)->type.dtype, 1);
+        break;
     case IR_GPU_INDEX:
         check_counts(v, ANY, 0, 1);
         check_gives(v, DT_I64, 0);

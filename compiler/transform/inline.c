@@ -303,6 +303,16 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
     return true;
 }
 
+// As in `(x @ w)[:, -1]` or a diagonal. So little of it is wanted that tiles are no great loss.
+static bool is_sampled(const Use *use, const Instr *producer, const Sites *sites) {
+    enum { ONE_IN = 32 };
+    VEC_EACH (subscript, use->reads.items[0]->indices)
+        if (!index_is_bounded(subscript) && !instr_work_is_known(producer)) return false;
+    return sites->copies == 1 && sites->home && !(sites->home->traits & MAY_FAIL) &&
+           !instr_on_gpu(producer) &&
+           ONE_IN * sites->elements <= type_elements(producer->results.items[0]->type);
+}
+
 static bool reads_much(const void *producer, const Instr *instr) {
     enum { GROWTH = 8 };
     const Value *result = ((const Instr *)producer)->results.items[0];
@@ -367,7 +377,7 @@ static void decide(Inliner *in, const Instr *nest) {
     if (sites.position >= uses_deadline(&in->uses, nest)) return;
     if (sites.is_divided && !keeps_order(in, nest)) return;
     bool is_product = !element.is_light && contraction_within(in->c, nest);
-    if (is_product && !is_epilogue(in, nest, &sites)) return;
+    if (is_product && !is_epilogue(in, nest, &sites) && !is_sampled(use, nest, &sites)) return;
 
     decision_of(in, nest)->is_inlined = in->any = true;
     decision_of(in, nest)->sites = sites;

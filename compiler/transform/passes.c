@@ -75,6 +75,7 @@ static Function *distribute_fully(const Function *f) {
 }
 
 const Pass transform_passes[] = {
+    {"sort by networks", sort_by_networks},
     {"check values", check_nans},
     {"write out for gradients", write_out_for_gradients},
     {"differentiate", differentiate},
@@ -119,6 +120,7 @@ const Pass transform_passes[] = {
     {"keep terms", keep_terms},
     {"stage updates", stage_updates},
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
+    {"unroll loops", unroll_loops},
     {"count steps", count_steps},
     {"stage terms", stage_terms},
     {"lay out loops", lay_out_loops},

@@ -29,6 +29,8 @@ Function *write_out_small_tensors(const Function *f);
 Function *unlist_masks(const Function *f);
 Function *compact_masks(const Function *f);
 Function *scatter_loops(const Function *f);
+Function *unroll_loops(const Function *f);
+Function *sort_by_networks(const Function *f);
 Function *map_loops(const Function *f);
 Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);

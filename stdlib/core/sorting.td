@@ -83,7 +83,9 @@ fn _best_few(vector, count, descending) {
 
 # The elements in order along an axis. NaN counts as the largest.
 fn sort(x, axis=-1, descending=false) {
-  _along(x, axis, |vector| _with_order(vector, descending, |order| _picked(vector, order)))
+  _along(x, axis, |vector| {
+    prim.sorted(_with_order(vector, descending, |order| _picked(vector, order)), vector, descending)
+  })
 }
 
 # The positions that sort `x` along an axis. Equal elements keep their order.

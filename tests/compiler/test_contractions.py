@@ -564,3 +564,19 @@ def test_a_convolution_whose_terms_are_guarded(td, corner, options):
         "compile", source, x=x, w=w, options=[*options, "--emit", "kernels"]
     ).stdout
     assert "product_tile" in listing
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("body", "compute"),
+    [
+        ("(a @ b + 1)[-1]", lambda c: c[-1] + 1),
+        ("let c = a @ b\n(c[i, i] for i < M)", np.diag),
+        ("(a @ b)[flip(arange(M)), arange(M)]", lambda c: np.diag(c[::-1])),
+    ],
+)
+def test_a_product_is_computed_only_where_it_is_read(td, options, body, compute):
+    source = f"fn main(a: f32[M, K], b: f32[K, M]) {{\n{body}\n}}"
+    a, b = np.random.default_rng(0).integers(0, 9, (2, 400, 60)).astype(np.float32)
+    np.testing.assert_array_equal(td.run(source, options=options, a=a, b=b.T), compute(a @ b.T))
+    assert td.bench(source, options=options, a=a, b=b.T)["peak_bytes"] < 400 * 400

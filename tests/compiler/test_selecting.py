@@ -231,3 +231,20 @@ def test_the_first_of_equal_extremes_is_found(td, dtype, length):
     least, most = td.run("fn main(x: T[M, N]) { (argmin(x, axis=1), argmax(x, axis=1)) }", x=x)
     np.testing.assert_array_equal(least, x.argmin(axis=1))
     np.testing.assert_array_equal(most, x.argmax(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length"),
+    [("f32", n) for n in (1, 2, 5, 12)]
+    + [("f16", 7), ("bool", 6), ("i64", 13)]
+    + [("u8", n) for n in (3, 9, 11, 17, 25, 32)],
+)
+def test_short_rows_are_sorted_by_networks(td, dtype, length):
+    choices = [0.0, -0.0, 1, -2, np.inf, -np.inf, np.nan] if dtype[0] == "f" else range(200)
+    x = np.random.default_rng(length).choice(choices, (3000, length))
+    x = (x % 2 if dtype == "bool" else x).astype(DTYPES[dtype])
+    source = "fn main(x: T[M, N]) { (sort(x), sort(x, descending=true), sort(x)[:, N // 2]) }"
+    rising, falling, middle = td.run(source, x=x)
+    assert rising.tobytes() == np.sort(x, kind="stable").tobytes()
+    assert falling.tobytes() == np.sort(x[:, ::-1], kind="stable")[:, ::-1].tobytes()
+    assert_array_equal(middle, rising[:, length // 2])

@@ -498,6 +498,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_ADD_TO: run_add_to(e, instr); break;
     case IR_TOTAL: run_total(e, instr); break;
     case IR_MARK:
+    case IR_SORTED:
     case IR_RULE:
     case IR_TRANSFER:
         assign_all(e, instr->results.items, instr->operands.items, instr->results.count);

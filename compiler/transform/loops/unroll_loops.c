@@ -1,0 +1,49 @@
+// Writes out a short loop on scalars that each element of a map runs, as the 3 by 3 steps of a
+// window do once they have sunk. Its conditions then fold, and its integers can be narrowed.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { MOST_STEPS = 16, LARGEST = 120 };
+
+// Its size when it is written out, or more than LARGEST if it cannot be.
+static int64_t written_size(const Instr *instr) {
+    if (instr_is_light(instr)) return instr_size(instr);
+    if (!loop_runs_to_limit(instr) || instr->traits & ~MAY_MISBEHAVE ||
+        !block_yields_scalars(instr->blocks[0]))
+        return LARGEST + 1;
+    const Index *steps = nest_extent(instr);
+    if (!index_is_const(steps) || steps->constant < 1 || steps->constant > MOST_STEPS)
+        return LARGEST + 1;
+    int64_t size = 0;
+    VEC_EACH (inner, instr->blocks[0]->instrs)
+        if (size <= LARGEST) size += written_size(inner);
+    return size * steps->constant;
+}
+
+static bool is_long_operation(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
+}
+
+static bool is_short_loop(const void *unused, const Instr *loop) {
+    return loop->kind == IR_LOOP && outermost_nest(loop) && written_size(loop) <= LARGEST &&
+           !instr_any(loop, is_long_operation, unused);
+}
+
+static void write_out(Rewriter *r, const Instr *loop) {
+    const Block *body = loop->blocks[0];
+    ValueList carried = rewrite_values(r, loop->operands);
+    for (int64_t step = 0; step < nest_extent(loop)->constant; step++) {
+        rewrite_bind_axis(r, loop, index_const(r->b.algebra, step));
+        rewrite_bind_all(r, values_after_first(body->params), carried);
+        rewrite_block(r, body);
+        carried = rewrite_values(r, values_after_first(body->yields));
+    }
+    rewrite_bind_all(r, loop->results, carried);
+}
+
+Function *unroll_loops(const Function *f) {
+    return rewrite_cpu_where(f, is_short_loop, write_out, NULL);
+}
