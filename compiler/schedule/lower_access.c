@@ -343,6 +343,8 @@ static Step *pick(Lowering *l, const Instr *read) {
         index_flatten(a, read->indices.items + axis, type.sizes + axis, type.rank - axis);
     const Index *start = index_sub(a, place_position(l, place, type, read->indices.items), within);
     if (!index_varies(l, within) || lane_stride(l, within) || index_varies(l, start)) return NULL;
+    // A collapsed loop runs its axis beyond the axis's own range, and so beyond these elements.
+    if (l->lanes.plan->count > 1 && index_mentions(within, l->lanes.plan->axis)) return NULL;
     Step *address = locate(l, place, start, type.dtype).address;
     Step *step =
         emit_step(l->e, STEP_PICK, type.dtype, l->lanes.count,

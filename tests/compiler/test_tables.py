@@ -25,6 +25,14 @@ def test_small_tables(td, size, dtype, positions):
         np.testing.assert_array_equal(result, wanted)
 
 
+def test_each_step_has_its_own_small_table(td):
+    t, at = np.arange(450, dtype=np.float32).reshape(50, 3, 3), np.arange(150).reshape(50, 3) % 2
+    result = td.run(
+        "fn main(t: f32[M, 3, 3], at: i64[M, 3]) { (t[i, j, at[i, j]] for i, j) }", t=t, at=at
+    )
+    np.testing.assert_array_equal(result, np.take_along_axis(t, at[..., None], 2)[..., 0])
+
+
 BOUNDED = [
     ("x & 15", lambda x: x & 15),
     ("u8(x) >> 4", lambda x: x.astype(np.uint8) >> 4),
