@@ -1,5 +1,6 @@
 # Ways of writing that whole-array code and plain index notation do not cover: windows that are cut
-# short, masks, packed numbers, small tensors for each item, and loops. workloads.py has the sizes.
+# short, masks, packed numbers, small tensors and tables, long formulas, and loops. workloads.py has the
+# sizes.
 
 export fn trailing_mean(x: f32[N], width: i64[1]) -> f32[N] {
   (mean(x[maximum(i - width[0] + 1, 0):i + 1]) for i < N)
@@ -65,5 +66,29 @@ export fn looped_norm(x: f32[M, N]) -> f32[M, N] {
     let scale = rsqrt(squares)
     for j in range(N) { y[i, j] = x[i, j] * scale }
   }
+  y
+}
+
+export fn median_filter(image: u8[H, W]) -> u8[H - 2, W - 2] {
+  (sort(flatten(image[i:i + 3, j:j + 3]))[4] for i < H - 2, j < W - 2)
+}
+
+# A quadratic for each eighth of the unit interval.
+export fn spline(x: f32[N], coefficients: f32[3, 8]) -> f32[N] {
+  let piece = clip(i32(8 * x), 0, 7)
+  (sum(coefficients[k, piece[i]] * x[i] ** k for k) for i)
+}
+
+# One long formula: the bearing and the angle from one place on a sphere to another.
+export fn bearings(start: f32[N], end: f32[N], turn: f32[N]) -> (f32[N], f32[N]) {
+  let east = sin(turn) * cos(end)
+  let north = cos(start) * sin(end) - sin(start) * cos(end) * cos(turn)
+  let along = sin(start) * sin(end) + cos(start) * cos(end) * cos(turn)
+  (atan2(east, north), atan2(sqrt(east ** 2 + north ** 2), along))
+}
+
+export fn column_scores(x: f32[M, N]) -> f32[M, N] {
+  var y = x
+  for j in range(N) { y[:, j] = (x[:, j] - mean(x[:, j])) / std(x[:, j]) }
   y
 }

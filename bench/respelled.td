@@ -30,6 +30,8 @@ export fn column_stats_indices(x: f32[M, N]) {
   (centre, (mean((x[i, j] - centre[j]) ** 2 for i) for j))
 }
 
+export fn column_stats_columns(x: f32[M, N]) { ((mean(x[:, j]) for j), (variance(x[:, j]) for j)) }
+
 export fn matmul_library(a: f32[M, K], b: f32[K, N]) { a @ b }
 
 export fn matmul_arrays(a: f32[M, K], b: f32[K, N]) { sum(a[:, :, none] * b, axis=1) }
@@ -41,6 +43,18 @@ export fn mlp_indices(x: f32[M, C], w1: f32[C, H], b1: f32[H], w2: f32[H, C], b2
 
 export fn attention_arrays(q: f32[B, H, S, C], k: f32[B, H, S, C], v: f32[B, H, S, C]) {
   nn.softmax(where(arange(S)[:, none] >= arange(S), q @ k.T / sqrt(C), -inf)) @ v
+}
+
+export fn attention_indices(q: f32[B, H, S, C], k: f32[B, H, S, C], v: f32[B, H, S, C]) {
+  let score = |b, h, i, j| sum(q[b, h, i, c] * k[b, h, j, c] for c) / sqrt(C)
+  let p = nn.softmax((if j <= i { score(b, h, i, j) } else { -inf } for b < B, h < H, i < S, j < S))
+  (sum(p[b, h, i, j] * v[b, h, j, c] for j) for b, h, i, c)
+}
+
+export fn conv2d_sums(x: f32[B, C, H, W], w: f32[F, C, 3, 3], b: f32[F]) {
+  let p = pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+  (maximum(b[f] + sum(sum(sum(p[n, c, y + i, z + j] * w[f, c, i, j] for c) for j) for i), 0)
+   for n, f, y < H, z < W)
 }
 
 export fn conv2d_indices(x: f32[B, C, H, W], w: f32[F, C, 3, 3], b: f32[F]) {
@@ -64,6 +78,11 @@ export fn heat_indices(start: f32[H, W]) {
 export fn nbody_arrays(position: f32[3, N], mass: f32[N]) {
   let offset = position[:, none, :] - position[:, :, none]
   sum(offset * mass * (sum(offset * offset, axis=0) + 0.01) ** -1.5, axis=2)
+}
+
+export fn nbody_power(position: f32[3, N], mass: f32[N]) {
+  let offset = position[:, none, :] - position[:, :, none]
+  sum(offset * (mass / (sum(offset ** 2, axis=0) + 0.01) ** 1.5), axis=2)
 }
 
 export fn kmeans_indices(points: f32[N, C], centres: f32[K, C]) {

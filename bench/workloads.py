@@ -138,6 +138,7 @@ def workloads(shrink: float = 1) -> list[Workload]:
     heads, options = f32(1, 12, n(512), 64), n(4 * 2**20)
     halves = Input((n(2048), n(2048)), "float16")
     bytes_ = Input((n(512), n(512)), "int8", span=(-127, 127))
+    places = n(10**6)
     return [
         suite("bias_gelu", x=rows, b=f32(n(1024))),
         suite("softmax", x=rows),
@@ -281,4 +282,13 @@ def workloads(shrink: float = 1) -> list[Workload]:
         idiom("small_systems", matrices=f32(n(10**5), 4, 4), sides=f32(n(10**5), 4)),
         idiom("filter_rows", x=f32(n(256), n(4000))),
         idiom("looped_norm", x=f32(n(2000), n(500))),
+        idiom("median_filter", image=integers("uint8", 256, n(1080), n(1920))),
+        idiom("spline", x=f32(n(10**6), span=(0, 1)), coefficients=f32(3, 8)),
+        idiom(
+            "bearings",
+            start=f32(places, span=(-1, 1)),
+            end=f32(places, span=(-1, 1)),
+            turn=f32(places, span=(0.1, 3)),
+        ),
+        idiom("column_scores", x=f32(n(8192), n(256))),
     ]

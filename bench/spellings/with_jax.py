@@ -409,3 +409,38 @@ def filter_rows(x: Array) -> Array:
 
 def looped_norm(x: Array) -> Array:
     return x * lax.rsqrt((x * x).sum(1, keepdims=True))
+
+
+def middle(a: Array, b: Array, c: Array) -> Array:
+    return jnp.maximum(jnp.minimum(a, b), jnp.minimum(jnp.maximum(a, b), c))
+
+
+def median_filter(image: Array) -> Array:
+    a, b, c = image[:-2], image[1:-1], image[2:]
+    low, mid, high = (
+        jnp.minimum(jnp.minimum(a, b), c),
+        middle(a, b, c),
+        jnp.maximum(jnp.maximum(a, b), c),
+    )
+    return middle(
+        jnp.maximum(jnp.maximum(low[:, :-2], low[:, 1:-1]), low[:, 2:]),
+        middle(mid[:, :-2], mid[:, 1:-1], mid[:, 2:]),
+        jnp.minimum(jnp.minimum(high[:, :-2], high[:, 1:-1]), high[:, 2:]),
+    )
+
+
+def spline(x: Array, coefficients: Array) -> Array:
+    piece = (8 * x).astype(jnp.int32).clip(0, 7)
+    return coefficients[0][piece] + x * (coefficients[1][piece] + x * coefficients[2][piece])
+
+
+def bearings(start: Array, end: Array, turn: Array) -> tuple[Array, Array]:
+    sine, cosine, height, radius = jnp.sin(start), jnp.cos(start), jnp.sin(end), jnp.cos(end)
+    east, ahead = jnp.sin(turn) * radius, jnp.cos(turn) * radius
+    north, along = cosine * height - sine * ahead, sine * height + cosine * ahead
+    return jnp.arctan2(east, north), jnp.arctan2(jnp.sqrt(east * east + north * north), along)
+
+
+def column_scores(x: Array) -> Array:
+    centred = x - x.mean(0)
+    return centred * (centred * centred).mean(0) ** -0.5

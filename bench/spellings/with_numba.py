@@ -367,3 +367,64 @@ def looped_norm(x: Array) -> Array:
         for j in range(x.shape[1]):
             y[i, j] = x[i, j] * scale
     return y
+
+
+@serial
+def middle(a: int, b: int, c: int) -> int:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@loops
+def median_filter(image: Array) -> Array:
+    height, width = image.shape
+    y = np.empty((height - 2, width - 2), np.uint8)
+    for i in prange(height - 2):
+        a, b, c, row = image[i], image[i + 1], image[i + 2], y[i]
+        low, mid, high = np.empty_like(a), np.empty_like(a), np.empty_like(a)
+        for j in range(width):
+            low[j], high[j] = min(a[j], b[j], c[j]), max(a[j], b[j], c[j])
+            mid[j] = middle(a[j], b[j], c[j])
+        for j in range(width - 2):
+            row[j] = middle(
+                max(low[j], low[j + 1], low[j + 2]),
+                middle(mid[j], mid[j + 1], mid[j + 2]),
+                min(high[j], high[j + 1], high[j + 2]),
+            )
+    return y
+
+
+@loops
+def spline(x: Array, coefficients: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        piece = np.uint32(min(max(np.int32(F(8) * x[i]), 0), 7))
+        slope = coefficients[1, piece] + x[i] * coefficients[2, piece]
+        y[i] = coefficients[0, piece] + x[i] * slope
+    return y
+
+
+@loops
+def bearings(start: Array, end: Array, turn: Array) -> tuple[Array, Array]:
+    bearing, angle = np.empty_like(start), np.empty_like(start)
+    for i in prange(len(start)):
+        sine, cosine = np.sin(start[i]), np.cos(start[i])
+        height, radius = np.sin(end[i]), np.cos(end[i])
+        east, ahead = np.sin(turn[i]) * radius, np.cos(turn[i]) * radius
+        north, along = cosine * height - sine * ahead, sine * height + cosine * ahead
+        bearing[i] = np.arctan2(east, north)
+        angle[i] = np.arctan2(np.sqrt(east * east + north * north), along)
+    return bearing, angle
+
+
+@loops
+def rescaled(x: Array, centre: Array, scale: Array) -> Array:
+    y = np.empty_like(x)
+    for i in prange(len(x)):
+        for j in range(x.shape[1]):
+            y[i, j] = (x[i, j] - centre[j]) * scale[j]
+    return y
+
+
+def column_scores(x: Array) -> Array:
+    centre, spread = column_stats(x)
+    return rescaled(x, centre, spread**-0.5)

@@ -478,3 +478,38 @@ def filter_rows(x: Array) -> Array:
 
 def looped_norm(x: Array) -> Array:
     return x * np.vecdot(x, x)[:, None] ** -0.5
+
+
+def middle(a: Array, b: Array, c: Array) -> Array:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
+def median_filter(image: Array) -> Array:
+    a, b, c = image[:-2], image[1:-1], image[2:]
+    low, mid, high = (
+        np.minimum(np.minimum(a, b), c),
+        middle(a, b, c),
+        np.maximum(np.maximum(a, b), c),
+    )
+    return middle(
+        np.maximum(np.maximum(low[:, :-2], low[:, 1:-1]), low[:, 2:]),
+        middle(mid[:, :-2], mid[:, 1:-1], mid[:, 2:]),
+        np.minimum(np.minimum(high[:, :-2], high[:, 1:-1]), high[:, 2:]),
+    )
+
+
+def spline(x: Array, coefficients: Array) -> Array:
+    piece = (8 * x).astype(np.intp).clip(0, 7)
+    return coefficients[0][piece] + x * (coefficients[1][piece] + x * coefficients[2][piece])
+
+
+def bearings(start: Array, end: Array, turn: Array) -> tuple[Array, Array]:
+    sine, cosine, height, radius = np.sin(start), np.cos(start), np.sin(end), np.cos(end)
+    east, ahead = np.sin(turn) * radius, np.cos(turn) * radius
+    north, along = cosine * height - sine * ahead, sine * height + cosine * ahead
+    return np.arctan2(east, north), np.arctan2(np.sqrt(east * east + north * north), along)
+
+
+def column_scores(x: Array) -> Array:
+    centred = x - x.mean(0)
+    return centred * (centred * centred).mean(0) ** -0.5

@@ -506,6 +506,46 @@ def looped_norm(x: Tensor) -> Tensor:
     return x / torch.linalg.vector_norm(x, dim=1, keepdim=True)
 
 
+def middle(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
+
+
+def median_filter(image: Tensor) -> Tensor:
+    a, b, c = image[:-2], image[1:-1], image[2:]
+    low, mid, high = (
+        torch.minimum(torch.minimum(a, b), c),
+        middle(a, b, c),
+        torch.maximum(torch.maximum(a, b), c),
+    )
+    return middle(
+        torch.maximum(torch.maximum(low[:, :-2], low[:, 1:-1]), low[:, 2:]),
+        middle(mid[:, :-2], mid[:, 1:-1], mid[:, 2:]),
+        torch.minimum(torch.minimum(high[:, :-2], high[:, 1:-1]), high[:, 2:]),
+    )
+
+
+def spline(x: Tensor, coefficients: Tensor) -> Tensor:
+    piece = (8 * x).int().clip(0, 7)
+    return coefficients[0][piece] + x * (coefficients[1][piece] + x * coefficients[2][piece])
+
+
+def bearings(start: Tensor, end: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
+    sine, cosine, height, radius = (
+        torch.sin(start),
+        torch.cos(start),
+        torch.sin(end),
+        torch.cos(end),
+    )
+    east, ahead = torch.sin(turn) * radius, torch.cos(turn) * radius
+    north, along = cosine * height - sine * ahead, sine * height + cosine * ahead
+    return torch.atan2(east, north), torch.atan2(torch.sqrt(east * east + north * north), along)
+
+
+def column_scores(x: Tensor) -> Tensor:
+    centred = x - x.mean(0)
+    return centred * (centred * centred).mean(0) ** -0.5
+
+
 # These make a size from data, and those would be unrolled thousands of times.
 positives_for_compile = byte_counts_for_compile = trailing_mean_for_compile = None
 smooth_for_compile = filter_rows_for_compile = None

@@ -95,6 +95,9 @@ static inline int lanes_for(const Lowering *l, const Value *value) {
     return l->lanes.plan && plan_varies(l->lanes.plan, value) ? l->lanes.count : 1;
 }
 
+// tables.c. NULL unless the table is small enough.
+Step *lower_table_read(Lowering *l, const Instr *read);
+
 // periods.c. Where the first holds, the second gives the lanes' elements, from the first one's
 // address.
 Step *period_suits_lanes(Lowering *l, Period period);

@@ -1,5 +1,6 @@
-#ifndef TD_TRANSFORM_TURN_TENSORS_H
-#define TD_TRANSFORM_TURN_TENSORS_H
+// What `turn tensors` would gain by, for the pass that prepares its way.
+#ifndef TD_TRANSFORM_COLUMNS_TURN_TENSORS_H
+#define TD_TRANSFORM_COLUMNS_TURN_TENSORS_H
 
 #include "ir/uses.h"
 

@@ -5,53 +5,17 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/columns/walk.h"
 #include "transform/maps.h"
 #include "transform/rows/needs.h"
-#include "transform/turn_tensors.h"
 
 #include <math.h>
 
 enum {
-    BAND_ROWS = 32,
     STRIP_ROWS = 8,       // As many streams as every prefetcher follows at full speed.
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     WIDE_ENOUGH = 512,
-    CACHED_ELEMENTS = 1 << 16,
 };
-
-typedef struct {
-    Algebra *algebra;
-    const Instr *columns, *reduction;
-} Walk;
-
-static bool is_long_stride(const Index *stride) {
-    return !stride || fabs(index_estimate(stride)) > 1;
-}
-
-static bool reads_down_columns(const void *data, const Instr *instr) {
-    const Walk *w = data;
-    if (instr->kind != IR_READ) return false;
-    const Index *position = access_position(w->algebra, instr);
-    const Index *across = index_stride(w->algebra, position, nest_axis(w->columns));
-    const Index *down = index_stride(w->algebra, position, nest_axis(w->reduction));
-    return across && index_is(across, 1) && is_long_stride(down);
-}
-
-// The same, of rows that no other step of the nest around the columns reads.
-static bool reads_own_columns(const void *data, const Instr *instr) {
-    const Walk *w = data;
-    if (!reads_down_columns(data, instr)) return false;
-    const Index *apart = index_stride(w->algebra, access_position(w->algebra, instr),
-                                      nest_axis(w->columns->parent->owner));
-    return apart && index_estimate(apart) >= nest_steps(w->reduction) * nest_steps(w->columns);
-}
-
-static bool reads_own_part(const void *data, const Instr *instr) {
-    const Walk *w = data;
-    return w->columns->parent->owner && w->columns->parent->owner->kind == IR_NEST
-               ? reads_own_columns(data, instr)
-               : reads_down_columns(data, instr);
-}
 
 // How many rows one step of the reduction covers.
 static double rows_in_step(const Instr *reduction) {
@@ -107,53 +71,6 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
                          is_column_reduction(algebra, c.maps[1]);
     if (inner_will_do || (c.count > 1 && contraction_within(c.algebra->c, root))) return false;
     return instr_any(c.reduction, reads_down_all, &c) && !contraction_around(c.algebra->c, root);
-}
-
-// A pass down a column, which may be one that was stored on the way.
-static bool is_long_pass(const Instr *part, const Instr *columns) {
-    return part->kind == IR_NEST && !nest_scans(part) && block_yields_scalars(part->blocks[0]) &&
-           !index_inside(nest_extent(part), outermost_nest(part)) &&
-           nest_steps(part) >= 2 * BAND_ROWS &&
-           nest_steps(part) * nest_steps(columns) > CACHED_ELEMENTS;
-}
-
-// As in `(variance(x[:, j]) for j)`. Each pass needs maps of its own to be split, or turned.
-static bool passes_down_columns(const void *data, const Instr *root) {
-    const Uses *uses = data;
-    if (root->kind != IR_NEST || outermost_nest(root) != root || root->traits & ~MAY_MISBEHAVE)
-        return false;
-    Maps maps = maps_from(root);
-    if (!maps.count) return false;
-    const Instr *columns = maps.nests[maps.count - 1];
-    int count = 0;
-    bool reads_down = false, stores = false;
-    VEC_EACH (part, maps_body(&maps)->instrs) {
-        if (instr_is_light(part)) continue;
-        if (!is_long_pass(part, columns)) return false;
-        reads_down |= instr_any(part, reads_own_part, &(Walk){uses->f->algebra, columns, part});
-        stores |= !nest_all(part, combine_reduces);
-        count++;
-    }
-    if (count < 2 || !reads_down || contraction_within(uses->f->algebra->c, root)) return false;
-    VEC_EACH (result, root->results)
-        if (stores && result->type.rank > maps.count &&
-            !tensor_is_read_turned(uses, result, maps.count - 1))
-            return false;
-    return true;
-}
-
-static ValueList lift_pass(Rewriter *r, const Lifted *lifted, const Instr *part) {
-    return maps_for_all_steps(r, lifted, part->results);
-}
-
-static void separate(Rewriter *r, const Instr *root) {
-    Maps maps = maps_from(root);
-    maps_take_apart(r, &maps, lift_pass);
-}
-
-Function *separate_column_passes(const Function *f) {
-    Uses uses = uses_find(f);
-    return rewrite_cpu_where(f, passes_down_columns, separate, &uses);
 }
 
 // Opens the maps from `root` down to the reduction, with what precedes it in each.

@@ -5,8 +5,8 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
+#include "transform/columns/turn_tensors.h"
 #include "transform/maps.h"
-#include "transform/turn_tensors.h"
 
 #include <math.h>
 
