@@ -42,6 +42,16 @@ static bool slides(const Sweep *s, const Instr *read) {
     return true;
 }
 
+// As x[:, t] does. Each element then reads its row in order, unless the rows lie so far apart that
+// those of a vector's lanes would evict one another.
+static bool walks_own_row(const Sweep *s, const Index *position) {
+    enum { SAME_CACHE_SET = 512 };
+    const Index *apart = index_stride(s->algebra, position, nest_axis(s->maps[s->rank - 1]));
+    if (!apart || index_is_multiple(s->algebra, apart, SAME_CACHE_SET)) return false;
+    const Index *stride = index_stride(s->algebra, position, nest_axis(s->loop));
+    return stride && index_is(stride, 1) && !index_uses_results(position, s->loop);
+}
+
 // A tensor with a new row for each step is best read a whole row at a time.
 static bool resists(const void *sweep, const Instr *instr) {
     const Sweep *s = sweep;
@@ -52,7 +62,8 @@ static bool resists(const void *sweep, const Instr *instr) {
     bool has_rows = index_mentions(position, nest_axis(s->maps[s->rank - 1])) ||
                     index_uses_results(position, s->maps[0]);
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
-           (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr));
+           (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr) &&
+            !walks_own_row(s, position));
 }
 
 static bool needs_more_than_lanes(const void *unused, const Instr *instr) {
