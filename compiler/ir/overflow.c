@@ -9,6 +9,10 @@
 #define LARGEST_TERM 0x1p55  // The prover takes it, and a sum of many does not wrap.
 #define LARGEST_SUM 0x1.fp62 // Short of 2^63 by more than its rounding.
 
+static const char large_size[] = "the size {} is too large to compute with\nthe limit is 2 ** 48";
+static const char large_product[] =
+    "this product of sizes overflows 64 bits\nconvert one of them with `f64` first";
+
 // What stands for an axis, and for any other value, where constants do not bound them.
 typedef struct {
     double axis, other;
@@ -110,9 +114,7 @@ static void check_each_size(Builder *b, const Index *x) {
         Value *size = x->values[i];
         if (size->high || is_axis(size) || !block_contains(size->block, b->block)) continue;
         const Index *room = index_sub(a, index_const(a, (int64_t)LONGEST_AXIS), index_var(a, size));
-        ir_check(b, ir_nonnegative(b, room),
-                 "the size {} is too large to compute with\nthe limit is 2 ** 48",
-                 VALUES(b->c, size));
+        ir_check(b, ir_nonnegative(b, room), large_size, VALUES(b->c, size));
     }
 }
 
@@ -125,9 +127,12 @@ void ir_forbid_wrapping(Builder *b, const Index *x) {
     if (measure(x, (Stand){LONGEST_AXIS, LONGEST_AXIS}) <= LARGEST_SUM)
         check_each_size(b, x);
     else
-        ir_check(b, ir_binary(b, OP_LE, reach(b, x), real(b, LARGEST_SUM)),
-                 "this product of sizes overflows 64 bits\nconvert one of them with `f64` first",
+        ir_check(b, ir_binary(b, OP_LE, reach(b, x), real(b, LARGEST_SUM)), large_product,
                  (ValueList){0});
+}
+
+bool instr_forbids_wrapping(const Instr *instr) {
+    return instr->kind == IR_CHECK && (instr->text == large_size || instr->text == large_product);
 }
 
 static bool is_from_data(Algebra *a, const Term *term) {

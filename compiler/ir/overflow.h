@@ -16,6 +16,7 @@ bool index_may_well_wrap(const Index *x);
 
 // Makes the program fail if its sizes are such that `x` could wrap.
 void ir_forbid_wrapping(Builder *b, const Index *x);
+bool instr_forbids_wrapping(const Instr *instr); // Whether it is one of those checks.
 
 // Conditions under which the terms of `x` that come from data, as in `4 * max(n, 0)`, do not wrap.
 // Each is an ir_nonnegative.

@@ -94,6 +94,7 @@ const Pass transform_passes[] = {
     {"share", share_nests},
     {"inline element-wise", inline_light},
     {"expand powers", expand_powers}, // Once an exponent from `arange` shows its range.
+    {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},

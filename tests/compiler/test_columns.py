@@ -62,3 +62,9 @@ def test_transposed_passes(td, options, body, compute):
 def test_two_transpositions_cancel(td, body):
     source = f"import nn\nfn main(x: f32[310, 277]) {{ {body} }}"
     assert "[277, 310]" not in td.command("compile", source, options=["--emit", "ir"]).stdout
+
+
+def test_checks_of_sizes_do_not_part_sibling_reductions(td):
+    source = "fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }"
+    listing = td.command("compile", source, options=["--emit", "ir"]).stdout
+    assert listing.rindex("overflows 64 bits") < listing.index(" nest ")

@@ -13,7 +13,8 @@ static bool is_long_pass(const Instr *part, const Instr *columns) {
     return part->kind == IR_NEST && !nest_scans(part) && block_yields_scalars(part->blocks[0]) &&
            !index_inside(nest_extent(part), outermost_nest(part)) &&
            nest_steps(part) >= 2 * BAND_ROWS &&
-           nest_steps(part) * nest_steps(columns) > CACHED_ELEMENTS;
+           (nest_steps(part) * nest_steps(columns) > CACHED_ELEMENTS ||
+            !index_is_known(nest_extent(part)));
 }
 
 // A result that holds whole columns is best left so, unless it is to be transposed again.

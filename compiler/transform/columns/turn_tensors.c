@@ -44,7 +44,8 @@ static bool is_plain_map(Compiler *c, const Instr *root, Maps *maps) {
         return false;
     *maps = maps_from(root);
     Type type = root->results.items[0]->type;
-    return maps->count > 1 && maps->count == type.rank && type_elements(type) >= LARGE &&
+    return maps->count > 1 && maps->count == type.rank &&
+           (type_elements(type) >= LARGE || !instr_work_is_known(root)) &&
            !contraction_within(c, root);
 }
 
