@@ -61,7 +61,9 @@ static Vector *by_reciprocal(Vector *x, Vector *y) {
 
 // The divider and the multipliers take half of the registers each, and work side by side.
 Vector *maths_divide_by_invariant(Vector *x, Vector *y) {
-    if (x->e->target->isa < ISA_AVX2 || x->count < 2 || x->holds_bytes) return maths_divide(x, y);
+    enum { MOST_PARTS = 4 }; // More would be spilled around the branch.
+    if (x->e->target->isa < ISA_AVX2 || x->count < 2 || x->count > MOST_PARTS || x->holds_bytes)
+        return maths_divide(x, y);
     Translation *e = x->e;
     Vector *first = v_half(x, 0), *second = v_half(x, 1), *divisor = v_half(y, 0);
     Vector *divided = v_div(first, divisor);
