@@ -262,6 +262,9 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
         }
         cost->cycles += cycles;
         if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
+        cost->saturates |= instr->kind == IR_CAST &&
+                           dtype_is_float(instr->operands.items[0]->type.dtype) &&
+                           dtype_is_integer(instr->results.items[0]->type.dtype);
         for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
             add_straight_cycles(s, instr->blocks[side], cost);
         VEC_EACH (result, instr->results)

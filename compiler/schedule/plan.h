@@ -70,7 +70,8 @@ typedef struct {
     double cycles, shared_cycles; // The second are of the operations that all lanes share.
     double division_cycles;       // A part of the first.
     int accumulators, reads;      // Those that differ between lanes.
-    bool scatters; // Each lane writes a line of its own, and many such evict one another.
+    bool scatters;  // Each lane writes a line of its own, and many such evict one another.
+    bool saturates; // It turns floats to integers, which takes about as long as dividing them.
 } StepCost;
 
 // step_width.c. Gives 1, 2 or 4.

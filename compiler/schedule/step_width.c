@@ -100,6 +100,7 @@ int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan,
 // The loop must also repay the reciprocal that is then made ahead of it.
 bool plan_waits_for_divider(const Plan *plan, StepCost cost) {
     enum { FEW_STEPS_OF_LOOP = 4 };
-    return cost.division_cycles > 0.62 * cost.cycles && steps_in_all(plan) >= MANY_STEPS / 4.0 &&
+    return cost.division_cycles > 0.62 * cost.cycles && !cost.saturates &&
+           steps_in_all(plan) >= MANY_STEPS / 4.0 &&
            index_estimate(plan->extent) >= FEW_STEPS_OF_LOOP * plan->lanes * plan->unroll;
 }

@@ -37,7 +37,8 @@ def standard(x, axis):
         ("(nn.softmax(x[b, :, j]) for b, j).T", lambda x: softmax(x, 1)),
         ("(nn.softmax(x[1, :, j]) for j)", lambda x: softmax(x[1], 0).T),
         (
-            "var y = x[0]\nfor j in range(1, N) { y[:, j] = nn.softmax(y[:, j]) }\ny[:, 1:] + y[:, :1]",
+            "var y = x[0]\nfor j in range(1, N) { y[:, j] = nn.softmax(y[:, j]) }\n"
+            "y[:, 1:] + y[:, :1]",
             lambda x: softmax(x[0], 0)[:, 1:] + x[0, :, :1],
         ),
         ("(x[0, i, j] / norm(x[1, :, j]) for i, j)", lambda x: x[0] / np.linalg.norm(x[1], axis=0)),
