@@ -397,7 +397,7 @@ def median_filter(image: Array) -> Array:
 def spline(x: Array, coefficients: Array) -> Array:
     y = np.empty_like(x)
     for i in prange(len(x)):
-        piece = np.uint32(min(max(np.int32(F(8) * x[i]), 0), 7))
+        piece = min(max(int(np.int32(F(8) * x[i])), 0), 7)
         slope = coefficients[1, piece] + x[i] * coefficients[2, piece]
         y[i] = coefficients[0, piece] + x[i] * slope
     return y
