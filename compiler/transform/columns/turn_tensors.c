@@ -134,10 +134,13 @@ static void turn(Rewriter *r, const Instr *instr) {
     Maps maps = maps_from(instr), turned = maps;
     for (int i = axis; i < maps.count; i++)
         turned.nests[i] = maps.nests[i + 1 < maps.count ? i + 1 : axis];
-    rewrite_forget(r, instr);
     Grid grid = {.rank = maps.count};
     for (int i = 0; i < maps.count; i++) grid.nests[i] = rewrite_open_nest(r, turned.nests[i]);
-    Value *element = rewrite_slice(r, instr, maps_body(&maps)->yields.items[0]);
+    // Each instruction is offered in turn, since it may read another tensor that turns.
+    for (int level = 0; level < maps.count; level++)
+        VEC_EACH (inner, maps.nests[level]->blocks[0]->instrs)
+            if (level + 1 == maps.count || inner != maps.nests[level + 1]) rewrite_instr(r, inner);
+    Value *element = rewrite_value(r, maps_body(&maps)->yields.items[0]);
     rewrite_bind(r, instr->results.items[0], ir_end_grid(&r->b, &grid, element, COMBINE_STACK));
 }
 
