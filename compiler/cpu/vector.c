@@ -156,6 +156,7 @@ static Vector *logical(LLVMOpcode opcode, Vector *x, Vector *y) {
 Vector *v_and(Vector *x, Vector *y) { return logical(LLVMAnd, x, y); }
 Vector *v_or(Vector *x, Vector *y) { return logical(LLVMOr, x, y); }
 Vector *v_xor(Vector *x, Vector *y) { return logical(LLVMXor, x, y); }
+
 // LLVM's few passes would keep both a comparison of floats and its negation.
 Vector *v_not(Vector *x) {
     Vector *result = v_xor(x, v_int(x, -1));

@@ -67,6 +67,10 @@ static bool is_heavy(const void *unused, const Instr *instr) {
 
 bool instr_is_light(const Instr *instr) { return !instr_any(instr, is_heavy, NULL); }
 
+bool instr_is_long(const Instr *instr) {
+    return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
+}
+
 bool block_yields_scalars(const Block *block) {
     VEC_EACH (yield, block->yields)
         if (yield->type.rank) return false;

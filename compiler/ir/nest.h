@@ -25,6 +25,9 @@ bool function_holds(const Function *f, InstrKind kind);
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 
+// Whether it is one operation that takes dozens of dependent steps, such as `exp` or a random draw.
+bool instr_is_long(const Instr *instr);
+
 // Whether `holds` is true of the instruction or of one inside it.
 bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
                const void *data);

@@ -282,8 +282,7 @@ static int choose_unroll(const Survey *s, StepCost cost) {
 
 static bool is_long_chain(const void *unused, const Instr *instr) {
     (void)unused;
-    return instr->kind == IR_LOOP || instr->kind == IR_PHILOX ||
-           (instr->kind == IR_OP && op_is_long(instr->op));
+    return instr->kind == IR_LOOP || instr_is_long(instr);
 }
 
 // Whether the loop is part of a map's row that is short and simple enough for the processor to

@@ -74,8 +74,9 @@ typedef struct {
     bool saturates; // It turns floats to integers, which takes about as long as dividing them.
 } StepCost;
 
-// step_width.c. Gives 1, 2 or 4.
+// step_width.c.
 bool plan_waits_for_divider(const Plan *plan, StepCost cost); // Once it has its vectors.
+// Gives 1, 2 or 4.
 int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan, StepCost cost);
 
 // guards.c. Fills `guards` and the borders.

@@ -17,9 +17,8 @@ typedef struct {
 } Chains;
 
 static double latency(const Instr *instr) {
-    if (instr->kind == IR_PHILOX) return MATHS_LATENCY;
+    if (instr_is_long(instr)) return MATHS_LATENCY;
     if (instr->kind != IR_OP) return instr->kind == IR_CAST ? ARITHMETIC_LATENCY : 0;
-    if (op_is_long(instr->op)) return MATHS_LATENCY;
     if (instr->op == OP_RSQRT) return ROOT_LATENCY;
     bool adds_floats = (instr->op == OP_ADD || instr->op == OP_SUB) &&
                        dtype_is_float(instr->results.items[0]->type.dtype);

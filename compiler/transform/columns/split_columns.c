@@ -86,15 +86,6 @@ static Grid open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
     return grid;
 }
 
-// Ends the maps around the partial results, which stay where they are.
-static ValueList close_maps(Builder *b, const Grid *grid, ValueList partials) {
-    for (int axis = grid->rank - 1; axis >= 0; axis--) {
-        VEC_EACH (partial, partials) ir_yield(b, grid->nests[axis], partial, COMBINE_STACK);
-        partials = ir_end_nest_here(b, grid->nests[axis]);
-    }
-    return partials;
-}
-
 // Copies what follows the reduction, whose results are bound, and ends the maps.
 static void finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid) {
     bool is_after = false;
@@ -116,7 +107,7 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_
     Chunks bands =
         chunks_begin(b, rewrite_index(r, nest_extent(reduction)), index_const(b->algebra, steps));
     Grid grid = open_maps(r, root, reduction);
-    ValueList rows = close_maps(b, &grid, chunks_reduce(r, &bands, reduction));
+    ValueList rows = maps_close(b, &grid, chunks_reduce(r, &bands, reduction));
     VEC_EACH (row, rows) ir_yield(b, bands.nest, row, COMBINE_STACK);
     ValueList partials = ir_end_nest(b, bands.nest);
     grid = open_maps(r, root, reduction);
@@ -180,7 +171,7 @@ static Chunks strip_of(Algebra *a, const Instr *strips, const Index *rows) {
 static Value *row_of_identities(Builder *b, Combine how, DType t, const Index *width) {
     Grid grid = ir_begin_grid(b, 1, &width);
     ValueList identity = VALUES(b->c, ir_const(b, t, combine_identity(how, t)));
-    return close_maps(b, &grid, identity).items[0];
+    return maps_close(b, &grid, identity).items[0];
 }
 
 // A loop adds each strip to rows of totals, which stay in the first cache.
@@ -203,7 +194,7 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
     VEC_EACH (how, reduction->combines)
         next.items[how_at] = ir_binary(
             b, combine_op(how), ir_read(b, totals.items[how_at], grid.axes), next.items[how_at]);
-    totals = ir_end_loop(b, strips, ir_bool(b, true), close_maps(b, &grid, next));
+    totals = ir_end_loop(b, strips, ir_bool(b, true), maps_close(b, &grid, next));
     grid = open_maps(r, columns, reduction);
     VEC_EACH (total, totals)
         rewrite_bind(r, reduction->results.items[total_at], ir_read(b, total, grid.axes));

@@ -38,30 +38,22 @@ bool hidden_columns_find(Algebra *a, const Instr *choice, const Instr *columns, 
     return false;
 }
 
-typedef struct {
-    Algebra *algebra;
-    const Instr *rows;
-} Question;
-
-static bool hides_triangle(const void *question, const Instr *choice) {
-    const Question *q = question;
-    const Instr *columns = choice->parent->owner;
+static bool hides_triangle(Algebra *a, const Instr *choice, const Instr *columns,
+                           const Instr *rows) {
     Hidden hidden;
     Scalar known;
-    if (columns->kind != IR_NEST || columns->parent->owner != q->rows ||
-        !hidden_columns_find(q->algebra, choice, columns, &hidden))
-        return false;
-    const Index *growth = index_stride(q->algebra, hidden.first, nest_axis(q->rows));
+    if (!hidden_columns_find(a, choice, columns, &hidden)) return false;
+    const Index *growth = index_stride(a, hidden.first, nest_axis(rows));
     return growth && index_is_const(growth) && growth->constant > 0 &&
            dtype_is_float(hidden.filler->type.dtype) && value_constant(hidden.filler, &known) &&
            (known.f == 0 || known.f == -INFINITY);
 }
 
 bool nest_makes_triangle(Algebra *a, const Instr *rows) {
-    VEC_EACH (instr, rows->blocks[0]->instrs)
-        if (instr->kind == IR_NEST && instr->blocks[0]->instrs.count) {
-            VEC_EACH (inner, instr->blocks[0]->instrs)
-                if (hides_triangle(&(Question){a, rows}, inner)) return true;
-        }
+    VEC_EACH (columns, rows->blocks[0]->instrs) {
+        if (columns->kind != IR_NEST) continue;
+        VEC_EACH (choice, columns->blocks[0]->instrs)
+            if (hides_triangle(a, choice, columns, rows)) return true;
+    }
     return false;
 }

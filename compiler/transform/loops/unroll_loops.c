@@ -24,7 +24,7 @@ static int64_t written_size(const Instr *instr) {
 
 static bool is_long_operation(const void *unused, const Instr *instr) {
     (void)unused;
-    return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
+    return instr_is_long(instr);
 }
 
 static bool is_short_loop(const void *unused, const Instr *loop) {
