@@ -103,14 +103,19 @@ def test_bounds(device, at):
         ("if k > 59_999 { x[k * k * k * k] } else { 0 }", 60_010),
         ("if k > 9_000 { x[k * 2 ** 50] } else { 0 }", 9_010),
         ("x[minimum(k * k * k * k, N - 1)]", 60_010),
-        ("x[maximum(n * 2 ** 47, 0) * 4 + k % 2]", 2**14 + 1),
-        ("x[maximum(n * 2 ** 47, 0) * N + k % 2]", 2**15 + 1),
         ("if k > 9_000 { sum(x[k * 2 ** 50:k * 2 ** 50 + 1]) } else { 0 }", 9_010),
     ],
 )
 def test_a_subscript_that_overflows_is_out_of_range(device, term, steps):
     source = f"fn main(x: f32[N], n: i64) {{ sum(({term}) for k < n) }}"
-    assert "out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
+    assert "is out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
+
+
+@pytest.mark.parametrize(("factor", "steps"), [("4", 2**14 + 1), ("N", 2**15 + 1)])
+def test_a_subscript_whose_offset_overflows_is_far_out_of_range(device, factor, steps):
+    term = f"x[maximum(n * 2 ** 47, 0) * {factor} + k % 2]"
+    source = f"fn main(x: f32[N], n: i64) {{ sum(({term}) for k < n) }}"
+    assert "is far out of range for `x`" in device.error(source, x=f32([1, 2]), n=steps)
 
 
 @pytest.mark.parametrize("options", [[], ["--dynamic"]])
