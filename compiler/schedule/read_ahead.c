@@ -14,7 +14,7 @@ enum {
     BUSY_CYCLES = 12,
     UNCACHED_BYTES = 24 << 20, // A light kernel gains only if it moves so much.
     STREAM_BYTES_AHEAD = 2048,
-    STRIP_BYTES_AHEAD = 1024,
+    STRIP_BYTES_AHEAD = 512,
     LISTED_BYTES_AHEAD = 8192,
     LARGEST_BAND_BYTES = 1 << 16,
 };
