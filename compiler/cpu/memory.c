@@ -169,6 +169,33 @@ static bool is_shuffled(const Access *a) {
     return !a->indices && a->stride >= -width / 2 && a->stride <= width / 2;
 }
 
+// As that of a short row of fixed length is.
+static bool has_known_mask(const Access *a) {
+    enum { MOST_SINGLE_LANES = 16 };
+    for (int i = 0; a->mask && i < a->mask->count; i++)
+        if (!LLVMIsConstant(a->mask->parts[i])) return false;
+    return a->mask && a->lanes <= MOST_SINGLE_LANES;
+}
+
+// Where there is no mask, or a known one.
+static bool takes_lane(const Access *a, int lane) {
+    return !a->mask || !LLVMIsNull(v_lane(a->mask, lane)->parts[0]);
+}
+
+// Each goes in at once, which keeps fewer scalars alive. For bytes LLVM still spills indices.
+static Vector *load_singly(const Access *a) {
+    Translation *e = a->address->e;
+    Vector *x = v_blank(e, a->dtype, a->lanes), *zero = v_constant(e, a->dtype, 1, (Scalar){0});
+    for (int i = 0; i < a->lanes; i++)
+        v_set_lane(x, i, takes_lane(a, i) ? load_dense(lane_address(a, i), a->dtype, 1) : zero);
+    return x;
+}
+
+static void store_singly(const Access *a, const Vector *x) {
+    for (int i = 0; i < a->lanes; i++)
+        if (takes_lane(a, i)) store_dense(lane_address(a, i), v_lane(x, i), false);
+}
+
 // Scalar loads are about as fast as a gather instruction at its best, and several times faster
 // where that is microcoded or has been slowed against side channels.
 static Vector *load_unmasked(const Access *a) {
@@ -178,11 +205,7 @@ static Vector *load_unmasked(const Access *a) {
         Vector *lowest = lane_address(a, a->stride < 0 ? a->lanes - 1 : 0);
         return v_load_spread(&(Spread){lowest, a->dtype, a->lanes, (int)a->stride, 0, 0});
     }
-    // Each goes in at once, which keeps fewer scalars alive. For bytes LLVM still spills indices.
-    Vector *x = v_blank(a->address->e, a->dtype, a->lanes);
-    for (int i = 0; i < a->lanes; i++)
-        v_set_lane(x, i, load_dense(lane_address(a, i), a->dtype, 1));
-    return x;
+    return load_singly(a);
 }
 
 // The dense access that spans a short stride, masked to that stride's own elements. It has no lanes
@@ -213,6 +236,8 @@ static Vector *load(const Access *a) {
         Access dense = forwards(a);
         return reverse(load(&dense));
     }
+    if (has_known_mask(a) && !(is_dense(a) && has_masked_instruction(a, false)))
+        return load_singly(a);
     Access span = spanning(a, false);
     if (span.lanes) {
         int picks[MOST_LANES];
@@ -239,12 +264,12 @@ static void store(const Access *a, Vector *x, bool is_streaming) {
         store(&dense, reverse(x), false);
     } else if (a->mask && has_masked_instruction(a, true)) {
         access_masked(a, x, true);
-    } else if (a->mask) {
+    } else if (a->mask && !has_known_mask(a)) {
         copy_lanes(a, v_spill(x), true);
-    } else if (is_dense(a)) {
+    } else if (is_dense(a) && !a->mask) {
         store_dense(a->address, x, is_streaming);
     } else {
-        for (int i = 0; i < a->lanes; i++) store_dense(lane_address(a, i), v_lane(x, i), false);
+        store_singly(a, x);
     }
 }
 
