@@ -14,7 +14,6 @@ enum {
     BUSY_CYCLES = 12,
     UNCACHED_BYTES = 24 << 20, // A light kernel gains only if it moves so much.
     STREAM_BYTES_AHEAD = 2048,
-    STRIP_BYTES_AHEAD = 512,
     LISTED_BYTES_AHEAD = 8192,
     LARGEST_BAND_BYTES = 1 << 16,
 };
@@ -46,11 +45,12 @@ static bool fetches_first(const void *data, const Instr *other) {
            (ahead < SAME_ROW || ahead + SAME_ROW > r->pitch);
 }
 
-// As `split bands` makes them: a step of a loop within one of a kernel's tasks.
+// As `split bands` makes them: a step of a loop within one of a kernel's tasks. Lines that came
+// early would evict its totals.
 static bool walks_strip(const Plan *plan) {
     const Instr *loop = plan->nests[0]->parent->owner;
     return loop && loop->kind == IR_LOOP && outermost_nest(loop) &&
-           index_estimate(plan->extent) >= LONG_ROW;
+           index_estimate(plan->extent) > LONG_ROW / 2.0;
 }
 
 // The elements of the band of narrow rows that each lane goes down, or 0 if there is none.
@@ -74,8 +74,8 @@ static int64_t bytes_ahead(Lowering *l, const Instr *read) {
     const Plan *plan = l->lanes.plan;
     const Instr *pass = plan->nests[0], *body = plan_innermost(plan);
     const Value *tensor = read->operands.items[0];
-    if (!comes_from_memory(l, read, tensor) || is_jammed(body, tensor)) return 0;
-    if (walks_strip(plan)) return STRIP_BYTES_AHEAD;
+    if (!comes_from_memory(l, read, tensor) || is_jammed(body, tensor) || walks_strip(plan))
+        return 0;
     double bytes = dtype_bytes(tensor->type.dtype), band = band_elements(a, plan, read) * bytes;
     if (band) return band <= LARGEST_BAND_BYTES ? (int64_t)band : STREAM_BYTES_AHEAD;
     Reading reading = {a, pass, read, stride_along(a, read, pass->parent->owner)};

@@ -30,17 +30,19 @@ fn _squared_deviations(x, axis, keepdims) {
   sum(deviation * deviation, axis, keepdims)
 }
 
-# The same down the columns of a matrix, which is read once. A band of rows is measured from its own
-# first row, so little can cancel; the spread of the bands' means is then added. The bands are as high
-# as the compiler's, so a mean of `x` joins the same pass.
+# The same down the columns of a matrix, which is read once. A band of rows is measured from the mean
+# of its first four, so at most five bits can cancel; the spread of the bands' means is then added.
+# The bands are as high as the compiler's, so a mean of `x` joins the same pass.
 fn _squared_deviations_by_bands(x) {
-  let (rows, height) = (len(x), 32)
+  let (rows, height) = (len(x), 32 * maximum(minimum(len(x) // 384, 4), 1))
   let count = |band| minimum(rows - band * height, height)
   let (means, squares) = prim.tabulate([(rows + height - 1) // height, x.shape[1]], |(band, j)| {
-    let first = prim.read(x, [band * height, j])
-    let steps = (prim.read(x, [band * height + i, j]) - first for i < count(band))
+    let early = |i| prim.read(x, [minimum(band * height + i, rows - 1), j])
+    let ahead = |i| early(i) - early(0)
+    let centre = early(0) + (ahead(1) + ahead(2) + ahead(3)) / 4
+    let steps = (prim.read(x, [band * height + i, j]) - centre for i < count(band))
     let drift = sum(steps) / count(band)
-    (first - prim.read(x, [0, j]) + drift, sum(steps * steps) - count(band) * drift * drift)
+    (centre - prim.read(x, [0, j]) + drift, sum(steps * steps) - count(band) * drift * drift)
   })
   let counts = (_like(x, count(band)) for band < len(means))[:, none]
   sum(squares + counts * (means - sum(counts * means, 0) / rows) ** 2, 0)

@@ -12,16 +12,10 @@
 #include <math.h>
 
 enum {
-    STRIP_ROWS = 8,       // As many streams as every prefetcher follows at full speed.
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     WIDE_ENOUGH = 512,
+    AMPLE_BANDS = 12,
 };
-
-// How many rows one step of the reduction covers.
-static double rows_in_step(const Instr *reduction) {
-    const Instr *inner = block_only_nest(reduction->blocks[0]);
-    return inner ? nest_steps(inner) * rows_in_step(inner) : 1;
-}
 
 // Maps, one inside the other, around a reduction. Together they run along its rows.
 typedef struct {
@@ -49,6 +43,36 @@ static int64_t band_steps(const Columns *c) {
     return (int64_t)fmax(rows / rows_in_step(c->reduction), 1);
 }
 
+static bool is_read(const void *tensor, const Instr *instr) {
+    return instr->kind == IR_READ && instr->operands.items[0] == tensor;
+}
+
+// Whether `join bands` may run a pass over the rows ahead of it, a band at a time.
+static bool follows_pass(const Columns *c) {
+    Compiler *compiler = c->algebra->c;
+    const Index *rows = nest_extent(c->reduction);
+    ValueList used = instr_free_values(compiler, c->reduction);
+    VEC_EACH (made, used) {
+        const Instr *pass = value_def(made, IR_NEST);
+        if (!pass || nest_extent(pass) != rows || contraction_within(compiler, pass)) continue;
+        VEC_EACH (tensor, used)
+            if (tensor->type.rank > 1 && (tensor == made || instr_any(pass, is_read, tensor)))
+                return index_is_const(rows);
+    }
+    return false;
+}
+
+// Each band stores a row of totals, so a tall tensor has taller ones, unless they are to stay in
+// the second cache. The library's `variance` has the same heights. `rows` is a new index.
+static const Index *band_height(const Columns *c, const Index *rows) {
+    Algebra *a = c->algebra;
+    if (c->width < NARROWEST_STRIP || rows_in_step(c->reduction) > 1 || follows_pass(c))
+        return index_const(a, band_steps(c));
+    const Index *times = index_div(a, rows, index_const(a, (int64_t)AMPLE_BANDS * BAND_ROWS));
+    times = index_min(a, times, index_const(a, TALLEST_BAND / BAND_ROWS));
+    return index_scale(a, index_max(a, times, index_const(a, 1)), BAND_ROWS);
+}
+
 static bool reads_down_all(const void *columns, const Instr *instr) {
     const Columns *c = columns;
     if (!reads_down_columns(&(Walk){c->algebra, c->maps[c->count - 1], c->reduction}, instr))
@@ -58,13 +82,20 @@ static bool reads_down_all(const void *columns, const Instr *instr) {
     return c->count == 1 || (across && index_is(across, 1));
 }
 
+// Whether it is one of many already, and low enough for `split bands`.
+static bool is_band(Algebra *a, const Instr *root) {
+    return split_bands_needs(a, root, &(IndexList){0}) &&
+           steps_with_batch(root->parent->owner) >= AMPLE_BANDS;
+}
+
 // The fewest maps that are wide enough are taken.
 static bool is_column_reduction(const void *algebra, const Instr *root) {
     Columns c;
     if (!find_columns((Algebra *)algebra, root, &c)) return false;
     if (nest_steps(c.reduction) * rows_in_step(c.reduction) * c.width <= CACHED_ELEMENTS)
         return false;
-    if (nest_steps(c.reduction) < 2 * (double)band_steps(&c)) return false;
+    if (nest_steps(c.reduction) < 2 * (double)band_steps(&c) || is_band(c.algebra, root))
+        return false;
     const Instr *rows = c.maps[c.count - 1]->parent->owner;
     if (rows && has_windows_to_jam(algebra, rows)) return false;
     bool inner_will_do = c.count > 1 && c.width >= WIDE_ENOUGH * nest_steps(root) &&
@@ -73,132 +104,22 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
     return instr_any(c.reduction, reads_down_all, &c) && !contraction_around(c.algebra->c, root);
 }
 
-// Opens the maps from `root` down to the reduction, with what precedes it in each.
-static Grid open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
-    Grid grid = {0};
-    for (const Instr *old = root; old != reduction; grid.rank++) {
-        const Block *body = old->blocks[0];
-        grid.nests[grid.rank] = rewrite_open_nest(r, old);
-        grid.axes[grid.rank] = index_var(r->b.algebra, nest_axis(grid.nests[grid.rank]));
-        old = block_only_nest(body);
-        for (int i = 0; body->instrs.items[i] != old; i++) rewrite_instr(r, body->instrs.items[i]);
-    }
-    return grid;
-}
-
-// Copies what follows the reduction, whose results are bound, and ends the maps.
-static void finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid) {
-    bool is_after = false;
-    VEC_EACH (instr, reduction->parent->instrs) {
-        if (is_after) rewrite_instr(r, instr);
-        is_after |= instr == reduction;
-    }
-    ValueList parts = rewrite_values(r, reduction->parent->yields);
-    for (const Instr *old = reduction; grid.rank--;) {
-        old = old->parent->owner;
-        VEC_EACH (part, parts) ir_yield(&r->b, grid.nests[grid.rank], part, COMBINE_STACK);
-        parts = rewrite_close_nest(r, grid.nests[grid.rank], old);
-    }
-    rewrite_bind_all(r, root->results, parts);
-}
-
-static void split(Rewriter *r, const Instr *root, const Instr *reduction, int64_t steps) {
+static void split(Rewriter *r, const Instr *root, const Instr *reduction, const Index *steps) {
     Builder *b = &r->b;
-    Chunks bands =
-        chunks_begin(b, rewrite_index(r, nest_extent(reduction)), index_const(b->algebra, steps));
-    Grid grid = open_maps(r, root, reduction);
+    Chunks bands = chunks_begin(b, rewrite_index(r, nest_extent(reduction)), steps);
+    Grid grid = walk_open_maps(r, root, reduction);
     ValueList rows = maps_close(b, &grid, chunks_reduce(r, &bands, reduction));
     VEC_EACH (row, rows) ir_yield(b, bands.nest, row, COMBINE_STACK);
     ValueList partials = ir_end_nest(b, bands.nest);
-    grid = open_maps(r, root, reduction);
+    grid = walk_open_maps(r, root, reduction);
     chunks_finish(r, reduction, partials, &grid);
-    finish_maps(r, root, reduction, grid);
+    walk_finish_maps(r, root, reduction, grid);
 }
 
 static void split_in_bands(Rewriter *r, const Instr *root) {
     Columns c;
     find_columns(r->b.algebra, root, &c);
-    split(r, root, c.reduction, band_steps(&c));
-}
-
-// Those of the nest, times those of the known ones around it.
-static double steps_with_batch(const Instr *nest) {
-    const Instr *batch = nest->parent->owner;
-    bool has_batch = batch && batch->kind == IR_NEST && index_is_const(nest_extent(batch));
-    return nest_steps(nest) * (has_batch ? steps_with_batch(batch) : 1);
-}
-
-// A band whose long rows come from memory.
-bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
-    enum {
-        FEWEST_BANDS = 8,
-        LEAST_COLUMNS = 512,
-        MOST_COLUMNS = 1 << 15,
-        UNCACHED_ELEMENTS = 1 << 19
-    };
-    const Instr *bands = columns->parent->owner;
-    if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
-        !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
-        return false;
-    const Instr *reduction = block_only_nest(columns->blocks[0]);
-    if (!reduction || !reduction->results.count || !nest_all(reduction, combine_folds) ||
-        index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
-        return false;
-    double rows = nest_steps(reduction), width = nest_steps(columns);
-    Walk walk = {a, columns, reduction};
-    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(columns), -LEAST_COLUMNS));
-    // Threads can share the columns of a whole band, but not those of its strips.
-    if (!index_is_known(nest_extent(bands)))
-        VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
-    return rows > 2 * STRIP_ROWS && rows <= BAND_ROWS && width <= MOST_COLUMNS &&
-           steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
-           instr_any(reduction, reads_own_columns, &walk);
-}
-
-static bool is_tall_band(const void *algebra, const Instr *columns) {
-    return needs_hold((Algebra *)algebra, columns, split_bands_needs);
-}
-
-// Rows are dealt to the strips in turn, so that each stream runs on from one strip into the next.
-static Chunks strip_of(Algebra *a, const Instr *strips, const Index *rows) {
-    Chunks strip = {.first = index_var(a, nest_axis(strips)), .stride = nest_extent(strips)};
-    const Index *later = index_offset(a, index_sub(a, rows, strip.first), -1);
-    strip.count = index_min(a, index_offset(a, index_div(a, later, strip.stride), 1),
-                            index_const(a, STRIP_ROWS));
-    return strip;
-}
-
-static Value *row_of_identities(Builder *b, Combine how, DType t, const Index *width) {
-    Grid grid = ir_begin_grid(b, 1, &width);
-    ValueList identity = VALUES(b->c, ir_const(b, t, combine_identity(how, t)));
-    return maps_close(b, &grid, identity).items[0];
-}
-
-// A loop adds each strip to rows of totals, which stay in the first cache.
-static void split_in_strips(Rewriter *r, const Instr *columns) {
-    Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    const Instr *reduction = block_only_nest(columns->blocks[0]);
-    const Index *rows = rewrite_index(r, nest_extent(reduction));
-    const Index *width = rewrite_index(r, nest_extent(columns));
-    ValueList totals = {0};
-    VEC_EACH (how, reduction->combines)
-        VEC_PUSH(b->c, totals,
-                 row_of_identities(b, how, reduction->results.items[how_at]->type.dtype, width));
-    Instr *strips = ir_begin_loop(b, index_ceil_div(a, rows, STRIP_ROWS));
-    VEC_EACH (first, totals) totals.items[first_at] = ir_carry(b, strips, first, first->type);
-    Chunks strip = strip_of(a, strips, rows);
-    Grid grid = open_maps(r, columns, reduction);
-    ValueList next = chunks_reduce(r, &strip, reduction);
-    next = ir_values(b->c, next.items, next.count);
-    VEC_EACH (how, reduction->combines)
-        next.items[how_at] = ir_binary(
-            b, combine_op(how), ir_read(b, totals.items[how_at], grid.axes), next.items[how_at]);
-    totals = ir_end_loop(b, strips, ir_bool(b, true), maps_close(b, &grid, next));
-    grid = open_maps(r, columns, reduction);
-    VEC_EACH (total, totals)
-        rewrite_bind(r, reduction->results.items[total_at], ir_read(b, total, grid.axes));
-    finish_maps(r, columns, reduction, grid);
+    split(r, root, c.reduction, band_height(&c, rewrite_index(r, nest_extent(c.reduction))));
 }
 
 // How many terms go to one task.
@@ -221,8 +142,8 @@ static bool is_long_sum(const void *compiler, const Instr *nest) {
 static void split_terms(Rewriter *r, const Instr *nest) {
     Contraction found;
     contraction_match(r->b.c, nest, &found);
-    split(r, nest, found.sums[0],
-          (int64_t)ceil(shared_terms(&found) * nest_steps(found.sums[0]) / found.k));
+    double steps = ceil(shared_terms(&found) * nest_steps(found.sums[0]) / found.k);
+    split(r, nest, found.sums[0], index_const(r->b.algebra, (int64_t)steps));
 }
 
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
@@ -255,15 +176,11 @@ static bool leaves_gpu_idle(const void *algebra, const Instr *root) {
 static void split_for_blocks(Rewriter *r, const Instr *root) {
     int64_t steps = 1;
     const Instr *reduction = few_long_reductions(r->b.algebra, root, &steps);
-    split(r, root, reduction, steps);
+    split(r, root, reduction, index_const(r->b.algebra, steps));
 }
 
 Function *split_long_sums(const Function *f) {
     return rewrite_where(f, is_long_sum, split_terms, f->algebra->c);
-}
-
-Function *split_bands(const Function *f) {
-    return rewrite_cpu_where(f, is_tall_band, split_in_strips, f->algebra);
 }
 
 // The partial results of a known shape may be worth splitting again.

@@ -24,3 +24,41 @@ bool reads_own_columns(const void *data, const Instr *instr) {
                                       nest_axis(w->columns->parent->owner));
     return apart && index_estimate(apart) >= nest_steps(w->reduction) * nest_steps(w->columns);
 }
+
+double rows_in_step(const Instr *reduction) {
+    const Instr *inner = block_only_nest(reduction->blocks[0]);
+    return inner ? nest_steps(inner) * rows_in_step(inner) : 1;
+}
+
+double steps_with_batch(const Instr *nest) {
+    const Instr *batch = nest->parent->owner;
+    bool has_batch = batch && batch->kind == IR_NEST && index_is_const(nest_extent(batch));
+    return nest_steps(nest) * (has_batch ? steps_with_batch(batch) : 1);
+}
+
+Grid walk_open_maps(Rewriter *r, const Instr *root, const Instr *reduction) {
+    Grid grid = {0};
+    for (const Instr *old = root; old != reduction; grid.rank++) {
+        const Block *body = old->blocks[0];
+        grid.nests[grid.rank] = rewrite_open_nest(r, old);
+        grid.axes[grid.rank] = index_var(r->b.algebra, nest_axis(grid.nests[grid.rank]));
+        old = block_only_nest(body);
+        for (int i = 0; body->instrs.items[i] != old; i++) rewrite_instr(r, body->instrs.items[i]);
+    }
+    return grid;
+}
+
+void walk_finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid) {
+    bool is_after = false;
+    VEC_EACH (instr, reduction->parent->instrs) {
+        if (is_after) rewrite_instr(r, instr);
+        is_after |= instr == reduction;
+    }
+    ValueList parts = rewrite_values(r, reduction->parent->yields);
+    for (const Instr *old = reduction; grid.rank--;) {
+        old = old->parent->owner;
+        VEC_EACH (part, parts) ir_yield(&r->b, grid.nests[grid.rank], part, COMBINE_STACK);
+        parts = rewrite_close_nest(r, grid.nests[grid.rank], old);
+    }
+    rewrite_bind_all(r, root->results, parts);
+}

@@ -2,9 +2,9 @@
 #ifndef TD_TRANSFORM_COLUMNS_WALK_H
 #define TD_TRANSFORM_COLUMNS_WALK_H
 
-#include "ir/ir.h"
+#include "ir/rewrite.h"
 
-enum { BAND_ROWS = 32, CACHED_ELEMENTS = 1 << 16 };
+enum { BAND_ROWS = 32, TALLEST_BAND = 128, NARROWEST_STRIP = 129, CACHED_ELEMENTS = 1 << 16 };
 
 typedef struct {
     Algebra *algebra;
@@ -15,5 +15,16 @@ typedef struct {
 // columns reads.
 bool reads_down_columns(const void *data, const Instr *instr);
 bool reads_own_columns(const void *data, const Instr *instr);
+
+// How many rows one step of the reduction covers.
+double rows_in_step(const Instr *reduction);
+
+// Those of the nest, times those of the known ones around it.
+double steps_with_batch(const Instr *nest);
+
+// The first opens the maps from `root` down to the reduction, with what precedes it in each. The
+// second copies what follows the reduction, whose results are bound, and ends the maps.
+Grid walk_open_maps(Rewriter *r, const Instr *root, const Instr *reduction);
+void walk_finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid);
 
 #endif

@@ -1,0 +1,147 @@
+// A band of a column reduction has more rows than a prefetcher can follow. This takes them a strip
+// at a time, along their whole length, into rows of totals that stay in the first cache.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "transform/chunks.h"
+#include "transform/columns/walk.h"
+#include "transform/maps.h"
+#include "transform/rows/needs.h"
+
+enum { STRIP_ROWS = 8 }; // As many streams as every prefetcher follows at full speed.
+
+// A band whose long rows come from memory.
+bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
+    enum { FEWEST_BANDS = 8, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
+    const Instr *bands = columns->parent->owner;
+    if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
+        !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
+        return false;
+    const Instr *reduction = block_only_nest(columns->blocks[0]);
+    if (!reduction || !reduction->results.count || !nest_all(reduction, combine_reduces) ||
+        index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
+        return false;
+    double rows = nest_steps(reduction), width = nest_steps(columns);
+    Walk walk = {a, columns, reduction};
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(columns), -NARROWEST_STRIP));
+    // Threads can share the columns of a whole band, but not those of its strips.
+    if (!index_is_known(nest_extent(bands)))
+        VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
+    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND && width <= MOST_COLUMNS &&
+           steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
+           instr_any(reduction, reads_own_columns, &walk);
+}
+
+static bool is_tall_band(const void *algebra, const Instr *columns) {
+    return needs_hold((Algebra *)algebra, columns, split_bands_needs);
+}
+
+// Rows are dealt to the strips in turn, so that each stream runs on from one strip into the next.
+// But the first of equal extremes is only easy to tell if the rows come in order.
+static Chunks strip_of(Algebra *a, const Instr *strips, const Index *rows, bool is_in_order) {
+    Chunks strip = {.first = index_var(a, nest_axis(strips))};
+    if (is_in_order) {
+        strip.first = index_scale(a, strip.first, STRIP_ROWS);
+        strip.count = index_sub(a, rows, strip.first);
+    } else {
+        strip.stride = nest_extent(strips);
+        const Index *later = index_offset(a, index_sub(a, rows, strip.first), -1);
+        strip.count = index_offset(a, index_div(a, later, strip.stride), 1);
+    }
+    strip.count = index_min(a, strip.count, index_const(a, STRIP_ROWS));
+    return strip;
+}
+
+static Value *row_of_identities(Builder *b, Combine how, DType t, const Index *width) {
+    Grid grid = ir_begin_grid(b, 1, &width);
+    ValueList identity = VALUES(b->c, ir_const(b, t, combine_identity(how, t)));
+    return maps_close(b, &grid, identity).items[0];
+}
+
+static Combine extreme_behind(Combine how) {
+    return how == COMBINE_ARGMIN ? COMBINE_MIN : COMBINE_MAX;
+}
+
+// In the order of chunks_reduce's values.
+static ValueList first_totals(Builder *b, const Instr *reduction, const Index *width) {
+    ValueList totals = {0};
+    VEC_EACH (how, reduction->combines) {
+        DType t = reduction->results.items[how_at]->type.dtype;
+        VEC_PUSH(b->c, totals,
+                 row_of_identities(b, combine_locates(how) ? COMBINE_SUM : how, t, width));
+    }
+    VEC_EACH (how, reduction->combines) {
+        DType t = reduction->blocks[0]->yields.items[how_at]->type.dtype;
+        if (combine_locates(how))
+            VEC_PUSH(b->c, totals, row_of_identities(b, extreme_behind(how), t, width));
+    }
+    return totals;
+}
+
+// NaN beats everything but an earlier NaN.
+static Value *beats(Builder *b, Combine how, Value *later, Value *best) {
+    Value *yields =
+        how == COMBINE_ARGMIN ? ir_binary(b, OP_LE, best, later) : ir_binary(b, OP_LE, later, best);
+    return ir_binary(b, OP_AND, ir_unary(b, OP_NOT, yields), ir_binary(b, OP_EQ, best, best));
+}
+
+static ValueList join_strip(Builder *b, const Instr *reduction, ValueList totals, ValueList strip) {
+    ValueList next = ir_values(b->c, totals.items, totals.count);
+    int extreme = reduction->combines.count;
+    VEC_EACH (how, reduction->combines) {
+        Value *total = totals.items[how_at], *part = strip.items[how_at];
+        if (!combine_locates(how)) {
+            next.items[how_at] = ir_binary(b, combine_op(how), total, part);
+            continue;
+        }
+        Value *best = totals.items[extreme], *rival = strip.items[extreme];
+        Value *wins = beats(b, how, rival, best);
+        next.items[how_at] = ir_select(b, wins, part, total);
+        next.items[extreme++] = ir_select(b, wins, rival, best);
+    }
+    return next;
+}
+
+// What the reduction takes from the arithmetic that precedes it. That is done once for all strips.
+static ValueList computed_ahead(Compiler *c, const Instr *reduction) {
+    ValueList used = instr_free_values(c, reduction), computed = {0};
+    VEC_EACH (value, used)
+        if (value->block == reduction->parent && value_def(value, IR_OP) &&
+            dtype_is_float(value->type.dtype))
+            VEC_PUSH(c, computed, value);
+    return computed;
+}
+
+static ValueList read_all(Builder *b, ValueList rows, const Grid *grid) {
+    ValueList elements = {0};
+    VEC_EACH (row, rows) VEC_PUSH(b->c, elements, ir_read(b, row, grid->axes));
+    return elements;
+}
+
+static void split_in_strips(Rewriter *r, const Instr *columns) {
+    Builder *b = &r->b;
+    const Instr *reduction = block_only_nest(columns->blocks[0]);
+    const Index *rows = rewrite_index(r, nest_extent(reduction));
+    ValueList totals = first_totals(b, reduction, rewrite_index(r, nest_extent(columns)));
+    ValueList ahead = computed_ahead(b->c, reduction);
+    Grid grid = walk_open_maps(r, columns, reduction);
+    ValueList stored = maps_close(b, &grid, rewrite_values(r, ahead));
+
+    Instr *strips = ir_begin_loop(b, index_ceil_div(b->algebra, rows, STRIP_ROWS));
+    VEC_EACH (first, totals) totals.items[first_at] = ir_carry(b, strips, first, first->type);
+    Chunks strip = strip_of(b->algebra, strips, rows, !nest_all(reduction, combine_folds));
+    grid = walk_open_maps(r, columns, reduction);
+    rewrite_bind_all(r, ahead, read_all(b, stored, &grid));
+    ValueList parts = chunks_reduce(r, &strip, reduction);
+    ValueList next = join_strip(b, reduction, read_all(b, totals, &grid), parts);
+    totals = ir_end_loop(b, strips, ir_bool(b, true), maps_close(b, &grid, next));
+
+    grid = walk_open_maps(r, columns, reduction);
+    rewrite_bind_all(r, ahead, read_all(b, stored, &grid));
+    rewrite_bind_all(r, reduction->results, read_all(b, totals, &grid));
+    walk_finish_maps(r, columns, reduction, grid);
+}
+
+Function *split_bands(const Function *f) {
+    return rewrite_cpu_where(f, is_tall_band, split_in_strips, f->algebra);
+}
