@@ -140,6 +140,33 @@ static void store_in_pieces(Emitter *e, Step *address, Step *count, Step *value)
     }
 }
 
+// The pieces that store_in_pieces would have stored. The other lanes are zero.
+static Step *load_in_pieces(Emitter *e, Step *address, Step *count, DType t, int lanes) {
+    int half = lanes / 2, picks[MOST_LANES];
+    if (!half) return emit_number(e, t, 0);
+    for (int i = 0; i < lanes; i++) picks[i] = i;
+    Step *taken = emit_with(e, OP_AND, count, half);
+    Step *rest = load_in_pieces(e, emit_offset(e, address, taken, t), count, t, half);
+    Step *zeros = emit_splat(e, emit_number(e, t, 0), half);
+    Step *value = emit_var_from(e, emit_shuffle(e, rest, zeros, picks, lanes), lanes);
+    Region is_wanted = emit_if(e, emit_with(e, OP_NE, taken, 0));
+    emit_set(e, value, emit_shuffle(e, emit_load(e, t, half, address, NULL), rest, picks, lanes));
+    emit_end(e, is_wanted);
+    return emit_get(e, value);
+}
+
+// A load must wait for the cache unless one store has all its bytes. So a short row that the last
+// step of a loop has stored is loaded in the same pieces.
+static Step *load_carried_tail(Lowering *l, const Value *tensor, Access at) {
+    Lanes lanes = l->lanes;
+    const Instr *loop = tensor->def ? NULL : tensor->block->owner;
+    if (!loop || loop->kind != IR_LOOP || l->gpu || l->planner.machine->vector_bytes >= 64 ||
+        !lanes.mask || lanes.mask != lanes.tail_mask || at.stride != 1 || at.offsets ||
+        lanes.left->kind != STEP_CONST || lanes.left->constant.i >= lanes.count)
+        return NULL;
+    return load_in_pieces(l->e, at.address, lanes.left, tensor->type.dtype, lanes.count);
+}
+
 // Without mask registers, some processors take ten times as long over a masked store.
 static void store_tail(Lowering *l, Step *address, Step *value) {
     Emitter *e = l->e;
@@ -320,6 +347,7 @@ void lower_read(Lowering *l, const Instr *read) {
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);
     if (!at.offsets) read_ahead_listed(l, read, at.address);
     Step *member = load_member(l, read, at);
+    if (!member) member = load_carried_tail(l, tensor, at);
     *scalar_of(l, result) =
         member ? member : shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
 }

@@ -136,6 +136,9 @@ static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at
     bool is_even = loop->parts > 1 && width == loop->width && divides(loop, stride);
     Region region = emit_for(e, is_even ? start : emit_binary(e, OP_ADD, start, own), end, stride);
     *at = is_even ? emit_binary(e, OP_ADD, region.step, own) : region.step;
+    if (loop->parts == 1 && start->kind == STEP_CONST && end->kind == STEP_CONST &&
+        end->constant.i - start->constant.i <= width)
+        *at = start; // The mask of a short row is then known.
     bool is_long = width == loop->width && (step_is(start, 0) || loop->block);
     if (loop->l->gpu && is_long) gpu_unroll(region, loop->plan);
     return region;

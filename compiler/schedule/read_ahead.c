@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum {
+    SHORT_ROW = 96,
     LONG_ROW = 256,
     WIDEST_GAPS = 5, // Shorter rows count if the next one starts within so many of their lengths.
     BUSY_CYCLES = 12,
@@ -50,7 +51,7 @@ static bool fetches_first(const void *data, const Instr *other) {
 static bool walks_strip(const Plan *plan) {
     const Instr *loop = plan->nests[0]->parent->owner;
     return loop && loop->kind == IR_LOOP && outermost_nest(loop) &&
-           index_estimate(plan->extent) > LONG_ROW / 2.0;
+           index_estimate(plan->extent) >= SHORT_ROW;
 }
 
 // The elements of the band of narrow rows that each lane goes down, or 0 if there is none.

@@ -60,6 +60,8 @@ static Function *tabulate_fully(const Function *f) { return repeat(f, tabulate_t
 // What follows from two equal branches is only equal in the next round.
 static Function *share_all_branches(const Function *f) { return repeat(f, share_branches, NULL); }
 
+static Function *scan_rows_fully(const Function *f) { return repeat(f, scan_rows, inline_views); }
+
 // A scan of a scan runs down columns only once the first has been laid out.
 static Function *lay_out_all_scans(const Function *f) { return repeat(f, lay_out_scans, NULL); }
 
@@ -130,6 +132,7 @@ const Pass transform_passes[] = {
     {"merge bands", merge_bands},
     {"cut triangles", cut_triangles},
     {"join bands", join_bands},
+    {"scan rows", scan_rows_fully},
     {"split scans", split_scans},
     {"share scatters", share_scatters},
     {"tile contractions", tile_contractions},

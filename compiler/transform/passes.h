@@ -97,6 +97,7 @@ Function *split_counts(const Function *f);
 Function *tile_time(const Function *f);
 Function *tabulate_invariants(const Function *f);
 Function *tabulate_terms(const Function *f);
+Function *scan_rows(const Function *f);
 Function *split_scans(const Function *f);
 Function *share_scatters(const Function *f);
 

@@ -8,11 +8,15 @@
 #include "transform/maps.h"
 #include "transform/rows/needs.h"
 
-enum { STRIP_ROWS = 8 }; // As many streams as every prefetcher follows at full speed.
+enum {
+    STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
+    BLOCK_COLUMNS =
+        4096, // Longer rows are cut, so that their totals fit and threads can share them.
+};
 
 // A band whose long rows come from memory.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
-    enum { FEWEST_BANDS = 8, MOST_COLUMNS = 1 << 15, UNCACHED_ELEMENTS = 1 << 19 };
+    enum { FEWEST_BANDS = 8, UNCACHED_ELEMENTS = 1 << 19 };
     const Instr *bands = columns->parent->owner;
     if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
         !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
@@ -27,7 +31,7 @@ bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     // Threads can share the columns of a whole band, but not those of its strips.
     if (!index_is_known(nest_extent(bands)))
         VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
-    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND && width <= MOST_COLUMNS &&
+    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND &&
            steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
            instr_any(reduction, reads_own_columns, &walk);
 }
@@ -142,6 +146,18 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
     walk_finish_maps(r, columns, reduction, grid);
 }
 
+static bool is_wide_band(const void *algebra, const Instr *columns) {
+    return is_tall_band(algebra, columns) && nest_steps(columns) > 2 * BLOCK_COLUMNS;
+}
+
+static void cut_in_blocks(Rewriter *r, const Instr *columns) {
+    Chunks blocks = chunks_begin(&r->b, rewrite_index(r, nest_extent(columns)),
+                                 index_const(r->b.algebra, BLOCK_COLUMNS));
+    chunks_yield(&r->b, &blocks, columns, chunks_reduce(r, &blocks, columns));
+    rewrite_bind_all(r, columns->results, ir_end_nest_here(&r->b, blocks.nest));
+}
+
 Function *split_bands(const Function *f) {
+    f = rewrite_cpu_where(f, is_wide_band, cut_in_blocks, f->algebra);
     return rewrite_cpu_where(f, is_tall_band, split_in_strips, f->algebra);
 }

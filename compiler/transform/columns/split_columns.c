@@ -14,7 +14,6 @@
 enum {
     BAND_ELEMENTS = 8192, // Narrow tensors get more rows.
     WIDE_ENOUGH = 512,
-    AMPLE_BANDS = 12,
 };
 
 // Maps, one inside the other, around a reduction. Together they run along its rows.
@@ -47,7 +46,8 @@ static bool is_read(const void *tensor, const Instr *instr) {
     return instr->kind == IR_READ && instr->operands.items[0] == tensor;
 }
 
-// Whether `join bands` may run a pass over the rows ahead of it, a band at a time.
+// Whether `join bands` may run a pass over the rows ahead of it. A band must then stay in the
+// second cache.
 static bool follows_pass(const Columns *c) {
     Compiler *compiler = c->algebra->c;
     const Index *rows = nest_extent(c->reduction);
@@ -62,15 +62,11 @@ static bool follows_pass(const Columns *c) {
     return false;
 }
 
-// Each band stores a row of totals, so a tall tensor has taller ones, unless they are to stay in
-// the second cache. The library's `variance` has the same heights. `rows` is a new index.
+// `rows` is a new index.
 static const Index *band_height(const Columns *c, const Index *rows) {
-    Algebra *a = c->algebra;
     if (c->width < NARROWEST_STRIP || rows_in_step(c->reduction) > 1 || follows_pass(c))
-        return index_const(a, band_steps(c));
-    const Index *times = index_div(a, rows, index_const(a, (int64_t)AMPLE_BANDS * BAND_ROWS));
-    times = index_min(a, times, index_const(a, TALLEST_BAND / BAND_ROWS));
-    return index_scale(a, index_max(a, times, index_const(a, 1)), BAND_ROWS);
+        return index_const(c->algebra, band_steps(c));
+    return walk_band_rows(c->algebra, rows);
 }
 
 static bool reads_down_all(const void *columns, const Instr *instr) {

@@ -20,8 +20,12 @@ bool reads_down_columns(const void *data, const Instr *instr) {
 bool reads_own_columns(const void *data, const Instr *instr) {
     const Walk *w = data;
     if (!reads_down_columns(data, instr)) return false;
-    const Index *apart = index_stride(w->algebra, access_position(w->algebra, instr),
-                                      nest_axis(w->columns->parent->owner));
+    const Instr *outer = w->columns->parent->owner;
+    const Index *apart =
+        index_stride(w->algebra, access_position(w->algebra, instr), nest_axis(outer));
+    if (apart && nest_all(outer, combine_collects) && outer->indices.count > 1 &&
+        apart == outer->indices.items[1])
+        return true; // They are blocks of the columns.
     return apart && index_estimate(apart) >= nest_steps(w->reduction) * nest_steps(w->columns);
 }
 
@@ -61,4 +65,10 @@ void walk_finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Gr
         parts = rewrite_close_nest(r, grid.nests[grid.rank], old);
     }
     rewrite_bind_all(r, root->results, parts);
+}
+
+const Index *walk_band_rows(Algebra *a, const Index *rows) {
+    const Index *times = index_div(a, rows, index_const(a, (int64_t)AMPLE_BANDS * BAND_ROWS));
+    times = index_min(a, times, index_const(a, TALLEST_BAND / BAND_ROWS));
+    return index_scale(a, index_max(a, times, index_const(a, 1)), BAND_ROWS);
 }

@@ -4,7 +4,13 @@
 
 #include "ir/rewrite.h"
 
-enum { BAND_ROWS = 32, TALLEST_BAND = 128, NARROWEST_STRIP = 129, CACHED_ELEMENTS = 1 << 16 };
+enum {
+    BAND_ROWS = 32,
+    TALLEST_BAND = 128,
+    AMPLE_BANDS = 12,
+    NARROWEST_STRIP = 96,
+    CACHED_ELEMENTS = 1 << 16
+};
 
 typedef struct {
     Algebra *algebra;
@@ -15,6 +21,10 @@ typedef struct {
 // columns reads.
 bool reads_down_columns(const void *data, const Instr *instr);
 bool reads_own_columns(const void *data, const Instr *instr);
+
+// Each band stores a row of totals, so a tall tensor has taller ones. The library's `variance` has
+// the same heights.
+const Index *walk_band_rows(Algebra *a, const Index *rows);
 
 // How many rows one step of the reduction covers.
 double rows_in_step(const Instr *reduction);
