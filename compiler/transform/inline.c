@@ -298,6 +298,10 @@ static bool is_epilogue(const Inliner *in, const Instr *producer, const Sites *s
         nest = nest_inner(nest);
     }
     if (!last || read->parent != last->blocks[0]) return false;
+    // A view that only adds a batch of one costs nothing as it is.
+    if (index_is(nest_extent(sites->home), 1) &&
+        read->parent->yields.items[0] == read->results.items[0])
+        return false;
     VEC_EACH (instr, read->parent->instrs)
         if (!instr_is_light(instr)) return false;
     return true;

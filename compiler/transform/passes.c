@@ -44,6 +44,10 @@ static Function *unpack_again(const Function *f) { return inline_views(unpack_sm
 static Function *map_all_loops(const Function *f) { return repeat(f, map_loops, unpack_again); }
 static Function *map_all_updates(const Function *f) { return repeat(f, map_updates, unpack_again); }
 
+static Function *unwrap_all_steps(const Function *f) {
+    return repeat(f, unwrap_steps, inline_views);
+}
+
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // An inner loop goes first, and leaves the outer one's step a single map.
@@ -118,6 +122,7 @@ const Pass transform_passes[] = {
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
     {"tabulate terms", tabulate_fully},
+    {"unwrap steps", unwrap_all_steps},
     {"merge", merge_fully},
     {"share branches", share_all_branches},
     {"keep terms", keep_terms},

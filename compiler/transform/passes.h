@@ -80,6 +80,7 @@ Function *split_columns(const Function *f);
 Function *split_bands(const Function *f);
 Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);
+Function *unwrap_steps(const Function *f);
 Function *merge_nests(const Function *f);
 Function *carry_recurrences(const Function *f);
 Function *count_steps(const Function *f);

@@ -3,7 +3,8 @@
 // stands for them all: any number of zeros, or of NaNs, add up as one does.
 //
 // Zero times infinity is not zero, nor is infinity less infinity -inf. So the bands keep all their
-// columns if a tensor that matters in that way proves to hold a huge number or a NaN.
+// columns if a tensor that matters in that way proves to hold a huge number or a NaN. A mask of
+// -1e9 is as good as -inf if the scores prove to be far from it, and every row shows one.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -14,10 +15,26 @@
 #include <math.h>
 
 enum { MODEST = 1 << 16 };
+static const double LARGEST_PRODUCT =
+    0x1p90; // Scaled twice by a modest number, it is still finite.
 
-// What a value is in the hidden columns. The first three are the same in all of those, and each of
-// the first two may also be NaN.
-typedef enum { TAIL_VARIES, TAIL_SAME, TAIL_LOWEST, TAIL_ZERO, TAIL_ADDS_NOTHING } Tail;
+// What a value is in the hidden columns.
+typedef enum {
+    TAIL_VARIES,
+    TAIL_SAME,
+    TAIL_LOWEST, // -inf or NaN, and the same in all.
+    TAIL_ZERO,   // Zero or NaN, likewise.
+    TAIL_ADDS_NOTHING,
+    TAIL_FAR,   // It is far below the first column, and neither is NaN.
+    TAIL_BELOW, // The same, less the largest of its row. Its `exp` is zero.
+} Tail;
+
+// The product of two of the tensor's elements, times `terms`, must be less than `limit`.
+typedef struct {
+    Value *tensor;
+    const Index *terms;
+    double limit;
+} Factor;
 
 typedef struct {
     Algebra *algebra;
@@ -27,7 +44,10 @@ typedef struct {
     const Index *first; // The first column that all the rows hide.
     Map tails;          // For the values in `columns`, and for the tensors that are cut.
     Map columns;        // The nests that are cut.
-    ValueList cut, factors;
+    ValueList cut;
+    VEC(Factor) factors;
+    const Value *far_row; // What the last nest to find the largest of a TAIL_FAR read,
+    const Value *peak;    // and what it found.
 } Triangle;
 
 static Tail tail_of(const Triangle *t, const Value *value) {
@@ -48,7 +68,7 @@ static Tail tail_in(const Triangle *t, const Value *value, const Instr *columns)
     return instr_contains(columns, value->block) ? tail_of(t, value) : TAIL_SAME;
 }
 
-static bool is_same(Tail tail) { return tail != TAIL_VARIES && tail != TAIL_ADDS_NOTHING; }
+static bool is_same(Tail tail) { return tail >= TAIL_SAME && tail <= TAIL_ZERO; }
 
 static bool is_positive(const Value *value) {
     Scalar known;
@@ -62,42 +82,82 @@ static bool is_modest(const Value *value) {
 }
 
 // Notes the tensor whose element `factor` is, if it can be checked ahead of the bands.
-static bool note_factor(Triangle *t, const Value *factor) {
+static bool note_factor(Triangle *t, const Value *factor, const Index *terms, double limit) {
     const Instr *cast = value_def(factor, IR_CAST);
     const Instr *read = value_def(cast ? cast->operands.items[0] : factor, IR_READ);
     Value *tensor = read ? read->operands.items[0] : NULL;
     if (!tensor || instr_contains(t->band, tensor->block) || !dtype_is_float(tensor->type.dtype) ||
         dtype_bytes(tensor->type.dtype) > dtype_bytes(factor->type.dtype))
         return false;
-    VEC_PUSH(t->algebra->c, t->factors, tensor);
+    VEC_PUSH(t->algebra->c, t->factors, ((Factor){tensor, terms, fmin(limit, LARGEST_PRODUCT)}));
     return true;
 }
 
-// Whether it is a product of two factors, scaled a little, which cannot then overflow.
-static bool note_score(Triangle *t, const Value *score) {
+// Whether it is a sum of products of two factors, scaled a little, which can be kept within
+// `limit`.
+static bool note_score(Triangle *t, const Value *score, double limit) {
     const Instr *def = score->def;
-    if ((value_op(score, OP_MUL) || value_op(score, OP_DIV)) && is_modest(def->operands.items[1]))
+    if ((value_op(score, OP_MUL) || value_op(score, OP_DIV)) && is_modest(def->operands.items[1])) {
+        double scale = def->operands.items[1]->def->constant.f;
+        limit = def->op == OP_MUL ? limit / scale : limit * scale;
         def = def->operands.items[0]->def;
+    }
     const Instr *term =
         def && nest_is(def, COMBINE_SUM) ? value_op(def->blocks[0]->yields.items[0], OP_MUL) : NULL;
-    return term && note_factor(t, term->operands.items[0]) &&
-           note_factor(t, term->operands.items[1]);
+    return term && !index_inside(nest_extent(def), t->band) &&
+           note_factor(t, term->operands.items[0], nest_extent(def), limit) &&
+           note_factor(t, term->operands.items[1], nest_extent(def), limit);
+}
+
+// How large scores may be beside a finite filler, or 0 if it is no such thing.
+static double room_above(const Hidden *hidden) {
+    Scalar known;
+    bool is_far = hidden->shown && dtype_is_float(hidden->filler->type.dtype) &&
+                  value_constant(hidden->filler, &known) && known.f <= FAR_BELOW;
+    return is_far && isfinite(known.f) ? -known.f / 4 : 0;
 }
 
 // Where a mask is added to the scores.
-static bool adds_lowest(Triangle *t, const Instr *op, const Instr *columns) {
+static Tail tail_of_masked(Triangle *t, const Instr *op, const Instr *columns) {
     Value *const *operands = op->operands.items;
-    if (op->op != OP_ADD && !(op->op == OP_FMA && is_modest(operands[1]))) return false;
-    return tail_in(t, VEC_LAST(op->operands), columns) == TAIL_LOWEST && note_score(t, operands[0]);
+    if (op->op != OP_ADD && !(op->op == OP_FMA && is_modest(operands[1]))) return TAIL_VARIES;
+    const Value *mask = VEC_LAST(op->operands);
+    if (tail_in(t, mask, columns) == TAIL_LOWEST)
+        return note_score(t, operands[0], INFINITY) ? TAIL_LOWEST : TAIL_VARIES;
+    Hidden hidden;
+    if (tail_in(t, mask, columns) != TAIL_SAME || !mask->def ||
+        !hidden_columns_find(t->algebra, mask->def, columns, &hidden) ||
+        mask->block != columns->blocks[0] || !room_above(&hidden) ||
+        tail_in(t, hidden.shown, columns) != TAIL_ZERO || !value_def(hidden.shown, IR_CONST))
+        return TAIL_VARIES;
+    double scale = op->op == OP_FMA ? operands[1]->def->constant.f : 1;
+    return note_score(t, operands[0], room_above(&hidden) / scale) ? TAIL_FAR : TAIL_VARIES;
+}
+
+// Whether the two read one row, each at its own nest's column.
+static bool read_one_row(const Value *x, const Value *y) {
+    const Instr *reads[] = {value_def(x, IR_READ), value_def(y, IR_READ)};
+    if (!reads[0] || !reads[1] || reads[0]->operands.items[0] != reads[1]->operands.items[0])
+        return false;
+    for (int axis = 0; axis + 1 < reads[0]->indices.count; axis++)
+        if (reads[0]->indices.items[axis] != reads[1]->indices.items[axis]) return false;
+    return true;
 }
 
 static Tail tail_of_op(Triangle *t, const Instr *op, const Instr *columns) {
     Value *const *operands = op->operands.items;
     Tail x = tail_in(t, operands[0], columns), y = tail_in(t, VEC_LAST(op->operands), columns);
     if (op->op == OP_MUL &&
-        ((x == TAIL_ZERO && y == TAIL_VARIES) || (x == TAIL_VARIES && y == TAIL_ZERO)))
-        return note_factor(t, operands[x == TAIL_ZERO]) ? TAIL_ADDS_NOTHING : TAIL_VARIES;
-    if (x == TAIL_VARIES && adds_lowest(t, op, columns)) return TAIL_LOWEST;
+        ((x == TAIL_ZERO && y == TAIL_VARIES) || (x == TAIL_VARIES && y == TAIL_ZERO))) {
+        bool is_finite =
+            note_factor(t, operands[x == TAIL_ZERO], index_const(t->algebra, 1), INFINITY);
+        return is_finite ? TAIL_ADDS_NOTHING : TAIL_VARIES;
+    }
+    if (x == TAIL_VARIES) return tail_of_masked(t, op, columns);
+    if (x == TAIL_FAR && op->op == OP_SUB && operands[1] == t->peak &&
+        read_one_row(operands[0], t->far_row))
+        return TAIL_BELOW;
+    if (x == TAIL_BELOW && (op->op == OP_EXP || op->op == OP_EXP2)) return TAIL_ZERO;
     VEC_EACH (operand, op->operands)
         if (!is_same(tail_in(t, operand, columns))) return TAIL_VARIES;
     switch (op->op) {
@@ -130,7 +190,9 @@ static Tail tail_of_instr(Triangle *t, const Instr *instr, const Instr *columns)
     if (hidden_columns_find(t->algebra, instr, columns, &hidden)) {
         const Index *first = first_hidden(t, columns, hidden.first);
         if (!t->first) t->first = first;
-        return first && first == t->first ? tail_in(t, hidden.filler, columns) : TAIL_VARIES;
+        if (!first || first != t->first) return TAIL_VARIES;
+        bool is_far = room_above(&hidden) && note_score(t, hidden.shown, room_above(&hidden));
+        return is_far ? TAIL_FAR : tail_in(t, hidden.filler, columns);
     }
     const Value *source = instr->operands.count ? instr->operands.items[0] : NULL;
     switch (instr->kind) {
@@ -144,6 +206,13 @@ static Tail tail_of_instr(Triangle *t, const Instr *instr, const Instr *columns)
     }
 }
 
+static bool survives_cut(Combine how, Tail tail) {
+    if (how == COMBINE_SUM) return tail == TAIL_ZERO || tail == TAIL_ADDS_NOTHING;
+    if (how == COMBINE_STACK) return is_same(tail) || tail == TAIL_FAR || tail == TAIL_BELOW;
+    return (how == COMBINE_MAX && tail == TAIL_FAR) ||
+           ((how == COMBINE_MIN || how == COMBINE_MAX) && is_same(tail));
+}
+
 // Whether one hidden column does for them all. If so, notes what the nest's tensors hold there.
 static bool follow_columns(Triangle *t, const Instr *columns) {
     if (columns->traits & ~MAY_MISBEHAVE || columns->indices.count > 1) return false;
@@ -153,8 +222,10 @@ static bool follow_columns(Triangle *t, const Instr *columns) {
     VEC_EACH (yield, columns->blocks[0]->yields) {
         Tail tail = yield->type.rank ? TAIL_VARIES : tail_in(t, yield, columns);
         Combine how = columns->combines.items[yield_at];
-        bool keeps = how == COMBINE_STACK || how == COMBINE_MIN || how == COMBINE_MAX;
-        if (!(how == COMBINE_SUM ? tail >= TAIL_ZERO : keeps && is_same(tail))) return false;
+        if (!survives_cut(how, tail)) return false;
+        if (how != COMBINE_MAX || tail != TAIL_FAR) continue;
+        t->far_row = yield;
+        t->peak = columns->results.items[yield_at];
     }
     VEC_EACH (yield, columns->blocks[0]->yields)
         if (columns->combines.items[yield_at] == COMBINE_STACK)
@@ -236,13 +307,15 @@ static bool cut_columns(Rewriter *r, const Instr *nest) {
     return true;
 }
 
-// Two such, summed over up to 2^32 terms and scaled twice by a modest number, stay below 2^125.
-static Value *is_far_from_overflow(Builder *b, Value *tensor) {
+static Value *is_within_limit(Rewriter *r, Factor factor) {
+    Builder *b = &r->b;
+    Value *tensor = rewrite_value(r, factor.tensor);
     DType t = dtype_is_half(tensor->type.dtype) ? DT_F32 : tensor->type.dtype;
     Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);
     Value *x = ir_cast(b, ir_read(b, tensor, grid.axes), t);
-    Value *squares = ir_end_grid(b, &grid, ir_binary(b, OP_MUL, x, x), COMBINE_SUM);
-    return ir_binary(b, OP_LT, squares, ir_float(b, t, 0x1p60));
+    Value *square = ir_end_grid(b, &grid, ir_binary(b, OP_MUL, x, x), COMBINE_MAX);
+    Value *terms = ir_cast(b, ir_index(b, rewrite_index(r, factor.terms)), t);
+    return ir_binary(b, OP_LT, ir_binary(b, OP_MUL, square, terms), ir_float(b, t, factor.limit));
 }
 
 // 1 if some factor is too large, and otherwise 0.
@@ -250,8 +323,7 @@ static const Index *needs_all_columns(Rewriter *r, const Triangle *t) {
     Builder *b = &r->b;
     Value *are_modest = ir_bool(b, true);
     VEC_EACH (factor, t->factors)
-        are_modest =
-            ir_binary(b, OP_AND, are_modest, is_far_from_overflow(b, rewrite_value(r, factor)));
+        are_modest = ir_binary(b, OP_AND, are_modest, is_within_limit(r, factor));
     Value *byte = ir_cast(b, ir_unary(b, OP_NOT, are_modest), DT_U8);
     return ir_as_index(b->algebra, ir_cast(b, byte, DT_I64));
 }
