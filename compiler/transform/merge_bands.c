@@ -52,8 +52,8 @@ static int64_t score_band_rows(const Merger *m, const Group *group) {
     }
     if (!is_summed) return 0;
     if (is_causal) return scores.m < FEWEST_ROWS ? CAUSAL_BAND : BAND;
-    return !has_many_rows(group->anchor) && scores.k <= CHEAP_TERMS &&
-                   scores.m * scores.n >= LARGE_TABLE
+    return (!has_many_rows(group->anchor) || scores.n * BAND > BAND_ELEMENTS) &&
+                   scores.k <= CHEAP_TERMS && scores.m * scores.n >= LARGE_TABLE
                ? BAND
                : 0;
 }
