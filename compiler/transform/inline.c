@@ -154,13 +154,22 @@ static bool is_axis(const Value *value) {
     return !value->def && value->block->owner && value->high;
 }
 
-static bool divides_an_axis(const Index *x) {
+// A long reduction does not repeat what is the same in all its steps.
+static bool is_repeated(const Value *axis, const Instr *read) {
+    enum { LONG = 32 };
+    const Instr *nest = read->parent->owner;
+    return !nest || nest->kind != IR_NEST || !nest_all(nest, combine_folds) || instr_on_gpu(nest) ||
+           nest_steps(nest) < LONG || axis == nest_axis(nest);
+}
+
+static bool divides_an_axis(const Index *x, const Instr *read) {
     for (int t = 0; t < x->term_count; t++)
         for (int i = 0; i < x->terms[t].degree; i++) {
             const Atom *atom = x->terms[t].atoms[i];
             if (atom->kind != ATOM_DIV && atom->kind != ATOM_MOD) continue;
             for (int v = 0; v < atom->left->value_count; v++)
-                if (is_axis(atom->left->values[v])) return true;
+                if (is_axis(atom->left->values[v]) && is_repeated(atom->left->values[v], read))
+                    return true;
         }
     return false;
 }
@@ -228,7 +237,7 @@ static bool writes_along_row(const Instr *read) {
 
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
-    VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript);
+    VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript, read);
     const Instr *row = long_row_around(read);
     const Index *stride =
         row ? index_stride(in->algebra, access_position(in->algebra, read), nest_axis(row)) : NULL;

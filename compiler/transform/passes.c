@@ -115,6 +115,7 @@ const Pass transform_passes[] = {
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.
     {"separate column passes", separate_passes_fully},
     {"turn tensors", turn_all_tensors},
+    {"spread planes", spread_planes},
     {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"inline reductions", inline_once},

@@ -63,6 +63,7 @@ Function *join_batches(const Function *f);
 Function *swap_operands(const Function *f);
 Function *separate_column_passes(const Function *f);
 Function *turn_tensors(const Function *f);
+Function *spread_planes(const Function *f);
 Function *widen_columns(const Function *f);
 Function *jam_halves(const Function *f);
 Function *jam_rows(const Function *f);

@@ -213,3 +213,25 @@ def test_small_planes_are_padded_in_their_lanes(td, side, window):
     windows = np.lib.stride_tricks.sliding_window_view(padded, (window, window), axis=(2, 3))
     expected = np.einsum("bchwij,cij->bchw", windows, w[:, 0])
     np.testing.assert_array_equal(td.run(source, x=x, w=w), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64", "i16"])
+@pytest.mark.parametrize("side", [3, 5, 7])
+def test_small_matrices_whose_lanes_lie_apart(td, dtype, side):
+    source = f"fn main(a: {dtype}[N, K, K], b: {dtype}[N, K, K]) {{ (a.T, a @ b.T, a.T @ b) }}"
+    a, b = RNG.integers(-9, 10, (2, 70, side, side)).astype(DTYPES[dtype])
+    expected = [a.swapaxes(1, 2), a @ b.swapaxes(1, 2), a.swapaxes(1, 2) @ b]
+    for result, right in zip(td.run(source, a=a, b=b), expected, strict=True):
+        np.testing.assert_array_equal(result, right)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("width", [3, 5, 6, 7, 11])
+def test_each_short_row_follows_from_the_last(td, dtype, width):
+    source = f"""fn main(x: {dtype}[M, N]) {{
+      var y = x
+      for t in range(1, M) {{ y[t] = y[t - 1] + x[t] }}
+      y
+    }}"""
+    x = RNG.integers(-9, 10, (200, width)).astype(DTYPES[dtype])
+    np.testing.assert_array_equal(td.run(source, x=x), x.cumsum(0))

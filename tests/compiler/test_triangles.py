@@ -96,3 +96,48 @@ def test_hidden_columns_that_count_are_kept(td, body, filler, compute):
     arguments = inputs(288, 288)
     expected = compute(masked(arguments["q"], arguments["k"], 0, filler), arguments["v"])
     np.testing.assert_allclose(td.run(source, **arguments), expected, rtol=1e-3, atol=1e-3)
+
+
+FINITE = {
+    "where": f"nn.softmax(where({SEEN}, q @ k.T / 4, {{filler}})) @ v",
+    "added": f"nn.softmax(q @ k.T / 4 + where({SEEN}, 0, {{filler}})) @ v",
+}
+
+
+def check_finite(td, options, spelling, shift, filler, q, k, v):
+    source = HEAD + FINITE[spelling].format(shift=shift, filler=filler) + "\n}"
+    scores = masked(q, k, shift, filler, spelling == "added").astype(q.dtype)
+    result = td.run(source, options=options, q=q, k=k, v=v)
+    np.testing.assert_allclose(result, softmax(np.float64(scores)) @ v, rtol=1e-4, atol=1e-5)
+
+
+# With a negative shift the first rows see nothing, and so weigh all the columns.
+@MODES
+@pytest.mark.parametrize("spelling", FINITE)
+@pytest.mark.parametrize("shift", [0, 37, -80])
+def test_a_finite_mask(td, options, spelling, shift):
+    check_finite(td, options, spelling, shift, -1e30, **inputs(301, 350))
+
+
+@pytest.mark.parametrize("spelling", FINITE)
+def test_a_finite_mask_is_no_match_for_large_scores(td, spelling):
+    arguments = inputs(300, 300)
+    arguments["q"][:], arguments["k"][:] = 64, -64
+    arguments["k"][:, 290] = 64
+    check_finite(td, [], spelling, 0, -1e4, **arguments)
+
+
+def test_a_mild_mask_still_shows_in_f64(td):
+    arguments = {name: np.float64(x) for name, x in inputs(300, 300).items()}
+    arguments["v"][:, 290] = 1e9
+    check_finite(td, [], "where", 0, -20, **arguments)
+
+
+@pytest.mark.parametrize("spelling", FINITE)
+@pytest.mark.parametrize("batch", [1, 2])
+def test_columns_behind_a_finite_mask_are_left_out(td, spelling, batch):
+    source = HEAD + FINITE[spelling].format(shift=0, filler=-1e9) + "\n}"
+    arguments = {name: x[:batch] for name, x in inputs(512, 512).items()}
+    options = ["--emit", "ir", "--after", "cut triangles"]
+    listing = td.command("compile", source, options=options, **arguments).stdout
+    assert " < 512 {" not in listing.split("chunk", 1)[1].split("\n  }")[0]

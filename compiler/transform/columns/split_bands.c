@@ -106,13 +106,17 @@ static ValueList join_strip(Builder *b, const Instr *reduction, ValueList totals
     return next;
 }
 
-// What the reduction takes from the arithmetic that precedes it. That is done once for all strips.
-static ValueList computed_ahead(Compiler *c, const Instr *reduction) {
-    ValueList used = instr_free_values(c, reduction), computed = {0};
+static bool is_costlier_than_load(Algebra *a, const Value *value) {
+    if (value_def(value, IR_READ)) return !index_is_polynomial(access_position(a, value->def));
+    return value_def(value, IR_OP) && dtype_is_float(value->type.dtype);
+}
+
+// What the reduction takes from the work that precedes it. That is done once for all the strips.
+static ValueList computed_ahead(Algebra *a, const Instr *reduction) {
+    ValueList used = instr_free_values(a->c, reduction), computed = {0};
     VEC_EACH (value, used)
-        if (value->block == reduction->parent && value_def(value, IR_OP) &&
-            dtype_is_float(value->type.dtype))
-            VEC_PUSH(c, computed, value);
+        if (value->block == reduction->parent && is_costlier_than_load(a, value))
+            VEC_PUSH(a->c, computed, value);
     return computed;
 }
 
@@ -127,7 +131,7 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
     const Instr *reduction = block_only_nest(columns->blocks[0]);
     const Index *rows = rewrite_index(r, nest_extent(reduction));
     ValueList totals = first_totals(b, reduction, rewrite_index(r, nest_extent(columns)));
-    ValueList ahead = computed_ahead(b->c, reduction);
+    ValueList ahead = computed_ahead(b->algebra, reduction);
     Grid grid = walk_open_maps(r, columns, reduction);
     ValueList stored = maps_close(b, &grid, rewrite_values(r, ahead));
 
