@@ -24,6 +24,8 @@
 enum {
     THREAD_CYCLES = 10000, // The least work that repays another thread.
     UNIT_CYCLES = 4000,    // The least that repays a claim.
+    SPREAD_CYCLES = 6000,
+    SPREAD_LAUNCHES = 4,
     UNITS_A_THREAD = 64,
     WATCH_CYCLES = 2000000, // The work between two looks at an interrupt.
     SPINS_A_YIELD = 64,
@@ -285,10 +287,19 @@ static int64_t share_out(Worker *worker, Job job, int seats) {
     return 1;
 }
 
-static int useful_threads(int64_t tasks, int64_t task_cycles) {
+// What a shared launch has made lies in several caches, and costs one thread much to fetch. So the
+// next few launches are shared for less.
+static int useful_threads(Worker *worker, int64_t tasks, int64_t task_cycles) {
     int64_t cycles;
     if (__builtin_mul_overflow(tasks, task_cycles, &cycles)) cycles = INT64_MAX;
-    int64_t useful = cycles / THREAD_CYCLES < tasks ? cycles / THREAD_CYCLES : tasks;
+    int64_t useful = cycles / THREAD_CYCLES;
+    if (useful >= 2 && tasks >= 2) {
+        worker->spread_launches = SPREAD_LAUNCHES;
+    } else if (worker->spread_launches > 0) {
+        worker->spread_launches--;
+        useful = cycles >= SPREAD_CYCLES ? 2 : 1;
+    }
+    if (useful > tasks) useful = tasks;
     if (useful < 2) return 1;
     int available = td_threads();
     return useful < available ? (int)useful : available;
@@ -298,7 +309,7 @@ int64_t td_pool_run(Worker *worker, KernelFunction kernel, const Scalar *capture
                     int64_t task_cycles) {
     if (task_cycles < 0) task_cycles = INT64_MAX; // The estimate overflowed.
     if (task_cycles == 0) task_cycles = 1;
-    int wanted = useful_threads(tasks, task_cycles);
+    int wanted = useful_threads(worker, tasks, task_cycles);
     Job job = {kernel, captures, worker->call, tasks, task_cycles, 0};
     if (wanted == 1 || atomic_exchange_explicit(&pool.is_busy, true, memory_order_acquire))
         return run_tasks(worker, &job, 0, tasks);

@@ -18,11 +18,12 @@ typedef struct KeptText {
 struct Worker {
     RuntimeCall *const *calls; // First, where generated code looks for it.
     Heap heap;
-    WorkerCell *cell; // NULL unless it is its thread's own.
-    Call *call;       // The call that it is working for.
-    bool in_kernel;   // A launch from here is part of another, and is not counted.
-    KeptText *texts;  // What td_rt_format has made.
-    TensorFile *file; // The last that was loaded from, since a tree is loaded leaf by leaf.
+    WorkerCell *cell;    // NULL unless it is its thread's own.
+    Call *call;          // The call that it is working for.
+    bool in_kernel;      // A launch from here is part of another, and is not counted.
+    int spread_launches; // For how many more launches its data count as shared among the threads.
+    KeptText *texts;     // What td_rt_format has made.
+    TensorFile *file;    // The last that was loaded from, since a tree is loaded leaf by leaf.
     MadeGenerators generators;
     GpuWork *gpu; // NULL until a call has used one.
 };

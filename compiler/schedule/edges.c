@@ -75,7 +75,11 @@ static void run_interior(Loop *loop, Step *start, Step *end) {
         run_known_steps(loop, start->constant.i, aligned->constant.i, end->constant.i);
         return;
     }
-    if (!step_is(head, 0)) loop_run_lanes(loop, start, aligned, true);
+    if (is_known && !step_is(head, 0) && loop_may_overlap(loop, start, end))
+        loop_run_overlapping(loop, start, emit_with(e, OP_ADD, start, loop->plan->lanes),
+                             loop->plan->lanes);
+    else if (!step_is(head, 0))
+        loop_run_lanes(loop, start, aligned, true);
     loop_run_segment(loop, (Range){.start = aligned, .end = end});
 }
 

@@ -158,11 +158,13 @@ static Step *load_in_pieces(Emitter *e, Step *address, Step *count, DType t, int
 // A load must wait for the cache unless one store has all its bytes. So a short row that the last
 // step of a loop has stored is loaded in the same pieces.
 static Step *load_carried_tail(Lowering *l, const Value *tensor, Access at) {
+    enum { SHORT_ROW = 15 };
     Lanes lanes = l->lanes;
     const Instr *loop = tensor->def ? NULL : tensor->block->owner;
     if (!loop || loop->kind != IR_LOOP || l->gpu || l->planner.machine->vector_bytes >= 64 ||
         !lanes.mask || lanes.mask != lanes.tail_mask || at.stride != 1 || at.offsets ||
-        lanes.left->kind != STEP_CONST || lanes.left->constant.i >= lanes.count)
+        lanes.left->kind != STEP_CONST || lanes.left->constant.i >= lanes.count ||
+        index_estimate(lanes.plan->extent) > SHORT_ROW)
         return NULL;
     return load_in_pieces(l->e, at.address, lanes.left, tensor->type.dtype, lanes.count);
 }

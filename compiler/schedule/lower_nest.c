@@ -199,6 +199,8 @@ void loop_run_segment(Loop *loop, Range range) {
         if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
         if (loop->has_rest && loop->plan->unmasked_lanes)
             loop_run_unmasked(loop, range, middle);
+        else if (loop->has_rest && loop_may_overlap(loop, range.start, range.end))
+            loop_run_overlapping(loop, middle, range.end, loop->plan->tail_lanes);
         else if (loop->has_rest)
             loop_run_lanes(loop, middle, range.end, true);
     }

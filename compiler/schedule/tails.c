@@ -55,3 +55,22 @@ void loop_run_unmasked(Loop *loop, Range range, Step *first_left) {
     run_vectors(loop, first_left, middle);
     run_scalars(loop, middle, range.end);
 }
+
+// With AVX2 a masked step costs as much as several whole ones.
+bool loop_may_overlap(const Loop *loop, Step *start, Step *end) {
+    const Lowering *l = loop->l;
+    return !l->gpu && l->planner.machine->vector_bytes < CACHE_LINE && loop->plan->tail_lanes > 1 &&
+           nest_all(loop->nest, combine_stacks) && block_yields_scalars(loop->nest->blocks[0]) &&
+           start->kind == STEP_CONST && end->kind == STEP_CONST &&
+           end->constant.i - start->constant.i >= loop->plan->lanes && can_repeat(loop);
+}
+
+void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes) {
+    Emitter *e = loop->l->e;
+    Region region = emit_for(e, start, end, lanes);
+    loop->l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
+    loop_run_step(loop, emit_binary(e, OP_MIN, region.step, emit_with(e, OP_SUB, end, lanes)),
+                  true);
+    loop->l->lanes = (Lanes){0};
+    emit_end(e, region);
+}
