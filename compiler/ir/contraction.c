@@ -131,6 +131,18 @@ static void set_sizes(Contraction *found, double m, double n) {
     found->k = group_size(found->sums, found->sum_count);
 }
 
+// A distance over a few coordinates is quicker written out, with lanes along a long row.
+static int fewest_terms(const Contraction *found) {
+    enum { MANY = 64 };
+    const Instr *product = value_op(found->term, OP_MUL);
+    bool is_product = product && product->operands.items[0] != product->operands.items[1];
+    bool is_distance = !is_product && dtype_is_float(found->term->type.dtype) &&
+                       found->map_count == 2 && found->sum_count == 1 &&
+                       index_is_const(nest_extent(found->sums[0])) &&
+                       !instr_on_gpu(found->sums[0]) && found->m >= MANY && found->n >= MANY;
+    return is_distance ? MOST_WRITTEN_OUT + 1 : FEWEST_TERMS;
+}
+
 static bool is_worth_tiles(const Contraction *found) {
     // A convolution's windows need no packing, so even a few channels of output repay a tile.
     enum { FEWEST_CHANNELS = 3, MANY_TERMS = 64 };
@@ -138,7 +150,7 @@ static bool is_worth_tiles(const Contraction *found) {
                        !instr_on_gpu(found->sums[0]) &&
                        nest_steps(found->sums[found->sum_count - 1]) < FEWEST_TERMS;
     return found->m >= (has_windows ? FEWEST_CHANNELS : FEWEST_ROWS) && found->n >= FEWEST_ROWS &&
-           found->k >= FEWEST_TERMS && found->m * found->n * found->k >= LEAST_WORK;
+           found->k >= fewest_terms(found) && found->m * found->n * found->k >= LEAST_WORK;
 }
 
 bool contraction_match_any_size(Compiler *c, const Instr *nest, Contraction *found) {

@@ -97,6 +97,10 @@ static inline bool nest_has_few_steps(const Instr *nest) {
            nest_extent(nest)->constant < FEW_STEPS;
 }
 
+// The most steps of a reduction that are written out, for the sake of lanes along the nest around
+// it.
+enum { MOST_WRITTEN_OUT = 12 };
+
 // Few steps that hold products are still shared out whole, if that leaves the threads
 // idle for no more than a fifth of the time.
 bool steps_divide_evenly(const Function *f, double steps);

@@ -77,9 +77,12 @@ static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr
     double runs, repeats;
     count_runs(read, access_position(a, read), &runs, &repeats);
     if (map->kind != IR_NEST || read->parent != sum->blocks[0] || runs < LARGE ||
-        2 * runs < repeats * type_elements(type) || !instr_work_is_known(outermost_nest(read)) ||
-        index_estimate(type.sizes[type.rank - 1]) < FAR)
+        2 * runs < repeats * type_elements(type) || !instr_work_is_known(outermost_nest(read)))
         return false;
+    // Lanes along so few columns would wait for their one total.
+    if (repeats >= FEWEST_REPEATS && has_stride(a, read, map, 1) && nest_steps(map) < NARROW)
+        return is_read_along(a, sum, NULL);
+    if (index_estimate(type.sizes[type.rank - 1]) < FAR) return false;
     if (has_stride(a, read, map, 1)) return repeats >= FEW_REPEATS && is_read_along(a, sum, map);
     return is_read_along(a, sum, has_stride(a, read, map, 0) ? map : NULL);
 }
@@ -88,11 +91,11 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
         nest_steps(walk.nest) >= FEWEST_STEPS)
         return repays_copy_for_reduction(a, read, walk.nest);
-    if (!nest_all(walk.nest, combine_stacks) || nest_steps(walk.nest) < FEWEST_STEPS ||
-        walk.nest->stays)
-        return false;
-    VEC_EACH (result, walk.nest->results)
-        if (result->type.rank > 1) return false;
+    if (nest_steps(walk.nest) < FEWEST_STEPS || walk.nest->stays) return false;
+    VEC_EACH (how, walk.nest->combines)
+        if (walk.nest->results.items[how_at]->type.rank > 1 || how == COMBINE_CONCAT ||
+            combine_scans(how))
+            return false;
     const Index *position = access_position(a, read);
     Type type = read->operands.items[0]->type;
     const Index *row = index_product(a, type.sizes + walk.axis + 1, type.rank - walk.axis - 1);

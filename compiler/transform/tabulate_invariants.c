@@ -50,11 +50,23 @@ static Instr *nest_around(Compiler *c, const Instr *inner, const Instr *instr) {
     return owner;
 }
 
+static bool is_long_reduction(const Instr *nest) {
+    enum { LONG = 32 };
+    return is_plain_nest(nest) && nest_all(nest, combine_reduces) && nest_steps(nest) >= LONG;
+}
+
+// Up to four components around a long reduction have been written out, and share their work.
+static bool repeats_often(const Instr *nest, const Instr *instr, InstrList axes) {
+    if (!nest_has_few_steps(nest)) return true;
+    return instr->kind == IR_OP && nest_steps(nest) > 4 && axes.count == 1 &&
+           is_long_reduction(axes.items[0]);
+}
+
 // Gives the nearest nest with many steps that the instruction ignores, and the nests inside that.
 static const Instr *find_ignored(Compiler *c, const Instr *instr, InstrList *axes) {
     for (Instr *nest = nest_around(c, instr, instr); is_plain_nest(nest);
          nest = nest_around(c, nest, instr)) {
-        if (axes->count && !nest_has_few_steps(nest) &&
+        if (axes->count && repeats_often(nest, instr, *axes) &&
             !value_varies_with(c, instr->results.items[0], nest)) {
             VEC_EACH (inner, *axes)
                 if (index_inside(nest_extent(inner), nest)) return NULL;
@@ -88,17 +100,22 @@ static void find_reductions(Tabulator *t, const Block *block) {
     }
 }
 
-// Follows a value through the operations that alone use it, and that ignore the nest too.
+// The last of the operations that follow from `first` and ignore the nest too, as far as nothing
+// else needs those before it.
 static const Instr *last_of_chain(Tabulator *t, const Instr *first, const Instr *ignored) {
+    Map chain = {0};
     const Instr *last = first;
+    int open_uses = uses_of(&t->uses, first->results.items[0])->count;
+    map_put(t->c, &chain, first->results.items[0], first);
     VEC_EACH (instr, first->parent->instrs) {
-        const Value *value = last->results.items[0];
-        if ((instr->kind != IR_OP && instr->kind != IR_CAST) ||
-            uses_of(&t->uses, value)->count != 1)
+        int links = 0;
+        VEC_EACH (operand, instr->operands) links += map_get(&chain, operand) != NULL;
+        if (!links || (instr->kind != IR_OP && instr->kind != IR_CAST) ||
+            value_varies_with(t->c, instr->results.items[0], ignored))
             continue;
-        VEC_EACH (operand, instr->operands)
-            if (operand == value && !value_varies_with(t->c, instr->results.items[0], ignored))
-                last = instr;
+        if (links == open_uses) last = instr;
+        open_uses += uses_of(&t->uses, instr->results.items[0])->count - links;
+        map_put(t->c, &chain, instr->results.items[0], instr);
     }
     return last;
 }
@@ -110,12 +127,13 @@ static bool has_room(InstrList axes) {
     return elements <= MOST_ELEMENTS;
 }
 
-// As `x[i, j] / sqrt(v[j])` would, for each of many rows.
+// As `x[i, j] / sqrt(v[j])` would, for each of many rows, or a force for each of its components.
 static bool keeps_divider_busy(const Instr *op) {
     enum { MANY_ROWS = 32 };
     if (op->op != OP_DIV && op->op != OP_SQRT && op->op != OP_RSQRT) return false;
     const Instr *columns = op->parent->owner, *rows = columns ? columns->parent->owner : NULL;
-    return rows && rows->kind == IR_NEST && nest_steps(rows) >= MANY_ROWS &&
+    return rows && rows->kind == IR_NEST &&
+           (nest_steps(rows) >= MANY_ROWS || is_long_reduction(columns)) &&
            !block_only_nest(op->parent) && block_yields_scalars(op->parent);
 }
 

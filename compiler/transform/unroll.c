@@ -81,11 +81,40 @@ static bool reads_far_rows(Algebra *a, const Instr *nest) {
     return false;
 }
 
+typedef struct {
+    Algebra *algebra;
+    const Instr *row;
+} Row;
+
+// A small table that every row goes through will get a transposed copy.
+static bool hinders_lanes(const void *data, const Instr *instr) {
+    enum { MANY_ROWS = 32 };
+    const Row *r = data;
+    if (instr->kind != IR_READ) return instr_is_long(instr);
+    const Index *position = access_position(r->algebra, instr);
+    const Index *stride = index_stride(r->algebra, position, nest_axis(r->row));
+    if (!stride || index_uses_results(position, r->row)) return true;
+    const Instr *rows = r->row->parent->owner;
+    return !index_is(stride, 0) && !index_is(stride, 1) &&
+           !(rows && rows->kind == IR_NEST && nest_steps(rows) >= MANY_ROWS &&
+             !index_mentions(position, nest_axis(rows)));
+}
+
+// Whether the nest around it is a long row, along which its terms are read in whole vectors.
+static bool suits_outer_lanes(Algebra *a, const Instr *nest) {
+    enum { LONG_ROW = 32 };
+    Row around = {a, nest->parent->owner};
+    return around.row->kind == IR_NEST && !instr_on_gpu(nest) &&
+           nest_steps(around.row) >= LONG_ROW && !instr_any(nest, hinders_lanes, &around);
+}
+
 // Its size with so many steps written out, or 0 if they are not to be.
 static int unrolled_size(Algebra *a, const Instr *nest, const Index *steps) {
     enum { MOST_STEPS = 7, MOST_FAR_ROWS = 63, LARGEST = 300 };
     // Eight neighbours fill a vector, but the eight rows of a band's strip are not neighbours.
-    int most = reads_far_rows(a, nest) ? MOST_FAR_ROWS : MOST_STEPS + nest->stays;
+    int most = reads_far_rows(a, nest)      ? MOST_FAR_ROWS
+               : suits_outer_lanes(a, nest) ? MOST_WRITTEN_OUT
+                                            : MOST_STEPS + nest->stays;
     if (!is_short(nest, steps, 1, most) || !nest->results.count || !nest_all(nest, combine_folds))
         return 0;
     int size = 1;
