@@ -65,6 +65,9 @@ Value *add_whole(Builder *b, Value *sum, Value *amount);
 // split_repeats.c.
 Function *split_repeats(const Function *f);
 
+// pad_tallies.c.
+Function *pad_tallies(const Function *f);
+
 // localise.c.
 bool wants_local_tallies(Compiler *c, Contributions contributions);
 void localise(Settler *s, Contributions contributions);

@@ -138,7 +138,7 @@ static Function *settle_depth(const Function *f, int depth) {
 }
 
 Function *settle_tallies(const Function *f) {
-    f = split_repeats(f);
+    f = pad_tallies(split_repeats(f));
     while (function_holds(f, IR_TALLY)) {
         f = inline_scratch(f);
         f = settle_depth(f, deepest_tally(f->body, 0));
