@@ -10,6 +10,7 @@
 
 typedef struct {
     Compiler *c;
+    Algebra *algebra;
     Map buried;   // By the outermost nest of each that is being isolated.
     Map products; // By its outermost reduction: the same, once its tensor is made.
     bool any, only_triples;
@@ -31,11 +32,44 @@ static bool is_triple(const Contraction *found) {
            (is_product_of_reads(found->left) || is_product_of_reads(found->right));
 }
 
+// Whether a tile must gather the operand's elements one by one.
+static bool is_gathered(Algebra *a, const Contraction *found, int side) {
+    enum { SHORTEST_RUN = 4 };
+    Runs runs;
+    if (!value_def(side ? found->right : found->left, IR_READ)) return false;
+    if (side)
+        return contraction_find_runs(a, found, &runs) && !runs.is_whole &&
+               runs.length < SHORTEST_RUN;
+    return !contraction_operand_strides(a, found, found->left, found->maps, found->m_count,
+                                        &(MatrixStrides){0});
+}
+
+// Whether the maps around a product would have it gather one operand again and again, for few uses.
+// Those maps then belong to a larger product.
+static bool is_part_of_larger(Algebra *a, const Contraction *found) {
+    enum { FEW_USES = 128, MANY_TIMES = 4 };
+    for (int side = 0; side < 2; side++) {
+        double times = 1;
+        const Instr *inner = found->maps[0];
+        for (const Instr *map; (map = inner->parent->owner) && nest_is(map, COMBINE_STACK) &&
+                               nest_inner(map) == inner;
+             inner = map)
+            if (!value_varies_with(a->c, side ? found->right : found->left, map))
+                times *= nest_steps(map);
+        if (times >= MANY_TIMES && (side ? found->m : found->n) <= FEW_USES &&
+            is_gathered(a, found, side))
+            return !instr_on_gpu(inner);
+    }
+    return false;
+}
+
 static void find_buried(Isolator *s, const Block *block) {
     VEC_EACH (instr, block->instrs) {
         Contraction plain;
         BuriedContraction found;
-        if (!s->only_triples && contraction_match(s->c, instr, &plain)) continue;
+        if (!s->only_triples && contraction_match(s->c, instr, &plain) &&
+            !is_part_of_larger(s->algebra, &plain))
+            continue;
         if (contraction_find_buried(s->c, instr, &found)) {
             if (map_get(&s->buried, found.root) || (s->only_triples && !is_triple(&found.inner)))
                 continue;
@@ -146,7 +180,7 @@ static bool isolate(Rewriter *r, const Instr *instr) {
 }
 
 static Function *isolate_all(const Function *f, bool only_triples) {
-    Isolator s = {.c = f->algebra->c, .only_triples = only_triples};
+    Isolator s = {.c = f->algebra->c, .algebra = f->algebra, .only_triples = only_triples};
     find_buried(&s, f->body);
     if (!s.any) return (Function *)f;
     Rewriter r = rewrite_begin(f, isolate, &s);

@@ -580,3 +580,14 @@ def test_a_product_is_computed_only_where_it_is_read(td, options, body, compute)
     a, b = np.random.default_rng(0).integers(0, 9, (2, 400, 60)).astype(np.float32)
     np.testing.assert_array_equal(td.run(source, options=options, a=a, b=b.T), compute(a @ b.T))
     assert td.bench(source, options=options, a=a, b=b.T)["peak_bytes"] < 400 * 400
+
+
+def test_maps_that_would_gather_an_operand_again_join_the_product(td):
+    source = """fn main(x: f32[E, A, B], y: f32[C, E, D]) {
+      (sum(x[e, a, b] * y[c, e, d] for e) for b, d, a, c)
+    }"""
+    rng = np.random.default_rng(0)
+    x, y = (np.float32(rng.integers(-9, 10, shape)) for shape in [(40, 8, 33), (50, 40, 7)])
+    np.testing.assert_array_equal(td.run(source, x=x, y=y), np.einsum("eab,ced->bdac", x, y))
+    options = ["--emit", "ir", "--after", "isolate contractions"]
+    assert "f32[33, 8, 7, 50]" in td.command("compile", source, options=options, x=x, y=y).stdout

@@ -184,3 +184,34 @@ def test_gathered_rows_go_straight_into_a_scatter(td):
     h, to = np.ones((5000, 64), np.float32), RNG.integers(0, 5000, 20_000)
     report = td.bench(source, h=h, to=to, picks=to[::-1].copy())
     assert td.placing or report["peak_bytes"] < 1.1 * h.nbytes
+
+
+FORCES = """fn main(p: f32[N, K], m: f32[N]) {
+  let d = p - p[:, none]
+  let squares = sum(d * d, axis=2)
+  let pull = m * rsqrt(squares + 0.1) ** 3
+  (sum(d * pull[:, :, none], axis=1), min(squares + 99 * eye(N), axis=0), sum(squares < K, axis=1))
+}"""
+
+
+@pytest.mark.parametrize("axes", [5, 8, 12, 13, 24])
+def test_forces_in_many_dimensions(td, axes):
+    rng = np.random.default_rng(axes)
+    p, m = np.float32(rng.integers(-8, 9, (403, axes)) / 8), np.float32(rng.uniform(1, 2, 403))
+    d = np.float64(p - p[:, None])
+    squares = (d * d).sum(2)
+    force, nearest, near = td.run(FORCES, p=p, m=m)
+    expected = (d * (m * (squares + 0.1) ** -1.5)[..., None]).sum(1)
+    np.testing.assert_allclose(force, expected, rtol=1e-5, atol=1e-5)
+    np.testing.assert_array_equal(nearest, (squares + 99 * np.eye(403)).min(0))
+    np.testing.assert_array_equal(near, (squares < axes).sum(1))
+
+
+def test_a_pair_is_weighed_once_for_all_its_axes(td):
+    source = """fn main(p: f32[2000, 8]) {
+      let d = p - p[:, none]
+      sum(d * (rsqrt(sum(d * d, axis=2) + 0.1) ** 3)[:, :, none], axis=1)
+    }"""
+    listing = td.command("compile", source, options=["--emit", "ir", "--after", "merge"]).stdout
+    assert "rsqrt" in listing
+    assert "rsqrt" not in listing.rsplit(" < 8 {", 1)[1]
