@@ -319,6 +319,7 @@ static bool writes_one_element(const Instr *write, const Instr *update) {
 }
 
 bool update_has_hazard(Algebra *a, const Instr *update) {
+    if (update->flag) return false;
     InstrList writes = {0};
     find_writes(a->c, update, &writes);
     bool is_simple = writes.count == 1 && writes_once(a, writes.items[0], update);

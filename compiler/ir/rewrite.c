@@ -215,6 +215,7 @@ static void copy_derive(Rewriter *r, const Instr *old) {
 
 static Value *copy_update(Rewriter *r, const Instr *old, Value *base) {
     Instr *update = ir_begin_update(&r->b, base);
+    update->flag = old->flag;
     rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
     rewrite_block(r, old->blocks[0]);
     return ir_end_update(&r->b, update);

@@ -1,4 +1,5 @@
-// A product such as `x.T @ x` is its own transpose, so half of it need not be computed.
+// A product such as `x.T @ x`, or a table of distances, is its own transpose, so half of it need
+// not be computed.
 #ifndef TD_TRANSFORM_SYMMETRY_H
 #define TD_TRANSFORM_SYMMETRY_H
 

@@ -591,3 +591,25 @@ def test_maps_that_would_gather_an_operand_again_join_the_product(td):
     np.testing.assert_array_equal(td.run(source, x=x, y=y), np.einsum("eab,ced->bdac", x, y))
     options = ["--emit", "ir", "--after", "isolate contractions"]
     assert "f32[33, 8, 7, 50]" in td.command("compile", source, options=options, x=x, y=y).stdout
+
+
+@pytest.mark.parametrize(("n", "k"), [(97, 70), (513, 33), (640, 64)])
+def test_distances_within_one_set_are_mirrored(td, n, k):
+    source = """
+        fn main(x: f32[N, K]) {
+          let d = |x| x[:, none] - x
+          (sum(d(x) ** 2, axis=2) + x[:, 0], sum(abs(d(x + 1)), axis=2) > 3 * K,
+           sum(d(x * 2) * abs(d(x * 2)), axis=2), max(abs(d(x * x)), axis=2))
+        }"""
+    x = whole(n, k)
+    d = x[:, None] - x
+    expected = [(d * d).sum(2) + x[:, 0], abs(d).sum(2) > 3 * k, 4 * (d * abs(d)).sum(2)]
+    expected.append(abs((x * x)[:, None] - x * x).max(2))
+    for got, right in zip(run_alike(td, source, (1, 2, 7), x=x), expected, strict=True):
+        np.testing.assert_array_equal(got, right)
+
+
+def test_a_mirrored_table_needs_no_second_one(td):
+    source = "fn main(x: f32[N, K]) { sqrt(sum((x[:, none] - x) ** 2, axis=2)) }"
+    peak = td.bench(source, x=whole(1000, 64), options=["--threads", 2])["peak_bytes"]
+    assert td.placing or peak < 1.2 * 4 * 1000 * 1000
