@@ -275,6 +275,10 @@ static const Val *prim_is_constant(Elab *e, ValList arguments) {
     return val_bool(e, arguments.items[0]->is_constant);
 }
 
+static const Val *prim_is_fixed(Elab *e, ValList arguments) {
+    return val_weak(e, ir_is_fixed(e->b, as_index(e, arguments.items[0], "a size")));
+}
+
 static const Val *prim_leaves(Elab *e, ValList arguments) {
     ValList leaves = tree_leaves(e, arguments.items[0]), tensors = {0};
     VEC_EACH (leaf, leaves)
@@ -341,6 +345,7 @@ const Builtin primitives[] = {
     PRIMITIVE(dtype_kind, 1, false),
     PRIMITIVE(result_type, 1, true),
     PRIMITIVE(is_constant, 1, false),
+    PRIMITIVE(is_fixed, 1, false),
     PRIMITIVE(leaves, 1, false),
     PRIMITIVE(with_leaves, 2, false),
     PRIMITIVE(fail, 1, true),

@@ -56,6 +56,7 @@ Value *ir_index(Builder *b, const Index *x);
 const Index *ir_to_index(Builder *b, Value *x);
 const Index *ir_as_index(Algebra *a, Value *x); // Sees through constants and ir_index only.
 Value *ir_nonnegative(Builder *b, const Index *x);
+Value *ir_is_fixed(Builder *b, const Index *x);
 Value *ir_index_equal(Builder *b, const Index *x, const Index *y);
 
 // Whether `x >= 0` here, given the enclosing extents and conditions.

@@ -47,7 +47,7 @@ static bool runs_at_least_once(Builder *b, const Instr *owner) {
 
 static bool is_bookkeeping(const Instr *instr) {
     return instr->kind == IR_CONST || instr->kind == IR_TABLE || instr->kind == IR_INDEX ||
-           instr->kind == IR_NONNEG || instr->kind == IR_GPU_INDEX;
+           instr->kind == IR_NONNEG || instr->kind == IR_FIXED || instr->kind == IR_GPU_INDEX;
 }
 
 // Conditions leave branches, so that `a and b` over indices becomes one plain condition.

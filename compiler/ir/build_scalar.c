@@ -96,6 +96,11 @@ Value *ir_nonnegative(Builder *b, const Index *x) {
     return shared_scalar(b, (Instr){.kind = IR_NONNEG, .indices = {&x, 1, 1}}, DT_BOOL);
 }
 
+Value *ir_is_fixed(Builder *b, const Index *x) {
+    if (index_is_const(x)) return ir_bool(b, true);
+    return shared_scalar(b, (Instr){.kind = IR_FIXED, .indices = {&x, 1, 1}}, DT_BOOL);
+}
+
 Value *ir_index_equal(Builder *b, const Index *x, const Index *y) {
     Value *not_less = ir_nonnegative(b, index_sub(b->algebra, x, y));
     return ir_binary(b, OP_AND, not_less, ir_nonnegative(b, index_sub(b->algebra, y, x)));

@@ -65,6 +65,7 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(BLANK, "blank")   /* A tensor of sizes `indices`, whose elements must be set before use. */  \
     X(INDEX, "index")   /* indices[0] as an i64. */                                                \
     X(NONNEG, "nonneg") /* Whether indices[0] >= 0. */                                             \
+    X(FIXED, "fixed")   /* Whether indices[0] becomes a constant. Specialising ends it. */         \
     X(OP, "op")         /* `op` on scalar operands. */                                             \
     X(CAST, "cast")     /* A scalar, converted to the result's type. */                            \
     X(NARROW, "narrow") /* f32 back to f16 or bf16 after arithmetic; need not round. */            \

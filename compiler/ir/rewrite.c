@@ -263,6 +263,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_BLANK: return ir_blank(b, rewrite_type(r, old->results.items[0]->type));
     case IR_INDEX: return ir_index(b, at[0]);
     case IR_NONNEG: return ir_nonnegative(b, at[0]);
+    case IR_FIXED: return ir_is_fixed(b, at[0]);
     case IR_OP: return keep_rounding(r, old, ir_op(b, old->op, in.items));
     case IR_CAST: return ir_cast(b, in.items[0], t);
     case IR_NARROW: return keep_rounding(r, old, ir_narrow(b, in.items[0], t));

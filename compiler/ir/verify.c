@@ -202,6 +202,7 @@ static void check_signature(const Verifier *v, const Instr *instr) {
     case IR_BLANK: check_counts(v, 0, ANY, 1); break;
     case IR_INDEX:
     case IR_NONNEG:
+    case IR_FIXED:
         check_counts(v, 0, 1, 1);
         check_gives(v, instr->kind == IR_INDEX ? DT_I64 : DT_BOOL, 0);
         break;

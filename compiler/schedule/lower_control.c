@@ -315,6 +315,7 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_SAVE:
     case IR_CALL:
     case IR_EXISTS: lower_effect(l, scope, instr); break;
+    case IR_FIXED:
     case IR_SORTED:
     case IR_MARK:
     case IR_DERIVE:

@@ -13,8 +13,15 @@ static bool drop_idle_transfer(Rewriter *r, const Instr *instr) {
     return true;
 }
 
+static bool settle(Rewriter *r, const Instr *instr) {
+    if (instr->kind != IR_FIXED) return drop_idle_transfer(r, instr);
+    bool is_fixed = index_is_const(rewrite_index(r, instr->indices.items[0]));
+    rewrite_bind(r, instr->results.items[0], ir_bool(&r->b, is_fixed));
+    return true;
+}
+
 Function *specialise(const Function *f, const int64_t *sizes) {
-    Rewriter r = rewrite_begin(f, drop_idle_transfer, NULL);
+    Rewriter r = rewrite_begin(f, settle, NULL);
     for (int i = 0; sizes && i < f->body->params.count; i++)
         if (sizes[i] >= 0)
             rewrite_bind(&r, f->body->params.items[i], ir_int(&r.b, DT_I64, sizes[i]));

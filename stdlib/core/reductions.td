@@ -51,11 +51,11 @@ fn _squared_deviations_by_bands(x) {
 fn _variance(x, axis, keepdims, ddof) {
   let x = _widened(_tensor(x))
   let may_use_bands = x.ndim == 2 and prim.axes(axis, 2) == [0] and not prim.differentiating()
-  # A smaller matrix is still in the cache for a second pass. To ask that of open sizes as the
+  # A small or narrow matrix is quicker in two passes. To ask that of open sizes as the
   # program runs would keep a mean out of the first.
-  let may_exceed = |size, limit| not prim.is_constant(size) or size > limit
-  let is_large = may_exceed(_product(x.shape), 2 ** 20)
-  let total = if may_use_bands and x.device == cpu and may_exceed(x.shape[1], 95) and is_large {
+  let may_exceed = |size, limit| not prim.is_fixed(size) or size > limit
+  let is_large = may_exceed(_product(x.shape), 2 ** 16)
+  let total = if may_use_bands and x.device == cpu and may_exceed(x.shape[1], 16) and is_large {
     let sums = _squared_deviations_by_bands(x)
     if keepdims { sums[none] } else { sums }
   } else {

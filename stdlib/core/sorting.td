@@ -73,8 +73,26 @@ fn _take_out_best(vector, count, descending) {
   (order, holds)
 }
 
+# The same for a constant count, by insertion with no branch. The best so far are scalars, so whole
+# vectors take many rows at once.
+fn _keep_best(vector, count, descending) {
+  let vector = _widened(stop_gradient(vector))
+  var best = [(_like(vector, 0), i32(0)) for _ in range(count)]
+  for i in range(len(vector)) {
+    let new = (prim.read(vector, [i]), i32(i))
+    let beats = [(i <= place) | _precedes(new[0], best[place][0], descending) for place in range(count)]
+    let either = |is_first, first, second| map(|a, b| where(is_first, a, b), first, second)
+    let entrant = |place| if place == 0 { new } else { either(beats[place - 1], best[place - 1], new) }
+    best = [either(beats[place], entrant(place), best[place]) for place in range(count)]
+  }
+  i64(stack([position for (_, position) in best]))
+}
+
 fn _best_few(vector, count, descending) {
   if vector.device != cpu { return _first_few(vector, count, descending) }
+  if prim.is_constant(count) and count >= 1 and count <= 8 {
+    if prim.is_fixed(len(vector)) and len(vector) <= 256 { return _keep_best(vector, count, descending) }
+  }
   if len(vector) <= 16 { return _section(_counted_order(vector, descending), 0, 0, count) }
   let (order, holds) = if len(vector) <= 4096 { _take_out_best(vector, count, descending) }
                        else { (zeros([count], i64), false) }

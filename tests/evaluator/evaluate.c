@@ -437,6 +437,7 @@ static Scalar scalar_result(Evaluator *e, const Instr *instr) {
     case IR_CONST: return to == DT_STR ? (Scalar){.p = (void *)instr->text} : instr->constant;
     case IR_INDEX: return (Scalar){.i = index_value(e, instr->indices.items[0])};
     case IR_NONNEG: return (Scalar){.i = index_value(e, instr->indices.items[0]) >= 0};
+    case IR_FIXED: return (Scalar){.i = true}; // Every size is known by now.
     case IR_READ: return *element_at(e, instr);
     case IR_FORMAT: return (Scalar){.p = (void *)filled_template(e, instr)};
     default: break;
@@ -475,6 +476,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
     case IR_CONST:
     case IR_INDEX:
     case IR_NONNEG:
+    case IR_FIXED:
     case IR_OP:
     case IR_CAST:
     case IR_NARROW:
