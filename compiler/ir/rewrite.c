@@ -332,6 +332,16 @@ void rewrite_block(Rewriter *r, const Block *block) {
     VEC_EACH (instr, block->instrs) rewrite_instr(r, instr);
 }
 
+void rewrite_access(Rewriter *r, const Instr *access, Value *tensor, const Index *const *at) {
+    if (access->kind == IR_READ) {
+        rewrite_bind(r, access->results.items[0], ir_read(&r->b, tensor, at));
+        return;
+    }
+    Value *value = rewrite_value(r, access->operands.items[1]);
+    ir_write(&r->b, tensor->block->owner, at, value, access->flag)->is_distinct =
+        access->is_distinct;
+}
+
 void rewrite_else_copy(Rewriter *r, Instr *branch, const Instr *old) {
     ValueList special = rewrite_values(r, old->results);
     r->b.block = branch->blocks[1];

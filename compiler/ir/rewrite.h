@@ -60,6 +60,9 @@ void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);
 void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass);
 
+// Copies an old read or write, but to another place in a new tensor.
+void rewrite_access(Rewriter *r, const Instr *access, Value *tensor, const Index *const *at);
+
 // Ends a branch whose first side has bound the results of `old` in a special way. The other side is
 // a plain copy of `old`, and the results are bound to the branch's.
 void rewrite_else_copy(Rewriter *r, Instr *branch, const Instr *old);

@@ -155,18 +155,17 @@ static Step *load_in_pieces(Emitter *e, Step *address, Step *count, DType t, int
     return emit_get(e, value);
 }
 
-// A load must wait for the cache unless one store has all its bytes. So a short row that the last
-// step of a loop has stored is loaded in the same pieces.
-static Step *load_carried_tail(Lowering *l, const Value *tensor, Access at) {
+// A load must wait for the cache unless one store has all its bytes. So a short row that may just
+// have been stored is loaded in the same pieces.
+static Step *load_fresh(Lowering *l, Access at, DType dtype) {
     enum { SHORT_ROW = 15 };
     Lanes lanes = l->lanes;
-    const Instr *loop = tensor->def ? NULL : tensor->block->owner;
-    if (!loop || loop->kind != IR_LOOP || l->gpu || l->planner.machine->vector_bytes >= 64 ||
-        !lanes.mask || lanes.mask != lanes.tail_mask || at.stride != 1 || at.offsets ||
+    if (l->gpu || l->planner.machine->vector_bytes >= 64 || !lanes.mask ||
+        lanes.mask != lanes.tail_mask || at.stride != 1 || at.offsets ||
         lanes.left->kind != STEP_CONST || lanes.left->constant.i >= lanes.count ||
         index_estimate(lanes.plan->extent) > SHORT_ROW)
-        return NULL;
-    return load_in_pieces(l->e, at.address, lanes.left, tensor->type.dtype, lanes.count);
+        return load(l, at, dtype);
+    return load_in_pieces(l->e, at.address, lanes.left, dtype, lanes.count);
 }
 
 // Without mask registers, some processors take ten times as long over a masked store.
@@ -349,9 +348,11 @@ void lower_read(Lowering *l, const Instr *read) {
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);
     if (!at.offsets) read_ahead_listed(l, read, at.address);
     Step *member = load_member(l, read, at);
-    if (!member) member = load_carried_tail(l, tensor, at);
+    bool is_carried = !tensor->def && tensor->block->owner && tensor->block->owner->kind == IR_LOOP;
     *scalar_of(l, result) =
-        member ? member : shift_from_aligned(l, read, at, load(l, at, result->type.dtype));
+        member ? member
+               : shift_from_aligned(l, read, at,
+                                    (is_carried ? load_fresh : load)(l, at, result->type.dtype));
 }
 
 static void write_element(Lowering *l, const Instr *write) {
@@ -366,7 +367,7 @@ static void write_element(Lowering *l, const Instr *write) {
     }
     DType t = value->dtype, wide = dtype_is_half(t) ? DT_F32 : t;
     if (write->flag) {
-        Step *old = emit_cast(l->e, load(l, at, t), wide);
+        Step *old = emit_cast(l->e, load_fresh(l, at, t), wide);
         value = emit_cast(
             l->e,
             emit_binary(l->e, t == DT_BOOL ? OP_OR : OP_ADD, old, emit_cast(l->e, value, wide)), t);

@@ -66,6 +66,12 @@ static Function *share_all_branches(const Function *f) { return repeat(f, share_
 
 static Function *scan_rows_fully(const Function *f) { return repeat(f, scan_rows, inline_views); }
 
+// A chunk's rows are views, which go into the copies that are made of them.
+static Function *cut_and_lay_out_loops(const Function *f) {
+    Function *cut = cut_loops(f);
+    return cut == f ? lay_out_loops(f) : inline_views(lay_out_loops(cut));
+}
+
 // A scan of a scan runs down columns only once the first has been laid out.
 static Function *lay_out_all_scans(const Function *f) { return repeat(f, lay_out_scans, NULL); }
 
@@ -132,7 +138,7 @@ const Pass transform_passes[] = {
     {"unroll loops", unroll_loops},
     {"count steps", count_steps},
     {"stage terms", stage_terms},
-    {"lay out loops", lay_out_loops},
+    {"lay out loops", cut_and_lay_out_loops},
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},

@@ -92,6 +92,7 @@ Function *stage_updates(const Function *f);
 Function *tile_contractions(const Function *f);
 Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);
+Function *cut_loops(const Function *f);
 Function *lay_out_loops(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);

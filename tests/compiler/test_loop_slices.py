@@ -209,3 +209,45 @@ def test_terms_that_run_ahead_do_not_divide_by_zero(td):
     assert td.run(source, x=x, k=k) == 2000
     k[321] = 0
     assert "integer division by zero" in td.error(source, x=x, k=k)
+
+
+COLUMN_LOOPS = {
+    "rows apart": "y[:, t] = y[:, t - 1] % 7 + x[:, t] * w + arange(M) % 3",
+    "with a state": "h = h % 5 + x[:, t - 1]\ny[:, t] += h + x[::-1, 0]",
+    "next row": "y[:, t] = roll(y[:, t - 1], 1) % 7 + x[:, t]",
+    "all rows": "y[:, t] = y[:, t - 1] % 7 + max(x[:, t] * w)",
+    "one row": "y[:, t] = y[3, t - 1] % 7 + x[:, t]",
+    "some rows": "y[1:, t] = y[1:, t - 1] % 7 + x[1:, t]",
+}
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]], ids=["specialised", "dynamic"])
+@pytest.mark.parametrize("name", COLUMN_LOOPS)
+def test_a_loop_over_the_columns_of_many_rows(td, options, name):
+    source = f"""fn main(x: f32[M, N], w: f32[M]) {{
+      var (y, h) = (x, w)
+      for t in range(1, N) {{\n{COLUMN_LOOPS[name]}\n}}
+      (y, h)
+    }}"""
+    rng = np.random.default_rng(0)
+    x, w = np.float32(rng.integers(0, 9, (2011, 70))), np.float32(rng.integers(0, 9, 2011))
+    state = {"x": x, "w": w, "y": x.copy(), "h": w, "M": len(x)}
+    state |= {"arange": np.arange, "roll": np.roll, "max": np.max}
+    for t in range(1, 70):
+        exec(COLUMN_LOOPS[name], state | {"t": t}, state)
+    y, h = td.run(source, options=options, x=x, w=w)
+    np.testing.assert_array_equal(y, state["y"])
+    np.testing.assert_array_equal(h, state["h"])
+
+
+@pytest.mark.parametrize("name", COLUMN_LOOPS)
+def test_only_rows_that_keep_to_themselves_go_in_chunks(td, name):
+    source = f"""fn main(x: f32[2011, 70], w: f32[2011]) {{
+      let M = len(x)
+      var (y, h) = (x, w)
+      for t in range(1, 70) {{\n{COLUMN_LOOPS[name]}\n}}
+      (y, h)
+    }}"""
+    options = ["--emit", "ir", "--after", "lay out loops"]
+    listing = td.command("compile", source, options=options).stdout
+    assert (" by " in listing) == (name in ("rows apart", "with a state"))

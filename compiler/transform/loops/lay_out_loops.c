@@ -1,9 +1,10 @@
 // A loop over the last axis of its tensors, as in `y[:, t] = f(y[:, t - 1], x[:, t])`, would gather
 // and scatter a column at each step. It works on copies in which that axis comes first.
-#include "transform/passes.h"
+#include "transform/loops/lay_out_loops.h"
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/passes.h"
 
 enum { FEWEST_STEPS = 16, FEWEST_ROWS = 8, FEWEST_ELEMENTS = 1 << 13 };
 
@@ -61,7 +62,7 @@ static bool suits(Algebra *a, const Instr *loop, const Value *tensor) {
     if (type.rank < 2 || value_on_gpu(tensor)) return false;
     double steps = index_estimate(type.sizes[type.rank - 1]), elements = type_elements(type);
     if (steps < FEWEST_STEPS || 2 * nest_steps(loop) < steps || elements < FEWEST_ROWS * steps ||
-        elements < FEWEST_ELEMENTS)
+        (elements < FEWEST_ELEMENTS && !outermost_nest(loop)))
         return false;
     // The loop may cover little of an open size, unless that is what it counts to.
     const Index *spare = index_sub(a, type.sizes[type.rank - 1], nest_extent(loop));
@@ -77,10 +78,15 @@ static bool suits(Algebra *a, const Instr *loop, const Value *tensor) {
     return instr_any(loop, walks_columns, &s);
 }
 
-// Of its parameters, and of what it reads from outside.
-static ValueList tensors_to_turn(Algebra *a, const Instr *loop) {
+// As `cut loops` makes them.
+static bool is_whole_or_chunk(const Instr *loop) {
+    const Instr *kernel = outermost_nest(loop);
+    return !kernel || (kernel == loop->parent->owner && kernel->flag && kernel->indices.count == 2);
+}
+
+ValueList loop_tensors_to_turn(Algebra *a, const Instr *loop) {
     ValueList tensors = {0};
-    if (loop->kind != IR_LOOP || !loop->indices.count || outermost_nest(loop)) return tensors;
+    if (loop->kind != IR_LOOP || !loop->indices.count || !is_whole_or_chunk(loop)) return tensors;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return tensors;
     VEC_EACH (param, loop->blocks[0]->params)
@@ -92,7 +98,7 @@ static ValueList tensors_to_turn(Algebra *a, const Instr *loop) {
 }
 
 static bool walks_last_axis(const void *algebra, const Instr *loop) {
-    return tensors_to_turn((Algebra *)algebra, loop).count;
+    return loop_tensors_to_turn((Algebra *)algebra, loop).count;
 }
 
 typedef struct {
@@ -109,12 +115,7 @@ static bool access_turned(Rewriter *r, const Instr *access) {
     Value *tensor = instr_contains(layout->loop, old->block) ? rewrite_value(r, old) : copy;
     IndexList at = rewrite_indices(r, access->indices);
     indices_move(at.items, at.count - 1, 0);
-    if (access->kind == IR_READ)
-        rewrite_bind(r, access->results.items[0], ir_read(&r->b, tensor, at.items));
-    else
-        ir_write(&r->b, tensor->block->owner, at.items, rewrite_value(r, access->operands.items[1]),
-                 access->flag)
-            ->is_distinct = access->is_distinct;
+    rewrite_access(r, access, tensor, at.items);
     return true;
 }
 
@@ -122,7 +123,7 @@ static void lay_out(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
     const Block *body = old->blocks[0];
     Layout layout = {.loop = old};
-    ValueList tensors = tensors_to_turn(b->algebra, old), next = {0};
+    ValueList tensors = loop_tensors_to_turn(b->algebra, old), next = {0};
     VEC_EACH (tensor, tensors) {
         const Value *source = tensor;
         VEC_EACH (first, old->operands)
