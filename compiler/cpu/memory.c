@@ -236,9 +236,10 @@ static Vector *load(const Access *a) {
         Access dense = forwards(a);
         return reverse(load(&dense));
     }
-    if (has_known_mask(a) && !(is_dense(a) && has_masked_instruction(a, false)))
-        return load_singly(a);
     Access span = spanning(a, false);
+    bool has_wide_load =
+        is_dense(a) ? has_masked_instruction(a, false) : span.lanes && a->stride == 2;
+    if (has_known_mask(a) && !has_wide_load) return load_singly(a);
     if (span.lanes) {
         int picks[MOST_LANES];
         for (int i = 0; i < a->lanes; i++) picks[i] = i * (int)a->stride;

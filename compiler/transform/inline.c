@@ -154,12 +154,11 @@ static bool is_axis(const Value *value) {
     return !value->def && value->block->owner && value->high;
 }
 
-// A long reduction does not repeat what is the same in all its steps.
+// A row that was made of several axes to be reduced down its columns divides once for each column.
 static bool is_repeated(const Value *axis, const Instr *read) {
-    enum { LONG = 32 };
-    const Instr *nest = read->parent->owner;
-    return !nest || nest->kind != IR_NEST || !nest_all(nest, combine_folds) || instr_on_gpu(nest) ||
-           nest_steps(nest) < LONG || axis == nest_axis(nest);
+    const Instr *row = axis->block->owner, *fold = read->parent->owner;
+    return !row->flag || fold->parent != axis->block || fold->kind != IR_NEST ||
+           !nest_all(fold, combine_folds);
 }
 
 static bool divides_an_axis(const Index *x, const Instr *read) {

@@ -9,14 +9,20 @@
 #include "transform/rows/needs.h"
 
 enum {
+    UNCACHED_ELEMENTS = 1 << 19,
     STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
     BLOCK_COLUMNS =
         4096, // Longer rows are cut, so that their totals fit and threads can share them.
 };
 
+static bool streams_columns(const void *walk, const Instr *read) {
+    return reads_own_columns(walk, read) &&
+           type_elements(read->operands.items[0]->type) >= UNCACHED_ELEMENTS;
+}
+
 // A band whose long rows come from memory.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
-    enum { FEWEST_BANDS = 8, UNCACHED_ELEMENTS = 1 << 19 };
+    enum { FEWEST_BANDS = 8 };
     const Instr *bands = columns->parent->owner;
     if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
         !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
@@ -33,7 +39,7 @@ bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
         VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
     return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND &&
            steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
-           instr_any(reduction, reads_own_columns, &walk);
+           instr_any(reduction, streams_columns, &walk);
 }
 
 static bool is_tall_band(const void *algebra, const Instr *columns) {
