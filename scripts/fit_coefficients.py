@@ -148,6 +148,14 @@ def fit(samples: list[Sample], terms: int, bits: int) -> list[Decimal]:
     return fixed
 
 
+def erf_piece(whole: int) -> list[Decimal]:
+    """For erf(whole + x) = P(x), from 0 up to 1, in f32. The rounding of P(0) fades along the way."""
+    start = rounded(erf(Decimal(whole)), 24)
+    slip = start - erf(Decimal(whole))
+    samples = remainder(lambda x: erf(whole + x) + slip * (1 - x) ** 6, lambda _: start, 1, nodes(0, 1))
+    return [start, *fit(samples, 8, 24)]
+
+
 def print_terms(field: str, values: list[Decimal], bits: int) -> None:
     texts = [float(value).hex() for value in values]
     if bits == 24:
@@ -189,6 +197,8 @@ def print_table(name: str, bits: int) -> None:
     }
     for field, values in constants.items():
         print_terms(field, values, bits)
+    for whole in range(4 if bits == 24 else 0):
+        print_terms(f"erf_pieces[{whole}]", erf_piece(whole), bits)
     print("};")
 
 

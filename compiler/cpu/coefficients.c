@@ -34,6 +34,19 @@ const Coefficients f32_coefficients = {
     .two_thirds = {2, {0x1.555556p-1, -0x1.555556p-26}},
     .half_pi = {3, {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50}},
     .half_pi_short = {4, {0x1.922000p+0, -0x1.2ae000p-18, -0x1.dea000p-31, 0x1.184698p-44}},
+    .erf_pieces[0] = {9,
+                      {0x0.0p+0, 0x1.20dd76p+0, -0x1.456054p-18, -0x1.8114c8p-2, -0x1.61de8ep-12,
+                       0x1.cf8e20p-4, 0x1.08b1d2p-9, -0x1.170224p-5, 0x1.3a1f96p-7}},
+    .erf_pieces[1] = {9,
+                      {0x1.af767ap-1, 0x1.a911a6p-2, -0x1.a907c0p-2, 0x1.1a7dfep-3, 0x1.24d0c8p-4,
+                       -0x1.3699ccp-4, 0x1.f74c20p-7, 0x1.90c26ap-8, -0x1.45a084p-9}},
+    .erf_pieces[2] = {9,
+                      {0x1.fd9ae2p-1, 0x1.529bf6p-6, -0x1.52a9d8p-5, 0x1.8bb3cep-5, -0x1.1dd4b8p-5,
+                       0x1.d9b488p-7, -0x1.03bac8p-9, -0x1.cbd1eep-11, 0x1.4f1348p-12}},
+    .erf_pieces[3] = {9,
+                      {0x1.fffd1ap-1, 0x1.244b20p-13, -0x1.b5ef56p-12, 0x1.9b3c1ep-11,
+                       -0x1.0a535ep-10, 0x1.e665cap-11, -0x1.2e317ap-11, 0x1.ca2db8p-13,
+                       -0x1.3da532p-15}},
 };
 
 const Coefficients f64_coefficients = {

@@ -21,6 +21,8 @@ typedef struct {
     Terms asin; // asin x = x + x^3 P(x^2), for |x| <= 1/2.
     Terms atan; // atan x = x + x^3 P(x^2), for |x| <= 1.
 
+    Terms erf_pieces[4]; // erf (n + x) = P_n(x), from 0 up to 1, in f32 alone.
+
     Terms ln2; // The first piece times any exponent is exact.
     Terms two_thirds, half_pi;
     Terms half_pi_short; // All but the last piece times 2^12 (f32) or 2^23 (f64) are exact.

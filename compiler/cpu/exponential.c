@@ -133,8 +133,17 @@ Vector *maths_tanh(Vector *x) {
     return v_div(v_fma(small, above, below), v_fma(small, below, above));
 }
 
+// Its chain of operations is half as long as that below, and errs less.
+static Vector *erf_by_pieces(Vector *x) {
+    Vector *a = v_at_most(v_abs(x), v_float(x, 4 - 0x1p-22)), *whole = v_floor(a);
+    Vector *piece = v_bits(v_add(whole, v_float(x, 0x1p23)));
+    return with_sign_of(piecewise_polynomial(v_sub(a, whole), piece, coefficients(x)->erf_pieces),
+                        x);
+}
+
 // 1 - 2^(a P(a)), taken as (1 - 2^n) - 2^n (2^r - 1) so that nothing cancels near zero.
 Vector *maths_erf(Vector *x) {
+    if (x->dtype == DT_F32 && x->e->target->isa == ISA_AVX2) return erf_by_pieces(x);
     const Coefficients *k = coefficients(x);
     Vector *a = v_at_most(v_abs(x), v_float(x, by_type(x, 4, 6))),
            *slope = v_polynomial(a, &k->erf);

@@ -11,6 +11,42 @@ Vector *v_polynomial(Vector *x, const Terms *terms) {
     return sum;
 }
 
+// A shuffle within each half of a register is as quick as a multiplication.
+static Vector *coefficient_of(Vector *piece, const Terms pieces[4], int power) {
+    Translation *e = piece->e;
+    int width = v_part_lanes(piece);
+    LLVMValueRef entries[8];
+    for (int i = 0; i < width; i++)
+        entries[i] = LLVMConstReal(llvm_type(e, DT_F32, 1), pieces[i % 4].at[power]);
+    const char *name = width == 8 ? "llvm.x86.avx.vpermilvar.ps.256" : "llvm.x86.avx.vpermilvar.ps";
+    Vector *picked = v_new(e, DT_F32, piece->lanes, piece->count);
+    for (int i = 0; i < piece->count; i++) {
+        LLVMValueRef arguments[] = {LLVMConstVector(entries, width), piece->parts[i]};
+        picked->parts[i] = llvm_intrinsic(e, name, NULL, arguments, 2);
+    }
+    return picked;
+}
+
+// One or two lanes as four, and back.
+static Vector *in_four_lanes(Vector *x) {
+    static const int repeated[2][4] = {{0, 0, 0, 0}, {0, 1, 0, 1}};
+    return v_shuffle(&x, 1, repeated[x->lanes - 1], 4);
+}
+
+static Vector *first_lanes(Vector *x, int lanes) {
+    return v_shuffle(&x, 1, (const int[]){0, 1}, lanes);
+}
+
+Vector *piecewise_polynomial(Vector *x, Vector *piece, const Terms pieces[4]) {
+    if (x->lanes < 4)
+        return first_lanes(piecewise_polynomial(in_four_lanes(x), in_four_lanes(piece), pieces),
+                           x->lanes);
+    Vector *sum = coefficient_of(piece, pieces, pieces->count - 1);
+    for (int i = pieces->count - 2; i >= 0; i--)
+        sum = v_fma(sum, x, coefficient_of(piece, pieces, i));
+    return sum;
+}
+
 Vector *odd_series(Vector *x, const Terms *terms) {
     Vector *square = v_mul(x, x);
     return v_fma(v_mul(x, square), v_polynomial(square, terms), x);
@@ -108,11 +144,7 @@ Vector *patch_from_libm(Vector *result, Vector *mask, const char *name, Vector *
 // gets what a lane would.
 static Vector *estimate_rsqrt(Vector *x) {
     Translation *e = x->e;
-    if (x->lanes < 4) {
-        static const int repeated[2][4] = {{0, 0, 0, 0}, {0, 1, 0, 1}};
-        Vector *padded = estimate_rsqrt(v_shuffle(&x, 1, repeated[x->lanes - 1], 4));
-        return v_shuffle(&padded, 1, repeated[1], x->lanes);
-    }
+    if (x->lanes < 4) return first_lanes(estimate_rsqrt(in_four_lanes(x)), x->lanes);
     static const char *const avx512[] = {"llvm.x86.avx512.rsqrt14.ps.128",
                                          "llvm.x86.avx512.rsqrt14.ps.256",
                                          "llvm.x86.avx512.rsqrt14.ps.512"};
