@@ -149,10 +149,12 @@ def fit(samples: list[Sample], terms: int, bits: int) -> list[Decimal]:
 
 
 def erf_piece(whole: int) -> list[Decimal]:
-    """For erf(whole + x) = P(x), from 0 up to 1, in f32. The rounding of P(0) fades along the way."""
+    """For erf(whole + x) = P(x), from 0 up to 1, in f32. The rounding of P(0) fades on the way."""
     start = rounded(erf(Decimal(whole)), 24)
     slip = start - erf(Decimal(whole))
-    samples = remainder(lambda x: erf(whole + x) + slip * (1 - x) ** 6, lambda _: start, 1, nodes(0, 1))
+    samples = remainder(
+        lambda x: erf(whole + x) + slip * (1 - x) ** 6, lambda _: start, 1, nodes(0, 1)
+    )
     return [start, *fit(samples, 8, 24)]
 
 
