@@ -158,6 +158,7 @@ const Pass transform_passes[] = {
     {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},
     {"join axes", join_axes},
+    {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},
     {"tile time", tile_time},

@@ -1,0 +1,150 @@
+"""Sums over all pairs, in which (i, j) and (j, i) share the costly part of their terms."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+HEAD = """fn main(p: f32[N, 3], m: f32[N]) {
+  let d[i, j, c] = p[j, c] - p[i, c]
+  let r2 = sum(d * d, axis=2)
+"""
+
+
+def wrapped(d):
+    return d - 4 * np.round(d / 4)
+
+
+def apart(r2):
+    return np.where(np.eye(len(r2)), np.inf, r2)
+
+
+# Each is the rest of the program, and its meaning.
+SHARING = {
+    "force": (
+        "sum(d * (m * rsqrt(r2 + 0.1) ** 3)[:, :, none], axis=1)",
+        lambda d, r2, m: (d * (m * (r2 + 0.1) ** -1.5)[..., None]).sum(1),
+    ),
+    "energy without the diagonal": (
+        "sum(if i != j { m[i] * m[j] / sqrt(r2[i, j]) } else { 0.0 } for i, j)",
+        lambda d, r2, m: (m[:, None] * m / np.sqrt(apart(r2))).sum(),
+    ),
+    "a diagonal of its own": (
+        "(sum(if i == j { 100 * m[i] } else { m[j] * exp(-r2[i, j]) } for j) for i)",
+        lambda d, r2, m: np.exp(-apart(r2)) @ m + 100 * m,
+    ),
+    "periodic": (
+        """let e = d - 4 * round(d / 4)
+        sum(e * exp(-sum(e * e, axis=2))[:, :, none], axis=1)""",
+        lambda d, r2, m: (wrapped(d) * np.exp(-(wrapped(d) ** 2).sum(2))[..., None]).sum(1),
+    ),
+    "odd": (
+        "(sum(m[j] * sin(m[j] - m[i]) for j) for i)",
+        lambda d, r2, m: np.sin(m - m[:, None]) @ m,
+    ),
+    "a weighted mean": (
+        "(exp(-r2) @ m) / sum(exp(-r2), axis=1)",
+        lambda d, r2, m: np.exp(-r2) @ m / np.exp(-r2).sum(1),
+    ),
+    "a cut-off": (
+        "(sum(if r2[i, j] < 1.01 { log(1 + r2[i, j]) } else { 0.0 } for j) for i)",
+        lambda d, r2, m: np.where(r2 < 1.01, np.log(1 + r2), 0).sum(1),
+    ),
+    "a triangle": (
+        "(sum(where(j < i, exp(-r2)[i, j], 0.0) for j) for i)",
+        lambda d, r2, m: np.tril(np.exp(-r2), -1).sum(1),
+    ),
+    "a count": ("sum(sqrt(r2) < 1.01, axis=1)", lambda d, r2, m: (r2 < 1.01**2).sum(1)),
+}
+
+# These only look as if they were symmetric.
+LOOKALIKES = {
+    "shifted": (
+        "(sum(exp(-(m[j] - m[i] + 0.5) ** 2) for j) for i)",
+        lambda d, r2, m: np.exp(-((m - m[:, None] + 0.5) ** 2)).sum(1),
+    ),
+    "not even": (
+        "(sum(exp(m[j] - m[i]) for j) for i)",
+        lambda d, r2, m: np.exp(m - m[:, None]).sum(1),
+    ),
+    "a width for each": (
+        "sum(exp(-r2 / m), axis=1)",
+        lambda d, r2, m: np.exp(-r2 / m).sum(1),
+    ),
+    "reversed": (
+        "(sum(exp(-(m[N - 1 - j] - m[i]) ** 2) * m[j] for j) for i)",
+        lambda d, r2, m: np.exp(-((m[::-1] - m[:, None]) ** 2)) @ m,
+    ),
+    "two columns": (
+        "(sum(cos(m[j] - p[i, 0]) for j) for i)",
+        lambda d, r2, m: np.cos(m + d[:, :1, 0]).sum(1),
+    ),
+    "the sign of a zero": (
+        "(sum(atan2(sin(m[j] - m[i]), -1.0) for j) for i)",
+        lambda d, r2, m: np.arctan2(np.sin(m - m[:, None]), -1).sum(1),
+    ),
+}
+
+
+def points(n):
+    """Distinct ones on a grid, so that no rounding decides a comparison. Masses repeat."""
+    cells = np.append(0, RNG.choice(32**3 - 1, n - 1, replace=False) + 1)
+    p = np.stack(np.unravel_index(cells, (32, 32, 32)), axis=1) / 8
+    return np.float32(p), np.float32(RNG.integers(4, 20, n) / 8)
+
+
+def check(td, case, n, options=()):
+    rest, meaning = case
+    p, m = points(n)
+    d = np.float64(p)[None] - p[:, None]
+    right = meaning(d, (d * d).sum(2), np.float64(m))
+    result = td.run(HEAD + rest + "\n}", options=list(options), p=p, m=m)
+    assert_allclose(result, right, rtol=0, atol=3e-6 * np.abs(right).max())
+
+
+def has_rounds(td, rest, n, options=()):
+    p, m = points(n)
+    options = [*options, "--emit", "ir"]
+    return "loop" in td.command("compile", HEAD + rest + "\n}", options=options, p=p, m=m).stdout
+
+
+@MODES
+@pytest.mark.parametrize("name", SHARING)
+def test_shared_terms(td, options, name):
+    assert has_rounds(td, SHARING[name][0], 901, options)
+    check(td, SHARING[name], 901, options)
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_terms_that_differ(td, name):
+    check(td, LOOKALIKES[name], 800)
+
+
+@MODES
+@pytest.mark.parametrize("n", [1, 767, 768, 769, 896, 1031])
+def test_any_number_of_blocks(td, options, n):
+    check(td, SHARING["force"], n, options)
+
+
+@MODES
+def test_threads_change_no_bit(td, options):
+    p, m = points(1500)
+    source = HEAD + SHARING["force"][0] + "\n}"
+    alone, shared = (td.run(source, options=[*options, "--threads", k], p=p, m=m) for k in (1, 5))
+    assert alone.tobytes() == shared.tobytes()
+
+
+def test_an_infinite_mass_reaches_all_the_others(td):
+    p, m = points(800)
+    m[300] = np.inf
+    rest = "(sum(if i != j { m[j] * rsqrt(r2[i, j]) } else { 0.0 } for j) for i)"
+    assert has_rounds(td, rest, 800)
+    assert_array_equal(np.isinf(td.run(HEAD + rest + "\n}", p=p, m=m)), np.arange(800) != 300)
+
+
+def test_many_equal_terms_keep_their_accuracy(td):
+    source = "fn main(x: f32[N]) { (sum(0.1 * exp((x[i] - x[j]) ** 2) for j) for i) }"
+    assert_allclose(td.run(source, x=np.zeros(40000, np.float32)), 4000, rtol=5e-7)
