@@ -62,8 +62,8 @@ bool nest_has_few_components(const Instr *nest);
 int64_t lane_scratch_elements(Algebra *a, Type type);
 
 // Whether the plan is to have `updates_scratch`, and whether a tensor then suits the heap.
-bool lane_scratch_repays_updates(const Plan *plan);
-bool lane_scratch_is_modest(Type type);
+bool lane_scratch_repays_updates(Algebra *a, const Plan *plan);
+bool lane_scratch_is_modest(Algebra *a, const Plan *plan, Type type);
 
 // What a step with lanes holds, with each inner loop counted once.
 typedef struct {

@@ -45,8 +45,11 @@ static bool results_suit_lanes(Finder *f, const Instr *instr) {
     VEC_EACH (result, instr->results) {
         if (result->type.dtype == DT_STR) return false;
         if (!result->type.rank) continue;
-        if (!f->plan->updates_scratch || !lane_scratch_is_modest(result->type)) return false;
-        f->plan->has_large_scratch |= type_elements(result->type) > CACHED_ELEMENTS;
+        if (!f->plan->updates_scratch || !lane_scratch_is_modest(f->algebra, f->plan, result->type))
+            return false;
+        f->plan->has_large_scratch |=
+            type_elements(result->type) > CACHED_ELEMENTS ||
+            !index_is_const(index_product(f->algebra, result->type.sizes, result->type.rank));
         mark(f, result);
     }
     return true;
@@ -75,7 +78,7 @@ static bool visit_block(Finder *f, const Block *block);
 static bool fits_in_lanes(Finder *f, const Value *tensor) {
     enum { LARGEST_SCRATCH = 64 };
     if (tensor_destination(tensor)) return true;
-    if (f->plan->updates_scratch) return lane_scratch_is_modest(tensor->type);
+    if (f->plan->updates_scratch) return lane_scratch_is_modest(f->algebra, f->plan, tensor->type);
     if (lane_scratch_elements(f->algebra, tensor->type) < 0) return false;
     if (type_elements(tensor->type) <= LARGEST_SCRATCH) return true;
     f->plan->has_large_scratch = true;
@@ -201,7 +204,7 @@ static bool scans_in_lanes(const Instr *nest) {
 
 bool find_varying(Algebra *a, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    plan->updates_scratch = lane_scratch_repays_updates(plan);
+    plan->updates_scratch = lane_scratch_repays_updates(a, plan);
     if ((nest_scans(nest) && !scans_in_lanes(nest)) ||
         (!makes_own_rows(nest) && !plan->updates_scratch))
         return false;

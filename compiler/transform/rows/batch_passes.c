@@ -5,6 +5,7 @@
 
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/rows/needs.h"
 
 #include <math.h>
 
@@ -53,7 +54,7 @@ static bool has_serial_pass(const Instr *rows) {
         if (!is_pass(instr) || ++passes > MOST_PASSES) return false;
         *(instr->kind == IR_LOOP ? &long_loops : &long_nests) += nest_steps(instr) >= LONG;
     }
-    return long_loops && long_nests && index_is_known(nest_extent(rows));
+    return long_loops && long_nests;
 }
 
 typedef struct {
@@ -73,15 +74,23 @@ static bool goes_down_column(const void *data, const Instr *read) {
     return across && down && index_is(across, 1) && index_estimate(down) >= FEWEST_ROWS;
 }
 
-static bool has_short_passes(const void *algebra, const Instr *rows) {
+bool batch_passes_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     if (rows->kind != IR_NEST || rows->flag || rows->join_axis ||
         rows->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
     VEC_EACH (how, rows->combines)
         if (how != COMBINE_STACK && !combine_folds(how)) return false;
-    return (row_length(rows) >= SHORTEST_ROW || has_serial_pass(rows)) &&
-           nest_steps(rows) >= FEWEST_ROWS &&
-           !instr_any(rows, goes_down_column, &(Walk){(Algebra *)algebra, rows});
+    if (row_length(rows) < SHORTEST_ROW) {
+        if (!has_serial_pass(rows)) return false;
+        // A few rows would leave lanes and threads idle.
+        if (!index_is_known(nest_extent(rows)))
+            VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -FEWEST_ROWS));
+    }
+    return nest_steps(rows) >= FEWEST_ROWS && !instr_any(rows, goes_down_column, &(Walk){a, rows});
+}
+
+static bool has_short_passes(const void *algebra, const Instr *rows) {
+    return needs_hold((Algebra *)algebra, rows, batch_passes_needs);
 }
 
 typedef struct {

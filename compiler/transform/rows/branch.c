@@ -3,6 +3,7 @@
 #include "transform/passes.h"
 
 #include "ir/nest.h"
+#include "ir/recurrences.h"
 #include "ir/rewrite.h"
 #include "transform/rows/needs.h"
 
@@ -35,9 +36,30 @@ static bool could_hold(const Search *s, const Instr *rows, Needs *find) {
     return true;
 }
 
+static bool lacks_room(const void *search, const Instr *instr) {
+    const Search *s = search;
+    VEC_EACH (result, instr->results) {
+        if (!result->type.rank || instr == s->kernel) continue;
+        const Index *room = lane_tensor_room(s->algebra, s->kernel, result->type);
+        if (!room) return true;
+        VEC_PUSH(s->algebra->c, *s->open, room);
+    }
+    return false;
+}
+
+// Those of scheduling, which gives such rows a lane each.
+static bool recurrences_needs(Algebra *a, const Instr *rows, IndexList *needs) {
+    if (!rows_run_recurrences(rows)) return false;
+    VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(rows), -FEWEST_RECURRENCES));
+    return !instr_any(rows, lacks_room, &(Search){a, rows, needs});
+}
+
 static bool may_be_short_rows(const void *search, const Instr *rows) {
     return could_hold(search, rows, repeat_rows_needs) ||
-           could_hold(search, rows, turn_rows_needs) || could_hold(search, rows, split_bands_needs);
+           could_hold(search, rows, turn_rows_needs) ||
+           could_hold(search, rows, split_bands_needs) ||
+           could_hold(search, rows, recurrences_needs) ||
+           could_hold(search, rows, batch_passes_needs);
 }
 
 static IndexList open_needs(Algebra *a, const Instr *kernel) {

@@ -6,7 +6,7 @@
 
 // Whether a pass suits the instruction, provided that all which it adds to `needs` is >= 0.
 typedef bool Needs(Algebra *a, const Instr *rows, IndexList *needs);
-Needs repeat_rows_needs, turn_rows_needs, split_bands_needs;
+Needs repeat_rows_needs, turn_rows_needs, split_bands_needs, batch_passes_needs;
 
 // Whether `turn rows` is known to suit them, if they are many enough.
 bool rows_could_turn(Algebra *a, const Instr *rows);
