@@ -153,7 +153,7 @@ struct Instr {
     // A nest with this flag was made to be stored, so fusion must not inline it. A scan with it is
     // of narrower numbers, and will be rounded to those. An operation or a narrowing with it has
     // copies elsewhere, so it must round as they do. An update with it is known to use nothing that
-    // it has overwritten.
+    // it has overwritten. A loop with it has no work for threads.
     bool flag;
     bool stays;      // For a nest: it is scratch of its block, and must not be hoisted out of that.
     bool runs_whole; // For a nest that was a loop: every step's checks count, whatever is used.

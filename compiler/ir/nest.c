@@ -402,6 +402,7 @@ bool steps_divide_evenly(const Function *f, double steps) {
 bool host_runs_block(const Block *block) {
     for (; block->owner; block = block->parent) {
         const Instr *nest = block->owner;
+        if (nest->kind == IR_LOOP && nest->flag) return false;
         if (nest->kind != IR_NEST) continue;
         if (!nest_has_few_steps(nest)) return false;
     }

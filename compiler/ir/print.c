@@ -150,7 +150,7 @@ static void print_steps(Printer *p, const Instr *instr) {
     PUT(p, " %s", listed_value(p, nest_axis(instr))->name);
     if (instr->indices.count) PUT(p, " < %s", index_listing(p, nest_extent(instr)));
     if (instr->indices.count > 1) PUT(p, " by %s", index_listing(p, instr->indices.items[1]));
-    if (instr->kind == IR_NEST && instr->flag) PUT(p, " stored");
+    if (instr->flag) PUT(p, instr->kind == IR_NEST ? " stored" : " alone");
     if (!instr->operands.count) return;
     PUT(p, " with ");
     print_definitions(p, instr->blocks[0]->params, 1);

@@ -266,7 +266,9 @@ static bool touches_gpu(const void *unused, const Instr *instr) {
 
 // The host's code is not optimised, so it keeps only the loops that have work for several threads.
 bool launch_loop(Lowering *l, Scope *scope, const Instr *loop) {
-    if (instr_any(loop, touches_gpu, NULL) || holds_shared_work(l, loop->blocks[0])) return false;
+    if (instr_any(loop, touches_gpu, NULL) ||
+        (!loop->flag && holds_shared_work(l, loop->blocks[0])))
+        return false;
     launch_alone(l, scope, loop);
     return true;
 }

@@ -167,10 +167,19 @@ typedef struct {
     Step *is_last;      // Whether the batch ends the loop.
 } Steps;
 
+// Whether its steps are short, though their sizes are open.
+static bool has_small_steps(const Instr *loop) {
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr_holds(instr, IR_LOOP)) return false;
+    for (const Instr *outer = loop; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_LOOP && outer->flag) return true;
+    return false;
+}
+
 // Steps that take about 30 microseconds, or 0 if the whole loop takes less.
 static int64_t steps_in_batch(const Instr *loop) {
-    enum { BATCH_CYCLES = 1 << 17 };
-    if (!instr_work_is_known(loop)) return 1;
+    enum { BATCH_CYCLES = 1 << 17, SMALL_STEPS = 64 };
+    if (!instr_work_is_known(loop)) return has_small_steps(loop) ? SMALL_STEPS : 1;
     if (loop->indices.count && index_is_known(nest_extent(loop)) &&
         instr_cycles(loop) < BATCH_CYCLES)
         return 0;

@@ -139,6 +139,7 @@ const Pass transform_passes[] = {
     {"count steps", count_steps},
     {"stage terms", stage_terms},
     {"lay out loops", cut_and_lay_out_loops},
+    {"branch on small loops", branch_on_small_loops},
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},

@@ -48,6 +48,7 @@ Function *copy_transposed(const Function *f);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
 Function *branch_on_short_rows(const Function *f);
+Function *branch_on_small_loops(const Function *f);
 Function *join_maps(const Function *f);
 Function *turn_rows(const Function *f);
 Function *repeat_rows(const Function *f);

@@ -1,0 +1,78 @@
+// Where sizes are open, the host runs a loop and launches each of its nests, which costs far more
+// than a small nest does. This adds a version for small sizes, in which the loop is one kernel.
+#include "transform/passes.h"
+
+#include "ir/gpu_limits.h"
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+#include <math.h>
+
+// A nest of more cycles, before lanes divide them, hides the cost of its launch.
+enum { MOST_CYCLES = 1 << 15, FEWEST_STEPS = 32, DEEPEST = 3 };
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *loop;
+    IndexList needs; // Each must be >= 0.
+} Survey;
+
+// False if it never can be.
+static bool limit_cycles(Survey *s, const Index *cycles) {
+    Algebra *a = s->algebra;
+    const Index *room = index_sub(a, index_const(a, MOST_CYCLES), cycles);
+    if (!index_is_const(room)) VEC_PUSH(a->c, s->needs, room);
+    return !index_is_const(room) || room->constant >= 0;
+}
+
+// The most that it takes, in values from before the loop; or NULL.
+static const Index *most_cycles(Survey *s, const Instr *instr, int depth) {
+    Algebra *a = s->algebra;
+    if (instr_work_is_known(instr) && instr->kind != IR_LOOP)
+        return index_const(a, (int64_t)fmin(instr_cycles(instr), 2 * MOST_CYCLES));
+    bool repeats = instr->kind == IR_NEST || instr->kind == IR_LOOP;
+    if (repeats && (!instr->indices.count || depth == DEEPEST)) return NULL;
+    const Index *cycles = index_const(a, 1);
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (inner, instr->blocks[side]->instrs) {
+            const Index *more = most_cycles(s, inner, depth + repeats);
+            if (!more) return NULL;
+            cycles = index_add(a, cycles, more);
+        }
+    if (!repeats) return cycles;
+    // With each factor limited too, the product cannot overflow.
+    const Index *steps = index_upper_bound(a, nest_extent(instr), s->loop);
+    return steps && limit_cycles(s, steps) ? index_mul(a, steps, cycles) : NULL;
+}
+
+static bool is_too_large(const void *survey, const Instr *instr) {
+    if (instr->kind != IR_NEST || outermost_nest(instr) != instr) return false;
+    const Index *cycles = most_cycles((Survey *)survey, instr, 0);
+    return !cycles || !limit_cycles((Survey *)survey, cycles);
+}
+
+static IndexList small_needs(const Function *f, const Instr *loop) {
+    Survey s = {f->algebra, loop, {0}};
+    bool suits = loop->kind == IR_LOOP && !outermost_nest(loop) && !instr_work_is_known(loop) &&
+                 nest_steps(loop) >= FEWEST_STEPS && instr_code_size(loop) <= LARGEST_CODE &&
+                 !instr_any(loop, is_too_large, &s);
+    return suits ? s.needs : (IndexList){0};
+}
+
+static bool may_be_small(const void *f, const Instr *loop) { return small_needs(f, loop).count; }
+
+static void branch(Rewriter *r, const Instr *loop) {
+    Rewriter plain = *r;
+    plain.visit = NULL;
+    Builder *b = &plain.b;
+    Instr *versions = ir_begin_if(b, rewrite_bounds(&plain, small_needs(r->from, loop)));
+    rewrite_copy(&plain, loop);
+    VEC_EACH (made, versions->blocks[0]->instrs)
+        if (made->kind == IR_LOOP) made->flag = true;
+    rewrite_else_copy(&plain, versions, loop);
+}
+
+Function *branch_on_small_loops(const Function *f) {
+    if (function_uses_gpus(f)) return (Function *)f;
+    return rewrite_where(f, may_be_small, branch, (void *)f);
+}
