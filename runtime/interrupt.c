@@ -4,6 +4,7 @@
 #include "runtime/worker.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 static const double poll_seconds = 0.02;
 
@@ -40,9 +41,16 @@ void td_interrupt_clear(td_interrupt *interrupt) {
     if (interrupt) interrupt->is_requested = false;
 }
 
+// A few milliseconds out at worst, but so quick to read that a loop may do so at every step.
+static double rough_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 // The first look only starts the clock, so a short call never polls.
 static bool poll_host(Call *call) {
-    double now = td_seconds();
+    double now = rough_seconds();
     if (now < call->next_poll) return false;
     bool stops = call->next_poll != 0 && call->interrupt->poll(call->interrupt->context);
     call->next_poll = now + poll_seconds;

@@ -173,7 +173,7 @@ static Vector *integer_floordiv(Vector *x, Vector *y) {
     return v_select(would_trap, v_mul(x, y), v_sub(quotient, v_convert(went_up, x->dtype)));
 }
 
-static Vector *integer_mod(Vector *x, Vector *y) {
+static Vector *mod_by_division(Vector *x, Vector *y) {
     if (is_power_of_two(y)) return v_and(x, v_sub(y, v_int(y, 1)));
     Vector *zero = v_int(x, 0), *quotient = integer_floordiv(x, y);
     if (is_narrow_divisor(x, y)) {
@@ -181,6 +181,16 @@ static Vector *integer_mod(Vector *x, Vector *y) {
         return v_and(v_sub(x, v_mul(v_and(quotient, low_half), y)), low_half);
     }
     return v_select(v_eq(y, zero), zero, v_sub(x, v_mul(quotient, y)));
+}
+
+// A subscript that wraps around an open size is seldom more than one turn out, and then needs no
+// division.
+static Vector *integer_mod(Vector *x, Vector *y) {
+    if (x->dtype != DT_I64 || y->is_constant) return mod_by_division(x, y);
+    Vector *zero = v_int(x, 0);
+    Vector *near = v_select(v_lt(x, zero), v_add(x, y), v_select(v_lt(x, y), x, v_sub(x, y)));
+    Exception far = v_exception_begin(near, v_or(v_lt(near, zero), v_le(y, near)));
+    return v_exception_end(far, mod_by_division(x, y));
 }
 
 static Vector *power_by_constant(Vector *x, uint64_t exponent) {

@@ -153,6 +153,30 @@ static Step *take_digit(Emitter *e, Step **number, Step *base) {
     return emit_cast(e, digit, DT_I64);
 }
 
+// Runs the task at `number`, and those after it that one pair of loops can take: the rest of its
+// row, or else whole rows up to the end of their plane. Gives how many that is.
+static Step *run_neighbours(Lowering *l, const Sharing *sharing, const Instr *root, Step *number,
+                            Step *left) {
+    Emitter *e = l->e;
+    const Plan *rows = sharing->loops[sharing->count - 2];
+    Step *tiles = tiles_in_last(l, sharing), *height = lower_index(l, rows->extent);
+    Step *tile = take_digit(e, &number, tiles);
+    Step *row = sharing->count > 2 ? take_digit(e, &number, height) : number;
+    for (int i = sharing->count - 3; i >= 0; i--) {
+        Step *step = i ? take_digit(e, &number, lower_index(l, sharing->loops[i]->extent)) : number;
+        lower_set_range(l, (Range){.start = step, .is_one_step = true, .plan = sharing->loops[i]});
+    }
+    Step *across = emit_binary(e, OP_MIN, emit_binary(e, OP_SUB, tiles, tile), left);
+    take_digit(e, &left, tiles);
+    Step *whole_rows = emit_binary(e, OP_MIN, emit_binary(e, OP_SUB, height, row), left);
+    Step *down = emit_select(e, emit_binary(e, OP_EQ, across, tiles), whole_rows, emit_int(e, 1));
+    lower_set_range(l,
+                    (Range){.start = row, .end = emit_binary(e, OP_ADD, row, down), .plan = rows});
+    set_tiles(l, sharing, tile, emit_binary(e, OP_ADD, tile, across));
+    lower_nest(l, root);
+    return emit_binary(e, OP_MUL, down, across);
+}
+
 static void run_tasks(Lowering *l, const Kernel *kernel, const Sharing *sharing,
                       const Instr *root) {
     Emitter *e = l->e;
@@ -161,15 +185,15 @@ static void run_tasks(Lowering *l, const Kernel *kernel, const Sharing *sharing,
         lower_nest(l, root);
         return;
     }
-    Region tasks = emit_for(e, kernel->begin, kernel->end, 1);
-    Step *number = tasks.step, *tile = take_digit(e, &number, tiles_in_last(l, sharing));
-    set_tiles(l, sharing, tile, emit_with(e, OP_ADD, tile, 1));
-    for (int i = sharing->count - 2; i >= 0; i--) {
-        Step *step = i ? take_digit(e, &number, lower_index(l, sharing->loops[i]->extent)) : number;
-        lower_set_range(l, (Range){.start = step, .is_one_step = true, .plan = sharing->loops[i]});
-    }
-    lower_nest(l, root);
-    emit_end(e, tasks);
+    Step *next = emit_var_from(e, kernel->begin, 1);
+    Region runs = emit_for(e, kernel->begin, kernel->end, 1);
+    Step *first = emit_get(e, next);
+    Step *count =
+        run_neighbours(l, sharing, root, first, emit_binary(e, OP_SUB, kernel->end, first));
+    Step *end = emit_binary(e, OP_ADD, first, count);
+    emit_set(e, next, end);
+    emit_break_if(e, emit_binary(e, OP_EQ, end, kernel->end));
+    emit_end(e, runs);
 }
 
 static void launch_shared(Lowering *l, const Instr *root, const Sharing *sharing) {
