@@ -223,6 +223,7 @@ static inline int nest_join_axis(const Instr *nest, int rank) {
     return nest->join_axis < rank ? nest->join_axis : rank - 1;
 }
 static inline bool combine_stacks(Combine how) { return how == COMBINE_STACK; }
+static inline bool combine_sums(Combine how) { return how == COMBINE_SUM; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
 static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
 static inline bool combine_locates(Combine how) {

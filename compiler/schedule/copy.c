@@ -58,6 +58,16 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
         copy_on_cpu(l, tensor, destination);
 }
 
+// As `split parities` makes them, under a branch that has tested the row's length.
+static bool is_whole_periods(Algebra *a, const Instr *row, Type source) {
+    if (source.rank != 2 || row->results.items[0]->type.rank != 1 ||
+        !index_is_const(source.sizes[1]) ||
+        source.sizes[0] != index_div(a, nest_extent(row), source.sizes[1]))
+        return false;
+    const Index *rest = index_mod(a, nest_extent(row), source.sizes[1]);
+    return index_nonnegative_given(a, index_scale(a, rest, -1), row->parent->facts);
+}
+
 const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
     Type type = root->results.items[0]->type;
@@ -75,7 +85,8 @@ const Value *reshaped_tensor(Algebra *a, const Instr *root) {
     const Value *source = read->operands.items[0];
     if (instr_contains(root, source->block)) return NULL;
     const Index *count = index_product(a, type.sizes, type.rank);
-    return index_product(a, source->type.sizes, source->type.rank) == count ? source : NULL;
+    const Index *own = index_product(a, source->type.sizes, source->type.rank);
+    return own == count || is_whole_periods(a, root, source->type) ? source : NULL;
 }
 
 // The row of an outer nest that is only `tensor` in another shape, if that row lies dense; or NULL.

@@ -5,6 +5,7 @@
 #include "schedule/lower.h"
 
 #include "ir/contraction.h"
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 #include <math.h>
@@ -84,9 +85,11 @@ static Step *block_work(Lowering *l, const Instr *root, const Block *block) {
         if (instr->blocks[1])
             inside = emit_binary(e, OP_MAX, inside, block_work(l, root, instr->blocks[1]));
         if (instr->kind == IR_NEST || instr->kind == IR_LOOP) {
-            bool is_visible = instr->indices.count && !index_inside(nest_extent(instr), root);
-            Step *steps = is_visible ? lower_index(l, nest_extent(instr))
-                                     : emit_int(e, (int64_t)nest_steps(instr));
+            const Index *most = instr->indices.count
+                                    ? index_upper_bound(l->algebra, nest_extent(instr), root)
+                                    : NULL;
+            Step *steps = most ? emit_with(e, OP_MAX, lower_index(l, most), 0)
+                               : emit_int(e, (int64_t)nest_steps(instr));
             inside = emit_binary(e, OP_MUL, inside, emit_cast(e, steps, DT_F64));
         }
         work = emit_binary(e, OP_ADD, work, inside);

@@ -32,6 +32,21 @@ static bool only_axis_inside(const Index *x, const Instr *nest) {
     return true;
 }
 
+// Whether the bound is `room - (axis + offset) // n`, which falls as `room - axis` does, only
+// slower.
+static bool falls_by_quotient(Algebra *a, const Index *bound, const Instr *nest) {
+    if (nest->kind != IR_NEST || !index_is_bounded(bound)) return false;
+    for (int t = 0; t < bound->term_count; t++) {
+        const Atom *atom = bound->terms[t].atoms[0];
+        if (atom->kind != ATOM_DIV || !index_is_const(atom->right) || atom->right->constant < 1)
+            continue;
+        const Index *offset = index_sub(a, atom->left, index_var(a, nest_axis(nest)));
+        const Index *room = index_add(a, bound, index_div(a, atom->left, atom->right));
+        if (index_is_const(offset) && !index_mentions(room, nest_axis(nest))) return true;
+    }
+    return false;
+}
+
 // How the bound grows along the nest that `h` is in, or NULL if it cannot leave that.
 static const Index *exit_stride(Algebra *a, const Hoisted *h, ValueList values) {
     const Instr *nest = h->block->owner;
@@ -42,6 +57,7 @@ static const Index *exit_stride(Algebra *a, const Hoisted *h, ValueList values) 
         bool is_inside = instr_contains(nest, values.items[i]->block);
         if (h->shown.items[i] ? !only_axis_inside(h->shown.items[i], nest) : is_inside) return NULL;
     }
+    if (falls_by_quotient(a, h->bound, nest)) return index_const(a, -1);
     const Index *stride = index_stride(a, h->bound, nest_axis(nest));
     if (!stride || !index_is_const(stride)) return NULL;
     return stride->constant >= -FARTHEST && stride->constant <= FARTHEST ? stride : NULL;

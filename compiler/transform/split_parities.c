@@ -62,12 +62,18 @@ static bool is_simple_row(const Instr *nest) {
     return nest_all(nest, combine_stacks) || nest_all(nest, combine_folds);
 }
 
+static bool is_open(const Instr *nest) {
+    return !index_is_known(nest_extent(nest)) &&
+           !index_inside(nest_extent(nest), outermost_nest(nest));
+}
+
 // 0 if it has none that is worth taking.
 static int64_t period_of(Algebra *a, const Instr *nest) {
     if (!is_simple_row(nest)) return 0;
     Search s = {a, nest_axis(nest), 0};
     instr_any(nest, note_periods, &s);
-    bool fits = s.period > 1 && index_is_multiple(a, nest_extent(nest), s.period) &&
+    bool fits = s.period > 1 &&
+                (index_is_multiple(a, nest_extent(nest), s.period) || is_open(nest)) &&
                 s.period * instr_code_size(nest) <= LARGEST_CODE_OF_PERIOD;
     return fits && !contraction_around(a->c, nest) ? s.period : 0;
 }
@@ -120,6 +126,44 @@ static void split(Rewriter *r, const Instr *old) {
                      result->type.rank ? flattened(b, result, steps) : result);
 }
 
+typedef struct {
+    Algebra *algebra;
+    IndexList *needs;
+} Needs;
+
+static bool note_need(const void *data, const Instr *nest) {
+    const Needs *n = data;
+    int64_t period = period_of(n->algebra, nest);
+    if (period && is_open(nest)) {
+        const Index *rest =
+            index_mod(n->algebra, nest_extent(nest), index_const(n->algebra, period));
+        VEC_PUSH(n->algebra->c, *n->needs, index_scale(n->algebra, rest, -1));
+    }
+    return false;
+}
+
+static bool has_periods(const void *algebra, const Instr *kernel) {
+    return outermost_nest(kernel) == kernel && instr_any(kernel, has_period, algebra);
+}
+
+static bool split_row(Rewriter *r, const Instr *nest) {
+    bool splits = period_of(r->b.algebra, nest);
+    if (splits) split(r, nest);
+    return splits;
+}
+
+// Where the rows' length is open, the kernel as it was serves those that end within a period.
+static void split_kernel(Rewriter *r, const Instr *kernel) {
+    IndexList needs = {0};
+    instr_any(kernel, note_need, &(Needs){r->b.algebra, &needs});
+    Rewriter own = *r;
+    Instr *versions = needs.count ? ir_begin_if(&own.b, rewrite_bounds(&own, needs)) : NULL;
+    own.visit = split_row;
+    rewrite_instr(&own, kernel);
+    own.visit = NULL;
+    if (versions) rewrite_else_copy(&own, versions, kernel);
+}
+
 Function *split_parities(const Function *f) {
-    return rewrite_cpu_where(f, has_period, split, f->algebra);
+    return rewrite_cpu_where(f, has_periods, split_kernel, f->algebra);
 }

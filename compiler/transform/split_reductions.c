@@ -43,27 +43,34 @@ Function *split_reductions(const Function *f) {
     return rewrite_end(&r);
 }
 
+static bool is_count(const Value *term) {
+    const Instr *widening = value_def(term, IR_CAST);
+    return term->type.dtype == DT_I64 && widening &&
+           dtype_bytes(widening->operands.items[0]->type.dtype) == 1;
+}
+
 static bool is_open_count(const void *unused, const Instr *nest) {
     (void)unused;
-    if (nest->kind != IR_NEST || !nest_is(nest, COMBINE_SUM) ||
-        nest->traits & (HAS_WRITES | HAS_EFFECTS) || nest->results.items[0]->type.dtype != DT_I64)
+    if (nest->kind != IR_NEST || !nest_all(nest, combine_sums) ||
+        nest->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    const Instr *widening = value_def(nest->blocks[0]->yields.items[0], IR_CAST);
-    if (!widening || dtype_bytes(widening->operands.items[0]->type.dtype) > 1) return false;
+    bool counts = false;
+    VEC_EACH (term, nest->blocks[0]->yields) counts |= is_count(term);
     const Index *steps = nest_extent(nest);
-    return !index_is_known(steps) && !index_uses_results(steps, outermost_nest(nest));
+    return counts && !index_is_known(steps) && !index_uses_results(steps, outermost_nest(nest));
 }
 
 static void count_in_chunks(Rewriter *r, const Instr *old) {
-    enum { CHUNK_STEPS = 1 << 22 };
+    enum { CHUNK_STEPS = 1 << 14 };
     Builder *b = &r->b;
     Chunks chunks =
         chunks_begin(b, rewrite_index(r, nest_extent(old)), index_const(b->algebra, CHUNK_STEPS));
-    ir_yield(b, chunks.nest, chunks_reduce(r, &chunks, old).items[0], COMBINE_SUM);
+    ValueList partials = chunks_reduce(r, &chunks, old);
+    VEC_EACH (partial, partials) ir_yield(b, chunks.nest, partial, COMBINE_SUM);
     rewrite_bind_all(r, old->results, ir_end_nest(b, chunks.nest));
 }
 
-// A count of unknown length needs 64 bits, but each chunk of it is sure to fit in 32.
+// A count of unknown length needs 64 bits, but each chunk of it is sure to fit in 16 or 32.
 Function *split_counts(const Function *f) {
     return rewrite_cpu_where(f, is_open_count, count_in_chunks, NULL);
 }

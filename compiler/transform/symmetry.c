@@ -23,15 +23,32 @@ static int symmetric_operations(const Contraction *found) {
     return magnitude && is_float ? 3 * joins_both(found, magnitude->operands.items[0], OP_SUB) : 0;
 }
 
+enum { FEWEST_ROWS = 96, MANY_ROWS = 512, FEWEST_OPERATIONS = 64, MOST_COMPARED = 64 };
+
 bool symmetry_pays(Algebra *a, const Contraction *found) {
-    enum { FEWEST_ROWS = 96, MANY_ROWS = 512, FEWEST_OPERATIONS = 64, MOST_COMPARED = 64 };
     const Index *side = nest_extent(found->maps[0]);
-    if (found->map_count != 2 || side != nest_extent(found->maps[1]) || !index_is_const(side) ||
-        found->m < FEWEST_ROWS ||
+    if (found->map_count != 2 || side != nest_extent(found->maps[1]) ||
+        (index_is_known(side) && !index_is_const(side)) || found->m < FEWEST_ROWS ||
         found->k * symmetric_operations(found) < (found->m < MANY_ROWS ? 2 : 1) * FEWEST_OPERATIONS)
         return false;
     return values_correspond(a, found->maps[0], found->left, found->maps[1], found->right,
                              MOST_COMPARED);
+}
+
+static const Index *one_if_at_least(Algebra *a, const Index *x, int64_t least) {
+    const Index *excess = index_max(a, index_offset(a, x, 1 - least), index_const(a, 0));
+    return index_min(a, excess, index_const(a, 1));
+}
+
+const Index *symmetry_rows(Rewriter *r, const Contraction *found) {
+    Algebra *a = r->b.algebra;
+    const Index *side = rewrite_index(r, nest_extent(found->maps[0]));
+    if (index_is_const(side)) return side;
+    const Index *terms = rewrite_index(r, nests_extent(a, found->sums, found->sum_count));
+    int64_t fewest = FEWEST_OPERATIONS / symmetric_operations(found);
+    const Index *pays =
+        index_min(a, one_if_at_least(a, side, FEWEST_ROWS), one_if_at_least(a, terms, fewest));
+    return index_mul(a, side, pays);
 }
 
 // A bare transposition of the square that lies opposite.
@@ -44,12 +61,12 @@ static Value *opposite_square(Builder *b, Value *upper, const Chunks *rows, cons
 }
 
 // In place, a square at a time.
-static Value *fill_lower(Builder *b, Value *upper) {
+static Value *fill_lower(Builder *b, Value *upper, const Index *side) {
     enum { SQUARE = 64 };
     Algebra *a = b->algebra;
     Instr *update = ir_begin_update(b, upper);
     update->flag = true;
-    Chunks rows = chunks_begin(b, upper->type.sizes[0], index_const(a, SQUARE));
+    Chunks rows = chunks_begin(b, side, index_const(a, SQUARE));
     rows.nest->writes_apart = true;
     Chunks columns = chunks_begin(b, index_add(a, rows.first, rows.count), rows.rows);
     Value *square = opposite_square(b, upper, &rows, &columns);
@@ -68,7 +85,7 @@ static Value *fill_lower(Builder *b, Value *upper) {
 
 Value *symmetry_mirror(Rewriter *r, const Contraction *found, Value *upper) {
     Builder *b = &r->b;
-    Value *totals = fill_lower(b, upper);
+    Value *totals = fill_lower(b, upper, symmetry_rows(r, found));
     if (found->element == found->total) return totals;
     // As an update, it too can lie in the caller's memory from the start.
     Instr *update =

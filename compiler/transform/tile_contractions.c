@@ -114,6 +114,14 @@ static double whole_rows(const Contraction *found) {
     return rows;
 }
 
+// It lies below the whole product if nothing is to be mirrored.
+static const Index *diagonal_row(Tiling *t) {
+    Algebra *a = t->r->b.algebra;
+    const Index *side = rewrite_index(t->r, nest_extent(t->found.maps[0]));
+    return index_add(a, index_sub(a, t->tiles.chunks[1].first, t->tiles.chunks[0].first),
+                     index_sub(a, side, symmetry_rows(t->r, &t->found)));
+}
+
 static Value *multiply(Tiling *t, Value *const *made) {
     const Contraction *found = &t->found;
     Builder *b = &t->r->b;
@@ -136,9 +144,7 @@ static Value *multiply(Tiling *t, Value *const *made) {
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
     maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns, NULL};
-    if (t->is_symmetric)
-        maps[0]->whole.diagonal =
-            index_sub(b->algebra, t->tiles.chunks[1].first, t->tiles.chunks[0].first);
+    if (t->is_symmetric) maps[0]->whole.diagonal = diagonal_row(t);
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);

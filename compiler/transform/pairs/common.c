@@ -72,13 +72,11 @@ static bool trace(Common *common, const Value *value, bool zeros_matter, Map *tr
     return true;
 }
 
-static bool is_sum(Combine how) { return how == COMBINE_SUM; }
-
 static bool sums_pairs(const Instr *inner) {
     const Instr *outer = inner->parent->owner;
     return inner->kind == IR_NEST && outer && outer->kind == IR_NEST &&
            nest_extent(outer) == nest_extent(inner) && inner->results.count &&
-           nest_all(inner, is_sum) && !(outer->traits & ~MAY_MISBEHAVE) &&
+           nest_all(inner, combine_sums) && !(outer->traits & ~MAY_MISBEHAVE) &&
            outermost_nest(inner) == outer && !instr_on_gpu(outer) &&
            instr_size(inner) <= MOST_INSTRUCTIONS;
 }

@@ -1,0 +1,160 @@
+"""Code for open sizes carries versions, and picks one as it runs. Each case is tried on both sides."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+RNG = np.random.default_rng(0)
+OPEN = ["--dynamic"]
+
+
+def normal(*shape):
+    return np.float32(RNG.normal(size=shape))
+
+
+def listing(td, source, stage="ir", **arguments):
+    return td.command("compile", source, options=[*OPEN, "--emit", stage], **arguments).stdout
+
+
+@pytest.mark.parametrize(
+    "shape", [(0, 5), (1, 40), (15, 33), (16, 33), (37, 1), (50, 0), (21, 300), (17, 2**18 + 1)]
+)
+def test_a_recurrence_for_each_row(td, shape):
+    source = """fn main(x: f32[B, T]) {
+      ({
+        var (y, state) = (zeros([T]), 0.0)
+        for t in range(T) { state = 0.5 * state + x[b, t]; y[t] = state }
+        for t in range(T - 2, -1, -1) { y[t] = maximum(y[t], 0.25 * y[t + 1]) }
+        y
+      } for b < B)
+    }"""
+    x = np.float32(RNG.integers(-8, 8, shape))
+    y = x.copy()
+    for t in range(1, shape[1]):
+        y[:, t] += np.float32(0.5) * y[:, t - 1]
+    for t in range(shape[1] - 2, -1, -1):
+        y[:, t] = np.maximum(y[:, t], np.float32(0.25) * y[:, t + 1])
+    assert_array_equal(td.run(source, options=OPEN, x=x), y)
+
+
+@pytest.mark.parametrize("rows", [1, 15, 16, 43])
+def test_the_gradient_of_a_loop_in_each_row(td, rows):
+    source = """fn last(x: f32[B, 2]) {
+      sum({ var s = x[b]; for _ in range(20) { s = sin(s) }; s[0] * s[1] } for b < B)
+    }
+    fn main(x: f32[B, 2]) { grad(last)(x) }"""
+    x = normal(rows, 2)
+    s, slope = np.float64(x), 1
+    for _ in range(20):
+        s, slope = np.sin(s), slope * np.cos(s)
+    assert_allclose(td.run(source, options=OPEN, x=x), slope * s[:, ::-1], rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.parametrize("rows", [3, 16, 29])
+def test_a_total_in_order_for_each_row(td, rows):
+    source = """fn main(x: f32[M, N]) {
+      ({ var total = 0.0; for j in range(N) { total += x[i, j] }; x[i] - total } for i < M)
+    }"""
+    x = normal(rows, 203)
+    assert_array_equal(td.run(source, options=OPEN, x=x), x - np.cumsum(x, axis=1)[:, -1:])
+
+
+SMOOTHING = """fn main(x: f32[T, C]) {
+  var (state, totals) = (zeros([C]), zeros([T]))
+  for t in range(T) { state = 0.5 * state + x[t]; totals[t] = sum(state) }
+  (state, totals)
+}"""
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (200, 0), (200, 7), (65, 3000), (40, 70000)])
+def test_a_loop_over_small_or_large_tensors(td, shape):
+    x = np.float32(RNG.uniform(0, 1, shape))
+    state, totals = np.zeros(shape[1]), []
+    for row in x:
+        state = 0.5 * state + row
+        totals.append(state.sum())
+    for result, right in zip(td.run(SMOOTHING, options=OPEN, x=x), (state, totals), strict=True):
+        assert_allclose(result, right, rtol=2e-6)
+
+
+def test_a_loop_over_small_tensors_is_one_kernel(td):
+    assert td.bench(SMOOTHING, options=OPEN, x=normal(500, 20))["kernels"] < 10
+    assert td.bench(SMOOTHING, options=OPEN, x=normal(40, 70000))["kernels"] > 40
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("shape", [(3, 5, 9000), (41, 37, 53), (2, 900, 70), (300, 1, 700)])
+def test_tasks_start_and_end_anywhere(td, shape, threads):
+    source = "fn main(x: f32[A, B, C]) { x[:, :, 1:] - x[::-1, ::-1, :-1] }"
+    x = normal(*shape)
+    result = td.run(source, options=[*OPEN, "--threads", threads], x=x)
+    assert_array_equal(result, x[:, :, 1:] - x[::-1, ::-1, :-1])
+
+
+def test_remainders_near_and_far(td):
+    source = """fn main(x: i64[N], y: i64[M]) {
+      var last = 0
+      for i in range(N) { last = (last + x[i]) % 1000 % y[0] }
+      (x[:, none] % y, y[:, none] % where(x == 0, 1, x), last)
+    }"""
+    ends = [-(2**63), 1 - 2**63, -(2**62), 2**62, 2**62 + 1, 2**63 - 1]
+    x, y = np.int64([*range(-16, 17), *ends]), np.int64([7, 1, 2, -1, -7, *ends])
+    last = 0
+    for term in x.tolist():
+        last = ((last + term + 2**63) % 2**64 - 2**63) % 1000 % 7
+    expected = [[[a % b for b in y.tolist()] for a in x.tolist()]]
+    expected += [[[b % (a or 1) for a in x.tolist()] for b in y.tolist()], last]
+    for result, right in zip(td.run(source, options=OPEN, x=x, y=y), expected, strict=True):
+        assert_array_equal(result, right)
+
+
+@pytest.mark.parametrize("length", [0, 70, 2**14, 2**14 + 1, 100_000])
+def test_counts_beside_other_sums(td, length):
+    source = """fn main(x: f32[M, N], u: u8[M, N]) {
+      (sum(where(x > -9, x, 0), axis=1), sum(x > -9, axis=1), sum(u, axis=1))
+    }"""
+    x, u = np.float32(RNG.uniform(0, 1, (3, length))), np.full((3, length), 255, np.uint8)
+    total, count, heavy = td.run(source, options=OPEN, x=x, u=u)
+    assert_allclose(total, np.float64(x).sum(1), rtol=1e-6)
+    assert count.tolist() == [length] * 3 and heavy.tolist() == [255 * length] * 3
+
+
+@pytest.mark.parametrize("shape", [(1, 70), (95, 70), (96, 63), (96, 64), (701, 90), (130, 0)])
+def test_a_symmetric_product(td, shape):
+    x = normal(*shape)
+    result = td.run("fn main(x: f32[M, K]) { 2 * (x @ x.T) + 1 }", options=OPEN, x=x)
+    assert_allclose(result, 2 * np.float64(x) @ x.T + 1, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 2), (5, 66), (5, 67), (0, 4), (3, 0)])
+def test_rows_that_may_end_within_a_period(td, shape):
+    source = """fn main(x: f32[M, N]) {
+      let y[i, j] = if (i + j) % 2 == 0 { x[i, j] } else { 2 * x[i, j] }
+      (y, (sum(if j % 3 == 1 { x[i, j] } else { 0.0 } for j) for i))
+    }"""
+    x = np.float32(RNG.integers(-9, 9, shape))
+    y, totals = td.run(source, options=OPEN, x=x)
+    assert_array_equal(y, x * (1 + np.indices(shape).sum(0) % 2))
+    assert_array_equal(totals, x[:, 1::3].sum(1))
+
+
+@pytest.mark.parametrize("length", [3, 16, 17, 500])
+def test_a_few_places_of_a_sort(td, length):
+    source = """fn main(x: f32[M, N], y: f32[M, N]) {
+      (argsort(x)[:, :3], sort(y)[:, N // 2], sort(x[0], descending=true)[1:3])
+    }"""
+    x, y = np.round(normal(9, length), 1), normal(9, length)
+    expected = np.argsort(x, stable=True)[:, :3], np.sort(y)[:, length // 2], -np.sort(-x[0])[1:3]
+    for result, right in zip(td.run(source, options=OPEN, x=x, y=y), expected, strict=True):
+        assert_array_equal(result, right)
+
+
+GROUPS = "fn main(x: f32[N], scale: f32[G]) { (x[k] * scale[(k + 1) // 8] for k < N) }"
+
+
+def test_a_subscript_that_divides(td):
+    x, scale = normal(39), normal(5)
+    assert_array_equal(td.run(GROUPS, options=OPEN, x=x, scale=scale), x * scale.repeat(8)[1:])
+    assert td.run(GROUPS, options=OPEN, x=x[:0], scale=scale[:0]).size == 0
+    assert "index 5 is out of range" in td.error(GROUPS, options=OPEN, x=normal(40), scale=scale)
+    assert "\n    check" not in listing(td, GROUPS, x=x, scale=scale)
