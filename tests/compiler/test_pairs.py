@@ -114,17 +114,17 @@ def has_rounds(td, rest, n, options=()):
 @MODES
 @pytest.mark.parametrize("name", SHARING)
 def test_shared_terms(td, options, name):
-    assert has_rounds(td, SHARING[name][0], 901, options)
-    check(td, SHARING[name], 901, options)
+    assert has_rounds(td, SHARING[name][0], 1101, options)
+    check(td, SHARING[name], 1101, options)
 
 
 @pytest.mark.parametrize("name", LOOKALIKES)
 def test_terms_that_differ(td, name):
-    check(td, LOOKALIKES[name], 800)
+    check(td, LOOKALIKES[name], 1100)
 
 
 @MODES
-@pytest.mark.parametrize("n", [1, 767, 768, 769, 896, 1031])
+@pytest.mark.parametrize("n", [1, 999, 1000, 1024, 1025, 1280, 1283])
 def test_any_number_of_blocks(td, options, n):
     check(td, SHARING["force"], n, options)
 
@@ -138,11 +138,11 @@ def test_threads_change_no_bit(td, options):
 
 
 def test_an_infinite_mass_reaches_all_the_others(td):
-    p, m = points(800)
+    p, m = points(1100)
     m[300] = np.inf
     rest = "(sum(if i != j { m[j] * rsqrt(r2[i, j]) } else { 0.0 } for j) for i)"
-    assert has_rounds(td, rest, 800)
-    assert_array_equal(np.isinf(td.run(HEAD + rest + "\n}", p=p, m=m)), np.arange(800) != 300)
+    assert has_rounds(td, rest, 1100)
+    assert_array_equal(np.isinf(td.run(HEAD + rest + "\n}", p=p, m=m)), np.arange(1100) != 300)
 
 
 def test_many_equal_terms_keep_their_accuracy(td):

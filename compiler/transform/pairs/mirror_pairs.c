@@ -2,8 +2,8 @@
 // (i, j) as for (j, i). Here the steps are cut into blocks. Where two blocks meet, one sums its
 // terms and keeps that part, and the other then makes its own terms from what was kept.
 //
-// In round r each block meets the one that lies r further on, around a ring. So no two meetings
-// of a round add to the same totals, and the order of the additions depends on the size alone.
+// The blocks meet in rounds, as in a tournament. So no two meetings of a round add to the same
+// totals, and the order of the additions depends on the size alone.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -11,7 +11,7 @@
 #include "transform/pairs/common.h"
 
 enum {
-    FEWEST_STEPS = 768,
+    FEWEST_STEPS = 1000,
     BLOCK = 128,
     STRIP =
         32, // So many of a block's steps go at once, and what they keep stays in the first cache.
@@ -36,7 +36,7 @@ typedef struct {
     DType wide; // Of the totals.
     VEC(Turned) turned;
     Instr *update;
-    Value *totals; // By side, result and step.
+    Value *totals; // Each result's, one after another.
 } Mirror;
 
 // Which subscript of a read from outside is one of the two axes, if that is not its last; or -1.
@@ -105,11 +105,16 @@ static void yield_terms(const Mirror *m, Instr *nest) {
         ir_yield(&m->r->b, nest, copy_apart(m, term), COMBINE_SUM);
 }
 
-static void add_sums(const Mirror *m, int side, const Index *step, ValueList sums) {
+static const Index *total_at(const Mirror *m, int result, const Index *step) {
+    Algebra *a = m->r->b.algebra;
+    return index_add(a, index_scale(a, m->total, result), step);
+}
+
+static void add_sums(const Mirror *m, const Index *step, ValueList sums) {
     Builder *b = &m->r->b;
     for (int i = 0; i < m->inner->results.count; i++) {
-        const Index *at[] = {index_const(b->algebra, side), index_const(b->algebra, i), step};
-        ir_write(b, m->update, at, ir_cast(b, sums.items[i], m->wide), true);
+        const Index *at = total_at(m, i, step);
+        ir_write(b, m->update, &at, ir_cast(b, sums.items[i], m->wide), true);
     }
 }
 
@@ -126,7 +131,7 @@ static ValueList sum_and_keep(const Mirror *m, Steps own, Steps others) {
     VEC_EACH (kept, m->common.kept) ir_yield(b, inner, copy_apart(m, kept), COMBINE_STACK);
     inner->stays = outer->stays = true;
     ValueList made = ir_end_nest_here(b, inner);
-    add_sums(m, 0, step_of(m, m->outer), made);
+    add_sums(m, step_of(m, m->outer), made);
     for (int i = m->inner->results.count; i < made.count; i++)
         ir_yield(b, outer, made.items[i], COMBINE_STACK);
     return ir_end_nest_here(b, outer);
@@ -144,7 +149,7 @@ static void sum_from_kept(Mirror *m, Steps own, Steps others, ValueList tables) 
         rewrite_bind(m->r, kept, is_negated ? ir_unary(b, OP_NEG, value) : value);
     }
     yield_terms(m, inner);
-    add_sums(m, 1, step_of(m, m->outer), ir_end_nest(b, inner));
+    add_sums(m, step_of(m, m->outer), ir_end_nest(b, inner));
     ir_end_nest_here(b, outer);
 }
 
@@ -164,22 +169,32 @@ static void meet(Mirror *m, Steps own, Steps others) {
     ir_end_nest_here(b, strips.nest);
 }
 
+// An odd number of blocks stand in a ring, and those on either side of one of them meet. That one
+// meets the block that is left over, if there is any.
+static void run_round(Mirror *m, const Index *middle, const Index *ring) {
+    Builder *b = &m->r->b;
+    Algebra *a = b->algebra;
+    const Index *one = index_const(a, 1), *two = index_const(a, 2);
+    Instr *meetings = ir_begin_nest(b, index_div(a, m->blocks, two), "meeting");
+    meetings->flag = meetings->writes_apart = true;
+    const Index *reach =
+        index_add(a, index_var(a, nest_axis(meetings)), index_mod(a, m->blocks, two));
+    const Index *is_middle = index_sub(a, one, index_min(a, reach, one));
+    const Index *other = index_max(a, index_mod(a, index_sub(a, middle, reach), ring),
+                                   index_mul(a, is_middle, ring));
+    meet(m, block_steps(m, index_mod(a, index_add(a, middle, reach), ring)), block_steps(m, other));
+    ir_end_nest_here(b, meetings);
+}
+
 static Value *run_rounds(Mirror *m, Value *totals) {
     Builder *b = &m->r->b;
     Algebra *a = b->algebra;
-    const Index *two = index_const(a, 2);
-    Instr *loop = ir_begin_loop(b, index_div(a, m->blocks, two));
+    const Index *odd = index_mod(a, m->blocks, index_const(a, 2));
+    const Index *ring =
+        index_max(a, index_add(a, index_offset(a, m->blocks, -1), odd), index_const(a, 1));
+    Instr *loop = ir_begin_loop(b, ring);
     m->update = ir_begin_update(b, ir_carry(b, loop, totals, totals->type));
-    const Index *distance = index_offset(a, index_var(a, nest_axis(loop)), 1);
-    // Blocks that lie opposite would otherwise meet twice.
-    const Index *left = index_sub(a, index_offset(a, m->blocks, 1), index_scale(a, distance, 2));
-    const Index *count = index_min(a, m->blocks, index_div(a, index_mul(a, left, m->blocks), two));
-    Instr *meetings = ir_begin_nest(b, index_max(a, count, index_const(a, 0)), "block");
-    meetings->flag = meetings->writes_apart = true;
-    const Index *own = index_var(a, nest_axis(meetings));
-    meet(m, block_steps(m, own),
-         block_steps(m, index_mod(a, index_add(a, own, distance), m->blocks)));
-    ir_end_nest_here(b, meetings);
+    run_round(m, index_var(a, nest_axis(loop)), ring);
     Value *next = ir_end_update(b, m->update);
     return ir_end_loop(b, loop, ir_bool(b, true), VALUES(b->c, next)).items[0];
 }
@@ -194,11 +209,9 @@ static bool finish_sums(Rewriter *r, const Instr *instr) {
     Steps own = block_steps(m, index_div(a, step, index_const(a, BLOCK)));
     ValueList sums = chunks_reduce(r, &(Chunks){.first = own.first, .count = own.count}, instr);
     VEC_EACH (result, instr->results) {
-        Value *sum = ir_cast(b, sums.items[result_at], m->wide);
-        for (int side = 0; side < 2; side++) {
-            const Index *at[] = {index_const(a, side), index_const(a, result_at), step};
-            sum = ir_binary(b, OP_ADD, sum, ir_read(b, m->totals, at));
-        }
+        const Index *at = total_at(m, result_at, step);
+        Value *sum = ir_binary(b, OP_ADD, ir_cast(b, sums.items[result_at], m->wide),
+                               ir_read(b, m->totals, &at));
         rewrite_bind(r, result, ir_cast(b, sum, result->type.dtype));
     }
     return true;
@@ -231,8 +244,8 @@ static void mirror(Rewriter *r, const Instr *outer) {
     own.pass = &m;
     instr_any(outer, turn_points, &m);
     m.blocks = index_ceil_div(a, m.total, BLOCK);
-    const Index *sizes[] = {index_const(a, 2), index_const(a, m.inner->results.count), m.total};
-    m.totals = run_rounds(&m, ir_zeros(b, ir_type(b->c, m.wide, 3, sizes)));
+    const Index *size = index_scale(a, m.total, m.inner->results.count);
+    m.totals = run_rounds(&m, ir_zeros(b, ir_type(b->c, m.wide, 1, &size)));
     rewrite_forget(r, outer);
     rewrite_copy(&own, outer);
 }
