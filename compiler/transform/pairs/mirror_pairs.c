@@ -13,8 +13,7 @@
 enum {
     FEWEST_STEPS = 1000,
     BLOCK = 128,
-    STRIP =
-        32, // So many of a block's steps go at once, and what they keep stays in the first cache.
+    STRIP = 32, // Steps of a block that go at once. What they keep stays in the first cache.
     MOST_NARROW_STEPS = 8192, // Beyond these a float total would round too often.
 };
 
