@@ -109,6 +109,7 @@ static const Index *divide_rest(Algebra *a, const Index *x, const Index *y) {
 const Index *index_div(Algebra *a, const Index *x, const Index *y) {
     if (index_is_const(y) && (index_is_const(x) || !y->constant)) return fold(a, OP_FLOORDIV, x, y);
     if (index_is(y, 1)) return x;
+    if (index_is(y, -1)) return index_scale(a, x, -1); // As in the length of a reversed range.
     bool exact;
     Division d = divide(a, x, y, &exact);
     return exact ? d.quotient : index_add(a, d.quotient, divide_rest(a, d.rest, y));

@@ -118,21 +118,13 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest) {
     return plan;
 }
 
-// As over all pairs, where there is little to do unless the extent is long.
-static bool shares_size_with_kernel(const Instr *nest, const Index *extent) {
-    const Instr *kernel = outermost_nest(nest);
-    return kernel != nest && index_as_var(extent) &&
-           index_mentions(nest_extent(kernel), index_as_var(extent));
-}
-
 // A reduction of unknown length may well be short, and a plan that suits a short one is seldom bad
 // for a long one.
 static double likely_steps(const Instr *nest, const Index *extent) {
     enum { LIKELY_TERMS = 100 };
     double steps = fmax(index_estimate(extent), 1);
-    bool may_be_short = !index_is_known(extent) && !nest_all(nest, combine_collects) &&
-                        !shares_size_with_kernel(nest, extent);
-    return may_be_short ? fmin(steps, LIKELY_TERMS) : steps;
+    return index_is_known(extent) || nest_all(nest, combine_collects) ? steps
+                                                                      : fmin(steps, LIKELY_TERMS);
 }
 
 static double plan_steps(const Plan *plan) { return likely_steps(plan->nests[0], plan->extent); }
