@@ -12,6 +12,7 @@ typedef struct {
     Algebra *algebra;
     Value *axis;
     int64_t period;
+    bool wraps; // Around an open size, which only `peel borders` can mend.
 } Search;
 
 static void note_index(Search *s, const Index *x);
@@ -26,6 +27,8 @@ static const Index *note_atom(void *data, const Atom *atom) {
         int64_t period = atom->right->constant;
         if (stride && index_is(stride, 1) && period <= LONGEST_PERIOD && period > s->period)
             s->period = period;
+    } else if (atom->kind == ATOM_MOD) {
+        s->wraps |= index_mentions(atom->left, s->axis);
     }
     return NULL;
 }
@@ -70,11 +73,12 @@ static bool is_open(const Instr *nest) {
 // 0 if it has none that is worth taking.
 static int64_t period_of(Algebra *a, const Instr *nest) {
     if (!is_simple_row(nest)) return 0;
-    Search s = {a, nest_axis(nest), 0};
+    Search s = {.algebra = a, .axis = nest_axis(nest)};
     instr_any(nest, note_periods, &s);
-    bool fits = s.period > 1 &&
-                (index_is_multiple(a, nest_extent(nest), s.period) || is_open(nest)) &&
-                s.period * instr_code_size(nest) <= LARGEST_CODE_OF_PERIOD;
+    bool fits =
+        s.period > 1 &&
+        (index_is_multiple(a, nest_extent(nest), s.period) || (is_open(nest) && !s.wraps)) &&
+        s.period * instr_code_size(nest) <= LARGEST_CODE_OF_PERIOD;
     return fits && !contraction_around(a->c, nest) ? s.period : 0;
 }
 

@@ -150,10 +150,18 @@ fn _rolled(x, shifts, axes) {
   if len(axes) == 0 { return x }
   let axis = prim.axis(axes[0], x.ndim)
   let size = x.shape[axis]
-  let shift = _integer(shifts[0], "shift") % maximum(size, 1)
+  let asked = _integer(shifts[0], "shift")
+  let shift = asked % maximum(size, 1)
   let read = |at, offset| prim.read(x, _replaced(at, axis, at[axis] + offset))
+  let wrapped = |at| if at[axis] < shift { read(at, size - shift) } else { read(at, -shift) }
+  # Of an open size the remainder is unknown, and would hide that only a thin border wraps.
+  let is_near = if prim.is_constant(asked) { asked >= -4 and asked <= 4 } else { false }
   let y = prim.tabulate(x.shape, |at|
-    if at[axis] < shift { read(at, size - shift) } else { read(at, -shift) })
+    if is_near and not prim.is_fixed(size) {
+      prim.read(x, _replaced(at, axis, (at[axis] - asked) % size))
+    } else {
+      wrapped(at)
+    })
   _rolled(y, shifts[1:], axes[1:])
 }
 

@@ -158,3 +158,24 @@ def test_a_subscript_that_divides(td):
     assert td.run(GROUPS, options=OPEN, x=x[:0], scale=scale[:0]).size == 0
     assert "index 5 is out of range" in td.error(GROUPS, options=OPEN, x=normal(40), scale=scale)
     assert "\n    check" not in listing(td, GROUPS, x=x, scale=scale)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (2, 0), (1, 1), (2, 3), (5, 4), (7, 130)])
+def test_rolling_by_a_constant(td, shape):
+    source = """fn rolled(x) {
+      roll(x, 1, axis=0) + roll(x, -4, axis=1) + roll(x, [-2, 3], axis=[0, 1])
+    }
+    fn main(x: f32[M, N]) { (rolled(x), grad(|y| sum(rolled(y) * x))(x)) }"""
+    x = np.float32(RNG.integers(-9, 9, shape))
+    for result, way in zip(td.run(source, options=OPEN, x=x), (1, -1), strict=True):
+        shifts = [(way, 0), (0, -4 * way), (-2 * way, 3 * way)]
+        assert_array_equal(result, sum(np.roll(x, shift, (0, 1)) for shift in shifts))
+
+
+@pytest.mark.parametrize("sizes", [(0, 9, 9), (2047, 20, 30), (8200, 20, 30), (8200, 260, 260)])
+def test_a_product_over_a_long_batch(td, sizes):
+    source = "fn main(x: f32[B, M], g: f32[B, N]) { x.T @ g + 1 }"
+    x, g = normal(sizes[0], sizes[1]), normal(sizes[0], sizes[2])
+    alone, shared = (td.run(source, options=[*OPEN, "--threads", k], x=x, g=g) for k in (1, 3))
+    assert alone.tobytes() == shared.tobytes()
+    assert_allclose(alone, np.float64(x).T @ g + 1, atol=5e-4)

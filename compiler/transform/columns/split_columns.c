@@ -118,28 +118,63 @@ static void split_in_bands(Rewriter *r, const Instr *root) {
     split(r, root, c.reduction, band_height(&c, rewrite_index(r, nest_extent(c.reduction))));
 }
 
+enum { TINY_RESULT = 1 << 12, SMALL_RESULT = 1 << 16, FEWEST_SHARES = 4 };
+
 // How many terms go to one task.
 static double shared_terms(const Contraction *found) {
-    enum { TINY_RESULT = 1 << 12, FOR_TINY = 512, FOR_OTHERS = 2048 };
+    enum { FOR_TINY = 512, FOR_OTHERS = 2048 };
     bool is_tiny = found->m * found->n <= TINY_RESULT && !instr_on_gpu(found->sums[0]);
     return is_tiny ? FOR_TINY : FOR_OTHERS;
 }
 
+// As in `x.T @ g`, a weight's gradient, where the terms are an open batch.
+static bool sums_open_rows(Algebra *a, const Contraction *found) {
+    MatrixStrides left;
+    return found->sum_count == 1 && found->map_count == 2 && !instr_on_gpu(found->sums[0]) &&
+           !index_is_known(nest_extent(found->sums[0])) &&
+           contraction_operand_strides(a, found, found->left, found->maps, 1, &left) &&
+           index_is(left.own, 1);
+}
+
+// Each must be >= 0. With both sides limited, their product cannot overflow.
+static IndexList open_needs(Algebra *a, const Contraction *found) {
+    const Index *sides[] = {nest_extent(found->maps[0]), nest_extent(found->maps[1]),
+                            nests_extent(a, found->maps, 2)};
+    IndexList needs = {0};
+    for (int i = 0; i < COUNT_OF(sides); i++)
+        VEC_PUSH(a->c, needs, index_sub(a, index_const(a, SMALL_RESULT), sides[i]));
+    VEC_PUSH(a->c, needs,
+             index_offset(a, nest_extent(found->sums[0]),
+                          -FEWEST_SHARES * (int64_t)shared_terms(found)));
+    return needs;
+}
+
 // A contraction with a small result has too few tiles for threads, so they share its terms instead.
-static bool is_long_sum(const void *compiler, const Instr *nest) {
-    enum { SMALL_RESULT = 1 << 16 };
+static bool is_long_sum(const void *algebra, const Instr *nest) {
+    Algebra *a = (Algebra *)algebra;
     Contraction found;
     if (nest->parent->owner && nest->parent->owner->kind == IR_NEST) return false;
-    return contraction_match((Compiler *)compiler, nest, &found) &&
-           found.m * found.n <= SMALL_RESULT && found.k >= 4 * shared_terms(&found) &&
-           nest_steps(found.sums[0]) >= 2 && instr_work_is_known(nest);
+    if (!contraction_match(a->c, nest, &found)) return false;
+    if (instr_work_is_known(nest))
+        return found.m * found.n <= SMALL_RESULT && nest_steps(found.sums[0]) >= 2 &&
+               found.k >= FEWEST_SHARES * shared_terms(&found);
+    if (!sums_open_rows(a, &found)) return false;
+    IndexList needs = open_needs(a, &found);
+    VEC_EACH (need, needs)
+        if (index_is_const(need) && need->constant < 0) return false;
+    return true;
 }
 
 static void split_terms(Rewriter *r, const Instr *nest) {
+    Builder *b = &r->b;
     Contraction found;
-    contraction_match(r->b.c, nest, &found);
+    contraction_match(b->c, nest, &found);
+    Instr *versions = instr_work_is_known(nest)
+                          ? NULL
+                          : ir_begin_if(b, rewrite_bounds(r, open_needs(b->algebra, &found)));
     double steps = ceil(shared_terms(&found) * nest_steps(found.sums[0]) / found.k);
-    split(r, nest, found.sums[0], index_const(r->b.algebra, (int64_t)steps));
+    split(r, nest, found.sums[0], index_const(b->algebra, (int64_t)steps));
+    if (versions) rewrite_else_copy(r, versions, nest);
 }
 
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
@@ -176,7 +211,7 @@ static void split_for_blocks(Rewriter *r, const Instr *root) {
 }
 
 Function *split_long_sums(const Function *f) {
-    return rewrite_where(f, is_long_sum, split_terms, f->algebra->c);
+    return rewrite_where(f, is_long_sum, split_terms, f->algebra);
 }
 
 // The partial results of a known shape may be worth splitting again.
