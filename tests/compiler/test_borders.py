@@ -194,3 +194,14 @@ def test_large_boxes_share_their_columns(td, size, stride, padding, options):
     if not options:
         listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
         assert f"f32[{(expected.shape[3] - 1) * stride + size}] = nest" in listing
+
+
+@MODES
+@pytest.mark.parametrize("width", [1, 2, 83, 301])
+def test_borders_under_a_branch_on_data(td, options, width):
+    source = """fn main(x: f32[M, N]) {
+      (if x[i, j] > 0 { x[i, (j + 1) % N] } else { x[i, maximum(j - 2, 0)] } for i < M, j < N)
+    }"""
+    x = np.float32(np.random.default_rng(0).normal(size=(7, width)))
+    expected = np.where(x > 0, np.roll(x, -1, 1), x[:, np.maximum(np.arange(width) - 2, 0)])
+    np.testing.assert_array_equal(td.run(source, options=options, x=x), expected)

@@ -122,9 +122,20 @@ static bool note_borders(const void *interior, const Instr *instr) {
     return false;
 }
 
+// Such a branch has dealt with the borders in its own way, or has been made for them here.
+static bool tests_position(const Interior *in, const Value *condition) {
+    if (value_def(condition, IR_NONNEG)) return is_plain(in, condition->def->indices.items[0]);
+    if (!value_op(condition, OP_AND) && !value_op(condition, OP_OR) && !value_op(condition, OP_NOT))
+        return false;
+    VEC_EACH (part, condition->def->operands)
+        if (tests_position(in, part)) return true;
+    return false;
+}
+
 IndexList interior_find(Algebra *a, const Instr *nest) {
     Interior in = {a, nest, {0}};
     VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (instr->kind != IR_IF) instr_any(instr, note_borders, &in);
+        if (instr->kind != IR_IF || !tests_position(&in, instr->operands.items[0]))
+            instr_any(instr, note_borders, &in);
     return in.conditions;
 }
