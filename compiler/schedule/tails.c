@@ -56,11 +56,19 @@ void loop_run_unmasked(Loop *loop, Range range, Step *first_left) {
     run_scalars(loop, middle, range.end);
 }
 
+static bool makes_elements_or_components(const Instr *nest) {
+    VEC_EACH (yield, nest->blocks[0]->yields)
+        if (yield->type.rank &&
+            (tensor_destination(yield) != nest || !nest_has_few_components(yield->def)))
+            return false;
+    return true;
+}
+
 // With AVX2 a masked step costs as much as several whole ones.
 bool loop_may_overlap(const Loop *loop, Step *start, Step *end) {
     const Lowering *l = loop->l;
     return !l->gpu && l->planner.machine->vector_bytes < CACHE_LINE && loop->plan->tail_lanes > 1 &&
-           nest_all(loop->nest, combine_stacks) && block_yields_scalars(loop->nest->blocks[0]) &&
+           nest_all(loop->nest, combine_stacks) && makes_elements_or_components(loop->nest) &&
            start->kind == STEP_CONST && end->kind == STEP_CONST &&
            end->constant.i - start->constant.i >= loop->plan->lanes && can_repeat(loop);
 }
