@@ -229,6 +229,30 @@ static Access spanning(const Access *a, bool is_store) {
     return dense;
 }
 
+static Vector *load_by_lanes(const Access *a, Vector *zeros) {
+    Vector *buffer = v_spill(zeros);
+    copy_lanes(a, buffer, false);
+    return load_dense(buffer, a->dtype, a->lanes);
+}
+
+// Memory is mapped by the page, so a vector that lies in one with a wanted lane can be loaded
+// whole.
+static Vector *load_within_page(const Access *a, Vector *zeros) {
+    enum { PAGE = 4096 };
+    Translation *e = a->address->e;
+    Vector *place = v_as(DT_I64, a->address);
+    Vector *fits = v_le(v_and(place, v_int(place, PAGE - 1)),
+                        v_int(place, PAGE - (int64_t)a->lanes * dtype_bytes(a->dtype)));
+    Vector *is_safe = v_and(fits, v_any(a->mask));
+    Vector *spare =
+        v_scalar(e, DT_PTR, stack_bytes(e, (int64_t)a->lanes * dtype_bytes(a->dtype), 16));
+    Vector *whole = load_dense(v_select(is_safe, a->address, spare), a->dtype, a->lanes);
+    // Or else LLVM might draw conclusions from its lying partly outside a tensor on the stack.
+    for (int i = 0; i < whole->count; i++) LLVMSetVolatile(whole->parts[i], true);
+    Exception straddles = v_exception_begin(v_select(a->mask, whole, zeros), v_not(fits));
+    return v_exception_end(straddles, load_by_lanes(a, zeros));
+}
+
 static Vector *load(const Access *a) {
     if (a->lanes == 1) return load_dense(scalar_address(a), a->dtype, 1);
     if (!a->mask) return load_unmasked(a);
@@ -247,9 +271,9 @@ static Vector *load(const Access *a) {
     }
     Vector *zeros = v_constant(a->address->e, a->dtype, a->lanes, (Scalar){0});
     if (has_masked_instruction(a, false)) return access_masked(a, zeros, false);
-    Vector *buffer = v_spill(zeros);
-    copy_lanes(a, buffer, false);
-    return load_dense(buffer, a->dtype, a->lanes);
+    // AArch64 may tag its memory more finely than by the page.
+    bool has_pages = a->address->e->target->isa != ISA_PORTABLE;
+    return is_dense(a) && has_pages ? load_within_page(a, zeros) : load_by_lanes(a, zeros);
 }
 
 static void store(const Access *a, Vector *x, bool is_streaming) {

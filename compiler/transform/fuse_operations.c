@@ -32,7 +32,7 @@ static int fusable_side(const Uses *uses, const Instr *instr) {
     return chosen;
 }
 
-static bool is_round_trip(const Uses *uses, const Instr *instr) {
+static bool is_round_trip(const void *uses, const Instr *instr) {
     if (instr->kind != IR_CAST || instr->results.items[0]->type.dtype != DT_F32) return false;
     const Value *x = instr->operands.items[0];
     return value_def(x, IR_NARROW) && may_skip_rounding(uses, x);
@@ -59,6 +59,11 @@ static void fuse(Rewriter *r, const Instr *instr) {
 static Function *fuse_once(const Function *f) {
     Uses uses = uses_find(f);
     return rewrite_where(f, can_fuse, fuse, &uses);
+}
+
+Function *keep_halves_wide(const Function *f) {
+    Uses uses = uses_find(f);
+    return rewrite_where(f, is_round_trip, fuse, &uses);
 }
 
 // Twice, because dropping a round trip may bring a product and a sum together.

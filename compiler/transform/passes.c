@@ -105,7 +105,8 @@ const Pass transform_passes[] = {
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"inline element-wise", inline_light},
-    {"expand powers", expand_powers}, // Once an exponent from `arange` shows its range.
+    {"keep halves wide", keep_halves_wide}, // So that their sums show as contractions.
+    {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
     {"unguard products", unguard_products},

@@ -81,6 +81,7 @@ Function *peel_windows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);
 Function *split_bands(const Function *f);
+Function *keep_halves_wide(const Function *f);
 Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);
 Function *unwrap_steps(const Function *f);
