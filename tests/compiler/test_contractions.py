@@ -613,3 +613,16 @@ def test_a_mirrored_table_needs_no_second_one(td):
     source = "fn main(x: f32[N, K]) { sqrt(sum((x[:, none] - x) ** 2, axis=2)) }"
     peak = td.bench(source, x=whole(1000, 64), options=["--threads", 2])["peak_bytes"]
     assert td.placing or peak < 1.2 * 4 * 1000 * 1000
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_a_product_of_half_floats_under_a_mask_is_tiled(td, dtype):
+    source = f"""fn main(a: f32[N, K], b: f32[N, K]) {{
+      let (x, y) = ({dtype}(a), {dtype}(b))
+      f32((if j <= i {{ sum(x[i, k] * y[j, k] for k) }} else {{ 0 }} for i < N, j < N))
+    }}"""
+    a, b = np.float32(np.random.default_rng(0).integers(-2, 3, (2, 150, 60)))
+    np.testing.assert_array_equal(td.run(source, a=a, b=b), np.tril(a @ b.T))
+    assert (
+        "product" in td.command("compile", source, options=["--emit", "kernels"], a=a, b=b).stdout
+    )

@@ -251,3 +251,18 @@ def test_only_rows_that_keep_to_themselves_go_in_chunks(td, name):
     options = ["--emit", "ir", "--after", "lay out loops"]
     listing = td.command("compile", source, options=options).stdout
     assert (" by " in listing) == (name in ("rows apart", "with a state"))
+
+
+def test_a_loop_over_columns_for_each_of_a_batch(td):
+    source = """fn smooth(x: f32[M, N]) {
+      var (y, total) = (x, zeros([M]))
+      for t in range(1, N) { y[:, t] = 0.5 * y[:, t - 1] + x[:, t]; total += x[:, t] }
+      (y, total)
+    }
+    fn main(x: f32[B, M, N]) { (smooth(x[b]) for b < B) }"""
+    x = np.float32(np.random.default_rng(0).integers(-8, 8, (3, 301, 512)))
+    y = x.copy()
+    for t in range(1, 512):
+        y[..., t] += np.float32(0.5) * y[..., t - 1]
+    for result, right in zip(td.run(source, x=x), (y, x[..., 1:].sum(2)), strict=True):
+        np.testing.assert_array_equal(result, right)

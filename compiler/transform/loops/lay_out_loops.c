@@ -78,10 +78,15 @@ static bool suits(Algebra *a, const Instr *loop, const Value *tensor) {
     return instr_any(loop, walks_columns, &s);
 }
 
-// As `cut loops` makes them.
+// A chunk is one that `cut loops` has made. An item of a batch counts if it is large.
 static bool is_whole_or_chunk(const Instr *loop) {
+    enum { LARGE_ITEM_CYCLES = 1 << 18 };
     const Instr *kernel = outermost_nest(loop);
-    return !kernel || (kernel == loop->parent->owner && kernel->flag && kernel->indices.count == 2);
+    if (!kernel || kernel != loop->parent->owner || instr_on_gpu(kernel)) return !kernel;
+    if (kernel->flag) return kernel->indices.count == 2;
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr_holds(instr, IR_LOOP)) return false;
+    return instr_work_is_known(loop) && instr_cycles(loop) >= LARGE_ITEM_CYCLES;
 }
 
 ValueList loop_tensors_to_turn(Algebra *a, const Instr *loop) {
