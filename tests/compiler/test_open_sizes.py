@@ -1,4 +1,4 @@
-"""Code for open sizes carries versions, and picks one as it runs. Each case is tried on both sides."""
+"""Code for open sizes picks among versions as it runs. Each choice is tried on both sides."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,7 @@
 """Sums over all pairs, in which (i, j) and (j, i) share the costly part of their terms."""
 
+import random
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -148,3 +150,32 @@ def test_an_infinite_mass_reaches_all_the_others(td):
 def test_many_equal_terms_keep_their_accuracy(td):
     source = "fn main(x: f32[N]) { (sum(0.1 * exp((x[i] - x[j]) ** 2) for j) for i) }"
     assert_allclose(td.run(source, x=np.zeros(40000, np.float32)), 4000, rtol=5e-7)
+
+
+def random_term(choose, depth):
+    """Valid in td and in NumPy. Most are made of symmetric and antisymmetric parts."""
+    if not depth:
+        a, b = choose(["xx", "yy", "xx", "yy", "xy"])
+        forms = ["A - B", "B - A", "A - B", "A + B", "A * B", "A", "maximum(A, B)", "A - 0.5 * B"]
+        return "(" + choose(forms).replace("A", f"{a}[i]").replace("B", f"{b}[j]") + ")"
+    forms = ["sin(A)", "cos(A)", "tanh(A)", "abs(A)", "-A", "A ** 2", "A - round(A)", "atan(A)"]
+    forms += ["A + B", "A - B", "A * B", "A / (1 + B ** 2)", "exp(-(A ** 2)) * B"]
+    forms += ["where(i == j, A, B)", "where(i < j, A, B)", "where(A < 0.3, B, 1.0)"]
+    first, second = random_term(choose, depth - 1), random_term(choose, depth - 1)
+    return "(" + choose(forms).replace("A", first).replace("B", second) + ")"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_terms(td, seed):
+    terms = [random_term(random.Random(8 * seed + k).choice, 2 + k % 2) for k in range(8)]
+    x, y = np.random.default_rng(seed).normal(size=(2, 1011))
+    i, j = np.indices((1011, 1011), sparse=True)
+    # Each has an extent of its own, so that they do not merge.
+    sums = ", ".join(
+        f"(sum({term} for j < N - {k}) for i < N - {k})" for k, term in enumerate(terms)
+    )
+    results = td.run(f"fn main(x: f64[N], y: f64[N]) {{ ({sums}) }}", x=x, y=y)
+    for k, (term, result) in enumerate(zip(terms, results, strict=True)):
+        table = eval(term, {**vars(np), "x": x, "y": y, "i": i, "j": j})
+        table = np.broadcast_to(table, (1011, 1011))[: 1011 - k, : 1011 - k]
+        assert_allclose(result, table.sum(1), rtol=0, atol=1e-11 * np.abs(table).sum(1).max())
