@@ -127,7 +127,7 @@ static const Function *transform(const Build *b, const Function *sized) {
     static const int64_t most_rows[] = {MOST_THIN_ROWS, 1};
     Compiler *c = b->module->c;
     Function *whole = compiler_copy(c, run_passes(b, sized), sizeof *whole), *last = whole;
-    for (int i = 0; whole->is_batch && i < COUNT_OF(most_rows); i++) {
+    for (int i = whole->has_large_items; whole->is_batch && i < COUNT_OF(most_rows); i++) {
         const Function *bounded = specialise_batch(sized, whole->is_batch, most_rows[i]);
         Function *version = compiler_copy(c, run_passes(b, bounded), sizeof *version);
         version->is_batch = whole->is_batch;

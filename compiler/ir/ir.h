@@ -196,6 +196,7 @@ typedef struct Function {
     // If set, whether each parameter is the size of an open batch. After the last pass, another
     // function may run in place of this one when each of those is from 1 to its `most_rows`.
     const bool *is_batch;
+    bool has_large_items; // The batch is not of products' rows, and only one item is too few.
     const struct Function *for_fewer;
     int64_t most_rows;
 } Function;

@@ -1,5 +1,6 @@
 // A product of a few rows wants other code than a product of many, and a model whose batch is left
 // open is often called with a few. This finds the open sizes that make the rows of most products.
+// Or else it finds a batch of large items, of which a single one would have a single thread.
 // The driver then compiles the function again for small values of them.
 #include "transform/passes.h"
 
@@ -48,21 +49,55 @@ static bool is_same_size(const Value *x, const Value *y) {
     return x->low && y->low && x->name && y->name && strcmp(x->name, y->name) == 0;
 }
 
-Function *find_batch(const Function *f) {
-    Compiler *c = f->algebra->c;
-    ValueList params = f->body->params;
-    Census census = {f, .votes = NEW_ARRAY(c, int, params.count)};
-    // Each order of derivative multiplies the code, which from the second on is too much to triple.
-    if (!function_uses_gpus(f) && f->derivative_order < 2) count_products(&census, f->body);
+// Whether each step is much work, and the maps that it starts with are too few to share that out.
+static bool has_large_items(const Instr *nest) {
+    enum { LARGE_CYCLES = 1 << 18 };
+    double tasks = 1;
+    for (const Instr *map = nest_inner(nest); map && nest_all(map, combine_stacks);
+         map = nest_inner(map))
+        tasks *= nest_steps(map);
+    return nest_all(nest, combine_stacks) && tasks < FEW_STEPS &&
+           block_cycles(nest->blocks[0]) >= LARGE_CYCLES;
+}
+
+static bool count_items(const void *census, const Instr *nest) {
+    const Census *counts = census;
+    if (nest->kind != IR_NEST || outermost_nest(nest) != nest || !has_large_items(nest))
+        return false;
+    VEC_EACH (param, counts->f->body->params)
+        counts->votes[param_at] += index_as_var(nest_extent(nest)) == param;
+    return false;
+}
+
+static int most_votes(const Census *census) {
     int most = 0;
-    VEC_EACH (param, params)
-        if (param->low && census.votes[param_at] > most) most = census.votes[param_at];
-    if (!most || 2 * most < census.products) return (Function *)f;
+    VEC_EACH (param, census->f->body->params)
+        if (param->low && census->votes[param_at] > most) most = census->votes[param_at];
+    return most;
+}
+
+static Function *mark_winners(const Census *census, bool of_items) {
+    Compiler *c = census->f->algebra->c;
+    ValueList params = census->f->body->params;
+    int most = most_votes(census);
     bool *is_batch = NEW_ARRAY(c, bool, params.count);
     VEC_EACH (param, params)
         VEC_EACH (other, params)
-            is_batch[param_at] |= census.votes[other_at] == most && is_same_size(param, other);
-    Function *marked = compiler_copy(c, f, sizeof *f);
+            is_batch[param_at] |= census->votes[other_at] == most && is_same_size(param, other);
+    Function *marked = compiler_copy(c, census->f, sizeof *marked);
     marked->is_batch = is_batch;
+    marked->has_large_items = of_items;
     return marked;
+}
+
+Function *find_batch(const Function *f) {
+    // Each order of derivative multiplies the code, which from the second on is too much to triple.
+    if (function_uses_gpus(f) || f->derivative_order >= 2) return (Function *)f;
+    Census rows = {f, .votes = NEW_ARRAY(f->algebra->c, int, f->body->params.count)};
+    count_products(&rows, f->body);
+    if (most_votes(&rows) && 2 * most_votes(&rows) >= rows.products)
+        return mark_winners(&rows, false);
+    Census items = {f, .votes = NEW_ARRAY(f->algebra->c, int, f->body->params.count)};
+    VEC_EACH (instr, f->body->instrs) instr_any(instr, count_items, &items);
+    return most_votes(&items) ? mark_winners(&items, true) : (Function *)f;
 }

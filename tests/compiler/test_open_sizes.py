@@ -179,3 +179,14 @@ def test_a_product_over_a_long_batch(td, sizes):
     alone, shared = (td.run(source, options=[*OPEN, "--threads", k], x=x, g=g) for k in (1, 3))
     assert alone.tobytes() == shared.tobytes()
     assert_allclose(alone, np.float64(x).T @ g + 1, atol=5e-4)
+
+
+@pytest.mark.parametrize("items", [0, 1, 3])
+def test_a_batch_of_large_items(td, items):
+    source = """fn main(x: f32[B, 600, 500], scale: f32[B]) {
+      (scale[b] * (x[b] - mean(x[b])) for b < B)
+    }"""
+    x, scale = normal(items, 600, 500), normal(items)
+    expected = scale[:, None, None] * (x - np.float64(x).mean((1, 2), keepdims=True))
+    assert_allclose(td.run(source, options=OPEN, x=x, scale=scale), expected, atol=1e-5)
+    assert listing(td, source, x=x, scale=scale).count("# For a batch of up to 1:") == 1
