@@ -90,13 +90,22 @@ static Function *mark_winners(const Census *census, bool of_items) {
     return marked;
 }
 
+// Each order of derivative multiplies the code, which from the second on is too much to repeat.
+static bool can_have_versions(const Function *f) {
+    return !function_uses_gpus(f) && f->derivative_order < 2;
+}
+
 Function *find_batch(const Function *f) {
-    // Each order of derivative multiplies the code, which from the second on is too much to triple.
-    if (function_uses_gpus(f) || f->derivative_order >= 2) return (Function *)f;
+    if (!can_have_versions(f)) return (Function *)f;
     Census rows = {f, .votes = NEW_ARRAY(f->algebra->c, int, f->body->params.count)};
     count_products(&rows, f->body);
-    if (most_votes(&rows) && 2 * most_votes(&rows) >= rows.products)
-        return mark_winners(&rows, false);
+    if (!most_votes(&rows) || 2 * most_votes(&rows) < rows.products) return (Function *)f;
+    return mark_winners(&rows, false);
+}
+
+// This waits for fusion, which decides how many maps a kernel starts with.
+Function *find_large_items(const Function *f) {
+    if (f->is_batch || !can_have_versions(f)) return (Function *)f;
     Census items = {f, .votes = NEW_ARRAY(f->algebra->c, int, f->body->params.count)};
     VEC_EACH (instr, f->body->instrs) instr_any(instr, count_items, &items);
     return most_votes(&items) ? mark_winners(&items, true) : (Function *)f;

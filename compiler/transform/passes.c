@@ -140,6 +140,7 @@ const Pass transform_passes[] = {
     {"count steps", count_steps},
     {"stage terms", stage_terms},
     {"lay out loops", cut_and_lay_out_loops},
+    {"find large items", find_large_items},
     {"branch on small loops", branch_on_small_loops},
     {"distribute for GPUs", distribute_fully},
     {"split long sums", split_long_sums},

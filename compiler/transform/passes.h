@@ -43,6 +43,7 @@ Function *join_sums(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);
 Function *find_batch(const Function *f);
+Function *find_large_items(const Function *f);
 Function *mirror_pairs(const Function *f);
 Function *copy_transposed(const Function *f);
 Function *keep_terms(const Function *f);
