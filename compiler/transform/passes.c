@@ -169,6 +169,7 @@ const Pass transform_passes[] = {
     {"peel borders", peel_borders},
     {"repeat rows", repeat_rows},
     {"turn rows", turn_rows},
+    {"jam tables", jam_tables},
     {"jam rows", jam_rows},
     {"jam halves", jam_halves},
     {"batch epilogues", batch_epilogues},

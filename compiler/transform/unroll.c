@@ -39,15 +39,16 @@ static bool is_long_reduction_with_shared_read(const void *data, const Instr *in
 
 // The three components of a force share most of their work. As three nests they merge, and do it
 // once.
-static bool is_component_axis(const void *compiler, const Instr *nest) {
+static bool is_component_axis(const void *algebra, const Instr *nest) {
     enum { MOST_COMPONENTS = 4, LARGEST = 100 };
     if (!nest_is(nest, COMBINE_STACK) || nest->flag ||
         !is_short(nest, nest_extent(nest), 2, MOST_COMPONENTS))
         return false;
-    Components components = {(Compiler *)compiler, nest};
+    Components components = {((const Algebra *)algebra)->c, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
            instr_any(nest, is_long_reduction_with_shared_read, &components) &&
-           !contraction_around(components.c, nest);
+           !contraction_around(components.c, nest) &&
+           !instr_any(nest, has_windows_to_jam, algebra); // A window's rows share more.
 }
 
 static void stack_components(Rewriter *r, const Instr *nest) {
@@ -58,7 +59,7 @@ static void stack_components(Rewriter *r, const Instr *nest) {
 }
 
 Function *unroll_components(const Function *f) {
-    return rewrite_where(f, is_component_axis, stack_components, f->algebra->c);
+    return rewrite_where(f, is_component_axis, stack_components, f->algebra);
 }
 
 // Whether each step does little but read a row of its own from memory. A prefetcher follows such a

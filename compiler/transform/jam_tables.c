@@ -1,0 +1,254 @@
+// A table of sums with three or more operands, such as `sum((x[i, k] - c[j, k]) ** 2 * p[j, k])`,
+// is no contraction. One sum at a time, each term would load all its operands. This reduces a small
+// tile of the table side by side, so that what a row or a column brings serves several sums.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "transform/chunks.h"
+
+#include <math.h>
+
+enum {
+    FEWEST_ROWS = 2,
+    FEWEST_COLUMNS = 4,
+    FEWEST_SHARED_ROWS = 64, // Where the threads can only share out rows.
+    FEWEST_TERMS = 48,
+    SHORTEST_RUN = 16,
+    MOST_TERM_CYCLES = 14,
+    LEAST_WORK = 1 << 18,
+};
+
+typedef struct {
+    const Instr *rows, *columns;
+    const Instr *sums[MAX_RANK]; // One inside the other.
+    int count;
+    double terms;
+    double column_bytes; // That each column reads for itself.
+    bool is_plain;       // The two nests are maps, with nothing else in the outer one.
+    int height, width;   // Of a tile.
+} Table;
+
+static const Block *term_block(const Table *t) { return t->sums[t->count - 1]->blocks[0]; }
+static Combine combine_of(const Table *t) { return t->sums[0]->combines.items[0]; }
+
+static bool find_sums(Table *t) {
+    const Instr *sum = block_only_nest(t->columns->blocks[0]);
+    if (!sum || sum->results.count != 1 || !nest_all(sum, combine_folds) ||
+        !dtype_is_float(sum->results.items[0]->type.dtype))
+        return false;
+    t->terms = 1;
+    for (Combine how = sum->combines.items[0]; sum; sum = nest_inner(sum)) {
+        if (t->count == MAX_RANK || !nest_is(sum, how) || index_inside(nest_extent(sum), t->rows))
+            return false;
+        t->sums[t->count++] = sum;
+        t->terms *= nest_steps(sum);
+    }
+    VEC_EACH (instr, term_block(t)->instrs)
+        if (instr->blocks[0]) return false;
+    return t->terms >= FEWEST_TERMS && nest_steps(t->sums[t->count - 1]) >= SHORTEST_RUN &&
+           block_cycles(term_block(t)) <= MOST_TERM_CYCLES;
+}
+
+// Sums within sums are taken as one, whose vectors must not straddle two runs of the innermost.
+static bool has_whole_runs(Algebra *a, const Table *t) {
+    enum { LANES = 8 };
+    for (int i = 1; i < t->count; i++)
+        if (!index_is_const(nest_extent(t->sums[i]))) return false;
+    return t->count == 1 || index_is_multiple(a, nest_extent(t->sums[t->count - 1]), LANES);
+}
+
+// Whether every read runs along the terms, and belongs to a row or to a column but not to both.
+static bool reads_have_sides(Algebra *a, Table *t) {
+    bool has_row = false;
+    VEC_EACH (read, term_block(t)->instrs) {
+        if (read->kind != IR_READ) continue;
+        const Index *position = access_position(a, read);
+        const Index *along = index_stride(a, position, nest_axis(t->sums[t->count - 1]));
+        if (!along || !index_is(along, 1)) return false;
+        const Value *element = read->results.items[0];
+        bool of_row = value_varies_with(a->c, element, t->rows);
+        bool of_column = value_varies_with(a->c, element, t->columns);
+        if (of_row && of_column) return false;
+        has_row |= of_row;
+        if (of_column) t->column_bytes += t->terms * dtype_bytes(element->type.dtype);
+    }
+    return has_row && t->column_bytes > 0;
+}
+
+// The columns come first in a row, so that the tiles need nothing else that is made there.
+static const Instr *first_nest(const Block *block) {
+    VEC_EACH (instr, block->instrs)
+        if (!instr_is_light(instr)) return instr->kind == IR_NEST ? instr : NULL;
+    return NULL;
+}
+
+static bool stacks_or_folds(Combine how) { return combine_stacks(how) || combine_folds(how); }
+
+static int64_t fewest_rows(const Table *t) {
+    return t->is_plain ? FEWEST_ROWS : FEWEST_SHARED_ROWS;
+}
+
+static bool find_table(Algebra *a, const Instr *rows, Table *t) {
+    if (rows->kind != IR_NEST || rows->flag || rows->stays || rows->join_axis ||
+        rows->traits & ~MAY_MISBEHAVE || !nest_all(rows, stacks_or_folds))
+        return false;
+    *t = (Table){.rows = rows, .columns = first_nest(rows->blocks[0])};
+    if (!t->columns || index_inside(nest_extent(t->columns), rows) || !find_sums(t)) return false;
+    t->is_plain = nest_is(rows, COMBINE_STACK) && nest_inner(rows) == t->columns &&
+                  nest_is(t->columns, COMBINE_STACK) && !t->columns->join_axis;
+    return nest_steps(rows) >= (double)fewest_rows(t) && nest_steps(t->columns) >= FEWEST_COLUMNS &&
+           nest_steps(rows) * nest_steps(t->columns) * t->terms >= LEAST_WORK &&
+           has_whole_runs(a, t) && reads_have_sides(a, t) && !contraction_around(a->c, t->columns);
+}
+
+static bool is_table(const void *algebra, const Instr *rows) {
+    return find_table((Algebra *)algebra, rows, &(Table){0});
+}
+
+// What it costs to leave so many steps of the last tile empty.
+static double padding(const Instr *nest, int steps) {
+    return index_is_const(nest_extent(nest))
+               ? ceil(nest_steps(nest) / steps) * steps / nest_steps(nest)
+               : 1;
+}
+
+// Each sum needs a register for its total, and one for its term.
+static void choose_tile(const Function *f, Table *t) {
+    double cycles[2][2] = {{0}}; // By whether the work differs from row to row, and by column.
+    VEC_EACH (instr, term_block(t)->instrs) {
+        Compiler *c = f->algebra->c;
+        const Value *value = instr->results.items[0];
+        cycles[value_varies_with(c, value, t->rows)][value_varies_with(c, value, t->columns)] +=
+            instr->kind == IR_READ ? 0.5 : instr_cycles(instr);
+    }
+    int most = f->registers >= 32 ? 12 : 6;
+    double least = INFINITY;
+    for (int height = FEWEST_ROWS; height <= most; height++) {
+        int width = most / height;
+        double each = cycles[1][1] + cycles[1][0] / width + cycles[0][1] / height +
+                      cycles[0][0] / (height * width);
+        each *= padding(t->rows, height) * padding(t->columns, width);
+        if (each > least) continue;
+        least = each;
+        t->height = height;
+        t->width = width;
+    }
+}
+
+// The part of the table that is being built.
+typedef struct {
+    const Table *t;
+    Chunks rows, columns;
+    Value *totals;
+} Part;
+
+// Past its end, a chunk repeats its last step.
+static const Index *step_in(Algebra *a, const Chunks *chunks, const Index *step) {
+    return index_add(a, chunks->first, index_min(a, step, index_offset(a, chunks->count, -1)));
+}
+
+// The totals of all the part's rows, for some columns from `first` on.
+static ValueList reduce_tile(Rewriter *r, const Part *p, const Index *first) {
+    const Table *t = p->t;
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *sizes[MAX_RANK], *term[MAX_RANK];
+    for (int i = 0; i < t->count; i++) sizes[i] = rewrite_index(r, nest_extent(t->sums[i]));
+    Instr *together = ir_begin_nest(b, index_product(a, sizes, t->count), NULL);
+    index_unflatten(a, index_var(a, nest_axis(together)), sizes, t->count, term);
+    for (int at = 0; at < t->height * t->width; at++) {
+        rewrite_forget(r, t->rows);
+        rewrite_bind_axis(r, t->rows, step_in(a, &p->rows, index_const(a, at % t->height)));
+        rewrite_bind_axis(r, t->columns,
+                          step_in(a, &p->columns, index_offset(a, first, at / t->height)));
+        for (int i = 0; i < t->count; i++) rewrite_bind_axis(r, t->sums[i], term[i]);
+        ir_yield(b, together, rewrite_slice(r, t->rows, term_block(t)->yields.items[0]),
+                 combine_of(t));
+    }
+    return ir_end_nest(b, together);
+}
+
+static Value *reduce_part(Rewriter *r, const Part *p) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *tiles = index_ceil_div(a, p->columns.count, p->t->width);
+    const Index *sizes[] = {index_const(a, p->t->height), index_scale(a, tiles, p->t->width)};
+    DType dtype = p->t->sums[0]->results.items[0]->type.dtype;
+    Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, dtype, 2, sizes)));
+    Instr *nest = ir_begin_nest(b, tiles, NULL);
+    const Index *first = index_scale(a, index_var(a, nest_axis(nest)), p->t->width);
+    ValueList totals = reduce_tile(r, p, first);
+    VEC_EACH (total, totals) {
+        const Index *at[] = {index_const(a, total_at % p->t->height),
+                             index_offset(a, first, total_at / p->t->height)};
+        ir_write(b, update, at, total, false);
+    }
+    ir_end_nest(b, nest);
+    return ir_end_update(b, update);
+}
+
+static const Index *place_in(Rewriter *r, const Chunks *chunks, const Instr *nest) {
+    Algebra *a = r->b.algebra;
+    return index_sub(a, ir_as_index(a, rewrite_value(r, nest_axis(nest))), chunks->first);
+}
+
+static bool read_totals(Rewriter *r, const Instr *instr) {
+    const Part *p = r->pass;
+    if (instr == p->t->columns && p->columns.nest) {
+        rewrite_bind_all(r, instr->results, chunks_reduce(r, &p->columns, instr));
+        return true;
+    }
+    if (instr != p->t->sums[0]) return false;
+    const Index *at[] = {place_in(r, &p->rows, p->t->rows),
+                         place_in(r, &p->columns, p->t->columns)};
+    rewrite_bind(r, instr->results.items[0], ir_read(&r->b, p->totals, at));
+    return true;
+}
+
+static void jam_rows_of(Rewriter *r, Part *p) {
+    const Instr *rows = p->t->rows;
+    p->rows = chunks_begin(&r->b, rewrite_index(r, nest_extent(rows)),
+                           index_const(r->b.algebra, p->t->height));
+    p->totals = reduce_part(r, p);
+    rewrite_forget(r, rows);
+    Rewriter outer = *r;
+    r->visit = read_totals;
+    r->pass = p;
+    chunks_end_with(r, &p->rows, (InstrList){(Instr **)&rows, 1, 0});
+    r->visit = outer.visit;
+    r->pass = outer.pass;
+}
+
+// All the rows meet a block of columns while that is in the cache.
+static void jam_in_blocks(Rewriter *r, Part *p, const Index *columns) {
+    enum { BLOCK_BYTES = 128 << 10, MOST_TILES = 64 };
+    Builder *b = &r->b;
+    double tiles = fmin(fmax(BLOCK_BYTES / p->t->column_bytes / p->t->width, 4), MOST_TILES);
+    p->columns = chunks_begin(b, columns, index_const(b->algebra, p->t->width * (int64_t)tiles));
+    p->columns.nest->join_axis = 1;
+    jam_rows_of(r, p);
+    const Value *result = p->t->rows->results.items[0];
+    ir_yield_piece(b, p->columns.nest, rewrite_value(r, result), p->columns.rows, columns);
+    rewrite_bind(r, result, ir_end_nest_here(b, p->columns.nest).items[0]);
+}
+
+static void jam(Rewriter *r, const Instr *rows) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Table t;
+    find_table(a, rows, &t);
+    choose_tile(r->from, &t);
+    const Index *spare = index_offset(a, rewrite_index(r, nest_extent(rows)), -fewest_rows(&t));
+    Instr *branch = ir_proves(b, spare) ? NULL : ir_begin_if(b, ir_nonnegative(b, spare));
+    const Index *columns = rewrite_index(r, nest_extent(t.columns));
+    Part p = {&t, .columns = {.first = index_const(a, 0), .count = columns}};
+    if (t.is_plain)
+        jam_in_blocks(r, &p, columns);
+    else
+        jam_rows_of(r, &p);
+    rewrite_forget(r, rows);
+    if (branch) rewrite_else_copy(r, branch, rows);
+}
+
+Function *jam_tables(const Function *f) { return rewrite_cpu_where(f, is_table, jam, f->algebra); }
