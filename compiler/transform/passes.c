@@ -154,6 +154,7 @@ const Pass transform_passes[] = {
     {"join maps", join_maps},
     {"branch on short rows", branch_on_short_rows},
     {"split bands", split_bands}, // After merging, so that sibling reductions share the strips.
+    {"join channels", join_channels},
     {"jam windows", jam_windows},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},

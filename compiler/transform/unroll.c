@@ -37,6 +37,13 @@ static bool is_long_reduction_with_shared_read(const void *data, const Instr *in
     return false;
 }
 
+// Windows share more with those of the next rows than with those of other channels.
+static bool has_channels_of_windows(const void *algebra, const Instr *nest) {
+    const Instr *pixels = nest->parent->owner;
+    return !instr_on_gpu(nest) && (instr_any(nest, has_windows_to_jam, algebra) ||
+                                   (pixels && has_channels_to_join(algebra, pixels)));
+}
+
 // The three components of a force share most of their work. As three nests they merge, and do it
 // once.
 static bool is_component_axis(const void *algebra, const Instr *nest) {
@@ -47,8 +54,7 @@ static bool is_component_axis(const void *algebra, const Instr *nest) {
     Components components = {((const Algebra *)algebra)->c, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
            instr_any(nest, is_long_reduction_with_shared_read, &components) &&
-           !contraction_around(components.c, nest) &&
-           !instr_any(nest, has_windows_to_jam, algebra); // A window's rows share more.
+           !contraction_around(components.c, nest) && !has_channels_of_windows(algebra, nest);
 }
 
 static void stack_components(Rewriter *r, const Instr *nest) {
