@@ -316,6 +316,11 @@ const Index *index_substitute(Algebra *a, const Index *x, Value *value, const In
     return index_rewrite(a, x, substitute_one, &(Substitution){value, with});
 }
 
+const Index *index_unknown(Algebra *a, Block *block) {
+    Value value = {.id = a->value_count++, .type = {.dtype = DT_I64}, .block = block};
+    return index_var(a, compiler_copy(a->c, &value, sizeof value));
+}
+
 const Index *index_stride(Algebra *a, const Index *x, const Value *value) {
     if (!index_mentions(x, value)) return index_const(a, 0);
     Factoring parts = index_factor(a, x, index_var(a, (Value *)value)->terms->atoms[0]);

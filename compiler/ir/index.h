@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 
+typedef struct Block Block;
 typedef struct Value Value;
 typedef struct Index Index;
 typedef VEC(const Index *) IndexList;
@@ -48,6 +49,11 @@ typedef struct {
 
 const Index *index_const(Algebra *a, int64_t n);
 const Index *index_var(Algebra *a, Value *value); // As it stands: see also ir_to_index.
+
+// A new value of the block with no range. What holds with it put in holds of any number, whereas a
+// substitution that leaves an axis in is simplified by that axis's range.
+const Index *index_unknown(Algebra *a, Block *block);
+
 const Index *index_add(Algebra *a, const Index *x, const Index *y);
 const Index *index_sub(Algebra *a, const Index *x, const Index *y);
 const Index *index_mul(Algebra *a, const Index *x, const Index *y);

@@ -75,6 +75,8 @@ Function *block_columns(const Function *f);
 Function *deal_rows(const Function *f);
 Function *join_axes(const Function *f);
 Function *jam_windows(const Function *f);
+Function *pad_windows(const Function *f);
+bool has_windows_with_borders(const void *algebra, const Instr *nest);
 Function *join_channels(const Function *f);
 bool has_channels_to_join(const void *algebra, const Instr *root);
 bool has_windows_to_jam(const void *algebra, const Instr *rows);

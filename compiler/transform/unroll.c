@@ -41,7 +41,8 @@ static bool is_long_reduction_with_shared_read(const void *data, const Instr *in
 static bool has_channels_of_windows(const void *algebra, const Instr *nest) {
     const Instr *pixels = nest->parent->owner;
     return !instr_on_gpu(nest) && (instr_any(nest, has_windows_to_jam, algebra) ||
-                                   (pixels && has_channels_to_join(algebra, pixels)));
+                                   (pixels && (has_channels_to_join(algebra, pixels) ||
+                                               has_windows_with_borders(algebra, pixels))));
 }
 
 // The three components of a force share most of their work. As three nests they merge, and do it

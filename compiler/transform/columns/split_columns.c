@@ -93,7 +93,9 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
     if (nest_steps(c.reduction) < 2 * (double)band_steps(&c) || is_band(c.algebra, root))
         return false;
     const Instr *rows = c.maps[c.count - 1]->parent->owner;
-    if (rows && has_windows_to_jam(algebra, rows)) return false;
+    if (rows && (has_windows_to_jam(algebra, rows) ||
+                 (nest_inner(c.reduction) && has_channels_to_join(algebra, rows))))
+        return false;
     bool inner_will_do = c.count > 1 && c.width >= WIDE_ENOUGH * nest_steps(root) &&
                          is_column_reduction(algebra, c.maps[1]);
     if (inner_will_do || (c.count > 1 && contraction_within(c.algebra->c, root))) return false;

@@ -83,8 +83,9 @@ static bool find_reach(Algebra *a, const Contribution *c, int axis, Reach *reach
     IndexList inside = {0};
     VEC_PUSH(a->c, inside, reach->plain);
     VEC_PUSH(a->c, inside, index_sub(a, index_offset(a, size, -1), reach->plain));
+    const Index *anywhere = index_unknown(a, c->root->parent);
     return index_given(a, subscript, inside) == reach->plain &&
-           !index_inside(subscript_at(a, subscript, reach, reach->low), c->root);
+           !index_inside(subscript_at(a, subscript, reach, anywhere), c->root);
 }
 
 static bool find_padding(Algebra *a, const Instr *add, Padding *p) {

@@ -8,6 +8,7 @@
 #include "transform/tiles.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { FEWEST_ROWS = 4, MOST_ROWS = 10, TALLEST = 24, FEWEST_TERMS = 20, MOST_TERMS = 512 };
 
@@ -19,6 +20,7 @@ typedef struct {
     const Instr *down; // The fold that moves with the rows.
     int64_t height;    // Its steps.
     int64_t stride;    // How many of those make one step of the rows.
+    bool is_flipped;   // It goes up the input, as in a true convolution.
     int rows;          // That go side by side.
 } Windows;
 
@@ -44,13 +46,14 @@ static bool find_folds(Windows *w) {
            block_cycles(term_block(w)) <= MOST_CYCLES;
 }
 
-// How many steps of the fold move the read as far as one row does; 0 if no number does.
+// How many steps of the fold, or steps back, move the read as far as one row does; or else 0.
 static int64_t steps_in_row(Algebra *a, const Windows *w, const Index *position,
                             const Instr *fold) {
     enum { LONGEST_STRIDE = 2 };
     const Index *row = index_stride(a, position, nest_axis(w->maps[0]));
     const Index *step = index_stride(a, position, nest_axis(fold));
-    for (int64_t n = 1; row && step && !index_is(step, 0) && n <= LONGEST_STRIDE; n++)
+    if (!row || !step || index_is(row, 0)) return 0;
+    for (int64_t n = -LONGEST_STRIDE; n <= LONGEST_STRIDE; n++)
         if (row == index_scale(a, step, n)) return n;
     return 0;
 }
@@ -64,7 +67,9 @@ static bool find_overlap(Algebra *a, Windows *w) {
             index_uses_results(position, w->maps[0]))
             return false;
         for (int i = 0; i < w->count && across->constant && !w->down; i++) {
-            w->stride = steps_in_row(a, w, position, w->folds[i]);
+            int64_t steps = steps_in_row(a, w, position, w->folds[i]);
+            w->stride = llabs(steps);
+            w->is_flipped = steps < 0;
             w->height = nest_extent(w->folds[i])->constant;
             if (w->stride && w->height >= w->stride + 2 && w->height <= TALLEST)
                 w->down = w->folds[i];
@@ -118,6 +123,7 @@ typedef struct {
 static Value *term_at(const Jam *j, int row, int64_t step) {
     Rewriter *r = j->r;
     const Windows *w = j->w;
+    if (w->is_flipped) step = w->height - 1 - step;
     rewrite_forget(r, w->maps[0]);
     rewrite_bind_axis(r, w->maps[0], index_offset(r->b.algebra, j->first_row, row));
     rewrite_bind_axis(r, w->maps[1], j->column);

@@ -7,7 +7,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { MOST_CHANNELS = 12, FEWEST_PIXELS = 16, FEWEST_TERMS = 13 };
+enum { MOST_CHANNELS = 12, FEWEST_PIXELS = 16, FEWEST_TERMS = 8 };
 
 typedef struct {
     Algebra *algebra;

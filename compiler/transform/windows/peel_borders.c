@@ -58,10 +58,40 @@ static bool only_gives_elements(const Instr *nest) {
            (!(nest->traits & HAS_WRITES) || final_write(nest));
 }
 
+// The nest itself if its steps make single elements, or else that of their channels; or NULL.
+static const Instr *elements_of(const Instr *nest) {
+    if (block_yields_scalars(nest->blocks[0])) return nest;
+    return nest_all(nest, combine_stacks) ? channels_of(nest) : NULL;
+}
+
+static double elements_in_row(const Instr *nest, const Instr *innermost) {
+    return nest_steps(nest) * (innermost == nest ? 1 : nest_steps(innermost));
+}
+
+typedef struct {
+    Algebra *algebra;
+    const Instr *pixels, *channels;
+} Row;
+
+// Whether it would still be a gather with the pixels and their channels as one axis.
+static bool reads_apart(const void *data, const Instr *read) {
+    const Row *row = data;
+    if (read->kind != IR_READ) return false;
+    const Index *position = access_position(row->algebra, read);
+    if (!index_inside(position, row->pixels)) return false;
+    const Type *type = &read->operands.items[0]->type;
+    return !index_mentions(position, nest_axis(row->pixels)) ||
+           index_as_var(VEC_LAST(read->indices)) != nest_axis(row->channels) ||
+           type->sizes[type->rank - 1] != nest_extent(row->channels);
+}
+
 static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
-    return only_gives_elements(nest) && !(nest->traits & MAY_FAIL) &&
-           nest_steps(nest) >= SHORTEST && block_yields_scalars(nest->blocks[0]) &&
-           !has_windows(nest) && has_borders((Algebra *)algebra, nest);
+    const Instr *innermost = only_gives_elements(nest) ? elements_of(nest) : NULL;
+    if (!innermost || nest->traits & MAY_FAIL || has_windows(innermost)) return false;
+    if (innermost != nest &&
+        instr_any(nest, reads_apart, &(Row){(Algebra *)algebra, nest, innermost}))
+        return false;
+    return elements_in_row(nest, innermost) >= SHORTEST && has_borders((Algebra *)algebra, nest);
 }
 
 // Then the lanes go to that, and the border is no trouble.
@@ -74,13 +104,13 @@ static bool is_cut_short(const void *nest, const Instr *window) {
     return window->kind == IR_NEST && index_mentions(nest_extent(window), nest_axis(nest));
 }
 
-static bool has_windows_with_borders(const void *algebra, const Instr *nest) {
+bool has_windows_with_borders(const void *algebra, const Instr *nest) {
     if (!only_gives_elements(nest) || !nest_all(nest, combine_stacks) ||
         nest_steps(nest) < SHORTEST_RAGGED)
         return false;
-    const Instr *innermost = block_yields_scalars(nest->blocks[0]) ? nest : channels_of(nest);
+    const Instr *innermost = elements_of(nest);
     if (!innermost || !has_windows(innermost) || instr_any(nest, is_long_map, nest)) return false;
-    return (nest_steps(nest) >= SHORTEST || instr_any(nest, is_cut_short, nest)) &&
+    return (elements_in_row(nest, innermost) >= SHORTEST || instr_any(nest, is_cut_short, nest)) &&
            has_borders((Algebra *)algebra, nest);
 }
 

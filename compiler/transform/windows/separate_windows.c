@@ -12,6 +12,7 @@ enum { FEWEST_BOXES = 16 };
 typedef struct {
     Algebra *algebra;
     const Instr *row;             // The map along which the box slides.
+    const Instr *channels;        // A map in that, each of whose steps has a box; or NULL.
     const Instr *folds[MAX_RANK]; // The box's reductions. The last goes the way that it slides.
     int count;
     const Index *start;       // The first column of the row's current box.
@@ -27,18 +28,25 @@ static const Index *at_box(const Boxes *s, const Index *x, const Index *box) {
 // Whether it depends on the box and the step across it only by way of the column.
 static bool follows_column(const Boxes *s, const Index *x) {
     Algebra *a = s->algebra;
-    Value *step = nest_axis(across(s));
-    const Index *shifted = index_substitute(a, x, step, index_sub(a, index_var(a, step), s->start));
+    const Index *step = index_sub(a, index_unknown(a, s->row->parent), s->start);
+    const Index *shifted = index_substitute(a, x, nest_axis(across(s)), step);
     return !index_mentions(shifted, nest_axis(s->row));
+}
+
+static const Instr *innermost_map(const Boxes *s) { return s->channels ? s->channels : s->row; }
+
+static bool is_of_box(const Boxes *s, const Value *value) {
+    return value == nest_axis(across(s)) || value->block == s->row->blocks[0] ||
+           value->block == innermost_map(s)->blocks[0];
 }
 
 static bool needs_its_box(const void *boxes, const Instr *instr) {
     const Boxes *s = boxes;
     VEC_EACH (operand, instr->operands)
-        if (operand == nest_axis(across(s)) || operand->block == s->row->blocks[0]) return true;
+        if (is_of_box(s, operand)) return true;
     for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
         VEC_EACH (yield, instr->blocks[side]->yields)
-            if (yield == nest_axis(across(s)) || yield->block == s->row->blocks[0]) return true;
+            if (is_of_box(s, yield)) return true;
     VEC_EACH (index, instr->indices)
         if (index_uses_results(index, s->row) || (instr != across(s) && !follows_column(s, index)))
             return true;
@@ -48,11 +56,12 @@ static bool needs_its_box(const void *boxes, const Instr *instr) {
 // Takes the start from a subscript in which the box's last axis stands by itself.
 static bool finds_start(const void *boxes, const Instr *read) {
     Boxes *s = (Boxes *)boxes;
-    if (read->kind != IR_READ || !read->indices.count) return false;
+    int axis = read->indices.count - (s->channels ? 2 : 1);
+    if (read->kind != IR_READ || axis < 0) return false;
     Algebra *a = s->algebra;
-    const Index *rest = index_sub(a, VEC_LAST(read->indices), index_var(a, nest_axis(across(s))));
-    s->start = rest;
-    return index_mentions(rest, nest_axis(s->row)) && !index_inside(rest, s->folds[0]);
+    s->start = index_sub(a, read->indices.items[axis], index_var(a, nest_axis(across(s))));
+    return index_mentions(s->start, nest_axis(s->row)) &&
+           !index_inside(s->start, s->channels ? s->channels : s->folds[0]);
 }
 
 static bool find_folds(Boxes *s, const Instr *nest) {
@@ -68,7 +77,9 @@ static bool find_folds(Boxes *s, const Instr *nest) {
         }
         s->folds[s->count++] = nest;
     }
-    if (s->count < 2 || index_inside(nest_extent(across(s)), s->folds[0])) return false;
+    if (s->count < 2 ||
+        index_inside(nest_extent(across(s)), s->channels ? s->channels : s->folds[0]))
+        return false;
     VEC_EACH (instr, across(s)->blocks[0]->instrs)
         if (!instr_is_light(instr)) return false;
     return true;
@@ -101,7 +112,11 @@ static bool find_boxes(Algebra *a, const Instr *row, Boxes *s) {
     if (row->kind != IR_NEST || !row->results.count || !nest_all(row, combine_stacks) ||
         row->traits & ~MAY_MISBEHAVE || nest_steps(row) < FEWEST_BOXES)
         return false;
-    s->folds[0] = block_only_nest(row->blocks[0]);
+    const Instr *inner = nest_inner(row);
+    if (inner && nest_is(inner, COMBINE_STACK) && nest_is(row, COMBINE_STACK) &&
+        !inner->join_axis && !index_inside(nest_extent(inner), row))
+        s->channels = inner;
+    s->folds[0] = block_only_nest(innermost_map(s)->blocks[0]);
     return s->folds[0] && find_folds(s, s->folds[0]) && instr_any(across(s), finds_start, s) &&
            !instr_any(s->folds[0], needs_its_box, s) && find_columns(s) && saves_much(s) &&
            !contraction_around(a->c, row);
@@ -137,7 +152,12 @@ static ValueList reduce_columns(Rewriter *r, const Boxes *s) {
     columns->flag = true;
     rewrite_bind_axis(r, s->row, zero);
     rewrite_bind_axis(r, across(s), index_var(a, nest_axis(columns)));
+    Instr *channels = s->channels ? rewrite_open_nest(r, s->channels) : NULL;
     ValueList totals = reduce_column(r, s, 0);
+    if (channels) {
+        VEC_EACH (total, totals) ir_yield(b, channels, total, COMBINE_STACK);
+        totals = ir_end_nest(b, channels);
+    }
     VEC_EACH (total, totals) ir_yield(b, columns, total, COMBINE_STACK);
     return ir_end_nest(b, columns);
 }
@@ -145,27 +165,33 @@ static ValueList reduce_columns(Rewriter *r, const Boxes *s) {
 static void reduce_across(Rewriter *r, const Boxes *s, ValueList columns) {
     Algebra *a = r->b.algebra;
     Instr *nest = rewrite_open_nest(r, across(s));
-    const Index *at = index_add(a, rewrite_index(r, index_sub(a, s->start, s->first)),
-                                index_var(a, nest_axis(nest)));
+    const Index *at[] = {index_add(a, rewrite_index(r, index_sub(a, s->start, s->first)),
+                                   index_var(a, nest_axis(nest))),
+                         rewrite_index(r, index_var(a, nest_axis(innermost_map(s))))};
     VEC_EACH (totals, columns)
-        rewrite_yield(r, nest, across(s), totals_at, ir_read(&r->b, totals, &at));
+        rewrite_yield(r, nest, across(s), totals_at, ir_read(&r->b, totals, at));
     rewrite_bind_all(r, s->folds[0]->results, rewrite_close_nest(r, nest, across(s)));
+}
+
+static void copy_map(Rewriter *r, const Boxes *s, const Instr *map, ValueList columns) {
+    Instr *nest = rewrite_open_nest(r, map);
+    VEC_EACH (instr, map->blocks[0]->instrs) {
+        if (instr == s->folds[0])
+            reduce_across(r, s, columns);
+        else if (instr == s->channels)
+            copy_map(r, s, instr, columns);
+        else
+            rewrite_instr(r, instr);
+    }
+    VEC_EACH (yield, map->blocks[0]->yields)
+        rewrite_yield(r, nest, map, yield_at, rewrite_value(r, yield));
+    rewrite_bind_all(r, map->results, rewrite_close_nest(r, nest, map));
 }
 
 static void separate(Rewriter *r, const Instr *row) {
     Boxes s;
     find_boxes(r->b.algebra, row, &s);
-    ValueList columns = reduce_columns(r, &s);
-    Instr *nest = rewrite_open_nest(r, row);
-    VEC_EACH (instr, row->blocks[0]->instrs) {
-        if (instr == s.folds[0])
-            reduce_across(r, &s, columns);
-        else
-            rewrite_instr(r, instr);
-    }
-    VEC_EACH (yield, row->blocks[0]->yields)
-        rewrite_yield(r, nest, row, yield_at, rewrite_value(r, yield));
-    rewrite_bind_all(r, row->results, rewrite_close_nest(r, nest, row));
+    copy_map(r, &s, row, reduce_columns(r, &s));
 }
 
 Function *separate_windows(const Function *f) {
