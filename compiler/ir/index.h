@@ -86,7 +86,7 @@ const Index *index_substitute(Algebra *a, const Index *x, Value *value, const In
 typedef const Index *(*AtomReplacer)(void *data, const Atom *atom);
 const Index *index_rewrite_atoms(Algebra *a, const Index *x, AtomReplacer replace, void *data);
 
-// Settles each `%`, `min` and `max` that the facts decide. Each fact is `>= 0`.
+// Settles each `//`, `%`, `min` and `max` that the facts decide. Each fact is `>= 0`.
 const Index *index_given(Algebra *a, const Index *x, IndexList facts);
 
 // How much `x` grows when `value` grows by one, or NULL if it is not linear in `value`.

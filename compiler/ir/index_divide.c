@@ -183,17 +183,16 @@ static bool is_at_most(const Given *given, const Index *x, const Index *y) {
 static const Index *settle_atom(void *data, const Atom *atom) {
     const Given *given = data;
     Algebra *a = given->a;
-    if (atom->kind == ATOM_VALUE || atom->kind == ATOM_DIV ||
-        !index_is_bounded(index_of_atom(a, atom)))
-        return NULL;
+    if (atom->kind == ATOM_VALUE || !index_is_bounded(index_of_atom(a, atom))) return NULL;
     const Index *x = index_given(a, atom->left, given->facts),
                 *y = index_given(a, atom->right, given->facts);
-    if (atom->kind == ATOM_MOD) {
+    // A quotient goes with its remainder, or else the two would no longer cancel in a position.
+    if (atom->kind == ATOM_MOD || atom->kind == ATOM_DIV) {
         for (int64_t wraps = 0; wraps < 2; wraps++) {
             const Index *rest = index_sub(a, x, index_scale(a, y, wraps));
             if (is_at_most(given, index_const(a, 0), rest) &&
                 is_at_most(given, index_offset(a, rest, 1), y))
-                return rest;
+                return atom->kind == ATOM_MOD ? rest : index_const(a, wraps);
         }
         return NULL;
     }

@@ -22,10 +22,22 @@ typedef struct {
     const Instr *nest;
 } Components;
 
+// Whether it is one of a few weights, each of which serves all the steps of a long map.
+static bool is_weight(const Components *outer, const Instr *read) {
+    enum { FEW_WEIGHTS = 1024, LONG_MAP = 64, PLAIN_FILTER = 12 };
+    const Instr *map = read->parent->owner;
+    while (map != outer->nest && !nest_is(map, COMBINE_STACK)) map = map->parent->owner;
+    return map != outer->nest && !instr_on_gpu(map) && nest_steps(map) >= LONG_MAP &&
+           type_elements(read->operands.items[0]->type) <= FEW_WEIGHTS &&
+           instr_size(map) <= PLAIN_FILTER &&
+           !value_varies_with(outer->c, read->results.items[0], map);
+}
+
 static bool is_shared_read(const void *data, const Instr *read) {
     const Components *outer = data;
     return read->kind == IR_READ &&
-           !value_varies_with(outer->c, read->results.items[0], outer->nest);
+           !value_varies_with(outer->c, read->results.items[0], outer->nest) &&
+           !is_weight(outer, read);
 }
 
 static bool is_long_reduction_with_shared_read(const void *data, const Instr *instr) {

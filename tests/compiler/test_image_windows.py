@@ -97,3 +97,37 @@ def test_a_subscript_that_only_seems_to_follow_the_window(td, plane, column):
     i, j, a, b = np.ogrid[:30, :50, :9, :9]
     expected = eval(element, {"min": np.minimum, "x": x, "i": i, "j": j, "a": a, "b": b})
     assert_array_equal(td.run(source, x=x), expected.sum((2, 3)))
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(5, 60, 2), (9, 131, 3), (3, 3, 3)])
+def test_stencils_on_a_field_of_vectors(td, options, shape):
+    source = f"""fn main(x: f32[H, W, {shape[2]}]) {{
+      var u = x
+      for _ in range(3) {{
+        u = roll(u, 1, axis=0) - roll(u, -1, axis=1) + roll(u, 2, axis=1)
+        u[1:-1, 1:-1] = u[2:, 1:-1] + u[1:-1, :-2] - u[1:-1, 2:]
+      }}
+      (if 3 * j > 10 and 2 * j < W + 7 {{ u[i, j] }} else {{ -x[i, j] }} for i, j)
+    }}"""
+    u = x = whole(*shape)
+    for _ in range(3):
+        u = np.roll(u, 1, 0) - np.roll(u, -1, 1) + np.roll(u, 2, 1)
+        u[1:-1, 1:-1] = u[2:, 1:-1] + u[1:-1, :-2] - u[1:-1, 2:]
+    j = np.arange(shape[1])[:, None]
+    expected = np.where((3 * j > 10) & (2 * j < shape[1] + 7), u, -x)
+    assert_array_equal(td.run(source, options=options, x=x), expected)
+
+
+@MODES
+@pytest.mark.parametrize("corner", [2, np.inf])
+def test_the_gradient_of_a_filter(td, options, corner):
+    source = """fn main(x: f32[H, W, 3], w: f32[5, 5], g: f32[H - 4, W - 4, 3]) {
+      vjp(|u| (sum(w[a, b] * u[i + a, j + b, c] for a, b) for i < H - 4, j < W - 4, c), x, g)[1]
+    }"""
+    x, w, g = whole(83, 301, 3), whole(5, 5), whole(79, 297, 3) + 1
+    w[0, 0] = corner
+    expected = np.zeros_like(x)
+    for a, b in np.ndindex(5, 5):
+        expected[a : a + 79, b : b + 297] += w[a, b] * g
+    assert_array_equal(td.run(source, options=options, x=x, w=w, g=g), expected)

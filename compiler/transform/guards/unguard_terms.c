@@ -21,9 +21,10 @@ static bool is_zero(const Value *x) {
     return value_constant(x, &known) && dtype_is_float(x->type.dtype) && known.f == 0;
 }
 
-// Whether each factor is used again along some map, so that they would make a contraction.
+// Whether each factor is used again along some map, so that they would make a contraction. The
+// weights of a large window will also do, since `pad windows` then takes it.
 static bool factors_are_reused(const GuardedTerm *t) {
-    enum { MANY = 8 };
+    enum { MANY = 8, LARGE_WINDOW = 25, MANY_WINDOWS = 256 };
     Compiler *c = t->algebra->c;
     double uses[2] = {1, 1}, terms = 1;
     for (const Instr *nest = t->branch->parent->owner; nest != t->root->parent->owner;
@@ -37,6 +38,10 @@ static bool factors_are_reused(const GuardedTerm *t) {
         else if (in_guarded != in_other)
             uses[in_guarded] *= nest_steps(nest);
     }
+    const Instr *outer = t->branch->parent->owner->parent->owner;
+    if (outer && nest_is(outer, COMBINE_SUM) && !instr_on_gpu(outer) && terms >= LARGE_WINDOW &&
+        uses[1] >= MANY_WINDOWS)
+        return true;
     return uses[0] >= MANY && uses[1] >= MANY && terms >= MANY;
 }
 

@@ -2,6 +2,8 @@
 
 #include "ir/nest.h"
 
+#include <stdlib.h>
+
 typedef struct {
     Algebra *algebra;
     const Instr *nest;
@@ -138,4 +140,16 @@ IndexList interior_find(Algebra *a, const Instr *nest) {
         if (instr->kind != IR_IF || !tests_position(&in, instr->operands.items[0]))
             instr_any(instr, note_borders, &in);
     return in.conditions;
+}
+
+const Index *condition_on_channels(Rewriter *r, const Instr *old, const Index *condition,
+                                   const Index *position, int64_t count) {
+    Algebra *a = r->b.algebra;
+    int64_t stride = index_stride(a, condition, nest_axis(old))->constant;
+    const Index *room =
+        rewrite_index(r, index_substitute(a, condition, nest_axis(old), index_const(a, 0)));
+    if (!stride) return room;
+    room = index_scale(a, index_div(a, room, index_const(a, llabs(stride))), count);
+    return stride > 0 ? index_add(a, room, position)
+                      : index_offset(a, index_sub(a, room, position), count - 1);
 }

@@ -1,11 +1,11 @@
-// An image with its few channels last has them side by side in each row. A window that treats all
-// channels alike takes a row's pixels and channels as one axis, which has whole vectors, and whose
-// rows `jam windows` can then take together. Reshaping the result costs nothing.
+// An image with its few channels last has them side by side in each row. Where all channels are
+// treated alike, this takes a row's pixels and channels as one axis. That has whole vectors, can be
+// cut at a border, and suits `jam windows`. Reshaping the result costs nothing.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
-#include "ir/rewrite.h"
+#include "transform/windows/interior.h"
 
 enum { MOST_CHANNELS = 12, FEWEST_PIXELS = 16, FEWEST_TERMS = 8 };
 
@@ -13,7 +13,18 @@ typedef struct {
     Algebra *algebra;
     const Instr *maps[3]; // The rows, if there are any, and then the pixels and the channels.
     int rank;
+    const Index *position; // Along the new axis.
 } Image;
+
+static bool tests_pixel(const void *data, const Instr *instr) {
+    const Image *image = data;
+    const Instr *pixels = image->maps[image->rank - 2], *channels = image->maps[image->rank - 1];
+    if (instr->kind != IR_NONNEG) return false;
+    const Index *x = instr->indices.items[0];
+    const Index *stride = index_stride(image->algebra, x, nest_axis(pixels));
+    return stride && index_is_const(stride) && stride->constant && index_is_bounded(x) &&
+           !index_inside(x, channels) && !index_uses_results(x, pixels);
+}
 
 static bool tells_channels_apart(const void *data, const Instr *instr) {
     const Image *image = data;
@@ -23,6 +34,7 @@ static bool tells_channels_apart(const void *data, const Instr *instr) {
         const Index *stride = joint_stride(image->algebra, position, pixels, 2);
         return !stride || !(index_is(stride, 0) || index_is(stride, 1));
     }
+    if (tests_pixel(image, instr)) return false;
     VEC_EACH (index, instr->indices)
         if (index_mentions(index, nest_axis(pixels[0])) ||
             index_mentions(index, nest_axis(pixels[1])))
@@ -52,12 +64,35 @@ static bool find_image(Algebra *a, const Instr *root, Image *image) {
     const Instr *pixels = image->maps[image->rank - 2], *channels = image->maps[image->rank - 1];
     return index_is_const(nest_extent(channels)) && nest_extent(channels)->constant > 0 &&
            nest_steps(channels) <= MOST_CHANNELS && nest_steps(pixels) >= FEWEST_PIXELS &&
-           has_large_window(channels) && !instr_any(pixels, tells_channels_apart, image) &&
-           !contraction_within(a->c, root) && !contraction_around(a->c, root);
+           (has_large_window(channels) || instr_any(pixels, tests_pixel, image)) &&
+           !instr_any(pixels, tells_channels_apart, image) && !contraction_within(a->c, root) &&
+           !contraction_around(a->c, root);
 }
 
 bool has_channels_to_join(const void *algebra, const Instr *root) {
     return find_image((Algebra *)algebra, root, &(Image){0});
+}
+
+static bool test_position(Rewriter *r, const Instr *instr) {
+    const Image *image = r->pass;
+    if (!tests_pixel(image, instr)) return false;
+    const Instr *const *pixels = image->maps + image->rank - 2;
+    const Index *bound = condition_on_channels(r, pixels[0], instr->indices.items[0],
+                                               image->position, nest_extent(pixels[1])->constant);
+    rewrite_bind(r, instr->results.items[0], ir_nonnegative(&r->b, bound));
+    return true;
+}
+
+static Value *copy_element(Rewriter *r, Image *image, const Index *const *at) {
+    Rewriter copier = *r;
+    copier.visit = test_position;
+    copier.pass = image;
+    for (int i = 0; i < image->rank; i++) {
+        rewrite_bind_axis(&copier, image->maps[i], at[i]);
+        VEC_EACH (instr, image->maps[i]->blocks[0]->instrs)
+            if (i + 1 == image->rank || instr != image->maps[i + 1]) rewrite_instr(&copier, instr);
+    }
+    return rewrite_value(r, image->maps[image->rank - 1]->blocks[0]->yields.items[0]);
 }
 
 static void join(Rewriter *r, const Instr *root) {
@@ -72,9 +107,10 @@ static void join(Rewriter *r, const Instr *root) {
     Grid grid = ir_begin_grid(b, last + 1, sizes);
     at[0] = grid.axes[0];
     index_unflatten(a, grid.axes[last], type.sizes + last, 2, at + last);
-    rewrite_forget(r, root);
-    for (int i = 0; i < image.rank; i++) rewrite_bind_axis(r, image.maps[i], at[i]);
-    Value *element = rewrite_slice(r, root, image.maps[last + 1]->blocks[0]->yields.items[0]);
+    // Or else light work would move back into the reshape. `jam windows` wants plain rows.
+    grid.nests[0]->flag = !has_large_window(image.maps[last + 1]);
+    image.position = grid.axes[last];
+    Value *element = copy_element(r, &image, at);
     Value *joined = ir_end_grid(b, &grid, element, COMBINE_STACK);
     grid = ir_begin_grid(b, image.rank, type.sizes);
     at[0] = grid.axes[0];

@@ -10,8 +10,6 @@
 #include "ir/rewrite.h"
 #include "transform/windows/interior.h"
 
-#include <stdlib.h>
-
 enum {
     SHORTEST = 80,
     SHORTEST_RAGGED = 24, // A row whose windows are cut short has no other way to lanes.
@@ -133,19 +131,6 @@ static ValueList copy_twice(Rewriter *r, const Instr *old, const Instr *channels
     return ir_end_if(&r->b, branch, sides[0], sides[1]);
 }
 
-// The same condition, as a linear one on the position of any of the step's `count` channels.
-static const Index *for_channels(Rewriter *r, const Instr *old, const Index *condition,
-                                 const Index *position, int64_t count) {
-    Algebra *a = r->b.algebra;
-    int64_t stride = index_stride(a, condition, nest_axis(old))->constant;
-    const Index *room =
-        rewrite_index(r, index_substitute(a, condition, nest_axis(old), index_const(a, 0)));
-    if (!stride) return room;
-    room = index_scale(a, index_div(a, room, index_const(a, llabs(stride))), count);
-    return stride > 0 ? index_add(a, room, position)
-                      : index_offset(a, index_sub(a, room, position), count - 1);
-}
-
 // The steps and their channels become one axis, so that the lanes lie side by side in memory.
 static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *channels,
                                IndexList conditions) {
@@ -160,7 +145,7 @@ static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *chann
     rewrite_bind_axis(r, channels, at[1]);
     Value *is_interior = ir_bool(b, true);
     VEC_EACH (condition, conditions) {
-        const Index *bound = for_channels(r, old, condition, position, sizes[1]->constant);
+        const Index *bound = condition_on_channels(r, old, condition, position, sizes[1]->constant);
         is_interior = ir_binary(b, OP_AND, is_interior, ir_nonnegative(b, bound));
     }
     ValueList elements = copy_twice(r, old, channels, is_interior);
