@@ -56,8 +56,10 @@ static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
     enum { MANY_CHAINS = 6 };
     Chains chains = {.c = c, .plan = plan};
     follow(&chains, plan_innermost(plan)->blocks[0]);
-    // Totals that already run side by side would only be pushed out of the registers.
-    if (cost.accumulators >= MANY_CHAINS && chains.longest < 0.55 * cost.cycles) return false;
+    // Totals that each take many reads side by side would only be pushed out of the registers.
+    if (cost.accumulators >= MANY_CHAINS && cost.reads >= 2 * cost.accumulators &&
+        chains.longest < 0.55 * cost.cycles)
+        return false;
     bool recurs = instr_holds(plan_innermost(plan), IR_LOOP);
     return chains.longest >= MATHS_LATENCY ||
            (recurs && chains.longest >= fmax(MATHS_LATENCY / 2.0, 0.4 * cost.cycles));

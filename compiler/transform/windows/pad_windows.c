@@ -88,6 +88,12 @@ static bool find_source(Padding *p, const Block *term) {
     return p->source;
 }
 
+// `separate windows` takes that as it is.
+static bool is_guarded_box(const Padding *p, const Block *term) {
+    return p->rank == 2 && p->slides[0].direction > 0 && p->source->kind == IR_IF &&
+           term->yields.items[0]->def == p->source;
+}
+
 static bool is_side_of_window(const Instr *fold) {
     return fold && nest_all(fold, combine_folds) && index_is_const(nest_extent(fold)) &&
            nest_extent(fold)->constant > 1 && nest_steps(fold) <= LONGEST_SIDE;
@@ -119,7 +125,7 @@ static bool find_padding(Algebra *a, const Instr *rows, Padding *p) {
     for (int direction = 1; direction >= -1; direction -= 2) {
         p->slides[0] = (Slide){p->maps[0], down, direction};
         p->slides[1] = (Slide){p->maps[1], across, direction};
-        if (find_source(p, across->blocks[0])) return true;
+        if (find_source(p, across->blocks[0])) return !is_guarded_box(p, across->blocks[0]);
     }
     return false;
 }
