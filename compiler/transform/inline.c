@@ -25,6 +25,7 @@ typedef struct {
     double elements, copies;
     int position, chain;
     bool is_divided;   // Some subscript has a `//` or `%` of an axis.
+    bool in_scratch;   // In a block's own scratch, such as the copy that `pad windows` makes.
     bool is_serial;    // In a scan, a scatter or a loop.
     bool leaves_rows;  // Not row by row, so that what a row shares would be done for each element.
     bool in_product;   // In a contraction, or beside one that is moving in.
@@ -194,6 +195,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->position = next->position;
     site->chain = next->chain + 1;
     site->is_divided |= next->is_divided;
+    site->in_scratch |= next->in_scratch;
     site->is_serial |= next->is_serial;
     site->leaves_rows |= next->leaves_rows;
     site->in_product |= next->in_product;
@@ -253,6 +255,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
         site.is_serial |=
             owner->kind == IR_LOOP || nest_scans(owner) || !nest_writes_apart(in->algebra, owner);
         if (owner->kind == IR_NEST) site.home = owner;
+        site.in_scratch |= owner->flag && owner->stays;
         site.in_tile |= owner->kind == IR_NEST && owner->flag && contraction_within(in->c, owner);
     }
     site.elements /= rows_that_share(in, read, producer);
@@ -273,6 +276,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
         if (site.position > all.position) all.position = site.position;
         if (site.chain > all.chain) all.chain = site.chain;
         all.is_divided |= site.is_divided;
+        all.in_scratch |= site.in_scratch;
         all.is_serial |= site.is_serial;
         all.in_product |= site.in_product;
         all.leaves_rows |= site.leaves_rows;
@@ -346,7 +350,7 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (in->level < (element.is_light ? INLINE_LIGHT : INLINE_ONCE)) return false;
     double serial_cycles = sites->leaves_rows ? element.cycles : element.own_cycles;
     if (sites->is_serial && serial_cycles > SERIAL_CYCLES) return false;
-    if (!element.is_light && sites->in_product) return false;
+    if (!element.is_light && (sites->in_product || sites->in_scratch)) return false;
     if (!element.is_light && sites->home && nest_scans_columns(in->algebra, sites->home))
         return false;
     int size = instr_code_size(producer);

@@ -11,7 +11,8 @@
 #include "transform/windows/interior.h"
 
 enum {
-    SHORTEST = 80,
+    SHORTEST = 80,        // `turn rows` does better with the windows of a shorter row.
+    SHORTEST_LIGHT = 48,  // Scheduling would not cut a shorter one.
     SHORTEST_RAGGED = 24, // A row whose windows are cut short has no other way to lanes.
     MOST_CHANNELS = 12,
     MOST_CONDITIONS = 8,
@@ -89,7 +90,8 @@ static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
     if (innermost != nest &&
         instr_any(nest, reads_apart, &(Row){(Algebra *)algebra, nest, innermost}))
         return false;
-    return elements_in_row(nest, innermost) >= SHORTEST && has_borders((Algebra *)algebra, nest);
+    return elements_in_row(nest, innermost) >= SHORTEST_LIGHT &&
+           has_borders((Algebra *)algebra, nest);
 }
 
 // Then the lanes go to that, and the border is no trouble.
