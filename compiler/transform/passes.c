@@ -51,7 +51,7 @@ static Function *unwrap_all_steps(const Function *f) {
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // An inner loop goes first, and leaves the outer one's step a single map.
-static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, inline_views); }
+static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, unpack_again); }
 
 // The gradient of scalars is scalars again, with none of the journals that updates need.
 static Function *write_out_for_gradients(const Function *f) {

@@ -1,6 +1,6 @@
 // A loop that steps whole tensors element by element, as Horner's rule or an ensemble of equations
 // does, would take them through memory at every step. It becomes a map, in which each element runs
-// the whole loop in registers.
+// the whole loop in registers. An element may be a few components, such as a particle's position.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -9,10 +9,13 @@
 
 #include <stdlib.h>
 
+enum { MOST_COMPONENTS = 12 };
+
 typedef struct {
     Algebra *algebra;
     const Instr *loop, *maps[MAX_RANK];
     int rank;
+    bool has_components;
 } Sweep;
 
 static bool is_carried(const Sweep *s, const Value *value) {
@@ -20,8 +23,8 @@ static bool is_carried(const Sweep *s, const Value *value) {
 }
 
 static bool is_own_element(const Sweep *s, const Instr *read) {
-    VEC_EACH (subscript, read->indices)
-        if (subscript != index_var(s->algebra, nest_axis(s->maps[subscript_at]))) return false;
+    for (int axis = 0; axis < s->rank; axis++)
+        if (index_as_var(read->indices.items[axis]) != nest_axis(s->maps[axis])) return false;
     return instr_contains(s->maps[s->rank - 1], read->parent);
 }
 
@@ -58,6 +61,7 @@ static bool resists(const void *sweep, const Instr *instr) {
     if (instr->kind != IR_READ) return instr->kind == IR_TRANSFER || instr->kind == IR_GPU_INDEX;
     const Value *tensor = instr->operands.items[0];
     if (is_carried(s, tensor)) return !is_own_element(s, instr);
+    if (instr_contains(s->maps[s->rank - 1], tensor->block)) return false;
     const Index *position = access_position(s->algebra, instr);
     bool has_rows = index_mentions(position, nest_axis(s->maps[s->rank - 1])) ||
                     index_uses_results(position, s->maps[0]);
@@ -66,26 +70,69 @@ static bool resists(const void *sweep, const Instr *instr) {
             !walks_own_row(s, position));
 }
 
-static bool needs_more_than_lanes(const void *unused, const Instr *instr) {
-    (void)unused;
+// Whether the axes from `first` on hold so few elements that `unpack small tensors` takes them.
+static bool has_few_components(Type type, int first) {
+    int64_t count = 1;
+    for (int axis = first; axis < type.rank; axis++) {
+        if (!index_is_const(type.sizes[axis]) || type.sizes[axis]->constant < 1 ||
+            type.sizes[axis]->constant > MOST_COMPONENTS)
+            return false;
+        count *= type.sizes[axis]->constant;
+    }
+    return count <= MOST_COMPONENTS;
+}
+
+static bool yields_carried(const Sweep *s, const Block *block) {
+    VEC_EACH (yield, block->yields)
+        if (yield->type.rank && is_carried(s, yield)) return true;
+    return false;
+}
+
+static bool can_write_out(Combine how) { return how == COMBINE_STACK || combine_folds(how); }
+
+static bool needs_more_than_lanes(const void *sweep, const Instr *instr) {
+    const Sweep *s = sweep;
+    if (instr->kind == IR_NEST)
+        return !s->has_components || !index_is_const(nest_extent(instr)) ||
+               nest_extent(instr)->constant < 1 || nest_steps(instr) > MOST_COMPONENTS ||
+               !nest_all(instr, can_write_out) || instr->join_axis ||
+               yields_carried(s, instr->blocks[0]);
     VEC_EACH (result, instr->results)
         if (result->type.rank) return true;
-    return instr->kind == IR_NEST || (instr->kind == IR_LOOP && !loop_runs_to_limit(instr));
+    return instr->kind == IR_LOOP && !loop_runs_to_limit(instr);
+}
+
+static double written_out_size(const Block *block) {
+    double size = 0;
+    VEC_EACH (instr, block->instrs) {
+        double inside = 0;
+        for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+            inside += written_out_size(instr->blocks[side]);
+        size += instr->kind == IR_NEST ? nest_steps(instr) * inside
+                : instr->blocks[0]     ? inside
+                                       : instr_code_size(instr);
+    }
+    return size;
 }
 
 static bool find_maps(Sweep *s) {
+    enum { FEWEST_ELEMENTS = 16 };
     const Instr *nest = block_only_nest(s->loop->blocks[0]);
     for (; nest && nest->results.count; nest = nest_inner(nest)) {
+        if (s->has_components && s->rank && nest_steps(nest) <= MOST_COMPONENTS) break;
         if (!nest_all(nest, combine_stacks) || nest->join_axis || instr_on_gpu(nest) ||
             index_inside(nest_extent(nest), s->loop))
             return false;
         s->maps[s->rank++] = nest;
     }
     if (!s->rank) return false;
-    const Block *innermost = s->maps[s->rank - 1]->blocks[0];
-    VEC_EACH (instr, innermost->instrs)
-        if (instr_any(instr, needs_more_than_lanes, NULL)) return false;
-    return block_yields_scalars(innermost);
+    const Instr *innermost = s->maps[s->rank - 1];
+    VEC_EACH (instr, innermost->blocks[0]->instrs)
+        if (instr_any(instr, needs_more_than_lanes, s)) return false;
+    if (!s->has_components) return block_yields_scalars(innermost->blocks[0]);
+    return nest_steps(innermost) >= FEWEST_ELEMENTS &&
+           written_out_size(innermost->blocks[0]) <= LARGEST_CODE &&
+           !yields_carried(s, innermost->blocks[0]);
 }
 
 // A scalar, such as the time, is stepped again for each element, and so must not be needed after.
@@ -93,29 +140,57 @@ static bool may_carry(const Uses *uses, const Sweep *s, int position) {
     const Value *last = s->loop->results.items[position];
     const Value *next = s->loop->blocks[0]->yields.items[position + 1];
     if (!last->type.rank) return !uses_of(uses, last)->count;
-    if (last->type.rank != s->rank || (next->def != s->maps[0] && !is_carried(s, next)))
+    if (last->type.rank < s->rank || (last->type.rank > s->rank && !s->has_components) ||
+        !has_few_components(last->type, s->rank) || loop_resizes(s->loop, position) ||
+        (next->def != s->maps[0] && !is_carried(s, next)))
         return false;
     for (int axis = 0; axis < s->rank; axis++)
         if (last->type.sizes[axis] != nest_extent(s->maps[axis])) return false;
     return true;
 }
 
-static bool find_sweep(const Uses *uses, const Instr *loop, Sweep *s) {
-    *s = (Sweep){.algebra = uses->f->algebra, .loop = loop};
+static bool try_sweep(const Uses *uses, const Instr *loop, bool has_components, Sweep *s) {
+    *s = (Sweep){.algebra = uses->f->algebra, .loop = loop, .has_components = has_components};
     if (!loop_runs_to_limit(loop) || loop->traits & ~MAY_MISBEHAVE || !find_maps(s)) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (!may_carry(uses, s, i)) return false;
     return !instr_any(loop, resists, s);
 }
 
+static bool find_sweep(const Uses *uses, const Instr *loop, Sweep *s) {
+    return try_sweep(uses, loop, false, s) || try_sweep(uses, loop, true, s);
+}
+
 static bool is_sweep(const void *uses, const Instr *loop) {
     return find_sweep(uses, loop, &(Sweep){0});
 }
 
+// Each component becomes a scalar, which a later read picks with no trip through memory.
+static void write_out(Rewriter *r, const Instr *nest) {
+    ValueList *steps = NEW_ARRAY(r->b.c, ValueList, nest->results.count);
+    for (int64_t step = 0; step < nest_extent(nest)->constant; step++) {
+        rewrite_bind_axis(r, nest, index_const(r->b.algebra, step));
+        rewrite_block(r, nest->blocks[0]);
+        VEC_EACH (yield, nest->blocks[0]->yields)
+            VEC_PUSH(r->b.c, steps[yield_at], rewrite_value(r, yield));
+    }
+    VEC_EACH (how, nest->combines)
+        rewrite_bind(r, nest->results.items[how_at],
+                     how == COMBINE_STACK ? ir_stack(&r->b, steps[how_at])
+                                          : ir_fold(&r->b, how, steps[how_at]));
+}
+
 // Inside the loop, each carried tensor is bound to its element.
 static bool read_element(Rewriter *r, const Instr *instr) {
-    if (instr->kind != IR_READ || !is_carried(r->pass, instr->operands.items[0])) return false;
-    rewrite_bind(r, instr->results.items[0], rewrite_value(r, instr->operands.items[0]));
+    const Sweep *s = r->pass;
+    if (instr->kind == IR_NEST) {
+        write_out(r, instr);
+        return true;
+    }
+    if (instr->kind != IR_READ || !is_carried(s, instr->operands.items[0])) return false;
+    Value *element = rewrite_value(r, instr->operands.items[0]);
+    rewrite_bind(r, instr->results.items[0],
+                 ir_read(&r->b, element, rewrite_indices(r, instr->indices).items + s->rank));
     return true;
 }
 
@@ -134,10 +209,20 @@ static ValueList step_element(Rewriter *r, const Sweep *s, const Grid *grid) {
     return rewrite_values(r, (ValueList){yields.items + 1, yields.count - 1, 0});
 }
 
+static Value *element_of(Builder *b, Value *tensor, const Grid *grid) {
+    int rank = tensor->type.rank;
+    if (rank <= grid->rank) return ir_read(b, tensor, grid->axes);
+    Grid components = ir_begin_grid(b, rank - grid->rank, tensor->type.sizes + grid->rank);
+    const Index *at[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        at[axis] = axis < grid->rank ? grid->axes[axis] : components.axes[axis - grid->rank];
+    return ir_end_grid(b, &components, ir_read(b, tensor, at), COMBINE_STACK);
+}
+
 static ValueList run_element(Rewriter *r, Sweep *s, const Grid *grid) {
     Builder *b = &r->b;
     ValueList firsts = rewrite_values(r, s->loop->operands);
-    VEC_EACH (first, firsts) firsts.items[first_at] = ir_read(b, first, grid->axes);
+    VEC_EACH (first, firsts) firsts.items[first_at] = element_of(b, first, grid);
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
     VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
     rewrite_bind_all(r, s->loop->blocks[0]->params, loop->blocks[0]->params);
