@@ -30,7 +30,7 @@ STEPS = {
         True,
     ),
     "picked": (
-        "p = (p[i, c] / 2 + p[i, clip(i64(t[i] > 0), 0, 1)] / 4 for i, c)",
+        "p = (p[i, c] / 2 + p[i, i64(t[i] > 0) & 1] / 4 for i, c)",
         lambda p, v, t, m: (p / 2 + np.where(t > 0, p[:, 1], p[:, 0])[:, None] / 4, v, t),
         True,
     ),

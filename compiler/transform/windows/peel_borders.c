@@ -12,7 +12,7 @@
 
 enum {
     SHORTEST = 80,        // `turn rows` does better with the windows of a shorter row.
-    SHORTEST_LIGHT = 48,  // Scheduling would not cut a shorter one.
+    SHORTEST_LIGHT = 48,  // Scheduling cuts one as short as this, if its borders are fixed.
     SHORTEST_RAGGED = 24, // A row whose windows are cut short has no other way to lanes.
     MOST_CHANNELS = 12,
     MOST_CONDITIONS = 8,
@@ -84,14 +84,22 @@ static bool reads_apart(const void *data, const Instr *read) {
            type->sizes[type->rank - 1] != nest_extent(row->channels);
 }
 
+static bool has_fixed_borders(Algebra *a, const Instr *nest) {
+    IndexList conditions = interior_find(a, nest);
+    VEC_EACH (condition, conditions)
+        if (condition->value_count > 1) return false;
+    return true;
+}
+
 static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
     const Instr *innermost = only_gives_elements(nest) ? elements_of(nest) : NULL;
     if (!innermost || nest->traits & MAY_FAIL || has_windows(innermost)) return false;
     if (innermost != nest &&
         instr_any(nest, reads_apart, &(Row){(Algebra *)algebra, nest, innermost}))
         return false;
-    return elements_in_row(nest, innermost) >= SHORTEST_LIGHT &&
-           has_borders((Algebra *)algebra, nest);
+    double elements = elements_in_row(nest, innermost);
+    return elements >= SHORTEST_LIGHT && has_borders((Algebra *)algebra, nest) &&
+           (elements >= SHORTEST || has_fixed_borders((Algebra *)algebra, nest));
 }
 
 // Then the lanes go to that, and the border is no trouble.
