@@ -92,3 +92,24 @@ export fn column_scores(x: f32[M, N]) -> f32[M, N] {
   for j in range(N) { y[:, j] = (x[:, j] - mean(x[:, j])) / std(x[:, j]) }
   y
 }
+
+# An image with its colours last, whose edge pixels repeat.
+export fn colour_filter(image: u8[H, W, 3], w: f32[7, 7]) -> f32[H, W, 3] {
+  let at = |i, j, c| image[clip(i, 0, H - 1), clip(j, 0, W - 1), c]
+  (sum(w[a, b] * at(i + a - 3, j + b - 3, c) for a, b) for i < H, j < W, c < 3)
+}
+
+# Particles that do not meet, stepped as whole tensors.
+export fn orbits(position: f32[N, 3], velocity: f32[N, 3]) -> f32[N, 3] {
+  var (p, v) = (position, velocity)
+  for _ in range(50) {
+    v -= p * (0.01 / (1 + sum(p * p, axis=1, keepdims=true)))
+    p += 0.01 * v
+  }
+  p
+}
+
+# Distances to Gaussians that each have a precision for every axis.
+export fn mixture(x: f32[M, D], centre: f32[N, D], precision: f32[N, D]) -> f32[M, N] {
+  (sum((x[i, k] - centre[j, k]) ** 2 * precision[j, k] for k) for i, j)
+}

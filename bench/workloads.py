@@ -291,4 +291,12 @@ def workloads(shrink: float = 1) -> list[Workload]:
             turn=f32(places, span=(0.1, 3)),
         ),
         idiom("column_scores", x=f32(n(8192), n(256))),
+        idiom("colour_filter", image=integers("uint8", 256, n(720), n(1280), 3), w=f32(7, 7)),
+        idiom("orbits", position=f32(n(50000), 3), velocity=f32(n(50000), 3)),
+        idiom(
+            "mixture",
+            x=f32(n(2000), n(128)),
+            centre=f32(n(256), n(128)),
+            precision=f32(n(256), n(128), span=(0.5, 2)),
+        ),
     ]

@@ -444,3 +444,25 @@ def bearings(start: Array, end: Array, turn: Array) -> tuple[Array, Array]:
 def column_scores(x: Array) -> Array:
     centred = x - x.mean(0)
     return centred * (centred * centred).mean(0) ** -0.5
+
+
+def colour_filter(image: Array, w: Array) -> Array:
+    height, width, _ = image.shape
+    padded = jnp.pad(image, ((3, 3), (3, 3), (0, 0)), "edge").reshape(height + 6, -1)
+    rows = lax.optimization_barrier(padded.astype(w.dtype))
+    terms = [w[a, b] * rows[a : a + height, 3 * b : 3 * (b + width)] for a, b in np.ndindex(7, 7)]
+    return sum(terms[1:], terms[0]).reshape(image.shape)
+
+
+def orbits(position: Array, velocity: Array) -> Array:
+    def step(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        p, v = state
+        v -= p * (0.01 / (1 + p[0] ** 2 + p[1] ** 2 + p[2] ** 2))
+        return p + 0.01 * v, v
+
+    return lax.fori_loop(0, 50, step, (position.T, velocity.T))[0].T
+
+
+def mixture(x: Array, centre: Array, precision: Array) -> Array:
+    scaled = centre * precision
+    return (x * x) @ precision.T - x @ (2 * scaled).T + (centre * scaled).sum(1)

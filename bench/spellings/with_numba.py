@@ -428,3 +428,43 @@ def rescaled(x: Array, centre: Array, scale: Array) -> Array:
 def column_scores(x: Array) -> Array:
     centre, spread = column_stats(x)
     return rescaled(x, centre, spread**-0.5)
+
+
+@loops
+def colour_filter(image: Array, w: Array) -> Array:
+    height, width, _ = image.shape
+    padded = np.empty((height, 3 * (width + 6)), F)
+    for i in prange(height):
+        for j in range(width + 6):
+            for c in range(3):
+                padded[i, 3 * j + c] = image[i, min(max(j - 3, 0), width - 1), c]
+    y = np.empty((height, 3 * width), F)
+    for i in prange(height):
+        y[i] = 0
+        for a in range(7):
+            row, total, taps = padded[min(max(i + a - 3, 0), height - 1)], y[i], w[a].copy()
+            for j in range(3 * width):
+                terms = F(0)
+                for b in range(7):
+                    terms += taps[b] * row[j + 3 * b]
+                total[j] += terms
+    return y.reshape(image.shape)
+
+
+@loops
+def orbits(position: Array, velocity: Array) -> Array:
+    # A block of particles goes side by side, so that the innermost loop has lanes.
+    last = np.empty_like(position)
+    for block in prange((len(position) + 255) // 256):
+        own = slice(256 * block, 256 * block + 256)
+        x, y, z = position[own, 0].copy(), position[own, 1].copy(), position[own, 2].copy()
+        u, v, w = velocity[own, 0].copy(), velocity[own, 1].copy(), velocity[own, 2].copy()
+        for _ in range(50):
+            for i in range(len(x)):
+                pull = F(0.01) / (F(1) + x[i] * x[i] + y[i] * y[i] + z[i] * z[i])
+                u[i], v[i], w[i] = u[i] - x[i] * pull, v[i] - y[i] * pull, w[i] - z[i] * pull
+                x[i] += F(0.01) * u[i]
+                y[i] += F(0.01) * v[i]
+                z[i] += F(0.01) * w[i]
+        last[own, 0], last[own, 1], last[own, 2] = x, y, z
+    return last

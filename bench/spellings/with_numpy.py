@@ -513,3 +513,25 @@ def bearings(start: Array, end: Array, turn: Array) -> tuple[Array, Array]:
 def column_scores(x: Array) -> Array:
     centred = x - x.mean(0)
     return centred * (centred * centred).mean(0) ** -0.5
+
+
+def colour_filter(image: Array, w: Array) -> Array:
+    height, width, _ = image.shape
+    padded = np.pad(image, ((3, 3), (3, 3), (0, 0)), "edge").astype(w.dtype)
+    y = np.zeros(image.shape, w.dtype)
+    for a, b in np.ndindex(7, 7):
+        y += w[a, b] * padded[a : a + height, b : b + width]
+    return y
+
+
+def orbits(position: Array, velocity: Array) -> Array:
+    p, v = position.T.copy(), velocity.T.copy()
+    for _ in range(50):
+        v -= p * (0.01 / (1 + (p * p).sum(0)))
+        p += 0.01 * v
+    return p.T.copy()
+
+
+def mixture(x: Array, centre: Array, precision: Array) -> Array:
+    scaled = centre * precision
+    return (x * x) @ precision.T - x @ (2 * scaled).T + (centre * scaled).sum(1)

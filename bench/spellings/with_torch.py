@@ -546,6 +546,35 @@ def column_scores(x: Tensor) -> Tensor:
     return centred * (centred * centred).mean(0) ** -0.5
 
 
+def colour_filter(image: Tensor, w: Tensor) -> Tensor:
+    planes = image.permute(2, 0, 1).contiguous()[None].to(w.dtype)
+    padded = functional.pad(planes, (3, 3, 3, 3), "replicate")
+    return (
+        functional.conv2d(padded, w.expand(3, 1, 7, 7), groups=3)[0].permute(1, 2, 0).contiguous()
+    )
+
+
+def orbits_step(p: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+    v = v - p * (0.01 / (1 + p[0] ** 2 + p[1] ** 2 + p[2] ** 2))
+    return p.add(v, alpha=0.01), v
+
+
+def orbits(
+    position: Tensor,
+    velocity: Tensor,
+    step: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = orbits_step,
+) -> Tensor:
+    p, v = position.T.contiguous(), velocity.T.contiguous()
+    for _ in range(50):
+        p, v = step(p, v)
+    return p.T.contiguous()
+
+
+def mixture(x: Tensor, centre: Tensor, precision: Tensor) -> Tensor:
+    scaled = centre * precision
+    return torch.addmm((centre * scaled).sum(1), x * x, precision.T).addmm_(x, scaled.T, alpha=-2)
+
+
 # These make a size from data, and those would be unrolled thousands of times.
 positives_for_compile = byte_counts_for_compile = trailing_mean_for_compile = None
 smooth_for_compile = filter_rows_for_compile = None

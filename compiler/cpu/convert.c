@@ -112,9 +112,12 @@ static bool goes_through_i32(const Vector *x, DType integer) {
 
 static Vector *float_to_integer(Vector *x, DType to) {
     // For a scalar, one rare branch is quicker than the three choices of saturating.
-    if (!goes_through_i32(x, to) && (x->lanes > 1 || to != DT_I64)) return saturate(x, to);
+    if (!goes_through_i32(x, to == DT_U64 ? DT_I64 : to) && (x->lanes > 1 || to != DT_I64))
+        return saturate(x, to);
     Vector *quick = v_cast(LLVMSExt, v_cast(LLVMFPToSI, x, DT_I32), to);
-    Exception large = v_exception_begin(quick, v_not(v_lt(v_abs(x), v_float(x, 0x1p31))));
+    Vector *fits = v_lt(v_abs(x), v_float(x, 0x1p31));
+    if (to == DT_U64) fits = v_and(fits, v_lt(v_float(x, -1), x));
+    Exception large = v_exception_begin(quick, v_not(fits));
     return v_exception_end(large, saturate(x, to));
 }
 

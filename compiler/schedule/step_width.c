@@ -51,6 +51,15 @@ static void follow(Chains *chains, const Block *block) {
     }
 }
 
+// Whether it is a long loop whose steps wait much longer than they work, whatever lies around it.
+static bool is_idle_loop(const void *outer, const Instr *loop) {
+    enum { LONG_LOOP = 16, SHORTEST_CHAIN = 24 };
+    if (loop->kind != IR_LOOP || nest_steps(loop) < LONG_LOOP) return false;
+    Chains chains = {.c = ((const Chains *)outer)->c, .plan = ((const Chains *)outer)->plan};
+    follow(&chains, loop->blocks[0]);
+    return chains.longest >= fmax(SHORTEST_CHAIN, block_cycles(loop->blocks[0]));
+}
+
 // The steps of a recurrence do not overlap at all, so there a shorter chain counts.
 static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
     enum { MANY_CHAINS = 6 };
@@ -62,6 +71,7 @@ static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
         return false;
     bool recurs = instr_holds(plan_innermost(plan), IR_LOOP);
     return chains.longest >= MATHS_LATENCY ||
+           instr_any(plan_innermost(plan), is_idle_loop, &chains) ||
            (recurs && chains.longest >= fmax(MATHS_LATENCY / 2.0, 0.4 * cost.cycles));
 }
 
