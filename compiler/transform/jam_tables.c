@@ -212,12 +212,11 @@ static void jam_rows_of(Rewriter *r, Part *p) {
                            index_const(r->b.algebra, p->t->height));
     p->totals = reduce_part(r, p);
     rewrite_forget(r, rows);
-    Rewriter outer = *r;
-    r->visit = read_totals;
-    r->pass = p;
-    chunks_end_with(r, &p->rows, (InstrList){(Instr **)&rows, 1, 0});
-    r->visit = outer.visit;
-    r->pass = outer.pass;
+    Rewriter reader = *r;
+    reader.visit = read_totals;
+    reader.pass = p;
+    chunks_end_with(&reader, &p->rows, (InstrList){(Instr **)&rows, 1, 0});
+    r->b = reader.b;
 }
 
 // All the rows meet a block of columns while that is in the cache.

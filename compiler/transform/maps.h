@@ -13,6 +13,10 @@ typedef struct {
 // Those from `root` inwards. The second gives none unless it is a kernel that a GPU can run.
 Maps maps_from(const Instr *root);
 Maps maps_of_kernel(Algebra *a, const Instr *root);
+
+// One for each axis of the single result, or else none. No pass has yet given them a layout.
+Maps maps_of_tensor(const Instr *root);
+
 static inline const Block *maps_body(const Maps *maps) {
     return maps->nests[maps->count - 1]->blocks[0];
 }

@@ -3,6 +3,7 @@
 #include "transform/passes.h"
 
 #include "ir/nest.h"
+#include "transform/maps.h"
 #include "transform/tiles.h"
 
 #include <math.h>
@@ -11,30 +12,23 @@ enum { FEWEST_SHARED = 2, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256 };
 enum { BLOCK_BYTES = 16 << 10, CACHED_BYTES = 6 * BLOCK_BYTES }; // A block suits the first cache.
 
 typedef struct {
-    const Instr *maps[MAX_RANK];
-    int count;
+    Maps maps;
     double bytes; // That the rows share, for each column.
 } Sharing;
 
 static bool is_shared(Algebra *a, const Sharing *s, const Instr *read) {
     const Index *position = access_position(a, read);
-    for (int i = 0; i < s->count; i++) {
-        const Index *stride = index_stride(a, position, nest_axis(s->maps[i]));
-        if (!stride || !index_is(stride, i == s->count - 1)) return false;
+    for (int i = 0; i < s->maps.count; i++) {
+        const Index *stride = index_stride(a, position, nest_axis(s->maps.nests[i]));
+        if (!stride || !index_is(stride, i == s->maps.count - 1)) return false;
     }
-    return !index_uses_results(position, s->maps[0]);
+    return !index_uses_results(position, s->maps.nests[0]);
 }
 
 static bool find_sharing(Algebra *a, const Instr *root, Sharing *s) {
-    *s = (Sharing){0};
-    if (root->kind != IR_NEST || root->traits & ~MAY_MISBEHAVE) return false;
-    for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
-        if (nest->flag || nest->stays || nest->join_axis || index_inside(nest_extent(nest), root))
-            return false;
-        s->maps[s->count++] = nest;
-    }
-    if (s->count < 2 || s->count != root->results.items[0]->type.rank) return false;
-    const Instr *columns = s->maps[s->count - 1];
+    *s = (Sharing){.maps = maps_of_tensor(root)};
+    if (s->maps.count < 2) return false;
+    const Instr *columns = s->maps.nests[s->maps.count - 1];
     int shared = 0, reads = 0;
     VEC_EACH (instr, columns->blocks[0]->instrs) {
         if (!instr_is_light(instr)) return false;
@@ -44,7 +38,7 @@ static bool find_sharing(Algebra *a, const Instr *root, Sharing *s) {
         s->bytes += dtype_bytes(instr->results.items[0]->type.dtype);
     }
     return shared >= FEWEST_SHARED && shared > 2 * (reads - shared) &&
-           index_estimate(nests_extent(a, s->maps, s->count - 1)) >= FEWEST_ROWS &&
+           index_estimate(nests_extent(a, s->maps.nests, s->maps.count - 1)) >= FEWEST_ROWS &&
            s->bytes * nest_steps(columns) > CACHED_BYTES;
 }
 
@@ -55,9 +49,9 @@ static bool shares_long_rows(const void *algebra, const Instr *root) {
 static void block(Rewriter *r, const Instr *root) {
     Sharing s;
     find_sharing(r->b.algebra, root, &s);
-    Tiles tiles = {.r = r, .maps = s.maps, .count = s.count};
+    Tiles tiles = {.r = r, .maps = s.maps.nests, .count = s.maps.count};
     int64_t columns = (int64_t)exp2(floor(log2(fmax(BLOCK_BYTES / s.bytes, FEWEST_COLUMNS))));
-    tiles_cut(&tiles, s.count - 1, index_const(r->b.algebra, columns));
+    tiles_cut(&tiles, s.maps.count - 1, index_const(r->b.algebra, columns));
     tiles_end(&tiles, tiles_finish(&tiles, (ValueList){0}, (ValueList){0}));
 }
 

@@ -4,12 +4,11 @@
 #include "transform/passes.h"
 
 #include "ir/nest.h"
-#include "ir/rewrite.h"
 #include "ir/uses.h"
+#include "transform/loops/unpack_small.h"
+#include "transform/maps.h"
 
 #include <stdlib.h>
-
-enum { MOST_COMPONENTS = 12 };
 
 typedef struct {
     Algebra *algebra;
@@ -68,18 +67,6 @@ static bool resists(const void *sweep, const Instr *instr) {
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
            (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr) &&
             !walks_own_row(s, position));
-}
-
-// Whether the axes from `first` on hold so few elements that `unpack small tensors` takes them.
-static bool has_few_components(Type type, int first) {
-    int64_t count = 1;
-    for (int axis = first; axis < type.rank; axis++) {
-        if (!index_is_const(type.sizes[axis]) || type.sizes[axis]->constant < 1 ||
-            type.sizes[axis]->constant > MOST_COMPONENTS)
-            return false;
-        count *= type.sizes[axis]->constant;
-    }
-    return count <= MOST_COMPONENTS;
 }
 
 static bool yields_carried(const Sweep *s, const Block *block) {
@@ -141,7 +128,7 @@ static bool may_carry(const Uses *uses, const Sweep *s, int position) {
     const Value *next = s->loop->blocks[0]->yields.items[position + 1];
     if (!last->type.rank) return !uses_of(uses, last)->count;
     if (last->type.rank < s->rank || (last->type.rank > s->rank && !s->has_components) ||
-        !has_few_components(last->type, s->rank) || loop_resizes(s->loop, position) ||
+        !count_components(last->type, s->rank) || loop_resizes(s->loop, position) ||
         (next->def != s->maps[0] && !is_carried(s, next)))
         return false;
     for (int axis = 0; axis < s->rank; axis++)
@@ -209,20 +196,11 @@ static ValueList step_element(Rewriter *r, const Sweep *s, const Grid *grid) {
     return rewrite_values(r, (ValueList){yields.items + 1, yields.count - 1, 0});
 }
 
-static Value *element_of(Builder *b, Value *tensor, const Grid *grid) {
-    int rank = tensor->type.rank;
-    if (rank <= grid->rank) return ir_read(b, tensor, grid->axes);
-    Grid components = ir_begin_grid(b, rank - grid->rank, tensor->type.sizes + grid->rank);
-    const Index *at[MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        at[axis] = axis < grid->rank ? grid->axes[axis] : components.axes[axis - grid->rank];
-    return ir_end_grid(b, &components, ir_read(b, tensor, at), COMBINE_STACK);
-}
-
 static ValueList run_element(Rewriter *r, Sweep *s, const Grid *grid) {
     Builder *b = &r->b;
     ValueList firsts = rewrite_values(r, s->loop->operands);
-    VEC_EACH (first, firsts) firsts.items[first_at] = element_of(b, first, grid);
+    VEC_EACH (first, firsts)
+        firsts.items[first_at] = first->type.rank ? row_at(b, first, grid) : first;
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
     VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
     rewrite_bind_all(r, s->loop->blocks[0]->params, loop->blocks[0]->params);

@@ -1,21 +1,25 @@
 // Carries a small tensor through a loop or a branch as its elements. The state of a particle or a
 // small system of equations then lives in registers, and a map over many of them can have lanes.
-#include "transform/passes.h"
+#include "transform/loops/unpack_small.h"
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/passes.h"
 
-enum { MOST_ELEMENTS = 12 };
+int count_components(Type type, int first) {
+    int64_t count = 1;
+    for (int axis = first; axis < type.rank; axis++) {
+        const Index *size = type.sizes[axis];
+        if (!index_is_const(size) || size->constant < 0 || size->constant > MOST_COMPONENTS)
+            return 0;
+        count *= size->constant;
+    }
+    return count <= MOST_COMPONENTS ? (int)count : 0;
+}
 
 // How many scalars the value is to become, or 0 if it stays whole.
 static int element_count(const Value *value) {
-    int64_t count = 1;
-    for (int axis = 0; axis < value->type.rank; axis++) {
-        const Index *size = value->type.sizes[axis];
-        if (!index_is_const(size) || size->constant < 0 || size->constant > MOST_ELEMENTS) return 0;
-        count *= size->constant;
-    }
-    return value->type.rank && count <= MOST_ELEMENTS ? (int)count : 0;
+    return value->type.rank ? count_components(value->type, 0) : 0;
 }
 
 // Adds `value`, or its elements if `like` is small.

@@ -5,20 +5,24 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
+#include "transform/maps.h"
 #include "transform/windows/interior.h"
 
-enum { MOST_CHANNELS = 12, FEWEST_PIXELS = 16, FEWEST_TERMS = 8 };
+enum { MOST_AXES = 3, MOST_CHANNELS = 12, FEWEST_PIXELS = 16, FEWEST_TERMS = 8 };
 
 typedef struct {
     Algebra *algebra;
-    const Instr *maps[3]; // The rows, if there are any, and then the pixels and the channels.
-    int rank;
+    Maps maps;             // The rows, if there are any, and then the pixels and the channels.
     const Index *position; // Along the new axis.
 } Image;
 
+static const Instr *const *pixels_and_channels(const Image *image) {
+    return image->maps.nests + image->maps.count - 2;
+}
+
 static bool tests_pixel(const void *data, const Instr *instr) {
     const Image *image = data;
-    const Instr *pixels = image->maps[image->rank - 2], *channels = image->maps[image->rank - 1];
+    const Instr *pixels = pixels_and_channels(image)[0], *channels = pixels_and_channels(image)[1];
     if (instr->kind != IR_NONNEG) return false;
     const Index *x = instr->indices.items[0];
     const Index *stride = index_stride(image->algebra, x, nest_axis(pixels));
@@ -28,7 +32,7 @@ static bool tests_pixel(const void *data, const Instr *instr) {
 
 static bool tells_channels_apart(const void *data, const Instr *instr) {
     const Image *image = data;
-    const Instr *const *pixels = image->maps + image->rank - 2;
+    const Instr *const *pixels = pixels_and_channels(image);
     if (instr->kind == IR_READ) {
         const Index *position = access_position(image->algebra, instr);
         const Index *stride = joint_stride(image->algebra, position, pixels, 2);
@@ -51,17 +55,9 @@ static bool has_large_window(const Instr *channels) {
 }
 
 static bool find_image(Algebra *a, const Instr *root, Image *image) {
-    if (!nest_is(root, COMBINE_STACK) || root->traits & ~MAY_MISBEHAVE) return false;
-    *image = (Image){.algebra = a, .rank = root->results.items[0]->type.rank};
-    if (image->rank < 2 || image->rank > COUNT_OF(image->maps)) return false;
-    const Instr *map = root;
-    for (int i = 0; i < image->rank; i++, map = nest_inner(map)) {
-        if (!map || !nest_is(map, COMBINE_STACK) || map->flag || map->stays || map->join_axis ||
-            index_inside(nest_extent(map), root))
-            return false;
-        image->maps[i] = map;
-    }
-    const Instr *pixels = image->maps[image->rank - 2], *channels = image->maps[image->rank - 1];
+    *image = (Image){.algebra = a, .maps = maps_of_tensor(root)};
+    if (image->maps.count < 2 || image->maps.count > MOST_AXES) return false;
+    const Instr *pixels = pixels_and_channels(image)[0], *channels = pixels_and_channels(image)[1];
     return index_is_const(nest_extent(channels)) && nest_extent(channels)->constant > 0 &&
            nest_steps(channels) <= MOST_CHANNELS && nest_steps(pixels) >= FEWEST_PIXELS &&
            (has_large_window(channels) || instr_any(pixels, tests_pixel, image)) &&
@@ -76,7 +72,7 @@ bool has_channels_to_join(const void *algebra, const Instr *root) {
 static bool test_position(Rewriter *r, const Instr *instr) {
     const Image *image = r->pass;
     if (!tests_pixel(image, instr)) return false;
-    const Instr *const *pixels = image->maps + image->rank - 2;
+    const Instr *const *pixels = pixels_and_channels(image);
     const Index *bound = condition_on_channels(r, pixels[0], instr->indices.items[0],
                                                image->position, nest_extent(pixels[1])->constant);
     rewrite_bind(r, instr->results.items[0], ir_nonnegative(&r->b, bound));
@@ -87,12 +83,13 @@ static Value *copy_element(Rewriter *r, Image *image, const Index *const *at) {
     Rewriter copier = *r;
     copier.visit = test_position;
     copier.pass = image;
-    for (int i = 0; i < image->rank; i++) {
-        rewrite_bind_axis(&copier, image->maps[i], at[i]);
-        VEC_EACH (instr, image->maps[i]->blocks[0]->instrs)
-            if (i + 1 == image->rank || instr != image->maps[i + 1]) rewrite_instr(&copier, instr);
+    for (int i = 0; i < image->maps.count; i++) {
+        rewrite_bind_axis(&copier, image->maps.nests[i], at[i]);
+        VEC_EACH (instr, image->maps.nests[i]->blocks[0]->instrs)
+            if (i + 1 == image->maps.count || instr != image->maps.nests[i + 1])
+                rewrite_instr(&copier, instr);
     }
-    return rewrite_value(r, image->maps[image->rank - 1]->blocks[0]->yields.items[0]);
+    return rewrite_value(r, maps_body(&image->maps)->yields.items[0]);
 }
 
 static void join(Rewriter *r, const Instr *root) {
@@ -101,18 +98,18 @@ static void join(Rewriter *r, const Instr *root) {
     Image image;
     find_image(a, root, &image);
     Type type = rewrite_type(r, root->results.items[0]->type);
-    int last = image.rank - 2; // Of the joined axes.
-    const Index *sizes[] = {type.sizes[0], NULL}, *at[COUNT_OF(image.maps)];
+    int last = image.maps.count - 2; // Of the joined axes.
+    const Index *sizes[] = {type.sizes[0], NULL}, *at[MOST_AXES];
     sizes[last] = index_product(a, type.sizes + last, 2);
     Grid grid = ir_begin_grid(b, last + 1, sizes);
     at[0] = grid.axes[0];
     index_unflatten(a, grid.axes[last], type.sizes + last, 2, at + last);
     // Or else light work would move back into the reshape. `jam windows` wants plain rows.
-    grid.nests[0]->flag = !has_large_window(image.maps[last + 1]);
+    grid.nests[0]->flag = !has_large_window(image.maps.nests[last + 1]);
     image.position = grid.axes[last];
     Value *element = copy_element(r, &image, at);
     Value *joined = ir_end_grid(b, &grid, element, COMBINE_STACK);
-    grid = ir_begin_grid(b, image.rank, type.sizes);
+    grid = ir_begin_grid(b, image.maps.count, type.sizes);
     at[0] = grid.axes[0];
     at[last] = index_flatten(a, grid.axes + last, type.sizes + last, 2);
     rewrite_bind(r, root->results.items[0],

@@ -1,6 +1,7 @@
 #include "transform/windows/slides.h"
 
 #include "ir/nest.h"
+#include "transform/maps.h"
 
 enum { LONGEST_SIDE = 256, LONGEST_STRIDE = 4, MOST_CHANNELS = 12, MOST_INSTRUCTIONS = 64 };
 
@@ -90,20 +91,14 @@ static bool is_side_of_window(const Instr *fold) {
 }
 
 bool slides_find(Algebra *a, const Instr *root, Slides *s) {
-    if (!nest_is(root, COMBINE_STACK) || root->traits & ~MAY_MISBEHAVE) return false;
-    const Instr *maps[MOST_SLIDES + 1], *nest = root;
-    int rank = root->results.items[0]->type.rank;
-    if (rank > COUNT_OF(maps)) return false;
-    for (int i = 0; i < rank; i++, nest = nest_inner(nest)) {
-        if (!nest || !nest_is(nest, COMBINE_STACK) || nest->flag || nest->join_axis ||
-            index_inside(nest_extent(nest), root))
-            return false;
-        maps[i] = nest;
-    }
+    Maps all = maps_of_tensor(root);
+    const Instr *const *maps = all.nests;
+    int rank = all.count;
+    if (!rank) return false;
     *s = (Slides){.algebra = a, .terms = 1};
     if (rank > 1 && nest_steps(maps[rank - 1]) <= MOST_CHANNELS) s->channels = maps[rank - 1];
     int sliding = rank - (s->channels != NULL);
-    for (nest = block_only_nest(maps[rank - 1]->blocks[0]); nest; nest = nest_inner(nest)) {
+    for (const Instr *nest = block_only_nest(maps_body(&all)); nest; nest = nest_inner(nest)) {
         if (s->count == sliding || s->count == MOST_SLIDES || !is_side_of_window(nest))
             return false;
         s->slides[s->count] = (Slide){.map = maps[s->count], .fold = nest};
