@@ -73,10 +73,11 @@ find = $(sort $(wildcard $(1)/*.$(2) $(1)/*/*.$(2) $(1)/*/*/*.$(2)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LAUNCHER_SOURCES := compiler/cli/launcher.c
 CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
-CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
+SHARED_SOURCES := compiler/jit/keep_statics.c
+CORE_SOURCES := $(filter-out $(CLI_SOURCES) $(SHARED_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
 SIM_SOURCES := $(filter-out tests/cudasim/nccl/%,$(call find,tests/cudasim,c))
 TEST_SOURCES := $(filter-out tests/api/% tests/cuda% tests/dist/% tests/fuzz/% tests/robust/% tests/random/list.c,$(call find,tests,c))
-SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(call find,tests,c)
+SOURCES := $(CLI_SOURCES) $(CORE_SOURCES) $(SHARED_SOURCES) $(call find,tests,c)
 RUNTIME_OBJECTS := $(call objects,$(call find,runtime,c)) $(BUILD)/gen/device.o
 HEADERS := $(foreach folder,compiler runtime tests,$(call find,$(folder),h))
 STDLIB := $(call find,stdlib,td)
@@ -233,7 +234,7 @@ format: $(BUILD)/tdc
 	$(TEST_VENV)/bin/ruff format .
 
 .PHONY: docs lint-format lint-python lint-project
-TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(CLI_SOURCES) $(CORE_SOURCES))
+TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(CLI_SOURCES) $(CORE_SOURCES) $(SHARED_SOURCES))
 
 lint-format:
 	@clang-format-14 --dry-run --Werror $(SOURCES) $(HEADERS)

@@ -23,9 +23,10 @@ $(BUILD)/lib/libtdrt.so.$(VERSION): $(RUNTIME_OBJECTS) mk/exports.map $(BUILD)/m
 	$(call say,LINK,$@)
 	@$(LINK_SHARED) $(RUNTIME_OBJECTS) -ldl -lm -o $@
 
-$(BUILD)/lib/libtd.so.$(VERSION): $(CORE_OBJECTS) mk/exports.map $(BUILD)/members
+$(BUILD)/lib/libtd.so.$(VERSION): $(CORE_OBJECTS) $(call objects,$(SHARED_SOURCES)) mk/exports.map \
+		$(BUILD)/members
 	$(call say,LINK,$@)
-	@$(LINK_SHARED) $(CORE_OBJECTS) $(LIBS) -o $@
+	@$(LINK_SHARED) -Wl,--wrap=__cxa_atexit,--wrap=atexit $(filter %.o,$^) $(LIBS) -o $@
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	@ln -sf $(<F) $@.$(SOVERSION) && ln -sf $(@F).$(SOVERSION) $@

@@ -5,7 +5,8 @@
 
 API := $(BUILD)/api
 API_TESTS := $(wildcard tests/api/*.c)
-API_WATCHED := $(call find,runtime,c) $(call find,compiler/jit,c) $(call find,compiler/driver,c)
+API_WATCHED := $(call find,runtime,c) $(call find,compiler/driver,c) \
+	$(filter-out $(SHARED_SOURCES),$(call find,compiler/jit,c))
 API_UNWATCHED = $(filter-out $(call objects,$(API_WATCHED)),$(CORE_OBJECTS))
 API_FLAGS_address := -fsanitize=address,undefined -fno-sanitize-recover=all -DWATCHES_ALLOCATIONS
 API_FLAGS_thread := -fsanitize=thread

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, SANITIZERS, run
+from support import BUILD, SANITIZERS, run, unsanitized
 
 HERE = Path(__file__).resolve().parent
 SKIPPED = 77
@@ -57,3 +57,38 @@ def test_example(tmp_path):
 def test_a_repeated_call_is_measured(tmp_path):
     done = run(tmp_path, BUILD / "api" / "call_cost", 10, env=SETTINGS)
     assert len(re.findall(r"\d+ ns", done.stdout)) == 5
+
+
+LATE_HOST = r"""
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <td/jit.h>
+
+static void *library;
+#define CALL(name, ...) ((__typeof__(name) *)dlsym(library, #name))(__VA_ARGS__)
+
+static void compile_and_run(void) {
+    const char *source = "fn f() { print(sum(floor(exp(f32(arange(3)))))) }";
+    td_module *module;
+    td_function *f;
+    td_value *result;
+    if (CALL(td_compile_string, "f.td", source, strlen(source), NULL, &module) ||
+        CALL(td_module_find, module, "f", &f) || CALL(td_call, f, NULL, 0, &result))
+        _Exit(1);
+}
+
+int main(int count, char **words) {
+    if (count < 2 || atexit(compile_and_run) || !(library = dlopen(words[1], RTLD_NOW))) return 1;
+    compile_and_run();
+}
+"""
+
+
+@unsanitized
+def test_the_compiler_outlasts_the_handlers_of_exit(tmp_path):
+    """The host's handler runs after all of libtd's, where another thread might still compile."""
+    (tmp_path / "host.c").write_text(LATE_HOST)
+    run(tmp_path, "cc", "host.c", f"-I{BUILD / 'include'}", "-ldl", "-o", "host")
+    done = run(tmp_path, "./host", BUILD / "lib" / "libtd.so", env={"TD_CACHE_MB": "0"})
+    assert done.stdout == "10.0\n10.0\n"
