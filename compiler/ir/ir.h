@@ -227,6 +227,9 @@ static inline bool combine_stacks(Combine how) { return how == COMBINE_STACK; }
 static inline bool combine_sums(Combine how) { return how == COMBINE_SUM; }
 static inline bool combine_collects(Combine how) { return how <= COMBINE_CONCAT; }
 static inline bool combine_folds(Combine how) { return how >= COMBINE_SUM && how <= COMBINE_MAX; }
+static inline bool combine_stacks_or_folds(Combine how) {
+    return combine_stacks(how) || combine_folds(how);
+}
 static inline bool combine_locates(Combine how) {
     return how == COMBINE_ARGMIN || how == COMBINE_ARGMAX;
 }

@@ -18,6 +18,10 @@ void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at) {
     rewrite_bind(r, nest_axis(nest), ir_index(&r->b, at));
 }
 
+const Index *rewrite_axis(Rewriter *r, const Instr *nest) {
+    return ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(nest)));
+}
+
 bool rewrite_is_bound(const Rewriter *r, const Value *old) { return *binding(r, old) != NULL; }
 
 Value *rewrite_value(Rewriter *r, const Value *old) {
@@ -358,6 +362,28 @@ void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, voi
     rewrite_block(r, block);
     r->visit = outer.visit;
     r->pass = outer.pass;
+}
+
+ValueList rewrite_steps(Rewriter *r, const Instr *nest, const Index *first, int64_t count) {
+    Builder *b = &r->b;
+    ValueList *steps = NEW_ARRAY(b->c, ValueList, nest->results.count), results = {0};
+    for (int64_t step = 0; step < count; step++) {
+        rewrite_bind_axis(r, nest, index_offset(b->algebra, first, step));
+        rewrite_block(r, nest->blocks[0]);
+        VEC_EACH (yield, nest->blocks[0]->yields)
+            VEC_PUSH(b->c, steps[yield_at], rewrite_value(r, yield));
+    }
+    rewrite_locate(r, nest);
+    VEC_EACH (how, nest->combines)
+        VEC_PUSH(b->c, results,
+                 how == COMBINE_STACK ? ir_stack(b, steps[how_at])
+                                      : ir_fold(b, how, steps[how_at]));
+    return results;
+}
+
+void rewrite_write_out(Rewriter *r, const Instr *nest) {
+    const Index *first = index_const(r->b.algebra, 0);
+    rewrite_bind_all(r, nest->results, rewrite_steps(r, nest, first, nest_extent(nest)->constant));
 }
 
 void rewrite_forget(Rewriter *r, const Instr *root) {

@@ -42,6 +42,7 @@ Function *rewrite_cpu_where(const Function *f,
 void rewrite_bind(Rewriter *r, const Value *old, Value *value);
 void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);
 void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at);
+const Index *rewrite_axis(Rewriter *r, const Instr *nest); // Where an old nest now stands.
 bool rewrite_is_bound(const Rewriter *r, const Value *old);
 Value *rewrite_value(Rewriter *r, const Value *old);
 ValueList rewrite_values(Rewriter *r, ValueList old);
@@ -77,6 +78,11 @@ void rewrite_with_slots(Rewriter *r, const Instr *old, Slots slots, BlockCopier 
 Instr *rewrite_open_nest(Rewriter *r, const Instr *old);
 void rewrite_yield(Rewriter *r, Instr *nest, const Instr *old, int position, Value *value);
 ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
+
+// The results of an old nest that stacks or folds, over `count` of its steps from the new index
+// `first` on. Those are written out, and there must be at least one.
+ValueList rewrite_steps(Rewriter *r, const Instr *nest, const Index *first, int64_t count);
+void rewrite_write_out(Rewriter *r, const Instr *nest); // All of them. It binds the results.
 
 // Copies only what `old` needs of the instructions inside `root`, into the current block. The axes
 // that it depends on must be bound, after rewrite_forget has unbound everything inside `root`.

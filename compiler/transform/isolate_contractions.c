@@ -136,8 +136,7 @@ static Value *make_operand(Rewriter *r, const BuriedContraction *b, int side) {
 
 // Adds where the nests now stand to `subscripts`.
 static void add_axes(Rewriter *r, IndexList *subscripts, InstrList nests) {
-    VEC_EACH (nest, nests)
-        VEC_PUSH(r->b.c, *subscripts, ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(nest))));
+    VEC_EACH (nest, nests) VEC_PUSH(r->b.c, *subscripts, rewrite_axis(r, nest));
 }
 
 static Value *make_product(Rewriter *r, const BuriedContraction *b) {

@@ -6,6 +6,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/folds.h"
 
 #include <math.h>
 
@@ -21,57 +22,42 @@ enum {
 
 typedef struct {
     const Instr *rows, *columns;
-    const Instr *sums[MAX_RANK]; // One inside the other.
-    int count;
-    double terms;
+    Folds sums;
     double column_bytes; // That each column reads for itself.
     bool is_plain;       // The two nests are maps, with nothing else in the outer one.
     int height, width;   // Of a tile.
 } Table;
 
-static const Block *term_block(const Table *t) { return t->sums[t->count - 1]->blocks[0]; }
-static Combine combine_of(const Table *t) { return t->sums[0]->combines.items[0]; }
-
 static bool find_sums(Table *t) {
-    const Instr *sum = block_only_nest(t->columns->blocks[0]);
-    if (!sum || sum->results.count != 1 || !nest_all(sum, combine_folds) ||
-        !dtype_is_float(sum->results.items[0]->type.dtype))
-        return false;
-    t->terms = 1;
-    for (Combine how = sum->combines.items[0]; sum; sum = nest_inner(sum)) {
-        if (t->count == MAX_RANK || !nest_is(sum, how) || index_inside(nest_extent(sum), t->rows))
-            return false;
-        t->sums[t->count++] = sum;
-        t->terms *= nest_steps(sum);
-    }
-    VEC_EACH (instr, term_block(t)->instrs)
-        if (instr->blocks[0]) return false;
-    return t->terms >= FEWEST_TERMS && nest_steps(t->sums[t->count - 1]) >= SHORTEST_RUN &&
-           block_cycles(term_block(t)) <= MOST_TERM_CYCLES;
+    if (!folds_find(t->columns->blocks[0], &t->sums)) return false;
+    for (int i = 0; i < t->sums.count; i++)
+        if (index_inside(nest_extent(t->sums.nests[i]), t->rows)) return false;
+    return t->sums.terms >= FEWEST_TERMS && nest_steps(t->sums.term->owner) >= SHORTEST_RUN &&
+           block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
 }
 
 // Sums within sums are taken as one, whose vectors must not straddle two runs of the innermost.
 static bool has_whole_runs(Algebra *a, const Table *t) {
     enum { LANES = 8 };
-    for (int i = 1; i < t->count; i++)
-        if (!index_is_const(nest_extent(t->sums[i]))) return false;
-    return t->count == 1 || index_is_multiple(a, nest_extent(t->sums[t->count - 1]), LANES);
+    for (int i = 1; i < t->sums.count; i++)
+        if (!index_is_const(nest_extent(t->sums.nests[i]))) return false;
+    return t->sums.count == 1 || index_is_multiple(a, nest_extent(t->sums.term->owner), LANES);
 }
 
 // Whether every read runs along the terms, and belongs to a row or to a column but not to both.
 static bool reads_have_sides(Algebra *a, Table *t) {
     bool has_row = false;
-    VEC_EACH (read, term_block(t)->instrs) {
+    VEC_EACH (read, t->sums.term->instrs) {
         if (read->kind != IR_READ) continue;
         const Index *position = access_position(a, read);
-        const Index *along = index_stride(a, position, nest_axis(t->sums[t->count - 1]));
+        const Index *along = index_stride(a, position, nest_axis(t->sums.term->owner));
         if (!along || !index_is(along, 1)) return false;
         const Value *element = read->results.items[0];
         bool of_row = value_varies_with(a->c, element, t->rows);
         bool of_column = value_varies_with(a->c, element, t->columns);
         if (of_row && of_column) return false;
         has_row |= of_row;
-        if (of_column) t->column_bytes += t->terms * dtype_bytes(element->type.dtype);
+        if (of_column) t->column_bytes += t->sums.terms * dtype_bytes(element->type.dtype);
     }
     return has_row && t->column_bytes > 0;
 }
@@ -83,22 +69,20 @@ static const Instr *first_nest(const Block *block) {
     return NULL;
 }
 
-static bool stacks_or_folds(Combine how) { return combine_stacks(how) || combine_folds(how); }
-
 static int64_t fewest_rows(const Table *t) {
     return t->is_plain ? FEWEST_ROWS : FEWEST_SHARED_ROWS;
 }
 
 static bool find_table(Algebra *a, const Instr *rows, Table *t) {
     if (rows->kind != IR_NEST || rows->flag || rows->stays || rows->join_axis ||
-        rows->traits & ~MAY_MISBEHAVE || !nest_all(rows, stacks_or_folds))
+        rows->traits & ~MAY_MISBEHAVE || !nest_all(rows, combine_stacks_or_folds))
         return false;
     *t = (Table){.rows = rows, .columns = first_nest(rows->blocks[0])};
     if (!t->columns || index_inside(nest_extent(t->columns), rows) || !find_sums(t)) return false;
     t->is_plain = nest_is(rows, COMBINE_STACK) && nest_inner(rows) == t->columns &&
                   nest_is(t->columns, COMBINE_STACK) && !t->columns->join_axis;
     return nest_steps(rows) >= (double)fewest_rows(t) && nest_steps(t->columns) >= FEWEST_COLUMNS &&
-           nest_steps(rows) * nest_steps(t->columns) * t->terms >= LEAST_WORK &&
+           nest_steps(rows) * nest_steps(t->columns) * t->sums.terms >= LEAST_WORK &&
            has_whole_runs(a, t) && reads_have_sides(a, t) && !contraction_around(a->c, t->columns);
 }
 
@@ -116,7 +100,7 @@ static double padding(const Instr *nest, int steps) {
 // Each sum needs a register for its total, and one for its term.
 static void choose_tile(const Function *f, Table *t) {
     double cycles[2][2] = {{0}}; // By whether the work differs from row to row, and by column.
-    VEC_EACH (instr, term_block(t)->instrs) {
+    VEC_EACH (instr, t->sums.term->instrs) {
         Compiler *c = f->algebra->c;
         const Value *value = instr->results.items[0];
         cycles[value_varies_with(c, value, t->rows)][value_varies_with(c, value, t->columns)] +=
@@ -154,17 +138,18 @@ static ValueList reduce_tile(Rewriter *r, const Part *p, const Index *first) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Index *sizes[MAX_RANK], *term[MAX_RANK];
-    for (int i = 0; i < t->count; i++) sizes[i] = rewrite_index(r, nest_extent(t->sums[i]));
-    Instr *together = ir_begin_nest(b, index_product(a, sizes, t->count), NULL);
-    index_unflatten(a, index_var(a, nest_axis(together)), sizes, t->count, term);
+    for (int i = 0; i < t->sums.count; i++)
+        sizes[i] = rewrite_index(r, nest_extent(t->sums.nests[i]));
+    Instr *together = ir_begin_nest(b, index_product(a, sizes, t->sums.count), NULL);
+    index_unflatten(a, index_var(a, nest_axis(together)), sizes, t->sums.count, term);
     for (int at = 0; at < t->height * t->width; at++) {
         rewrite_forget(r, t->rows);
         rewrite_bind_axis(r, t->rows, step_in(a, &p->rows, index_const(a, at % t->height)));
         rewrite_bind_axis(r, t->columns,
                           step_in(a, &p->columns, index_offset(a, first, at / t->height)));
-        for (int i = 0; i < t->count; i++) rewrite_bind_axis(r, t->sums[i], term[i]);
-        ir_yield(b, together, rewrite_slice(r, t->rows, term_block(t)->yields.items[0]),
-                 combine_of(t));
+        for (int i = 0; i < t->sums.count; i++) rewrite_bind_axis(r, t->sums.nests[i], term[i]);
+        ir_yield(b, together, rewrite_slice(r, t->rows, t->sums.term->yields.items[0]),
+                 t->sums.how);
     }
     return ir_end_nest(b, together);
 }
@@ -174,7 +159,7 @@ static Value *reduce_part(Rewriter *r, const Part *p) {
     Algebra *a = b->algebra;
     const Index *tiles = index_ceil_div(a, p->columns.count, p->t->width);
     const Index *sizes[] = {index_const(a, p->t->height), index_scale(a, tiles, p->t->width)};
-    DType dtype = p->t->sums[0]->results.items[0]->type.dtype;
+    DType dtype = p->t->sums.nests[0]->results.items[0]->type.dtype;
     Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, dtype, 2, sizes)));
     Instr *nest = ir_begin_nest(b, tiles, NULL);
     const Index *first = index_scale(a, index_var(a, nest_axis(nest)), p->t->width);
@@ -190,7 +175,7 @@ static Value *reduce_part(Rewriter *r, const Part *p) {
 
 static const Index *place_in(Rewriter *r, const Chunks *chunks, const Instr *nest) {
     Algebra *a = r->b.algebra;
-    return index_sub(a, ir_as_index(a, rewrite_value(r, nest_axis(nest))), chunks->first);
+    return index_sub(a, rewrite_axis(r, nest), chunks->first);
 }
 
 static bool read_totals(Rewriter *r, const Instr *instr) {
@@ -199,7 +184,7 @@ static bool read_totals(Rewriter *r, const Instr *instr) {
         rewrite_bind_all(r, instr->results, chunks_reduce(r, &p->columns, instr));
         return true;
     }
-    if (instr != p->t->sums[0]) return false;
+    if (instr != p->t->sums.nests[0]) return false;
     const Index *at[] = {place_in(r, &p->rows, p->t->rows),
                          place_in(r, &p->columns, p->t->columns)};
     rewrite_bind(r, instr->results.items[0], ir_read(&r->b, p->totals, at));

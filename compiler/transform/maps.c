@@ -22,10 +22,9 @@ Maps maps_of_kernel(Algebra *a, const Instr *root) {
 Maps maps_of_tensor(const Instr *root) {
     if (!nest_is(root, COMBINE_STACK) || root->traits & ~MAY_MISBEHAVE) return (Maps){0};
     Maps maps = maps_from(root);
-    int rank = root->results.items[0]->type.rank;
-    for (int i = 0; i < rank; i++)
-        if (maps.count != rank || !nest_is(maps.nests[i], COMBINE_STACK) || maps.nests[i]->flag ||
-            maps.nests[i]->stays)
+    if (maps.count != root->results.items[0]->type.rank) return (Maps){0};
+    for (int i = 0; i < maps.count; i++)
+        if (!nest_is(maps.nests[i], COMBINE_STACK) || maps.nests[i]->flag || maps.nests[i]->stays)
             return (Maps){0};
     return maps;
 }

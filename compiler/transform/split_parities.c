@@ -86,24 +86,6 @@ static bool has_period(const void *algebra, const Instr *nest) {
     return period_of((Algebra *)algebra, nest);
 }
 
-// For each of the old nest's yields, its values throughout the period at `first`.
-static ValueList *copy_period(Rewriter *r, const Instr *old, const Index *first, int64_t period) {
-    ValueList *values = NEW_ARRAY(r->b.c, ValueList, old->results.count);
-    for (int64_t step = 0; step < period; step++) {
-        rewrite_bind_axis(r, old, index_offset(r->b.algebra, first, step));
-        rewrite_block(r, old->blocks[0]);
-        VEC_EACH (yield, old->blocks[0]->yields)
-            VEC_PUSH(r->b.c, values[yield_at], rewrite_value(r, yield));
-    }
-    rewrite_locate(r, old);
-    return values;
-}
-
-static Value *joined(Builder *b, ValueList values, Combine how) {
-    if (how == COMBINE_STACK) return ir_stack(b, values);
-    return ir_fold(b, how, values);
-}
-
 static Value *flattened(Builder *b, Value *periods, const Index *steps) {
     const Index *at[2];
     Grid grid = ir_begin_grid(b, 1, &steps);
@@ -121,9 +103,9 @@ static void split(Rewriter *r, const Instr *old) {
         ir_begin_nest(b, index_div(a, steps, index_const(a, period)), nest_axis(old)->name);
     nest->flag = nest_all(old, combine_stacks);
     nest->runs_whole = old->runs_whole;
-    const ValueList *values =
-        copy_period(r, old, index_scale(a, index_var(a, nest_axis(nest)), period), period);
-    VEC_EACH (how, old->combines) ir_yield(b, nest, joined(b, values[how_at], how), how);
+    ValueList values =
+        rewrite_steps(r, old, index_scale(a, index_var(a, nest_axis(nest)), period), period);
+    VEC_EACH (how, old->combines) ir_yield(b, nest, values.items[how_at], how);
     ValueList results = ir_end_nest_here(b, nest);
     VEC_EACH (result, results)
         rewrite_bind(r, old->results.items[result_at],

@@ -195,8 +195,7 @@ static bool tabulate(Rewriter *r, const Instr *instr) {
     if (!invariant || !invariant->table) return false;
     const Index *at[MAX_RANK];
     VEC_EACH (nest, invariant->axes)
-        at[invariant->axes.count - 1 - nest_at] =
-            ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(nest)));
+        at[invariant->axes.count - 1 - nest_at] = rewrite_axis(r, nest);
     rewrite_bind(r, instr->results.items[0], ir_read(&r->b, invariant->table, at));
     return true;
 }

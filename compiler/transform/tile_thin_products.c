@@ -153,7 +153,7 @@ static const Index *step_of(Rewriter *r, const Side *side) {
     const Index *step = index_const(a, 0);
     for (int i = 0; i < side->count; i++)
         step = index_add(a, index_mul(a, step, rewrite_index(r, nest_extent(side->nests[i]))),
-                         ir_as_index(a, rewrite_value(r, nest_axis(side->nests[i]))));
+                         rewrite_axis(r, side->nests[i]));
     return step;
 }
 

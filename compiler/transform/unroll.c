@@ -70,15 +70,8 @@ static bool is_component_axis(const void *algebra, const Instr *nest) {
            !contraction_around(components.c, nest) && !has_channels_of_windows(algebra, nest);
 }
 
-static void stack_components(Rewriter *r, const Instr *nest) {
-    ValueList components = {0};
-    for (int64_t step = 0; step < nest_extent(nest)->constant; step++)
-        VEC_PUSH(r->b.c, components, copy_step(r, nest, step).items[0]);
-    rewrite_bind(r, nest->results.items[0], ir_stack(&r->b, components));
-}
-
 Function *unroll_components(const Function *f) {
-    return rewrite_where(f, is_component_axis, stack_components, f->algebra);
+    return rewrite_where(f, is_component_axis, rewrite_write_out, f->algebra);
 }
 
 // Whether each step does little but read a row of its own from memory. A prefetcher follows such a

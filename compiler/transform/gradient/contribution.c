@@ -124,9 +124,7 @@ static Value *read_stack(Settler *s, const Value *old, const Index *const *subsc
     int around = stack->type.rank - old->type.rank;
     for (int axis = 0; axis < old->type.rank; axis++) at[around + axis] = subscripts[axis];
     for (const Block *block = old->block; around; block = block->parent)
-        if (block->owner->kind == IR_NEST)
-            at[--around] =
-                ir_as_index(s->r.b.algebra, rewrite_value(&s->r, nest_axis(block->owner)));
+        if (block->owner->kind == IR_NEST) at[--around] = rewrite_axis(&s->r, block->owner);
     return ir_read(&s->r.b, stack, at);
 }
 

@@ -82,7 +82,7 @@ static void open_kept(Gather *g) {
 
 static const Index *place_of(Gather *g, int axis) {
     Rewriter *r = &g->s->r;
-    return ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(g->v.nests[axis])));
+    return rewrite_axis(r, g->v.nests[axis]);
 }
 
 static Value *amount(Gather *g) {

@@ -228,7 +228,7 @@ Value *inverse_bind(Settler *s, const Inverse *v, const Index *const *at) {
     }
     for (int i = 0; i < v->count; i++) {
         if (!(uncertain >> i & 1)) continue;
-        const Index *place = ir_as_index(a, rewrite_value(r, nest_axis(v->nests[i])));
+        const Index *place = rewrite_axis(r, v->nests[i]);
         const Index *last = index_offset(a, rewrite_index(r, extent_of(v, i)), -1);
         holds = both(b, both(b, holds, place), index_sub(a, last, place));
     }

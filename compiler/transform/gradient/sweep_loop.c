@@ -96,7 +96,7 @@ static Slots plan_tracks(Taping *t) {
 
 static const Index *offset_of(Taping *t, const Track *track) {
     Algebra *a = t->g->b->algebra;
-    const Index *step = ir_as_index(a, rewrite_value(t->g->r, nest_axis(t->loop)));
+    const Index *step = rewrite_axis(t->g->r, t->loop);
     return track->param ? index_mul(a, step, element_count(t->g, track->param)) : step;
 }
 

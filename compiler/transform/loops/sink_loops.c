@@ -75,14 +75,12 @@ static bool yields_carried(const Sweep *s, const Block *block) {
     return false;
 }
 
-static bool can_write_out(Combine how) { return how == COMBINE_STACK || combine_folds(how); }
-
 static bool needs_more_than_lanes(const void *sweep, const Instr *instr) {
     const Sweep *s = sweep;
     if (instr->kind == IR_NEST)
         return !s->has_components || !index_is_const(nest_extent(instr)) ||
                nest_extent(instr)->constant < 1 || nest_steps(instr) > MOST_COMPONENTS ||
-               !nest_all(instr, can_write_out) || instr->join_axis ||
+               !nest_all(instr, combine_stacks_or_folds) || instr->join_axis ||
                yields_carried(s, instr->blocks[0]);
     VEC_EACH (result, instr->results)
         if (result->type.rank) return true;
@@ -152,26 +150,12 @@ static bool is_sweep(const void *uses, const Instr *loop) {
     return find_sweep(uses, loop, &(Sweep){0});
 }
 
-// Each component becomes a scalar, which a later read picks with no trip through memory.
-static void write_out(Rewriter *r, const Instr *nest) {
-    ValueList *steps = NEW_ARRAY(r->b.c, ValueList, nest->results.count);
-    for (int64_t step = 0; step < nest_extent(nest)->constant; step++) {
-        rewrite_bind_axis(r, nest, index_const(r->b.algebra, step));
-        rewrite_block(r, nest->blocks[0]);
-        VEC_EACH (yield, nest->blocks[0]->yields)
-            VEC_PUSH(r->b.c, steps[yield_at], rewrite_value(r, yield));
-    }
-    VEC_EACH (how, nest->combines)
-        rewrite_bind(r, nest->results.items[how_at],
-                     how == COMBINE_STACK ? ir_stack(&r->b, steps[how_at])
-                                          : ir_fold(&r->b, how, steps[how_at]));
-}
-
 // Inside the loop, each carried tensor is bound to its element.
 static bool read_element(Rewriter *r, const Instr *instr) {
     const Sweep *s = r->pass;
     if (instr->kind == IR_NEST) {
-        write_out(r, instr);
+        rewrite_write_out(r,
+                          instr); // A later read then picks a scalar, with no trip through memory.
         return true;
     }
     if (instr->kind != IR_READ || !is_carried(s, instr->operands.items[0])) return false;

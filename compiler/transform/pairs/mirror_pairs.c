@@ -117,10 +117,6 @@ static void add_sums(const Mirror *m, const Index *step, ValueList sums) {
     }
 }
 
-static const Index *step_of(const Mirror *m, const Instr *old) {
-    return ir_as_index(m->r->b.algebra, rewrite_value(m->r, nest_axis(old)));
-}
-
 // Gives a table of each kept value.
 static ValueList sum_and_keep(const Mirror *m, Steps own, Steps others) {
     Builder *b = &m->r->b;
@@ -130,7 +126,7 @@ static ValueList sum_and_keep(const Mirror *m, Steps own, Steps others) {
     VEC_EACH (kept, m->common.kept) ir_yield(b, inner, copy_apart(m, kept), COMBINE_STACK);
     inner->stays = outer->stays = true;
     ValueList made = ir_end_nest_here(b, inner);
-    add_sums(m, step_of(m, m->outer), made);
+    add_sums(m, rewrite_axis(m->r, m->outer), made);
     for (int i = m->inner->results.count; i < made.count; i++)
         ir_yield(b, outer, made.items[i], COMBINE_STACK);
     return ir_end_nest_here(b, outer);
@@ -148,7 +144,7 @@ static void sum_from_kept(Mirror *m, Steps own, Steps others, ValueList tables) 
         rewrite_bind(m->r, kept, is_negated ? ir_unary(b, OP_NEG, value) : value);
     }
     yield_terms(m, inner);
-    add_sums(m, step_of(m, m->outer), ir_end_nest(b, inner));
+    add_sums(m, rewrite_axis(m->r, m->outer), ir_end_nest(b, inner));
     ir_end_nest_here(b, outer);
 }
 
@@ -204,7 +200,7 @@ static bool finish_sums(Rewriter *r, const Instr *instr) {
     if (instr != m->inner) return read_turned(r, instr);
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    const Index *step = ir_as_index(a, rewrite_value(r, nest_axis(m->outer)));
+    const Index *step = rewrite_axis(r, m->outer);
     Steps own = block_steps(m, index_div(a, step, index_const(a, BLOCK)));
     ValueList sums = chunks_reduce(r, &(Chunks){.first = own.first, .count = own.count}, instr);
     VEC_EACH (result, instr->results) {

@@ -78,8 +78,7 @@ bool batch_passes_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     if (rows->kind != IR_NEST || rows->flag || rows->join_axis ||
         rows->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    VEC_EACH (how, rows->combines)
-        if (how != COMBINE_STACK && !combine_folds(how)) return false;
+    if (!nest_all(rows, combine_stacks_or_folds)) return false;
     if (row_length(rows) < SHORTEST_ROW) {
         if (!has_serial_pass(rows)) return false;
         // A few rows would leave lanes and threads idle.

@@ -5,6 +5,7 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
+#include "transform/folds.h"
 #include "transform/tiles.h"
 
 #include <math.h>
@@ -13,10 +14,8 @@
 enum { FEWEST_ROWS = 4, MOST_ROWS = 10, TALLEST = 24, FEWEST_TERMS = 20, MOST_TERMS = 512 };
 
 typedef struct {
-    const Instr *maps[2];         // The rows and the columns.
-    const Instr *folds[MAX_RANK]; // One inside the other.
-    int count;
-    double terms;
+    const Instr *maps[2]; // The rows and the columns.
+    Folds folds;
     const Instr *down; // The fold that moves with the rows.
     int64_t height;    // Its steps.
     int64_t stride;    // How many of those make one step of the rows.
@@ -24,26 +23,13 @@ typedef struct {
     int rows;          // That go side by side.
 } Windows;
 
-static const Block *term_block(const Windows *w) { return w->folds[w->count - 1]->blocks[0]; }
-static Combine combine_of(const Windows *w) { return w->folds[0]->combines.items[0]; }
-
 static bool find_folds(Windows *w) {
     enum { MOST_CYCLES = 6 };
-    const Instr *fold = block_only_nest(w->maps[1]->blocks[0]);
-    if (!fold || fold->results.count != 1 || !nest_all(fold, combine_folds) ||
-        !dtype_is_float(fold->results.items[0]->type.dtype))
-        return false;
-    w->terms = 1;
-    for (Combine how = fold->combines.items[0]; fold; fold = nest_inner(fold)) {
-        if (w->count == MAX_RANK || !nest_is(fold, how) || !index_is_const(nest_extent(fold)))
-            return false;
-        w->folds[w->count++] = fold;
-        w->terms *= nest_steps(fold);
-    }
-    VEC_EACH (instr, term_block(w)->instrs)
-        if (instr->blocks[0]) return false;
-    return w->terms >= FEWEST_TERMS && w->terms <= MOST_TERMS &&
-           block_cycles(term_block(w)) <= MOST_CYCLES;
+    if (!folds_find(w->maps[1]->blocks[0], &w->folds)) return false;
+    for (int i = 0; i < w->folds.count; i++)
+        if (!index_is_const(nest_extent(w->folds.nests[i]))) return false;
+    return w->folds.terms >= FEWEST_TERMS && w->folds.terms <= MOST_TERMS &&
+           block_cycles(w->folds.term) <= MOST_CYCLES;
 }
 
 // How many steps of the fold, or steps back, move the read as far as one row does; or else 0.
@@ -59,20 +45,20 @@ static int64_t steps_in_row(Algebra *a, const Windows *w, const Index *position,
 }
 
 static bool find_overlap(Algebra *a, Windows *w) {
-    VEC_EACH (read, term_block(w)->instrs) {
+    VEC_EACH (read, w->folds.term->instrs) {
         if (read->kind != IR_READ) continue;
         const Index *position = access_position(a, read);
         const Index *across = index_stride(a, position, nest_axis(w->maps[1]));
         if (!across || !index_is_const(across) || across->constant < 0 || across->constant > 2 ||
             index_uses_results(position, w->maps[0]))
             return false;
-        for (int i = 0; i < w->count && across->constant && !w->down; i++) {
-            int64_t steps = steps_in_row(a, w, position, w->folds[i]);
+        for (int i = 0; i < w->folds.count && across->constant && !w->down; i++) {
+            int64_t steps = steps_in_row(a, w, position, w->folds.nests[i]);
             w->stride = llabs(steps);
             w->is_flipped = steps < 0;
-            w->height = nest_extent(w->folds[i])->constant;
+            w->height = nest_extent(w->folds.nests[i])->constant;
             if (w->stride && w->height >= w->stride + 2 && w->height <= TALLEST)
-                w->down = w->folds[i];
+                w->down = w->folds.nests[i];
         }
     }
     return w->down;
@@ -105,7 +91,7 @@ static bool find_windows(Algebra *a, const Instr *rows, Windows *w) {
     if (!columns || !nest_is(columns, COMBINE_STACK) || index_inside(nest_extent(columns), rows) ||
         nest_steps(columns) < FEWEST_COLUMNS || !find_folds(w) || !find_overlap(a, w))
         return false;
-    return nest_steps(rows) >= FEWEST_ROWS && w->terms * nest_steps(columns) >= LEAST_WORK &&
+    return nest_steps(rows) >= FEWEST_ROWS && w->folds.terms * nest_steps(columns) >= LEAST_WORK &&
            !contraction_around(a->c, columns);
 }
 
@@ -127,10 +113,11 @@ static Value *term_at(const Jam *j, int row, int64_t step) {
     rewrite_forget(r, w->maps[0]);
     rewrite_bind_axis(r, w->maps[0], index_offset(r->b.algebra, j->first_row, row));
     rewrite_bind_axis(r, w->maps[1], j->column);
-    for (int i = 0; i < w->count; i++)
-        rewrite_bind_axis(r, w->folds[i],
-                          w->folds[i] == w->down ? index_const(r->b.algebra, step) : j->axes[i]);
-    return rewrite_slice(r, w->maps[0], term_block(w)->yields.items[0]);
+    for (int i = 0; i < w->folds.count; i++)
+        rewrite_bind_axis(r, w->folds.nests[i],
+                          w->folds.nests[i] == w->down ? index_const(r->b.algebra, step)
+                                                       : j->axes[i]);
+    return rewrite_slice(r, w->maps[0], w->folds.term->yields.items[0]);
 }
 
 // Goes down the rows of the input, so that each is done with before the next is loaded.
@@ -140,7 +127,7 @@ static void add_terms(const Jam *j, ValueList totals) {
         for (int row = 0; row < w->rows; row++) {
             int64_t step = input - w->stride * row;
             if (step < 0 || step >= w->height) continue;
-            totals.items[row] = ir_binary(&j->r->b, combine_op(combine_of(w)), totals.items[row],
+            totals.items[row] = ir_binary(&j->r->b, combine_op(w->folds.how), totals.items[row],
                                           term_at(j, row, step));
         }
 }
@@ -148,12 +135,12 @@ static void add_terms(const Jam *j, ValueList totals) {
 // The other folds, from that one on, become loops that carry the totals.
 static ValueList run_folds(Jam *j, int fold, ValueList totals) {
     Builder *b = &j->r->b;
-    if (fold == j->w->count) {
+    if (fold == j->w->folds.count) {
         add_terms(j, totals);
         return totals;
     }
-    if (j->w->folds[fold] == j->w->down) return run_folds(j, fold + 1, totals);
-    Instr *loop = ir_begin_loop(b, nest_extent(j->w->folds[fold]));
+    if (j->w->folds.nests[fold] == j->w->down) return run_folds(j, fold + 1, totals);
+    Instr *loop = ir_begin_loop(b, nest_extent(j->w->folds.nests[fold]));
     j->axes[fold] = index_var(b->algebra, nest_axis(loop));
     VEC_EACH (total, totals) totals.items[total_at] = ir_carry(b, loop, total, total->type);
     totals = run_folds(j, fold + 1, totals);
@@ -163,14 +150,14 @@ static ValueList run_folds(Jam *j, int fold, ValueList totals) {
 static Value *reduce_block(Rewriter *r, const Windows *w, const Index *first_row) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    DType t = w->folds[0]->results.items[0]->type.dtype;
+    DType t = w->folds.nests[0]->results.items[0]->type.dtype;
     const Index *sizes[] = {index_const(a, w->rows), rewrite_index(r, nest_extent(w->maps[1]))};
     Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, t, 2, sizes)));
     Instr *columns = ir_begin_nest(b, sizes[1], NULL);
     Jam j = {r, w, first_row, .column = index_var(a, nest_axis(columns))};
     ValueList totals = {0};
     for (int row = 0; row < w->rows; row++)
-        VEC_PUSH(b->c, totals, ir_const(b, t, combine_identity(combine_of(w), t)));
+        VEC_PUSH(b->c, totals, ir_const(b, t, combine_identity(w->folds.how, t)));
     totals = run_folds(&j, 0, totals);
     VEC_EACH (total, totals)
         ir_write(b, update, (const Index *[]){index_const(a, total_at), j.column}, total, false);
@@ -192,7 +179,7 @@ static void jam_blocks(Rewriter *r, const Windows *w) {
     rewrite_forget(r, w->maps[0]);
     tiles_open(&tiles, w->maps, 2, nests, at);
     at[0] = index_add(a, at[0], index_sub(a, block->first, first));
-    rewrite_bind(r, w->folds[0]->results.items[0], ir_read(b, totals, at));
+    rewrite_bind(r, w->folds.nests[0]->results.items[0], ir_read(b, totals, at));
     Value *element = rewrite_slice(r, w->maps[0], w->maps[1]->blocks[0]->yields.items[0]);
     tiles_end(&tiles, tiles_close(&tiles, nests, 2, element, COMBINE_STACK));
 }

@@ -109,10 +109,6 @@ static Value *store_padded(Rewriter *r, const Band *band) {
     return ir_end_grid(&r->b, &grid, element, COMBINE_STACK);
 }
 
-static const Index *axis_now(Rewriter *r, const Instr *nest) {
-    return ir_as_index(r->b.algebra, rewrite_value(r, nest_axis(nest)));
-}
-
 static bool read_padded(Rewriter *r, const Instr *instr) {
     const Band *band = r->pass;
     const Slides *s = &band->s;
@@ -121,8 +117,9 @@ static bool read_padded(Rewriter *r, const Instr *instr) {
     const Index *at[MOST_SLIDES + 2], *phases = index_const(a, last_of(s)->stride);
     int rank = 0;
     for (const Slide *slide = s->slides; rank < s->count; slide++, rank++) {
-        const Index *place = index_add(a, index_scale(a, axis_now(r, slide->map), slide->stride),
-                                       index_scale(a, axis_now(r, slide->fold), slide->direction));
+        const Index *place =
+            index_add(a, index_scale(a, rewrite_axis(r, slide->map), slide->stride),
+                      index_scale(a, rewrite_axis(r, slide->fold), slide->direction));
         at[rank] = index_sub(a, place, origin(band, rank));
     }
     if (!index_is(phases, 1)) {
@@ -130,7 +127,7 @@ static bool read_padded(Rewriter *r, const Instr *instr) {
         at[rank - 1] = index_mod(a, at[rank - 1], phases);
         rank++;
     }
-    if (s->channels) at[rank] = axis_now(r, s->channels);
+    if (s->channels) at[rank] = rewrite_axis(r, s->channels);
     rewrite_bind(r, instr->results.items[0], ir_read(&r->b, band->padded, at));
     return true;
 }

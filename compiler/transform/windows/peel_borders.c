@@ -37,10 +37,13 @@ static const Instr *channels_of(const Instr *nest) {
 }
 
 // A tile's bare product must keep its form. The divisions in it only undo a reshape.
-static bool has_borders(Algebra *a, const Instr *nest) {
+static bool has_borders(Algebra *a, const Instr *nest, bool must_be_fixed) {
     if (instr_size(nest) > LARGEST_BODY) return false;
-    int count = interior_find(a, nest).count;
-    return count && count <= MOST_CONDITIONS && !contraction_around(a->c, nest);
+    IndexList conditions = interior_find(a, nest);
+    VEC_EACH (condition, conditions)
+        if (must_be_fixed && condition->value_count > 1) return false;
+    return conditions.count && conditions.count <= MOST_CONDITIONS &&
+           !contraction_around(a->c, nest);
 }
 
 // The write with which each step of a slice assignment ends, or NULL.
@@ -84,13 +87,6 @@ static bool reads_apart(const void *data, const Instr *read) {
            type->sizes[type->rank - 1] != nest_extent(row->channels);
 }
 
-static bool has_fixed_borders(Algebra *a, const Instr *nest) {
-    IndexList conditions = interior_find(a, nest);
-    VEC_EACH (condition, conditions)
-        if (condition->value_count > 1) return false;
-    return true;
-}
-
 static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
     const Instr *innermost = only_gives_elements(nest) ? elements_of(nest) : NULL;
     if (!innermost || nest->traits & MAY_FAIL || has_windows(innermost)) return false;
@@ -98,8 +94,7 @@ static bool has_elements_with_borders(const void *algebra, const Instr *nest) {
         instr_any(nest, reads_apart, &(Row){(Algebra *)algebra, nest, innermost}))
         return false;
     double elements = elements_in_row(nest, innermost);
-    return elements >= SHORTEST_LIGHT && has_borders((Algebra *)algebra, nest) &&
-           (elements >= SHORTEST || has_fixed_borders((Algebra *)algebra, nest));
+    return elements >= SHORTEST_LIGHT && has_borders((Algebra *)algebra, nest, elements < SHORTEST);
 }
 
 // Then the lanes go to that, and the border is no trouble.
@@ -119,7 +114,7 @@ bool has_windows_with_borders(const void *algebra, const Instr *nest) {
     const Instr *innermost = elements_of(nest);
     if (!innermost || !has_windows(innermost) || instr_any(nest, is_long_map, nest)) return false;
     return (elements_in_row(nest, innermost) >= SHORTEST || instr_any(nest, is_cut_short, nest)) &&
-           has_borders((Algebra *)algebra, nest);
+           has_borders((Algebra *)algebra, nest, false);
 }
 
 // One element of each of the nest's results, or the one that it writes, made in one way where the
