@@ -9,6 +9,7 @@
 #include "runtime/cuda/abi.h"
 #include "runtime/dtype.h"
 #include "runtime/random/distributions.h"
+#include "runtime/windows.h"
 
 // One thread's part in a call: its heap, and the way to the call's shared state.
 typedef struct Worker Worker;
@@ -82,6 +83,9 @@ int64_t td_rt_argsort_first(Worker *worker, const char *site, const void *keys, 
 int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64_t dtype,
                    int64_t count, int64_t descending, int64_t first, int64_t end, void *sorted);
 
+// A heap block, or NULL after a failure.
+WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape);
+
 // Fails if the host has asked for the call to stop.
 int64_t td_rt_interrupted(Worker *worker, const char *site);
 
@@ -139,6 +143,7 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_collective)                                                                            \
     X(td_rt_gpu_collective)                                                                        \
     X(td_rt_argsort_first)                                                                         \
-    X(td_rt_sort)
+    X(td_rt_sort) \
+    X(td_rt_plan_windows)
 
 #endif

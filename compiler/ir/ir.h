@@ -127,6 +127,15 @@ enum {
     HAS_EFFECTS = 8,   // It prints or touches files.
 };
 
+// A convolution's input is zero where `base + step * i + dilation * k` is negative. Here `i` and `k`
+// are the axes of the tile's map and sum at those positions.
+typedef struct {
+    int map, sum;
+    int64_t step, dilation;
+    const Index *base;
+} Margin;
+typedef VEC(Margin) MarginList;
+
 // What the product of a tile knows of the whole. A tile's own sizes depend on the number of
 // threads, so they must never decide the order of its sums.
 typedef struct {
@@ -135,6 +144,8 @@ typedef struct {
     // If set, the tile's row at which its first column meets the diagonal. What lies below the
     // diagonal need not be computed.
     const Index *diagonal;
+    bool has_filter_lanes; // It is a convolution, whose lanes run across the M axes.
+    MarginList margins;
 } WholeProduct;
 
 struct Instr {
@@ -204,6 +215,9 @@ typedef struct Function {
 // A library is tiled once, for all processors.
 static inline int64_t function_cache_bytes(const Function *f) {
     return f->cache_bytes ? f->cache_bytes : 1 << 20;
+}
+static inline int function_lanes(const Function *f, DType dtype) {
+    return (f->vector_bytes ? f->vector_bytes : 64) / dtype_bytes(dtype);
 }
 static inline int function_threads(const Function *f) { return f->threads ? f->threads : 8; }
 

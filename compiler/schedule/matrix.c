@@ -105,7 +105,57 @@ void transpose_square(Emitter *e, Step **rows, int side) {
     }
 }
 
-Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch) {
+// Transposes the two squares that lie side by side in `count` vectors. No lane leaves its half.
+static void transpose_within_halves(Emitter *e, Step **rows, int count) {
+    for (int round = 1; round < count; round *= 2) {
+        Step *mixed[WIDEST_SQUARE];
+        for (int i = 0; i < count; i++) {
+            int picks[WIDEST_SQUARE];
+            for (int lane = 0; lane < 2 * count; lane++)
+                picks[lane] = lane % 2 * 2 * count + lane / count * count + i % 2 * count / 2 +
+                              lane % count / 2;
+            mixed[i] = emit_shuffle(e, rows[i / 2], rows[i / 2 + count / 2], picks, 2 * count);
+        }
+        for (int i = 0; i < count; i++) rows[i] = mixed[i];
+    }
+}
+
+// Shuffles across the halves of 32 bytes are the slow ones, and the loads can do their work.
+void load_transposed(Emitter *e, DType dtype, Step **rows, int side) {
+    enum { TWO_HALVES = 32 };
+    if (side * dtype_bytes(dtype) != TWO_HALVES) {
+        for (int i = 0; i < side; i++) rows[i] = emit_load(e, dtype, side, rows[i], NULL);
+        transpose_square(e, rows, side);
+        return;
+    }
+    int half = side / 2, picks[WIDEST_SQUARE];
+    Step *addresses[WIDEST_SQUARE];
+    for (int i = 0; i < side; i++) {
+        picks[i] = i;
+        addresses[i] = rows[i];
+    }
+    for (int start = 0; start < side; start += half) {
+        for (int i = 0; i < half; i++) {
+            Step *upper = emit_offset(e, addresses[i], emit_int(e, start), dtype);
+            Step *lower = emit_offset(e, addresses[i + half], emit_int(e, start), dtype);
+            upper = emit_load(e, dtype, half, upper, NULL);
+            rows[start + i] = emit_shuffle(e, upper, emit_load(e, dtype, half, lower, NULL), picks, side);
+        }
+        transpose_within_halves(e, rows + start, half);
+    }
+}
+
+// The processor does not foresee a jump to other rows.
+static void prefetch_next_square(Mover *m, Step *row, Step *column, int side, Uncached uncached) {
+    Emitter *e = &m->emitter;
+    Step *next_line = emit_with(e, OP_ADD, column, CACHE_LINE / dtype_bytes(m->dtype));
+    for (int i = 0; uncached != UNCACHED_NEITHER && i < side; i++) {
+        emit_prefetch(e, source(m, emit_with(e, OP_ADD, column, side + i), row), 1);
+        if (uncached == UNCACHED_BOTH) emit_prefetch(e, target(m, emit_with(e, OP_ADD, row, i), next_line), 1);
+    }
+}
+
+Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
     // A larger square would leave wider edges, which move an element at a time.
@@ -116,17 +166,9 @@ Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch) {
          *whole_columns = emit_with(e, OP_AND, m.columns, -side);
     Region column = emit_for(e, zero, whole_columns, side),
            row = emit_for(e, zero, whole_rows, side);
-    for (int i = 0; i < side; i++)
-        square[i] = emit_load(e, dtype, side,
-                              source(&m, emit_with(e, OP_ADD, column.step, i), row.step), NULL);
-    // The processor does not foresee a jump to other rows.
-    Step *next_line = emit_with(e, OP_ADD, column.step, CACHE_LINE / dtype_bytes(dtype));
-    for (int i = 0; i < side; i++) {
-        emit_prefetch(e, source(&m, emit_with(e, OP_ADD, column.step, side + i), row.step), 1);
-        if (!to_scratch)
-            emit_prefetch(e, target(&m, emit_with(e, OP_ADD, row.step, i), next_line), 1);
-    }
-    transpose_square(e, square, side);
+    for (int i = 0; i < side; i++) square[i] = source(&m, emit_with(e, OP_ADD, column.step, i), row.step);
+    load_transposed(e, dtype, square, side);
+    prefetch_next_square(&m, row.step, column.step, side, uncached);
     for (int i = 0; i < side; i++)
         put(&m, emit_with(e, OP_ADD, row.step, i), column.step, NULL, square[i]);
     emit_end(e, row);
@@ -168,11 +210,11 @@ static void transpose_to_result(Lowering *l, const Mover *m) {
         Mover in = *m, out = *m;
         in.to = out.from = emit_stack(e, SCRATCH_ELEMENTS * bytes);
         in.to_stride = out.from_stride = m->columns;
-        call_mover(l, matrix_transpose(l, m->dtype, true), &in);
+        call_mover(l, matrix_transpose(l, m->dtype, UNCACHED_SOURCE), &in);
         call_mover(l, matrix_copy(l, m->dtype), &out);
         emit_else(e, region);
     }
-    call_mover(l, matrix_transpose(l, m->dtype, false), m);
+    call_mover(l, matrix_transpose(l, m->dtype, UNCACHED_BOTH), m);
     emit_end(e, region);
 }
 
@@ -218,6 +260,6 @@ bool lower_transpose(Lowering *l, const Instr *root) {
     else if (!is_scratch)
         transpose_to_result(l, &m);
     else
-        call_mover(l, matrix_transpose(l, m.dtype, true), &m);
+        call_mover(l, matrix_transpose(l, m.dtype, UNCACHED_SOURCE), &m);
     return true;
 }

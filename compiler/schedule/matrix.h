@@ -6,15 +6,17 @@
 #include "schedule/lower.h"
 
 Routine *matrix_copy(Lowering *l, DType dtype);
-Routine *matrix_transpose(Lowering *l, DType dtype, bool to_scratch);
+typedef enum { UNCACHED_NEITHER, UNCACHED_SOURCE, UNCACHED_BOTH } Uncached;
+Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached);
 // A transposition whose source, if it `splits`, or else whose destination, is dense rows of that
 // length.
 Routine *matrix_turn_rows(Lowering *l, DType dtype, bool splits, const Index *length);
 
-// Transposes `side` vectors of that many lanes, in registers.
+// Transposes `side` vectors of that many lanes. The second takes them from the addresses in `rows`.
 enum { WIDEST_SQUARE = 16 };
 int square_side(const Machine *machine, DType dtype);
 void transpose_square(Emitter *e, Step **rows, int side);
+void load_transposed(Emitter *e, DType dtype, Step **rows, int side);
 
 // The address of an element, in a matrix whose rows are `stride` elements apart.
 Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *column, DType dtype);

@@ -79,6 +79,7 @@ void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes) {
     loop->l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
     loop_run_step(loop, emit_binary(e, OP_MIN, region.step, emit_with(e, OP_SUB, end, lanes)),
                   true);
+    prefetch_step(loop->l, prefetch_find_pieces(loop->l, loop->plan, loop->places));
     loop->l->lanes = (Lanes){0};
     emit_end(e, region);
 }

@@ -5,6 +5,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/filter_lanes.h"
 
 // `maps` lie one inside the other. The product is computed with the last `moved` of the first
 // `count` of them ahead of the rest of those.
@@ -29,9 +30,19 @@ static void rotate(Rewriter *r, const Contraction *found, const Instr *const *ma
     rewrite_bind(r, maps[0]->results.items[0], ir_end_grid(b, &grid, element, COMBINE_STACK));
 }
 
+// With its filters in the lanes, it would pack all its weights again for each image.
+static bool packs_often(const Function *f, const Contraction *found, double images) {
+    enum { TERMS_FOR_PIXEL = 4, MOST_PIXELS = 100 };
+    Contraction joined = *found;
+    joined.n *= images;
+    return images > 1 && found->n <= MOST_PIXELS && found->n * TERMS_FOR_PIXEL <= found->k &&
+           filter_lanes_multiple(f, &joined);
+}
+
 // A convolution over a batch of tiny images would also read all its weights again for each.
-static bool find_product(Algebra *a, const Instr *batch, Contraction *found) {
+static bool find_product(const Function *f, const Instr *batch, Contraction *found) {
     enum { MOST_COLUMNS = 40, FEWEST_IMAGES = 4, FEWEST_ROWS = 16, FEWEST_TERMS = 64 };
+    Algebra *a = f->algebra;
     Compiler *c = a->c;
     const Instr *product = nest_is(batch, COMBINE_STACK) ? nest_inner(batch) : NULL;
     if (!product || batch->traits & ~MAY_MISBEHAVE || batch->blocks[0]->instrs.count != 1 ||
@@ -42,27 +53,27 @@ static bool find_product(Algebra *a, const Instr *batch, Contraction *found) {
         return false;
     const Index *columns =
         nests_extent(a, found->maps + found->m_count, found->map_count - found->m_count);
-    return index_is_const(columns) && found->n <= MOST_COLUMNS &&
-           nest_steps(batch) >= FEWEST_IMAGES && found->m >= FEWEST_ROWS &&
+    bool is_narrow = found->n <= MOST_COLUMNS && nest_steps(batch) >= FEWEST_IMAGES;
+    return index_is_const(columns) && (is_narrow || packs_often(f, found, nest_steps(batch))) && found->m >= FEWEST_ROWS &&
            found->k >= FEWEST_TERMS && !value_varies_with(c, found->left, batch) &&
            value_varies_with(c, found->right, batch);
 }
 
-static bool has_narrow_products(const void *algebra, const Instr *batch) {
-    return find_product((Algebra *)algebra, batch, &(Contraction){0});
+static bool has_narrow_products(const void *f, const Instr *batch) {
+    return find_product(f, batch, &(Contraction){0});
 }
 
 // The batch joins the columns.
 static void join(Rewriter *r, const Instr *batch) {
     Contraction found;
-    find_product(r->b.algebra, batch, &found);
+    find_product(r->from, batch, &found);
     const Instr *maps[MAX_RANK] = {batch};
     for (int i = 0; i < found.map_count; i++) maps[i + 1] = found.maps[i];
     rotate(r, &found, maps, found.map_count + 1, found.m_count + 1, found.m_count);
 }
 
 Function *join_batches(const Function *f) {
-    return rewrite_cpu_where(f, has_narrow_products, join, f->algebra);
+    return rewrite_cpu_where(f, has_narrow_products, join, (void *)f);
 }
 
 // As in `x.T @ g`, the gradient of a layer with few outputs. Swapped, it needs no transposing.

@@ -7,6 +7,7 @@
 #include "ir/nest.h"
 #include "transform/symmetry.h"
 #include "transform/tiling.h"
+#include "transform/filter_lanes.h"
 
 #include <math.h>
 
@@ -143,7 +144,8 @@ static Value *multiply(Tiling *t, Value *const *made) {
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
-    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns, NULL};
+    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns, .has_filter_lanes = t->has_filter_lanes};
+    if (t->has_filter_lanes) maps[0]->whole.margins = filter_lanes_margins(t->r, found, maps, sums);
     if (t->is_symmetric) maps[0]->whole.diagonal = diagonal_row(t);
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =

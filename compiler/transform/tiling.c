@@ -1,6 +1,7 @@
 #include "transform/tiling.h"
 
 #include "ir/nest.h"
+#include "transform/filter_lanes.h"
 
 #include <math.h>
 
@@ -12,10 +13,8 @@ enum {
     SHORTEST_RUN = 4,
 };
 
-// A library is tiled once, as if for the widest vectors.
 int tiling_lanes(const Tiling *t) {
-    int bytes = t->r->from->vector_bytes ? t->r->from->vector_bytes : WIDEST_VECTOR * 4;
-    return bytes / dtype_bytes(t->found.total->type.dtype);
+    return function_lanes(t->r->from, t->found.total->type.dtype);
 }
 
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
@@ -31,6 +30,7 @@ static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
 bool tiling_is_in_memory(const Tiling *t, const Group *group) {
     Runs runs;
     if (group == &t->groups[0]) return find_left_strides(t, &(MatrixStrides){0});
+    if (t->has_filter_lanes) return true;
     return contraction_find_runs(t->r->b.algebra, &t->found, &runs) &&
            (runs.is_whole || runs.length >= SHORTEST_RUN);
 }
@@ -249,8 +249,13 @@ void tiling_choose(Tiling *t) {
         (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, .size = found->m};
     t->groups[1] = (Group){found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right,
                            .size = found->n};
-    t->pitch = tiling_is_in_memory(t, &t->groups[1]) ? find_pitch(t) : NULL;
-    t->odd_columns = count_odd_columns(t);
+    int filters = t->is_symmetric ? 0 : filter_lanes_multiple(t->r->from, found);
+    t->has_filter_lanes = filters > 0;
+    if (!t->has_filter_lanes) {
+        t->pitch = tiling_is_in_memory(t, &t->groups[1]) ? find_pitch(t) : NULL;
+        t->odd_columns = count_odd_columns(t);
+    }
     find_rows(t);
+    if (t->has_filter_lanes) t->groups[0].row = t->groups[0].multiple = filters;
     choose_tiles(t);
 }

@@ -29,6 +29,7 @@ typedef struct {
     int odd_columns;            // See WholeProduct.
     bool has_separate_matrices; // The left operand is a batch of them, and a tile keeps to one.
     bool is_symmetric;          // See symmetry.h.
+    bool has_filter_lanes;             // See filter_lanes.h.
     Covered covered;            // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 

@@ -67,8 +67,7 @@ static Step *at(const Blocking *b, Matrix matrix, Step *row, Step *column) {
     return matrix_element(b->e, matrix.address, matrix.stride, row, column, b->p->dtype);
 }
 
-// The rest of `total` from `start` on, but no more than `most`.
-static Step *extent_from(Emitter *e, Step *start, Step *total, Step *most) {
+Step *extent_from(Emitter *e, Step *start, Step *total, Step *most) {
     return emit_binary(e, OP_MIN, emit_binary(e, OP_SUB, total, start), most);
 }
 
@@ -272,7 +271,7 @@ static Matrix left_slab(const Blocking *b, Step *first_term, Step *first_column,
     Matrix block = {b->block, emit_int(e, block_stride(p))};
     block.address = at(b, block, shift, zero);
     Region is_new = emit_if(e, emit_with(e, OP_EQ, emit_binary(e, OP_OR, within, first_column), 0));
-    move(b, matrix_transpose(p->l, p->dtype, true), (Matrix){at(b, block, row, zero), block.stride},
+    move(b, matrix_transpose(p->l, p->dtype, UNCACHED_SOURCE), (Matrix){at(b, block, row, zero), block.stride},
          (Matrix){at(b, b->left, first_term, row), b->left.stride},
          extent_from(e, row, b->m, emit_int(e, BAND_ROWS)),
          extent_from(e, first_term, b->k, b->slab));
@@ -329,7 +328,7 @@ static void run_slab(Blocking *b, Step *first_term) {
     emit_end(e, column);
 }
 
-static Matrix matrix_params(Emitter *e) {
+Matrix matrix_params(Emitter *e) {
     Step *address = emit_param(e, DT_PTR);
     return (Matrix){address, emit_param(e, DT_I64)};
 }

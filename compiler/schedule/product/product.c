@@ -1,5 +1,5 @@
 // Chooses how a product reads its operands, and calls the routine of blocks.c.
-#include "schedule/product/product.h"
+#include "schedule/product/convolution.h"
 
 #include "ir/nest.h"
 
@@ -173,6 +173,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.prefetches_left = streams_short_rows(&p, left, groups[1]);
     choose_left_step(&p, left.k);
     choose_register_tile(&p);
+    if (nest->whole.has_filter_lanes) p.transposes_left = !index_is(left.k, 1);
     for (int group = 0; group < COUNT_OF(groups); group++)
         for (int i = 0; i < groups[group].count; i++)
             *scalar_of(l, nest_axis(groups[group].nests[i])) = emit_int(l->e, 0);
@@ -181,6 +182,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     rows.stride = lower_index(l, p.transposes_left ? left.k : left.own);
     Matrix tile = {element_address(l, result, axes), NULL};
     tile.stride = lower_index(l, row_stride);
-    call_product(&p, groups, rows, tile);
+    if (nest->whole.has_filter_lanes) lower_convolution(l, found, rows, !p.transposes_left, tile);
+    else call_product(&p, groups, rows, tile);
     return true;
 }

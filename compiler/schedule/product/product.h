@@ -59,6 +59,9 @@ int64_t longest_slab(const Product *p);
 int64_t group_width(const Product *p);
 int64_t block_stride(const Product *p);
 Step *block_rows(const Product *p, Emitter *e, Step *m, Step *n);
+Matrix matrix_params(Emitter *e);
+// The rest of `total` from `start` on, but no more than `most`.
+Step *extent_from(Emitter *e, Step *start, Step *total, Step *most);
 Step *divide_up(Emitter *e, Step *x, Step *y);
 // Parameters: the left operand, the result and the right operand; the panel and the block; M, N, K;
 // and the diagonal, if there is one.
