@@ -86,6 +86,10 @@ int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64
 // A heap block, or NULL after a failure.
 WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape);
 
+// Sets to NaN the results that would have been so, had the plan left out no taps. It cannot fail.
+int64_t td_rt_mend_padding(Worker *worker, const WindowShape *shape, const WindowPlan *plan,
+                           const WindowOperands *operands);
+
 // Fails if the host has asked for the call to stop.
 int64_t td_rt_interrupted(Worker *worker, const char *site);
 
@@ -143,7 +147,8 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_collective)                                                                            \
     X(td_rt_gpu_collective)                                                                        \
     X(td_rt_argsort_first)                                                                         \
-    X(td_rt_sort) \
-    X(td_rt_plan_windows)
+    X(td_rt_sort)                                                                                  \
+    X(td_rt_plan_windows)                                                                          \
+    X(td_rt_mend_padding)
 
 #endif

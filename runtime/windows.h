@@ -2,8 +2,8 @@
 // each of which is held in registers while it meets a list of the window's *taps*. Pixels at a
 // border get lists that leave out the taps in the padding.
 //
-// Generated code fills and reads these structs, so every field is 64 bits wide. Offsets count
-// elements.
+// Generated code fills and reads these structs, so every field is 64 bits wide. Offsets and strides
+// count elements.
 #ifndef TD_RUNTIME_WINDOWS_H
 #define TD_RUNTIME_WINDOWS_H
 
@@ -15,7 +15,7 @@ typedef struct {
     int64_t extent, stride; // The stride is the input's.
 } WindowAxis;
 
-// The input is zero where `base + step * pixel + dilation * tap` is negative.
+// The input is zero, and may not be read, where `base + step * pixel + dilation * tap` is negative.
 typedef struct {
     int64_t pixel_axis, tap_axis, base, step, dilation;
 } WindowMargin;
@@ -24,7 +24,9 @@ typedef struct {
 typedef struct {
     WindowAxis pixels[PIXEL_AXES], taps[TAP_AXES];
     int64_t panel_width; // The packed weights have a row of so many for each channel and tap.
-    int64_t shortest_run, margin_count;
+    int64_t shortest_run, run_step; // The lengths that there is code for, up to LONGEST_RUN.
+    int64_t has_lone_corners;       // A pixel in the margins of two axes is a run of length 1.
+    int64_t margin_count;
     WindowMargin margins[MOST_MARGINS];
 } WindowShape;
 
@@ -41,15 +43,22 @@ typedef struct {
 // One that is short of pixels repeats its last.
 typedef struct {
     const WindowTap *taps;
-    int64_t list_bytes;
-    int64_t length;
+    int64_t list_bytes, length;
     WindowPixel pixels[LONGEST_RUN];
 } PixelRun;
 
-// The first run leaves out no tap.
 typedef struct {
     int64_t count;
     PixelRun runs[];
 } WindowPlan;
+
+// Where the tile's weights and its finished result lie.
+typedef struct {
+    int64_t element_bytes, filters, channels;
+    const char *weights;
+    int64_t weights_by_filter, weights_by_channel, weights_by_tap;
+    char *result;
+    int64_t result_by_filter, result_by_pixel;
+} WindowOperands;
 
 #endif

@@ -127,15 +127,6 @@ enum {
     HAS_EFFECTS = 8,   // It prints or touches files.
 };
 
-// A convolution's input is zero where `base + step * i + dilation * k` is negative. Here `i` and `k`
-// are the axes of the tile's map and sum at those positions.
-typedef struct {
-    int map, sum;
-    int64_t step, dilation;
-    const Index *base;
-} Margin;
-typedef VEC(Margin) MarginList;
-
 // What the product of a tile knows of the whole. A tile's own sizes depend on the number of
 // threads, so they must never decide the order of its sums.
 typedef struct {
@@ -144,8 +135,9 @@ typedef struct {
     // If set, the tile's row at which its first column meets the diagonal. What lies below the
     // diagonal need not be computed.
     const Index *diagonal;
-    bool has_filter_lanes; // It is a convolution, whose lanes run across the M axes.
-    MarginList margins;
+    // Whether it is a convolution with its filters in the lanes. The next two are then for
+    // convolution_match, and the last is as in a WindowShape.
+    bool has_filter_lanes, window_side, has_channels_last, has_lone_corners;
 } WholeProduct;
 
 struct Instr {

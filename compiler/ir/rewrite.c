@@ -87,17 +87,6 @@ void rewrite_locate(Rewriter *r, const Instr *instr) {
     r->b.placement = has_own_placement(instr) ? instr->placement : NULL;
 }
 
-static WholeProduct rewrite_whole(Rewriter *r, WholeProduct whole) {
-    if (whole.diagonal) whole.diagonal = rewrite_index(r, whole.diagonal);
-    MarginList old = whole.margins;
-    whole.margins = (MarginList){0};
-    VEC_EACH (margin, old) {
-        VEC_PUSH(r->b.c, whole.margins, margin);
-        VEC_LAST(whole.margins).base = rewrite_index(r, margin.base);
-    }
-    return whole;
-}
-
 Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     rewrite_locate(r, old);
     Instr *nest = ir_begin_nest(&r->b, rewrite_index(r, nest_extent(old)), nest_axis(old)->name);
@@ -105,7 +94,8 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     nest->stays = old->stays;
     nest->runs_whole = old->runs_whole;
     nest->writes_apart = old->writes_apart;
-    nest->whole = rewrite_whole(r, old->whole);
+    nest->whole = old->whole;
+    if (old->whole.diagonal) nest->whole.diagonal = rewrite_index(r, old->whole.diagonal);
     nest->join_axis = old->join_axis;
     rewrite_bind_axis(r, old, index_var(r->b.algebra, nest_axis(nest)));
     return nest;

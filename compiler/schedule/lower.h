@@ -242,6 +242,7 @@ Routine *module_add(Lowering *l, Routine *routine, const char *name);
 // product.c and matrix.c. These return false unless the nest is a tile's bare contraction of
 // matrices in memory, or its bare transposition of one.
 bool lower_product(Lowering *l, const Instr *nest);
+bool lower_convolution(Lowering *l, const Instr *nest);
 bool lower_transpose(Lowering *l, const Instr *nest);
 
 #endif

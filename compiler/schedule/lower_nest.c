@@ -375,7 +375,9 @@ void lower_set_range(Lowering *l, Range range) {
 
 void lower_nest(Lowering *l, const Instr *nest) {
     bool is_plain = in_host(l) || l->lanes.plan || l->gpu;
-    if (!is_plain && (lower_product(l, nest) || lower_transpose(l, nest))) return;
+    if (!is_plain &&
+        (lower_convolution(l, nest) || lower_product(l, nest) || lower_transpose(l, nest)))
+        return;
     if (lower_interleaved(l, nest)) return;
     const Range *shared = map_get(&l->ranges, nest);
     if (shared) map_put(l->c, &l->ranges, nest, NULL);

@@ -1,16 +1,13 @@
-// Which convolutions take their filters in the lanes, and where their input is known to be zero.
+// Which convolutions are computed with their filters in the lanes.
 #ifndef TD_TRANSFORM_FILTER_LANES_H
 #define TD_TRANSFORM_FILTER_LANES_H
 
-#include "ir/contraction.h"
-#include "ir/rewrite.h"
+#include "ir/convolution.h"
 
-// How many filters a tile's must be a multiple of, or 0 if the product is better left as it is. It
-// does not depend on the threads.
-int filter_lanes_multiple(const Function *f, const Contraction *found);
+// It does not depend on the threads.
+bool filter_lanes_suit(const Function *f, const Contraction *found, Convolution *conv);
 
-// For the tile whose new nests are open, and bound to the old ones.
-MarginList filter_lanes_margins(Rewriter *r, const Contraction *found, Instr *const *maps,
-                              Instr *const *sums);
+// What the filters of a tile must then be a multiple of.
+int filter_lanes_multiple(const Function *f, const Contraction *found, const Convolution *conv);
 
 #endif

@@ -114,6 +114,7 @@ const Pass transform_passes[] = {
     {"tabulate invariants", tabulate_invariants},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
+    {"unpad convolutions", unpad_convolutions},
     {"find batch", find_batch},
     {"swap operands", swap_operands},
     {"pack terms", pack_terms},

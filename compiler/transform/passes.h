@@ -63,6 +63,7 @@ Function *merge_bands(const Function *f);
 Function *cut_triangles(const Function *f);
 Function *join_bands(const Function *f);
 Function *join_batches(const Function *f);
+Function *unpad_convolutions(const Function *f);
 Function *swap_operands(const Function *f);
 Function *separate_column_passes(const Function *f);
 Function *turn_tensors(const Function *f);

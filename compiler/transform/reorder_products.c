@@ -33,10 +33,11 @@ static void rotate(Rewriter *r, const Contraction *found, const Instr *const *ma
 // With its filters in the lanes, it would pack all its weights again for each image.
 static bool packs_often(const Function *f, const Contraction *found, double images) {
     enum { TERMS_FOR_PIXEL = 4, MOST_PIXELS = 100 };
+    Convolution conv;
     Contraction joined = *found;
     joined.n *= images;
     return images > 1 && found->n <= MOST_PIXELS && found->n * TERMS_FOR_PIXEL <= found->k &&
-           filter_lanes_multiple(f, &joined);
+           filter_lanes_suit(f, &joined, &conv) && conv.side;
 }
 
 // A convolution over a batch of tiny images would also read all its weights again for each.
@@ -54,9 +55,9 @@ static bool find_product(const Function *f, const Instr *batch, Contraction *fou
     const Index *columns =
         nests_extent(a, found->maps + found->m_count, found->map_count - found->m_count);
     bool is_narrow = found->n <= MOST_COLUMNS && nest_steps(batch) >= FEWEST_IMAGES;
-    return index_is_const(columns) && (is_narrow || packs_often(f, found, nest_steps(batch))) && found->m >= FEWEST_ROWS &&
-           found->k >= FEWEST_TERMS && !value_varies_with(c, found->left, batch) &&
-           value_varies_with(c, found->right, batch);
+    return index_is_const(columns) && (is_narrow || packs_often(f, found, nest_steps(batch))) &&
+           found->m >= FEWEST_ROWS && found->k >= FEWEST_TERMS &&
+           !value_varies_with(c, found->left, batch) && value_varies_with(c, found->right, batch);
 }
 
 static bool has_narrow_products(const void *f, const Instr *batch) {

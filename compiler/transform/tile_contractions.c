@@ -7,7 +7,6 @@
 #include "ir/nest.h"
 #include "transform/symmetry.h"
 #include "transform/tiling.h"
-#include "transform/filter_lanes.h"
 
 #include <math.h>
 
@@ -123,6 +122,18 @@ static const Index *diagonal_row(Tiling *t) {
                      index_sub(a, side, symmetry_rows(t->r, &t->found)));
 }
 
+static WholeProduct describe_whole(Tiling *t) {
+    enum { FEW_PIXELS = 200 };
+    WholeProduct whole = {.rows = whole_rows(&t->found), .odd_columns = t->odd_columns};
+    if (t->is_symmetric) whole.diagonal = diagonal_row(t);
+    if (!t->has_filter_lanes) return whole;
+    whole.has_filter_lanes = true;
+    whole.window_side = t->conv.side;
+    whole.has_channels_last = t->conv.channels != t->found.sums[0];
+    whole.has_lone_corners = (t->conv.side ? t->found.n : whole.rows) <= FEW_PIXELS;
+    return whole;
+}
+
 static Value *multiply(Tiling *t, Value *const *made) {
     const Contraction *found = &t->found;
     Builder *b = &t->r->b;
@@ -144,9 +155,7 @@ static Value *multiply(Tiling *t, Value *const *made) {
         rewrite_bind(t->r, group->operand, ir_read(b, made[side], at));
     }
     if (t->covered.tensor) rewrite_bind(t->r, found->right, windows_read(t->r, found, &t->covered));
-    maps[0]->whole = (WholeProduct){whole_rows(found), t->odd_columns, .has_filter_lanes = t->has_filter_lanes};
-    if (t->has_filter_lanes) maps[0]->whole.margins = filter_lanes_margins(t->r, found, maps, sums);
-    if (t->is_symmetric) maps[0]->whole.diagonal = diagonal_row(t);
+    maps[0]->whole = describe_whole(t);
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total =
         tiles_close(&t->tiles, sums, found->sum_count, term, found->sums[0]->combines.items[0]);

@@ -13,9 +13,7 @@ enum {
     SHORTEST_RUN = 4,
 };
 
-int tiling_lanes(const Tiling *t) {
-    return function_lanes(t->r->from, t->found.total->type.dtype);
-}
+int tiling_lanes(const Tiling *t) { return function_lanes(t->r->from, t->found.total->type.dtype); }
 
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
     const Group *group = &t->groups[0];
@@ -29,8 +27,11 @@ static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
 
 bool tiling_is_in_memory(const Tiling *t, const Group *group) {
     Runs runs;
+    if (t->has_filter_lanes && group == &t->groups[t->conv.side]) return true;
+    if (t->has_filter_lanes && group == &t->groups[1])
+        return contraction_operand_strides(t->r->b.algebra, &t->found, group->operand, group->nests,
+                                           group->count, &(MatrixStrides){0});
     if (group == &t->groups[0]) return find_left_strides(t, &(MatrixStrides){0});
-    if (t->has_filter_lanes) return true;
     return contraction_find_runs(t->r->b.algebra, &t->found, &runs) &&
            (runs.is_whole || runs.length >= SHORTEST_RUN);
 }
@@ -175,7 +176,7 @@ static void choose_tiles(Tiling *t) {
     t->outer = shared_steps_around(t);
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
-    bool is_read_again = t->found.element != t->found.total || t->pitch;
+    bool is_read_again = t->found.element != t->found.total || t->pitch || t->has_filter_lanes;
     try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
 }
 
@@ -249,13 +250,15 @@ void tiling_choose(Tiling *t) {
         (Group){found->maps, found->m_count, ROW_MULTIPLE, found->left, .size = found->m};
     t->groups[1] = (Group){found->maps + found->m_count, n_count, COLUMN_MULTIPLE, found->right,
                            .size = found->n};
-    int filters = t->is_symmetric ? 0 : filter_lanes_multiple(t->r->from, found);
-    t->has_filter_lanes = filters > 0;
+    t->has_filter_lanes = !t->is_symmetric && filter_lanes_suit(t->r->from, found, &t->conv);
     if (!t->has_filter_lanes) {
         t->pitch = tiling_is_in_memory(t, &t->groups[1]) ? find_pitch(t) : NULL;
         t->odd_columns = count_odd_columns(t);
     }
     find_rows(t);
-    if (t->has_filter_lanes) t->groups[0].row = t->groups[0].multiple = filters;
+    if (t->has_filter_lanes) {
+        Group *filters = &t->groups[!t->conv.side];
+        filters->row = filters->multiple = filter_lanes_multiple(t->r->from, found, &t->conv);
+    }
     choose_tiles(t);
 }

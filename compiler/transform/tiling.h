@@ -2,7 +2,7 @@
 #ifndef TD_TRANSFORM_TILING_H
 #define TD_TRANSFORM_TILING_H
 
-#include "ir/contraction.h"
+#include "ir/convolution.h"
 #include "transform/tile_windows.h"
 
 enum { WIDEST_VECTOR = 16 };
@@ -29,7 +29,8 @@ typedef struct {
     int odd_columns;            // See WholeProduct.
     bool has_separate_matrices; // The left operand is a batch of them, and a tile keeps to one.
     bool is_symmetric;          // See symmetry.h.
-    bool has_filter_lanes;             // See filter_lanes.h.
+    bool has_filter_lanes;      // See filter_lanes.h.
+    Convolution conv;           // If so.
     Covered covered;            // Its tensor is NULL unless the tile makes its windows' input.
 } Tiling;
 

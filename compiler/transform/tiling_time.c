@@ -35,19 +35,22 @@ static double vectors_in(const Tiling *t, double columns) {
     return t->pitch && columns - t->groups[1].gap <= 2 * WIDEST_VECTOR ? vectors + 1 : vectors;
 }
 
-// Each tile packs its weights, and pads or fetches the input that it covers.
+// Each tile packs its weights, and fetches the input that it covers.
 static double filter_lanes_time(const Tiling *t, double filters, double pixels) {
-    enum { PACKING_PIXELS = 5, IDLE_PIXELS = 4, FETCHING = 20 };
-    const Contraction *found = &t->found;
-    double input = type_elements(found->right->def->operands.items[0]->type) / t->outer;
-    double covered = pixels + (t->groups[1].count > 1 ? fmin(2 * t->groups[1].row, pixels) : 0);
-    double each = fmin(input / found->n, found->k);
-    return found->k * filters * (pixels + PACKING_PIXELS + IDLE_PIXELS) + FETCHING * each * covered + TILE_COST;
+    enum { PACKING_PIXELS = 5, IDLE_PIXELS = 4, FETCHING = 10 };
+    const Group *group = &t->groups[t->conv.side];
+    double input = type_elements(t->conv.input->operands.items[0]->type) / t->outer;
+    double row = group->count > 1 ? nest_steps(group->nests[group->count - 1]) : 0;
+    double covered = (pixels + fmin(2 * row, pixels)) * fmin(input / group->size, t->found.k);
+    return t->found.k * filters * (pixels + PACKING_PIXELS + IDLE_PIXELS) + FETCHING * covered +
+           TILE_COST;
 }
 
 // Each tile reads both its operands again.
 static double task_time(const Tiling *t, RegisterTile tile, double rows, double columns) {
-    if (t->has_filter_lanes) return filter_lanes_time(t, rows, columns);
+    if (t->has_filter_lanes)
+        return t->conv.side ? filter_lanes_time(t, rows, columns)
+                            : filter_lanes_time(t, columns, rows);
     double vectors = vectors_in(t, columns), lanes = tiling_lanes(t);
     double term = register_tile_work(tile, rows, vectors) * lanes + t->groups[0].preparing * rows +
                   t->groups[1].preparing * vectors * lanes;

@@ -5,7 +5,7 @@
 
 // The routine for a tile, while it is being built.
 typedef struct {
-    const Convolution *c;
+    const FilterLanes *c;
     Emitter *e;
     Matrix weights, result;
     Step *input, *plan, *panel, *all_sums;
@@ -14,10 +14,8 @@ typedef struct {
     Step *sums;             // Those of its filters.
 } Loops;
 
-// Where the weights of a filter's channel start.
-static Step *weights_at(const Loops *s, Step *filter, Step *channel) {
-    Step *term = emit_with(s->e, OP_MUL, channel, s->c->taps);
-    bool transposes = s->c->transposes;
+static Step *weights_at(const Loops *s, Step *filter, Step *term) {
+    bool transposes = s->c->transposes_weights;
     return matrix_element(s->e, s->weights.address, s->weights.stride, transposes ? filter : term,
                           transposes ? term : filter, s->c->dtype);
 }
@@ -32,23 +30,43 @@ static Step *channels_here(const Loops *s) {
 
 // Lanes past the last filter must hold harmless numbers.
 static void clear_short_panel(const Loops *s) {
-    const Convolution *c = s->c;
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
     Region is_short = emit_if(e, emit_with(e, OP_LT, filters_here(s), filters_in_panel(c)));
-    Step *terms = emit_with(e, OP_MUL, s->slab, c->taps);
-    Region each = emit_for(e, emit_int(e, 0), emit_with(e, OP_MUL, terms, filters_in_panel(c)), c->lanes);
+    Step *terms = emit_with(e, OP_MUL, s->slab, c->conv.tap_count);
+    Region each =
+        emit_for(e, emit_int(e, 0), emit_with(e, OP_MUL, terms, filters_in_panel(c)), c->lanes);
     emit_store(e, emit_offset(e, s->panel, each.step, c->dtype), NULL,
                emit_splat(e, emit_number(e, c->dtype, 0), c->lanes));
     emit_end(e, is_short);
 }
 
-static void pack_panel(const Loops *s) {
-    const Convolution *c = s->c;
+// So many terms of the weights go to every `spread`th row of the panel, from `row` on.
+static void pack_terms(const Loops *s, Step *first, Step *terms, Step *row, int64_t spread) {
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
-    if (c->has_short_panel) clear_short_panel(s);
-    emit_call(e, c->transposes ? matrix_transpose(c->l, c->dtype, UNCACHED_NEITHER) : matrix_copy(c->l, c->dtype),
-              STEPS(s->panel, emit_int(e, filters_in_panel(c)), weights_at(s, s->filter, s->channel), s->weights.stride,
-                    emit_with(e, OP_MUL, channels_here(s), c->taps), filters_here(s)));
+    Routine *mover = c->transposes_weights ? matrix_transpose(c->l, c->dtype, UNCACHED_NEITHER)
+                                           : matrix_copy(c->l, c->dtype);
+    Step *to = emit_offset(e, s->panel, emit_with(e, OP_MUL, row, filters_in_panel(c)), c->dtype);
+    emit_call(e, mover,
+              STEPS(to, emit_int(e, spread * filters_in_panel(c)), weights_at(s, s->filter, first),
+                    s->weights.stride, terms, filters_here(s)));
+}
+
+// A panel has the channels first in any case.
+static void pack_panel(const Loops *s) {
+    Emitter *e = s->e;
+    int64_t taps = s->c->conv.tap_count;
+    if (s->c->has_short_panel) clear_short_panel(s);
+    if (!s->c->has_channels_last) {
+        pack_terms(s, emit_with(e, OP_MUL, s->channel, taps),
+                   emit_with(e, OP_MUL, channels_here(s), taps), emit_int(e, 0), 1);
+        return;
+    }
+    Region tap = emit_count(e, emit_int(e, taps));
+    Step *first = emit_binary(e, OP_ADD, emit_binary(e, OP_MUL, tap.step, s->channels), s->channel);
+    pack_terms(s, first, channels_here(s), tap.step, taps);
+    emit_end(e, tap);
 }
 
 // Those of the next panel. The last is followed by the first, since asking for memory that is not
@@ -59,18 +77,24 @@ static Step *next_weights(const Loops *s) {
     channel = emit_select(e, emit_binary(e, OP_LT, channel, s->channels), channel, zero);
     Step *filter = emit_with(e, OP_ADD, s->filter, filters_in_panel(s->c));
     Step *is_in_slab = emit_binary(e, OP_LT, filter, s->filters);
+    channel = emit_select(e, is_in_slab, s->channel, channel);
     return weights_at(s, emit_select(e, is_in_slab, filter, zero),
-                      emit_select(e, is_in_slab, s->channel, channel));
+                      emit_with(e, OP_MUL, channel, s->c->conv.tap_count));
 }
 
-// The first runs each ask for some rows of them, and the others for the panel, which costs nothing.
-static Matrix weights_ahead(const Loops *s, Step *next, Step *number) {
-    const Convolution *c = s->c;
+// The first runs that are not lone each ask for some rows of them. The others ask for the panel,
+// which costs nothing.
+static Matrix weights_ahead(const Loops *s, Step *next, Step *rows_asked, Step *length) {
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
-    Step *address = emit_var_from(e, s->panel, 1), *zero = emit_int(e, 0);
-    Step *asks = emit_with(e, OP_LT, number, c->lanes);
+    Step *zero = emit_int(e, 0), *row = emit_get(e, rows_asked);
+    if (!asks_for_weights(c)) return (Matrix){s->panel, zero};
+    Step *address = emit_var_from(e, s->panel, 1);
+    Step *asks =
+        emit_both(e, emit_with(e, OP_LT, row, filters_in_panel(c)), emit_with(e, OP_NE, length, 1));
     Region region = emit_if(e, asks);
-    emit_set(e, address, matrix_element(e, next, s->weights.stride, emit_with(e, OP_MUL, number, c->vectors), zero, c->dtype));
+    emit_set(e, address, matrix_element(e, next, s->weights.stride, row, zero, c->dtype));
+    emit_set(e, rows_asked, emit_with(e, OP_ADD, row, c->vectors));
     emit_end(e, region);
     return (Matrix){emit_get(e, address), emit_select(e, asks, s->weights.stride, zero)};
 }
@@ -81,64 +105,51 @@ static Step *run_at(const Loops *s, Step *number) {
     return emit_offset(e, s->plan, emit_with(e, OP_ADD, bytes, offsetof(WindowPlan, runs)), DT_U8);
 }
 
-static void call_run(const Loops *s, Step *run, Step *const *arguments, int count) {
+static void call_run(const Loops *s, Step *length, Step *const *arguments, int count) {
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
-    Step *length = load_field(e, run, offsetof(PixelRun, length), DT_I64);
     Region outside = {NULL, e->body};
-    for (int known = LONGEST_RUN; known > s->c->shortest_run; known--) {
+    int last = c->has_lone_corners ? 1 : c->shortest_run;
+    for (int known = LONGEST_RUN; known > last && known >= c->shortest_run; known -= c->run_step) {
         Region is_known = emit_if(e, emit_with(e, OP_EQ, length, known));
-        emit_call(e, pixel_run_helper(s->c, known), arguments, count);
+        emit_call(e, pixel_run_helper(c, known), arguments, count);
         emit_else(e, is_known);
     }
-    emit_call(e, pixel_run_helper(s->c, s->c->shortest_run), arguments, count);
+    emit_call(e, pixel_run_helper(c, last), arguments, count);
     emit_end(e, outside);
 }
 
-// Zero times a weight that is not finite is NaN, so the padding may be left out only if all the
-// panel's weights are finite. They are if the sums of a pixel that has met them all are.
-static Step *has_finite_sums(const Loops *s, Step *run) {
-    const Convolution *c = s->c;
-    Emitter *e = s->e;
-    Step *row = emit_offset(e, s->sums, load_field(e, run, offsetof(PixelRun, pixels[0].sums), DT_I64), c->dtype);
-    Step *sums = emit_load(e, c->dtype, c->lanes, row, NULL);
-    for (int v = 1; v < c->vectors; v++) {
-        Step *address = emit_offset(e, row, emit_int(e, (int64_t)v * c->lanes), c->dtype);
-        sums = emit_binary(e, OP_ADD, sums, emit_load(e, c->dtype, c->lanes, address, NULL));
-    }
-    Step *zero = emit_binary(e, OP_SUB, sums, sums);
-    return emit_not(e, emit_any(e, emit_binary(e, OP_NE, zero, zero)));
-}
-
-// Unless they may leave terms out, all runs take those of the first.
 static void meet_panel(const Loops *s) {
     Emitter *e = s->e;
     Step *zero = emit_int(e, 0), *next = next_weights(s), *channels = channels_here(s);
     Step *input = matrix_element(e, s->input, s->channel_stride, s->channel, zero, s->c->dtype);
-    Step *leaves_out = emit_var_from(e, emit_number(e, DT_BOOL, 0), 1);
+    Step *rows_asked = emit_var_from(e, zero, 1);
     Region number = emit_count(e, load_field(e, s->plan, offsetof(WindowPlan, count), DT_I64));
-    Step *run = run_at(s, number.step);
-    Step *listed = run_at(s, emit_select(e, emit_get(e, leaves_out), number.step, zero));
-    Matrix ahead = weights_ahead(s, next, number.step);
-    call_run(s, run,
-             STEPS(run, listed, channels, input, s->channel_stride, s->panel, s->sums,
+    Step *run = run_at(s, number.step),
+         *length = load_field(e, run, offsetof(PixelRun, length), DT_I64);
+    Matrix ahead = weights_ahead(s, next, rows_asked, length);
+    call_run(s, length,
+             STEPS(run, channels, input, s->channel_stride, s->panel, s->sums,
                    emit_with(e, OP_NE, s->channel, 0), ahead.address, ahead.stride));
-    if (s->c->has_margins) {
-        emit_if(e, emit_with(e, OP_EQ, number.step, 0));
-        emit_set(e, leaves_out, has_finite_sums(s, run));
-    }
     emit_end(e, number);
 }
 
 static void finish_panel(const Loops *s) {
-    const Convolution *c = s->c;
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
-    Step *rows = matrix_element(e, s->result.address, s->result.stride, s->filter, emit_int(e, 0), c->dtype);
-    emit_call(e, matrix_transpose(c->l, c->dtype, UNCACHED_NEITHER),
-              STEPS(rows, s->result.stride, s->sums, emit_int(e, filters_in_panel(c)), filters_here(s), s->pixels));
+    Step *width = emit_int(e, filters_in_panel(c)), *stride = s->result.stride;
+    Step *first = c->conv.side ? emit_binary(e, OP_MUL, s->filter, stride) : s->filter;
+    Step *to = emit_offset(e, s->result.address, first, c->dtype);
+    if (c->conv.side)
+        emit_call(e, matrix_transpose(c->l, c->dtype, UNCACHED_NEITHER),
+                  STEPS(to, stride, s->sums, width, filters_here(s), s->pixels));
+    else
+        emit_call(e, matrix_copy(c->l, c->dtype),
+                  STEPS(to, stride, s->sums, width, s->pixels, filters_here(s)));
 }
 
 // A slab of the input stays in the cache while it meets all the panels.
-Routine *convolution_helper(const Convolution *c) {
+Routine *convolution_helper(const FilterLanes *c) {
     Emitter helper = emit_begin(c->l->c, ROUTINE_HELPER), *e = &helper;
     Loops s = {.c = c, .e = e};
     s.weights = matrix_params(e);

@@ -5,7 +5,7 @@
 #include "schedule/accumulate.h"
 
 typedef struct {
-    const Convolution *c;
+    const FilterLanes *c;
     Emitter *e;
     int length;
     Step *run, *taps, *list_bytes, *channel_stride, *panel, *windows[LONGEST_RUN];
@@ -25,95 +25,103 @@ static Step *vector_at(const Run *r, Step *row, int vector) {
     return emit_offset(r->e, row, emit_int(r->e, (int64_t)vector * r->c->lanes), r->c->dtype);
 }
 
-static void add_term(const Run *r, Step *offset, Step *row) {
-    const Convolution *c = r->c;
+// A lone pixel has sums for each channel of a step, so that its terms do not wait for one another.
+static void add_term(const Run *r, Step *offset, Step *row, int channel) {
+    const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *weights[MOST_TILE_VECTORS];
     for (int v = 0; v < c->vectors; v++)
         weights[v] = emit_load(e, c->dtype, c->lanes, vector_at(r, row, v), NULL);
     for (int i = 0; i < r->length; i++) {
-        Step *input = emit_load(e, c->dtype, 1, emit_offset(e, r->windows[i], offset, c->dtype), NULL);
+        Step *input =
+            emit_load(e, c->dtype, 1, emit_offset(e, r->windows[i], offset, c->dtype), NULL);
         input = emit_splat(e, input, c->lanes);
         for (int v = 0; v < c->vectors; v++)
-            accumulator_add_term(e, r->sums[i][v], c->found, weights[v], input);
+            accumulator_add_term(e, r->sums[r->length == 1 ? channel : i][v], &c->found, weights[v],
+                                 input);
     }
 }
 
 // A row for each vector. It goes half as fast again as the terms, since a third may be left out.
 static void ask_for_weights(const Run *r, int terms) {
-    const Convolution *c = r->c;
+    const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *next = emit_get(e, r->ahead.address);
     for (int v = 0; v < c->vectors; v++)
-        emit_prefetch(e, emit_offset(e, next, emit_with(e, OP_MUL, r->ahead.stride, v), c->dtype), 2);
+        emit_prefetch(e, emit_offset(e, next, emit_with(e, OP_MUL, r->ahead.stride, v), c->dtype),
+                      2);
     emit_set(e, r->ahead.address, emit_offset(e, next, emit_int(e, (3 * terms + 1) / 2), c->dtype));
 }
 
 // Each tap serves several channels together.
 static void add_channels(const Run *r, Step *start, Step *end, int together) {
-    const Convolution *c = r->c;
+    const FilterLanes *c = r->c;
     Emitter *e = r->e;
-    int64_t channel_weights = c->taps * filters_in_panel(c);
+    int64_t channel_weights = c->conv.tap_count * filters_in_panel(c);
     Region channel = emit_for(e, start, end, together);
     Step *first = emit_binary(e, OP_MUL, channel.step, r->channel_stride);
-    Step *rows = emit_offset(e, r->panel, emit_with(e, OP_MUL, channel.step, channel_weights), c->dtype);
-    Step *tap = emit_offset(e, r->taps, emit_for(e, emit_int(e, 0), r->list_bytes, sizeof(WindowTap)).step, DT_U8);
-    ask_for_weights(r, together);
-    Step *offset = emit_binary(e, OP_ADD, first, load_field(e, tap, offsetof(WindowTap, input), DT_I64));
-    Step *row = emit_offset(e, rows, load_field(e, tap, offsetof(WindowTap, weights), DT_I64), c->dtype);
+    Step *rows =
+        emit_offset(e, r->panel, emit_with(e, OP_MUL, channel.step, channel_weights), c->dtype);
+    Step *tap = emit_offset(
+        e, r->taps, emit_for(e, emit_int(e, 0), r->list_bytes, sizeof(WindowTap)).step, DT_U8);
+    if (asks_for_weights(c) && r->length > 1) ask_for_weights(r, together);
+    Step *offset =
+        emit_binary(e, OP_ADD, first, load_field(e, tap, offsetof(WindowTap, input), DT_I64));
+    Step *row =
+        emit_offset(e, rows, load_field(e, tap, offsetof(WindowTap, weights), DT_I64), c->dtype);
     for (int i = 0; i < together; i++) {
-        add_term(r, offset, emit_offset(e, row, emit_int(e, i * channel_weights), c->dtype));
+        add_term(r, offset, emit_offset(e, row, emit_int(e, i * channel_weights), c->dtype), i);
         offset = emit_binary(e, OP_ADD, offset, r->channel_stride);
     }
     emit_end(e, channel);
 }
 
-// A pixel may be repeated, so all are read before any is written. The first slab adds zero: a sum
-// that has underflowed to -0 must not show whether the padding's terms were left out.
+// A pixel may be repeated, so all are read before any is written.
 static void store_sums(const Run *r, Step *sums, Step *continues) {
-    const Convolution *c = r->c;
+    const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *rows[LONGEST_RUN];
     for (int i = 0; i < r->length; i++)
-        rows[i] = emit_offset(e, sums, pixel_field(r, i, offsetof(PixelRun, pixels[0].sums)), c->dtype);
+        rows[i] =
+            emit_offset(e, sums, pixel_field(r, i, offsetof(PixelRun, pixels[0].sums)), c->dtype);
     Region has_earlier = emit_if(e, continues);
-    for (int is_first = 0; is_first <= c->has_margins; is_first++) {
-        if (is_first) emit_else(e, has_earlier);
-        for (int i = 0; i < r->length; i++)
-            for (int v = 0; v < c->vectors; v++) {
-                Step *earlier = is_first
-                                    ? emit_splat(e, emit_number(e, c->dtype, 0), c->lanes)
-                                    : emit_load(e, c->dtype, c->lanes, vector_at(r, rows[i], v), NULL);
-                accumulator_add(e, r->sums[i][v], earlier, NULL, NULL, NULL);
-            }
-    }
+    for (int i = 0; i < r->length; i++)
+        for (int v = 0; v < c->vectors; v++)
+            accumulator_add(e, r->sums[i][v],
+                            emit_load(e, c->dtype, c->lanes, vector_at(r, rows[i], v), NULL), NULL,
+                            NULL, NULL);
     emit_end(e, has_earlier);
     for (int i = 0; i < r->length; i++)
         for (int v = 0; v < c->vectors; v++)
             emit_store(e, vector_at(r, rows[i], v), NULL, emit_get(e, r->sums[i][v].value));
 }
 
-Routine *pixel_run_helper(const Convolution *c, int length) {
+Routine *pixel_run_helper(const FilterLanes *c, int length) {
     Emitter helper = emit_begin(c->l->c, ROUTINE_HELPER), *e = &helper;
     Run r = {.c = c, .e = e, .length = length};
     r.run = emit_param(e, DT_PTR);
-    Step *listed = emit_param(e, DT_PTR), *channels = emit_param(e, DT_I64);
+    Step *channels = emit_param(e, DT_I64);
     Step *input = emit_param(e, DT_PTR);
     r.channel_stride = emit_param(e, DT_I64);
     r.panel = emit_param(e, DT_PTR);
     Step *sums = emit_param(e, DT_PTR), *continues = emit_param(e, DT_BOOL);
     r.ahead = matrix_params(e);
     r.ahead.address = emit_var_from(e, r.ahead.address, 1);
-    r.taps = load_field(e, listed, offsetof(PixelRun, taps), DT_PTR);
-    r.list_bytes = load_field(e, listed, offsetof(PixelRun, list_bytes), DT_I64);
-    for (int i = 0; i < length; i++) {
-        r.windows[i] = emit_offset(e, input, pixel_field(&r, i, offsetof(PixelRun, pixels[0].input)), c->dtype);
+    r.taps = load_field(e, r.run, offsetof(PixelRun, taps), DT_PTR);
+    r.list_bytes = load_field(e, r.run, offsetof(PixelRun, list_bytes), DT_I64);
+    for (int i = 0; i < length; i++)
+        r.windows[i] = emit_offset(
+            e, input, pixel_field(&r, i, offsetof(PixelRun, pixels[0].input)), c->dtype);
+    int rows = length == 1 ? c->together : length;
+    for (int i = 0; i < rows; i++)
         for (int v = 0; v < c->vectors; v++)
             r.sums[i][v] = accumulator_begin(e, COMBINE_SUM, c->dtype, DT_I64, c->lanes);
-    }
     Step *whole = c->has_odd_channels ? emit_with(e, OP_AND, channels, -c->together) : channels;
     add_channels(&r, emit_int(e, 0), whole, c->together);
     if (c->has_odd_channels) add_channels(&r, whole, channels, 1);
+    for (int i = length; i < rows; i++)
+        for (int v = 0; v < c->vectors; v++)
+            accumulator_add(e, r.sums[0][v], emit_get(e, r.sums[i][v].value), NULL, NULL, NULL);
     store_sums(&r, sums, continues);
     return module_add(c->l, e->routine, "pixel_run");
 }

@@ -1,12 +1,8 @@
 // Chooses how a product reads its operands, and calls the routine of blocks.c.
-#include "schedule/product/convolution.h"
+#include "schedule/product/product.h"
 
+#include "ir/convolution.h"
 #include "ir/nest.h"
-
-typedef struct {
-    const Instr *const *nests;
-    int count;
-} Axes;
 
 static Step *extent_of(Lowering *l, Axes axes) {
     return lower_index(l, nests_extent(l->algebra, axes.nests, axes.count));
@@ -140,6 +136,25 @@ static void choose_left_step(Product *p, const Index *stride) {
     p->transposes_left = !is_short && !index_is(stride, 1);
 }
 
+bool product_begin(Lowering *l, const Contraction *found, Matrix *tile) {
+    Algebra *a = l->algebra;
+    const Index *axes[MAX_RANK];
+    for (int i = 0; i < found->map_count; i++) axes[i] = index_var(a, nest_axis(found->maps[i]));
+    const Value *result = found->maps[0]->results.items[0];
+    const Index *position = place_position(l, place_of(l, result), result->type, axes);
+    const Index *row_stride = joint_stride(a, position, found->maps, found->m_count);
+    const Index *column_stride =
+        joint_stride(a, position, found->maps + found->m_count, found->map_count - found->m_count);
+    if (!row_stride || !column_stride || !index_is(column_stride, 1)) return false;
+    for (int i = 0; i < found->map_count; i++)
+        *scalar_of(l, nest_axis(found->maps[i])) = emit_int(l->e, 0);
+    for (int i = 0; i < found->sum_count; i++)
+        *scalar_of(l, nest_axis(found->sums[i])) = emit_int(l->e, 0);
+    tile->address = element_address(l, result, axes);
+    tile->stride = lower_index(l, row_stride);
+    return true;
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -153,14 +168,9 @@ bool lower_product(Lowering *l, const Instr *nest) {
     if (!contraction_operand_strides(a, found, found->left, found->maps, found->m_count, &left) ||
         !contraction_find_runs(a, found, &p.runs))
         return false;
-    const Index *axes[MAX_RANK];
-    for (int i = 0; i < found->map_count; i++) axes[i] = index_var(a, nest_axis(found->maps[i]));
-    const Value *result = nest->results.items[0];
-    const Index *position = place_position(l, place_of(l, result), result->type, axes);
-    const Index *row_stride = joint_stride(a, position, groups[0].nests, groups[0].count);
-    const Index *column_stride = joint_stride(a, position, groups[1].nests, groups[1].count);
-    if (!row_stride || !column_stride || !index_is(column_stride, 1)) return false;
-    p.dtype = result->type.dtype;
+    Matrix tile;
+    if (!product_begin(l, found, &tile)) return false;
+    p.dtype = found->total->type.dtype;
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
@@ -173,16 +183,9 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.prefetches_left = streams_short_rows(&p, left, groups[1]);
     choose_left_step(&p, left.k);
     choose_register_tile(&p);
-    if (nest->whole.has_filter_lanes) p.transposes_left = !index_is(left.k, 1);
-    for (int group = 0; group < COUNT_OF(groups); group++)
-        for (int i = 0; i < groups[group].count; i++)
-            *scalar_of(l, nest_axis(groups[group].nests[i])) = emit_int(l->e, 0);
     const Instr *read = found->left->def;
     Matrix rows = {element_address(l, read->operands.items[0], read->indices.items), NULL};
     rows.stride = lower_index(l, p.transposes_left ? left.k : left.own);
-    Matrix tile = {element_address(l, result, axes), NULL};
-    tile.stride = lower_index(l, row_stride);
-    if (nest->whole.has_filter_lanes) lower_convolution(l, found, rows, !p.transposes_left, tile);
-    else call_product(&p, groups, rows, tile);
+    call_product(&p, groups, rows, tile);
     return true;
 }

@@ -54,6 +54,9 @@ typedef struct {
     Step *first_term, *terms, *first_column, *columns;
 } Patch;
 
+// product.c. Finds where the result lies, and sets all axes to 0. False if it is not a matrix.
+bool product_begin(Lowering *l, const Contraction *found, Matrix *tile);
+
 // blocks.c. The first four give the sizes of the routine's scratch, in elements.
 int64_t longest_slab(const Product *p);
 int64_t group_width(const Product *p);
