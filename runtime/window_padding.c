@@ -80,6 +80,7 @@ int64_t td_rt_mend_padding(Worker *worker, const WindowShape *shape, const Windo
         if (clean && takes_tap(&t, clean, tap)) continue;
         const PixelRun *witness = find_witness(&t, tap);
         if (witness && has_finite_results(&t, witness)) {
+            if (list_end(witness) - witness->taps == taps) break;
             clean = witness;
             continue;
         }

@@ -157,6 +157,18 @@ static void cut(Planner *p, const Box *box, int axis) {
     }
 }
 
+// Nothing is, if the windows use little of what lies between them.
+static void find_span(const WindowShape *shape, const Box *whole, WindowPlan *plan) {
+    enum { WIDEST_SPREAD = 8 };
+    int64_t ends[2] = {0, 1};
+    for (int i = 0; i < PIXEL_AXES + TAP_AXES; i++) {
+        WindowAxis axis = i < PIXEL_AXES ? shape->pixels[i] : shape->taps[i - PIXEL_AXES];
+        ends[axis.stride > 0] += (axis.extent - 1) * axis.stride;
+    }
+    plan->first_input = ends[0];
+    plan->end_of_input = ends[ends[1] - ends[0] <= WIDEST_SPREAD * pixels_in(whole)];
+}
+
 WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape) {
     Box whole = {0};
     for (int i = 0; i < PIXEL_AXES; i++) whole.end[i] = shape->pixels[i].extent;
@@ -167,6 +179,7 @@ WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowSha
     p.plan = td_rt_alloc(worker, (int64_t)bytes, site);
     if (!p.plan) return NULL;
     p.plan->count = 0;
+    find_span(shape, &whole, p.plan);
     p.next_list = (WindowTap *)(p.plan->runs + p.runs);
     cut(&p, &whole, 0);
     return p.plan;

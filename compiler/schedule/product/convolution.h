@@ -26,8 +26,8 @@ typedef struct {
 
 static inline int filters_in_panel(const FilterLanes *c) { return c->vectors * c->lanes; }
 
-// Whether the first runs that meet a panel ask the cache for the next one's rows.
-static inline bool asks_for_weights(const FilterLanes *c) {
+// Whether the runs ask the cache for what comes next. They can if that lies in long rows.
+static inline bool asks_ahead(const FilterLanes *c) {
     return c->transposes_weights && !c->has_channels_last;
 }
 

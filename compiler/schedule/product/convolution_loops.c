@@ -12,7 +12,14 @@ typedef struct {
     Step *filters, *pixels, *channels, *channel_stride, *slab;
     Step *filter, *channel; // The first of the current panel.
     Step *sums;             // Those of its filters.
+    struct {
+        Step *filter, *channel, *place;
+    } asked; // Variables: how far rows_ahead has come.
 } Loops;
+
+typedef struct {
+    Step *filter, *channel;
+} Corner;
 
 static Step *weights_at(const Loops *s, Step *filter, Step *term) {
     bool transposes = s->c->transposes_weights;
@@ -69,34 +76,66 @@ static void pack_panel(const Loops *s) {
     emit_end(e, tap);
 }
 
-// Those of the next panel. The last is followed by the first, since asking for memory that is not
-// there is slow.
-static Step *next_weights(const Loops *s) {
+// The last is followed by the first, since asking for memory that is not there is slow.
+static Corner next_panel(const Loops *s) {
     Emitter *e = s->e;
     Step *zero = emit_int(e, 0), *channel = emit_binary(e, OP_ADD, s->channel, s->slab);
     channel = emit_select(e, emit_binary(e, OP_LT, channel, s->channels), channel, zero);
     Step *filter = emit_with(e, OP_ADD, s->filter, filters_in_panel(s->c));
     Step *is_in_slab = emit_binary(e, OP_LT, filter, s->filters);
-    channel = emit_select(e, is_in_slab, s->channel, channel);
-    return weights_at(s, emit_select(e, is_in_slab, filter, zero),
-                      emit_with(e, OP_MUL, channel, s->c->conv.tap_count));
+    return (Corner){emit_select(e, is_in_slab, filter, zero),
+                    emit_select(e, is_in_slab, s->channel, channel)};
 }
 
-// The first runs that are not lone each ask for some rows of them. The others ask for the panel,
-// which costs nothing.
-static Matrix weights_ahead(const Loops *s, Step *next, Step *rows_asked, Step *length) {
+// With the channels last its weights lie in short rows, and each run asks for those of one tap.
+static void ask_for_tap(const Loops *s, Corner next, Step *tap) {
     const FilterLanes *c = s->c;
     Emitter *e = s->e;
-    Step *zero = emit_int(e, 0), *row = emit_get(e, rows_asked);
-    if (!asks_for_weights(c)) return (Matrix){s->panel, zero};
-    Step *address = emit_var_from(e, s->panel, 1);
-    Step *asks =
-        emit_both(e, emit_with(e, OP_LT, row, filters_in_panel(c)), emit_with(e, OP_NE, length, 1));
-    Region region = emit_if(e, asks);
-    emit_set(e, address, matrix_element(e, next, s->weights.stride, row, zero, c->dtype));
-    emit_set(e, rows_asked, emit_with(e, OP_ADD, row, c->vectors));
-    emit_end(e, region);
-    return (Matrix){emit_get(e, address), emit_select(e, asks, s->weights.stride, zero)};
+    Step *zero = emit_int(e, 0), *width = emit_int(e, filters_in_panel(c));
+    Region has_tap = emit_if(e, emit_with(e, OP_LT, tap, c->conv.tap_count));
+    Step *first =
+        weights_at(s, next.filter,
+                   emit_binary(e, OP_ADD, emit_binary(e, OP_MUL, tap, s->channels), next.channel));
+    Step *column = emit_for(e, zero, c->transposes_weights ? s->slab : width,
+                            CACHE_LINE / dtype_bytes(c->dtype))
+                       .step;
+    Step *row = emit_count(e, c->transposes_weights ? width : s->slab).step;
+    emit_prefetch(e, matrix_element(e, first, s->weights.stride, row, column, c->dtype), 2);
+    emit_end(e, has_tap);
+}
+
+// What the runs ask the cache for, a few rows each. The first to meet a panel take the next one's
+// weights, and later ones take pieces of the next slab's input. The rest ask for the panel, which
+// costs nothing.
+static Matrix rows_ahead(const Loops *s, Step *weights, Step *length) {
+    const FilterLanes *c = s->c;
+    Emitter *e = s->e;
+    Step *zero = emit_int(e, 0);
+    if (!asks_ahead(c)) return (Matrix){s->panel, zero};
+    Step *address = emit_var_from(e, s->panel, 1), *stride = emit_var_from(e, zero, 1);
+    Region is_long = emit_if(e, emit_with(e, OP_NE, length, 1));
+    Step *filter = emit_get(e, s->asked.filter);
+    Region has_weights = emit_if(e, emit_with(e, OP_LT, filter, filters_in_panel(c)));
+    emit_set(e, address, matrix_element(e, weights, s->weights.stride, filter, zero, c->dtype));
+    emit_set(e, stride, s->weights.stride);
+    emit_set(e, s->asked.filter, emit_with(e, OP_ADD, filter, c->vectors));
+    emit_else(e, has_weights);
+    Step *channel = emit_get(e, s->asked.channel), *place = emit_get(e, s->asked.place);
+    emit_if(e, emit_binary(e, OP_LT, place,
+                           load_field(e, s->plan, offsetof(WindowPlan, end_of_input), DT_I64)));
+    Step *next_slab = emit_binary(e, OP_ADD, s->channel, s->slab);
+    emit_set(e, address,
+             matrix_element(e, s->input, s->channel_stride,
+                            emit_binary(e, OP_ADD, next_slab, channel), place, c->dtype));
+    emit_set(e, stride, s->channel_stride);
+    channel = emit_with(e, OP_ADD, channel, c->vectors);
+    Step *has_more = emit_binary(e, OP_LT, channel, s->slab);
+    Step *next_place =
+        emit_binary(e, OP_ADD, place, emit_with(e, OP_MUL, s->slab, c->conv.tap_count));
+    emit_set(e, s->asked.channel, emit_select(e, has_more, channel, zero));
+    emit_set(e, s->asked.place, emit_select(e, has_more, place, next_place));
+    emit_end(e, is_long);
+    return (Matrix){emit_get(e, address), emit_get(e, stride)};
 }
 
 static Step *run_at(const Loops *s, Step *number) {
@@ -121,13 +160,17 @@ static void call_run(const Loops *s, Step *length, Step *const *arguments, int c
 
 static void meet_panel(const Loops *s) {
     Emitter *e = s->e;
-    Step *zero = emit_int(e, 0), *next = next_weights(s), *channels = channels_here(s);
+    Step *zero = emit_int(e, 0), *channels = channels_here(s);
+    Corner next = next_panel(s);
+    Step *weights =
+        weights_at(s, next.filter, emit_with(e, OP_MUL, next.channel, s->c->conv.tap_count));
     Step *input = matrix_element(e, s->input, s->channel_stride, s->channel, zero, s->c->dtype);
-    Step *rows_asked = emit_var_from(e, zero, 1);
+    emit_set(e, s->asked.filter, zero);
     Region number = emit_count(e, load_field(e, s->plan, offsetof(WindowPlan, count), DT_I64));
     Step *run = run_at(s, number.step),
          *length = load_field(e, run, offsetof(PixelRun, length), DT_I64);
-    Matrix ahead = weights_ahead(s, next, rows_asked, length);
+    if (s->c->has_channels_last) ask_for_tap(s, next, number.step);
+    Matrix ahead = rows_ahead(s, weights, length);
     call_run(s, length,
              STEPS(run, channels, input, s->channel_stride, s->panel, s->sums,
                    emit_with(e, OP_NE, s->channel, 0), ahead.address, ahead.stride));
@@ -163,11 +206,16 @@ Routine *convolution_helper(const FilterLanes *c) {
     // With no channels at all, one empty slab still sets the sums.
     Region slabs = emit_strided_for(e, zero, emit_with(e, OP_MAX, s.channels, 1), s.slab);
     s.channel = slabs.step;
+    Step *is_last = emit_binary(e, OP_LE, s.channels, emit_binary(e, OP_ADD, s.channel, s.slab));
+    Step *first = load_field(e, s.plan, offsetof(WindowPlan, first_input), DT_I64);
+    s.asked.filter = emit_var_from(e, zero, 1);
+    s.asked.channel = emit_var_from(e, zero, 1);
+    s.asked.place = emit_var_from(e, emit_select(e, is_last, emit_int(e, INT64_MAX), first), 1);
     s.filter = emit_for(e, zero, s.filters, filters_in_panel(c)).step;
     s.sums = matrix_element(e, s.all_sums, kept_pixels, s.filter, zero, c->dtype);
     pack_panel(&s);
     meet_panel(&s);
-    emit_if(e, emit_binary(e, OP_LE, s.channels, emit_binary(e, OP_ADD, s.channel, s.slab)));
+    emit_if(e, is_last);
     finish_panel(&s);
     emit_end(e, slabs);
     return module_add(c->l, e->routine, "convolution");

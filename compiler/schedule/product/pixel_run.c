@@ -43,7 +43,7 @@ static void add_term(const Run *r, Step *offset, Step *row, int channel) {
 }
 
 // A row for each vector. It goes half as fast again as the terms, since a third may be left out.
-static void ask_for_weights(const Run *r, int terms) {
+static void ask_ahead(const Run *r, int terms) {
     const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *next = emit_get(e, r->ahead.address);
@@ -64,7 +64,7 @@ static void add_channels(const Run *r, Step *start, Step *end, int together) {
         emit_offset(e, r->panel, emit_with(e, OP_MUL, channel.step, channel_weights), c->dtype);
     Step *tap = emit_offset(
         e, r->taps, emit_for(e, emit_int(e, 0), r->list_bytes, sizeof(WindowTap)).step, DT_U8);
-    if (asks_for_weights(c) && r->length > 1) ask_for_weights(r, together);
+    if (asks_ahead(c) && r->length > 1) ask_ahead(r, together);
     Step *offset =
         emit_binary(e, OP_ADD, first, load_field(e, tap, offsetof(WindowTap, input), DT_I64));
     Step *row =
