@@ -3,6 +3,7 @@
 import os
 import sys
 
+import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
@@ -29,14 +30,45 @@ def host(data):
     return '#include "one.h"\nint main(void) {\n' + "\n".join(lines) + "\n}\n"
 
 
+def run_host(td, text):
+    td.write(text, "host.c")
+    runtime = BUILD / "aarch64" / "runtime.o"
+    run(td.folder, CROSS_CC, "host.c", "libone.a", runtime, "-lm", "-o", "one")
+    run(td.folder, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./one")
+
+
 @pytest.mark.parametrize("workload", workloads(shrink=7), ids=lambda workload: workload.name)
 def test_workload(td, workload):
     data = Data(workload, td.folder)
     data.prepare()
     td.cli("compile", workload.source, "--entry", workload.name, "--cpu=aarch64", "-o", "libone.a")
-    td.write(host(data), "host.c")
-    runtime = BUILD / "aarch64" / "runtime.o"
-    run(td.folder, CROSS_CC, "host.c", "libone.a", runtime, "-lm", "-o", "one")
-    run(td.folder, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./one")
+    run_host(td, host(data))
     results = [x for _, x in sorted(load_file(td.folder / "y.safetensors").items())]
     assert data.fault_in(results) == ""
+
+
+@pytest.mark.parametrize("filters", [64, 96])
+def test_a_convolution_with_wide_panels(td, filters):
+    """With 32 registers a panel has four vectors, which AVX2 never runs."""
+    source = f"""
+        import nn
+        export fn layer(x: f32[B, C, H, W], w: f32[{filters}, C, 3, 3]) {{ nn.conv2d(x, w, padding=1) }}"""
+    rng = np.random.default_rng(0)
+    x, w = (
+        np.float32(rng.integers(-4, 5, shape)) for shape in [(2, 37, 9, 7), (filters, 37, 3, 3)]
+    )
+    np.save(td.folder / "x.npy", x)
+    np.save(td.folder / "w.npy", w)
+    td.write(source, "one.td")
+    td.cli("compile", "one.td", "--cpu=aarch64", "-o", "libone.a")
+    text = """#include "one.h"
+        int main(void) {
+            td_value *x, *w, *y;
+            return td_value_load("x.npy", &x) || td_value_load("w.npy", &w) ||
+                   one_layer_call(x, w, &y) || td_value_save("y.npy", y);
+        }"""
+    run_host(td, text)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+    wanted = np.einsum("bchwij,fcij->bfhw", windows, w)
+    np.testing.assert_array_equal(np.load(td.folder / "y.npy"), wanted)
