@@ -65,7 +65,7 @@ static Step *move_between_gpus(Lowering *l, Scope *scope, const Instr *transfer)
     Step *gpu = lower_gpu_of(l, transfer);
     Step *current = emit_runtime(e, "td_rt_current_gpu", DT_I64, STEPS(l->worker));
     gpu = emit_select(e, emit_with(e, OP_EQ, gpu, TD_CURRENT_GPU), current, gpu);
-    bool is_taken = scope_give_up(scope, source);
+    bool is_taken = scope_give_up(l, scope, source);
     Step *old = place_of(l, source)->address, *address = emit_var_from(e, old, 1);
     Region moves = {NULL, e->body};
     if (is_taken || may_borrow(l, source, result))

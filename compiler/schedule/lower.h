@@ -172,7 +172,8 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
 // Memory with the tensor's elements, for the caller to own. It is a copy unless the tensor dies
 // here and `may_reuse`.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
-bool scope_give_up(Scope *scope, const Value *tensor); // If it is owned, and dies here.
+// If it is owned, lies on the heap, and dies here.
+bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor);
 bool stack_has_room(const Lowering *l, int64_t bytes);
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);

@@ -131,7 +131,7 @@ bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
     VEC_EACH (old, used) {
         if (!is_alike(old, result) || !suits(l, result, old)) continue;
         Reader reader = {.algebra = l->algebra, .tensor = old};
-        if (!reads_first(&reader, result, value_on_gpu(result)) || !scope_give_up(scope, old))
+        if (!reads_first(&reader, result, value_on_gpu(result)) || !scope_give_up(l, scope, old))
             continue;
         scope_adopt(l, scope, result, place_of(l, old)->address);
         map_put(l->c, &l->overwriters, result->def, result->def);

@@ -1,6 +1,7 @@
 // The memory plan. Which block owns a tensor is known at compile time, so nothing counts
 // references: a tensor is freed right after its last use, or handed to the update, loop, branch or
-// caller that needs memory of its own. Small tensors that are only read live on the stack.
+// caller that needs memory of its own. Small tensors that are only read, or updated and then read,
+// live on the stack.
 #include "schedule/lower.h"
 
 #include "ir/gpu_limits.h"
@@ -65,12 +66,16 @@ void lower_free(Lowering *l, Step *address) {
     emit_runtime(l->e, "td_rt_free", DT_I64, STEPS(l->worker, address));
 }
 
+static bool is_on_stack(Lowering *l, const Value *tensor) {
+    return place_of(l, tensor)->address->kind == STEP_STACK;
+}
+
 void scope_free_dead(Lowering *l, Scope *scope) {
     ValueList dead = scope_hand_over(l, scope);
     VEC_EACH (tensor, dead) {
         if (l->gpu)
             gpu_scratch_free(l, tensor);
-        else
+        else if (!is_on_stack(l, tensor))
             lower_free(l, place_of(l, tensor)->address);
     }
 }
@@ -152,6 +157,18 @@ static Step *allocate_for_lanes(Lowering *l, const Value *tensor, const Instr *a
                             emit_with(l->e, OP_MUL, lower_bytes(l, tensor->type), l->lanes.count));
 }
 
+// Whether its memory is sure to die in its block: only updates there take it over, and the last
+// one's result is only read.
+static bool is_updated_and_read(const Lowering *l, const Value *tensor) {
+    const Use *use = uses_of(&l->uses, tensor);
+    const Instr *update = use->consumer;
+    if (!update || update->kind != IR_UPDATE || update->parent != tensor->block ||
+        use->count != use->reads.count + 1)
+        return false;
+    use = uses_of(&l->uses, update->results.items[0]);
+    return use->count == use->reads.count || is_updated_and_read(l, update->results.items[0]);
+}
+
 void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     if (l->gpu) {
         allocate_in_gpu_kernel(l, scope, tensor);
@@ -170,12 +187,15 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room * lanes), .lanes = lanes};
     } else if (!gpu && room >= 0 && stack_has_room(l, room) && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};
+    } else if (!gpu && room >= 0 && stack_has_room(l, room) && !in_host(l) &&
+               is_updated_and_read(l, tensor)) {
+        scope_adopt(l, scope, tensor, emit_stack(l->e, room));
     } else {
         scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes, gpu));
     }
 }
 
-bool scope_give_up(Scope *scope, const Value *tensor) {
+static bool disown(Scope *scope, const Value *tensor) {
     for (int i = 0; i < scope->owned.count; i++) {
         if (scope->owned.items[i] != tensor || !dies_here(scope, tensor)) continue;
         scope->owned.items[i] = scope->owned.items[--scope->owned.count];
@@ -184,8 +204,13 @@ bool scope_give_up(Scope *scope, const Value *tensor) {
     return false;
 }
 
+bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor) {
+    return !is_on_stack(l, tensor) && disown(scope, tensor);
+}
+
+// Of the tensors on the stack, only those that an update will take are owned.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse) {
-    if (may_reuse && scope_give_up(scope, tensor)) return place_of(l, tensor)->address;
+    if (may_reuse && disown(scope, tensor)) return place_of(l, tensor)->address;
     bool at_yields = scope->position == scope->block->instrs.count;
     const Instr *at = at_yields ? tensor->def : scope->block->instrs.items[scope->position];
     if (scratch_lanes(l) > 1) {

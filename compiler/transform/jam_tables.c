@@ -1,6 +1,8 @@
 // A table of sums with three or more operands, such as `sum((x[i, k] - c[j, k]) ** 2 * p[j, k])`,
 // is no contraction. One sum at a time, each term would load all its operands. This reduces a small
 // tile of the table side by side, so that what a row or a column brings serves several sums.
+// The lanes run along long sums. Short ones would take as long to fold, so there the lanes run
+// across the columns, whose operands are packed first.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -23,6 +25,8 @@ enum {
 typedef struct {
     const Instr *rows, *columns;
     Folds sums;
+    InstrList of_columns; // The reads that differ from column to column.
+    bool runs_across;
     double column_bytes; // That each column reads for itself.
     bool is_plain;       // The two nests are maps, with nothing else in the outer one.
     int height, width;   // Of a tile.
@@ -32,34 +36,60 @@ static bool find_sums(Table *t) {
     if (!folds_find(t->columns->blocks[0], &t->sums)) return false;
     for (int i = 0; i < t->sums.count; i++)
         if (index_inside(nest_extent(t->sums.nests[i]), t->rows)) return false;
-    return t->sums.terms >= FEWEST_TERMS && nest_steps(t->sums.term->owner) >= SHORTEST_RUN &&
-           block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
+    return block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
 }
 
-// Sums within sums are taken as one, whose vectors must not straddle two runs of the innermost.
-static bool has_whole_runs(Algebra *a, const Table *t) {
-    enum { LANES = 8 };
-    for (int i = 1; i < t->sums.count; i++)
-        if (!index_is_const(nest_extent(t->sums.nests[i]))) return false;
-    return t->sums.count == 1 || index_is_multiple(a, nest_extent(t->sums.term->owner), LANES);
-}
-
-// Whether every read runs along the terms, and belongs to a row or to a column but not to both.
+// Whether every read belongs to a row or to a column, but not to both.
 static bool reads_have_sides(Algebra *a, Table *t) {
     bool has_row = false;
     VEC_EACH (read, t->sums.term->instrs) {
         if (read->kind != IR_READ) continue;
-        const Index *position = access_position(a, read);
-        const Index *along = index_stride(a, position, nest_axis(t->sums.term->owner));
-        if (!along || !index_is(along, 1)) return false;
         const Value *element = read->results.items[0];
         bool of_row = value_varies_with(a->c, element, t->rows);
-        bool of_column = value_varies_with(a->c, element, t->columns);
-        if (of_row && of_column) return false;
         has_row |= of_row;
-        if (of_column) t->column_bytes += t->sums.terms * dtype_bytes(element->type.dtype);
+        if (!value_varies_with(a->c, element, t->columns)) continue;
+        if (of_row) return false;
+        VEC_PUSH(a->c, t->of_columns, read);
+        t->column_bytes += t->sums.terms * dtype_bytes(element->type.dtype);
     }
     return has_row && t->column_bytes > 0;
+}
+
+// Sums within sums are taken as one, whose vectors must not straddle two runs of the innermost.
+static bool can_run_along(Algebra *a, const Table *t) {
+    enum { LANES = 8 };
+    const Instr *run = t->sums.term->owner;
+    for (int i = 1; i < t->sums.count; i++)
+        if (!index_is_const(nest_extent(t->sums.nests[i]))) return false;
+    VEC_EACH (read, t->sums.term->instrs) {
+        if (read->kind != IR_READ) continue;
+        const Index *along = index_stride(a, access_position(a, read), nest_axis(run));
+        if (!along || !index_is(along, 1)) return false;
+    }
+    return t->sums.terms >= FEWEST_TERMS && nest_steps(run) >= SHORTEST_RUN &&
+           (t->sums.count == 1 || index_is_multiple(a, nest_extent(run), LANES));
+}
+
+// Bounds on the sizes. The packing must serve many rows, and the more the less there is to gain.
+static IndexList needs_of_across(Algebra *a, const Table *t) {
+    enum { LONGEST_SUM = 256, ROWS_FOR_TERM = 2, WIDE_ROW = 16 };
+    const Index *rows = nest_extent(t->rows), *terms = nest_extent(t->sums.nests[0]);
+    const Index *needs[] = {index_offset(a, rows, -FEWEST_SHARED_ROWS),
+                            index_offset(a, nest_extent(t->columns), -WIDE_ROW),
+                            index_sub(a, index_const(a, LONGEST_SUM), terms),
+                            index_sub(a, index_div(a, rows, index_const(a, ROWS_FOR_TERM)), terms)};
+    return (IndexList){compiler_copy(a->c, (void *)needs, sizeof needs), COUNT_OF(needs), 0};
+}
+
+static bool can_run_across(Algebra *a, const Table *t) {
+    VEC_EACH (read, t->of_columns)
+        if (instr_contains(t->rows, read->operands.items[0]->block) ||
+            !index_is_polynomial(access_position(a, read)))
+            return false;
+    IndexList needs = needs_of_across(a, t);
+    VEC_EACH (need, needs)
+        if (index_nonnegative(a, index_offset(a, index_scale(a, need, -1), -1))) return false;
+    return t->sums.count == 1 && dtype_is_float(t->sums.nests[0]->results.items[0]->type.dtype);
 }
 
 // The columns come first in a row, so that the tiles need nothing else that is made there.
@@ -81,9 +111,11 @@ static bool find_table(Algebra *a, const Instr *rows, Table *t) {
     if (!t->columns || index_inside(nest_extent(t->columns), rows) || !find_sums(t)) return false;
     t->is_plain = nest_is(rows, COMBINE_STACK) && nest_inner(rows) == t->columns &&
                   nest_is(t->columns, COMBINE_STACK) && !t->columns->join_axis;
-    return nest_steps(rows) >= (double)fewest_rows(t) && nest_steps(t->columns) >= FEWEST_COLUMNS &&
-           nest_steps(rows) * nest_steps(t->columns) * t->sums.terms >= LEAST_WORK &&
-           has_whole_runs(a, t) && reads_have_sides(a, t) && !contraction_around(a->c, t->columns);
+    if (nest_steps(rows) < (double)fewest_rows(t) || nest_steps(t->columns) < FEWEST_COLUMNS ||
+        nest_steps(rows) * nest_steps(t->columns) * t->sums.terms < LEAST_WORK ||
+        !reads_have_sides(a, t))
+        return false;
+    return (can_run_across(a, t) || can_run_along(a, t)) && !contraction_around(a->c, t->columns);
 }
 
 static bool is_table(const void *algebra, const Instr *rows) {
@@ -107,6 +139,11 @@ static void choose_tile(const Function *f, Table *t) {
             instr->kind == IR_READ ? 0.5 : instr_cycles(instr);
     }
     int most = f->registers >= 32 ? 12 : 6;
+    if (t->runs_across) {
+        t->height = most / 2; // Each row takes two vectors.
+        t->width = 1;
+        return;
+    }
     double least = INFINITY;
     for (int height = FEWEST_ROWS; height <= most; height++) {
         int width = most / height;
@@ -125,7 +162,35 @@ typedef struct {
     const Table *t;
     Chunks rows, columns;
     Value *totals;
+    ValueList packed; // For each read of a column, if the lanes run across: [block, term, column].
 } Part;
+
+// The last block repeats its last column.
+static void pack_columns(Rewriter *r, Part *p, const Index *blocks, const Index *width) {
+    const Table *t = p->t;
+    Algebra *a = r->b.algebra;
+    const Index *last = index_offset(a, rewrite_index(r, nest_extent(t->columns)), -1);
+    const Index *sizes[] = {blocks, rewrite_index(r, nest_extent(t->sums.nests[0])), width};
+    VEC_EACH (read, t->of_columns) {
+        Grid grid = ir_begin_grid(&r->b, COUNT_OF(sizes), sizes);
+        grid.nests[0]->flag = true;
+        rewrite_forget(r, t->rows);
+        const Index *column = index_add(a, index_mul(a, grid.axes[0], width), grid.axes[2]);
+        rewrite_bind_axis(r, t->columns, index_min(a, column, last));
+        rewrite_bind_axis(r, t->sums.nests[0], grid.axes[1]);
+        Value *element = rewrite_slice(r, t->rows, read->results.items[0]);
+        VEC_PUSH(r->b.c, p->packed, ir_end_grid(&r->b, &grid, element, COMBINE_STACK));
+    }
+}
+
+static void bind_packed(Rewriter *r, const Part *p, const Index *term, const Index *column) {
+    Algebra *a = r->b.algebra;
+    const Index *block =
+        p->columns.nest ? index_var(a, nest_axis(p->columns.nest)) : index_const(a, 0);
+    VEC_EACH (tensor, p->packed)
+        rewrite_bind(r, p->t->of_columns.items[tensor_at]->results.items[0],
+                     ir_read(&r->b, tensor, (const Index *[]){block, term, column}));
+}
 
 // Past its end, a chunk repeats its last step.
 static const Index *step_in(Algebra *a, const Chunks *chunks, const Index *step) {
@@ -148,6 +213,7 @@ static ValueList reduce_tile(Rewriter *r, const Part *p, const Index *first) {
         rewrite_bind_axis(r, t->columns,
                           step_in(a, &p->columns, index_offset(a, first, at / t->height)));
         for (int i = 0; i < t->sums.count; i++) rewrite_bind_axis(r, t->sums.nests[i], term[i]);
+        bind_packed(r, p, term[0], first);
         ir_yield(b, together, rewrite_slice(r, t->rows, t->sums.term->yields.items[0]),
                  t->sums.how);
     }
@@ -204,12 +270,32 @@ static void jam_rows_of(Rewriter *r, Part *p) {
     r->b = reader.b;
 }
 
+// Packed columns stay in the first cache, and are whole steps of two vectors.
+static int64_t block_width(const Function *f, const Table *t) {
+    enum {
+        BLOCK_BYTES = 128 << 10,
+        MOST_TILES = 64,
+        PACKED_BYTES = 16 << 10,
+        MOST_STEPS = 16,
+        LIKELY_TERMS = 64
+    };
+    if (!t->runs_across)
+        return t->width *
+               (int64_t)fmin(fmax(BLOCK_BYTES / t->column_bytes / t->width, 4), MOST_TILES);
+    int step = 2 * function_lanes(f, t->sums.nests[0]->results.items[0]->type.dtype);
+    double bytes = t->column_bytes;
+    if (!index_is_const(nest_extent(t->sums.nests[0]))) bytes *= LIKELY_TERMS / t->sums.terms;
+    double steps = fmin(PACKED_BYTES / bytes / step, ceil(nest_steps(t->columns) / step));
+    return step * (int64_t)fmin(fmax(steps, 1), MOST_STEPS);
+}
+
 // All the rows meet a block of columns while that is in the cache.
 static void jam_in_blocks(Rewriter *r, Part *p, const Index *columns) {
-    enum { BLOCK_BYTES = 128 << 10, MOST_TILES = 64 };
     Builder *b = &r->b;
-    double tiles = fmin(fmax(BLOCK_BYTES / p->t->column_bytes / p->t->width, 4), MOST_TILES);
-    p->columns = chunks_begin(b, columns, index_const(b->algebra, p->t->width * (int64_t)tiles));
+    const Index *width = index_const(b->algebra, block_width(r->from, p->t));
+    if (p->t->runs_across)
+        pack_columns(r, p, index_ceil_div(b->algebra, columns, width->constant), width);
+    p->columns = chunks_begin(b, columns, width);
     p->columns.nest->join_axis = 1;
     jam_rows_of(r, p);
     const Value *result = p->t->rows->results.items[0];
@@ -217,22 +303,52 @@ static void jam_in_blocks(Rewriter *r, Part *p, const Index *columns) {
     rewrite_bind(r, result, ir_end_nest_here(b, p->columns.nest).items[0]);
 }
 
-static void jam(Rewriter *r, const Instr *rows) {
-    Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    Table t;
-    find_table(a, rows, &t);
+static void jam_one_way(Rewriter *r, Table t, bool runs_across) {
+    Algebra *a = r->b.algebra;
+    t.runs_across = runs_across;
     choose_tile(r->from, &t);
-    const Index *spare = index_offset(a, rewrite_index(r, nest_extent(rows)), -fewest_rows(&t));
-    Instr *branch = ir_proves(b, spare) ? NULL : ir_begin_if(b, ir_nonnegative(b, spare));
     const Index *columns = rewrite_index(r, nest_extent(t.columns));
     Part p = {&t, .columns = {.first = index_const(a, 0), .count = columns}};
-    if (t.is_plain)
+    if (t.is_plain) {
         jam_in_blocks(r, &p, columns);
-    else
+    } else {
+        if (runs_across) pack_columns(r, &p, index_const(a, 1), columns);
         jam_rows_of(r, &p);
-    rewrite_forget(r, rows);
-    if (branch) rewrite_else_copy(r, branch, rows);
+    }
+    rewrite_forget(r, t.rows);
+}
+
+static void jam_along(Rewriter *r, const Table *t) {
+    Builder *b = &r->b;
+    if (!can_run_along(b->algebra, t)) {
+        rewrite_copy(r, t->rows);
+        return;
+    }
+    const Index *spare =
+        index_offset(b->algebra, rewrite_index(r, nest_extent(t->rows)), -fewest_rows(t));
+    Instr *branch = ir_proves(b, spare) ? NULL : ir_begin_if(b, ir_nonnegative(b, spare));
+    jam_one_way(r, *t, false);
+    if (branch) rewrite_else_copy(r, branch, t->rows);
+}
+
+static void jam(Rewriter *r, const Instr *rows) {
+    Builder *b = &r->b;
+    Table t;
+    find_table(b->algebra, rows, &t);
+    if (!can_run_across(b->algebra, &t)) {
+        jam_along(r, &t);
+        return;
+    }
+    Value *suits = rewrite_bounds(r, needs_of_across(b->algebra, &t));
+    Instr *branch =
+        value_def(suits, IR_CONST) && suits->def->constant.i ? NULL : ir_begin_if(b, suits);
+    jam_one_way(r, t, true);
+    if (!branch) return;
+    ValueList across = rewrite_values(r, rows->results);
+    b->block = branch->blocks[1];
+    jam_along(r, &t);
+    rewrite_bind_all(r, rows->results,
+                     ir_end_if(b, branch, across, rewrite_values(r, rows->results)));
 }
 
 Function *jam_tables(const Function *f) { return rewrite_cpu_where(f, is_table, jam, f->algebra); }

@@ -35,7 +35,17 @@ def is_jammed(td, source, options, **arguments):
 @MODES
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize(
-    "shape", [(67, 131, 77), (7, 501, 130), (1, 5, 0), (0, 9, 80), (64, 1, 99)]
+    "shape",
+    [
+        (67, 131, 77),
+        (7, 501, 130),
+        (1, 5, 0),
+        (0, 9, 80),
+        (64, 1, 99),
+        (301, 77, 39),
+        (700, 530, 13),
+        (70, 20, 0),
+    ],
 )
 def test_each_use_of_a_table(td, options, use, shape):
     rows, columns, terms = shape
@@ -50,6 +60,13 @@ def test_each_use_of_a_table(td, options, use, shape):
     assert_array_equal(td.run(source, options=options, x=x, c=c, p=p), expected)
     if rows == 67:
         assert is_jammed(td, source, options, x=x, c=c, p=p)
+
+
+def test_short_sums_have_their_lanes_across_packed_columns(td):
+    source = f"fn main(x: f32[M, K], c: f32[N, K], p: f32[N, K]) {{ {TABLE} }}"
+    arrays = {"x": whole(600, 39), "c": whole(100, 39), "p": whole(100, 39)}
+    listing = td.command("compile", source, options=["--emit", "ir"], **arrays).stdout
+    assert re.search(r"f32\[\d+, 39, \d+\] = nest", listing)
 
 
 @MODES

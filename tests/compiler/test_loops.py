@@ -395,3 +395,30 @@ def test_the_gradient_of_many_small_simulations(td, leaves, options):
     x, v = RNG.uniform(-1, 1, (2, 101, 3))
     exact, estimate = td.run(source, x=x, v=v, options=options)
     np.testing.assert_allclose(exact, estimate, rtol=1e-5)
+
+
+def test_updated_scratch_is_not_carried_on_by_the_map_that_reads_it(td):
+    """The scratch lies on the stack, where the next step fills it anew."""
+    source = """
+        fn main(x: f32[M, 100], at: i64[M, 9]) {
+          let row = |i| {
+            var state = x[i] * 1
+            for step in range(9) {
+              var marks = zeros([100])
+              marks[at[i, step]] = sum(state)
+              marks[at[i, 8 - step]] += state[at[i, 0]]
+              state = marks * 0.5 + 1
+            }
+            state
+          }
+          (row(i) for i < M)
+        }"""
+    rng = np.random.default_rng(0)
+    x, at = np.float32(rng.integers(0, 4, (50, 100))), rng.integers(0, 100, (50, 9))
+    state, rows = x, np.arange(50)
+    for step in range(9):
+        marks = np.zeros_like(x)
+        marks[rows, at[:, step]] = state.sum(1)
+        marks[rows, at[:, 8 - step]] += state[rows, at[:, 0]]
+        state = marks * 0.5 + 1
+    np.testing.assert_allclose(td.run(source, x=x, at=at), state, 1e-6)
