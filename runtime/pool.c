@@ -8,12 +8,12 @@
 #include "runtime/pool.h"
 
 #include "runtime/error.h"
+#include "runtime/spawn.h"
 #include "runtime/worker.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -221,21 +221,7 @@ static void prepare_pool(void) {
     pthread_atfork(NULL, NULL, reset_pool);
 }
 
-// The thread blocks all signals but faults, so that the host's handlers run on the host's threads.
-static bool start_helper(Seat *seat) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return false;
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    bool started = pthread_create(&seat->thread, &attributes, serve, seat) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
-}
+static bool start_helper(Seat *seat) { return td_spawn(&seat->thread, serve, seat, STACK_BYTES); }
 
 // Returns how many of the `wanted` threads there are, the caller's among them.
 static int provide_threads(int wanted) {

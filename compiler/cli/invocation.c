@@ -4,6 +4,7 @@
 #include "cli/argument.h"
 #include "driver/describe.h"
 #include "driver/outline.h"
+#include "driver/warm_up.h"
 
 Status invocation_load(Invocation *invocation) {
     const Options *options = invocation->options;
@@ -73,6 +74,7 @@ Status invocation_check_sizes(const Invocation *invocation) {
 
 static Status compile(Invocation *invocation) {
     double start = td_seconds();
+    warm_up_end();
     invocation->executable = module_compile(invocation->module, &invocation->request);
     invocation->compile_seconds += td_seconds() - start;
     return invocation->executable ? invocation_check_sizes(invocation) : report_last_error();
@@ -81,6 +83,7 @@ static Status compile(Invocation *invocation) {
 Status invocation_prepare(Invocation *invocation) {
     const Options *options = invocation->options;
     Status status = result_check_path(options);
+    if (status == STATUS_OK) warm_up_begin();
     if (status == STATUS_OK) status = invocation_load(invocation);
     if (status == STATUS_OK) status = require_device(options);
     if (status != STATUS_OK) return status;

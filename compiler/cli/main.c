@@ -2,12 +2,9 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "driver/warm_up.h"
 
-#include <malloc.h>
-#include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static const Command commands[] = {
     {"run", "FILE [NAME=VALUE...]", "Compile and run a function, and print or write its result.",
@@ -46,6 +43,7 @@ static Status run_command(const Command *command, int count, char **words) {
         options_print_help(command);
     } else if (status == STATUS_OK) {
         status = command->run(&options);
+        warm_up_end();
     }
     options_free(&options);
     return status;
@@ -82,23 +80,9 @@ static Status dispatch(int count, char **words) {
     return usage_error(NULL, "unknown command `%s`", name);
 }
 
-// The compiler's heap grows in a few system calls and not in hundreds, and starts on huge pages.
-// Faults on small ones would take a fifth of a short compilation.
-static void prepare_heap(void) {
-    enum { HUGE_PAGE = 2 << 20, STEP = 32 << 20 };
-    mallopt(M_TOP_PAD, STEP);
-    mallopt(M_MMAP_THRESHOLD, 2 * HUGE_PAGE);
-    // This is kept, so that what follows it starts at a huge page.
-    static void *volatile skipped;
-    char *end = sbrk(0);
-    size_t gap = HUGE_PAGE - (uintptr_t)end % HUGE_PAGE;
-    skipped = malloc(mallinfo2().keepcost + gap);
-    if (skipped && (char *)sbrk(0) > end + gap) madvise(end + gap, STEP - HUGE_PAGE, MADV_HUGEPAGE);
-}
-
 int main(int count, char **words) {
     catch_signals();
-    prepare_heap();
+    heap_prepare();
     Status status = dispatch(count - 1, words + 1);
     return (int)(status == STATUS_OK ? flush_output() : status);
 }

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "cpu/image.h"
 #include "cpu/llvm.h"
+#include "runtime/spawn.h"
 
 // The code is already vectorised and unrolled, and nothing here may change a float's rounding.
 static const char *const passes = "function(mem2reg,early-cse,simplifycfg,loop-mssa(licm))";
@@ -185,8 +186,7 @@ static void build_batch(Compiler *c, Batch *batch, int threads) {
     llvm_start(batch->units[0].e.target);
     pthread_t helpers[MAX_THREADS];
     int started = 0;
-    while (started + 1 < threads && !pthread_create(&helpers[started], NULL, build_units, batch))
-        started++;
+    while (started + 1 < threads && td_spawn(&helpers[started], build_units, batch, 0)) started++;
     build_units(batch);
     for (int i = 0; i < started; i++) pthread_join(helpers[i], NULL);
     for (const Unit *unit = batch->units; unit < batch->units + batch->count; unit++) {

@@ -1,0 +1,14 @@
+// LLVM's first compilation in a process takes some milliseconds more than later ones. A command can
+// have a spare processor get that over with, while it reads and checks the source.
+#ifndef TD_DRIVER_WARM_UP_H
+#define TD_DRIVER_WARM_UP_H
+
+// Both are for one thread. Ending waits for it, and must come before the process exits.
+void warm_up_begin(void);
+void warm_up_end(void);
+
+// Has the C heap grow in a few system calls and not in hundreds, and start on huge pages. Faults on
+// small ones would take a fifth of a short compilation. A library must leave its host's heap alone.
+void heap_prepare(void);
+
+#endif
