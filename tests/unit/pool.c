@@ -175,3 +175,23 @@ Test(pool, counts_threads_from_the_environment_then_the_affinity) {
     td_set_threads(0);
     cr_assert_eq(td_threads(), 1);
 }
+
+Test(pool, leaves_its_threads_free_to_use_every_processor) {
+    td_set_threads(4);
+    Call call = {0};
+    Worker *worker = td_call_begin(&call);
+    cr_assert(runs_each_once(worker, 64, HEAVY));
+    td_call_end(worker);
+    cpu_set_t own, theirs;
+    cr_assert_eq(sched_getaffinity(0, sizeof own, &own), 0);
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    for (const struct dirent *task; (task = readdir(tasks));) {
+        if (task->d_name[0] == '.') continue;
+        cr_assert_eq(sched_getaffinity(atoi(task->d_name), sizeof theirs, &theirs), 0);
+        cr_assert(CPU_EQUAL(&own, &theirs));
+        count++;
+    }
+    closedir(tasks);
+    cr_assert_geq(count, 4);
+}
