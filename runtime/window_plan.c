@@ -80,7 +80,7 @@ static bool take_from_row(Cursor *c, PixelRun *run) {
     if (c->at[LAST] + run->length >= c->box->end[LAST]) return false;
     int64_t input = c->input, step = c->shape->pixels[LAST].stride;
     int64_t sums = c->sums, width = c->shape->panel_width;
-    for (int i = 0; i < LONGEST_RUN; i++)
+    for (int i = 0; i < run->length; i++)
         run->pixels[i] = (WindowPixel){input + i * step, sums + i * width};
     c->at[LAST] += run->length;
     c->input += run->length * step;
@@ -115,6 +115,7 @@ static void list_runs(Planner *p, const Box *box) {
         run->list_bytes = list_bytes;
         run->length = are_lone ? 1 : run_length(p->shape, left, later);
         if (!take_from_row(&c, run)) take_one_by_one(&c, run, left);
+        for (int64_t i = run->length; i < LONGEST_RUN; i++) run->pixels[i] = run->pixels[i - 1];
         left -= run->length;
     }
     list_taps(p->shape, box, p->next_list);

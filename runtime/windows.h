@@ -40,7 +40,7 @@ typedef struct {
     int64_t input, sums;
 } WindowPixel;
 
-// One that is short of pixels repeats its last.
+// Its last pixel is repeated in the places that are left, within its length or beyond.
 typedef struct {
     const WindowTap *taps;
     int64_t list_bytes, length;

@@ -171,6 +171,9 @@ static void choose_tiles(Tiling *t) {
         if (!tiling_is_in_memory(t, group))
             group->most = fmin(group->most, fmax(fitting, side ? 64 : 96));
     }
+    if (t->has_filter_lanes && !index_is_const(nests_extent(t->r->b.algebra, t->conv.filters.nests,
+                                                            t->conv.filters.count)))
+        t->groups[!t->conv.side].most = COLUMN_MULTIPLE;
     if (t->has_separate_matrices) m->most = fmin(m->most, nest_steps(m->nests[m->count - 1]));
     t->threads = function_threads(t->r->from);
     t->outer = shared_steps_around(t);
@@ -218,12 +221,17 @@ static const Index *rows_of_unknown(const Tiling *t, const Group *group, const I
 // The same for rows of unknown length. There are two tiles at least, for the threads' sake.
 static const Index *rows_of_unknown_plane(const Tiling *t, const Group *group, const Index *extent,
                                           const Index *length) {
-    enum { TILE_ELEMENTS = 512 };
+    enum { TILE_ELEMENTS = 512, FEW_PIXELS = 200 };
     Algebra *a = t->r->b.algebra;
     const Index *one = index_const(a, 1);
     double most = tiling_is_in_memory(t, group) ? TILE_ELEMENTS : group->tile;
     const Index *rows = index_div(a, index_const(a, (int64_t)most), index_max(a, length, one));
-    if (t->threads > 1) rows = index_min(a, rows, index_ceil_div(a, extent, 2));
+    const Index *half = index_ceil_div(a, extent, 2);
+    // With filters in the lanes the threads share those, and a tile of few pixels packs too often.
+    if (t->has_filter_lanes)
+        half =
+            index_max(a, half, index_div(a, index_const(a, FEW_PIXELS), index_max(a, length, one)));
+    if (t->threads > 1) rows = index_min(a, rows, half);
     return index_max(a, rows, one);
 }
 

@@ -85,12 +85,13 @@ def test_layers(td, batch, channels, filters, side, taps, stride, padding, optio
     assert td.placing or has_filter_lanes(td, source, options, **arrays)
 
 
+@pytest.mark.parametrize("filters", [0, 1, 9, 67])
 @pytest.mark.parametrize("shape", [(0, 20, 9, 9), (2, 0, 9, 9), (1, 1, 1, 1), (3, 5, 1, 700)])
-def test_open_sizes_that_turn_out_small(td, shape):
+def test_open_sizes_that_turn_out_small(td, shape, filters):
     td.env |= {"TD_GUARD_PAGES": "1"}
-    x, w = whole(*shape), whole(64, shape[1], 3, 3)
+    x, w = whole(*shape), whole(filters, shape[1], 3, 3)
     wanted = convolve(x, w, [Slide(size, 3, 1, 1, 1, 1) for size in shape[2:]])
-    result = td.run(layer(64, 3, 1, 1), x=x, w=w, options=["--dynamic"])
+    result = td.run(layer("F", 3, 1, 1), x=x, w=w, options=["--dynamic"])
     np.testing.assert_array_equal(result, wanted)
 
 
@@ -116,9 +117,9 @@ def test_an_input_that_is_not_finite_spoils_only_its_windows(td):
 @pytest.mark.parametrize(("batch", "side"), [(1, 7), (3, 7), (1, 14), (2, 33)])
 def test_the_bits_are_the_same_on_any_threads(td, batch, side):
     x = RNG.standard_normal((batch, 70, side, side), np.float32)
-    w = RNG.standard_normal((192, 70, 3, 3), np.float32)
+    w = RNG.standard_normal((200, 70, 3, 3), np.float32)
     alone, *others = (
-        td.run(layer(192, 3, 1, 1), x=x, w=w, options=["--threads", n]) for n in (1, 2, 7, 32)
+        td.run(layer(200, 3, 1, 1), x=x, w=w, options=["--threads", n]) for n in (1, 2, 7, 32)
     )
     assert all(other.tobytes() == alone.tobytes() for other in others)
     np.testing.assert_allclose(alone, convolve(x, w, [Slide(side, 3, 1, 1, 1, 1)] * 2), atol=2e-4)
@@ -166,7 +167,7 @@ def draw_case(seed):
     slides = [draw_slide(rng, rank) for _ in range(rank)]
     taps = [s.taps for s in slides]
     channels = math.ceil(130 / math.prod(taps)) + int(rng.integers(20))
-    batch, filters = int(rng.choice([1, 2, 5])), int(rng.choice([32, 64, 96, 125]))
+    batch, filters = int(rng.choice([1, 2, 5])), int(rng.choice([13, 24, 32, 40, 64, 72, 125]))
     x = whole(batch, channels, *(s.size for s in slides), dtype=dtype)
     w = whole(filters, channels, *taps, dtype=dtype)
     rectifies, flips, sums_channels_last = rng.integers(2, size=3)
@@ -189,11 +190,11 @@ def draw_case(seed):
     t = f"f{8 * x.itemsize}"
     source = f"""
         fn main(x: {t}[{listed(["B", "C", *(f"S{a}" for a in range(rank))])}],
-                w: {t}[{listed([filters, "C", *taps], filter_layout)}]) {{
+                w: {t}[{listed(["F", "C", *taps], filter_layout)}]) {{
           let input = {"maximum(x, 0)" if rectifies else "x"}
           let padded = pad(input, [{listed([(0, 0), (0, 0), *((s.before, s.after) for s in slides)])}])
           (sum({term} for {", ".join(sums)}) + 1
-           for {listed(["n < B", f"f < {filters}", *counts])})
+           for {listed(["n < B", "f < F", *counts])})
         }}"""
     arrays = {"x": x.transpose(layout).copy(), "w": w.transpose(filter_layout).copy()}
     return source, arrays, wanted.transpose(layout) + 1

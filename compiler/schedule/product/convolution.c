@@ -13,14 +13,14 @@ static int most_vectors(const FilterLanes *c) {
     return vectors < MOST_TILE_VECTORS ? vectors : MOST_TILE_VECTORS;
 }
 
-// Of those that leave no lane idle, the widest.
+// The widest, unless a narrower one leaves no filters over.
 static void choose_panel(FilterLanes *c) {
     const Index *filters = extent_of(c, c->conv.filters);
     c->lanes = c->l->planner.machine->vector_bytes / dtype_bytes(c->dtype);
-    for (c->vectors = most_vectors(c);; c->vectors--) {
-        c->has_short_panel = !index_is_multiple(c->l->algebra, filters, filters_in_panel(c));
-        if (!c->has_short_panel || c->vectors <= 2) return;
-    }
+    for (c->vectors = most_vectors(c); c->vectors >= 2; c->vectors--)
+        if (index_is_multiple(c->l->algebra, filters, filters_in_panel(c))) return;
+    c->vectors = most_vectors(c);
+    c->has_short_panel = true;
 }
 
 // Each length of run is more code, which only few pixels repay.
@@ -46,12 +46,22 @@ static void choose_channels(FilterLanes *c) {
 
 // The channels of a slab. Its panel takes a little over a quarter of the first cache. That is so
 // for the widest panel, since which one is used depends on the threads.
-static int64_t longest_channels(const FilterLanes *c) {
+static int64_t usual_channels(const FilterLanes *c) {
     enum { FEWEST_TERMS = 144 }; // With fewer, the sums would be loaded and stored too often.
     const Machine *machine = c->l->planner.machine;
     int64_t terms = machine->l1_bytes * 9 / 32 / ((int64_t)most_vectors(c) * machine->vector_bytes);
     int64_t steps = (terms > FEWEST_TERMS ? terms : FEWEST_TERMS) / c->conv.tap_count / c->together;
     return (steps ? steps : 1) * c->together;
+}
+
+// They are shared out evenly, since a short last slab would cost nearly as much as a whole one.
+static Step *slab_channels(const FilterLanes *c, Step *channels) {
+    Emitter *e = c->l->e;
+    int64_t usual = usual_channels(c);
+    Step *slabs = emit_with(e, OP_FLOORDIV, emit_with(e, OP_ADD, channels, usual / 2), usual);
+    Step *steps =
+        divide_up(e, channels, emit_with(e, OP_MUL, emit_with(e, OP_MAX, slabs, 1), c->together));
+    return emit_with(e, OP_MUL, emit_with(e, OP_MAX, steps, 1), c->together);
 }
 
 static Step *stride_along(const FilterLanes *c, const Instr *nest) {
@@ -129,7 +139,7 @@ static void call_convolution(const FilterLanes *c, Matrix weights, Matrix result
     Step *filters = lower_index(l, extent_of(c, c->conv.filters));
     Step *pixels = lower_index(l, extent_of(c, c->conv.pixels));
     Step *channels = lower_index(l, nest_extent(c->conv.channels));
-    Step *slab = emit_with(e, OP_MAX, emit_with(e, OP_MIN, channels, longest_channels(c)), 1);
+    Step *slab = slab_channels(c, channels);
     Step *panel_rows = emit_with(e, OP_MUL, slab, c->conv.tap_count);
     Step *rows = emit_binary(e, OP_ADD, panel_rows,
                              sum_rows(c, filters, pixels, emit_binary(e, OP_LT, slab, channels)));

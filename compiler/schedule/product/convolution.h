@@ -39,7 +39,7 @@ Routine *convolution_helper(const FilterLanes *c);
 // pixel_run.c. The helper's parameters are the PixelRun and the slab's channels; the input and its
 // stride between those; the panel and the sums; whether those hold earlier slabs; and the weights
 // to ask the cache for, with their stride.
-Routine *pixel_run_helper(const FilterLanes *c, int length);
+Routine *pixel_run_helper(const FilterLanes *c, int length, int vectors);
 
 // The field of one of runtime/windows.h's structs that lies so many bytes into it.
 Step *load_field(Emitter *e, Step *record, size_t offset, DType dtype);

@@ -151,14 +151,28 @@ static void call_run(const Loops *s, Step *length, Step *const *arguments, int c
     int last = c->has_lone_corners ? 1 : c->shortest_run;
     for (int known = LONGEST_RUN; known > last && known >= c->shortest_run; known -= c->run_step) {
         Region is_known = emit_if(e, emit_with(e, OP_EQ, length, known));
-        emit_call(e, pixel_run_helper(c, known), arguments, count);
+        emit_call(e, pixel_run_helper(c, known, c->vectors), arguments, count);
         emit_else(e, is_known);
     }
-    emit_call(e, pixel_run_helper(c, last), arguments, count);
+    emit_call(e, pixel_run_helper(c, last, c->vectors), arguments, count);
+    emit_end(e, outside);
+}
+
+// A vector by itself waits for its sums, so that short runs would be no quicker.
+static void call_narrow_run(const Loops *s, Step *length, Step *const *arguments, int count) {
+    Emitter *e = s->e;
+    Region outside = {NULL, e->body};
+    if (s->c->has_lone_corners) {
+        Region is_lone = emit_if(e, emit_with(e, OP_EQ, length, 1));
+        emit_call(e, pixel_run_helper(s->c, 1, 1), arguments, count);
+        emit_else(e, is_lone);
+    }
+    emit_call(e, pixel_run_helper(s->c, LONGEST_RUN, 1), arguments, count);
     emit_end(e, outside);
 }
 
 static void meet_panel(const Loops *s) {
+    const FilterLanes *c = s->c;
     Emitter *e = s->e;
     Step *zero = emit_int(e, 0), *channels = channels_here(s);
     Corner next = next_panel(s);
@@ -171,9 +185,22 @@ static void meet_panel(const Loops *s) {
          *length = load_field(e, run, offsetof(PixelRun, length), DT_I64);
     if (s->c->has_channels_last) ask_for_tap(s, next, number.step);
     Matrix ahead = rows_ahead(s, weights, length);
+    Step *continues = emit_with(e, OP_NE, s->channel, 0);
+    if (c->has_short_panel) {
+        Step *filters = filters_here(s);
+        Region is_narrow = emit_if(e, emit_with(e, OP_LE, filters, filters_in_panel(c) - c->lanes));
+        Region lane = emit_for(e, zero, filters, c->lanes);
+        Step *panel = emit_offset(e, s->panel, lane.step, c->dtype),
+             *sums = emit_offset(e, s->sums, lane.step, c->dtype);
+        call_narrow_run(s, length,
+                        STEPS(run, channels, input, s->channel_stride, panel, sums, continues,
+                              ahead.address, ahead.stride));
+        emit_end(e, lane);
+        emit_else(e, is_narrow);
+    }
     call_run(s, length,
-             STEPS(run, channels, input, s->channel_stride, s->panel, s->sums,
-                   emit_with(e, OP_NE, s->channel, 0), ahead.address, ahead.stride));
+             STEPS(run, channels, input, s->channel_stride, s->panel, s->sums, continues,
+                   ahead.address, ahead.stride));
     emit_end(e, number);
 }
 

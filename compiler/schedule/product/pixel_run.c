@@ -7,7 +7,7 @@
 typedef struct {
     const FilterLanes *c;
     Emitter *e;
-    int length;
+    int length, vectors;
     Step *run, *taps, *list_bytes, *channel_stride, *panel, *windows[LONGEST_RUN];
     Matrix ahead; // Its address is a variable.
     Accumulator sums[LONGEST_RUN][MOST_TILE_VECTORS];
@@ -30,13 +30,13 @@ static void add_term(const Run *r, Step *offset, Step *row, int channel) {
     const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *weights[MOST_TILE_VECTORS];
-    for (int v = 0; v < c->vectors; v++)
+    for (int v = 0; v < r->vectors; v++)
         weights[v] = emit_load(e, c->dtype, c->lanes, vector_at(r, row, v), NULL);
     for (int i = 0; i < r->length; i++) {
         Step *input =
             emit_load(e, c->dtype, 1, emit_offset(e, r->windows[i], offset, c->dtype), NULL);
         input = emit_splat(e, input, c->lanes);
-        for (int v = 0; v < c->vectors; v++)
+        for (int v = 0; v < r->vectors; v++)
             accumulator_add_term(e, r->sums[r->length == 1 ? channel : i][v], &c->found, weights[v],
                                  input);
     }
@@ -47,7 +47,7 @@ static void ask_ahead(const Run *r, int terms) {
     const FilterLanes *c = r->c;
     Emitter *e = r->e;
     Step *next = emit_get(e, r->ahead.address);
-    for (int v = 0; v < c->vectors; v++)
+    for (int v = 0; v < r->vectors; v++)
         emit_prefetch(e, emit_offset(e, next, emit_with(e, OP_MUL, r->ahead.stride, v), c->dtype),
                       2);
     emit_set(e, r->ahead.address, emit_offset(e, next, emit_int(e, (3 * terms + 1) / 2), c->dtype));
@@ -86,19 +86,19 @@ static void store_sums(const Run *r, Step *sums, Step *continues) {
             emit_offset(e, sums, pixel_field(r, i, offsetof(PixelRun, pixels[0].sums)), c->dtype);
     Region has_earlier = emit_if(e, continues);
     for (int i = 0; i < r->length; i++)
-        for (int v = 0; v < c->vectors; v++)
+        for (int v = 0; v < r->vectors; v++)
             accumulator_add(e, r->sums[i][v],
                             emit_load(e, c->dtype, c->lanes, vector_at(r, rows[i], v), NULL), NULL,
                             NULL, NULL);
     emit_end(e, has_earlier);
     for (int i = 0; i < r->length; i++)
-        for (int v = 0; v < c->vectors; v++)
+        for (int v = 0; v < r->vectors; v++)
             emit_store(e, vector_at(r, rows[i], v), NULL, emit_get(e, r->sums[i][v].value));
 }
 
-Routine *pixel_run_helper(const FilterLanes *c, int length) {
+Routine *pixel_run_helper(const FilterLanes *c, int length, int vectors) {
     Emitter helper = emit_begin(c->l->c, ROUTINE_HELPER), *e = &helper;
-    Run r = {.c = c, .e = e, .length = length};
+    Run r = {.c = c, .e = e, .length = length, .vectors = vectors};
     r.run = emit_param(e, DT_PTR);
     Step *channels = emit_param(e, DT_I64);
     Step *input = emit_param(e, DT_PTR);
@@ -114,13 +114,13 @@ Routine *pixel_run_helper(const FilterLanes *c, int length) {
             e, input, pixel_field(&r, i, offsetof(PixelRun, pixels[0].input)), c->dtype);
     int rows = length == 1 ? c->together : length;
     for (int i = 0; i < rows; i++)
-        for (int v = 0; v < c->vectors; v++)
+        for (int v = 0; v < vectors; v++)
             r.sums[i][v] = accumulator_begin(e, COMBINE_SUM, c->dtype, DT_I64, c->lanes);
     Step *whole = c->has_odd_channels ? emit_with(e, OP_AND, channels, -c->together) : channels;
     add_channels(&r, emit_int(e, 0), whole, c->together);
     if (c->has_odd_channels) add_channels(&r, whole, channels, 1);
     for (int i = length; i < rows; i++)
-        for (int v = 0; v < c->vectors; v++)
+        for (int v = 0; v < vectors; v++)
             accumulator_add(e, r.sums[0][v], emit_get(e, r.sums[i][v].value), NULL, NULL, NULL);
     store_sums(&r, sums, continues);
     return module_add(c->l, e->routine, "pixel_run");
