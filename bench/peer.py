@@ -8,6 +8,7 @@ process, with a heap and a thread pool of its own, and pays for no import.
 import functools
 import importlib
 import inspect
+import ctypes
 import itertools
 import json
 import os
@@ -125,15 +126,28 @@ def sample_times(call: Call, seconds: float, batch: int, least: int) -> list[flo
     return times
 
 
+def blas_bytes(call: Call) -> int:
+    """The buffers in which MKL packs a call's operands. It keeps them, outside PyTorch's allocator."""
+    import torch
+
+    library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))
+    if not hasattr(library, "mkl_serv_mem_stat"):
+        return 0
+    library.mkl_serv_mem_stat.restype = ctypes.c_int64
+    library.mkl_serv_free_buffers()
+    call()
+    return int(library.mkl_serv_mem_stat(ctypes.byref(ctypes.c_int())))
+
+
 def torch_peak_bytes(call: Call) -> int:
-    """The most that PyTorch's allocator holds during a call, beyond what it held before."""
+    """The most that PyTorch holds during a call, beyond what its allocator held before."""
     import torch
 
     with torch.profiler.profile(profile_memory=True) as profile:
         call()
     events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
     changes = (e.nbytes() for e in sorted(events, key=lambda e: e.start_ns()))
-    return max(itertools.accumulate(changes), default=0)
+    return max(itertools.accumulate(changes), default=0) + blas_bytes(call)
 
 
 def measure(peer: str, data: Data, seconds: float) -> dict[str, object]:
