@@ -162,6 +162,7 @@ typedef struct {
     int position; // Of the instruction being lowered, or the count of them at the yields.
     Map last_uses;
     ValueList owned;
+    StepList spare; // Addresses to free after the current instruction. They may be NULL.
 } Scope;
 
 Scope scope_begin(Lowering *l, const Block *block, ValueList owned);

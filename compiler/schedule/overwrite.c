@@ -117,12 +117,25 @@ static const Value *home_of(const Function *f, const Value *tensor) {
     return NULL;
 }
 
-// The host's memory is for its own last value, and what the host offers is better than any other. A
-// transfer may only have borrowed an argument.
+// The host's memory is for its own last value. A transfer may only have borrowed an argument.
 static bool suits(const Lowering *l, const Value *result, const Value *old) {
     if (value_def(old, IR_TRANSFER)) return false;
     if (old->block == l->function->body && !old->def) return old == home_of(l->function, result);
-    return !map_get(&l->offered, result);
+    return !map_get(&l->offered, result) || !value_on_gpu(result);
+}
+
+// What the host offers is better than any other memory. The old tensor is then freed after all.
+static Step *offered_or_else(Lowering *l, Scope *scope, const Value *result, Step *old) {
+    Emitter *e = l->e;
+    Step *offered = map_get(&l->offered, result);
+    if (!offered) return old;
+    Step *address = emit_var_from(e, old, 1), *spare = emit_var_from(e, offered, 1);
+    Region is_offered = emit_if(e, emit_with(e, OP_NE, emit_cast(e, offered, DT_I64), 0));
+    emit_set(e, address, offered);
+    emit_set(e, spare, old);
+    emit_end(e, is_offered);
+    VEC_PUSH(l->c, scope->spare, emit_get(e, spare));
+    return emit_get(e, address);
 }
 
 bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
@@ -133,7 +146,7 @@ bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
         Reader reader = {.algebra = l->algebra, .tensor = old};
         if (!reads_first(&reader, result, value_on_gpu(result)) || !scope_give_up(l, scope, old))
             continue;
-        scope_adopt(l, scope, result, place_of(l, old)->address);
+        scope_adopt(l, scope, result, offered_or_else(l, scope, result, place_of(l, old)->address));
         map_put(l->c, &l->overwriters, result->def, result->def);
         return true;
     }

@@ -71,6 +71,8 @@ static bool is_on_stack(Lowering *l, const Value *tensor) {
 }
 
 void scope_free_dead(Lowering *l, Scope *scope) {
+    VEC_EACH (address, scope->spare) lower_free(l, address);
+    scope->spare.count = 0;
     ValueList dead = scope_hand_over(l, scope);
     VEC_EACH (tensor, dead) {
         if (l->gpu)

@@ -208,3 +208,10 @@ def test_the_components_of_a_force_share_its_cutoff(td):
     expected = (np.where(square < 4, np.exp(-square), 0)[..., None] * offset).sum(axis=1)
     np.testing.assert_allclose(td.run(source, p=p), expected, atol=1e-4)
     assert td.command("compile", source, p=p, options=["--emit", "ir"]).stdout.count("= exp") == 1
+
+
+def test_a_result_takes_the_memory_of_what_it_reads_last(td):
+    source = "fn main(a: f32[M, K], b: f32[K, N]) { let y = a @ b; y / max(y) }"
+    a, b = normal(1000, 16), normal(16, 1000)
+    np.testing.assert_allclose(td.run(source, a=a, b=b), a @ b / (a @ b).max(), atol=1e-6)
+    assert td.placing or td.bench(source, a=a, b=b)["peak_bytes"] < 1.2 * 4 * 1000 * 1000

@@ -204,3 +204,13 @@ def test_the_stubs_declare_what_the_extension_has(td):
     for node in stub:
         if isinstance(node, ast.ClassDef):
             assert declared(node.body) == present(getattr(tdc._core, node.name))
+
+
+def test_a_destination_is_preferred_to_a_dead_tensor():
+    scaled = tdc.compile("fn f(x: f32[N]) { let y = cumsum(x); y / max(y) }").f
+    x, out = np.ones(100_000, np.float32), np.zeros(100_000, np.float32)
+    wanted = np.float32(np.arange(1, len(x) + 1)) / np.float32(len(x))
+    for _ in range(3):
+        scaled.into(out, x)
+        assert_array_equal(out, wanted)
+        assert_array_equal(scaled(x), wanted)
