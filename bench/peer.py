@@ -5,10 +5,10 @@ input, it forks a child that times that workload and prints a cell as JSON. So e
 process, with a heap and a thread pool of its own, and pays for no import.
 """
 
+import ctypes
 import functools
 import importlib
 import inspect
-import ctypes
 import itertools
 import json
 import os
@@ -127,7 +127,7 @@ def sample_times(call: Call, seconds: float, batch: int, least: int) -> list[flo
 
 
 def blas_bytes(call: Call) -> int:
-    """The buffers in which MKL packs a call's operands. It keeps them, outside PyTorch's allocator."""
+    """The buffers in which MKL packs a call's operands, outside PyTorch's allocator."""
     import torch
 
     library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))

@@ -139,7 +139,8 @@ void load_transposed(Emitter *e, DType dtype, Step **rows, int side) {
             Step *upper = emit_offset(e, addresses[i], emit_int(e, start), dtype);
             Step *lower = emit_offset(e, addresses[i + half], emit_int(e, start), dtype);
             upper = emit_load(e, dtype, half, upper, NULL);
-            rows[start + i] = emit_shuffle(e, upper, emit_load(e, dtype, half, lower, NULL), picks, side);
+            rows[start + i] =
+                emit_shuffle(e, upper, emit_load(e, dtype, half, lower, NULL), picks, side);
         }
         transpose_within_halves(e, rows + start, half);
     }
@@ -151,7 +152,8 @@ static void prefetch_next_square(Mover *m, Step *row, Step *column, int side, Un
     Step *next_line = emit_with(e, OP_ADD, column, CACHE_LINE / dtype_bytes(m->dtype));
     for (int i = 0; uncached != UNCACHED_NEITHER && i < side; i++) {
         emit_prefetch(e, source(m, emit_with(e, OP_ADD, column, side + i), row), 1);
-        if (uncached == UNCACHED_BOTH) emit_prefetch(e, target(m, emit_with(e, OP_ADD, row, i), next_line), 1);
+        if (uncached == UNCACHED_BOTH)
+            emit_prefetch(e, target(m, emit_with(e, OP_ADD, row, i), next_line), 1);
     }
 }
 
@@ -166,7 +168,8 @@ Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
          *whole_columns = emit_with(e, OP_AND, m.columns, -side);
     Region column = emit_for(e, zero, whole_columns, side),
            row = emit_for(e, zero, whole_rows, side);
-    for (int i = 0; i < side; i++) square[i] = source(&m, emit_with(e, OP_ADD, column.step, i), row.step);
+    for (int i = 0; i < side; i++)
+        square[i] = source(&m, emit_with(e, OP_ADD, column.step, i), row.step);
     load_transposed(e, dtype, square, side);
     prefetch_next_square(&m, row.step, column.step, side, uncached);
     for (int i = 0; i < side; i++)

@@ -52,7 +52,9 @@ def test_a_convolution_with_wide_panels(td, filters):
     """With 32 registers a panel has four vectors, which AVX2 never runs."""
     source = f"""
         import nn
-        export fn layer(x: f32[B, C, H, W], w: f32[{filters}, C, 3, 3]) {{ nn.conv2d(x, w, padding=1) }}"""
+        export fn layer(x: f32[B, C, H, W], w: f32[{filters}, C, 3, 3]) {{
+          nn.conv2d(x, w, padding=1)
+        }}"""
     rng, count = np.random.default_rng(0), 43 if filters == "F" else filters
     x, w = (np.float32(rng.integers(-4, 5, shape)) for shape in [(2, 37, 9, 7), (count, 37, 3, 3)])
     np.save(td.folder / "x.npy", x)

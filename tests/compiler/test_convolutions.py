@@ -187,12 +187,13 @@ def draw_case(seed):
     sums = [f"{k} < {count}" for k, count in zip(steps, taps, strict=True)]
     sums.insert(rank * sums_channels_last, "c < C")
     counts = [f"i{a} < (S{a} - {s.lost()}) // {s.stride} + 1" for a, s in enumerate(slides)]
+    sides = [(0, 0), (0, 0), *((s.before, s.after) for s in slides)]
     t = f"f{8 * x.itemsize}"
     source = f"""
         fn main(x: {t}[{listed(["B", "C", *(f"S{a}" for a in range(rank))])}],
                 w: {t}[{listed(["F", "C", *taps], filter_layout)}]) {{
           let input = {"maximum(x, 0)" if rectifies else "x"}
-          let padded = pad(input, [{listed([(0, 0), (0, 0), *((s.before, s.after) for s in slides)])}])
+          let padded = pad(input, [{listed(sides)}])
           (sum({term} for {", ".join(sums)}) + 1
            for {listed(["n < B", "f < F", *counts])})
         }}"""

@@ -271,7 +271,8 @@ static Matrix left_slab(const Blocking *b, Step *first_term, Step *first_column,
     Matrix block = {b->block, emit_int(e, block_stride(p))};
     block.address = at(b, block, shift, zero);
     Region is_new = emit_if(e, emit_with(e, OP_EQ, emit_binary(e, OP_OR, within, first_column), 0));
-    move(b, matrix_transpose(p->l, p->dtype, UNCACHED_SOURCE), (Matrix){at(b, block, row, zero), block.stride},
+    move(b, matrix_transpose(p->l, p->dtype, UNCACHED_SOURCE),
+         (Matrix){at(b, block, row, zero), block.stride},
          (Matrix){at(b, b->left, first_term, row), b->left.stride},
          extent_from(e, row, b->m, emit_int(e, BAND_ROWS)),
          extent_from(e, first_term, b->k, b->slab));
