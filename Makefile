@@ -74,6 +74,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LAUNCHER_SOURCES := compiler/cli/launcher.c
 CLI_SOURCES := $(call find,compiler/cli,c) $(call find,compiler/aot,c)
 SHARED_SOURCES := compiler/jit/keep_statics.c
+KEEP_STATICS = -Wl,--wrap=__cxa_atexit,--wrap=atexit
 CORE_SOURCES := $(filter-out $(CLI_SOURCES) $(SHARED_SOURCES),$(call find,compiler,c)) $(call find,runtime,c)
 SIM_SOURCES := $(filter-out tests/cudasim/nccl/%,$(call find,tests/cudasim,c))
 TEST_SOURCES := $(filter-out tests/api/% tests/cuda% tests/dist/% tests/fuzz/% tests/robust/% tests/random/list.c,$(call find,tests,c))
@@ -133,9 +134,10 @@ $(BUILD)/gen/stdlib.c: scripts/embed_stdlib.sh $(STDLIB) $(BUILD)/members
 $(BUILD)/core.a: $(CORE_OBJECTS) $(BUILD)/members
 	@rm -f $@ && $(AR) rcsT $@ $(CORE_OBJECTS)
 
-$(BUILD)/tdc: $(filter-out $(call objects,$(LAUNCHER_SOURCES)),$(CLI_OBJECTS)) $(BUILD)/core.a
+$(BUILD)/tdc: $(filter-out $(call objects,$(LAUNCHER_SOURCES)),$(CLI_OBJECTS)) \
+		$(call objects,$(SHARED_SOURCES)) $(BUILD)/core.a
 	$(call say,LINK,$@)
-	@$(LINK) -Wl,--gc-sections $^ $(TOOL_LIBS) $(LIBS) -o $@
+	@$(LINK) -Wl,--gc-sections $(KEEP_STATICS) $^ $(TOOL_LIBS) $(LIBS) -o $@
 
 # Criterion finds tests in sections that nothing refers to, so --gc-sections would drop them. It also
 # succeeds when it finds none, so that is refused here.

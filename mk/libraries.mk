@@ -26,7 +26,7 @@ $(BUILD)/lib/libtdrt.so.$(VERSION): $(RUNTIME_OBJECTS) mk/exports.map $(BUILD)/m
 $(BUILD)/lib/libtd.so.$(VERSION): $(CORE_OBJECTS) $(call objects,$(SHARED_SOURCES)) mk/exports.map \
 		$(BUILD)/members
 	$(call say,LINK,$@)
-	@$(LINK_SHARED) -Wl,--wrap=__cxa_atexit,--wrap=atexit $(filter %.o,$^) $(LIBS) -o $@
+	@$(LINK_SHARED) $(KEEP_STATICS) $(filter %.o,$^) $(LIBS) -o $@
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	@ln -sf $(<F) $@.$(SOVERSION) && ln -sf $(@F).$(SOVERSION) $@

@@ -74,7 +74,6 @@ Status invocation_check_sizes(const Invocation *invocation) {
 
 static Status compile(Invocation *invocation) {
     double start = td_seconds();
-    warm_up_end();
     invocation->executable = module_compile(invocation->module, &invocation->request);
     invocation->compile_seconds += td_seconds() - start;
     return invocation->executable ? invocation_check_sizes(invocation) : report_last_error();

@@ -43,7 +43,6 @@ static Status run_command(const Command *command, int count, char **words) {
         options_print_help(command);
     } else if (status == STATUS_OK) {
         status = command->run(&options);
-        warm_up_end();
     }
     options_free(&options);
     return status;

@@ -15,9 +15,8 @@ enum { HUGE_PAGE = 2 << 20, HEAP_STEP = 32 << 20 };
 
 // Blocks are kept until the end of this thread's heap lies just short of a huge page, which is then
 // still untouched.
-static void skip_to_huge_pages(void) {
+static void skip_to_huge_pages(char *volatile kept[2]) {
     enum { PROBE = 1 << 16, HEADERS = 256 };
-    static _Thread_local char *volatile kept[2];
     kept[0] = malloc(PROBE);
     if (!kept[0]) return;
     char *end = kept[0] + PROBE + HEADERS;
@@ -28,9 +27,10 @@ static void skip_to_huge_pages(void) {
 }
 
 void heap_prepare(void) {
+    static char *volatile kept[2];
     mallopt(M_TOP_PAD, HEAP_STEP);
     mallopt(M_MMAP_THRESHOLD, 2 * HUGE_PAGE);
-    skip_to_huge_pages();
+    skip_to_huge_pages(kept);
 }
 
 static Routine *sample_loop(Compiler *c, int lanes) {
@@ -60,7 +60,8 @@ static void compile_sample(void *compiler) {
 
 // The next thread to compile inherits this one's part of the heap.
 static void *warm_up(void *unused) {
-    skip_to_huge_pages();
+    static char *volatile kept[2];
+    skip_to_huge_pages(kept);
     Compiler *c = compiler_new();
     if (!c) return unused;
     compiler_try(c, compile_sample, c);
@@ -73,16 +74,9 @@ static bool is_limited(int resource) {
     return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
-static pthread_t thread;
-static bool is_running;
-
 // Where memory is rationed, the thread's stack and heap may be needed for the real work.
 void warm_up_begin(void) {
-    if (is_running || td_threads() < 2 || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) return;
-    is_running = td_spawn(&thread, warm_up, NULL, 0);
-}
-
-void warm_up_end(void) {
-    if (is_running) pthread_join(thread, NULL);
-    is_running = false;
+    pthread_t thread;
+    if (td_threads() < 2 || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) return;
+    if (td_spawn(&thread, warm_up, NULL, 0)) pthread_detach(thread);
 }

@@ -3,9 +3,8 @@
 #ifndef TD_DRIVER_WARM_UP_H
 #define TD_DRIVER_WARM_UP_H
 
-// Both are for one thread. Ending waits for it, and must come before the process exits.
+// Nothing waits for it, so the program must be linked with jit/keep_statics.c.
 void warm_up_begin(void);
-void warm_up_end(void);
 
 // Has the C heap grow in a few system calls and not in hundreds, and start on huge pages. Faults on
 // small ones would take a fifth of a short compilation. A library must leave its host's heap alone.

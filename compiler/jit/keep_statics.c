@@ -1,5 +1,5 @@
-// Exit would destroy LLVM's static objects while another of the host's threads may be compiling. So
-// libtd.so is linked to send here what C++ registers for exit, and none of that ever runs. What C
+// Exit would destroy LLVM's static objects while another thread may be compiling. So libtd.so and
+// tdc are linked to send here what C++ registers for exit, and none of that ever runs. What C
 // registers still does.
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are the linker's.
