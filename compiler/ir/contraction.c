@@ -205,6 +205,15 @@ static bool sort_axes(Compiler *c, const Dependence *d, BuriedContraction *found
     return found->root && is_worth_tiles(inner) && is_box(inner, found->root);
 }
 
+bool contraction_sums_float_products(const Contraction *found) {
+    const Instr *product = value_op(found->term, OP_MUL);
+    if (!product) return false;
+    VEC_EACH (factor, product->operands)
+        if (factor != found->left && factor != found->right) return false;
+    return dtype_is_float(found->term->type.dtype) &&
+           found->sums[0]->combines.items[0] == COMBINE_SUM;
+}
+
 bool contraction_repays_moves(const Contraction *found) {
     return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
 }
@@ -286,12 +295,9 @@ bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs) {
     const Index *position = access_position(a, found->right->def);
     const Instr *const *columns = found->maps + found->m_count;
     int count = found->map_count - found->m_count;
-    if (index_uses_results(position, found->maps[0])) return false;
-    for (int i = 0; i < count + found->sum_count; i++) {
-        const Instr *nest = i < count ? columns[i] : found->sums[i - count];
-        const Index *stride = index_stride(a, position, nest_axis(nest));
-        if (!stride || index_inside(stride, found->maps[0])) return false;
-    }
+    if (!has_own_strides(a, position, columns, count, found->maps[0]) ||
+        !has_own_strides(a, position, found->sums, found->sum_count, found->maps[0]))
+        return false;
     Runs along_k = runs_along(a, position, found->sums, found->sum_count, 1);
     *runs = runs_along(a, position, columns, count, LONGEST_STEP);
     along_k.follow_k = true;

@@ -3,15 +3,6 @@
 #include "ir/nest.h"
 #include "runtime/windows.h"
 
-static bool is_float_product(const Contraction *found) {
-    const Instr *product = value_op(found->term, OP_MUL);
-    DType dtype = found->term->type.dtype;
-    if (!product || (dtype != DT_F32 && dtype != DT_F64)) return false;
-    VEC_EACH (factor, product->operands)
-        if (factor != found->left && factor != found->right) return false;
-    return found->sums[0]->combines.items[0] == COMBINE_SUM;
-}
-
 static bool list_bounds(Compiler *c, const Value *condition, IndexList *bounds) {
     if (value_def(condition, IR_NONNEG)) {
         VEC_PUSH(c, *bounds, condition->def->indices.items[0]);
@@ -23,16 +14,12 @@ static bool list_bounds(Compiler *c, const Value *condition, IndexList *bounds) 
     return true;
 }
 
-static bool is_zero(const Value *value) {
-    return value_def(value, IR_CONST) && value->def->constant.f == 0;
-}
-
 const Value *value_within_bounds(Compiler *c, const Value *value, IndexList *bounds) {
     while (value_def(value, IR_IF)) {
         const Instr *branch = value->def;
         int known = bounds->count;
         if (branch->results.count != 1 || branch->traits & ~MAY_MISBEHAVE ||
-            !is_zero(branch->blocks[1]->yields.items[0]) ||
+            !value_is_float_zero(branch->blocks[1]->yields.items[0]) ||
             !list_bounds(c, branch->operands.items[0], bounds)) {
             bounds->count = known;
             break;
@@ -68,14 +55,6 @@ bool convolution_add_margin(Algebra *a, const Contraction *found, Convolution *c
     return true;
 }
 
-static bool has_strides(Algebra *a, const Contraction *found, const Index *position, Axes axes) {
-    for (int i = 0; i < axes.count; i++) {
-        const Index *stride = index_stride(a, position, nest_axis(axes.nests[i]));
-        if (!stride || index_inside(stride, found->maps[0])) return false;
-    }
-    return !index_uses_results(position, found->maps[0]);
-}
-
 static bool find_input(Algebra *a, const Contraction *found, Convolution *conv) {
     IndexList bounds = {0};
     const Value *windows = conv->side ? found->right : found->left;
@@ -85,8 +64,8 @@ static bool find_input(Algebra *a, const Contraction *found, Convolution *conv) 
     VEC_EACH (bound, bounds)
         if (!convolution_add_margin(a, found, conv, bound)) return false;
     const Index *position = access_position(a, conv->input);
-    return has_strides(a, found, position, conv->pixels) &&
-           has_strides(a, found, position, (Axes){found->sums, found->sum_count});
+    return has_own_strides(a, position, conv->pixels.nests, conv->pixels.count, found->maps[0]) &&
+           has_own_strides(a, position, found->sums, found->sum_count, found->maps[0]);
 }
 
 bool convolution_match(Algebra *a, const Contraction *found, int side, bool has_channels_last,
@@ -99,9 +78,12 @@ bool convolution_match(Algebra *a, const Contraction *found, int side, bool has_
                           groups[side],
                           .taps = {found->sums + !has_channels_last, found->sum_count - 1},
                           .channels = found->sums[has_channels_last ? found->sum_count - 1 : 0],
+                          .has_channels_last = has_channels_last,
+                          .pixel_count = side ? found->n : found->m,
                           .weights = side ? found->left : found->right};
-    if (!is_float_product(found) || conv->pixels.count > PIXEL_AXES || conv->taps.count < 1 ||
-        conv->taps.count > TAP_AXES)
+    DType dtype = found->term->type.dtype;
+    if (!contraction_sums_float_products(found) || (dtype != DT_F32 && dtype != DT_F64) ||
+        conv->pixels.count > PIXEL_AXES || conv->taps.count < 1 || conv->taps.count > TAP_AXES)
         return false;
     const Index *taps = nests_extent(a, conv->taps.nests, conv->taps.count);
     conv->tap_count = taps->constant;

@@ -24,7 +24,9 @@ typedef struct {
     int side; // Of the windows: 0 if the pixels are the M axes, and 1 if they are the N axes.
     Axes filters, pixels, taps;
     const Instr *channels;
+    bool has_channels_last;
     int64_t tap_count;
+    double pixel_count; // An estimate.
     const Value *weights;
     const Instr *input; // The read, outside every margin. Each axis has a stride of its own.
     VEC(Margin) margins;

@@ -20,6 +20,11 @@ bool value_constant(const Value *value, Scalar *out) {
     return true;
 }
 
+bool value_is_float_zero(const Value *x) {
+    Scalar known;
+    return value_constant(x, &known) && dtype_is_float(x->type.dtype) && known.f == 0;
+}
+
 static Scalar largest(DType t) {
     if (t == DT_BOOL) return (Scalar){.i = 1};
     return td_element_convert((Scalar){.f = INFINITY}, DT_F64, t);

@@ -268,6 +268,7 @@ int result_position(const Value *value);
 
 // Whether `value` is a numeric constant, and which.
 bool value_constant(const Value *value, Scalar *out);
+bool value_is_float_zero(const Value *x);
 
 // What a reduction or scan gives over no steps.
 Scalar combine_identity(Combine how, DType t);

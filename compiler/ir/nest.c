@@ -195,6 +195,15 @@ const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {
     return extent;
 }
 
+bool has_own_strides(Algebra *a, const Index *position, const Instr *const *nests, int count,
+                     const Instr *root) {
+    for (int i = 0; i < count; i++) {
+        const Index *stride = index_stride(a, position, nest_axis(nests[i]));
+        if (!stride || index_inside(stride, root)) return false;
+    }
+    return !index_uses_results(position, root);
+}
+
 const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count) {
     const Index *joint = NULL, *expected = NULL;
     for (int i = count - 1; i >= 0; i--) {

@@ -86,6 +86,11 @@ bool nest_scans_columns(Algebra *a, const Instr *nest);
 // How many steps nests that lie one inside the other take together.
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count);
 
+// Whether each of the nests moves `position` evenly, and nothing computed in `root` has a part in
+// it.
+bool has_own_strides(Algebra *a, const Index *position, const Instr *const *nests, int count,
+                     const Instr *root);
+
 // How far `position` moves when nests that lie one inside the other take one step together, as if
 // they were a single nest; NULL if it does not move evenly.
 const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count);

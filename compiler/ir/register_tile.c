@@ -18,12 +18,7 @@ double register_tile_work(RegisterTile tile, double rows, double vectors) {
 
 // Whether a term is added with no register to hold it meanwhile.
 static bool is_one_instruction(const Contraction *found) {
-    const Instr *product = value_op(found->term, OP_MUL);
-    if (!product) return value_op(found->term, OP_DOT_BYTES) != NULL;
-    VEC_EACH (factor, product->operands)
-        if (factor != found->left && factor != found->right) return false;
-    return dtype_is_float(found->term->type.dtype) &&
-           found->sums[0]->combines.items[0] == COMBINE_SUM;
+    return contraction_sums_float_products(found) || value_op(found->term, OP_DOT_BYTES);
 }
 
 // Of equals, the one with the fewest rows: rows that lie a power of two apart compete for one set

@@ -241,8 +241,9 @@ void kernel_launch(Lowering *l, const Kernel *kernel, Launch launch, Step *tasks
 // schedule.c. Adds a finished routine to the module, or gives the equal one that is there.
 Routine *module_add(Lowering *l, Routine *routine, const char *name);
 
-// product.c and matrix.c. These return false unless the nest is a tile's bare contraction of
-// matrices in memory, or its bare transposition of one.
+// product/ and matrix.c. These return false unless the nest is a tile's bare contraction of
+// matrices in memory, its bare convolution with the filters in the lanes, or its bare
+// transposition.
 bool lower_product(Lowering *l, const Instr *nest);
 bool lower_convolution(Lowering *l, const Instr *nest);
 bool lower_transpose(Lowering *l, const Instr *nest);

@@ -32,10 +32,11 @@ static bool pays(const Function *f, const Contraction *found, const Convolution 
     enum { FEWEST_PIXELS = 12, FEWEST_TERMS = 16, TRANSPOSING = 64, LONG_ROW = 256 };
     bool is_plain = has_plain_rows(f->algebra, conv);
     if (lanes_in_use(f, found, conv) < (is_plain ? 0.92 : 0.74)) return false;
-    if (!conv->side) return found->m >= FEWEST_PIXELS && found->k >= FEWEST_TERMS;
+    if (conv->pixel_count < FEWEST_PIXELS) return false;
+    if (!conv->side) return found->k >= FEWEST_TERMS;
     const Index *row = nest_extent(conv->pixels.nests[conv->pixels.count - 1]);
     if (is_plain && index_is_const(row) && row->constant >= LONG_ROW) return false;
-    return found->n >= FEWEST_PIXELS && found->k >= TRANSPOSING * (1 + is_plain);
+    return found->k >= TRANSPOSING * (1 + is_plain);
 }
 
 bool filter_lanes_suit(const Function *f, const Contraction *found, Convolution *conv) {

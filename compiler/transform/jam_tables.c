@@ -89,7 +89,7 @@ static bool can_run_across(Algebra *a, const Table *t) {
     IndexList needs = needs_of_across(a, t);
     VEC_EACH (need, needs)
         if (index_nonnegative(a, index_offset(a, index_scale(a, need, -1), -1))) return false;
-    return t->sums.count == 1 && dtype_is_float(t->sums.nests[0]->results.items[0]->type.dtype);
+    return t->sums.count == 1;
 }
 
 // The columns come first in a row, so that the tiles need nothing else that is made there.

@@ -129,7 +129,7 @@ static WholeProduct describe_whole(Tiling *t) {
     if (!t->has_filter_lanes) return whole;
     whole.has_filter_lanes = true;
     whole.window_side = t->conv.side;
-    whole.has_channels_last = t->conv.channels != t->found.sums[0];
+    whole.has_channels_last = t->conv.has_channels_last;
     whole.has_lone_corners = (t->conv.side ? t->found.n : whole.rows) <= FEW_PIXELS;
     return whole;
 }

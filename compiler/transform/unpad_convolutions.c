@@ -53,12 +53,7 @@ static bool find_padding(Algebra *a, const Value *tensor, Padding *p) {
 static bool only_copies(Algebra *a, const Padding *p) {
     const Instr *source = value_def(p->inside, IR_READ);
     if (!source || instr_contains(p->maps[0], source->operands.items[0]->block)) return false;
-    const Index *position = access_position(a, source);
-    for (int axis = 0; axis < p->rank; axis++) {
-        const Index *stride = index_stride(a, position, nest_axis(p->maps[axis]));
-        if (!stride || index_inside(stride, p->maps[0])) return false;
-    }
-    return !index_uses_results(position, p->maps[0]);
+    return has_own_strides(a, access_position(a, source), p->maps, p->rank, p->maps[0]);
 }
 
 // A bound of the box, at the element that is read.
@@ -80,7 +75,7 @@ static double pixels_reading(const Function *f, const Padding *p, const Instr *r
             continue;
         VEC_EACH (bound, p->bounds)
             if (!convolution_add_margin(a, &found, &conv, at_read(a, p, bound, read))) return 0;
-        return conv.side ? found.n : found.m;
+        return conv.pixel_count;
     }
     return 0;
 }

@@ -563,7 +563,7 @@ def test_a_convolution_whose_terms_are_guarded(td, corner, options):
     listing = td.command(
         "compile", source, x=x, w=w, options=[*options, "--emit", "kernels"]
     ).stdout
-    assert "product_tile" in listing or "pixel_run" in listing
+    assert ("pixel_run" if options else "product_tile") in listing
 
 
 @MODES

@@ -26,7 +26,7 @@ static void choose_panel(FilterLanes *c) {
 // Each length of run is more code, which only few pixels repay.
 static void choose_runs(FilterLanes *c) {
     enum { SHORTEST = 4, FEW_PIXELS = 100, SOME_PIXELS = 200 };
-    double pixels = c->conv.side ? c->found.n : c->found.m;
+    double pixels = c->conv.pixel_count;
     bool has_margins = c->conv.margins.count;
     c->shortest_run = has_margins || pixels <= FEW_PIXELS ? SHORTEST : LONGEST_RUN;
     c->run_step = pixels <= (has_margins ? SOME_PIXELS : FEW_PIXELS) ? 1 : 2;
@@ -116,8 +116,9 @@ static Step *describe_operands(const FilterLanes *c, Matrix weights, Matrix resu
     Step *filters = lower_index(l, extent_of(c, c->conv.filters));
     Step *by_filter = c->transposes_weights ? weights.stride : one;
     Step *by_term = c->transposes_weights ? one : weights.stride;
-    Step *by_channel = emit_with(e, OP_MUL, by_term, c->has_channels_last ? 1 : c->conv.tap_count);
-    Step *by_tap = c->has_channels_last ? emit_binary(e, OP_MUL, by_term, channels) : by_term;
+    Step *by_channel =
+        emit_with(e, OP_MUL, by_term, c->conv.has_channels_last ? 1 : c->conv.tap_count);
+    Step *by_tap = c->conv.has_channels_last ? emit_binary(e, OP_MUL, by_term, channels) : by_term;
     return make_record(e, sizeof(WindowOperands),
                        STEPS(emit_int(e, dtype_bytes(c->dtype)), filters, channels, weights.address,
                              by_filter, by_channel, by_tap, result.address,
@@ -163,12 +164,13 @@ static void call_convolution(const FilterLanes *c, Matrix weights, Matrix result
 
 bool lower_convolution(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
-    FilterLanes c = {.l = l, .has_channels_last = nest->whole.has_channels_last};
+    FilterLanes c = {.l = l};
     const Contraction *found = &c.found;
     MatrixStrides strides;
     if (!nest->whole.has_filter_lanes || !contraction_match(l->c, nest, &c.found) ||
         found->element != found->total ||
-        !convolution_match(a, found, nest->whole.window_side, c.has_channels_last, &c.conv) ||
+        !convolution_match(a, found, nest->whole.window_side, nest->whole.has_channels_last,
+                           &c.conv) ||
         !contraction_operand_strides(a, found, c.conv.weights, c.conv.filters.nests,
                                      c.conv.filters.count, &strides))
         return false;

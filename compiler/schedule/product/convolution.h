@@ -2,8 +2,8 @@
 //
 // The weights of a few vectors of filters are packed into a *panel*, for a slab of the channels at
 // a time. Runs of pixels meet it in turn, and read their windows where they lie, an element at a
-// time. So no lane is idle whatever the planes' width or the stride, and each run can leave out the
-// terms that lie in the padding: see runtime/windows.h. At the end the sums move to the result.
+// time. So neither the planes' width nor the stride leaves lanes idle, and each run can leave out
+// the terms that lie in the padding: see runtime/windows.h. At the end the sums move to the result.
 #ifndef TD_SCHEDULE_PRODUCT_CONVOLUTION_H
 #define TD_SCHEDULE_PRODUCT_CONVOLUTION_H
 
@@ -18,7 +18,7 @@ typedef struct {
     int lanes, vectors;         // Of a panel.
     int shortest_run, run_step; // As in a WindowShape.
     int together;               // So many channels take each tap in one step.
-    bool has_lone_corners, has_channels_last;
+    bool has_lone_corners;
     bool transposes_weights; // Each filter's lie together.
     bool has_odd_channels;   // A slab may end with fewer than go together.
     bool has_short_panel;    // The last may not be full.
@@ -28,7 +28,7 @@ static inline int filters_in_panel(const FilterLanes *c) { return c->vectors * c
 
 // Whether the runs ask the cache for what comes next. They can if that lies in long rows.
 static inline bool asks_ahead(const FilterLanes *c) {
-    return c->transposes_weights && !c->has_channels_last;
+    return c->transposes_weights && !c->conv.has_channels_last;
 }
 
 // convolution_loops.c. The parameters are the weights and the result; the input, the WindowPlan and

@@ -65,7 +65,7 @@ static void pack_panel(const Loops *s) {
     Emitter *e = s->e;
     int64_t taps = s->c->conv.tap_count;
     if (s->c->has_short_panel) clear_short_panel(s);
-    if (!s->c->has_channels_last) {
+    if (!s->c->conv.has_channels_last) {
         pack_terms(s, emit_with(e, OP_MUL, s->channel, taps),
                    emit_with(e, OP_MUL, channels_here(s), taps), emit_int(e, 0), 1);
         return;
@@ -183,7 +183,7 @@ static void meet_panel(const Loops *s) {
     Region number = emit_count(e, load_field(e, s->plan, offsetof(WindowPlan, count), DT_I64));
     Step *run = run_at(s, number.step),
          *length = load_field(e, run, offsetof(PixelRun, length), DT_I64);
-    if (s->c->has_channels_last) ask_for_tap(s, next, number.step);
+    if (s->c->conv.has_channels_last) ask_for_tap(s, next, number.step);
     Matrix ahead = rows_ahead(s, weights, length);
     Step *continues = emit_with(e, OP_NE, s->channel, 0);
     if (c->has_short_panel) {

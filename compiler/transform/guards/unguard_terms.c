@@ -16,11 +16,6 @@ typedef struct {
     const Instr *other;   // The read that leaves it.
 } GuardedTerm;
 
-static bool is_zero(const Value *x) {
-    Scalar known;
-    return value_constant(x, &known) && dtype_is_float(x->type.dtype) && known.f == 0;
-}
-
 // Whether each factor is used again along some map, so that they would make a contraction. The
 // weights of a large window will also do, since `pad windows` then takes it.
 static bool factors_are_reused(const GuardedTerm *t) {
@@ -50,7 +45,7 @@ static bool is_guarded_term(const void *term, const Instr *branch) {
     const Instr *sum = branch->parent->owner;
     if (branch->kind != IR_IF || branch->results.count != 1 || !instr_is_light(branch) ||
         !nest_is(sum, COMBINE_SUM) || branch->parent->yields.items[0] != branch->results.items[0] ||
-        !is_zero(branch->blocks[1]->yields.items[0]))
+        !value_is_float_zero(branch->blocks[1]->yields.items[0]))
         return false;
     const Instr *product = value_op(branch->blocks[0]->yields.items[0], OP_MUL);
     for (int side = 0; product && side < 2; side++) {

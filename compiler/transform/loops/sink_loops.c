@@ -154,8 +154,8 @@ static bool is_sweep(const void *uses, const Instr *loop) {
 static bool read_element(Rewriter *r, const Instr *instr) {
     const Sweep *s = r->pass;
     if (instr->kind == IR_NEST) {
-        rewrite_write_out(r,
-                          instr); // A later read then picks a scalar, with no trip through memory.
+        // A later read then picks a scalar, with no trip through memory.
+        rewrite_write_out(r, instr);
         return true;
     }
     if (instr->kind != IR_READ || !is_carried(s, instr->operands.items[0])) return false;
