@@ -55,6 +55,10 @@ Value *ir_philox(Builder *b, Value *key, Value *stream, const Index *position);
 Value *ir_index(Builder *b, const Index *x);
 const Index *ir_to_index(Builder *b, Value *x);
 const Index *ir_as_index(Algebra *a, Value *x); // Sees through constants and ir_index only.
+// A plain value in its place, so that the algebra does not take it apart. It must be no farther
+// from zero than LARGEST_OPAQUE.
+#define LARGEST_OPAQUE (INT64_C(1) << 50)
+const Index *ir_opaque(Builder *b, const Index *x);
 Value *ir_nonnegative(Builder *b, const Index *x);
 Value *ir_is_fixed(Builder *b, const Index *x);
 Value *ir_index_equal(Builder *b, const Index *x, const Index *y);
@@ -119,6 +123,10 @@ Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how); // NULL
 Instr *ir_begin_update(Builder *b, Value *base);
 Instr *ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value *value, bool add);
 Value *ir_end_update(Builder *b, Instr *update);
+
+// Asks for an element that will be used after a while. It need not exist. To stay where it is put
+// this counts as a write, so it must lie inside some update.
+void ir_prefetch(Builder *b, Value *tensor, const Index *const *subscripts);
 
 // A branch. ir_begin_if enters blocks[0]; set `b->block` to move between the two blocks at will.
 // The yields pair up in type and rank, and sizes that differ become new unnamed ones. Ending gives

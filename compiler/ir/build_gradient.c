@@ -22,6 +22,13 @@ Value *ir_mark(Builder *b, Value *x, bool stops) {
     return result;
 }
 
+const Index *ir_opaque(Builder *b, const Index *x) {
+    if (index_is_const(x)) return x;
+    Value *plain = ir_mark(b, ir_index(b, x), true);
+    plain->low = index_const(b->algebra, index_nonnegative(b->algebra, x) ? 0 : -LARGEST_OPAQUE);
+    return index_var(b->algebra, plain);
+}
+
 ValueList ir_derive(Builder *b, Derivative d) {
     Instr *derive = build_instr(b, IR_DERIVE);
     derive->flag = d.is_forward;

@@ -173,6 +173,15 @@ Instr *ir_write(Builder *b, Instr *update, const Index *const *subscripts, Value
     return write;
 }
 
+void ir_prefetch(Builder *b, Value *tensor, const Index *const *subscripts) {
+    Instr *prefetch = build_instr(b, IR_PREFETCH);
+    prefetch->operands = VALUES(b->c, tensor);
+    for (int axis = 0; axis < tensor->type.rank; axis++)
+        VEC_PUSH(b->c, prefetch->indices, subscripts[axis]);
+    prefetch->traits = HAS_WRITES;
+    build_place_here(b, prefetch);
+}
+
 Value *ir_end_update(Builder *b, Instr *update) {
     leave(b, update);
     Value *base = update->operands.items[0];

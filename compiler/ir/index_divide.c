@@ -188,7 +188,8 @@ static const Index *settle_atom(void *data, const Atom *atom) {
                 *y = index_given(a, atom->right, given->facts);
     // A quotient goes with its remainder, or else the two would no longer cancel in a position.
     if (atom->kind == ATOM_MOD || atom->kind == ATOM_DIV) {
-        for (int64_t wraps = 0; wraps < 2; wraps++) {
+        for (int i = 0; i < 3; i++) {
+            int64_t wraps = i < 2 ? i : -1;
             const Index *rest = index_sub(a, x, index_scale(a, y, wraps));
             if (is_at_most(given, index_const(a, 0), rest) &&
                 is_at_most(given, index_offset(a, rest, 1), y))

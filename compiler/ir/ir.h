@@ -73,12 +73,13 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(NEST, "nest")     /* blocks[0] for each axis value below indices[0]; see Combine. */         \
     X(UPDATE, "update") /* operands[0] after the writes to the parameter of blocks[0]. */          \
     X(WRITE, "write")   /* Sets operands[0] at `indices` to operands[1]; adds if `flag`. */        \
-    X(IF, "if")         /* What blocks[0] yields if operands[0], else what blocks[1] does. */      \
-    X(LOOP, "loop")     /* See ir_begin_loop. */                                                   \
-    X(ARGSORT, "argsort")     /* The stable order along the last axis; descending if `flag`. */    \
-    X(SORT, "sort")           /* See ir_sort; descending if `flag`. */                             \
-    X(SORTED, "sorted")       /* See ir_sorted; descending if `flag`. The first pass ends it. */   \
-    X(TRANSFER, "transfer")   /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */ \
+    X(PREFETCH, "prefetch") /* See ir_prefetch. */                                                 \
+    X(IF, "if")             /* What blocks[0] yields if operands[0], else what blocks[1] does. */  \
+    X(LOOP, "loop")         /* See ir_begin_loop. */                                               \
+    X(ARGSORT, "argsort")   /* The stable order along the last axis; descending if `flag`. */      \
+    X(SORT, "sort")         /* See ir_sort; descending if `flag`. */                               \
+    X(SORTED, "sorted")     /* See ir_sorted; descending if `flag`. The first pass ends it. */     \
+    X(TRANSFER, "transfer") /* operands[0] on `placement`; see ir_transfer. Pinned if `flag`. */   \
     X(GPU_INDEX, "gpu_index") /* Of the GPU that operands[0] lies on, or of the current one. */    \
     X(CHECK, "check")         /* Fails unless operands[0], with the template `text`. */            \
     X(PRINT, "print")         /* Prints the template `text` and a line end. */                     \
@@ -89,8 +90,8 @@ static inline bool placements_equal(const Placement *x, const Placement *y) {
     X(PHILOX, "philox")       /* The u32 philox_word of the u64 operands, at indices[0]. */        \
     X(CALL, "call")           /* Calls the RuntimeEffect named `text`, in program order. */        \
     X(EXISTS, "exists")       /* Whether the path operands[0] exists. */                           \
+    X(MARK, "mark") /* operands[0], as a value of its own. No gradient passes if `flag`. */        \
     /* The rest are those of ir/build_gradient.h, and gone once gradients have been made. */       \
-    X(MARK, "mark")     /* operands[0], as a value of its own. No gradient passes if `flag`. */    \
     X(DERIVE, "derive") /* See ir_derive. */                                                       \
     X(RULE, "rule")     /* See ir_begin_rule. */                                                   \
     X(TALLY, "tally")   /* A sum that is being made, at first all zeros. */                        \

@@ -164,7 +164,8 @@ static void print_element(Printer *p, const Instr *instr) {
 }
 
 static void print_action(Printer *p, const Instr *instr) {
-    if (instr->kind == IR_READ) {
+    if (instr->kind == IR_READ || instr->kind == IR_PREFETCH) {
+        if (instr->kind == IR_PREFETCH) PUT(p, "prefetch ");
         print_element(p, instr);
         return;
     }

@@ -278,6 +278,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
         ir_write(b, in.items[0]->block->owner, at, in.items[1], old->flag)->is_distinct =
             old->is_distinct;
         break;
+    case IR_PREFETCH: ir_prefetch(b, in.items[0], at); break;
     case IR_ARGSORT:
         return old->indices.count ? ir_argsort_first(b, in.items[0], old->flag, at[0])
                                   : ir_argsort(b, in.items[0], old->flag);
@@ -296,7 +297,9 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_EXISTS: return ir_exists(b, in.items[0]);
     case IR_PHILOX: return ir_philox(b, in.items[0], in.items[1], at[0]);
     case IR_CALL: copy_call(r, old, in); break;
-    case IR_MARK: return ir_mark(b, in.items[0], old->flag);
+    case IR_MARK:
+        if (!old->results.items[0]->low) return ir_mark(b, in.items[0], old->flag);
+        return ir_index(b, ir_opaque(b, ir_as_index(b->algebra, in.items[0])));
     case IR_DERIVE: copy_derive(r, old); break;
     case IR_RULE: copy_rule(r, old, in); break;
     case IR_TALLY: return ir_tally(b, rewrite_type(r, old->results.items[0]->type));

@@ -224,6 +224,7 @@ static void check_signature(const Verifier *v, const Instr *instr) {
     case IR_NEST: check_nest(v, instr); break;
     case IR_UPDATE: check_update(v, instr); break;
     case IR_WRITE: check_write(v); break;
+    case IR_PREFETCH: check_counts(v, 1, operand(v, 0)->type.rank, 0); break;
     case IR_IF: check_if(v, instr); break;
     case IR_LOOP: check_loop(v, instr); break;
     case IR_ARGSORT:

@@ -56,10 +56,39 @@ Step *place_address(Lowering *l, const Place *place, DType dtype) {
     return emit_offset(l->e, place->address, lower_first_lane(l, offset_of(l, place)), dtype);
 }
 
+static const Index *zero_if_axis(void *algebra, const Atom *atom) {
+    const Value *value = atom->kind == ATOM_VALUE ? atom->value : NULL;
+    bool is_axis =
+        value && !value->def && value->block->owner && value->block->owner->kind == IR_NEST;
+    return is_axis ? index_const(algebra, 0) : NULL;
+}
+
+static bool has_opaque_value(const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (value_def(x->values[i], IR_MARK)) return true;
+    return false;
+}
+
+// Rows that a remainder picks, as in a ring, are no fixed distance apart. Each then gets a pointer
+// of its own outside the nests, and one index serves them all.
+static Step *address_at(Lowering *l, const Place *place, const Index *position, DType dtype) {
+    Algebra *a = l->algebra;
+    Step *address = place->address;
+    if (!index_is_polynomial(position) && has_opaque_value(position)) {
+        const Index *row = index_rewrite_atoms(a, position, zero_if_axis, a);
+        row = index_offset(a, row, -row->constant);
+        if (!index_varies(l, row)) {
+            address = emit_offset(l->e, address, lower_index(l, row), dtype);
+            position = index_sub(a, position, row);
+        }
+    }
+    return emit_offset(l->e, address, lower_first_lane(l, position), dtype);
+}
+
 Step *element_address(Lowering *l, const Value *tensor, const Index *const *subscripts) {
-    Place place = *place_of(l, tensor);
-    place.offset = place_position(l, &place, tensor->type, subscripts);
-    return place_address(l, &place, tensor->type.dtype);
+    const Place *place = place_of(l, tensor);
+    return address_at(l, place, place_position(l, place, tensor->type, subscripts),
+                      tensor->type.dtype);
 }
 
 typedef struct {
@@ -102,7 +131,7 @@ static Access locate(Lowering *l, const Place *place, const Index *position, DTy
             address, 1,
             emit_splat(e, lower_offsets(l, index_sub(a, position, shared)), l->lanes.count)};
     }
-    Step *address = emit_offset(e, place->address, lower_first_lane(l, position), dtype);
+    Step *address = address_at(l, place, position, dtype);
     if (index_is_const(stride)) return (Access){address, stride->constant, NULL};
     return (Access){
         address, 1,

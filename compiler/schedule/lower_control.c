@@ -303,9 +303,15 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_OP:
     case IR_CAST:
     case IR_NARROW: lower_operation(l, instr); break;
+    case IR_MARK:
+        *scalar_of(l, instr->results.items[0]) = lower_value(l, instr->operands.items[0]);
+        break;
     case IR_PHILOX: lower_philox(l, instr); break;
     case IR_READ: lower_read(l, instr); break;
     case IR_WRITE: lower_write(l, instr); break;
+    case IR_PREFETCH:
+        emit_prefetch(l->e, element_address(l, instr->operands.items[0], instr->indices.items), 2);
+        break;
     case IR_UPDATE: lower_update(l, scope, instr); break;
     case IR_IF: lower_if(l, scope, instr); break;
     case IR_LOOP:
@@ -326,7 +332,6 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
     case IR_EXISTS: lower_effect(l, scope, instr); break;
     case IR_FIXED:
     case IR_SORTED:
-    case IR_MARK:
     case IR_DERIVE:
     case IR_RULE:
     case IR_TALLY:

@@ -221,8 +221,37 @@ static void transpose_to_result(Lowering *l, const Mover *m) {
     emit_end(e, region);
 }
 
+// The same as two nests that write, whose source and destination are in the caches.
+static bool lower_transposing_write(Lowering *l, const Instr *root) {
+    Algebra *a = l->algebra;
+    const Instr *inner = root->stays ? nest_inner(root) : NULL;
+    const Instr *write = inner ? block_last_writer(inner->blocks[0]) : NULL;
+    if (!write || write->kind != IR_WRITE || write->flag || inner->blocks[0]->instrs.count != 2)
+        return false;
+    const Instr *read = value_def(write->operands.items[1], IR_READ);
+    if (!read) return false;
+    const Index *to = access_position(a, write), *from = access_position(a, read);
+    const Instr *nests[] = {root, inner};
+    if (!has_own_strides(a, to, nests, 2, root) || !has_own_strides(a, from, nests, 2, root) ||
+        index_inside(nest_extent(inner), root) ||
+        !index_is(index_stride(a, to, nest_axis(inner)), 1) ||
+        !index_is(index_stride(a, from, nest_axis(root)), 1) ||
+        index_stride(a, from, nest_axis(inner)) != nest_extent(root))
+        return false;
+    for (int i = 0; i < 2; i++) *scalar_of(l, nest_axis(nests[i])) = emit_int(l->e, 0);
+    Mover m = {.dtype = carrier(read->results.items[0]->type.dtype)};
+    m.to = element_address(l, write->operands.items[0], write->indices.items);
+    m.to_stride = lower_index(l, index_stride(a, to, nest_axis(root)));
+    m.from = element_address(l, read->operands.items[0], read->indices.items);
+    m.from_stride = m.rows = lower_index(l, nest_extent(root));
+    m.columns = lower_index(l, nest_extent(inner));
+    call_mover(l, matrix_turn_rows(l, m.dtype, true, nest_extent(root)), &m);
+    return true;
+}
+
 bool lower_transpose(Lowering *l, const Instr *root) {
     Algebra *a = l->algebra;
+    if (!root->results.count) return lower_transposing_write(l, root);
     const Instr *maps[MAX_RANK];
     const Index *axes[MAX_RANK], *columns = index_const(a, 1);
     int count = 0;

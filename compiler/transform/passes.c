@@ -167,6 +167,7 @@ const Pass transform_passes[] = {
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},
+    {"run wavefronts", run_wavefronts},
     {"tile time", tile_time},
     {"split parities", split_parities},
     {"peel borders", peel_borders},

@@ -107,6 +107,7 @@ Function *lay_out_loops(const Function *f);
 Function *lay_out_scans(const Function *f);
 Function *split_reductions(const Function *f);
 Function *split_counts(const Function *f);
+Function *run_wavefronts(const Function *f);
 Function *tile_time(const Function *f);
 Function *tabulate_invariants(const Function *f);
 Function *tabulate_terms(const Function *f);
