@@ -16,8 +16,22 @@ bool index_varies(const Lowering *l, const Index *x) {
 
 bool index_fits_in_i32(const Index *x) { return index_magnitude(x) < 0x1p30; }
 
+// Whether it is a small multiple of a remainder by a power of two, as in a checkerboard. That is
+// the same however often its dividend wraps around.
+static bool needs_only_low_bits(const Index *x) {
+    enum { SMALL = 1 << 12 };
+    if (x->term_count != 1 || x->terms->degree != 1) return false;
+    const Atom *atom = x->terms->atoms[0];
+    if (atom->kind != ATOM_MOD || !index_is_const(atom->right) || !index_is_polynomial(atom->left))
+        return false;
+    int64_t divisor = atom->right->constant;
+    return divisor > 0 && divisor < SMALL && !(divisor & (divisor - 1)) &&
+           fabs((double)x->constant) + fabs((double)x->terms->coefficient) < SMALL;
+}
+
 // A collapsed loop runs its axis beyond the axis's own range.
 static bool fits_in_i32(const Lowering *l, const Index *x) {
+    if (!l->gpu && needs_only_low_bits(x)) return true;
     return index_magnitude(x) < 0x1p30 && index_magnitude(l->lanes.plan->extent) < 0x1p30 &&
            (l->lanes.plan->count == 1 ||
             index_magnitude(x) * index_magnitude(l->lanes.plan->extent) < 0x1p30);

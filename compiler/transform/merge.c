@@ -76,3 +76,12 @@ Function *merge_nests(const Function *f) {
     Merger m = groups_find(f, may_merge, GROUP_SIBLINGS);
     return groups_rewrite(&m, run_group, read_row);
 }
+
+static bool is_map_that_may_merge(const Merger *m, const Instr *nest) {
+    return nest_all(nest, combine_stacks) && may_merge(m, nest);
+}
+
+Function *merge_maps(const Function *f) {
+    Merger m = groups_find(f, is_map_that_may_merge, GROUP_SIBLINGS);
+    return groups_rewrite(&m, run_group, read_row);
+}

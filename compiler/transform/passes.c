@@ -50,6 +50,16 @@ static Function *unwrap_all_steps(const Function *f) {
 
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
+// A stencil that has become a map can run together with what follows it, such as its residual. A
+// reduction shares only the outer nest, since in the inner one it would put the border under masks.
+static Function *stage_and_merge(const Function *f) {
+    Function *staged = stage_updates(f);
+    if (staged == f) return staged;
+    staged = inline_copies(staged);
+    if (!stages_large_tensor(f)) return staged;
+    return repeat(inline_copies(merge_nests(staged)), merge_maps, inline_copies);
+}
+
 // An inner loop goes first, and leaves the outer one's step a single map.
 static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, unpack_again); }
 
@@ -68,6 +78,7 @@ static Function *scan_rows_fully(const Function *f) { return repeat(f, scan_rows
 
 // A chunk's rows are views, which go into the copies that are made of them.
 static Function *cut_and_lay_out_loops(const Function *f) {
+    f = branch_on_coverage(f);
     Function *cut = cut_loops(f);
     return cut == f ? lay_out_loops(f) : inline_views(lay_out_loops(cut));
 }
@@ -136,7 +147,7 @@ const Pass transform_passes[] = {
     {"merge", merge_fully},
     {"share branches", share_all_branches},
     {"keep terms", keep_terms},
-    {"stage updates", stage_updates},
+    {"stage updates", stage_and_merge},
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
     {"unroll loops", unroll_loops},
     {"count steps", count_steps},

@@ -37,11 +37,34 @@ static void note_index(Search *s, const Index *x) {
     if (!index_is_polynomial(x)) index_rewrite_atoms(s->algebra, x, note_atom, s);
 }
 
+static bool takes_part(const Value *part, const Value *condition) {
+    if (condition == part) return true;
+    if (!value_op(condition, OP_AND) && !value_op(condition, OP_OR) && !value_op(condition, OP_NOT))
+        return false;
+    VEC_EACH (operand, condition->def->operands)
+        if (takes_part(part, operand)) return true;
+    return false;
+}
+
+static bool branches_on(const void *test, const Instr *instr) {
+    return instr->kind == IR_IF && takes_part(test, instr->operands.items[0]);
+}
+
+// The choices of a checkerboard would not become constants, and cost less than the shuffles would,
+// unless the masks are wider than the elements.
+static bool only_chooses_by_row(const Search *s, const Instr *test) {
+    const Value *element = s->axis->block->yields.items[0];
+    return dtype_bytes(element->type.dtype) >= 4 && test->kind == IR_NONNEG &&
+           test->indices.items[0]->value_count > 1 && test->indices.items[0]->term_count == 1 &&
+           !instr_any(s->axis->block->owner, branches_on, test->results.items[0]);
+}
+
 // Scheduling spreads x[j // 2] out from a shorter load. A remainder that only undoes a reshape
 // leaves no trace in a position.
 static bool note_periods(const void *search, const Instr *instr) {
     Search *s = (Search *)search;
     Algebra *a = s->algebra;
+    if (only_chooses_by_row(s, instr)) return false;
     if (instr->kind == IR_INDEX || instr->kind == IR_NONNEG) note_index(s, instr->indices.items[0]);
     if (instr->kind != IR_READ) return false;
     const Index *position = access_position(a, instr);

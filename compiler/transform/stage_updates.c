@@ -70,6 +70,19 @@ Function *stage_updates(const Function *f) {
     return rewrite_where(f, needs_staging, stage, f->algebra);
 }
 
+static bool is_large_and_needs_staging(const void *algebra, const Instr *instr) {
+    enum { MANY_ELEMENTS = 1 << 15 };
+    return needs_staging(algebra, instr) &&
+           (!instr_work_is_known(instr) ||
+            type_elements(instr->results.items[0]->type) >= MANY_ELEMENTS);
+}
+
+bool stages_large_tensor(const Function *f) {
+    VEC_EACH (instr, f->body->instrs)
+        if (instr_any(instr, is_large_and_needs_staging, f->algebra)) return true;
+    return false;
+}
+
 static void map_box(Rewriter *r, const Instr *update) {
     Box box;
     box_find(update, &box);

@@ -215,3 +215,27 @@ def test_a_result_takes_the_memory_of_what_it_reads_last(td):
     a, b = normal(1000, 16), normal(16, 1000)
     np.testing.assert_allclose(td.run(source, a=a, b=b), a @ b / (a @ b).max(), atol=1e-6)
     assert td.placing or td.bench(source, a=a, b=b)["peak_bytes"] < 1.2 * 4 * 1000 * 1000
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+def test_a_stencil_and_its_residual_are_one_pass(td, options):
+    source = """
+        fn main(x: f32[H, W]) {
+          var (u, change) = (x, zeros([H]))
+          for _ in range(7) {
+            let old = u
+            u[1:-1, 1:-1] = u[:-2, 1:-1] - u[1:-1, 2:]
+            change += max(abs(u - old), axis=1)
+          }
+          (u, change)
+        }"""
+    x = RNG.integers(0, 99, (200, 300)).astype(np.float32)
+    u, change = x.copy(), 0
+    for _ in range(7):
+        old = u.copy()
+        u[1:-1, 1:-1] = u[:-2, 1:-1] - u[1:-1, 2:]
+        change += abs(u - old).max(axis=1)
+    found = td.run(source, x=x, options=options)
+    assert (found[0] == u).all()
+    assert (found[1] == change).all()
+    assert td.bench(source, x=x, options=options)["kernels"] < 2 * 7

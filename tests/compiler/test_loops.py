@@ -422,3 +422,22 @@ def test_updated_scratch_is_not_carried_on_by_the_map_that_reads_it(td):
         marks[rows, at[:, 8 - step]] += state[rows, at[:, 0]]
         state = marks * 0.5 + 1
     np.testing.assert_allclose(td.run(source, x=x, at=at), state, 1e-6)
+
+
+@pytest.mark.parametrize("columns", [40, 41, 78, 79, 512])
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+def test_a_literal_number_of_columns(td, columns, options):
+    source = """
+        fn main(x: i32[M, N]) {
+          var (y, h) = (x, zeros([M], dtype=i32))
+          for t in range(1, 40) { y[:, t] = 3 * y[:, t - 1] + x[:, t] }
+          for t in range(40) { h = 5 * h + x[:, t] }
+          (y, h)
+        }"""
+    x = np.random.default_rng(columns).integers(0, 99, (301, columns), np.int32)
+    y, h = x.copy(), x[:, 0]
+    for t in range(1, 40):
+        y[:, t], h = 3 * y[:, t - 1] + x[:, t], 5 * h + x[:, t]
+    found = td.run(source, x=x, options=options)
+    assert (found[0] == y).all()
+    assert (found[1] == h).all()

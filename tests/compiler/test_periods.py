@@ -75,3 +75,18 @@ def test_remainders_by_an_open_size(td, length):
     expected = [np.roll(x, -shift) for shift in shifts] + [(i[:, None] - i) % length]
     for result, wanted in zip(td.run(source, x=x, options=["--dynamic"]), expected, strict=True):
         assert_array_equal(result, wanted)
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+@pytest.mark.parametrize("shift", [0, -3, 5_000_000_001])
+def test_checkerboards(td, options, shift):
+    source = """
+        fn main(x: f32[M, N], shift: i64) {
+          let board[i, j] = where((i + j) % 2 == 0, x[i, j], -x[i, j])
+          (board, (x[i, j] * f32((3 * j - i + shift) % 8) for i, j))
+        }"""
+    x = RNG.integers(1, 9, (5, 100)).astype(np.float32)
+    i, j = np.indices(x.shape)
+    board, stripes = td.run(source, x=x, shift=shift, options=options)
+    assert_array_equal(board, np.where((i + j) % 2 == 0, x, -x))
+    assert_array_equal(stripes, x * ((3 * j - i + shift) % 8))

@@ -57,16 +57,30 @@ static bool walks_columns(const void *subject, const Instr *access) {
            access->parent->depth > s->loop->blocks[0]->depth && outermost_nest(access);
 }
 
-static bool suits(Algebra *a, const Instr *loop, const Value *tensor) {
-    Type type = tensor->type;
-    if (type.rank < 2 || value_on_gpu(tensor)) return false;
-    double steps = index_estimate(type.sizes[type.rank - 1]), elements = type_elements(type);
-    if (steps < FEWEST_STEPS || 2 * nest_steps(loop) < steps || elements < FEWEST_ROWS * steps ||
+static const Index *columns_of(const Value *tensor) {
+    return tensor->type.sizes[tensor->type.rank - 1];
+}
+
+// This is >= 0 if the loop covers at least half the columns.
+static const Index *coverage(Algebra *a, const Instr *loop, const Value *tensor) {
+    return index_sub(a, index_scale(a, nest_extent(loop), 2), columns_of(tensor));
+}
+
+// It may cover little of an open size, unless that is what it counts to.
+static bool covers_most(Algebra *a, const Instr *loop, const Value *tensor) {
+    const Index *spare = index_sub(a, columns_of(tensor), nest_extent(loop));
+    if (!index_is_known(nest_extent(loop)) ? index_is_const(spare) : index_is_known(spare))
+        return 2 * nest_steps(loop) >= index_estimate(columns_of(tensor));
+    return index_is_const(nest_extent(loop)) &&
+           index_nonnegative_given(a, coverage(a, loop, tensor), loop->parent->facts);
+}
+
+// Whether it would be worth turning, if the loop covered it.
+static bool may_suit(Algebra *a, const Instr *loop, const Value *tensor) {
+    if (tensor->type.rank < 2 || value_on_gpu(tensor)) return false;
+    double steps = index_estimate(columns_of(tensor)), elements = type_elements(tensor->type);
+    if (steps < FEWEST_STEPS || elements < FEWEST_ROWS * steps ||
         (elements < FEWEST_ELEMENTS && !outermost_nest(loop)))
-        return false;
-    // The loop may cover little of an open size, unless that is what it counts to.
-    const Index *spare = index_sub(a, type.sizes[type.rank - 1], nest_extent(loop));
-    if (!index_is_known(nest_extent(loop)) ? !index_is_const(spare) : !index_is_known(spare))
         return false;
     Subject s = {a, loop, tensor};
     const Block *body = loop->blocks[0];
@@ -89,17 +103,50 @@ static bool is_whole_or_chunk(const Instr *loop) {
     return instr_work_is_known(loop) && instr_cycles(loop) >= LARGE_ITEM_CYCLES;
 }
 
-ValueList loop_tensors_to_turn(Algebra *a, const Instr *loop) {
+static ValueList tensors_that_may_suit(Algebra *a, const Instr *loop) {
     ValueList tensors = {0};
     if (loop->kind != IR_LOOP || !loop->indices.count || !is_whole_or_chunk(loop)) return tensors;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return tensors;
     VEC_EACH (param, loop->blocks[0]->params)
-        if (suits(a, loop, param)) VEC_PUSH(a->c, tensors, param);
+        if (may_suit(a, loop, param)) VEC_PUSH(a->c, tensors, param);
     ValueList outside = instr_free_values(a->c, loop);
     VEC_EACH (value, outside)
-        if (suits(a, loop, value)) VEC_PUSH(a->c, tensors, value);
+        if (may_suit(a, loop, value)) VEC_PUSH(a->c, tensors, value);
     return tensors;
+}
+
+ValueList loop_tensors_to_turn(Algebra *a, const Instr *loop) {
+    ValueList tensors = {0}, candidates = tensors_that_may_suit(a, loop);
+    VEC_EACH (tensor, candidates)
+        if (covers_most(a, loop, tensor)) VEC_PUSH(a->c, tensors, tensor);
+    return tensors;
+}
+
+// For a loop that counts to a literal: what must hold of open sizes for it to cover them.
+static IndexList open_coverage(Algebra *a, const Instr *loop) {
+    IndexList bounds = {0};
+    if (loop->kind != IR_LOOP || !loop->indices.count || !index_is_const(nest_extent(loop)) ||
+        nest_steps(loop) < FEWEST_STEPS || outermost_nest(loop))
+        return bounds;
+    ValueList candidates = tensors_that_may_suit(a, loop);
+    VEC_EACH (tensor, candidates)
+        if (!index_is_known(columns_of(tensor))) VEC_PUSH(a->c, bounds, coverage(a, loop, tensor));
+    return bounds;
+}
+
+static bool may_cover(const void *algebra, const Instr *loop) {
+    return open_coverage((Algebra *)algebra, loop).count;
+}
+
+static void branch_on_bounds(Rewriter *r, const Instr *loop) {
+    Instr *branch = ir_begin_if(&r->b, rewrite_bounds(r, open_coverage(r->b.algebra, loop)));
+    rewrite_copy(r, loop);
+    rewrite_else_copy(r, branch, loop);
+}
+
+Function *branch_on_coverage(const Function *f) {
+    return rewrite_where(f, may_cover, branch_on_bounds, f->algebra);
 }
 
 static bool walks_last_axis(const void *algebra, const Instr *loop) {

@@ -44,12 +44,18 @@ static bool slides(const Sweep *s, const Instr *read) {
     return true;
 }
 
-// As x[:, t] does. Each element then reads its row in order, unless the rows may lie so far apart
-// that those of a vector's lanes would evict one another.
+// As x[:, t] does. Each element then reads its row in order. Where the rows may lie so far apart
+// that those of a vector's lanes evict one another, `lay out loops` does better, if the loop is
+// sure to cover them.
 static bool walks_own_row(const Sweep *s, const Index *position) {
     enum { SAME_CACHE_SET = 512 };
     const Index *apart = index_stride(s->algebra, position, nest_axis(s->maps[s->rank - 1]));
-    if (!apart || !index_is_const(apart) || apart->constant % SAME_CACHE_SET == 0) return false;
+    if (!apart) return false;
+    const Index *steps = nest_extent(s->loop);
+    bool may_evict = !index_is_const(apart) || apart->constant % SAME_CACHE_SET == 0;
+    bool may_cover_little =
+        index_is_const(steps) && (!index_is_const(apart) || steps->constant < apart->constant / 2);
+    if (may_evict && !may_cover_little) return false;
     const Index *stride = index_stride(s->algebra, position, nest_axis(s->loop));
     return stride && index_is(stride, 1) && !index_uses_results(position, s->loop);
 }
