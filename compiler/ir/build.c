@@ -1,6 +1,8 @@
 // Builds functions, tensors that are not nests, checks and effects.
 #include "ir/build_internal.h"
 
+#include "ir/range.h"
+
 ValueList ir_values(Compiler *c, Value *const *values, int count) {
     if (!count) return (ValueList){0};
     return (ValueList){compiler_copy(c, values, sizeof(Value *) * (size_t)count), count, count};
@@ -56,7 +58,9 @@ Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts) {
     Instr probe = {.kind = IR_READ,
                    .operands = {&tensor, 1, 1},
                    .indices = {(const Index **)subscripts, rank, rank}};
-    return build_shared(b, probe, &(Type){.dtype = tensor->type.dtype})->results.items[0];
+    Value *element = build_shared(b, probe, &(Type){.dtype = tensor->type.dtype})->results.items[0];
+    if (value_def(tensor, IR_TABLE)) range_note(b->algebra, element);
+    return element;
 }
 
 Value *ir_zeros(Builder *b, Type type) {

@@ -50,9 +50,11 @@ static bool is_bookkeeping(const Instr *instr) {
            instr->kind == IR_NONNEG || instr->kind == IR_FIXED || instr->kind == IR_GPU_INDEX;
 }
 
-// Conditions leave branches, so that `a and b` over indices becomes one plain condition.
+// Conditions leave branches, so that `a and b` over indices becomes one plain condition, and
+// `else if` a choice among choices.
 static bool costs_nothing(const Instr *instr) {
-    if (instr->kind == IR_OP) return VEC_LAST(instr->operands)->type.dtype == DT_BOOL;
+    if (instr->kind == IR_OP)
+        return VEC_LAST(instr->operands)->type.dtype == DT_BOOL || instr_chooses_by_position(instr);
     return is_bookkeeping(instr);
 }
 

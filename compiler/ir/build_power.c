@@ -2,6 +2,8 @@
 // `pow` does.
 #include "ir/build.h"
 
+#include "ir/nest.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -28,9 +30,22 @@ static Value *negative_half_power(Builder *b, Value *x) {
     return ir_select(b, ir_binary(b, OP_EQ, x, ir_float(b, t, -INFINITY)), ir_float(b, t, 0), root);
 }
 
+static bool is_count(Algebra *a, Value *y) {
+    const Index *x = ir_as_index(a, y);
+    return index_is_position(x) && index_nonnegative(a, x);
+}
+
+static Value *alternating_sign(Builder *b, const Index *count) {
+    Algebra *a = b->algebra;
+    const Index *parity = index_mod(a, count, index_const(a, 2));
+    return ir_index(b, index_offset(a, index_scale(a, parity, -2), 1));
+}
+
 Value *ir_power(Builder *b, Value *x, Value *y) {
     DType t = x->type.dtype;
     Scalar number;
+    if (t == DT_I64 && value_constant(x, &number) && number.i == -1 && is_count(b->algebra, y))
+        return alternating_sign(b, ir_as_index(b->algebra, y));
     if (!value_constant(y, &number) || (dtype_is_float(t) && value_constant(x, &(Scalar){0})))
         return ir_binary(b, OP_POW, x, y);
     double exponent = td_element_convert(number, t, DT_F64).f;

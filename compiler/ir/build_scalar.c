@@ -1,6 +1,7 @@
 // Builds constants, operations and conversions, and carries integers into the index algebra.
 #include "ir/build_internal.h"
 
+#include "ir/nest.h"
 #include "ir/overflow.h"
 #include "ir/range.h"
 
@@ -193,10 +194,23 @@ static Value *compare_with_zero(Builder *b, const Index *x) {
     return ir_nonnegative(b, x);
 }
 
+// As arithmetic on a position, `j & 511`, `j >> 1` and `j << 1` need no gather. NULL for all else.
+static Value *bits_as_arithmetic(Builder *b, Op op, Value *left, const Index *y) {
+    enum { LONGEST_SHIFT = 20 };
+    int64_t n = y->constant;
+    if (!index_is_const(y) || n < 1 || !index_is_position(ir_as_index(b->algebra, left)))
+        return NULL;
+    if (op == OP_AND)
+        return n & (n + 1) ? NULL : ir_binary(b, OP_MOD, left, ir_int(b, DT_I64, n + 1));
+    if ((op != OP_SHL && op != OP_SHR) || n > LONGEST_SHIFT) return NULL;
+    return ir_binary(b, op == OP_SHL ? OP_MUL : OP_FLOORDIV, left, ir_int(b, DT_I64, 1 << n));
+}
+
 static Value *op_on_indices(Builder *b, Op op, Value *left, Value *right) {
     Algebra *a = b->algebra;
     const Index *x = ir_as_index(a, left), *y = ir_as_index(a, right);
     if (!is_tame(x) || !is_tame(y)) return NULL;
+    if (op == OP_AND || op == OP_SHL || op == OP_SHR) return bits_as_arithmetic(b, op, left, y);
     if (op == OP_LE) return compare_with_zero(b, index_sub(a, y, x));
     if (op == OP_LT) return compare_with_zero(b, index_offset(a, index_sub(a, y, x), -1));
     if (op == OP_EQ) return ir_index_equal(b, x, y);

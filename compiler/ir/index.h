@@ -105,6 +105,9 @@ const Index *index_product(Algebra *a, const Index *const *factors, int count);
 // Moves one item of a list to another place in it.
 void indices_move(const Index **items, int from, int to);
 
+// Whether the two are known never to be equal because they take turns, as t % 2 and (t + 1) % 2 do.
+bool indices_take_turns(Algebra *a, const Index *x, const Index *y);
+
 // Whether `n` is known to divide `x`.
 bool index_is_multiple(Algebra *a, const Index *x, int64_t n);
 

@@ -205,6 +205,32 @@ const Index *index_given(Algebra *a, const Index *x, IndexList facts) {
     return index_is_polynomial(x) ? x : index_rewrite_atoms(a, x, settle_atom, &(Given){a, facts});
 }
 
+// The common divisor of its terms if they are all remainders of `value` and a constant; or else 0.
+static int64_t period_in(Algebra *a, const Index *x, Value *value) {
+    int64_t period = 0;
+    for (int t = 0; t < x->term_count; t++) {
+        const Atom *atom = x->terms[t].atoms[0];
+        if (x->terms[t].degree > 1 || atom->kind != ATOM_MOD || !index_is_const(atom->right) ||
+            !index_is_const(index_sub(a, atom->left, index_var(a, value))) ||
+            (period && period != atom->right->constant))
+            return 0;
+        period = atom->right->constant;
+    }
+    return period;
+}
+
+bool indices_take_turns(Algebra *a, const Index *x, const Index *y) {
+    enum { LONGEST_PERIOD = 8 };
+    const Index *apart = index_sub(a, x, y);
+    if (apart->value_count != 1 || !index_is_bounded(apart)) return false;
+    int64_t period = period_in(a, apart, apart->values[0]);
+    if (period < 2 || period > LONGEST_PERIOD) return false;
+    for (int64_t turn = 0; turn < period; turn++)
+        if (index_is(index_substitute(a, apart, apart->values[0], index_const(a, turn)), 0))
+            return false;
+    return true;
+}
+
 static int count_divisions(const Index *x) {
     int count = 0;
     for (int t = 0; t < x->term_count; t++)

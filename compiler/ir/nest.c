@@ -71,6 +71,36 @@ bool instr_is_long(const Instr *instr) {
     return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
 }
 
+bool index_is_position(const Index *x) {
+    for (int i = 0; i < x->value_count; i++)
+        if (x->values[i]->def || !x->values[i]->low) return false;
+    return true;
+}
+
+static bool tests_axis(const Value *condition, int depth) {
+    if (value_def(condition, IR_NONNEG))
+        return condition->block->owner && index_is_position(condition->def->indices.items[0]);
+    if (!depth || !value_def(condition, IR_OP)) return false;
+    VEC_EACH (part, condition->def->operands)
+        if (part->type.dtype != DT_BOOL || !tests_axis(part, depth - 1)) return false;
+    return true;
+}
+
+static bool is_position_or_choice(const Value *x, int depth) {
+    if (value_def(x, IR_INDEX)) return index_is_position(x->def->indices.items[0]);
+    if (!value_op(x, OP_SELECT)) return x->def ? x->def->kind == IR_CONST : x->low != NULL;
+    Value *const *parts = x->def->operands.items;
+    return depth && tests_axis(parts[0], depth) && is_position_or_choice(parts[1], depth - 1) &&
+           is_position_or_choice(parts[2], depth - 1);
+}
+
+bool instr_chooses_by_position(const Instr *instr) {
+    enum { DEEPEST = 3 };
+    return instr->kind == IR_OP && instr->op == OP_SELECT &&
+           instr->results.items[0]->type.dtype == DT_I64 &&
+           is_position_or_choice(instr->results.items[0], DEEPEST);
+}
+
 bool block_yields_scalars(const Block *block) {
     VEC_EACH (yield, block->yields)
         if (yield->type.rank) return false;
@@ -280,6 +310,8 @@ static const Index *written_extreme(const Overwrite *o, const Index *x, bool gre
 
 // Whether the subscript lies beside all that is written, as an elimination's pivot row does.
 static bool lies_beside(const Overwrite *o, const Index *read, const Index *written) {
+    if (!index_inside(written, o->update) && indices_take_turns(o->algebra, read, written))
+        return true;
     for (int above = 0; above < 2; above++) {
         const Index *edge = written_extreme(o, written, above);
         if (!edge) return false;

@@ -32,6 +32,12 @@ bool instr_is_long(const Instr *instr);
 bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
                const void *data);
 
+// Whether `x` is made of sizes and axes alone.
+bool index_is_position(const Index *x);
+
+// Whether it selects between positions, or between other such choices, by testing an axis.
+bool instr_chooses_by_position(const Instr *instr);
+
 bool block_yields_scalars(const Block *block);
 
 // The last instruction of the block, if it writes and no other does; otherwise NULL.

@@ -1,5 +1,7 @@
 #include "ir/range.h"
 
+#include "ir/nest.h"
+
 #include <math.h>
 
 enum { DEEPEST = 5, LARGEST = 1 << 20 };
@@ -37,6 +39,26 @@ static Range range_of_op(const Instr *op, int depth, Range any) {
     }
 }
 
+// NULL unless it is an element of a constant that is short enough to look through.
+static const Value *short_table_of(const Value *element) {
+    enum { MOST_ELEMENTS = 256 };
+    const Value *table = value_def(element, IR_READ) ? element->def->operands.items[0] : NULL;
+    return table && value_def(table, IR_TABLE) && type_elements(table->type) <= MOST_ELEMENTS
+               ? table
+               : NULL;
+}
+
+static Range range_of_table(const Value *table, Range any) {
+    Range found = {INFINITY, -INFINITY};
+    int64_t count = 1;
+    for (int axis = 0; axis < table->type.rank; axis++) count *= table->type.sizes[axis]->constant;
+    for (int64_t i = 0; i < count; i++) {
+        double x = (double)td_element_load(table->type.dtype, table->def->data, i).i;
+        found = (Range){fmin(found.low, x), fmax(found.high, x)};
+    }
+    return count ? found : any;
+}
+
 static Range range_of(const Value *value, int depth) {
     DType t = value->type.dtype;
     Range any = range_of_type(t), found = any;
@@ -44,6 +66,8 @@ static Range range_of(const Value *value, int depth) {
     if (!dtype_is_integer(t) || !depth) return any;
     if (value_constant(value, &known))
         found = (Range){(double)known.i, (double)known.i};
+    else if (short_table_of(value))
+        found = range_of_table(short_table_of(value), any);
     else if (value_def(value, IR_CAST))
         found = range_of(value->def->operands.items[0], depth - 1);
     else if (value_def(value, IR_OP))
@@ -56,7 +80,8 @@ static Range range_of(const Value *value, int depth) {
 void range_note(Algebra *a, Value *value) {
     if (value->type.dtype != DT_I64 || value->low) return;
     Range range = range_of(value, DEEPEST);
-    if (!is_within(range, (Range){0, LARGEST})) return;
+    const Value *source = value_def(value, IR_CAST) ? value->def->operands.items[0] : value;
+    if (!is_within(range, (Range){short_table_of(source) ? -LARGEST : 0, LARGEST})) return;
     value->low = index_const(a, (int64_t)range.low);
     value->high = index_const(a, (int64_t)range.high);
 }

@@ -5,7 +5,8 @@
 
 #include "ir/ir.h"
 
-// Gives an i64 its `low` and `high`, if it proves to be small and not negative.
+// Gives an i64 its `low` and `high`, if it proves to be small and not negative, or if it is one
+// of a few small constants, such as the offsets of neighbours.
 void range_note(Algebra *a, Value *value);
 
 #endif

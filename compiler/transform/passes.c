@@ -21,6 +21,9 @@ static Function *repeat(const Function *f, Transform *pass, Transform *tidy) {
     return (Function *)f;
 }
 
+// What an inner loop has added to a counter is the outer one's stride.
+static Function *solve_all_counters(const Function *f) { return repeat(f, solve_counters, NULL); }
+
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
@@ -99,6 +102,8 @@ static Function *distribute_fully(const Function *f) {
 
 const Pass transform_passes[] = {
     {"sort by networks", sort_by_networks},
+    {"solve counters", solve_all_counters},
+    {"branch on choices", branch_on_choices},
     {"check values", check_nans},
     {"write out for gradients", write_out_for_gradients},
     {"differentiate", differentiate},

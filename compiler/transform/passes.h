@@ -105,6 +105,8 @@ Function *tile_contractions(const Function *f);
 Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);
 Function *cut_loops(const Function *f);
+Function *branch_on_choices(const Function *f);
+Function *solve_counters(const Function *f);
 Function *branch_on_coverage(const Function *f);
 Function *lay_out_loops(const Function *f);
 Function *lay_out_scans(const Function *f);

@@ -214,6 +214,7 @@ static bool reads_elsewhere(const Placer *p, const Instr *read, int axis) {
     const Index *first = p->slice->at[axis], *x = read->indices.items[axis];
     return !index_mentions(first, nest_axis(p->loop)) &&
            (is_above(a, first, x, read->parent) ||
+            (!p->slice->width[axis] && indices_take_turns(a, first, x)) ||
             is_at_least(a, x, slice_end(a, p->slice, axis), read->parent));
 }
 

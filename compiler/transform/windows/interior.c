@@ -10,10 +10,17 @@ typedef struct {
     IndexList conditions;
 } Interior;
 
+// An offset from a table of constants has a range, and so counts as a window's axis does.
+static const Index *without_offset(void *algebra, Value *value) {
+    return value_def(value, IR_READ) && value->high ? index_const(algebra, 0) : NULL;
+}
+
 static bool is_plain(const Interior *in, const Index *x) {
     const Index *stride = index_stride(in->algebra, x, nest_axis(in->nest));
-    if (!index_is_bounded(x)) return false;
-    return stride && index_is_const(stride) && !index_uses_results(x, in->nest);
+    if (!index_is_bounded(x) || !stride || !index_is_const(stride)) return false;
+    return !index_uses_results(x, in->nest) ||
+           !index_uses_results(index_rewrite(in->algebra, x, without_offset, in->algebra),
+                               in->nest);
 }
 
 static const Index *in_interior(Interior *in, const Index *x);

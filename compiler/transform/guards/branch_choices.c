@@ -1,0 +1,71 @@
+// A subscript such as `if j == 0 { N - 1 } else { j - 1 }` is opaque to the index algebra, so it
+// would be checked and gathered at every step. Here the choice becomes a branch around the read or
+// the check. Each side then has a plain subscript, and a loop can be cut where the side changes.
+#include "transform/passes.h"
+
+#include "ir/nest.h"
+#include "ir/rewrite.h"
+
+enum { MOST_SIDES = 9 };
+
+// A choice that the subscripts hold, or NULL.
+static Value *choice_in(IndexList subscripts) {
+    VEC_EACH (x, subscripts)
+        for (int i = 0; i < x->value_count; i++)
+            if (x->values[i]->def && instr_chooses_by_position(x->values[i]->def))
+                return x->values[i];
+    return NULL;
+}
+
+static IndexList on_side(Algebra *a, IndexList subscripts, Value *choice, int side) {
+    const Index *chosen = ir_as_index(a, choice->def->operands.items[1 + side]);
+    IndexList settled = {0};
+    VEC_EACH (x, subscripts) VEC_PUSH(a->c, settled, index_substitute(a, x, choice, chosen));
+    return settled;
+}
+
+// It stops counting once there are more than `room`.
+static int count_sides(Algebra *a, IndexList subscripts, int room) {
+    Value *choice = choice_in(subscripts);
+    if (!choice || room < 1) return 1;
+    int first = count_sides(a, on_side(a, subscripts, choice, 0), room - 1);
+    return first + count_sides(a, on_side(a, subscripts, choice, 1), room - first);
+}
+
+// Of a read, or the bound that a check tests.
+static IndexList subscripts_of(const Instr *instr) {
+    if (instr->kind == IR_CHECK)
+        instr = value_def(instr->operands.items[0], IR_NONNEG);
+    else if (instr->kind != IR_READ)
+        instr = NULL;
+    return instr ? instr->indices : (IndexList){0};
+}
+
+static bool holds_choices(const void *algebra, const Instr *instr) {
+    int sides = count_sides((Algebra *)algebra, subscripts_of(instr), MOST_SIDES);
+    return sides > 1 && sides <= MOST_SIDES;
+}
+
+static ValueList copy_with(Rewriter *r, const Instr *old, IndexList subscripts) {
+    Builder *b = &r->b;
+    Value *choice = choice_in(subscripts);
+    if (choice) {
+        Instr *branch = ir_begin_if(b, choice->def->operands.items[0]);
+        ValueList first = copy_with(r, old, on_side(b->algebra, subscripts, choice, 0));
+        b->block = branch->blocks[1];
+        ValueList second = copy_with(r, old, on_side(b->algebra, subscripts, choice, 1));
+        return ir_end_if(b, branch, first, second);
+    }
+    ValueList operands = rewrite_values(r, old->operands);
+    if (old->kind == IR_READ) return VALUES(b->c, ir_read(b, operands.items[0], subscripts.items));
+    ir_check(b, ir_nonnegative(b, subscripts.items[0]), old->text, values_after_first(operands));
+    return (ValueList){0};
+}
+
+static void branch_around(Rewriter *r, const Instr *old) {
+    rewrite_bind_all(r, old->results, copy_with(r, old, rewrite_indices(r, subscripts_of(old))));
+}
+
+Function *branch_on_choices(const Function *f) {
+    return rewrite_where(f, holds_choices, branch_around, f->algebra);
+}
