@@ -507,6 +507,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
         break;
     case IR_DERIVE: diag_internal(e->c, "the evaluator does not differentiate");
     case IR_BLANK:
+    case IR_PREFETCH:
     case IR_SORT: diag_internal(e->c, "the evaluator takes no optimised code");
     case IR_GPU_INDEX: set_scalar(e, instr->results.items[0], (Scalar){0}); break;
     case IR_CHECK:
