@@ -59,6 +59,8 @@ const Index *ir_as_index(Algebra *a, Value *x); // Sees through constants and ir
 // from zero than LARGEST_OPAQUE.
 #define LARGEST_OPAQUE (INT64_C(1) << 50)
 const Index *ir_opaque(Builder *b, const Index *x);
+// An i64 again, with a range that the branches around the current block make sure of.
+Value *ir_within(Builder *b, Value *x, int64_t low, int64_t high);
 Value *ir_nonnegative(Builder *b, const Index *x);
 Value *ir_is_fixed(Builder *b, const Index *x);
 Value *ir_index_equal(Builder *b, const Index *x, const Index *y);

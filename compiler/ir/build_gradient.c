@@ -29,6 +29,14 @@ const Index *ir_opaque(Builder *b, const Index *x) {
     return index_var(b->algebra, plain);
 }
 
+Value *ir_within(Builder *b, Value *x, int64_t low, int64_t high) {
+    if (value_def(x, IR_CONST)) return x;
+    Value *ranged = ir_mark(b, x, true);
+    ranged->low = index_const(b->algebra, low);
+    ranged->high = index_const(b->algebra, high);
+    return ranged;
+}
+
 ValueList ir_derive(Builder *b, Derivative d) {
     Instr *derive = build_instr(b, IR_DERIVE);
     derive->flag = d.is_forward;

@@ -54,7 +54,8 @@ static bool is_bookkeeping(const Instr *instr) {
 // `else if` a choice among choices.
 static bool costs_nothing(const Instr *instr) {
     if (instr->kind == IR_OP)
-        return VEC_LAST(instr->operands)->type.dtype == DT_BOOL || instr_chooses_by_position(instr);
+        return VEC_LAST(instr->operands)->type.dtype == DT_BOOL ||
+               value_chooses_position(instr->results.items[0]);
     return is_bookkeeping(instr);
 }
 

@@ -347,7 +347,10 @@ static double estimate(const Index *x, double skew);
 // A `skew` moves the guess at each value by an amount of its own.
 static double atom_estimate(const Atom *atom, double skew) {
     if (atom->kind == ATOM_VALUE) {
-        double guess = atom->value->high ? estimate(atom->value->high, 0) / 2 : TYPICAL_SIZE;
+        const Index *low = atom->value->low, *high = atom->value->high;
+        double guess = high ? estimate(high, 0) / 2 : TYPICAL_SIZE;
+        if (high && low && index_is_const(low) && low->constant < 0)
+            guess += (double)low->constant / 2;
         return skew ? guess * (1 + skew / (2 + atom->value->id % 1024)) : guess;
     }
     double left = estimate(atom->left, skew), right = estimate(atom->right, skew);

@@ -77,28 +77,17 @@ bool index_is_position(const Index *x) {
     return true;
 }
 
-static bool tests_axis(const Value *condition, int depth) {
-    if (value_def(condition, IR_NONNEG))
-        return condition->block->owner && index_is_position(condition->def->indices.items[0]);
-    if (!depth || !value_def(condition, IR_OP)) return false;
-    VEC_EACH (part, condition->def->operands)
-        if (part->type.dtype != DT_BOOL || !tests_axis(part, depth - 1)) return false;
-    return true;
-}
-
 static bool is_position_or_choice(const Value *x, int depth) {
     if (value_def(x, IR_INDEX)) return index_is_position(x->def->indices.items[0]);
     if (!value_op(x, OP_SELECT)) return x->def ? x->def->kind == IR_CONST : x->low != NULL;
     Value *const *parts = x->def->operands.items;
-    return depth && tests_axis(parts[0], depth) && is_position_or_choice(parts[1], depth - 1) &&
+    return depth && is_position_or_choice(parts[1], depth - 1) &&
            is_position_or_choice(parts[2], depth - 1);
 }
 
-bool instr_chooses_by_position(const Instr *instr) {
+bool value_chooses_position(const Value *x) {
     enum { DEEPEST = 3 };
-    return instr->kind == IR_OP && instr->op == OP_SELECT &&
-           instr->results.items[0]->type.dtype == DT_I64 &&
-           is_position_or_choice(instr->results.items[0], DEEPEST);
+    return x->type.dtype == DT_I64 && value_op(x, OP_SELECT) && is_position_or_choice(x, DEEPEST);
 }
 
 bool block_yields_scalars(const Block *block) {

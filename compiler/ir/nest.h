@@ -35,8 +35,8 @@ bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *
 // Whether `x` is made of sizes and axes alone.
 bool index_is_position(const Index *x);
 
-// Whether it selects between positions, or between other such choices, by testing an axis.
-bool instr_chooses_by_position(const Instr *instr);
+// Whether it is a selection between positions, or between other such choices.
+bool value_chooses_position(const Value *x);
 
 bool block_yields_scalars(const Block *block);
 

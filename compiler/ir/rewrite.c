@@ -255,6 +255,13 @@ static Value *copy_read(Rewriter *r, Value *tensor, const Index **subscripts) {
     return ir_read(&r->b, tensor, subscripts);
 }
 
+static Value *copy_mark(Builder *b, const Instr *old, Value *x) {
+    const Value *result = old->results.items[0];
+    if (result->high) return ir_within(b, x, result->low->constant, result->high->constant);
+    if (result->low) return ir_index(b, ir_opaque(b, ir_as_index(b->algebra, x)));
+    return ir_mark(b, x, old->flag);
+}
+
 // Returns the last result, if there is one.
 static Value *copy_plain(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
@@ -297,9 +304,7 @@ static Value *copy_plain(Rewriter *r, const Instr *old) {
     case IR_EXISTS: return ir_exists(b, in.items[0]);
     case IR_PHILOX: return ir_philox(b, in.items[0], in.items[1], at[0]);
     case IR_CALL: copy_call(r, old, in); break;
-    case IR_MARK:
-        if (!old->results.items[0]->low) return ir_mark(b, in.items[0], old->flag);
-        return ir_index(b, ir_opaque(b, ir_as_index(b->algebra, in.items[0])));
+    case IR_MARK: return copy_mark(b, old, in.items[0]);
     case IR_DERIVE: copy_derive(r, old); break;
     case IR_RULE: copy_rule(r, old, in); break;
     case IR_TALLY: return ir_tally(b, rewrite_type(r, old->results.items[0]->type));

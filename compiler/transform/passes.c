@@ -177,6 +177,7 @@ const Pass transform_passes[] = {
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
     {"bound widths", bound_widths},
+    {"bound shifts", bound_shifts},
     {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},
     {"join axes", join_axes},

@@ -159,3 +159,30 @@ def test_buffers_that_take_turns(td, old, options):
         u[(t + 2) % 3, j + 1] = u[(t + 1) % 3, j + 2] - u[eval(old), j]
     assert_array_equal(td.run(source, x=x, options=options), u)
     assert final_ir(td, source, x=x).count("loop") == (1 if old == "t % 3" else 2)
+
+
+@MODES
+@pytest.mark.parametrize("shift", [0, 5, -7, 131, -300, 2**24, -(2**24), 2**24 + 1, 2**63 - 20])
+def test_shifts_from_data(td, shift, options):
+    source = """
+        fn main(x: i32[H, W], given: i64[1]) {
+          let s = given[0]
+          let guarded[i, j] = if j + s >= 0 and j + s < W { x[i, j + s] } else { x[i, j] - 1 }
+          ((x[(i - s) % H, (j + s) % W] for i < H, j < W), guarded,
+           (sum(x[i, clip(j + k * s, 0, W - 1)] for k < 3) for i < H, j < W),
+           (sum(if j < s { x[i, j] } else { 0 } for j) for i))
+        }"""
+    x, s = RNG.integers(0, 99, (5, 131), np.int32), np.array([shift])
+    i, j = np.indices(x.shape)
+    rolled, guarded, clamped, before = td.run(source, x=x, given=s, options=options)
+    assert_array_equal(rolled, x[(i - s) % 5, (j + s) % 131])
+    assert_array_equal(guarded, np.where((j + s >= 0) & (j + s < 131), x[i, (j + s) % 131], x - 1))
+    assert_array_equal(clamped, sum(x[i, np.clip(j + k * s, 0, 130)] for k in range(3)))
+    assert_array_equal(before, (x * (j < s)).sum(1))
+
+
+@MODES
+def test_data_choose_a_neighbour(td, options):
+    source = "fn main(x: f32[N]) { (x[if x[j + 1] > 50 { j } else { j + 2 }] for j < N - 2) }"
+    x = RNG.integers(0, 99, 203).astype(np.float32)
+    assert_array_equal(td.run(source, x=x, options=options), np.where(x[1:-1] > 50, x[:-2], x[2:]))

@@ -12,8 +12,7 @@ enum { MOST_SIDES = 9 };
 static Value *choice_in(IndexList subscripts) {
     VEC_EACH (x, subscripts)
         for (int i = 0; i < x->value_count; i++)
-            if (x->values[i]->def && instr_chooses_by_position(x->values[i]->def))
-                return x->values[i];
+            if (value_chooses_position(x->values[i])) return x->values[i];
     return NULL;
 }
 
@@ -41,9 +40,33 @@ static IndexList subscripts_of(const Instr *instr) {
     return instr ? instr->indices : (IndexList){0};
 }
 
+static bool tests_data(const Value *x, int depth) {
+    if (value_def(x, IR_NONNEG)) return !index_is_position(x->def->indices.items[0]);
+    if (x->type.dtype == DT_I64 && !value_op(x, OP_SELECT)) return false; // It is a position.
+    if (!depth || !value_def(x, IR_OP) || op_info[x->def->op].gives_bool) return true;
+    VEC_EACH (part, x->def->operands)
+        if (tests_data(part, depth - 1)) return true;
+    return false;
+}
+
+// A branch on data suits lanes, but the steps of a loop would often mispredict it.
+static bool would_mispredict(const Instr *instr) {
+    enum { DEEPEST = 6 };
+    const Instr *around = instr->parent->owner;
+    while (around && around->kind != IR_NEST && around->kind != IR_LOOP)
+        around = around->parent->owner;
+    if (!around || around->kind == IR_NEST) return false;
+    IndexList subscripts = subscripts_of(instr);
+    VEC_EACH (x, subscripts)
+        for (int i = 0; i < x->value_count; i++)
+            if (value_chooses_position(x->values[i]) && tests_data(x->values[i], DEEPEST))
+                return true;
+    return false;
+}
+
 static bool holds_choices(const void *algebra, const Instr *instr) {
     int sides = count_sides((Algebra *)algebra, subscripts_of(instr), MOST_SIDES);
-    return sides > 1 && sides <= MOST_SIDES;
+    return sides > 1 && sides <= MOST_SIDES && !would_mispredict(instr);
 }
 
 static ValueList copy_with(Rewriter *r, const Instr *old, IndexList subscripts) {
