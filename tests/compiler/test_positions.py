@@ -186,3 +186,20 @@ def test_data_choose_a_neighbour(td, options):
     source = "fn main(x: f32[N]) { (x[if x[j + 1] > 50 { j } else { j + 2 }] for j < N - 2) }"
     x = RNG.integers(0, 99, 203).astype(np.float32)
     assert_array_equal(td.run(source, x=x, options=options), np.where(x[1:-1] > 50, x[:-2], x[2:]))
+
+
+@MODES
+def test_a_shift_for_each_row(td, options):
+    source = """
+        fn main(x: i32[H, W], s: i64[H]) {
+          ((x[i, (j + s[i]) % W] for i < H, j < W),
+           (if j >= s[i] and s[i] >= 0 { x[i, j - s[i]] } else { 0 } for i < H, j < W),
+           (sum(if j < s[i] { x[i, j] } else { 0 } for j) for i))
+        }"""
+    s = np.array([0, 5, -7, 299, 300, 2**24, 2**24 + 1, -(2**40), 2**63 - 20])
+    x, by = RNG.integers(0, 99, (len(s), 300), np.int32), s[:, None]
+    i, j = np.indices(x.shape)
+    rolled, padded, before = td.run(source, x=x, s=s, options=options)
+    assert_array_equal(rolled, x[i, (j + by) % 300])
+    assert_array_equal(padded, np.where((j >= by) & (by >= 0), x[i, (j - by) % 300], 0))
+    assert_array_equal(before, (x * (j < by)).sum(1))

@@ -75,9 +75,18 @@ static bool sizes_a_result(const Search *s) {
     return false;
 }
 
+// A kernel; or for shifts that differ by row, a row so long that it repays a copy of its results.
+static bool may_have_versions(const Instr *nest) {
+    enum { LONG_ROW = 256 };
+    if (outermost_nest(nest) == nest) return true;
+    for (const Instr *outer = nest; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_NEST && (outer->stays || outer->join_axis)) return false;
+    return nest_steps(nest) >= LONG_ROW;
+}
+
 static ValueList find_shifts(Algebra *a, const Instr *root) {
     Search s = {.algebra = a, .root = root};
-    if (root->kind != IR_NEST || outermost_nest(root) != root ||
+    if (root->kind != IR_NEST || !may_have_versions(root) ||
         root->traits & (HAS_WRITES | HAS_EFFECTS) || instr_size(root) > LARGEST)
         return s.shifts;
     instr_any(root, note_shifts, &s);
@@ -104,9 +113,13 @@ static void add_version(Rewriter *r, const Instr *root) {
     Instr *branch = ir_begin_if(b, are_near);
     VEC_EACH (shift, shifts)
         rewrite_bind(r, shift, ir_within(b, given.items[shift_at], -FARTHEST, FARTHEST));
+    // The nests inside it would find the same shifts.
+    RewriteVisit visit = r->visit;
+    r->visit = NULL;
     rewrite_copy(r, root);
     rewrite_bind_all(r, shifts, given);
     rewrite_else_copy(r, branch, root);
+    r->visit = visit;
 }
 
 Function *bound_shifts(const Function *f) {
