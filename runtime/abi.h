@@ -123,7 +123,7 @@ GpuEffect td_rt_gpu_collective;
 
 // A worker starts with the address of a table of these, and each takes the worker first. Generated
 // code names none of them, so it runs on whichever copy of the runtime calls it. Compiled libraries
-// depend on the order: see TD_LAYOUT_VERSION.
+// depend on the order, so a new call goes at the end. Each says how many there were in its release.
 typedef void RuntimeCall(void);
 extern RuntimeCall *const td_runtime_calls[];
 
@@ -150,5 +150,8 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_sort)                                                                                  \
     X(td_rt_plan_windows)                                                                          \
     X(td_rt_mend_padding)
+
+#define TD_AS_CALL_NUMBER(name) NUMBER_OF_##name,
+enum { RUNTIME_CALLS(TD_AS_CALL_NUMBER) RUNTIME_CALL_COUNT };
 
 #endif

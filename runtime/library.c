@@ -3,7 +3,18 @@
 
 #include "runtime/error.h"
 
+// A process has one runtime, which may have come with a library from an earlier release.
+static EntryFunction refuse_later_release(const Versions *versions) {
+    td_fail_as(TD_ERROR_FILE,
+               "`%s` was compiled by a later release of tdc than this process's runtime, %s\n"
+               "compile all its libraries with one release, or link the newest first",
+               (const char *)td_follow(&versions->description->name), TD_VERSION);
+    td_error_place("", "");
+    return NULL;
+}
+
 EntryFunction td_choose_version(const Versions *versions) {
+    if (versions->runtime_calls > RUNTIME_CALL_COUNT) return refuse_later_release(versions);
     Isa native = td_native_isa(), plainest = ISA_PORTABLE;
     if (versions->amd_entry && native == ISA_AVX2 && td_native_is_amd()) return versions->amd_entry;
     for (int isa = (int)native; isa >= 0; isa--) {
@@ -61,7 +72,7 @@ td_status td_export_call(const Export *function, td_value *const *arguments, int
     const Description *description = function->code.description;
     if (out) *out = NULL;
     EntryFunction entry = td_choose_version(&function->code);
-    if (!entry) return TD_ERROR_DEVICE;
+    if (!entry) return td_failure(TD_ERROR_DEVICE);
     if (count > description->parameter_count) // Refused there.
         return td_compiled_call(description, entry, arguments, count, destination, out);
     return call_with_defaults(function, entry, (Arguments){arguments, count}, destination, out);

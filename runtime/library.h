@@ -14,6 +14,7 @@ _Static_assert(TD_LAYOUT_VERSION == 1, "rename the symbols that end in _1");
 // A function in machine code, for one or more levels of processor.
 typedef struct {
     const Description *description; // NULL if there is no function.
+    int64_t runtime_calls;          // The code may use any of so many. Set for an export.
     EntryFunction entries[ISA_COUNT];
     EntryFunction vnni_entries[ISA_COUNT]; // Where not NULL, what is run if there is VNNI too.
     EntryFunction amd_entry; // If not NULL, what AMD's processors run in place of ISA_AVX2's.

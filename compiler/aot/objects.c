@@ -115,6 +115,7 @@ static void add_stubs(Writer *w, ImagePlace at, const ExportPlan *plan) {
 static ImagePlace write_export(Writer *w, const ExportPlan *plan) {
     const Signature *function = plan_signature(plan);
     Export *export = NEW(w->c, Export);
+    export->code.runtime_calls = RUNTIME_CALL_COUNT;
     export->dense.argument_count = plan->dense.parameters.count;
     export->dense.step_count = plan->dense.steps.count;
     export->dense.value_count = plan->dense.values.count;
