@@ -110,7 +110,14 @@ def test_any_number_of_threads(td, kind, threads):
 
 @pytest.mark.parametrize(
     ("shape", "steps"),
-    [((3, 3), 9), ((63, 300), 9), ((64, 127), 9), ((64, 128), 8), ((64, 256), 7), ((70, 260), 0)],
+    [
+        ((3, 3), 16),
+        ((63, 300), 16),
+        ((64, 127), 16),
+        ((64, 128), 16),
+        ((64, 256), 15),
+        ((70, 260), 0),
+    ],
 )
 def test_open_sizes_near_the_least(td, shape, steps):
     check(td, KINDS["two times"], shape, steps, options=["--dynamic"])
@@ -118,7 +125,7 @@ def test_open_sizes_near_the_least(td, shape, steps):
 
 def test_grids_beyond_the_caches(td):
     lines = ["p = wrap(u, 1, 0) + wrap(v, 0, -1)", "v = u - wrap(v, -1, 1)", "u = p"]
-    takes_few_launches = check(td, lines, (1100, 1200), 9, dtype="i64")
+    takes_few_launches = check(td, lines, (1100, 1200), 17, dtype="i64")
     assert td.placing or takes_few_launches()
 
 
@@ -171,6 +178,6 @@ def test_random_steps(td, seed):
     border, fold = rng.choice(borders), "fold" if dtype[0] == "f" else ""
     lines = [draw_statement(rng, grids, border, fold) for _ in range(rng.randint(1, 3))]
     shape = rng.randint(64, 200), rng.choice([rng.randint(128, 600), rng.randint(768, 1300)])
-    steps = rng.randint(1, 20) + (1 << 22) // (shape[0] * shape[1])
+    steps = rng.randint(16, 30) + (1 << 22) // (shape[0] * shape[1])
     options = ["--threads", rng.choice([1, 2, 3, 8]), *rng.choice([[], [], ["--dynamic"]])]
     check(td, lines, shape, steps, dtype, options, seed)

@@ -2,18 +2,18 @@
 #include "transform/windows/wavefront.h"
 
 #include "ir/nest.h"
+
 #include <math.h>
 
 enum {
     STRIP_BYTES = 2176, // A dozen rows of that, with their margins, fit the first cache.
     UNCACHED_BYTES = 24 << 20,
-    FEWEST_STEPS = 8,
+    FEWEST_STEPS = 16,
     FEWEST_STEPS_OF_PASS = 4,
     FEWEST_ROWS = 64,
     FEWEST_COLUMNS = 128, // Then a strip whose columns wrap has none of them twice.
     FEWEST_VECTORS = 16,
     MANY_COLUMNS = 768,
-    LIGHT_CYCLES = 32,
     LEAST_WORK = 1 << 22, // Elements times steps. It takes some 20 ms longer to compile.
     LARGEST_STEP = 400,   // In machine instructions. It is copied several times.
 };
@@ -63,12 +63,14 @@ static bool find_bounds(Algebra *a, Wavefront *w) {
     require(a, w, index_scale(a, nest_extent(s->loop), -1), -LARGEST_OPAQUE);
     require(a, w, s->sizes[ROWS], FEWEST_ROWS);
     require(a, w, s->sizes[COLUMNS], larger(FEWEST_COLUMNS, FEWEST_VECTORS * w->lanes));
-    // While the grids stay in the caches there is little to gain but the time of their loads.
-    // Columns that wrap need margins on both sides, and narrow elements are slow to turn.
+    // While the grids stay in the caches there is little to gain but the time of their loads. Only
+    // light steps then repay short passes, columns that wrap and so have margins on both sides, or
+    // narrow elements, which are slow to turn.
     const Index *elements = index_product(a, s->sizes, 2);
     int64_t bytes = (int64_t)(s->grids.count + s->heirs.count) * dtype_bytes(s->dtype);
     bool is_costly = s->wraps[COLUMNS] || dtype_bytes(s->dtype) < 4;
-    if (arithmetic_of(s) > LIGHT_CYCLES || (is_costly && s->loop->results.count > 1))
+    bool is_light = arithmetic_of(s) <= 0.6 * (double)w->most_steps;
+    if (!is_light || (is_costly && s->loop->results.count > 1))
         require(a, w, elements, UNCACHED_BYTES / bytes);
     else if (is_costly)
         require(a, w, s->sizes[COLUMNS], MANY_COLUMNS);

@@ -146,7 +146,7 @@ typedef struct {
     const Index *column, *place;
     bool is_set; // If not, it keeps its elements.
     Value *is_here;
-    ValueList elements; // For each result, a vector of the rows'.
+    ValueList elements; // Row by row, one for each result.
 } Edge;
 typedef VEC(Edge) Edges;
 
