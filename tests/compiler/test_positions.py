@@ -68,7 +68,7 @@ def test_a_subscript_out_of_range_is_still_found(td, subscript, index, options):
 def test_a_window_of_listed_offsets(td, options):
     source = """
         fn main(x: i32[H, W]) {
-          let d = [[0, 3], [1, -2], [-3, 0], [2, 1]] 
+          let d = [[0, 3], [1, -2], [-3, 0], [2, 1]]
           (max(x[(i + d[k % 4, 0]) % H, clip(j + d[k // 4, 1], 0, W - 1)] + i32(k) for k < 16)
            for i < H, j < W)
         }"""
@@ -82,8 +82,16 @@ def test_a_window_of_listed_offsets(td, options):
 @pytest.mark.parametrize("length", [0, 1, 2, 7, 100])
 @pytest.mark.parametrize(
     ("first", "test", "stride"),
-    [("0", "i < N", 1), ("1", "i < N", 3), ("2", "i <= N - 1", 2), ("N - 1", "i >= 0", -1)]
-    + [("N - 1", "i > 1", -3), ("0", "N > i", 1), ("0", "i < n", 1), ("0", "i <= n", 1)],
+    [
+        ("0", "i < N", 1),
+        ("1", "i < N", 3),
+        ("2", "i <= N - 1", 2),
+        ("N - 1", "i >= 0", -1),
+        ("N - 1", "i > 1", -3),
+        ("0", "N > i", 1),
+        ("0", "i < n", 1),
+        ("0", "i <= n", 1),
+    ],
 )
 def test_a_while_that_counts(td, first, test, stride, length, options):
     source = f"""

@@ -18,7 +18,10 @@ def shifted(x, down, across, border):
 
 
 HELPERS = """
-fn wrap(x, a, b) { (x[(i + a) % x.shape[0], (j + b) % x.shape[1]] for i < x.shape[0], j < x.shape[1]) }
+fn wrap(x, a, b) {
+  let (h, w) = x.shape
+  (x[(i + a) % h, (j + b) % w] for i < h, j < w)
+}
 fn rolled(x, a, b) { roll(roll(x, -a, axis=0), -b, axis=1) }
 fn edge(x, a, b) {
   let (h, w) = x.shape
@@ -40,7 +43,7 @@ NUMPY = {
 
 
 def check(td, lines, shape, steps, dtype="i32", options=(), seed=0):
-    """Runs statements that are both td and NumPy. Gives a test that launches are under one a step."""
+    """Runs statements that are both td and NumPy. Gives a test of whether wavefronts ran."""
     rng = np.random.default_rng(seed)
     given = {name: rng.integers(0, 16, shape).astype(DTYPES[dtype]) for name in "abk"}
     given |= {"row": given["k"][0].copy(), "wall": rng.random(shape) < 0.1}
