@@ -71,6 +71,12 @@ static Function *write_out_for_gradients(const Function *f) {
     return function_holds(f, IR_DERIVE) ? write_out_small_tensors(f) : (Function *)f;
 }
 
+// As those of `x[where(j == 0, N - 1, j - 1)]` are, for a tensor of positions `j`.
+static Function *branch_on_inlined_choices(const Function *f) {
+    Function *branched = branch_on_choices(f);
+    return branched == f ? branched : hoist_checks(branched);
+}
+
 // A table of sines may itself repeat the powers that make its frequencies.
 static Function *tabulate_fully(const Function *f) { return repeat(f, tabulate_terms, NULL); }
 
@@ -147,6 +153,7 @@ const Pass transform_passes[] = {
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
+    {"branch on inlined choices", branch_on_inlined_choices},
     {"tabulate terms", tabulate_fully},
     {"unwrap steps", unwrap_all_steps},
     {"merge", merge_fully},

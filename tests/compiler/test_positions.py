@@ -211,3 +211,29 @@ def test_a_shift_for_each_row(td, options):
     assert_array_equal(rolled, x[i, (j + by) % 300])
     assert_array_equal(padded, np.where((j >= by) & (by >= 0), x[i, (j - by) % 300], 0))
     assert_array_equal(before, (x * (j < by)).sum(1))
+
+
+@MODES
+def test_a_tensor_of_chosen_positions(td, options):
+    source = """
+        fn main(x: f32[H, W]) {
+          let j = arange(W)
+          x[:, where(j == 0, W - 1, j - 1)]
+        }"""
+    x = RNG.integers(0, 99, (300, 131)).astype(np.float32)
+    assert_array_equal(td.run(source, x=x, options=options), np.roll(x, 1, 1))
+    assert "check" not in final_ir(td, source, x=x)
+
+
+@pytest.mark.parametrize("gap", [0, 3, 70, 2**24, 2**25])
+def test_multiples_of_a_shift(td, gap):
+    source = """
+        fn main(x: i32[N], given: i64[1]) {
+          let d = given[0] + 1
+          (sum(if t - k * d >= 0 { x[t - k * d] } else { 0 } for k < 6) for t < N)
+        }"""
+    x, t = RNG.integers(0, 99, 300, np.int32), np.arange(300)
+    places = t - (gap + 1) * np.arange(6)[:, None]
+    assert_array_equal(
+        td.run(source, x=x, given=np.array([gap])), (x[places % 300] * (places >= 0)).sum(0)
+    )
