@@ -118,6 +118,8 @@ const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"name extremes", name_extremes},
+    {"recompute delays", recompute_delays},
     {"scatter loops", scatter_loops},
     {"map loops", map_all_loops},
     {"unlist masks", unlist_masks},

@@ -298,3 +298,56 @@ def test_a_float_total_beside_a_map_is_added_in_order(td, adding, is_mapped, opt
     assert total == names["total"]
     listing = td.command("compile", source, x=x, options=[*options, "--emit", "ir"]).stdout
     assert ("update" not in listing) == is_mapped
+
+
+@MODES
+@pytest.mark.parametrize("first", [0.5, 99, np.nan])
+@pytest.mark.parametrize("length", [0, 3, 1003])
+def test_extremes_kept_with_an_if_pass_over_nan(td, first, length, options):
+    source = """
+        fn main(x: f32[N], first: f32) {
+          var (y, low, high, most) = (x, first, first, -5)
+          for i in range(N) {
+            y[i] = 2 * x[i]
+            if x[i] < low { low = x[i] }
+            if high < x[i] { high = x[i] }
+            let whole = i64(9 * x[i])
+            if whole > most { most = whole }
+          }
+          (y, low, high, most)
+        }"""
+    x, first = np.random.default_rng(length).standard_normal(length, np.float32), np.float32(first)
+    x[::7] = np.nan
+    numbers = [first, *x[~np.isnan(x)]]
+    y, low, high, most = td.run(source, x=x, first=first, options=options)
+    assert_array_equal(y, 2 * x)
+    assert_array_equal([low, high], [np.min(numbers), np.max(numbers)])
+    assert most == np.nan_to_num(9 * x).astype(int).max(initial=-5)
+    listing = td.command("compile", source, x=x, first=first, options=["--emit", "ir"]).stdout
+    assert length < 1000 or "loop" not in listing
+
+
+@MODES
+@pytest.mark.parametrize("length", [0, 1, 2, 300])
+@pytest.mark.parametrize("old", ["y[i]", "y[maximum(i - 1, 0)]"])
+def test_terms_kept_from_earlier_steps(td, old, length, options):
+    source = f"""
+        fn main(x: i32[N]) {{
+          var (y, last, before, at) = (x, i32(7), i32(-3), 9)
+          for i in range(N) {{
+            let term = x[i] * x[i] + 1
+            y[i] = {old} + term - 2 * last + 5 * before + i32(at)
+            (last, before, at) = (term, last, i)
+          }}
+          (y, last, before, at)
+        }}"""
+    x = np.random.default_rng(length).integers(0, 99, length, np.int32)
+    y, last, before, at = x.copy(), 7, -3, 9
+    for i, term in enumerate(x * x + 1):
+        y[i] = y[i if old == "y[i]" else max(i - 1, 0)] + term - 2 * last + 5 * before + at
+        last, before, at = term, last, i
+    found = td.run(source, x=x, options=options)
+    assert_array_equal(found[0], y)
+    assert found[1:] == (last, before, at)
+    listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
+    assert length < 300 or ("loop" in listing) == (old != "y[i]")
