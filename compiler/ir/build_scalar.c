@@ -253,7 +253,7 @@ static Value *simplify_select(Builder *b, Value *condition, Value *x, Value *y) 
     if (is_number(condition, 0)) return y;
     if (x->type.dtype != DT_BOOL) return NULL;
     if (is_number(y, 0)) return ir_binary(b, OP_AND, condition, x);
-    if (is_number(x, 0) && is_number(y, 1)) return ir_unary(b, OP_NOT, condition);
+    if (is_number(x, 0)) return ir_binary(b, OP_AND, ir_unary(b, OP_NOT, condition), y);
     return is_number(x, 1) ? ir_binary(b, OP_OR, condition, y) : NULL;
 }
 

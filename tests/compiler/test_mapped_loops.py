@@ -351,3 +351,31 @@ def test_terms_kept_from_earlier_steps(td, old, length, options):
     assert found[1:] == (last, before, at)
     listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
     assert length < 300 or ("loop" in listing) == (old != "y[i]")
+
+
+@MODES
+@pytest.mark.parametrize("place", [None, (0, 0), (69, 100)])
+def test_flags(td, place, options):
+    source = """
+        fn main(x: i32[H, W]) {
+          var (y, changed, is_clean, last) = (x, false, true, false)
+          for i in range(H) {
+            for j in range(W) {
+              if x[i, j] > 0 {
+                y[i, j] = 5
+                changed = true
+              }
+              if x[i, j] == 1 { is_clean = false }
+            }
+          }
+          for j in range(W) { if x[0, j] > 0 { last = true } else { last = false } }
+          (y, changed, is_clean, last)
+        }"""
+    x = np.zeros((70, 101), np.int32)
+    if place:
+        x[place] = 1
+    y, changed, is_clean, last = td.run(source, x=x, options=options)
+    assert_array_equal(y, 5 * x)
+    assert (changed, is_clean, last) == (bool(place), not place, False)
+    listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
+    assert listing.count("loop") == 1

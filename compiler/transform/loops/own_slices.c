@@ -49,7 +49,9 @@ static bool has_version(const Finder *f, ValueList values) {
 // Floats would round otherwise if they were added in another order.
 static Combine exact_total(const Instr *op) {
     DType t = op->results.items[0]->type.dtype;
-    if (dtype_is_half(t) || t == DT_BOOL) return COMBINE_STACK;
+    if (dtype_is_half(t)) return COMBINE_STACK;
+    if (t == DT_BOOL)
+        return op->op == OP_AND ? COMBINE_MIN : op->op == OP_OR ? COMBINE_MAX : COMBINE_STACK;
     if (op->op == OP_MIN || op->op == OP_MAX) return op->op == OP_MIN ? COMBINE_MIN : COMBINE_MAX;
     return op->op == OP_ADD && dtype_is_integer(t) ? COMBINE_SUM : COMBINE_STACK;
 }
