@@ -378,6 +378,7 @@ static double sum_of_terms(const Index *x, double skew, double *largest) {
 // a window, such as i - max(i - 9, 0), is as small whatever is guessed.
 static double estimate(const Index *x, double skew) {
     double largest = 0, sum = sum_of_terms(x, skew, &largest);
+    if (!index_is_bounded(x)) largest = fmax(largest, (double)x->constant); // As in 512 - margin.
     if (largest <= 0 || sum >= largest / 100) return sum;
     bool is_window = !skew && sum > 0 && !index_is_polynomial(x) &&
                      fabs(sum_of_terms(x, 1, &(double){0}) - sum) < 1e-12 * largest;

@@ -120,6 +120,7 @@ const Pass transform_passes[] = {
     {"inline views", inline_views},
     {"name extremes", name_extremes},
     {"recompute delays", recompute_delays},
+    {"own scratch", own_scratch},
     {"scatter loops", scatter_loops},
     {"map loops", map_all_loops},
     {"unlist masks", unlist_masks},

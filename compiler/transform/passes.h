@@ -110,6 +110,7 @@ Function *solve_counters(const Function *f);
 Function *bound_shifts(const Function *f);
 Function *name_extremes(const Function *f);
 Function *recompute_delays(const Function *f);
+Function *own_scratch(const Function *f);
 Function *branch_on_coverage(const Function *f);
 Function *lay_out_loops(const Function *f);
 Function *lay_out_scans(const Function *f);

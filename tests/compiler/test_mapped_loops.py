@@ -379,3 +379,30 @@ def test_flags(td, place, options):
     assert (changed, is_clean, last) == (bool(place), not place, False)
     listing = td.command("compile", source, x=x, options=["--emit", "ir"]).stdout
     assert listing.count("loop") == 1
+
+
+@MODES
+@pytest.mark.parametrize("fill", ["range(C)", "range(C - 1)", "range(i % C)"])
+@pytest.mark.parametrize("sign", ["=", "+="])
+@pytest.mark.parametrize("result", ["y", "y + sum(t)"])
+def test_a_work_array_from_outside_the_loop(td, fill, sign, result, options):
+    source = f"""
+        fn main(x: i64[N, C]) {{
+          var (t, y) = (7 * x[0], x[:, 0])
+          for i in range(N) {{
+            for k in {fill} {{ t[k] {sign} x[i, k] + k }}
+            t[0] += 1
+            y[i] = t[0] * t[1] - t[C - 1]
+          }}
+          {result}
+        }}"""
+    x = np.random.default_rng(0).integers(0, 99, (301, 20))
+    t, y = 7 * x[0], x[:, 0].copy()
+    for i, row in enumerate(x):
+        for k in eval(fill, {"C": 20, "i": i}):
+            t[k] = row[k] + k + (t[k] if sign == "+=" else 0)
+        t[0] += 1
+        y[i] = t[0] * t[1] - t[-1]
+    assert_array_equal(td.run(source, x=x, options=options), eval(result))
+    if (fill, sign, result) == ("range(C)", "=", "y"):
+        assert "loop" not in td.command("compile", source, x=x, options=["--emit", "ir"]).stdout

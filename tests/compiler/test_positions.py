@@ -91,6 +91,10 @@ def test_a_window_of_listed_offsets(td, options):
         ("0", "N > i", 1),
         ("0", "i < n", 1),
         ("0", "i <= n", 1),
+        ("0", "i + 2 < N", 2),
+        ("N - 1", "i - 3 >= 0", -1),
+        ("0", "i != N", 1),
+        ("N - 1", "i != -1", -1),
     ],
 )
 def test_a_while_that_counts(td, first, test, stride, length, options):

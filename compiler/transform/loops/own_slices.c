@@ -127,16 +127,22 @@ static bool follow_block(const Finder *f, const Block *block) {
 }
 
 bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found) {
+    return own_slices_beside(a, loop, NEW_ARRAY(a->c, bool, loop->results.count), found);
+}
+
+bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found) {
     const Block *body = loop->blocks[0];
     *found = (OwnSlices){.slices = NEW_ARRAY(a->c, OwnSlice, loop->results.count)};
     Finder f = {a, loop, &found->versions};
     for (int i = 0; i < loop->results.count; i++) {
         if (loop->results.items[i]->low || loop_resizes(loop, i)) return false;
-        map_put(a->c, f.versions, body->params.items[i + 1], &found->slices[i]);
+        if (!is_left_out[i])
+            map_put(a->c, f.versions, body->params.items[i + 1], &found->slices[i]);
     }
     if (!follow_block(&f, body)) return false;
     for (int i = 0; i < loop->results.count; i++) {
         OwnSlice *slice = &found->slices[i];
+        if (is_left_out[i]) continue;
         if (slice_of(&f, body->yields.items[i + 1]) != slice) return false;
         if (loop->results.items[i]->type.rank ? !own_slice_place(a, loop, slice)
                                               : slice->total == COMBINE_STACK && !slice->is_ordered)

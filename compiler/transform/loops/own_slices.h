@@ -23,6 +23,8 @@ typedef struct {
 } OwnSlices;
 
 bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found);
+// The same, as if some of the carried values were each step's own.
+bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found);
 
 // place_slices.c. Works out where the slice lies from its writes. False unless the steps' slices
 // lie apart, and none of the reads meets an earlier one.

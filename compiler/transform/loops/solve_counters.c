@@ -129,22 +129,35 @@ static bool is_modest(const Index *x) {
            !index_may_well_wrap(x);
 }
 
+// How far the counter may move while the test holds, or NULL if that is not clear. The test may
+// also be of the counter and a constant.
+static const Index *span_of(Algebra *a, const Instr *loop, const Instr *test, int position,
+                            int64_t stride) {
+    const Value *param = loop->blocks[0]->params.items[position + 1];
+    bool counts_first = stride > 0 || test->op == OP_NE;
+    Value *tested = test->operands.items[!counts_first],
+          *bound = test->operands.items[counts_first];
+    int64_t lead = tested == param ? 0 : plain_stride(loop, param, tested);
+    if ((tested != param && !lead) || !is_invariant(loop, bound)) return NULL;
+    const Index *from = index_offset(a, ir_as_index(a, loop->operands.items[position]), lead);
+    const Index *to = ir_as_index(a, bound);
+    if (index_is(from, 0) && stride == 1 && test->op == OP_LT) return to;
+    if (!is_modest(from) || !is_modest(to)) return NULL;
+    const Index *span = stride > 0 ? index_sub(a, to, from) : index_sub(a, from, to);
+    if (test->op != OP_NE) return index_offset(a, span, test->op == OP_LE);
+    return llabs(stride) == 1 && index_nonnegative(a, span) ? span : NULL;
+}
+
 static bool find_countdown(Algebra *a, const Instr *loop, Countdown *found) {
-    const Instr *branch = branch_of_while(loop),
-                *test = branch ? branch->operands.items[0]->def : NULL;
-    if (!test || test->kind != IR_OP || (test->op != OP_LT && test->op != OP_LE)) return false;
-    VEC_EACH (first, loop->operands) {
-        const Value *param = loop->blocks[0]->params.items[first_at + 1];
-        int64_t stride = plain_stride(loop, param, next_in_step(loop, branch->blocks[0], first_at));
-        Value *bound = test->operands.items[stride > 0];
-        if (!stride || test->operands.items[stride < 0] != param || !is_invariant(loop, bound))
-            continue;
-        const Index *from = ir_as_index(a, first), *to = ir_as_index(a, bound);
-        bool is_plain_range = index_is(from, 0) && stride == 1 && test->op == OP_LT;
-        if (!is_plain_range && (!is_modest(from) || !is_modest(to))) continue;
-        const Index *span = stride > 0 ? index_sub(a, to, from) : index_sub(a, from, to);
-        *found =
-            (Countdown){branch->blocks[0], index_offset(a, span, test->op == OP_LE), llabs(stride)};
+    const Instr *branch = branch_of_while(loop);
+    const Instr *test = branch ? value_def(branch->operands.items[0], IR_OP) : NULL;
+    if (!test || (test->op != OP_LT && test->op != OP_LE && test->op != OP_NE)) return false;
+    for (int i = 0; i < loop->results.count; i++) {
+        const Value *param = loop->blocks[0]->params.items[i + 1];
+        int64_t stride = plain_stride(loop, param, next_in_step(loop, branch->blocks[0], i));
+        const Index *span = stride ? span_of(a, loop, test, i, stride) : NULL;
+        if (!span) continue;
+        *found = (Countdown){branch->blocks[0], span, llabs(stride)};
         return true;
     }
     return false;
