@@ -3,8 +3,7 @@
 // grids through dozens of steps in one pass:
 //
 // - A front of a few rows moves down the strip, and runs all those steps. Each stage lags behind
-// the
-//   last by as many rows as it must, so it finds most of them in the first cache.
+//   the last by as many rows as it must, so it finds most of them in the first cache.
 // - The rows that are under way lie in a ring. Each lane has its own run of columns, so that all
 //   neighbours are whole vectors.
 // - A strip starts with the margins that its steps need. What is computed from beyond those is
