@@ -104,9 +104,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     if (!*goes_on) return f;
     Function *sized = specialise(f, e->fixed);
     sized->threads = td_threads();
-    sized->cache_bytes = b->target ? b->target->machine.l2_bytes : 0;
-    sized->registers = b->target ? b->target->machine.vector_registers : 0;
-    sized->vector_bytes = b->target ? b->target->machine.vector_bytes : 0;
+    if (b->target) sized->machine = b->target->machine;
     sized->has_byte_dots = b->target && b->target->has_byte_dots;
     sized->nan_checks = b->request->checks_nans ? NANS_IN_VALUES : NANS_UNCHECKED;
     e->sized = sized;

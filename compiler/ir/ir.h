@@ -8,6 +8,7 @@
 
 #include "base/diag.h"
 #include "ir/index.h"
+#include "ir/machine.h"
 #include "ir/op.h"
 
 typedef struct Instr Instr;
@@ -190,9 +191,7 @@ typedef struct Function {
     ValueList writable;   // The `inout` parameters, whose memory the function may reuse.
     VEC(int) last_values; // For each of those, the position of its last value among the yields.
     int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
-    int64_t cache_bytes;  // Likewise, the size of a core's second cache.
-    int registers;        // How many vector registers there are, or 0 if unknown.
-    int vector_bytes;     // Likewise, the size of one.
+    Machine machine;      // What it is tiled for; all 0 if unknown.
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int derivative_order; // How deeply the derivatives that it was made from were nested.
@@ -206,11 +205,14 @@ typedef struct Function {
 } Function;
 
 // A library is tiled once, for all processors.
-static inline int64_t function_cache_bytes(const Function *f) {
-    return f->cache_bytes ? f->cache_bytes : 1 << 20;
+static inline int64_t function_l1_bytes(const Function *f) {
+    return f->machine.l1_bytes ? f->machine.l1_bytes : 32 << 10;
+}
+static inline int64_t function_l2_bytes(const Function *f) {
+    return f->machine.l2_bytes ? f->machine.l2_bytes : 1 << 20;
 }
 static inline int function_lanes(const Function *f, DType dtype) {
-    return (f->vector_bytes ? f->vector_bytes : 64) / dtype_bytes(dtype);
+    return (f->machine.vector_bytes ? f->machine.vector_bytes : 64) / dtype_bytes(dtype);
 }
 static inline int function_threads(const Function *f) { return f->threads ? f->threads : 8; }
 

@@ -434,9 +434,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     }
     r.b.function->nan_checks = f->nan_checks;
     r.b.function->threads = f->threads;
-    r.b.function->cache_bytes = f->cache_bytes;
-    r.b.function->registers = f->registers;
-    r.b.function->vector_bytes = f->vector_bytes;
+    r.b.function->machine = f->machine;
     r.b.function->has_byte_dots = f->has_byte_dots;
     r.b.function->derivative_order = f->derivative_order;
     r.b.function->is_batch = f->is_batch;

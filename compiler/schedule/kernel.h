@@ -11,9 +11,10 @@
 
 #include "base/diag.h"
 #include "base/vec.h"
+#include "ir/machine.h"
 #include "ir/op.h"
 
-enum { MOST_LANES = 256, CACHE_LINE = 64, MOST_TO_PICK_FROM = 32 };
+enum { MOST_LANES = 256, MOST_TO_PICK_FROM = 32 };
 
 typedef struct Step Step;
 typedef struct Routine Routine;

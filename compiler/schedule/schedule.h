@@ -5,12 +5,6 @@
 #include "ir/ir.h"
 #include "schedule/kernel.h"
 
-// What scheduling needs to know of a processor.
-typedef struct {
-    int vector_bytes, vector_registers;
-    int64_t l1_bytes, l2_bytes; // The data caches of one core.
-} Machine;
-
 KernelModule *schedule(const Function *f, const Machine *machine);
 
 #endif

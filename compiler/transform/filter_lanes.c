@@ -52,7 +52,7 @@ int filter_lanes_multiple(const Function *f, const Contraction *found, const Con
     enum { FEW_REGISTERS = 16 };
     const Index *filters = nests_extent(f->algebra, conv->filters.nests, conv->filters.count);
     int64_t narrow = narrowest_panel(f, found), wide = 2 * narrow;
-    return (int)(f->registers != FEW_REGISTERS &&
+    return (int)(f->machine.vector_registers != FEW_REGISTERS &&
                          (!index_is_const(filters) || filters->constant % wide == 0)
                      ? wide
                      : narrow);

@@ -138,7 +138,7 @@ static void choose_tile(const Function *f, Table *t) {
         cycles[value_varies_with(c, value, t->rows)][value_varies_with(c, value, t->columns)] +=
             instr->kind == IR_READ ? 0.5 : instr_cycles(instr);
     }
-    int most = f->registers >= 32 ? 12 : 6;
+    int most = f->machine.vector_registers >= 32 ? 12 : 6;
     if (t->runs_across) {
         t->height = most / 2; // Each row takes two vectors.
         t->width = 1;
@@ -272,20 +272,16 @@ static void jam_rows_of(Rewriter *r, Part *p) {
 
 // Packed columns stay in the first cache, and are whole steps of two vectors.
 static int64_t block_width(const Function *f, const Table *t) {
-    enum {
-        BLOCK_BYTES = 128 << 10,
-        MOST_TILES = 64,
-        PACKED_BYTES = 16 << 10,
-        MOST_STEPS = 16,
-        LIKELY_TERMS = 64
-    };
+    enum { MOST_TILES = 64, MOST_STEPS = 16, LIKELY_TERMS = 64 };
+    double block_bytes = (double)function_l2_bytes(f) / 4;
+    double packed_bytes = (double)function_l1_bytes(f) / 2;
     if (!t->runs_across)
         return t->width *
-               (int64_t)fmin(fmax(BLOCK_BYTES / t->column_bytes / t->width, 4), MOST_TILES);
+               (int64_t)fmin(fmax(block_bytes / t->column_bytes / t->width, 4), MOST_TILES);
     int step = 2 * function_lanes(f, t->sums.nests[0]->results.items[0]->type.dtype);
     double bytes = t->column_bytes;
     if (!index_is_const(nest_extent(t->sums.nests[0]))) bytes *= LIKELY_TERMS / t->sums.terms;
-    double steps = fmin(PACKED_BYTES / bytes / step, ceil(nest_steps(t->columns) / step));
+    double steps = fmin(packed_bytes / bytes / step, ceil(nest_steps(t->columns) / step));
     return step * (int64_t)fmin(fmax(steps, 1), MOST_STEPS);
 }
 

@@ -39,7 +39,9 @@ static Side side_of(Algebra *a, const Instr *const *nests, int count, Value *ope
     return (Side){nests, count, operand, nests_extent(a, nests, count)};
 }
 
-static bool has_room_for_many(const Function *f) { return f->registers >= 2 * MANY_SUMS; }
+static bool has_room_for_many(const Function *f) {
+    return f->machine.vector_registers >= 2 * MANY_SUMS;
+}
 
 // The thin operand is read again for each tile, so it must stay in the cache.
 static int64_t most_thin_steps(const Function *f, const Contraction *found, bool is_open) {

@@ -154,8 +154,7 @@ static void try_cuts(Tiling *t, double cached) {
 static void choose_tiles(Tiling *t) {
     Group *m = &t->groups[0], *n = &t->groups[1];
     // A made operand takes a quarter of the cache at most, and a tile that is read again 3 eighths.
-    double cached =
-        (double)function_cache_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
+    double cached = (double)function_l2_bytes(t->r->from) / dtype_bytes(t->found.total->type.dtype);
     MatrixStrides strides;
     t->has_separate_matrices = is_batch_of_matrices(t);
     m->preparing = find_left_strides(t, &strides) && index_is(strides.k, 1) ? 2 : 16;
@@ -188,7 +187,7 @@ static void find_rows(Tiling *t) {
     Algebra *a = t->r->b.algebra;
     Group *m = &t->groups[0], *n = &t->groups[1];
     m->row = index_is_const(nests_extent(a, m->nests, m->count)) ? KNOWN_ROW_MULTIPLE : m->multiple;
-    if (t->r->from->vector_bytes && index_is_const(nests_extent(a, n->nests, n->count)))
+    if (t->r->from->machine.vector_bytes && index_is_const(nests_extent(a, n->nests, n->count)))
         n->multiple = WIDEST_VECTOR;
     n->row = n->multiple;
     const Index *width = nests_extent(a, n->nests + 1, n->count - 1);

@@ -75,7 +75,8 @@ static double longest_run(const Tiling *t, const Cuts cuts[2], double times[2][2
 
 double tiling_time(const Tiling *t) {
     const Group *m = &t->groups[0], *n = &t->groups[1];
-    int registers = t->r->from->registers ? t->r->from->registers : 32;
+    int registers =
+        t->r->from->machine.vector_registers ? t->r->from->machine.vector_registers : 32;
     RegisterTile tile =
         register_tile_for(&t->found, registers, m->tile, vectors_in(t, n->tile), false);
     const Cuts cuts[] = {cuts_of(m), cuts_of(n)};

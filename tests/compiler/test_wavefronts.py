@@ -1,7 +1,9 @@
 """Loops that step grids, which run as wavefronts, against NumPy. The arithmetic is exact."""
 
 import os
+import platform
 import random
+import re
 
 import numpy as np
 import pytest
@@ -109,6 +111,31 @@ def test_kinds(td, kind, options):
 @pytest.mark.parametrize("kind", ["clamped", "periodic"])
 def test_any_number_of_threads(td, kind, threads):
     check(td, KINDS[kind], (257, 769), 70, options=["--threads", threads])
+
+
+ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
+
+
+@ON_X86
+@pytest.mark.parametrize("kind", ["clamped", "periodic", "staggered"])
+def test_the_narrow_strips_of_small_caches(td, kind):
+    takes_few_launches = check(td, KINDS[kind], (131, 1101), 61, options=["--cpu", "nehalem"])
+    assert td.placing or takes_few_launches()
+
+
+@ON_X86
+def test_larger_caches_get_wider_strips(td):
+    program = td.write(f"""export fn f(a: f32[500, 20000]) {{
+      var u = a
+      for t in range(100) {{ {KINDS["fixed border"][0]} }}
+      u
+    }}""")
+
+    def ring_width(cpu):
+        listing = td.cli("compile", program, "--emit", "ir", "--cpu", cpu).stdout
+        return int(re.search(r"f32\[64, \d+, (\d+)\]", listing)[1])
+
+    assert ring_width("haswell") < ring_width("znver3") < ring_width("alderlake")
 
 
 @pytest.mark.parametrize(

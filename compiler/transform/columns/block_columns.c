@@ -8,8 +8,7 @@
 
 #include <math.h>
 
-enum { FEWEST_SHARED = 2, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256 };
-enum { BLOCK_BYTES = 16 << 10, CACHED_BYTES = 6 * BLOCK_BYTES }; // A block suits the first cache.
+enum { FEWEST_SHARED = 2, FEWEST_ROWS = 3, FEWEST_COLUMNS = 256, FEWEST_BLOCKS = 6 };
 
 typedef struct {
     Maps maps;
@@ -25,7 +24,10 @@ static bool is_shared(Algebra *a, const Sharing *s, const Instr *read) {
     return !index_uses_results(position, s->maps.nests[0]);
 }
 
-static bool find_sharing(Algebra *a, const Instr *root, Sharing *s) {
+static double block_bytes(const Function *f) { return (double)function_l1_bytes(f) / 2; }
+
+static bool find_sharing(const Function *f, const Instr *root, Sharing *s) {
+    Algebra *a = f->algebra;
     *s = (Sharing){.maps = maps_of_tensor(root)};
     if (s->maps.count < 2) return false;
     const Instr *columns = s->maps.nests[s->maps.count - 1];
@@ -39,22 +41,23 @@ static bool find_sharing(Algebra *a, const Instr *root, Sharing *s) {
     }
     return shared >= FEWEST_SHARED && shared > 2 * (reads - shared) &&
            index_estimate(nests_extent(a, s->maps.nests, s->maps.count - 1)) >= FEWEST_ROWS &&
-           s->bytes * nest_steps(columns) > CACHED_BYTES;
+           s->bytes * nest_steps(columns) > FEWEST_BLOCKS * block_bytes(f);
 }
 
-static bool shares_long_rows(const void *algebra, const Instr *root) {
-    return find_sharing((Algebra *)algebra, root, &(Sharing){0});
+static bool shares_long_rows(const void *f, const Instr *root) {
+    return find_sharing(f, root, &(Sharing){0});
 }
 
 static void block(Rewriter *r, const Instr *root) {
     Sharing s;
-    find_sharing(r->b.algebra, root, &s);
+    find_sharing(r->from, root, &s);
     Tiles tiles = {.r = r, .maps = s.maps.nests, .count = s.maps.count};
-    int64_t columns = (int64_t)exp2(floor(log2(fmax(BLOCK_BYTES / s.bytes, FEWEST_COLUMNS))));
+    int64_t columns =
+        (int64_t)exp2(floor(log2(fmax(block_bytes(r->from) / s.bytes, FEWEST_COLUMNS))));
     tiles_cut(&tiles, s.maps.count - 1, index_const(r->b.algebra, columns));
     tiles_end(&tiles, tiles_finish(&tiles, (ValueList){0}, (ValueList){0}));
 }
 
 Function *block_columns(const Function *f) {
-    return rewrite_cpu_where(f, shares_long_rows, block, f->algebra);
+    return rewrite_cpu_where(f, shares_long_rows, block, (void *)f);
 }

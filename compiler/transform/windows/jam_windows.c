@@ -70,7 +70,8 @@ static int choose_rows(const Function *f, const Windows *w) {
     double least = INFINITY;
     int best = FEWEST_ROWS;
     for (int rows = FEWEST_ROWS; rows <= MOST_ROWS; rows++) {
-        if (rows + (int)fmin(rows, (double)w->height) + 2 > (f->registers ? f->registers : 16))
+        if (rows + (int)fmin(rows, (double)w->height) + 2 >
+            (f->machine.vector_registers ? f->machine.vector_registers : 16))
             break;
         if (index_is_const(total) && rows > total->constant) break;
         double blocks = index_is_const(total) ? ceil((double)total->constant / rows) : 1.0 / rows;

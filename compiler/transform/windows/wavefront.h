@@ -5,7 +5,7 @@
 #include "ir/rewrite.h"
 #include "transform/windows/stencil.h"
 
-enum { RING_ROWS = 64, FRONT_ROWS = 4, JAMMED_VECTORS = 2, LINE_BYTES = 64 };
+enum { RING_ROWS = 64, FRONT_ROWS = 4, JAMMED_VECTORS = 2 };
 
 // wavefront_plan.c. What is settled when compiling.
 typedef struct {

@@ -6,7 +6,6 @@
 #include <math.h>
 
 enum {
-    STRIP_BYTES = 2176, // A dozen rows of that, with their margins, fit the first cache.
     UNCACHED_BYTES = 24 << 20,
     FEWEST_STEPS = 16,
     FEWEST_STEPS_OF_PASS = 4,
@@ -81,6 +80,15 @@ static bool find_bounds(Algebra *a, Wavefront *w) {
     return true;
 }
 
+// The rows around a front, with their margins, must fit the first cache, and a ring of two grids
+// about half of the second.
+static int64_t strip_bytes(const Function *f) {
+    enum { ROWS_IN_L1 = 15, ROWS_IN_L2 = 240, WIDEST = 8192 };
+    int64_t bytes = smaller(function_l1_bytes(f) / ROWS_IN_L1, function_l2_bytes(f) / ROWS_IN_L2);
+    return larger(smaller(bytes, WIDEST) / CACHE_LINE * CACHE_LINE,
+                  FEWEST_COLUMNS * sizeof(double));
+}
+
 bool wavefront_plan(const Function *f, const Instr *loop, Wavefront *w) {
     Algebra *a = f->algebra;
     const Stencil *s = &w->stencil;
@@ -94,7 +102,7 @@ bool wavefront_plan(const Function *f, const Instr *loop, Wavefront *w) {
         w->halo = larger(w->halo, longer_side(s->stages.items[i].axes[COLUMNS].reach));
         w->lag += stage_lag(s, i);
     }
-    w->most_columns = STRIP_BYTES / dtype_bytes(s->dtype);
+    w->most_columns = strip_bytes(f) / dtype_bytes(s->dtype);
     // The ring also holds the rows behind the last stage, and one that is being turned.
     int64_t room = RING_ROWS - FRONT_ROWS - WIDEST_REACH - 1;
     const Index *steps = steps_for(a, index_const(a, w->most_columns), s->reach[COLUMNS]);

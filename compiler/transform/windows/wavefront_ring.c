@@ -22,7 +22,7 @@ Value *ring_new(const Strip *s) {
     Builder *b = &s->r->b;
     const Wavefront *w = s->plan;
     Algebra *a = b->algebra;
-    int64_t line = LINE_BYTES / dtype_bytes(s->stencil->dtype);
+    int64_t line = CACHE_LINE / dtype_bytes(s->stencil->dtype);
     const Index *lines =
         index_ceil_div(a, index_offset(a, strip_width(s), 2 * w->halo * w->lanes), line);
     const Index *pairs = ir_opaque(b, index_div(a, lines, index_const(a, 2)));

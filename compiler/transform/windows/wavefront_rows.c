@@ -182,7 +182,7 @@ static void prefetch_line(const Strip *s, const Index *offset, const Index *load
 void strip_prefetch(Strip *s, const Index *step, const Index *loaded, const Index *stored) {
     Builder *b = &s->r->b;
     Algebra *a = b->algebra;
-    int64_t line = LINE_BYTES / dtype_bytes(s->stencil->dtype);
+    int64_t line = CACHE_LINE / dtype_bytes(s->stencil->dtype);
     const Index *lines = index_ceil_div(a, strip_width(s), line);
     const Index *share =
         ir_opaque(b, index_div(a, index_offset(a, index_add(a, lines, s->steps), -1), s->steps));
