@@ -186,7 +186,6 @@ const Pass transform_passes[] = {
     {"jam windows", jam_windows},
     {"unroll reductions", unroll_reductions}, // After tiling, which wants a window's axes whole.
     {"recompute unrolled", inline_copies},
-    {"bound widths", bound_widths},
     {"bound shifts", bound_shifts},
     {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},

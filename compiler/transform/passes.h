@@ -83,7 +83,6 @@ bool has_channels_to_join(const void *algebra, const Instr *root);
 bool has_windows_to_jam(const void *algebra, const Instr *rows);
 Function *split_parities(const Function *f);
 Function *separate_windows(const Function *f);
-Function *bound_widths(const Function *f);
 Function *peel_windows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);

@@ -1,25 +1,31 @@
 // A shift that is known only at run time may be any i64, so `j + shift` could wrap, and the index
 // algebra must leave it alone where it is compared, clamped or divided. This adds a version for
 // shifts of ordinary size, in which the row can be cut where a test changes, and needs no gathers.
+// Where a shift is a window's width, narrow windows get a version too, with lanes across them. Wide
+// ones have lanes of their own.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
+#include <math.h>
+
 enum { FARTHEST = 1 << 24, SHORTEST_ROW = 48, MOST_SHIFTS = 4, LARGEST = 300, DEEPEST = 5 };
+enum { WIDEST = 63, WIDTHS_IN_ROW = 16, SHORTEST_ROW_OF_WINDOWS = 80 };
 
 // What sums of products are made of.
 typedef struct {
     ValueList shifts;
     ValueList multiples; // Of those, made ahead of the nest. Each follows what it is made of.
-    bool has_long_axis, has_data;
+    double row;          // The most steps of an axis in them.
+    bool has_data;
 } Parts;
 
 typedef struct {
     Algebra *algebra;
     const Instr *root;
-    Parts found;
+    Parts found; // Its `row` is the shortest.
 } Search;
 
 static void add_once(Compiler *c, ValueList *list, Value *value) {
@@ -43,8 +49,8 @@ static void take_apart(const Search *s, Value *x, int depth, Parts *parts) {
         Value *part = index->values[i];
         bool is_inside = instr_contains(s->root, part->block);
         if (part->low) {
-            parts->has_long_axis |=
-                is_inside && !part->def && nest_steps(part->block->owner) >= SHORTEST_ROW;
+            if (is_inside && !part->def)
+                parts->row = fmax(parts->row, nest_steps(part->block->owner));
         } else if (depth && (is_inside ? adds_or_multiplies(part) : is_multiple(part))) {
             VEC_EACH (operand, part->def->operands) take_apart(s, operand, depth - 1, parts);
             if (!is_inside) add_once(s->algebra->c, &parts->multiples, part);
@@ -59,7 +65,8 @@ static void take_apart(const Search *s, Value *x, int depth, Parts *parts) {
 static void note_together(Search *s, ValueList sums) {
     Parts parts = {0};
     VEC_EACH (sum, sums) take_apart(s, sum, DEEPEST, &parts);
-    if (parts.has_data || !parts.has_long_axis) return;
+    if (parts.has_data || parts.row < SHORTEST_ROW) return;
+    s->found.row = fmin(s->found.row, parts.row);
     VEC_EACH (shift, parts.shifts) add_once(s->algebra->c, &s->found.shifts, shift);
     VEC_EACH (multiple, parts.multiples) add_once(s->algebra->c, &s->found.multiples, multiple);
 }
@@ -72,10 +79,23 @@ static bool compares(const Instr *instr) {
 static bool note_shifts(const void *search, const Instr *instr) {
     Search *s = (Search *)search;
     if (compares(instr)) note_together(s, instr->operands);
-    if (instr->kind != IR_READ) return false;
+    if (instr->kind != IR_READ && instr->kind != IR_NEST) return false;
     VEC_EACH (subscript, instr->indices)
         for (int i = 0; i < subscript->value_count; i++)
             note_together(s, (ValueList){&subscript->values[i], 1, 1});
+    return false;
+}
+
+// Whether it is a reduction whose length depends on one of the shifts.
+static bool is_window(const void *search, const Instr *nest) {
+    const Search *s = search;
+    if (nest->kind != IR_NEST || nest == s->root || !nest_all(nest, combine_reduces)) return false;
+    Parts parts = {0};
+    const Index *extent = nest_extent(nest);
+    for (int i = 0; i < extent->value_count; i++) take_apart(s, extent->values[i], DEEPEST, &parts);
+    VEC_EACH (width, parts.shifts)
+        VEC_EACH (shift, s->found.shifts)
+            if (width == shift) return true;
     return false;
 }
 
@@ -97,51 +117,79 @@ static bool may_have_versions(const Instr *nest) {
     return nest_steps(nest) >= LONG_ROW;
 }
 
-static bool find_shifts(Algebra *a, const Instr *root, Parts *found) {
-    Search s = {.algebra = a, .root = root};
+static bool find_shifts(Algebra *a, const Instr *root, Search *s) {
+    *s = (Search){.algebra = a, .root = root, .found.row = INFINITY};
     if (root->kind != IR_NEST || !may_have_versions(root) ||
         root->traits & (HAS_WRITES | HAS_EFFECTS) || instr_size(root) > LARGEST)
         return false;
-    instr_any(root, note_shifts, &s);
-    *found = s.found;
+    instr_any(root, note_shifts, s);
+    const Parts *found = &s->found;
     return found->shifts.count && found->shifts.count <= MOST_SHIFTS &&
            !sizes_a_result(root, found->shifts) && !sizes_a_result(root, found->multiples) &&
            !contraction_within(a->c, root);
 }
 
 static bool has_open_shifts(const void *algebra, const Instr *root) {
-    return find_shifts((Algebra *)algebra, root, &(Parts){0});
+    return find_shifts((Algebra *)algebra, root, &(Search){0});
 }
 
-static Value *are_near(Builder *b, ValueList shifts) {
-    Value *all = ir_bool(b, true), *span = ir_int(b, DT_U64, 2 * (int64_t)FARTHEST);
+typedef struct {
+    int64_t low, high;
+} Limits;
+
+static Value *all_within(Builder *b, ValueList shifts, Limits limits) {
+    Value *all = ir_bool(b, true), *span = ir_int(b, DT_U64, limits.high - limits.low);
     VEC_EACH (shift, shifts) {
-        Value *raised = ir_binary(b, OP_ADD, shift, ir_int(b, DT_I64, FARTHEST));
+        Value *raised = ir_binary(b, OP_SUB, shift, ir_int(b, DT_I64, limits.low));
         all = ir_binary(b, OP_AND, all, ir_binary(b, OP_LE, ir_cast(b, raised, DT_U64), span));
     }
     return all;
 }
 
-static void add_version(Rewriter *r, const Instr *root) {
+// Opens a branch, and copies the nest into its first side, for shifts within the limits.
+static Instr *begin_version(Rewriter *r, const Search *s, Limits limits) {
     Builder *b = &r->b;
-    Parts old = {0};
-    find_shifts(b->algebra, root, &old);
-    ValueList shifts = rewrite_values(r, old.shifts), multiples = rewrite_values(r, old.multiples);
-    Instr *branch = ir_begin_if(b, are_near(b, shifts));
-    VEC_EACH (shift, old.shifts)
-        rewrite_bind(r, shift, ir_within(b, shifts.items[shift_at], -FARTHEST, FARTHEST));
-    VEC_EACH (multiple, old.multiples) rewrite_copy(r, multiple->def);
+    const Parts *old = &s->found;
+    ValueList shifts = rewrite_values(r, old->shifts);
+    ValueList multiples = rewrite_values(r, old->multiples);
+    Instr *branch = ir_begin_if(b, all_within(b, shifts, limits));
+    VEC_EACH (shift, old->shifts)
+        rewrite_bind(r, shift, ir_within(b, shifts.items[shift_at], limits.low, limits.high));
+    VEC_EACH (multiple, old->multiples) rewrite_copy(r, multiple->def);
+    rewrite_copy(r, s->root);
+    rewrite_bind_all(r, old->shifts, shifts);
+    rewrite_bind_all(r, old->multiples, multiples);
+    return branch;
+}
+
+static void add_ordinary_version(Rewriter *r, const Search *s) {
+    rewrite_else_copy(r, begin_version(r, s, (Limits){-FARTHEST, FARTHEST}), s->root);
+}
+
+static void add_narrow_version(Rewriter *r, const Search *s) {
+    ValueList results = s->root->results;
+    Limits limits = {0, (int64_t)fmin(s->found.row / WIDTHS_IN_ROW, WIDEST)};
+    Instr *is_narrow = begin_version(r, s, limits);
+    ValueList narrow = rewrite_values(r, results);
+    r->b.block = is_narrow->blocks[1];
+    add_ordinary_version(r, s);
+    rewrite_bind_all(r, results, ir_end_if(&r->b, is_narrow, narrow, rewrite_values(r, results)));
+}
+
+static void add_versions(Rewriter *r, const Instr *root) {
+    Search s;
+    find_shifts(r->b.algebra, root, &s);
     // The nests inside it would find the same shifts.
     RewriteVisit visit = r->visit;
     r->visit = NULL;
-    rewrite_copy(r, root);
-    rewrite_bind_all(r, old.shifts, shifts);
-    rewrite_bind_all(r, old.multiples, multiples);
-    rewrite_else_copy(r, branch, root);
+    if (s.found.row >= SHORTEST_ROW_OF_WINDOWS && instr_any(root, is_window, &s))
+        add_narrow_version(r, &s);
+    else
+        add_ordinary_version(r, &s);
     r->visit = visit;
 }
 
 Function *bound_shifts(const Function *f) {
-    Function *bounded = rewrite_cpu_where(f, has_open_shifts, add_version, f->algebra);
+    Function *bounded = rewrite_cpu_where(f, has_open_shifts, add_versions, f->algebra);
     return bounded == f ? bounded : hoist_checks(bounded);
 }
