@@ -135,10 +135,8 @@ Vector *maths_tanh(Vector *x) {
 
 // Its chain of operations is half as long as that below, and errs less.
 static Vector *erf_by_pieces(Vector *x) {
-    Vector *a = v_at_most(v_abs(x), v_float(x, 4 - 0x1p-22)), *whole = v_floor(a);
-    Vector *piece = v_bits(v_add(whole, v_float(x, 0x1p23)));
-    return with_sign_of(piecewise_polynomial(v_sub(a, whole), piece, coefficients(x)->erf_pieces),
-                        x);
+    Vector *a = v_at_most(v_abs(x), v_float(x, 4 - 0x1p-22));
+    return with_sign_of(piecewise_polynomial(a, coefficients(x)->erf_pieces), x);
 }
 
 // 1 - 2^(a P(a)), taken as (1 - 2^n) - 2^n (2^r - 1) so that nothing cancels near zero.

@@ -37,13 +37,20 @@ static Vector *first_lanes(Vector *x, int lanes) {
     return v_shuffle(&x, 1, (const int[]){0, 1}, lanes);
 }
 
-Vector *piecewise_polynomial(Vector *x, Vector *piece, const Terms pieces[4]) {
-    if (x->lanes < 4)
-        return first_lanes(piecewise_polynomial(in_four_lanes(x), in_four_lanes(piece), pieces),
-                           x->lanes);
+// Of a NaN it is some number, where LLVM would otherwise be free to drop all that uses it.
+static Vector *whole_part(Vector *x) {
+    Vector *n = v_cast(LLVMFPToSI, x, DT_I32);
+    for (int i = 0; i < n->count; i++)
+        n->parts[i] = LLVMBuildFreeze(x->e->builder, n->parts[i], "");
+    return n;
+}
+
+Vector *piecewise_polynomial(Vector *x, const Terms pieces[4]) {
+    if (x->lanes < 4) return first_lanes(piecewise_polynomial(in_four_lanes(x), pieces), x->lanes);
+    Vector *piece = whole_part(x), *rest = v_sub(x, v_floor(x));
     Vector *sum = coefficient_of(piece, pieces, pieces->count - 1);
     for (int i = pieces->count - 2; i >= 0; i--)
-        sum = v_fma(sum, x, coefficient_of(piece, pieces, i));
+        sum = v_fma(sum, rest, coefficient_of(piece, pieces, i));
     return sum;
 }
 

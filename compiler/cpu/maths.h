@@ -17,8 +17,8 @@ static inline const Coefficients *coefficients(const Vector *x) {
 
 Vector *v_polynomial(Vector *x, const Terms *terms);
 Vector *odd_series(Vector *x, const Terms *terms); // x + x^3 P(x^2)
-// In each lane, the one of four f32 polynomials that the low bits of `piece` name. It needs AVX.
-Vector *piecewise_polynomial(Vector *x, Vector *piece, const Terms pieces[4]);
+// For f32 from 0 up to 4: the polynomial that its whole part names, of the rest. It needs AVX.
+Vector *piecewise_polynomial(Vector *x, const Terms pieces[4]);
 Vector *sign_bit(Vector *x); // As v_bits.
 Vector *flip_sign(Vector *x, Vector *sign);
 Vector *with_sign_of(Vector *magnitude, Vector *x);

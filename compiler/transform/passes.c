@@ -211,6 +211,7 @@ const Pass transform_passes[] = {
     {"narrow sorts", narrow_sorts},
     {"split counts", split_counts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.
+    {"order operations", order_operations},
     {"serialise for GPUs", serialise_for_gpus},
     {"sort scatters for GPUs", sort_gpu_scatters},
     {"split for GPUs", split_for_gpus},
