@@ -19,17 +19,24 @@ static Split split_by_fields(Vector *x) {
     return (Split){v_select(is_high, v_add(e, one), e), v_fma(fraction, factor, v_neg(one))};
 }
 
+// The part of `bits` above the fraction, as a float like x. AVX2 can neither shift nor convert an
+// i64 with its sign, but in the low bits of 2^width a biased exponent is a float already.
+static Vector *signed_exponent(Vector *x, Vector *bits) {
+    int width = fraction_bits(x);
+    if (x->dtype == DT_F32) return v_cast(LLVMSIToFP, v_shr_by(v_as(DT_I32, bits), width), DT_F32);
+    double base = ldexp(1, width);
+    Vector *biased = v_shr_by(v_add(bits, v_bits(v_float(x, 1))), width);
+    return v_sub(v_as(x->dtype, v_or(biased, v_bits(v_float(x, base)))),
+                 v_float(x, base + exponent_bias(x)));
+}
+
 // Of a positive normal number, with `offset` added to e.
 static Split split_by_bits(Vector *x, Vector *offset) {
     int width = fraction_bits(x);
     Vector *lowest = v_bits(v_float(x, M_SQRT1_2)), *one = v_float(x, 1);
-    Vector *bits = v_add(v_bits(x), v_sub(v_bits(one), lowest));
+    Vector *bits = v_sub(v_bits(x), lowest);
     Vector *fraction = v_add(v_and(bits, v_int(bits, (INT64_C(1) << width) - 1)), lowest);
-
-    // In the low bits of 2^width, the exponent becomes a float without a conversion.
-    double base = ldexp(1, width);
-    Vector *raised = v_as(x->dtype, v_or(v_shr_by(bits, width), v_bits(v_float(x, base))));
-    Vector *e = v_sub(raised, v_float(x, base + exponent_bias(x)));
+    Vector *e = signed_exponent(x, bits);
     return (Split){offset ? v_add(e, offset) : e, v_sub(v_as(x->dtype, fraction), one)};
 }
 
