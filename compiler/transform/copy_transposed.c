@@ -87,6 +87,16 @@ static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr
     return is_read_along(a, sum, has_stride(a, read, map, 0) ? map : NULL);
 }
 
+// Whether short sums inside the walk read each of its rows whole, as over a small plane.
+static bool reads_rows_whole(Algebra *a, const Instr *read, Walk walk, double width) {
+    const Index *position = access_position(a, read);
+    double covered = 1;
+    for (const Instr *sum = read->parent->owner; sum != walk.nest; sum = sum->parent->owner)
+        if (sum->kind == IR_NEST && index_mentions(position, nest_axis(sum)))
+            covered *= nest_steps(sum);
+    return covered >= width;
+}
+
 static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
         nest_steps(walk.nest) >= FEWEST_STEPS)
@@ -108,7 +118,7 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     bool has_tiles = read->parent == walk.nest->blocks[0] && !(walk.nest->traits & HAS_WRITES) &&
                      rows->kind == IR_NEST && nest_inner(rows) == walk.nest;
     return !has_tiles && width >= FAR && elements >= LARGE && 2 * runs >= elements &&
-           instr_work_is_known(outermost_nest(read));
+           !reads_rows_whole(a, read, walk, width) && instr_work_is_known(outermost_nest(read));
 }
 
 typedef struct {
