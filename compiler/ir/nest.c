@@ -236,6 +236,24 @@ const Index *joint_stride(Algebra *a, const Index *position, const Instr *const 
     return joint ? joint : index_const(a, 0);
 }
 
+const Value *nest_copied_tensor(Algebra *a, const Instr *root) {
+    if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
+    Type type = root->results.items[0]->type;
+    const Index *axes[MAX_RANK];
+    const Instr *nest = root;
+    for (int axis = 0; axis < type.rank; axis++) {
+        if (axis) nest = nest_inner(nest);
+        if (!nest || !nest_is(nest, COMBINE_STACK) || nest->join_axis) return NULL;
+        axes[axis] = index_var(a, nest_axis(nest));
+    }
+    const Instr *read = value_def(nest->blocks[0]->yields.items[0], IR_READ);
+    // A read from before the nest does not keep its tensor alive.
+    if (!read || !instr_contains(root, read->parent)) return NULL;
+    if (access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank)) return NULL;
+    const Value *source = read->operands.items[0];
+    return instr_contains(root, source->block) ? NULL : source;
+}
+
 // The writes inside `instr` to updates that enclose it.
 static void find_writes(Compiler *c, const Instr *instr, InstrList *writes) {
     if (instr->kind == IR_WRITE) VEC_PUSH(c, *writes, (Instr *)instr);

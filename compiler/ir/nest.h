@@ -101,6 +101,9 @@ bool has_own_strides(Algebra *a, const Index *position, const Instr *const *nest
 // they were a single nest; NULL if it does not move evenly.
 const Index *joint_stride(Algebra *a, const Index *position, const Instr *const *nests, int count);
 
+// The tensor whose first elements the maps only copy, in order, as a reshape does; or NULL.
+const Value *nest_copied_tensor(Algebra *a, const Instr *root);
+
 // Whether it has too few steps to keep threads busy, so that they had better share the nests in it.
 enum { FEW_STEPS = 8 };
 static inline bool nest_has_few_steps(const Instr *nest) {

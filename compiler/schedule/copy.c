@@ -69,21 +69,9 @@ static bool is_whole_periods(Algebra *a, const Instr *row, Type source) {
 }
 
 const Value *reshaped_tensor(Algebra *a, const Instr *root) {
-    if (!nest_is(root, COMBINE_STACK) || root->traits & MAY_FAIL) return NULL;
+    const Value *source = nest_copied_tensor(a, root);
+    if (!source) return NULL;
     Type type = root->results.items[0]->type;
-    const Index *axes[MAX_RANK];
-    const Instr *nest = root;
-    for (int axis = 0; axis < type.rank; axis++) {
-        if (axis) nest = nest_inner(nest);
-        if (!nest || !nest_is(nest, COMBINE_STACK) || nest->join_axis) return NULL;
-        axes[axis] = index_var(a, nest_axis(nest));
-    }
-    const Instr *read = value_def(nest->blocks[0]->yields.items[0], IR_READ);
-    // A read from before the nest does not keep its tensor alive.
-    if (!read || !instr_contains(root, read->parent)) return NULL;
-    if (access_position(a, read) != index_flatten(a, axes, type.sizes, type.rank)) return NULL;
-    const Value *source = read->operands.items[0];
-    if (instr_contains(root, source->block)) return NULL;
     const Index *count = index_product(a, type.sizes, type.rank);
     const Index *own = index_product(a, source->type.sizes, source->type.rank);
     return own == count || is_whole_periods(a, root, source->type) ? source : NULL;

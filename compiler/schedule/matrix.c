@@ -22,6 +22,12 @@ Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *co
                        column, dtype);
 }
 
+Region each_whole(Emitter *e, Step *end, int width, Step **at) {
+    Region loop = emit_for(e, emit_int(e, 0), end, width);
+    *at = emit_binary(e, OP_MIN, loop.step, emit_with(e, OP_SUB, end, width));
+    return loop;
+}
+
 static Step *source(Mover *m, Step *row, Step *column) {
     return matrix_element(&m->emitter, m->from, m->from_stride, row, column, m->dtype);
 }
@@ -160,30 +166,26 @@ static void prefetch_next_square(Mover *m, Step *row, Step *column, int side, Un
 Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
-    // A larger square would leave wider edges, which move an element at a time.
+    // A larger square would leave more matrices too small for one.
     int side = square_side(l->planner.machine, dtype);
     if (side > 8) side = 8;
-    Step *zero = emit_int(e, 0), *square[WIDEST_SQUARE];
-    Step *whole_rows = emit_with(e, OP_AND, m.rows, -side),
-         *whole_columns = emit_with(e, OP_AND, m.columns, -side);
-    Region column = emit_for(e, zero, whole_columns, side),
-           row = emit_for(e, zero, whole_rows, side);
-    for (int i = 0; i < side; i++)
-        square[i] = source(&m, emit_with(e, OP_ADD, column.step, i), row.step);
+    Step *square[WIDEST_SQUARE], *row, *column;
+    Region small = emit_if(e, emit_with(e, OP_LT, emit_binary(e, OP_MIN, m.rows, m.columns), side));
+    Region columns = emit_count(e, m.columns), rows = emit_count(e, m.rows);
+    put(&m, rows.step, columns.step, NULL,
+        emit_load(e, dtype, 1, source(&m, columns.step, rows.step), NULL));
+    emit_end(e, rows);
+    emit_end(e, columns);
+    emit_else(e, small);
+    columns = each_whole(e, m.columns, side, &column);
+    rows = each_whole(e, m.rows, side, &row);
+    for (int i = 0; i < side; i++) square[i] = source(&m, emit_with(e, OP_ADD, column, i), row);
     load_transposed(e, dtype, square, side);
-    prefetch_next_square(&m, row.step, column.step, side, uncached);
-    for (int i = 0; i < side; i++)
-        put(&m, emit_with(e, OP_ADD, row.step, i), column.step, NULL, square[i]);
-    emit_end(e, row);
-    emit_end(e, column);
-
-    column = emit_count(e, m.columns);
-    Step *is_whole = emit_binary(e, OP_LT, column.step, whole_columns);
-    row = emit_for(e, emit_select(e, is_whole, whole_rows, zero), m.rows, 1);
-    put(&m, row.step, column.step, NULL,
-        emit_load(e, dtype, 1, source(&m, column.step, row.step), NULL));
-    emit_end(e, row);
-    emit_end(e, column);
+    prefetch_next_square(&m, row, column, side, uncached);
+    for (int i = 0; i < side; i++) put(&m, emit_with(e, OP_ADD, row, i), column, NULL, square[i]);
+    emit_end(e, rows);
+    emit_end(e, columns);
+    emit_end(e, small);
     return module_add(l, e->routine, "transpose_matrix");
 }
 
@@ -201,7 +203,7 @@ static void call_mover(Lowering *l, Routine *helper, const Mover *m) {
 // Rows that lie half pages apart share a few sets of the cache, where a line would not stay until
 // it is whole. So those are copied from scratch.
 static void transpose_to_result(Lowering *l, const Mover *m) {
-    enum { HALF_PAGE = 2048, SCRATCH_ELEMENTS = 4096 };
+    enum { HALF_PAGE = 2048, SCRATCH_ELEMENTS = 6144 };
     Emitter *e = l->e;
     int64_t bytes = dtype_bytes(m->dtype);
     Step *fits = emit_with(e, OP_LE, emit_binary(e, OP_MUL, m->rows, m->columns), SCRATCH_ELEMENTS);
@@ -249,46 +251,57 @@ static bool lower_transposing_write(Lowering *l, const Instr *root) {
     return true;
 }
 
+// Maps that copy a matrix transposed. The first `split` make the result's rows.
+typedef struct {
+    const Instr *maps[MAX_RANK];
+    int count, split;
+    const Index *to_stride, *from_stride;
+} Matrix;
+
+static bool splits_as_matrix(Algebra *a, Matrix *m, const Index *to, const Index *from) {
+    const Instr *const *across = m->maps + m->split;
+    const Index *ones[] = {joint_stride(a, to, across, m->count - m->split),
+                           joint_stride(a, from, m->maps, m->split)};
+    m->to_stride = joint_stride(a, to, m->maps, m->split);
+    m->from_stride = joint_stride(a, from, across, m->count - m->split);
+    return ones[0] && index_is(ones[0], 1) && ones[1] && index_is(ones[1], 1) && m->to_stride &&
+           m->from_stride && !index_inside(m->from_stride, m->maps[0]);
+}
+
+static bool is_narrow(const Index *side) { return index_is_const(side) && side->constant < 8; }
+
 bool lower_transpose(Lowering *l, const Instr *root) {
     Algebra *a = l->algebra;
     if (!root->results.count) return lower_transposing_write(l, root);
-    const Instr *maps[MAX_RANK];
-    const Index *axes[MAX_RANK], *columns = index_const(a, 1);
-    int count = 0;
+    Matrix x = {.split = 1};
+    const Index *axes[MAX_RANK];
     for (const Instr *nest = root; nest && nest->stays && nest_is(nest, COMBINE_STACK);
          nest = nest_inner(nest)) {
-        if (count) columns = index_mul(a, columns, nest_extent(nest));
-        axes[count] = index_var(a, nest_axis(nest));
-        maps[count++] = nest;
+        axes[x.count] = index_var(a, nest_axis(nest));
+        x.maps[x.count++] = nest;
     }
     const Instr *read =
-        count > 1 ? value_def(maps[count - 1]->blocks[0]->yields.items[0], IR_READ) : NULL;
+        x.count > 1 ? value_def(x.maps[x.count - 1]->blocks[0]->yields.items[0], IR_READ) : NULL;
     if (!read || index_uses_results(access_position(a, read), root)) return false;
     const Value *result = root->results.items[0];
-    const Index *positions[] = {place_position(l, place_of(l, result), result->type, axes),
-                                access_position(a, read)};
-    const Index *strides[2];
-    for (int side = 0; side < 2; side++) {
-        const Index *down = joint_stride(a, positions[side], maps, 1);
-        const Index *across = joint_stride(a, positions[side], maps + 1, count - 1);
-        if (!down || !across || !index_is(side ? down : across, 1)) return false;
-        strides[side] = side ? across : down;
-        if (index_inside(strides[side], root)) return false;
-    }
-    for (int i = 0; i < count; i++) *scalar_of(l, nest_axis(maps[i])) = emit_int(l->e, 0);
-    Step *to = element_address(l, result, axes), *to_stride = lower_index(l, strides[0]);
-    Step *from = element_address(l, read->operands.items[0], read->indices.items);
-    Step *from_stride = lower_index(l, strides[1]), *rows = lower_index(l, nest_extent(root));
-    Mover m = {.dtype = carrier(result->type.dtype),
-               to,
-               to_stride,
-               from,
-               from_stride,
-               rows,
-               lower_index(l, columns)};
+    const Index *to = place_position(l, place_of(l, result), result->type, axes);
+    while (!splits_as_matrix(a, &x, to, access_position(a, read)))
+        if (++x.split == x.count) return false;
+    const Index *rows = nests_extent(a, x.maps, x.split),
+                *columns = nests_extent(a, x.maps + x.split, x.count - x.split);
+    for (int i = 0; i < x.count; i++) *scalar_of(l, nest_axis(x.maps[i])) = emit_int(l->e, 0);
+    Mover m = {.dtype = carrier(result->type.dtype)};
+    m.to = element_address(l, result, axes);
+    m.to_stride = lower_index(l, x.to_stride);
+    m.from = element_address(l, read->operands.items[0], read->indices.items);
+    m.from_stride = lower_index(l, x.from_stride);
+    m.rows = lower_index(l, rows);
+    m.columns = lower_index(l, columns);
     bool is_scratch = !tensor_destination(result);
-    if (strides[1] == nest_extent(root) && (is_scratch || strides[0] == columns))
-        call_mover(l, matrix_turn_rows(l, m.dtype, is_scratch, strides[is_scratch]), &m);
+    if (x.from_stride == rows && (is_scratch || is_narrow(rows)))
+        call_mover(l, matrix_turn_rows(l, m.dtype, true, rows), &m);
+    else if (x.to_stride == columns && (x.from_stride == rows || is_narrow(columns)))
+        call_mover(l, matrix_turn_rows(l, m.dtype, false, columns), &m);
     else if (!is_scratch)
         transpose_to_result(l, &m);
     else

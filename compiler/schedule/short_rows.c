@@ -82,13 +82,6 @@ static void ask_ahead(const Turn *t, Step *row, Step *column, int columns) {
         emit_prefetch(t->e, emit_offset(t->e, done, emit_int(t->e, BYTES_AHEAD + at), DT_U8), 1);
 }
 
-// Opens a loop whose last step moves back, over what is done already, so that it too is whole.
-static Region each_whole(Emitter *e, Step *end, int width, Step **at) {
-    Region loop = emit_for(e, emit_int(e, 0), end, width);
-    *at = emit_binary(e, OP_MIN, loop.step, emit_with(e, OP_SUB, end, width));
-    return loop;
-}
-
 static void move_pieces(const Turn *t) {
     Step *row, *column;
     Region rows = each_whole(t->e, t->count, t->lanes, &row);

@@ -42,10 +42,13 @@ static bool is_group_of_heads(Compiler *c, const Instr *heads) {
            value_varies_with(c, found.right, batch);
 }
 
-// Contractions, stored transpositions and scans down columns take many of their steps at once.
+// Contractions, stored transpositions and scans down columns take many of their steps at once. A
+// whole tensor is reshaped for nothing, and its rows may not be.
 static bool may_merge(const Merger *m, const Instr *nest) {
     Algebra *a = m->uses.f->algebra;
     if (is_group_of_heads(m->c, nest)) return true;
+    const Value *reshaped = outermost_nest(nest) == nest ? nest_copied_tensor(a, nest) : NULL;
+    if (reshaped && reshaped->def) return false;
     return !instr_any(nest, reuses_along, &(Candidate){m, nest}) &&
            !is_stored_transposition(a, nest) && !nest_scans_columns(a, nest);
 }

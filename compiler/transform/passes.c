@@ -189,7 +189,7 @@ const Pass transform_passes[] = {
     {"bound shifts", bound_shifts},
     {"peel windows", peel_and_unroll},
     {"fuse merged operations", fuse_operations},
-    {"join axes", join_axes},
+    {"tile permutations", tile_permutations},
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},

@@ -146,24 +146,3 @@ def test_what_passes_from_rows_to_columns_is_not_stored(td):
     np.testing.assert_allclose(td.run(source, x=x), expected, rtol=1e-6)
     if not td.placing:
         assert td.bench(source, x=x, options=["--threads", 2])["peak_bytes"] < x.nbytes / 8
-
-
-@pytest.mark.parametrize(
-    ("shape", "order"),
-    [
-        ((3, 7, 7, 70), [0, 3, 1, 2]),
-        ((2, 33, 14, 9), [0, 2, 3, 1]),
-        ((50, 20, 5, 19), [3, 0, 1, 2]),
-        ((70, 1, 90), [2, 0, 1]),
-        ((5, 6, 30, 3, 4), [3, 4, 2, 0, 1]),
-    ],
-)
-def test_short_axes_of_a_transposition_are_joined(td, shape, order):
-    source = f"fn main(x, y) {{ (transpose(x, {order}), 2 * transpose(x, {order})[::-1] + y) }}"
-    td.env |= {"TD_GUARD_PAGES": "1"}
-    x = RNG.integers(0, 1000, shape).astype(np.float32)
-    y = RNG.integers(0, 9, x.transpose(order).shape[-1]).astype(np.float32)
-    moved, scaled = td.run(source, x=x, y=y)
-    assert_array_equal(moved, x.transpose(order))
-    assert_array_equal(scaled, 2 * x.transpose(order)[::-1] + y)
-    assert_array_equal(td.run(f"fn main(x) {{ transpose(x, {order}) }}", x=x), moved)

@@ -1,0 +1,99 @@
+"""Maps that read a tensor with its axes in another order."""
+
+import math
+import os
+import random
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+PROGRAMS = int(os.environ.get("TD_RANDOM_PROGRAMS", "0")) // 5 or 60
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "order"),
+    [
+        ((3, 7, 7, 70), [0, 3, 1, 2]),
+        ((2, 33, 14, 9), [0, 2, 3, 1]),
+        ((50, 20, 5, 19), [3, 0, 1, 2]),
+        ((70, 1, 90), [2, 0, 1]),
+        ((65, 66), [1, 0]),
+        ((3, 6, 40, 130), [3, 2, 1, 0]),
+        ((70, 128, 3), [1, 0, 2]),
+        ((2, 30, 4, 70, 4), [0, 2, 4, 1, 3]),
+        ((5, 6, 30, 3, 4), [3, 4, 2, 0, 1]),
+    ],
+)
+def test_short_axes(td, shape, order):
+    source = f"fn main(x, y) {{ (transpose(x, {order}), 2 * transpose(x, {order})[::-1] + y) }}"
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    x = RNG.integers(0, 1000, shape).astype(np.float32)
+    y = RNG.integers(0, 9, x.transpose(order).shape[-1]).astype(np.float32)
+    moved, scaled = td.run(source, x=x, y=y)
+    assert_array_equal(moved, x.transpose(order))
+    assert_array_equal(scaled, 2 * x.transpose(order)[::-1] + y)
+    assert_array_equal(td.run(f"fn main(x) {{ transpose(x, {order}) }}", x=x), moved)
+
+
+def random_shape(r):
+    while True:
+        shape = r.choices([1, 2, 3, 4, 5, 7, 8, 9, 14, 17, 32, 49, 67, 128, 199], k=r.randint(2, 5))
+        if 8000 < math.prod(shape) < 300_000:
+            return shape
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_random_permutations_do_what_numpy_does(td, seed):
+    r = random.Random(seed)
+    shape = random_shape(r)
+    order = r.sample(range(len(shape)), len(shape))
+    cut = ", ".join(r.choice([":"] * 8 + ["::-1", "1:", "::2"]) for _ in shape)
+    form = r.choice(["X", "X", "X + 1", "X - Y", "X * X + z", "where(X > 50, Y, z)"])
+    dtype = r.choice([np.float32, np.float32, np.uint8, np.int16, np.float64])
+    x, y = RNG.integers(0, 100, [2, *shape]).astype(dtype)
+    moved = {name: eval(f"t[{cut}]", {"t": t}).transpose(order) for name, t in (("X", x), ("Y", y))}
+    z = RNG.integers(0, 100, moved["X"].shape[r.randrange(len(shape)) :]).astype(dtype)
+    source = f"""fn main(x, y, z) {{
+      let (X, Y) = (transpose(x[{cut}], {order}), transpose(y[{cut}], {order}))
+      {form}
+    }}"""
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    result = td.run(source, x=x, y=y, z=z, options=["--threads", r.choice([1, 2, 5])])
+    assert_array_equal(result, eval(form, moved | {"z": z, "where": np.where}))
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("sizes", "shape", "order"),
+    [("B, N, N", (300, 9, 9), [0, 2, 1]), ("N, B, N", (7, 90, 7), [2, 1, 0])],
+)
+def test_a_loop_permutes_its_own_tensor(td, sizes, shape, order, options):
+    source = f"""fn main(x: f32[{sizes}]) {{
+      var y = x
+      for _ in range(3) {{ y = transpose(y, {order}) + 1 }}
+      y
+    }}"""
+    x = RNG.integers(0, 1000, shape).astype(np.float32)
+    assert_array_equal(td.run(source, x=x, options=options), x.transpose(order) + 3)
+
+
+def test_a_small_batch_is_not_copied_to_reshape_it(td):
+    source = """fn main(x: f32[2, 3, 96, 96]) {
+      reshape(transpose(reshape(x, [2, 3, 48, 2, 48, 2]), [0, 1, 3, 5, 2, 4]), [2, 12, 48, 48])
+    }"""
+    x = RNG.random([2, 3, 96, 96], np.float32)
+    wanted = x.reshape(2, 3, 48, 2, 48, 2).transpose(0, 1, 3, 5, 2, 4).reshape(2, 12, 48, 48)
+    assert_array_equal(td.run(source, x=x), wanted)
+    assert td.placing or td.bench(source, x=x)["peak_bytes"] < 1.1 * x.nbytes
+
+
+@pytest.mark.parametrize("side", [4, 5, 7])
+def test_small_planes_are_reduced_where_they_lie(td, side):
+    source = "fn main(x: f32[B, C, H, W]) { sum(x, axis=(2, 3)) }"
+    x = RNG.integers(0, 9, (16, 512, side, side)).astype(np.float32)
+    assert_array_equal(td.run(source, x=x), x.sum((2, 3)))
+    assert td.placing or td.bench(source, x=x)["peak_bytes"] < x.nbytes / 4
