@@ -14,7 +14,8 @@ enum {
     OVERLAP = 3,       // So many short rows run at once, and share the wait for those two.
     MASKED_CYCLES = 6, // What a masked step costs beyond a whole one.
     RAGGED = 3,        // Lanes whose loops differ in length all wait for the longest, under masks.
-    SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
+    SHUFFLED_STRIDE = 4,     // Up to this, a strided access is whole vectors and shuffles.
+    COLLIDING_STRIDE = 1024, // Lanes so many elements apart evict one another's cache lines.
 };
 
 const Instr *tensor_destination(const Value *tensor) {
@@ -104,8 +105,8 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest) {
     Plan plan = plan_single(nest);
     while (plan.count < MAX_RANK && is_dense(nest)) {
         const Instr *inner = nest_inner(plan_innermost(&plan));
-        if (!continues(plan_innermost(&plan), inner) || inner->stays != nest->stays ||
-            contraction_within(a->c, inner))
+        if (!continues(plan_innermost(&plan), inner) || contraction_within(a->c, inner) ||
+            (inner->stays != nest->stays && !nest_all(nest, combine_folds)))
             break;
         Plan longer = plan;
         longer.nests[longer.count++] = inner;
@@ -185,7 +186,8 @@ static double strided_cycles(const Survey *s, const Index *stride, bool is_store
     if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
         return is_store && stride->constant != -1 ? 1.5 * lanes
                                                   : 1.5 * (double)llabs(stride->constant);
-    return (is_store ? 2 : 1.25) * lanes;
+    bool collide = stride && index_is_const(stride) && stride->constant % COLLIDING_STRIDE == 0;
+    return (is_store ? 2 : 1.25) * lanes * (collide ? 4 : 1);
 }
 
 static double access_cycles(const Survey *s, const Instr *access) {

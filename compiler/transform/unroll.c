@@ -149,26 +149,42 @@ static const Index *usual_steps(Algebra *a, const Instr *nest) {
     return most ? most : extent;
 }
 
+// Reductions that lie one directly inside the other.
 typedef struct {
     Algebra *algebra;
-    const Instr *nests[2];
+    const Instr *nests[MAX_RANK];
+    int count;
 } Plane;
 
 static bool reads_apart(const void *data, const Instr *instr) {
     const Plane *plane = data;
     if (instr->kind != IR_READ) return false;
-    const Index *stride =
-        joint_stride(plane->algebra, access_position(plane->algebra, instr), plane->nests, 2);
+    const Index *position = access_position(plane->algebra, instr);
+    const Index *stride = joint_stride(plane->algebra, position, plane->nests, plane->count);
     return !stride || !index_is(stride, 1);
 }
 
-// Whether two reductions walk one run of memory that fills vectors, as over a small image.
-static bool reduces_plane(Algebra *a, const Instr *outer) {
+static bool is_fold(const Instr *nest) {
+    return nest && nest->kind == IR_NEST && nest_all(nest, combine_folds);
+}
+
+// Whether it is one of several reductions that walk a run of memory which fills vectors, as over a
+// small image.
+static bool reduces_plane(Algebra *a, const Instr *nest) {
     enum { FEWEST_TERMS = 16 };
-    Plane plane = {a, {outer, outer && outer->kind == IR_NEST ? nest_inner(outer) : NULL}};
-    return plane.nests[1] && nest_all(outer, combine_folds) && !instr_on_gpu(outer) &&
-           nest_steps(outer) * nest_steps(plane.nests[1]) >= FEWEST_TERMS &&
-           instr_holds(outer, IR_READ) && !instr_any(outer, reads_apart, &plane);
+    if (instr_on_gpu(nest) || !instr_holds(nest, IR_READ)) return false;
+    for (const Instr *outer = nest;; outer = outer->parent->owner) {
+        Plane plane = {.algebra = a};
+        for (const Instr *own = outer; is_fold(own) && plane.count < MAX_RANK;
+             own = nest_inner(own))
+            plane.nests[plane.count++] = own;
+        if (instr_any(outer, reads_apart, &plane)) return false;
+        if (plane.count > 1 &&
+            index_estimate(nests_extent(a, plane.nests, plane.count)) >= FEWEST_TERMS)
+            return true;
+        if (!is_fold(outer->parent->owner) || nest_inner(outer->parent->owner) != outer)
+            return false;
+    }
 }
 
 static bool is_short_reduction(const void *algebra, const Instr *nest) {
@@ -176,7 +192,7 @@ static bool is_short_reduction(const void *algebra, const Instr *nest) {
     // At the top it is a kernel's whole work, which the host must not be left with.
     return nest->kind == IR_NEST && nest->parent->owner &&
            unrolled_size(a, nest, usual_steps(a, nest)) && !contraction_around(a->c, nest) &&
-           !reduces_plane(a, nest) && !reduces_plane(a, nest->parent->owner);
+           !reduces_plane(a, nest);
 }
 
 static ValueList chain_steps(Rewriter *r, const Instr *nest, int64_t steps) {
