@@ -79,7 +79,7 @@ const Value *reshaped_tensor(Algebra *a, const Instr *root) {
 
 // The row of an outer nest that is only `tensor` in another shape, if that row lies dense; or NULL.
 static const Value *row_made_of(Lowering *l, const Value *tensor) {
-    if (l->lanes.plan || l->gpu || in_host(l) || !value_def(tensor, IR_NEST) ||
+    if (l->lanes.plan || l->gpu || value_on_gpu(tensor) || !value_def(tensor, IR_NEST) ||
         uses_of(&l->uses, tensor)->count != 1)
         return NULL;
     if (reshaped_tensor(l->algebra, tensor->def)) return NULL; // It takes over its source's memory.

@@ -38,14 +38,21 @@ bool nest_has_few_components(const Instr *nest) {
     return instr_size(nest) <= LARGEST;
 }
 
-// Whether the nest's results are dense: a tile of a larger tensor is not.
-static bool is_dense(const Instr *nest) {
+// Whether the nest's results are dense from that axis on. A tile of a larger tensor is so only from
+// the last axis along which it is cut.
+static bool is_dense_from(const Instr *nest, int axis) {
     VEC_EACH (result, nest->results) {
         const Instr *outer = result->type.rank ? tensor_destination(result) : NULL;
-        if (outer && (outer->join_axis || !is_dense(outer))) return false;
+        if (!outer) continue;
+        bool joins_pieces = nest_is(outer, COMBINE_CONCAT);
+        if (outer->join_axis > (joins_pieces ? axis : 0) ||
+            !is_dense_from(outer, axis + nest_is(outer, COMBINE_STACK)))
+            return false;
     }
     return true;
 }
+
+static bool is_dense(const Instr *nest) { return is_dense_from(nest, 0); }
 
 typedef struct {
     Algebra *algebra;

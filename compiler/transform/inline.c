@@ -162,13 +162,14 @@ static bool is_repeated(const Value *axis, const Instr *read) {
            !nest_all(fold, combine_folds);
 }
 
-static bool divides_an_axis(const Index *x, const Instr *read) {
+static bool divides_an_axis(const Index *x, const Instr *read, bool is_light) {
     for (int t = 0; t < x->term_count; t++)
         for (int i = 0; i < x->terms[t].degree; i++) {
             const Atom *atom = x->terms[t].atoms[i];
             if (atom->kind != ATOM_DIV && atom->kind != ATOM_MOD) continue;
             for (int v = 0; v < atom->left->value_count; v++)
-                if (is_axis(atom->left->values[v]) && is_repeated(atom->left->values[v], read))
+                if (is_axis(atom->left->values[v]) &&
+                    (!is_light || is_repeated(atom->left->values[v], read)))
                     return true;
         }
     return false;
@@ -236,9 +237,10 @@ static bool writes_along_row(const Instr *read) {
     return true;
 }
 
-static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer) {
+static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer, bool is_light) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
-    VEC_EACH (subscript, read->indices) site.is_divided |= divides_an_axis(subscript, read);
+    VEC_EACH (subscript, read->indices)
+        site.is_divided |= divides_an_axis(subscript, read, is_light);
     const Instr *row = long_row_around(read);
     const Index *stride =
         row ? index_stride(in->algebra, access_position(in->algebra, read), nest_axis(row)) : NULL;
@@ -270,7 +272,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
 static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) {
     Sites all = {0};
     VEC_EACH (read, uses_of(&in->uses, producer->results.items[0])->reads) {
-        Sites site = site_of(in, read, producer);
+        Sites site = site_of(in, read, producer, is_light);
         all.elements += site.elements;
         all.copies += site.copies;
         if (site.position > all.position) all.position = site.position;

@@ -24,6 +24,10 @@ static Function *repeat(const Function *f, Transform *pass, Transform *tidy) {
 // What an inner loop has added to a counter is the outer one's stride.
 static Function *solve_all_counters(const Function *f) { return repeat(f, solve_counters, NULL); }
 
+static Function *unflatten_and_inline(const Function *f) {
+    return repeat(f, unflatten_folds, inline_views);
+}
+
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
@@ -137,6 +141,7 @@ const Pass transform_passes[] = {
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},
+    {"unflatten folds", unflatten_and_inline},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
     {"unpad convolutions", unpad_convolutions},
@@ -149,6 +154,7 @@ const Pass transform_passes[] = {
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.
     {"separate column passes", separate_passes_fully},
     {"turn tensors", turn_all_tensors},
+    {"order axes", order_axes},
     {"spread planes", spread_planes},
     {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.

@@ -107,6 +107,8 @@ Function *cut_loops(const Function *f);
 Function *branch_on_choices(const Function *f);
 Function *solve_counters(const Function *f);
 Function *bound_shifts(const Function *f);
+Function *order_axes(const Function *f);
+Function *unflatten_folds(const Function *f);
 Function *order_operations(const Function *f);
 Function *name_extremes(const Function *f);
 Function *recompute_delays(const Function *f);

@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 
 import numpy as np
 import pytest
@@ -97,3 +98,41 @@ def test_small_planes_are_reduced_where_they_lie(td, side):
     x = RNG.integers(0, 9, (16, 512, side, side)).astype(np.float32)
     assert_array_equal(td.run(source, x=x), x.sum((2, 3)))
     assert td.placing or td.bench(source, x=x)["peak_bytes"] < x.nbytes / 4
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_random_reductions_of_permuted_tensors_do_what_numpy_does(td, seed):
+    r = random.Random(seed)
+    shape = random_shape(r)
+    order = r.sample(range(len(shape)), len(shape))
+    x = RNG.integers(-9, 10, shape).astype(r.choice([np.float32, np.float64, np.int32]))
+    moved, view = x.transpose(order), f"transpose(x, {order})"
+    if r.random() < 0.4:
+        first = r.randrange(len(shape) - 1)
+        sizes = [*moved.shape[:first], -1, *moved.shape[first + r.randint(2, 3) :]]
+        moved, view = moved.reshape(sizes), f"reshape({view}, {sizes})"
+    axes = tuple(r.sample(range(moved.ndim), r.randint(1, moved.ndim)))
+    form = r.choice(
+        [
+            f"sum(X, axis={axes})",
+            f"sum(X * X, axis={axes}) - max(X, axis={axes})",
+            f"X - min(X, axis={axes}, keepdims=true)",
+            f"argmax(X, axis={axes[0]})",
+            f"sum(max(X, axis={axes[0]}, keepdims=true), axis={axes[-1]})",
+        ]
+    )
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    options = r.choice([[], [], ["--dynamic"]])
+    result = td.run(f"fn main(x) {{ let X = {view}; {form} }}", x=x, options=options)
+    assert_array_equal(result, eval(form, vars(np) | {"X": moved, "true": True}))
+
+
+def test_a_flattened_view_is_reduced_in_the_order_of_memory(td):
+    source = """fn main(x: f32[40, 6, 20, 30]) {
+      sum(reshape(transpose(x, [1, 3, 2, 0]), [6, -1]), axis=1)
+    }"""
+    x = RNG.integers(0, 9, (40, 6, 20, 30)).astype(np.float32)
+    assert_array_equal(td.run(source, x=x), x.sum((0, 2, 3)))
+    if not td.placing:
+        listing = td.command("compile", source, options=["--emit", "ir", "--after", "order axes"])
+        assert re.findall(r"nest \S+ < (\d+)", listing.stdout) == ["6", "40", "20", "30"]

@@ -1,5 +1,7 @@
 """Rows so short that several are taken together."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -235,3 +237,19 @@ def test_each_short_row_follows_from_the_last(td, dtype, width):
     }}"""
     x = RNG.integers(-9, 10, (200, width)).astype(DTYPES[dtype])
     np.testing.assert_array_equal(td.run(source, x=x), x.cumsum(0))
+
+
+@pytest.mark.parametrize("shape", [(196608, 8), (100003, 12), (99999, 2, 2)])
+def test_the_total_of_many_short_rows_reads_whole_vectors(td, shape):
+    source, x = "fn main(x) { sum(x) }", (np.arange(np.prod(shape)) % 7).reshape(shape)
+    assert td.run(source, x=np.float32(x)) == x.sum()
+    if not td.placing:
+        kernels = td.command("compile", source, x=np.float32(x), options=["--emit", "kernels"])
+        assert re.search(r"f32x\d+ = load", kernels.stdout)
+        assert "stride" not in kernels.stdout
+
+
+def test_rows_are_not_turned_again_for_each_of_their_columns(td):
+    source = "import nn\nfn main(x: f32[49, 7, 13, 49, 9]) { nn.softmax(x, axis=3) }"
+    listing = td.command("compile", source, options=["--emit", "ir"]).stdout
+    assert "f32[9, 49]" not in listing

@@ -9,6 +9,14 @@ static bool is_within(const Tables *t, const Index *x, const Index *room, const 
            index_nonnegative_given(t->algebra, spare, facts);
 }
 
+// Whether a nest around the rows moves the subscript, so that each of its steps would turn them
+// anew.
+static bool picks_column(const Tables *t, const Index *subscript) {
+    for (const Instr *outer = t->rows->parent->owner; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_NEST && index_mentions(subscript, nest_axis(outer))) return true;
+    return false;
+}
+
 // Fails unless all of the run is sure to be in range, whatever part of it the row reads.
 static bool table_of(const Tables *t, const Instr *read, Table *table) {
     Algebra *a = t->algebra;
@@ -33,6 +41,8 @@ static bool table_of(const Tables *t, const Instr *read, Table *table) {
         !is_within(t, start, stride, span) ||
         !is_within(t, index_sub(a, joint, start), one, stride))
         return false;
+    for (int later = end; later < rank; later++)
+        if (picks_column(t, at[later])) return false;
     const Index *before = index_mul(a, index_flatten(a, at, sizes, axis), span);
     const Index *after = index_product(a, sizes + end, rank - end);
     *table = (Table){tensor, index_mul(a, index_add(a, before, start), after),

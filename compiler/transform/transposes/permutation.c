@@ -169,13 +169,15 @@ static void plan_transposition(Permutation *p) {
     p->turns = !is_bare || !lies_as_matrix(p, false);
 }
 
-// Items move as fast without tiles, unless the source's rows share a few sets of the cache.
+// Items move as fast without tiles, unless many of the source's rows share a few sets of the cache.
 static bool plan_items(Permutation *p, int64_t jump_bytes) {
     enum { COLLIDING_BYTES = 512 };
     size_tile(p, LONG_RUN, TILE_ELEMENTS);
     p->row_axes = p->source.order.count;
     p->copies = true;
-    return jump_bytes % COLLIDING_BYTES == 0;
+    const Order *source = &p->source.order;
+    return jump_bytes % COLLIDING_BYTES == 0 && source->count > 1 &&
+           p->result.strides[source->at[1]] >= LONG_RUN;
 }
 
 bool permutation_find(Algebra *a, const Instr *root, Permutation *p) {
