@@ -94,8 +94,9 @@ static Vector *saturate(Vector *x, DType to) {
     bool is_signed = dtype_is_signed(to);
     int bits = 8 * dtype_bytes(to) - is_signed;
     double limit = ldexp(1, bits);
-    x = v_select(v_is_nan(x), v_float(x, 0), x);
-    x = v_at_least(x, v_float(x, is_signed ? -limit : 0));
+    Vector *zero = v_float(x, 0);
+    x = is_signed ? v_at_least(v_select(v_is_nan(x), zero, x), v_float(x, -limit))
+                  : v_select(v_lt(zero, x), x, zero);
     if (dtype_bytes(to) < 4) {
         Vector *clamped = v_at_most(x, v_float(x, limit - 1));
         return v_cast(LLVMTrunc, v_cast(LLVMFPToSI, clamped, DT_I32), to);

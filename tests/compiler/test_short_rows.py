@@ -253,3 +253,20 @@ def test_rows_are_not_turned_again_for_each_of_their_columns(td):
     source = "import nn\nfn main(x: f32[49, 7, 13, 49, 9]) { nn.softmax(x, axis=3) }"
     listing = td.command("compile", source, options=["--emit", "ir"]).stdout
     assert "f32[9, 49]" not in listing
+
+
+@MODES
+@pytest.mark.parametrize("block", [24, 32, 128])
+def test_quantising_in_blocks(td, block, options):
+    source = """fn main(x: f32[M, N]) {
+      let scale = max(abs(x), axis=1, keepdims=true) / 128
+      (i8(round(x / scale)), u8(x / scale), scale)
+    }"""
+    x = RNG.normal(size=(1001, block)).astype(np.float32)
+    x[5], x[6, 3] = 0, np.nan
+    signed, unsigned, scale = td.run(source, x=x, options=options)
+    np.testing.assert_array_equal(scale, abs(x).max(1, keepdims=True) / 128)
+    with np.errstate(invalid="ignore"):
+        steps = np.nan_to_num(x / scale)
+    np.testing.assert_array_equal(signed, steps.round().clip(-128, 127))
+    np.testing.assert_array_equal(unsigned, np.trunc(steps.clip(0, 255)))

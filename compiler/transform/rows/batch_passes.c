@@ -25,12 +25,14 @@ static bool is_pass(const Instr *instr) {
     return true;
 }
 
-// The longest pass, or 0 unless two have totals. Checks must follow them all, so that the first
-// row to fail is still the one that is reported.
+// The longest pass, or 0 unless two have totals, or one has and the work is costly: cheap work
+// waits for memory anyway. Checks must follow them all, so that the first row to fail is still the
+// one that is reported.
 static double row_length(const Instr *rows) {
+    enum { COSTLY = 15 };
     int passes = 0, with_totals = 0;
     bool has_checks = false;
-    double length = 0;
+    double length = 0, cycles = 0;
     VEC_EACH (instr, rows->blocks[0]->instrs) {
         has_checks |= instr->traits & MAY_FAIL;
         if (instr_is_light(instr)) continue;
@@ -40,8 +42,9 @@ static double row_length(const Instr *rows) {
             return 0;
         with_totals += !nest_all(instr, combine_collects);
         length = fmax(length, nest_steps(instr));
+        cycles += block_cycles(instr->blocks[0]);
     }
-    return with_totals >= 2 ? length : 0;
+    return with_totals >= (passes > 1 && cycles >= COSTLY ? 1 : 2) ? length : 0;
 }
 
 // Whether a long loop has no lanes, since the nests beside it keep the rows from taking them.
