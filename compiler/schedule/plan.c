@@ -135,7 +135,14 @@ static double likely_steps(const Instr *nest, const Index *extent) {
                                                                       : fmin(steps, LIKELY_TERMS);
 }
 
-static double plan_steps(const Plan *plan) { return likely_steps(plan->nests[0], plan->extent); }
+// Nest by nest, as a plan around them would count them.
+static double plan_steps(const Plan *plan) {
+    if (index_is_known(plan->extent)) return likely_steps(plan->nests[0], plan->extent);
+    double steps = 1;
+    for (int i = 0; i < plan->count; i++)
+        steps *= likely_steps(plan->nests[i], nest_extent(plan->nests[i]));
+    return steps;
+}
 
 // What the loop's body holds, as far as lanes care.
 typedef struct {

@@ -190,3 +190,20 @@ def test_a_batch_of_large_items(td, items):
     expected = scale[:, None, None] * (x - np.float64(x).mean((1, 2), keepdims=True))
     assert_allclose(td.run(source, options=OPEN, x=x, scale=scale), expected, atol=1e-5)
     assert listing(td, source, x=x, scale=scale).count("# For a batch of up to 1:") == 1
+
+
+def test_a_total_for_each_channel_reads_whole_vectors(td):
+    source = "fn main(x: f32[B, H, W, C]) { sum(x, axis=(0, 1, 2)) }"
+    x = np.float32(np.arange(5 * 6 * 7 * 40).reshape(5, 6, 7, 40) % 11)
+    assert_array_equal(td.run(source, x=x, options=OPEN), x.sum((0, 1, 2)))
+    if not td.placing:
+        kernels = td.command("compile", source, options=["--emit", "kernels"]).stdout
+        assert "gather" not in kernels
+
+
+@pytest.mark.parametrize("rows", [0, 1, 513, 30_000])
+def test_a_total_of_small_matrices_is_one_pass(td, rows):
+    source = "fn main(x: f32[N, 4, 4]) { sum(x, axis=0) }"
+    x = np.float32(np.arange(rows * 16).reshape(rows, 4, 4) % 11)
+    assert_array_equal(td.run(source, x=x, options=OPEN), x.sum(0))
+    assert "4, 4] = nest chunk" in td.command("compile", source, options=["--emit", "ir"]).stdout

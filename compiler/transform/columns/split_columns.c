@@ -84,13 +84,20 @@ static bool is_band(Algebra *a, const Instr *root) {
            steps_with_batch(root->parent->owner) >= AMPLE_BANDS;
 }
 
+// An open number of rows may be any number. Without bands, the host would run a few columns' steps
+// itself, and pass over all the rows for each.
+static bool is_tall(const Columns *c) {
+    if (!c->maps[0]->parent->owner && nest_has_few_steps(c->maps[0]) &&
+        !index_is_known(nest_extent(c->reduction)))
+        return true;
+    return nest_steps(c->reduction) * rows_in_step(c->reduction) * c->width > CACHED_ELEMENTS &&
+           nest_steps(c->reduction) >= 2 * (double)band_steps(c);
+}
+
 // The fewest maps that are wide enough are taken.
 static bool is_column_reduction(const void *algebra, const Instr *root) {
     Columns c;
-    if (!find_columns((Algebra *)algebra, root, &c)) return false;
-    if (nest_steps(c.reduction) * rows_in_step(c.reduction) * c.width <= CACHED_ELEMENTS)
-        return false;
-    if (nest_steps(c.reduction) < 2 * (double)band_steps(&c) || is_band(c.algebra, root))
+    if (!find_columns((Algebra *)algebra, root, &c) || !is_tall(&c) || is_band(c.algebra, root))
         return false;
     const Instr *rows = c.maps[c.count - 1]->parent->owner;
     if (rows && (has_windows_to_jam(algebra, rows) ||
