@@ -42,6 +42,11 @@ def call_of(workload: Workload, inputs: list[Array], specialize: bool = True) ->
     return functools.partial(module[workload.name], *inputs)
 
 
+def most_elements(inputs: list[Array], call: Call) -> int:
+    """Those of the largest argument or result."""
+    return max(np.size(x) for x in [*inputs, *as_list(call())])
+
+
 def time_sizes(workload: Workload, seconds: float) -> list[float]:
     sizes, inputs = workload.named_sizes(), inputs_with(workload, {})
     more = 2 if workload.name == "rotary" else 1  # It needs an even size.
@@ -53,7 +58,8 @@ def time_sizes(workload: Workload, seconds: float) -> list[float]:
     base, odd, large, opened = ratios(
         [*calls, call_of(workload, inputs, specialize=False)], seconds
     )
-    return [base, odd, opened, large / 10]
+    growth = most_elements(longer, calls[1]) / most_elements(inputs, calls[0])
+    return [base, odd / growth, opened, large / 10]
 
 
 def time_spellings(chosen: list[Workload], seconds: float) -> None:
