@@ -2,6 +2,8 @@
 
 #include "ir/nest.h"
 
+enum { MOVED_SQUARE = 8 }; // A larger one would leave more matrices too small for any.
+
 typedef struct {
     Emitter emitter;
     DType dtype;
@@ -166,9 +168,8 @@ static void prefetch_next_square(Mover *m, Step *row, Step *column, int side, Un
 Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
     Mover m;
     Emitter *e = begin_mover(l, &m, dtype);
-    // A larger square would leave more matrices too small for one.
     int side = square_side(l->planner.machine, dtype);
-    if (side > 8) side = 8;
+    if (side > MOVED_SQUARE) side = MOVED_SQUARE;
     Step *square[WIDEST_SQUARE], *row, *column;
     Region small = emit_if(e, emit_with(e, OP_LT, emit_binary(e, OP_MIN, m.rows, m.columns), side));
     Region columns = emit_count(e, m.columns), rows = emit_count(e, m.rows);
@@ -255,10 +256,10 @@ static bool lower_transposing_write(Lowering *l, const Instr *root) {
 typedef struct {
     const Instr *maps[MAX_RANK];
     int count, split;
-    const Index *to_stride, *from_stride;
-} Matrix;
+    const Index *to_stride, *from_stride, *rows, *columns;
+} Transposition;
 
-static bool splits_as_matrix(Algebra *a, Matrix *m, const Index *to, const Index *from) {
+static bool splits_as_matrix(Algebra *a, Transposition *m, const Index *to, const Index *from) {
     const Instr *const *across = m->maps + m->split;
     const Index *ones[] = {joint_stride(a, to, across, m->count - m->split),
                            joint_stride(a, from, m->maps, m->split)};
@@ -268,12 +269,26 @@ static bool splits_as_matrix(Algebra *a, Matrix *m, const Index *to, const Index
            m->from_stride && !index_inside(m->from_stride, m->maps[0]);
 }
 
-static bool is_narrow(const Index *side) { return index_is_const(side) && side->constant < 8; }
+static bool is_narrow(const Index *side) {
+    return index_is_const(side) && side->constant < MOVED_SQUARE;
+}
+
+// Dense rows need no whole squares, so they may be of any length.
+static void move_matrix(Lowering *l, const Transposition *x, const Mover *m, bool is_scratch) {
+    if (x->from_stride == x->rows && (is_scratch || is_narrow(x->rows)))
+        call_mover(l, matrix_turn_rows(l, m->dtype, true, x->rows), m);
+    else if (x->to_stride == x->columns && (x->from_stride == x->rows || is_narrow(x->columns)))
+        call_mover(l, matrix_turn_rows(l, m->dtype, false, x->columns), m);
+    else if (is_scratch)
+        call_mover(l, matrix_transpose(l, m->dtype, UNCACHED_SOURCE), m);
+    else
+        transpose_to_result(l, m);
+}
 
 bool lower_transpose(Lowering *l, const Instr *root) {
     Algebra *a = l->algebra;
     if (!root->results.count) return lower_transposing_write(l, root);
-    Matrix x = {.split = 1};
+    Transposition x = {.split = 1};
     const Index *axes[MAX_RANK];
     for (const Instr *nest = root; nest && nest->stays && nest_is(nest, COMBINE_STACK);
          nest = nest_inner(nest)) {
@@ -287,24 +302,16 @@ bool lower_transpose(Lowering *l, const Instr *root) {
     const Index *to = place_position(l, place_of(l, result), result->type, axes);
     while (!splits_as_matrix(a, &x, to, access_position(a, read)))
         if (++x.split == x.count) return false;
-    const Index *rows = nests_extent(a, x.maps, x.split),
-                *columns = nests_extent(a, x.maps + x.split, x.count - x.split);
+    x.rows = nests_extent(a, x.maps, x.split);
+    x.columns = nests_extent(a, x.maps + x.split, x.count - x.split);
     for (int i = 0; i < x.count; i++) *scalar_of(l, nest_axis(x.maps[i])) = emit_int(l->e, 0);
     Mover m = {.dtype = carrier(result->type.dtype)};
     m.to = element_address(l, result, axes);
     m.to_stride = lower_index(l, x.to_stride);
     m.from = element_address(l, read->operands.items[0], read->indices.items);
     m.from_stride = lower_index(l, x.from_stride);
-    m.rows = lower_index(l, rows);
-    m.columns = lower_index(l, columns);
-    bool is_scratch = !tensor_destination(result);
-    if (x.from_stride == rows && (is_scratch || is_narrow(rows)))
-        call_mover(l, matrix_turn_rows(l, m.dtype, true, rows), &m);
-    else if (x.to_stride == columns && (x.from_stride == rows || is_narrow(columns)))
-        call_mover(l, matrix_turn_rows(l, m.dtype, false, columns), &m);
-    else if (!is_scratch)
-        transpose_to_result(l, &m);
-    else
-        call_mover(l, matrix_transpose(l, m.dtype, UNCACHED_SOURCE), &m);
+    m.rows = lower_index(l, x.rows);
+    m.columns = lower_index(l, x.columns);
+    move_matrix(l, &x, &m, !tensor_destination(result));
     return true;
 }
