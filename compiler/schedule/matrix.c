@@ -24,8 +24,8 @@ Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *co
                        column, dtype);
 }
 
-Region each_whole(Emitter *e, Step *end, int width, Step **at) {
-    Region loop = emit_for(e, emit_int(e, 0), end, width);
+Region each_whole(Emitter *e, Step *start, Step *end, int width, Step **at) {
+    Region loop = emit_for(e, start, end, width);
     *at = emit_binary(e, OP_MIN, loop.step, emit_with(e, OP_SUB, end, width));
     return loop;
 }
@@ -45,8 +45,8 @@ static void put(Mover *m, Step *row, Step *column, Step *mask, Step *value) {
 // The columns from `start` on, a vector of `lanes` at a time. The last moves back to end with them.
 static void copy_back_to_end(Mover *m, Step *start, int lanes) {
     Emitter *e = &m->emitter;
-    Region column = emit_for(e, start, m->columns, lanes);
-    Step *at = emit_binary(e, OP_MIN, column.step, emit_with(e, OP_SUB, m->columns, lanes));
+    Step *at;
+    Region column = each_whole(e, start, m->columns, lanes, &at);
     Region row = emit_count(e, m->rows);
     put(m, row.step, at, NULL, emit_load(e, m->dtype, lanes, source(m, row.step, at), NULL));
     emit_end(e, row);
@@ -178,8 +178,8 @@ Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
     emit_end(e, rows);
     emit_end(e, columns);
     emit_else(e, small);
-    columns = each_whole(e, m.columns, side, &column);
-    rows = each_whole(e, m.rows, side, &row);
+    columns = each_whole(e, emit_int(e, 0), m.columns, side, &column);
+    rows = each_whole(e, emit_int(e, 0), m.rows, side, &row);
     for (int i = 0; i < side; i++) square[i] = source(&m, emit_with(e, OP_ADD, column, i), row);
     load_transposed(e, dtype, square, side);
     prefetch_next_square(&m, row, column, side, uncached);

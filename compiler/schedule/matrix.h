@@ -19,7 +19,7 @@ void transpose_square(Emitter *e, Step **rows, int side);
 void load_transposed(Emitter *e, DType dtype, Step **rows, int side);
 
 // Opens a loop whose last step moves back, over what is done already, so that it too is whole.
-Region each_whole(Emitter *e, Step *end, int width, Step **at);
+Region each_whole(Emitter *e, Step *start, Step *end, int width, Step **at);
 
 // The address of an element, in a matrix whose rows are `stride` elements apart.
 Step *matrix_element(Emitter *e, Step *matrix, Step *stride, Step *row, Step *column, DType dtype);

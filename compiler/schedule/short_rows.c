@@ -84,8 +84,8 @@ static void ask_ahead(const Turn *t, Step *row, Step *column, int columns) {
 
 static void move_pieces(const Turn *t) {
     Step *row, *column;
-    Region rows = each_whole(t->e, t->count, t->lanes, &row);
-    Region columns = each_whole(t->e, t->length, t->piece, &column);
+    Region rows = each_whole(t->e, emit_int(t->e, 0), t->count, t->lanes, &row);
+    Region columns = each_whole(t->e, emit_int(t->e, 0), t->length, t->piece, &column);
     (t->splits ? split_pieces : join_pieces)(t, row, column);
     ask_ahead(t, row, column, t->piece);
     emit_end(t->e, columns);
@@ -97,7 +97,7 @@ static void move_components(Turn t, int length) {
     Emitter *e = t.e;
     Step *row, *zero = emit_int(e, 0), *vectors[WIDEST_PIECE];
     t.length = emit_int(e, length);
-    Region rows = each_whole(e, t.count, t.lanes, &row);
+    Region rows = each_whole(e, emit_int(e, 0), t.count, t.lanes, &row);
     for (int i = 0; i < length; i++) {
         Step *from = t.splits ? in_rows(&t, row, 0, emit_int(e, i)) : in_columns(&t, row, zero, i);
         vectors[i] = emit_load(e, t.dtype, t.lanes, from, NULL);

@@ -43,7 +43,7 @@ static bool is_group_of_heads(Compiler *c, const Instr *heads) {
 }
 
 // Contractions, stored transpositions and scans down columns take many of their steps at once. A
-// whole tensor is reshaped for nothing, and its rows may not be.
+// reshape costs nothing by itself, and merging it would hide its source from `tile permutations`.
 static bool may_merge(const Merger *m, const Instr *nest) {
     Algebra *a = m->uses.f->algebra;
     if (is_group_of_heads(m->c, nest)) return true;

@@ -144,9 +144,9 @@ static bool may_move(const Instr *instr) {
 }
 
 // A loop's steps wait for one another, and there another order loses as often as it gains.
-static bool is_step_of_nest(const Block *block) {
+static bool is_step_of_cpu_nest(const Block *block) {
     while (block->owner && block->owner->kind == IR_IF) block = block->parent;
-    return block->owner && block->owner->kind == IR_NEST;
+    return block->owner && block->owner->kind == IR_NEST && !instr_on_gpu(block->owner);
 }
 
 static void order_block(Compiler *c, Map *moves, const Block *block) {
@@ -154,7 +154,7 @@ static void order_block(Compiler *c, Map *moves, const Block *block) {
     for (int end = 0; end <= block->instrs.count; end++) {
         const Instr *instr = end < block->instrs.count ? block->instrs.items[end] : NULL;
         if (instr && may_move(instr)) continue;
-        if (end > first && is_step_of_nest(block))
+        if (end > first && is_step_of_cpu_nest(block))
             order_run(c, moves, block->instrs.items + first, end - first);
         first = end + 1;
         for (int side = 0; instr && side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
@@ -171,5 +171,5 @@ static void copy_substitute(Rewriter *r, const Instr *instr) {
 Function *order_operations(const Function *f) {
     Map moves = {0};
     order_block(f->algebra->c, &moves, f->body);
-    return rewrite_cpu_where(f, is_displaced, copy_substitute, &moves);
+    return rewrite_where(f, is_displaced, copy_substitute, &moves);
 }

@@ -54,8 +54,9 @@ static bool disagrees(const void *axes, const Instr *read) {
 
 // Whether another order suits all the large reads. A nest that does not move them keeps its place.
 static bool find_order(Axes *x) {
+    if (x->count < 2) return false;
     instr_any(x->nests[0], note_read, x);
-    if (x->count < 2 || !x->largest) return false;
+    if (!x->largest) return false;
     for (int i = 0; i < x->count; i++) x->order[i] = i;
     bool differs = false;
     for (int i = 0; i < x->count; i++)
