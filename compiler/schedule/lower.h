@@ -134,6 +134,9 @@ bool lower_interleaved(Lowering *l, const Instr *nest);
 // The `part`th vector of the components' elements, in the order of memory.
 Step *interleaved(Emitter *e, Step *const *components, int count, int part);
 
+// lower_item.c. False unless the items of the current rows lie end to end, and need no mask.
+bool lower_item(Lowering *l, const Item *item);
+
 // prefetch.c. Memory that a loop with lanes asks for, a step's worth at each of its steps.
 typedef struct {
     Place place;

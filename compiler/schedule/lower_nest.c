@@ -6,6 +6,7 @@
 
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
+#include "schedule/item.h"
 
 // A sum of floats moves into an f64 total after this many steps, which keeps its error near that of
 // a pairwise sum.
@@ -378,8 +379,12 @@ void lower_nest(Lowering *l, const Instr *nest) {
     if (!is_plain &&
         (lower_convolution(l, nest) || lower_product(l, nest) || lower_transpose(l, nest)))
         return;
-    if (lower_interleaved(l, nest)) return;
     const Range *shared = map_get(&l->ranges, nest);
+    const Item *item = l->lanes.plan ? l->lanes.plan->step_item
+                       : is_plain    ? NULL
+                                     : plan_nest(&l->planner, nest)->own_item;
+    if (!shared && item && item->nests[0] == nest && lower_item(l, item)) return;
+    if (lower_interleaved(l, nest)) return;
     if (shared) map_put(l->c, &l->ranges, nest, NULL);
     Plan plain = in_host(l) || l->gpu ? plan_single(nest)
                  : is_plain           ? plan_without_lanes(l->algebra, nest)

@@ -4,6 +4,7 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
+#include "schedule/item.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -391,6 +392,43 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     return true;
 }
 
+// Has the nest make its item at once, if that is quicker. A kernel's outermost nest is for the
+// threads to cut up.
+static void consider_item(Planner *planner, Plan *plan) {
+    const double worthwhile = 0.8;
+    const Instr *nest = plan->nests[0];
+    const Item *item =
+        outermost_nest(nest) != nest && is_dense(nest) ? item_find(planner, nest) : NULL;
+    double cycles = item ? item_cycles(planner, item, NULL, 1) : INFINITY;
+    if (cycles >= worthwhile * plan->cycles) return;
+    plan->own_item = item;
+    plan->cycles = cycles;
+}
+
+// The items of a few rows, made together. `wide` is the loop's plan with all its lanes.
+static Plan plan_rows_of_items(Planner *planner, const Plan *wide, double lone_step) {
+    const double worthwhile = 0.9; // More rows take more code, and leave more over.
+    const Instr *nest = plan_innermost(wide), *inner = nest_inner(nest);
+    Plan plan = *wide, best = {.cycles = INFINITY};
+    if (!inner || !nest_is(nest, COMBINE_STACK) || nest->join_axis || !is_dense(nest) ||
+        wide->guards.count)
+        return best;
+    plan.step_item = item_find(planner, inner);
+    plan.unroll = plan.tail_lanes = 1;
+    plan.unmasked_lanes = 0;
+    Survey s = {.algebra = planner->algebra, .machine = planner->machine, .plan = &plan};
+    double steps = plan_steps(wide);
+    for (plan.lanes = 2; plan.step_item && plan.lanes <= MOST_ITEM_LANES; plan.lanes *= 2) {
+        double step = 1 + item_cycles(planner, plan.step_item, &plan, plan.lanes);
+        VEC_EACH (instr, nest->blocks[0]->instrs)
+            step += instr == inner ? 0 : lane_cycles(&s, instr);
+        plan.cycles =
+            LOOP_CYCLES + floor(steps / plan.lanes) * step + fmod(steps, plan.lanes) * lone_step;
+        if (plan.cycles < worthwhile * best.cycles) best = plan;
+    }
+    return best;
+}
+
 static double scalar_block_cycles(Planner *planner, const Block *block) {
     double cycles = 0;
     VEC_EACH (instr, block->instrs) {
@@ -416,7 +454,13 @@ const Plan *plan_nest(Planner *planner, const Instr *nest) {
         scalar_block_cycles(planner, plan_innermost(&plain)->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += 1; // Each sum waits for the last.
     plain.cycles = LOOP_CYCLES + plan_steps(&plain) * step;
-    const Plan *best = give_lanes(planner, &wide) && wide.cycles < plain.cycles ? &wide : &plain;
+    Plan *best = &plain, rows;
+    if (give_lanes(planner, &wide)) {
+        rows = plan_rows_of_items(planner, &wide, step);
+        if (wide.cycles < best->cycles) best = &wide;
+        if (rows.cycles < best->cycles) best = &rows;
+    }
+    consider_item(planner, best);
     best = compiler_copy(planner->algebra->c, best, sizeof *best);
     map_put(planner->algebra->c, &planner->plans, nest, best);
     return best;

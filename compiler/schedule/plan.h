@@ -5,6 +5,8 @@
 #include "ir/ir.h"
 #include "schedule/schedule.h"
 
+typedef struct Item Item;
+
 // One loop. Where several nests walk memory evenly, `axis` runs through all their steps and their
 // other axes stay at 0.
 typedef struct {
@@ -13,6 +15,8 @@ typedef struct {
     Value *axis;
     const Index *extent;
     double cycles; // An estimate for the whole loop.
+    // If set, what is made as item.h says: the whole result, or that of the steps in the lanes.
+    const Item *own_item, *step_item;
 
     // The rest holds only if `lanes` is above 1.
     int lanes, unroll;
@@ -38,7 +42,7 @@ typedef struct {
 typedef struct {
     Algebra *algebra;
     const Machine *machine;
-    Map plans;
+    Map plans, items; // By nest.
 } Planner;
 
 static inline const Instr *plan_innermost(const Plan *plan) { return plan->nests[plan->count - 1]; }
