@@ -5,6 +5,7 @@
 #include "cpu/translate.h"
 
 #include <llvm/Config/llvm-config.h>
+#include <string.h>
 
 static DType stored_dtype(DType t) { return t == DT_BOOL ? DT_U8 : t; }
 
@@ -20,7 +21,22 @@ Vector *v_offset(Vector *address, Vector *count, int64_t bytes) {
     bool is_scale = bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
     if (!is_scale) distance = v_mul(distance, v_int(distance, bytes));
     DType unit = unsigned_dtype(is_scale ? (int)bytes : 1);
-    return v_scalar(address->e, address->dtype, element_address(address, unit, distance->parts[0]));
+    Vector *moved =
+        v_scalar(address->e, address->dtype, element_address(address, unit, distance->parts[0]));
+    moved->is_steady = address->is_steady;
+    return moved;
+}
+
+Vector *v_steady(Vector *address) {
+    Vector *steady = v_scalar(address->e, DT_PTR, address->parts[0]);
+    steady->is_steady = true;
+    return steady;
+}
+
+static void annotate(Translation *e, LLVMValueRef access, const char *kind, LLVMMetadataRef item) {
+    LLVMMetadataRef node = LLVMMDNodeInContext2(e->context, &item, item != NULL);
+    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(e->context, kind, strlen(kind)),
+                    LLVMMetadataAsValue(e->context, node));
 }
 
 static Vector *advance(Vector *address, DType t, int64_t elements) {
@@ -38,6 +54,7 @@ static Vector *load_dense(Vector *address, DType t, int lanes) {
     for (int i = 0; i < x->count; i++) {
         x->parts[i] = LLVMBuildLoad2(e->builder, type, part_address(address, x, i), "");
         LLVMSetAlignment(x->parts[i], 1); // A mapped file may hold its tensors at any address.
+        if (address->is_steady) annotate(e, x->parts[i], "invariant.load", NULL);
     }
     return x;
 }
@@ -47,10 +64,8 @@ static void store_dense(Vector *address, Vector *x, bool is_streaming) {
     for (int i = 0; i < x->count; i++) {
         LLVMValueRef store = LLVMBuildStore(e->builder, x->parts[i], part_address(address, x, i));
         LLVMSetAlignment(store, dtype_bytes(x->dtype) * (is_streaming ? v_part_lanes(x) : 1));
-        if (!is_streaming) continue;
-        LLVMMetadataRef one = LLVMValueAsMetadata(llvm_int(e, DT_I32, 1));
-        LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->context, "nontemporal", 11),
-                        LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, &one, 1)));
+        if (is_streaming)
+            annotate(e, store, "nontemporal", LLVMValueAsMetadata(llvm_int(e, DT_I32, 1)));
     }
 }
 

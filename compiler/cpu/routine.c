@@ -279,6 +279,7 @@ static Vector *translate_step(Walk *w, const Step *step) {
     case STEP_STACK: return v_scalar(e, t, stack_bytes(e, step->number, 64));
     case STEP_DATA: return v_scalar(e, t, translate_data(e, step));
     case STEP_OFFSET: return v_offset(operand(w, step, 0), operand(w, step, 1), step->number);
+    case STEP_STEADY: return v_steady(operand(w, step, 0));
     case STEP_LOAD:
         return v_load(operand(w, step, 0), optional_operand(w, step, 1), t, step->lanes,
                       step->number);

@@ -21,6 +21,7 @@ Vector *v_convert(Vector *x, DType to);
 
 // memory.c. A mask may be NULL, and strides and indices count elements.
 Vector *v_offset(Vector *address, Vector *count, int64_t bytes);
+Vector *v_steady(Vector *address);
 Vector *v_load(Vector *address, Vector *mask, DType t, int lanes, int64_t stride);
 Vector *v_load_member(Vector *groups, DType t, int lanes, int size, int member);
 void v_store(Vector *address, Vector *mask, Vector *x, int64_t stride, bool is_streaming);

@@ -35,6 +35,7 @@ typedef struct Vector {
     int lanes, count;
     bool is_constant; // Every lane is `constant`.
     Scalar constant;
+    bool is_steady;                 // It is an address from STEP_STEADY.
     bool holds_bytes;               // It is a float that came from a u8.
     struct Vector *as_i16, *as_i32; // The same, if that came more cheaply than converting would.
     struct Vector *mask_bits;       // For a mask, the integers that v_mask_of made it from.

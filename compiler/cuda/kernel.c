@@ -266,6 +266,7 @@ static void write_step(Writer *w, const Step *step) {
     case STEP_PREFETCH:
     case STEP_MEMBER:
     case STEP_LOOK_UP:
+    case STEP_STEADY:
     case STEP_PICK:
     case STEP_RUNTIME:
     case STEP_CALL:

@@ -38,6 +38,7 @@ typedef VEC(Routine *) RoutineList;
     X(STACK, "stack")     /* The address of `number` bytes, aligned to 64, for the whole call. */  \
     X(DATA, "data")       /* The address of a constant copy of `number` bytes at `data`. */        \
     X(OFFSET, "offset")   /* The address a plus b times `number` bytes. */                         \
+    X(STEADY, "steady")   /* The address a, of a tensor that does not change in this routine. */   \
     X(LOAD, "load")       /* From address a under mask b; lanes are `number` elements apart. */    \
     X(MEMBER, "member")   /* Element `constant` of each group of `number` at address a. */         \
     X(LOOK_UP, "look_up") /* Of the 256 bytes at address a, those that the u8s b name. */          \

@@ -275,10 +275,12 @@ static bool stays_with_host(Lowering *l, const Instr *nest, const Sharing *shari
 bool launch_nest(Lowering *l, const Instr *nest) {
     Sharing sharing = plan_sharing(l, nest);
     if (stays_with_host(l, nest, &sharing)) return false;
+    l->reader = nest->traits & HAS_WRITES || nest_overwrites(l, nest) ? NULL : nest;
     if (sharing.count)
         launch_shared(l, nest, &sharing);
     else
         launch_alone(l, NULL, nest);
+    l->reader = NULL;
     return true;
 }
 

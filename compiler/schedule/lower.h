@@ -65,6 +65,8 @@ typedef struct {
     Step *captures; // The host's slots for launching those, and how many there are.
     int capture_room;
     bool gpu_may_fail; // Some GPU kernel of the function holds a check.
+    // If set, the nest of the kernel that is being built, which changes no tensor from outside it.
+    const Instr *reader;
     Lanes lanes;
     const Block *taken; // If set, the side that its branch is known to take.
     Map ranges;         // For each nest that threads share, the current task's part of it.
@@ -123,6 +125,8 @@ const Index *place_position(Lowering *l, const Place *place, Type type,
 Place place_part(Lowering *l, const Place *whole, const Instr *nest, int position);
 Step *place_address(Lowering *l, const Place *place, DType dtype);
 Step *element_address(Lowering *l, const Value *tensor, const Index *const *subscripts);
+// Says so if the tensor is steady, so that loads which a loop only repeats can leave it.
+Place place_to_read(Lowering *l, const Value *tensor);
 void place_store(Lowering *l, const Place *place, Step *value); // At the place's offset.
 void place_copy_in_lanes(Lowering *l, const Value *tensor,
                          const Place *destination); // Both are dense.
@@ -185,6 +189,7 @@ Step *lower_bytes(Lowering *l, Type type);
 
 // overwrite.c. Gives a nest's result the memory of a tensor that dies in it, if one will do.
 bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);
+bool nest_overwrites(const Lowering *l, const Instr *nest); // It does so, or one around it does.
 
 // copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.

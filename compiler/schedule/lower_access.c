@@ -284,10 +284,19 @@ void place_copy_in_lanes(Lowering *l, const Value *tensor, const Place *destinat
     emit_end(l->e, each);
 }
 
+Place place_to_read(Lowering *l, const Value *tensor) {
+    Place place = *place_of(l, tensor);
+    bool is_steady = function_borrows(l->function, tensor) ||
+                     (l->reader && !instr_contains(l->reader, tensor->block));
+    if (is_steady && !l->gpu && !in_host(l))
+        place.address = emit_step(l->e, STEP_STEADY, DT_PTR, 1, STEPS(place.address));
+    return place;
+}
+
 static Access locate_element(Lowering *l, const Instr *access) {
     const Value *tensor = access->operands.items[0];
-    const Place *place = place_of(l, tensor);
-    return locate(l, place, place_position(l, place, tensor->type, access->indices.items),
+    Place place = access->kind == IR_READ ? place_to_read(l, tensor) : *place_of(l, tensor);
+    return locate(l, &place, place_position(l, &place, tensor->type, access->indices.items),
                   tensor->type.dtype);
 }
 

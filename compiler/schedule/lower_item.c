@@ -56,7 +56,8 @@ static Step *make_read(const Maker *m, const Instr *read) {
     Lowering *l = m->l;
     const ItemRead *at = map_get(&m->v.item->reads, read);
     DType t = read->results.items[0]->type.dtype, stored = t == DT_BOOL ? DT_U8 : t;
-    Step *start = place_address(l, place_of(l, read->operands.items[0]), t);
+    Place place = place_to_read(l, read->operands.items[0]);
+    Step *start = place_address(l, &place, t);
     Step *first = emit_offset(l->e, start, lower_first_lane(l, at->first), t), *x = NULL;
     int stride = m->v.rows > 1 ? (int)lane_stride(l, at->first)->constant : 0;
     Fetch fetches[MOST_ITEM_LANES];

@@ -152,3 +152,8 @@ bool scope_overwrite(Lowering *l, Scope *scope, const Value *result) {
     }
     return false;
 }
+
+bool nest_overwrites(const Lowering *l, const Instr *nest) {
+    while (nest && !map_get(&l->overwriters, nest)) nest = nest->parent->owner;
+    return nest;
+}

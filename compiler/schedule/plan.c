@@ -397,8 +397,8 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
 static void consider_item(Planner *planner, Plan *plan) {
     const double worthwhile = 0.8;
     const Instr *nest = plan->nests[0];
-    const Item *item =
-        outermost_nest(nest) != nest && is_dense(nest) ? item_find(planner, nest) : NULL;
+    if (outermost_nest(nest) == nest || !is_dense(nest) || plan->has_borders) return;
+    const Item *item = item_find(planner, nest);
     double cycles = item ? item_cycles(planner, item, NULL, 1) : INFINITY;
     if (cycles >= worthwhile * plan->cycles) return;
     plan->own_item = item;

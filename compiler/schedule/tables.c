@@ -51,7 +51,10 @@ static Step *pick(Lowering *l, const Instr *read) {
 
 Step *lower_table_read(Lowering *l, const Instr *read) {
     const Place *place = place_of(l, read->operands.items[0]);
-    if (l->gpu || l->lanes.mask || place->strides || place->lanes > 1) return NULL;
+    // Under any other mask than a tail's, the table's own place might be out of range.
+    if (l->gpu || (l->lanes.mask && l->lanes.mask != l->lanes.tail_mask) || place->strides ||
+        place->lanes > 1)
+        return NULL;
     Step *byte = look_up(l, read);
     return byte ? byte : pick(l, read);
 }

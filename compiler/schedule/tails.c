@@ -8,10 +8,7 @@
 // A map that overwrites its source would read its own results.
 static bool can_repeat(const Loop *loop) {
     if (loop->nest->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
-    if (nest_all(loop->nest, combine_reduces)) return true;
-    for (const Instr *nest = loop->nest; nest; nest = nest->parent->owner)
-        if (map_get(&loop->l->overwriters, nest)) return false;
-    return true;
+    return nest_all(loop->nest, combine_reduces) || !nest_overwrites(loop->l, loop->nest);
 }
 
 int loop_unmasked_lanes(const Loop *loop) {
