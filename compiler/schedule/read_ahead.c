@@ -16,6 +16,7 @@ enum {
     UNCACHED_BYTES = 24 << 20, // A light kernel gains only if it moves so much.
     STREAM_BYTES_AHEAD = 2048,
     LISTED_BYTES_AHEAD = 8192,
+    SHORTEST_LIST = 32,
     LARGEST_BAND_BYTES = 1 << 16,
 };
 
@@ -107,7 +108,8 @@ static const Instr *listing_read(Lowering *l, const Value *value) {
     const Value *list = read->operands.items[0];
     const Instr *kernel = outermost_nest(read);
     bool is_walked = stride_along(l->algebra, read, read->parent->owner) == 1;
-    return is_walked && !instr_contains(kernel, list->block) ? read : NULL;
+    bool is_long = type_elements(list->type) >= SHORTEST_LIST;
+    return is_walked && is_long && !instr_contains(kernel, list->block) ? read : NULL;
 }
 
 // What the list holds so many places later, or else last.

@@ -23,6 +23,7 @@ Function *check_nans(const Function *f); // Before those two, and again after th
 Function *expand_powers(const Function *f);
 Function *check_sizes_first(const Function *f);
 Function *hoist_checks(const Function *f);
+Function *check_once(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
 Function *unpack_small_tensors(const Function *f);
