@@ -83,6 +83,10 @@ int64_t td_rt_argsort_first(Worker *worker, const char *site, const void *keys, 
 int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64_t dtype,
                    int64_t count, int64_t descending, int64_t first, int64_t end, void *sorted);
 
+// All of them, where they are bools or integers of 1 or 2 bytes.
+int64_t td_rt_sort_narrow(Worker *worker, const char *site, const void *elements, int64_t dtype,
+                          int64_t count, int64_t descending, void *sorted);
+
 // A heap block, or NULL after a failure.
 WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape);
 
@@ -149,7 +153,8 @@ extern RuntimeCall *const td_runtime_calls[];
     X(td_rt_argsort_first)                                                                         \
     X(td_rt_sort)                                                                                  \
     X(td_rt_plan_windows)                                                                          \
-    X(td_rt_mend_padding)
+    X(td_rt_mend_padding)                                                                          \
+    X(td_rt_sort_narrow)
 
 #define TD_AS_CALL_NUMBER(name) NUMBER_OF_##name,
 enum { RUNTIME_CALLS(TD_AS_CALL_NUMBER) RUNTIME_CALL_COUNT };

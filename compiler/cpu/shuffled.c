@@ -12,25 +12,48 @@ static int span_of(const Spread *a) {
     return a->before + (a->lanes - 1) * abs(a->stride) + 1 + a->after;
 }
 
-// Covers the span with dense loads, the last of them moved back so that it ends there.
+enum { PIECE = 16 };
+
+// AVX2 is slow to move elements between the halves of a register, narrow ones most of all. So
+// each half may get its own loads. Gives how many runs of lanes are loaded apart.
+static int run_count(const Spread *a) {
+    int bytes = dtype_bytes(a->dtype), held = PIECE / bytes, stride = abs(a->stride);
+    bool gains = bytes <= 2 ? stride > 1 && stride <= held / 2 : stride == held;
+    return gains && a->lowest->e->target->isa == ISA_AVX2 && a->lanes > held ? a->lanes / held : 1;
+}
+
+// So many elements from each run, end to end.
+static Vector *load_from_runs(const Spread *run, int runs, int start, int width) {
+    Vector *loads[MOST_LANES];
+    int picks[MOST_LANES], bytes = dtype_bytes(run->dtype);
+    for (int i = 0; i < runs; i++) {
+        int before = (run->stride < 0 ? runs - 1 - i : i) * run->lanes * abs(run->stride);
+        loads[i] = load_at(run->lowest, (before + start) * bytes, run->dtype, width);
+    }
+    for (int i = 0; i < runs * width; i++) picks[i] = i;
+    return runs > 1 ? v_shuffle(loads, runs, picks, runs * width) : loads[0];
+}
+
+// Covers each run's span with dense loads, the last of them moved back so that it ends there.
 static Vector *load_and_shuffle(const Spread *a) {
-    int width = a->lanes / part_count(a->lowest->e, a->dtype, a->lanes);
-    int stride = abs(a->stride), span = span_of(a);
+    int runs = run_count(a);
+    Spread run = *a;
+    run.lanes /= runs;
+    int width = run.lanes / part_count(a->lowest->e, a->dtype, run.lanes);
+    int stride = abs(a->stride), span = span_of(&run);
     int count = (span + width - 1) / width, overlap = count * width - span;
     Vector **loads = NEW_ARRAY(a->lowest->e->c, Vector *, count);
-    for (int i = 0; i < count; i++) {
-        int start = i * width - (i == count - 1 ? overlap : 0);
-        loads[i] = load_at(a->lowest, start * dtype_bytes(a->dtype), a->dtype, width);
-    }
+    for (int i = 0; i < count; i++)
+        loads[i] = load_from_runs(&run, runs, i * width - (i == count - 1 ? overlap : 0), width);
     int picks[MOST_LANES];
     for (int i = 0; i < a->lanes; i++) {
-        int element = a->before + stride * (a->stride < 0 ? a->lanes - 1 - i : i);
-        picks[i] = element + (element / width == count - 1 ? overlap : 0);
+        int lane = i % run.lanes;
+        int element = a->before + stride * (a->stride < 0 ? run.lanes - 1 - lane : lane);
+        if (element / width == count - 1) element += overlap;
+        picks[i] = (element / width * runs + i / run.lanes) * width + element % width;
     }
     return v_shuffle(loads, count, picks, a->lanes);
 }
-
-enum { PIECE = 16 };
 
 // The same bits as lanes of another size.
 static Vector *reinterpret(const Vector *x, DType t) {

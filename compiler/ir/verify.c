@@ -234,7 +234,7 @@ static void check_signature(const Verifier *v, const Instr *instr) {
         break;
     case IR_SORT:
         check_counts(v, 1, 2, 1);
-        require(v, dtype_bytes(operand(v, 0)->type.dtype) >= 4, "sorts narrow elements");
+        require(v, !dtype_is_half(operand(v, 0)->type.dtype), "sorts half floats");
         check_gives(v, operand(v, 0)->type.dtype, 1);
         break;
     case IR_SORTED:

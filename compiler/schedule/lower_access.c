@@ -350,11 +350,12 @@ static Step *load_periodic(Lowering *l, const Instr *read, const Index *position
 }
 
 // Where the lanes take one channel of neighbouring pixels, whole pixels can be loaded: the other
-// channels then need no loads of their own. Wider elements than bytes gain nothing by it.
+// channels then need no loads of their own. Elements of 4 or 8 bytes gain nothing by it.
 static Step *load_member(Lowering *l, const Instr *read, Access at) {
     const Value *tensor = read->operands.items[0];
     const Place *place = place_of(l, tensor);
-    if (l->gpu || tensor->type.dtype != DT_U8 || l->lanes.mask || at.offsets || at.stride < 2 ||
+    DType t = tensor->type.dtype;
+    if (l->gpu || dtype_bytes(t) > 2 || l->lanes.mask || at.offsets || at.stride < 2 ||
         at.stride > MOST_COMPONENTS || place->strides)
         return NULL;
     const Index *member = VEC_LAST(read->indices);
@@ -362,8 +363,8 @@ static Step *load_member(Lowering *l, const Instr *read, Access at) {
         !index_is(tensor->type.sizes[tensor->type.rank - 1], at.stride))
         return NULL;
     const Index *position = place_position(l, place, tensor->type, read->indices.items);
-    Access groups = locate(l, place, index_sub(l->algebra, position, member), DT_U8);
-    Step *step = emit_step(l->e, STEP_MEMBER, DT_U8, l->lanes.count, STEPS(groups.address));
+    Access groups = locate(l, place, index_sub(l->algebra, position, member), t);
+    Step *step = emit_step(l->e, STEP_MEMBER, t, l->lanes.count, STEPS(groups.address));
     step->number = at.stride;
     step->constant.i = member->constant;
     return step;

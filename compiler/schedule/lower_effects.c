@@ -119,11 +119,14 @@ static void lower_sort(Lowering *l, Scope *scope, const Instr *sort) {
     Step *dtype = emit_int(e, keys->type.dtype), *count = lower_index(l, keys->type.sizes[0]);
     Step *operands[9] = {l->worker, site, address, dtype, count, emit_int(e, sort->flag)};
     int given = 6;
-    VEC_EACH (index, sort->indices) operands[given++] = lower_index(l, index);
+    bool is_narrow = sort->kind == IR_SORT && dtype_bytes(keys->type.dtype) < 4;
+    VEC_EACH (index, sort->indices)
+        if (!is_narrow) operands[given++] = lower_index(l, index);
     operands[given++] = place_of(l, order)->address;
-    const char *name = sort->kind == IR_SORT ? "td_rt_sort"
-                       : sort->indices.count ? "td_rt_argsort_first"
-                                             : "td_rt_argsort";
+    const char *name = is_narrow               ? "td_rt_sort_narrow"
+                       : sort->kind == IR_SORT ? "td_rt_sort"
+                       : sort->indices.count   ? "td_rt_argsort_first"
+                                               : "td_rt_argsort";
     lower_runtime(l, name, DT_I64, operands, given);
 }
 

@@ -24,7 +24,7 @@ static bool only_picks_keys(const Uses *uses, const Instr *sort) {
     VEC_EACH (read, uses_of(uses, sort->results.items[0])->reads)
         others += uses_of(uses, read->results.items[0])->count;
     VEC_EACH (read, uses_of(uses, keys)->reads) others -= picking_sort(read) == sort;
-    return !others && dtype_bytes(keys->type.dtype) >= 4;
+    return !others && !dtype_is_half(keys->type.dtype);
 }
 
 // The most that `sign` times any place that is read can be, in values from before the sort; or

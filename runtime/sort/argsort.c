@@ -3,8 +3,8 @@
 //
 // A wide key may leave too little room for the position. Its leading bits then stand for it, and
 // the few keys that agree in those are sorted again by the rest.
+#include "runtime/sort/counting.h"
 #include "runtime/sort/numbers.h"
-#include "runtime/sort/ranks.h"
 
 enum { WORD_BITS = 62 }; // So that the network can take any words.
 
@@ -140,8 +140,9 @@ int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_
     Sort s = {.keys = {keys, (DType)dtype, descending ? UINT64_MAX : 0},
               .site = site,
               .position_bits = td_bit_length((uint64_t)count),
-              .words = (uint64_t *)order,
-              .spare = td_rt_alloc(worker, count * (int64_t)sizeof *order, site)};
+              .words = (uint64_t *)order};
+    if (td_order_by_counting(&s.keys, count, order)) return 0;
+    s.spare = td_rt_alloc(worker, count * (int64_t)sizeof *order, site);
     if (!s.spare || pack(worker, &s, count) || sort_words(worker, &s, 0, count) ||
         break_ties(worker, &s, 0, count, s.excess_bits) ||
         td_share_range(worker, unpack, &s, count, 1))

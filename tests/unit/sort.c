@@ -47,9 +47,11 @@ static bool gives_first(const Trial *t, int64_t wanted) {
 // To the last bit, which tells zeros and NaNs apart.
 static bool gives_keys(const Trial *t, int64_t first, int64_t end) {
     int64_t bytes = dtype_bytes(t->dtype);
-    if (bytes < 4) return true;
-    bool ok = !td_rt_sort(t->worker, NULL, t->keys, t->dtype, t->count, t->descending, first, end,
-                          t->room);
+    if (dtype_is_half(t->dtype)) return true;
+    bool ok = bytes < 4 ? !td_rt_sort_narrow(t->worker, NULL, t->keys, t->dtype, t->count,
+                                             t->descending, t->room)
+                        : !td_rt_sort(t->worker, NULL, t->keys, t->dtype, t->count, t->descending,
+                                      first, end, t->room);
     for (int64_t i = first > 0 ? first : 0; ok && i < end && i < t->count; i++)
         ok = !memcmp(t->room + i * bytes, t->keys + t->order[i] * bytes, (size_t)bytes);
     return ok;
