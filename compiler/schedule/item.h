@@ -7,7 +7,7 @@
 
 #include "schedule/plan.h"
 
-enum { LARGEST_ITEM = 128, MOST_ITEM_LANES = 16 };
+enum { LARGEST_ITEM = 128, MOST_ITEM_LANES = 32 };
 
 struct Item {
     const Instr *nests[MAX_RANK]; // One inside the other.

@@ -15,8 +15,9 @@ static int lanes_within(int lanes, int most) {
 }
 
 static int vector_lanes(const Machine *machine, const Item *item, int rows) {
-    int bytes = item->lane_bytes < 4 ? SHUFFLED_BYTES : machine->vector_bytes;
-    return lanes_within(bytes / item->lane_bytes, rows * item->elements);
+    bool straddles = item->lane_bytes < 4 && SHUFFLED_BYTES % (item->elements * item->lane_bytes);
+    int lanes = (straddles ? SHUFFLED_BYTES : machine->vector_bytes) / item->lane_bytes;
+    return lanes_within(lanes_within(lanes, MOST_ITEM_LANES), rows * item->elements);
 }
 
 int item_vector_count(const Machine *machine, const Item *item, int rows) {

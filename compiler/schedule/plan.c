@@ -220,7 +220,8 @@ static double store_cycles(const Survey *s, const Value *tensor) {
     const Index *apart = index_const(s->algebra, 1);
     if (tensor_destination(tensor) == plan_innermost(s->plan) &&
         nest_has_few_components(tensor->def))
-        return (double)nest_extent(tensor->def)->constant;
+        return (double)nest_extent(tensor->def)->constant *
+               (dtype_bytes(tensor->type.dtype) < 4 ? 3 : 1);
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
         if (outer == plan_innermost(s->plan))
@@ -419,7 +420,7 @@ static Plan plan_rows_of_items(Planner *planner, const Plan *wide, double lone_s
     Survey s = {.algebra = planner->algebra, .machine = planner->machine, .plan = &plan};
     double steps = plan_steps(wide);
     for (plan.lanes = 2; plan.step_item && plan.lanes <= MOST_ITEM_LANES; plan.lanes *= 2) {
-        double step = 1 + item_cycles(planner, plan.step_item, &plan, plan.lanes);
+        double step = 3 + item_cycles(planner, plan.step_item, &plan, plan.lanes);
         VEC_EACH (instr, nest->blocks[0]->instrs)
             step += instr == inner ? 0 : lane_cycles(&s, instr);
         plan.cycles =
