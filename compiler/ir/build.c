@@ -78,10 +78,11 @@ Value *ir_move_axis(Builder *b, Value *tensor, int from, int to) {
     return ir_end_grid(b, &grid, ir_read(b, tensor, grid.axes), COMBINE_STACK);
 }
 
-Value *ir_split_rows(Builder *b, Value *flat, Type type) {
+Value *ir_split_axis(Builder *b, Value *flat, Type type) {
     Grid grid = ir_begin_grid(b, type.rank, type.sizes);
-    grid.axes[1] = index_flatten(b->algebra, grid.axes, type.sizes, 2);
-    return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + 1), COMBINE_STACK);
+    int last = type.rank - flat->type.rank;
+    grid.axes[last] = index_flatten(b->algebra, grid.axes, type.sizes, last + 1);
+    return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + last), COMBINE_STACK);
 }
 
 Value *ir_convert(Builder *b, Value *tensor, DType dtype) {

@@ -78,8 +78,7 @@ Value *ir_zeros(Builder *b, Type type);
 Value *ir_blank(Builder *b, Type type); // On the CPU.
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
-Value *ir_split_rows(Builder *b, Value *flat,
-                     Type type); // Makes its first axis the type's first two.
+Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_from_elements(Builder *b, ValueList elements, Type type); // In row-major order.
 Value *ir_table(Builder *b, Type type, const void *data);

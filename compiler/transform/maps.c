@@ -47,6 +47,55 @@ ValueList maps_close(Builder *b, const Grid *grid, ValueList elements) {
     return elements;
 }
 
+typedef struct {
+    Algebra *algebra;
+    const Maps *maps;
+} Joining;
+
+static bool tells_maps_apart(const void *data, const Instr *instr) {
+    const Joining *j = data;
+    const Maps *maps = j->maps;
+    if (instr->kind == IR_READ)
+        return !joint_stride(j->algebra, access_position(j->algebra, instr), maps->nests,
+                             maps->count);
+    for (int i = 0; i < maps->count; i++)
+        VEC_EACH (index, instr->indices)
+            if (index_mentions(index, nest_axis(maps->nests[i]))) return true;
+    return false;
+}
+
+bool maps_can_join(Algebra *a, const Maps *maps) {
+    for (int i = 0; i + 1 < maps->count; i++) {
+        const Instr *map = maps->nests[i];
+        if (map->flag || map->stays || map->blocks[0]->instrs.count > 1) return false;
+    }
+    return maps->count > 1 &&
+           !instr_any(maps_body(maps)->owner, tells_maps_apart, &(Joining){a, maps});
+}
+
+// Which result of the innermost map becomes that one of the outermost.
+static int innermost_position(const Maps *maps, const Value *result) {
+    for (int i = 1; i < maps->count; i++)
+        result = maps->nests[i - 1]->blocks[0]->yields.items[result_position(result)];
+    return result_position(result);
+}
+
+void maps_join(Rewriter *r, const Maps *maps) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Index *sizes[MAX_RANK], *at[MAX_RANK];
+    for (int i = 0; i < maps->count; i++) sizes[i] = rewrite_index(r, nest_extent(maps->nests[i]));
+    Grid all = ir_begin_grid(b, 1, (const Index *[]){index_product(a, sizes, maps->count)});
+    index_unflatten(a, all.axes[0], sizes, maps->count, at);
+    for (int i = 0; i < maps->count; i++) rewrite_bind_axis(r, maps->nests[i], at[i]);
+    rewrite_block(r, maps_body(maps));
+    ValueList flat = maps_close(b, &all, rewrite_values(r, maps_body(maps)->yields));
+    VEC_EACH (result, maps->nests[0]->results)
+        rewrite_bind(r, result,
+                     ir_split_axis(b, flat.items[innermost_position(maps, result)],
+                                   rewrite_type(r, result->type)));
+}
+
 Value *row_at(Builder *b, Value *tensor, const Grid *grid) {
     Grid row = ir_begin_grid(b, tensor->type.rank - grid->rank, tensor->type.sizes + grid->rank);
     const Index *at[MAX_RANK];
@@ -78,10 +127,6 @@ void maps_take_apart(Rewriter *r, const Maps *maps, Lifter lift) {
     }
     ValueList results = maps_for_all_steps(r, &lifted, maps_body(maps)->yields);
     r->duplicating = false;
-    VEC_EACH (old, maps->nests[0]->results) {
-        const Value *part = old;
-        for (int i = 1; i < maps->count; i++)
-            part = maps->nests[i - 1]->blocks[0]->yields.items[result_position(part)];
-        rewrite_bind(r, old, results.items[result_position(part)]);
-    }
+    VEC_EACH (old, maps->nests[0]->results)
+        rewrite_bind(r, old, results.items[innermost_position(maps, old)]);
 }

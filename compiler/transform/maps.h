@@ -25,6 +25,11 @@ static inline const Block *maps_body(const Maps *maps) {
 Grid maps_open(Rewriter *r, const Maps *maps);
 ValueList maps_close(Builder *b, const Grid *grid, ValueList elements);
 
+// Whether one map can take the steps of them all, with reads that move evenly. The second makes
+// that map, and reshapes its results.
+bool maps_can_join(Algebra *a, const Maps *maps);
+void maps_join(Rewriter *r, const Maps *maps);
+
 // The part of `tensor` at the grid's axes, which are its first.
 Value *row_at(Builder *b, Value *tensor, const Grid *grid);
 

@@ -2,6 +2,7 @@
 // at a time, along their whole length, into rows of totals that stay in the first cache.
 #include "transform/passes.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/columns/walk.h"
@@ -20,25 +21,31 @@ static bool streams_columns(const void *walk, const Instr *read) {
            type_elements(read->operands.items[0]->type) >= UNCACHED_ELEMENTS;
 }
 
-// A band whose long rows come from memory.
-bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
-    enum { FEWEST_BANDS = 8 };
-    const Instr *bands = columns->parent->owner;
-    if (columns->kind != IR_NEST || !bands || bands->kind != IR_NEST || !columns->results.count ||
-        !nest_all(columns, combine_stacks) || columns->traits & ~MAY_MISBEHAVE)
-        return false;
+// The reduction in a map across columns, if it has too many rows for one strip, but not for a band.
+static const Instr *reduction_of_band(const Instr *columns) {
+    if (columns->kind != IR_NEST || !columns->results.count || !nest_all(columns, combine_stacks) ||
+        columns->traits & ~MAY_MISBEHAVE)
+        return NULL;
     const Instr *reduction = block_only_nest(columns->blocks[0]);
     if (!reduction || !reduction->results.count || !nest_all(reduction, combine_reduces) ||
         index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
-        return false;
+        return NULL;
+    double rows = nest_steps(reduction);
+    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND ? reduction : NULL;
+}
+
+// A band whose long rows come from memory.
+bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
+    enum { FEWEST_BANDS = 8 };
+    const Instr *bands = columns->parent->owner, *reduction = reduction_of_band(columns);
+    if (!reduction || !bands || bands->kind != IR_NEST) return false;
     double rows = nest_steps(reduction), width = nest_steps(columns);
     Walk walk = {a, columns, reduction};
     VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(columns), -NARROWEST_STRIP));
     // Threads can share the columns of a whole band, but not those of its strips.
     if (!index_is_known(nest_extent(bands)))
         VEC_PUSH(a->c, *needs, index_offset(a, nest_extent(bands), -FEWEST_BANDS));
-    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND &&
-           steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
+    return steps_with_batch(bands) * rows * width >= UNCACHED_ELEMENTS &&
            instr_any(reduction, streams_columns, &walk);
 }
 
@@ -156,8 +163,45 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
     walk_finish_maps(r, columns, reduction, grid);
 }
 
+// Whether maps that end with `columns`, and are `width` steps together, fold long rows that come
+// from memory.
+static bool folds_long_rows(Algebra *a, const Instr *root, const Instr *columns, double width) {
+    const Instr *reduction = reduction_of_band(columns), *bands = root->parent->owner;
+    if (!reduction || !nest_all(reduction, combine_folds) || !instr_work_is_known(root) ||
+        (outermost_nest(root) == root ? width <= 2 * BLOCK_COLUMNS
+                                      : bands->kind != IR_NEST || width < NARROWEST_STRIP))
+        return false;
+    double count = outermost_nest(root) == root ? 1 : steps_with_batch(bands);
+    return count * nest_steps(reduction) * width >= UNCACHED_ELEMENTS &&
+           instr_any(reduction, reads_down_columns, &(Walk){a, columns, reduction});
+}
+
+// A whole tensor of a few dozen rows.
+static bool is_lone_band(Algebra *a, const Instr *columns) {
+    return outermost_nest(columns) == columns &&
+           folds_long_rows(a, columns, columns, nest_steps(columns));
+}
+
+// As in a mean over a batch of images.
+static bool has_rows_of_several_axes(const void *algebra, const Instr *root) {
+    enum { LONG_ROW = 512 };
+    Algebra *a = (Algebra *)algebra;
+    Maps maps = root->kind == IR_NEST ? maps_from(root) : (Maps){0};
+    const Instr *columns = maps.count > 1 ? maps_body(&maps)->owner : NULL;
+    return columns && nest_steps(columns) < LONG_ROW &&
+           folds_long_rows(a, root, columns,
+                           index_estimate(nests_extent(a, maps.nests, maps.count))) &&
+           maps_can_join(a, &maps) && !contraction_within(a->c, root);
+}
+
+static void join_axes(Rewriter *r, const Instr *root) {
+    Maps maps = maps_from(root);
+    maps_join(r, &maps);
+}
+
 static bool is_wide_band(const void *algebra, const Instr *columns) {
-    return is_tall_band(algebra, columns) && nest_steps(columns) > 2 * BLOCK_COLUMNS;
+    return (is_tall_band(algebra, columns) || is_lone_band((Algebra *)algebra, columns)) &&
+           nest_steps(columns) > 2 * BLOCK_COLUMNS;
 }
 
 static void cut_in_blocks(Rewriter *r, const Instr *columns) {
@@ -168,6 +212,7 @@ static void cut_in_blocks(Rewriter *r, const Instr *columns) {
 }
 
 Function *split_bands(const Function *f) {
+    f = rewrite_cpu_where(f, has_rows_of_several_axes, join_axes, f->algebra);
     f = rewrite_cpu_where(f, is_wide_band, cut_in_blocks, f->algebra);
     return rewrite_cpu_where(f, is_tall_band, split_in_strips, f->algebra);
 }
