@@ -10,11 +10,12 @@
 #include <stdlib.h>
 
 enum {
-    LOOP_CYCLES = 6,   // To enter and leave one.
-    FOLD_CYCLES = 14,  // To reduce the lanes of a vector.
-    OVERLAP = 3,       // So many short rows run at once, and share the wait for those two.
-    MASKED_CYCLES = 6, // What a masked step costs beyond a whole one.
-    RAGGED = 3,        // Lanes whose loops differ in length all wait for the longest, under masks.
+    LOOP_CYCLES = 6,      // To enter and leave one.
+    FOLD_CYCLES = 14,     // To reduce the lanes of a vector.
+    OVERLAP = 3,          // So many short rows run at once, and share the wait for those two.
+    MASKED_CYCLES = 6,    // What a masked step costs beyond a whole one.
+    LOCATING_CYCLES = 12, // A step of an argmax waits so long, if few lanes are all that it has.
+    RAGGED = 3, // Lanes whose loops differ in length all wait for the longest, under masks.
     SHUFFLED_STRIDE = 4,     // Up to this, a strided access is whole vectors and shuffles.
     COLLIDING_STRIDE = 1024, // Lanes so many elements apart evict one another's cache lines.
 };
@@ -252,6 +253,9 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
             const Value *result = instr->results.items[i];
             step += result->type.rank == 1 ? store_cycles(s, result) : !result->type.rank;
         }
+        VEC_EACH (how, instr->combines)
+            if (combine_locates(how) && s->plan->lanes <= MOST_COMPONENTS)
+                step = fmax(step, LOCATING_CYCLES);
         if (instr->indices.count && plan_index_varies(s->plan, nest_extent(instr))) step *= RAGGED;
         return LOOP_CYCLES + step * (instr->kind == IR_NEST
                                          ? likely_steps(instr, nest_extent(instr))

@@ -2,19 +2,34 @@
 
 #include "ir/nest.h"
 
-bool folds_find(const Block *block, Folds *folds) {
-    const Instr *nest = block_only_nest(block);
-    if (!nest || nest->results.count != 1 || !nest_all(nest, combine_folds) ||
-        !dtype_is_float(nest->results.items[0]->type.dtype))
-        return false;
-    *folds = (Folds){.how = nest->combines.items[0], .terms = 1};
-    for (; nest; nest = nest_inner(nest)) {
-        if (folds->count == MAX_RANK || !nest_is(nest, folds->how)) return false;
-        folds->nests[folds->count++] = nest;
-        folds->term = nest->blocks[0];
-        folds->terms *= nest_steps(nest);
+Folds folds_from(const Instr *first) {
+    if (!first || first->kind != IR_NEST || first->results.count != 1 ||
+        !nest_all(first, combine_folds))
+        return (Folds){0};
+    Folds folds = {.how = first->combines.items[0], .terms = 1};
+    for (const Instr *nest = first; nest && nest_is(nest, folds.how) && folds.count < MAX_RANK;
+         nest = nest_inner(nest)) {
+        folds.nests[folds.count++] = nest;
+        folds.term = nest->blocks[0];
+        folds.terms *= nest_steps(nest);
     }
+    return folds;
+}
+
+bool folds_form_box(const Folds *folds, const Instr *root) {
+    for (int i = 0; i < folds->count; i++)
+        if (index_inside(nest_extent(folds->nests[i]), root)) return false;
+    return true;
+}
+
+bool folds_find(const Block *block, Folds *folds) {
+    *folds = folds_from(block_only_nest(block));
+    if (!folds->count) return false;
     VEC_EACH (instr, folds->term->instrs)
         if (instr->blocks[0]) return false;
     return true;
+}
+
+bool folds_find_floats(const Block *block, Folds *folds) {
+    return folds_find(block, folds) && dtype_is_float(folds->term->yields.items[0]->type.dtype);
 }

@@ -219,6 +219,35 @@ static void unroll(Rewriter *r, const Instr *nest) {
     rewrite_else_copy(r, branch, nest);
 }
 
+// Rows so short get their lanes across them, where a loop would store each step's lanes apart.
+static bool is_short_scan(const void *algebra, const Instr *nest) {
+    enum { LONGEST = 4, LARGEST = 20 };
+    if (nest->kind != IR_NEST || nest->results.count != 1 || !nest_scans(nest) || nest->join_axis ||
+        !nest->parent->owner || nest->parent->owner->kind != IR_NEST ||
+        !is_short(nest, nest_extent(nest), 1, LONGEST))
+        return false;
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return instr_size(nest) <= LARGEST &&
+           !nest_strides_over((Algebra *)algebra, nest, nest->parent->owner);
+}
+
+static void unroll_scan(Rewriter *r, const Instr *nest) {
+    Builder *b = &r->b;
+    DType t = nest->results.items[0]->type.dtype;
+    // Floats are scanned in f64, which makes no difference to a single operation.
+    DType wide = dtype_is_float(t) && nest_extent(nest)->constant > 2 ? DT_F64 : t;
+    ValueList totals = {0};
+    Value *total = NULL;
+    for (int64_t step = 0; step < nest_extent(nest)->constant; step++) {
+        Value *term = ir_cast(b, copy_step(r, nest, step).items[0], wide);
+        total = total ? ir_binary(b, combine_op(nest->combines.items[0]), total, term) : term;
+        VEC_PUSH(b->c, totals, ir_cast(b, total, t));
+    }
+    rewrite_bind(r, nest->results.items[0], ir_stack(b, totals));
+}
+
 Function *unroll_reductions(const Function *f) {
+    f = rewrite_cpu_where(f, is_short_scan, unroll_scan, f->algebra);
     return rewrite_where(f, is_short_reduction, unroll, f->algebra);
 }

@@ -5,6 +5,7 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
+#include "transform/folds.h"
 #include "transform/maps.h"
 
 #include <math.h>
@@ -77,17 +78,13 @@ static bool may_reorder(Algebra *a, const Instr *root) {
 }
 
 static bool find_folds(Algebra *a, const Instr *root, Axes *x) {
-    *x = (Axes){.algebra = a};
-    if (root->kind != IR_NEST || root->results.count != 1 || !nest_all(root, combine_folds))
-        return false;
-    for (const Instr *nest = root; nest && nest_is(nest, root->combines.items[0]);
-         nest = nest_inner(nest)) {
-        if (x->count == MAX_RANK || nest->flag || nest->stays ||
-            index_inside(nest_extent(nest), root))
-            return false;
-        x->nests[x->count++] = nest;
+    Folds folds = folds_from(root);
+    *x = (Axes){.algebra = a, .count = folds.count};
+    for (int i = 0; i < folds.count; i++) {
+        if (folds.nests[i]->flag || folds.nests[i]->stays) return false;
+        x->nests[i] = folds.nests[i];
     }
-    return find_order(x) && may_reorder(a, root);
+    return folds_form_box(&folds, root) && find_order(x) && may_reorder(a, root);
 }
 
 static bool find_maps(Algebra *a, const Instr *root, Axes *x) {

@@ -6,6 +6,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/folds.h"
 
 enum { LARGEST_PLANE = 127, FEWEST_ITEMS = 32 };
 
@@ -24,7 +25,6 @@ static bool lie_in_rows(Algebra *a, const Planes *p, int first) {
     int count = 1, reads = 0;
     for (int i = first; i < p->count; i++) row[count++] = p->nests[i];
     VEC_EACH (instr, terms_of(p)->instrs) {
-        if (instr->blocks[0]) return false;
         if (instr->kind != IR_READ) continue;
         const Index *position = access_position(a, instr),
                     *stride = joint_stride(a, position, row, count);
@@ -43,15 +43,14 @@ static bool find_planes(Algebra *a, const Instr *channels, Planes *p) {
     if (!nest_is(channels, COMBINE_STACK) || channels->traits || channels->flag ||
         channels->results.items[0]->type.rank != 1)
         return false;
-    const Instr *fold = block_only_nest(channels->blocks[0]);
-    if (!fold || fold->results.count != 1 || !nest_all(fold, combine_folds)) return false;
-    for (Combine how = fold->combines.items[0]; fold; fold = nest_inner(fold)) {
-        if (p->count == MAX_RANK || !nest_is(fold, how) ||
-            index_inside(nest_extent(fold), channels))
-            return false;
-        p->nests[p->count++] = fold;
+    Folds folds;
+    if (!folds_find(channels->blocks[0], &folds) || folds.count == MAX_RANK ||
+        !folds_form_box(&folds, channels))
+        return false;
+    for (int i = 0; i < folds.count; i++) {
         // What a whole plane shares would be read for each of its elements.
-        if (nest_inner(fold) && fold->blocks[0]->instrs.count > 1) return false;
+        if (i + 1 < folds.count && folds.nests[i]->blocks[0]->instrs.count > 1) return false;
+        p->nests[p->count++] = folds.nests[i];
     }
     for (p->plane = 2; p->plane < p->count && !lie_in_rows(a, p, p->plane);) p->plane++;
     if (p->plane >= p->count) return false;

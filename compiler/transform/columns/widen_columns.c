@@ -6,6 +6,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/folds.h"
 
 enum {
     WIDEST_VECTOR = 64,
@@ -17,21 +18,17 @@ enum {
 
 typedef struct {
     const Instr *columns;
-    const Instr *folds[MAX_RANK]; // One inside the other. The last steps from row to row.
-    int count;
+    Folds folds;    // The last steps from row to row.
     int64_t as_one; // So many rows fill whole vectors.
 } Narrow;
 
-static const Instr *last_fold(const Narrow *n) { return n->folds[n->count - 1]; }
-
 static bool walks_memory(Algebra *a, Narrow *n) {
     int reads = 0;
-    VEC_EACH (instr, last_fold(n)->blocks[0]->instrs) {
-        if (instr->blocks[0]) return false;
+    VEC_EACH (instr, n->folds.term->instrs) {
         if (instr->kind != IR_READ) continue;
         const Index *position = access_position(a, instr);
         const Index *stride =
-            joint_stride(a, position, (const Instr *[]){last_fold(n), n->columns}, 2);
+            joint_stride(a, position, (const Instr *[]){folds_last(&n->folds), n->columns}, 2);
         if (!stride || !index_is(stride, 1) || index_uses_results(position, n->columns))
             return false;
         int64_t lanes = WIDEST_VECTOR / dtype_bytes(instr->results.items[0]->type.dtype);
@@ -47,17 +44,12 @@ static bool find_narrow(Algebra *a, const Instr *columns, Narrow *n) {
         columns->results.items[0]->type.rank != 1)
         return false;
     const Index *width = nest_extent(columns);
-    const Instr *fold = block_only_nest(columns->blocks[0]);
     if (!index_is_const(width) || width->constant < 2 || width->constant > MOST_COLUMNS ||
-        width->constant % USUAL_LANES == 0 || !fold || fold->results.count != 1 ||
-        !nest_all(fold, combine_folds))
+        width->constant % USUAL_LANES == 0 || !folds_find(columns->blocks[0], &n->folds) ||
+        !folds_form_box(&n->folds, columns))
         return false;
-    for (Combine how = fold->combines.items[0]; fold; fold = nest_inner(fold)) {
-        if (n->count == MAX_RANK || !nest_is(fold, how) || index_inside(nest_extent(fold), columns))
-            return false;
-        n->folds[n->count++] = fold;
-    }
-    return walks_memory(a, n) && nest_steps(last_fold(n)) >= FEWEST_STEPS * (double)n->as_one &&
+    return walks_memory(a, n) &&
+           nest_steps(folds_last(&n->folds)) >= FEWEST_STEPS * (double)n->as_one &&
            !contraction_around(a->c, columns);
 }
 
@@ -69,15 +61,16 @@ static bool is_narrow(const void *algebra, const Instr *columns) {
 static Value *reduce_rows(Rewriter *r, const Narrow *n, const Index *column, const Index *first,
                           int64_t apart, const Index *count) {
     Algebra *a = r->b.algebra;
-    Grid grid = {.rank = n->count};
+    Grid grid = {.rank = n->folds.count};
     rewrite_forget(r, n->columns);
     rewrite_bind_axis(r, n->columns, column);
-    for (int i = 0; i + 1 < n->count; i++) grid.nests[i] = rewrite_open_nest(r, n->folds[i]);
-    Instr *rows = grid.nests[n->count - 1] = ir_begin_nest(&r->b, count, NULL);
-    rewrite_bind_axis(r, last_fold(n),
+    for (int i = 0; i + 1 < n->folds.count; i++)
+        grid.nests[i] = rewrite_open_nest(r, n->folds.nests[i]);
+    Instr *rows = grid.nests[n->folds.count - 1] = ir_begin_nest(&r->b, count, NULL);
+    rewrite_bind_axis(r, folds_last(&n->folds),
                       index_add(a, first, index_scale(a, index_var(a, nest_axis(rows)), apart)));
-    Value *term = rewrite_slice(r, n->columns, last_fold(n)->blocks[0]->yields.items[0]);
-    return ir_end_grid(&r->b, &grid, term, last_fold(n)->combines.items[0]);
+    Value *term = rewrite_slice(r, n->columns, n->folds.term->yields.items[0]);
+    return ir_end_grid(&r->b, &grid, term, n->folds.how);
 }
 
 static Value *fold_long_row(Builder *b, Value *row, const Index *column, const Index *width,
@@ -93,9 +86,9 @@ static void widen(Rewriter *r, const Instr *columns) {
     Algebra *a = b->algebra;
     Narrow n;
     find_narrow(a, columns, &n);
-    Combine how = last_fold(&n)->combines.items[0];
+    Combine how = n.folds.how;
     const Index *width = nest_extent(columns), *length = index_scale(a, width, n.as_one);
-    const Index *rows = rewrite_index(r, nest_extent(last_fold(&n))),
+    const Index *rows = rewrite_index(r, nest_extent(folds_last(&n.folds))),
                 *as_one = index_const(a, n.as_one);
     const Index *whole = index_div(a, rows, as_one), *left = index_mod(a, rows, as_one);
     Grid grid = ir_begin_grid(b, 1, &length);
@@ -111,7 +104,7 @@ static void widen(Rewriter *r, const Instr *columns) {
                           reduce_rows(r, &n, grid.axes[0], index_mul(a, whole, as_one), 1, left));
     rewrite_forget(r, columns);
     rewrite_bind_axis(r, columns, grid.axes[0]);
-    rewrite_bind(r, n.folds[0]->results.items[0], total);
+    rewrite_bind(r, n.folds.nests[0]->results.items[0], total);
     Value *element = rewrite_slice(r, columns, columns->blocks[0]->yields.items[0]);
     rewrite_bind(r, columns->results.items[0], ir_end_grid(b, &grid, element, COMBINE_STACK));
 }

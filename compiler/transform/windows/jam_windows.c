@@ -25,7 +25,7 @@ typedef struct {
 
 static bool find_folds(Windows *w) {
     enum { MOST_CYCLES = 6 };
-    if (!folds_find(w->maps[1]->blocks[0], &w->folds)) return false;
+    if (!folds_find_floats(w->maps[1]->blocks[0], &w->folds)) return false;
     for (int i = 0; i < w->folds.count; i++)
         if (!index_is_const(nest_extent(w->folds.nests[i]))) return false;
     return w->folds.terms >= FEWEST_TERMS && w->folds.terms <= MOST_TERMS &&
