@@ -14,7 +14,7 @@ enum {
     FOLD_CYCLES = 14,     // To reduce the lanes of a vector.
     OVERLAP = 3,          // So many short rows run at once, and share the wait for those two.
     MASKED_CYCLES = 6,    // What a masked step costs beyond a whole one.
-    LOCATING_CYCLES = 12, // A step of an argmax waits so long, if few lanes are all that it has.
+    LOCATING_CYCLES = 12, // A step of an argmax waits so long, if it has only part of a vector.
     RAGGED = 3, // Lanes whose loops differ in length all wait for the longest, under masks.
     SHUFFLED_STRIDE = 4,     // Up to this, a strided access is whole vectors and shuffles.
     COLLIDING_STRIDE = 1024, // Lanes so many elements apart evict one another's cache lines.
@@ -254,7 +254,7 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
             step += result->type.rank == 1 ? store_cycles(s, result) : !result->type.rank;
         }
         VEC_EACH (how, instr->combines)
-            if (combine_locates(how) && s->plan->lanes <= MOST_COMPONENTS)
+            if (combine_locates(how) && s->plan->lanes * s->widest < s->machine->vector_bytes)
                 step = fmax(step, LOCATING_CYCLES);
         if (instr->indices.count && plan_index_varies(s->plan, nest_extent(instr))) step *= RAGGED;
         return LOOP_CYCLES + step * (instr->kind == IR_NEST
@@ -458,6 +458,8 @@ const Plan *plan_nest(Planner *planner, const Instr *nest) {
     double step =
         scalar_block_cycles(planner, plan_innermost(&plain)->blocks[0]) + nest->results.count;
     if (nest_scans(nest)) step += 1; // Each sum waits for the last.
+    VEC_EACH (how, nest->combines)
+        if (combine_locates(how)) step = fmax(step, LOCATING_CYCLES);
     plain.cycles = LOOP_CYCLES + plan_steps(&plain) * step;
     Plan *best = &plain, rows;
     if (give_lanes(planner, &wide)) {

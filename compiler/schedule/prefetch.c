@@ -234,8 +234,10 @@ Streams prefetch_find(Lowering *l, const Plan *plan) {
         return f.streams;
     InstrList others = other_passes(l, f.pass);
     // Three passes over a short row, with several steps for each line, have the time in any case.
+    // So has a scan.
     bool is_slow = others.count > 1 && l->planner.machine->vector_bytes < CACHE_LINE &&
                    16 * length <= (double)l->planner.machine->l1_bytes;
+    is_slow |= nest_scans(f.pass);
     VEC_EACH (other, others) {
         VEC_EACH (instr, other->blocks[0]->instrs)
             if (instr->kind == IR_READ) add_next_row(&f, instr, other);

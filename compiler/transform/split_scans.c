@@ -8,7 +8,12 @@
 #include "transform/groups.h"
 #include "transform/passes.h"
 
-enum { SCAN_CHUNK = 2048, SHORTEST_SHARED = 32 * SCAN_CHUNK };
+enum { SHORTEST_SHARED = 1 << 16 };
+
+// A chunk is read and then written. Short ones let a processor do both at once.
+static const Index *chunk_steps(Algebra *a, const Instr *scan) {
+    return index_const(a, instr_on_gpu(scan) ? 2048 : 512);
+}
 
 // Opens a nest over the chunk, and gives its term, widened as a scan holds it.
 static Value *open_terms(Rewriter *r, const Instr *old, const Chunks *chunks, Instr **nest) {
@@ -33,7 +38,7 @@ static Value *scan_chunk_totals(Rewriter *r, const Instr *old, const Index *exte
     Algebra *a = b->algebra;
     Combine how = old->combines.items[0];
     Instr *nest;
-    Chunks chunks = chunks_begin(b, extent, index_const(a, SCAN_CHUNK));
+    Chunks chunks = chunks_begin(b, extent, chunk_steps(a, old));
     Value *term = open_terms(r, old, &chunks, &nest);
     Value *total = close_with(b, nest, term, how == COMBINE_CUMSUM ? COMBINE_SUM : COMBINE_PROD);
     Value *totals = close_with(b, chunks.nest, total, COMBINE_STACK);
@@ -69,7 +74,7 @@ static void run_in_chunks(Rewriter *r, InstrList nests) {
     const Instr *scan = nests.items[0];
     const Index *extent = rewrite_index(r, nest_extent(scan));
     Value *starts = scan_chunk_totals(r, scan, extent);
-    Chunks chunks = chunks_begin(b, extent, index_const(b->algebra, SCAN_CHUNK));
+    Chunks chunks = chunks_begin(b, extent, chunk_steps(b->algebra, scan));
     Value *piece = scan_piece(r, scan, &chunks, starts);
     rewrite_bind(r, scan->results.items[0], piece);
     ir_yield_piece(b, chunks.nest, piece, chunks.rows, chunks.total);
