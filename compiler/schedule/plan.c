@@ -206,11 +206,19 @@ static double strided_cycles(const Survey *s, const Index *stride, bool is_store
     return (is_store ? 2 : 1.25) * lanes * (collide ? 4 : 1);
 }
 
+static bool is_in_squares(const Survey *s, const Instr *read) {
+    InstrList reads = plan_reads_in_squares(s->algebra, s->plan, read->parent->owner);
+    VEC_EACH (other, reads)
+        if (other == read) return true;
+    return false;
+}
+
 static double access_cycles(const Survey *s, const Instr *access) {
     const Plan *plan = s->plan;
     const Index *position = access_position(s->algebra, access);
     if (!plan_index_varies(plan, position)) return 1;
-    if (access->kind == IR_READ && plan_period(s->algebra, plan, position, plan->lanes).step)
+    if (access->kind == IR_READ &&
+        (is_in_squares(s, access) || plan_period(s->algebra, plan, position, plan->lanes).step))
         return 3;
     const Index *stride = plan_stride(s->algebra, plan, position);
     return strided_cycles(s, stride, access->kind == IR_WRITE);
@@ -283,6 +291,7 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
             continue;
         }
         cost->cycles += cycles;
+        cost->loads_squares |= instr->kind == IR_READ && is_in_squares(s, instr);
         if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
         cost->saturates |= instr->kind == IR_CAST &&
                            dtype_is_float(instr->operands.items[0]->type.dtype) &&
