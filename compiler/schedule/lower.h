@@ -69,7 +69,6 @@ typedef struct {
     const Instr *reader;
     Lanes lanes;
     const Block *taken; // If set, the side that its branch is known to take.
-    Map loaded;         // For some reads, what they give at the current step.
     Map ranges;         // For each nest that threads share, the current task's part of it.
     Step **scalars;     // By value. For the axis that has the lanes, this is its first lane.
     Place *places;      // By value.
@@ -142,18 +141,9 @@ Step *interleaved(Emitter *e, Step *const *components, int count, int part);
 // lower_item.c. False unless the items of the current rows lie end to end, and need no mask.
 bool lower_item(Lowering *l, const Item *item);
 
-// squares.c. The reads of a loop that are loaded for `side` steps at once. There may be none.
-typedef struct {
-    const Instr *loop;
-    InstrList reads;
-    int side;
-    Step **columns;
-} Squares;
-
-Squares squares_find(Lowering *l, const Instr *loop);
-void squares_load(Lowering *l, Squares *squares, Step *first_step);
-// Has the reads give the elements of one of those steps, or with -1 load their own again.
-void squares_offer(Lowering *l, const Squares *squares, int step);
+// own_rows.c. These give NULL or false unless each lane has a long row of its own.
+Step *lower_buffered_read(Lowering *l, const Instr *read);
+bool copy_own_rows(Lowering *l, const Value *tensor, const Place *destination);
 
 // prefetch.c. Memory that a loop with lanes asks for, a step's worth at each of its steps.
 typedef struct {

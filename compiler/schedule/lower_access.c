@@ -271,6 +271,7 @@ static Place place_after(Lowering *l, const Place *place, Step *elements, DType 
 
 // Scratch is copied in all lanes, since those that have left a loop keep their results there.
 void place_copy_in_lanes(Lowering *l, const Value *tensor, const Place *destination) {
+    if (copy_own_rows(l, tensor, destination)) return;
     DType t = tensor->type.dtype;
     const Index *count = index_product(l->algebra, tensor->type.sizes, tensor->type.rank);
     Region each = emit_count(l->e, lower_index(l, count));
@@ -373,8 +374,6 @@ static Step *load_member(Lowering *l, const Instr *read, Access at) {
 void lower_read(Lowering *l, const Instr *read) {
     const Value *tensor = read->operands.items[0], *result = read->results.items[0];
     const Place *place = place_of(l, tensor);
-    *scalar_of(l, result) = map_get(&l->loaded, read);
-    if (*scalar_of(l, result)) return;
     if (!l->gpu && l->lanes.count > 1 && !l->lanes.mask && place->lanes <= 1) {
         const Index *position = place_position(l, place, tensor->type, read->indices.items);
         Period period = plan_period(l->algebra, l->lanes.plan, position, l->lanes.count);
@@ -384,6 +383,7 @@ void lower_read(Lowering *l, const Instr *read) {
         }
     }
     *scalar_of(l, result) = lower_table_read(l, read);
+    if (!*scalar_of(l, result)) *scalar_of(l, result) = lower_buffered_read(l, read);
     if (*scalar_of(l, result)) return;
     Access at = locate_element(l, read);
     if (!at.offsets) read_ahead(l, read, at.address, at.stride);

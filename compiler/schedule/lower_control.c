@@ -247,34 +247,12 @@ static void lower_masked_loop(Lowering *l, const Instr *loop, Step *limit, StepL
     l->lanes.mask = outer_mask;
 }
 
-static void lower_loop_in_squares(Lowering *l, Squares *squares, Step *limit, StepList variables) {
-    Emitter *e = l->e;
-    const Instr *loop = squares->loop;
-    Step *whole = emit_with(e, OP_FLOORDIV, emit_with(e, OP_MAX, limit, 0), squares->side);
-    Steps s = begin_steps(l, loop, whole);
-    Step *first = emit_with(e, OP_MUL, s.steps.step, squares->side);
-    squares_load(l, squares, first);
-    for (int i = 0; i < squares->side; i++) {
-        squares_offer(l, squares, i);
-        assign(l, variables, run_step(l, loop, emit_with(e, OP_ADD, first, i), variables).items + 1,
-               NULL);
-    }
-    squares_offer(l, squares, -1);
-    end_steps(l, loop, &s);
-    Region rest = emit_for(e, emit_with(e, OP_MUL, whole, squares->side), limit, 1);
-    assign(l, variables, run_step(l, loop, rest.step, variables).items + 1, NULL);
-    emit_end(e, rest);
-}
-
 static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
     StepList variables = start_carried(l, scope, loop);
     Step *limit =
         loop->indices.count ? lower_index(l, loop->indices.items[0]) : emit_int(l->e, INT64_MAX);
-    Squares squares = squares_find(l, loop);
     if (l->lanes.plan && l->lanes.count > 1 && plan_varies(l->lanes.plan, loop)) {
         lower_masked_loop(l, loop, limit, variables);
-    } else if (squares.reads.count) {
-        lower_loop_in_squares(l, &squares, limit, variables);
     } else {
         l->e->routine->has_scalar_while |= !loop_runs_to_limit(loop);
         Steps s = begin_steps(l, loop, limit);

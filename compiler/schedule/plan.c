@@ -196,29 +196,25 @@ static double registers(const Survey *s, DType t) {
     return fmax((double)s->plan->lanes * dtype_bytes(t) / s->machine->vector_bytes, 1);
 }
 
+static bool lanes_collide(const Index *stride) {
+    return stride && index_is_const(stride) && stride->constant % COLLIDING_STRIDE == 0;
+}
+
 static double strided_cycles(const Survey *s, const Index *stride, bool is_store) {
     double lanes = s->plan->lanes;
     if (stride && index_is(stride, 1)) return 1;
     if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
         return is_store && stride->constant != -1 ? 1.5 * lanes
                                                   : 1.5 * (double)llabs(stride->constant);
-    bool collide = stride && index_is_const(stride) && stride->constant % COLLIDING_STRIDE == 0;
-    return (is_store ? 2 : 1.25) * lanes * (collide ? 4 : 1);
-}
-
-static bool is_in_squares(const Survey *s, const Instr *read) {
-    InstrList reads = plan_reads_in_squares(s->algebra, s->plan, read->parent->owner);
-    VEC_EACH (other, reads)
-        if (other == read) return true;
-    return false;
+    return (is_store ? 2 : 1.25) * lanes * (lanes_collide(stride) ? 4 : 1);
 }
 
 static double access_cycles(const Survey *s, const Instr *access) {
     const Plan *plan = s->plan;
     const Index *position = access_position(s->algebra, access);
     if (!plan_index_varies(plan, position)) return 1;
-    if (access->kind == IR_READ &&
-        (is_in_squares(s, access) || plan_period(s->algebra, plan, position, plan->lanes).step))
+    if (access->kind == IR_READ && (plan_buffers_read(s->algebra, plan, access) ||
+                                    plan_period(s->algebra, plan, position, plan->lanes).step))
         return 3;
     const Index *stride = plan_stride(s->algebra, plan, position);
     return strided_cycles(s, stride, access->kind == IR_WRITE);
@@ -291,7 +287,9 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
             continue;
         }
         cost->cycles += cycles;
-        cost->loads_squares |= instr->kind == IR_READ && is_in_squares(s, instr);
+        if (instr->kind == IR_READ && plan_buffers_read(s->algebra, s->plan, instr))
+            cost->colliding_reads +=
+                lanes_collide(plan_stride(s->algebra, s->plan, access_position(s->algebra, instr)));
         if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
         cost->saturates |= instr->kind == IR_CAST &&
                            dtype_is_float(instr->operands.items[0]->type.dtype) &&
@@ -305,8 +303,11 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
 
 static int choose_unroll(const Survey *s, StepCost cost) {
     int unroll = plan_vectors_per_step(s->algebra->c, s->machine, s->plan, cost);
-    // Folding the vectors of a reduction must not cost more than they save.
-    int least_steps = nest_all(plan_innermost(s->plan), combine_collects) ? 1 : 2;
+    // Folding the vectors of a reduction must not cost more than they save, and a few rows with
+    // long loops must be more than one task.
+    const Instr *nest = plan_innermost(s->plan);
+    bool is_shared = outermost_nest(nest) == s->plan->nests[0] && instr_holds(nest, IR_LOOP);
+    int least_steps = nest_all(nest, combine_collects) && !is_shared ? 1 : 2;
     while (unroll > 1 && least_steps * unroll * s->plan->lanes > plan_steps(s->plan)) unroll /= 2;
     return unroll;
 }

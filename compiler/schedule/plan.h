@@ -74,9 +74,9 @@ typedef struct {
     double cycles, shared_cycles; // The second are of the operations that all lanes share.
     double division_cycles;       // A part of the first.
     int accumulators, reads;      // Those that differ between lanes.
-    bool scatters;      // Each lane writes a line of its own, and many such evict one another.
-    bool loads_squares; // Which take many registers.
-    bool saturates;     // It turns floats to integers, which takes about as long as dividing them.
+    bool scatters;       // Each lane writes a line of its own, and many such evict one another.
+    int colliding_reads; // Those of rows that each lane walks, and that evict one another.
+    bool saturates;      // It turns floats to integers, which takes about as long as dividing them.
 } StepCost;
 
 // step_width.c.
@@ -103,8 +103,8 @@ bool plan_index_varies(const Plan *plan, const Index *x);
 // How much `x` grows from lane to lane, or NULL if not evenly.
 const Index *plan_stride(Algebra *a, const Plan *plan, const Index *x);
 
-// squares.c. The reads of a loop, inside the plan's, that are loaded for several steps at once.
-InstrList plan_reads_in_squares(Algebra *a, const Plan *plan, const Instr *loop);
+// own_rows.c. Whether a read in an inner loop is loaded for several of that loop's steps at once.
+bool plan_buffers_read(Algebra *a, const Plan *plan, const Instr *read);
 
 // periods.c. A position that moves evenly, by `stride`, until `step` reaches a multiple of
 // `length`.

@@ -98,8 +98,15 @@ static int affordable_vectors(const Plan *plan, StepCost cost) {
 }
 
 int plan_vectors_per_step(Compiler *c, const Machine *machine, const Plan *plan, StepCost cost) {
-    enum { TINY_BODY = 20, MANY_STREAMS = 8, LARGE_BODY = 160, MOST_ACCUMULATORS = 12 };
-    if (cost.loads_squares) return 2;
+    enum {
+        TINY_BODY = 20,
+        MANY_STREAMS = 8,
+        LARGE_BODY = 160,
+        MOST_ACCUMULATORS = 12,
+        COLLIDING_CYCLES = 6
+    };
+    // A step that does little but read gains less from more rows than it loses in the cache.
+    if (cost.colliding_reads && cost.cycles <= COLLIDING_CYCLES * cost.colliding_reads) return 1;
     // Reloading a few accumulators costs less than waiting does, or than repeating shared work.
     bool may_widen = cost.accumulators <= MOST_ACCUMULATORS && !cost.scatters;
     int most = may_widen ? affordable_vectors(plan, cost) : 0;

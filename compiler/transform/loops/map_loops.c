@@ -65,12 +65,14 @@ static bool could_use_threads(const void *algebra, const Instr *instr) {
     return instr->kind == IR_NEST || has_free_steps(algebra, instr);
 }
 
+// What one thread must do has no lanes either, so a small share of it takes most of the time.
 static bool has_few_large_steps(const void *algebra, const Instr *loop) {
-    if (nest_steps(loop) >= MANY_STEPS || block_cycles(loop->blocks[0]) <= LARGE_STEP_CYCLES)
-        return false;
+    const double most_serial = 0.2;
+    double cycles = block_cycles(loop->blocks[0]), serial = 0;
+    if (nest_steps(loop) >= MANY_STEPS || cycles <= LARGE_STEP_CYCLES) return false;
     VEC_EACH (instr, loop->blocks[0]->instrs)
-        if (instr_any(instr, could_use_threads, algebra)) return true;
-    return false;
+        if (!instr_any(instr, could_use_threads, algebra)) serial += instr_cycles(instr);
+    return serial <= most_serial * cycles;
 }
 
 static bool has_free_steps(const void *algebra, const Instr *loop) {

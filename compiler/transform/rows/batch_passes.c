@@ -190,7 +190,10 @@ static void batch_rows(Rewriter *r, const Instr *rows) {
     // The processor's own prefetcher keeps ahead only of small batches.
     enum { SHORT_ROW = 32, FEW = 8, MANY = 16 };
     Builder *b = &r->b;
-    const Index *count = index_const(b->algebra, row_length(rows) <= SHORT_ROW ? MANY : FEW);
+    // Loops need two vectors of rows to keep busy, if the threads can spare them.
+    bool takes_many =
+        has_serial_pass(rows) ? nest_steps(rows) >= FEW * MANY : row_length(rows) <= SHORT_ROW;
+    const Index *count = index_const(b->algebra, takes_many ? MANY : FEW);
     Batch batch = {r, rows, .chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), count)};
     batch.chunks.nest->stays = rows->stays;
     VEC_EACH (pass, rows->blocks[0]->instrs) {

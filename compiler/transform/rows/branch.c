@@ -54,29 +54,37 @@ static bool recurrences_needs(Algebra *a, const Instr *rows, IndexList *needs) {
     return !instr_any(rows, lacks_room, &(Search){a, rows, needs});
 }
 
+static bool may_batch(const void *search, const Instr *rows) {
+    return could_hold(search, rows, batch_passes_needs);
+}
+
 static bool may_be_short_rows(const void *search, const Instr *rows) {
     return could_hold(search, rows, repeat_rows_needs) ||
            could_hold(search, rows, turn_rows_needs) ||
            could_hold(search, rows, split_bands_needs) ||
-           could_hold(search, rows, recurrences_needs) ||
-           could_hold(search, rows, batch_passes_needs);
+           could_hold(search, rows, recurrences_needs) || may_batch(search, rows);
 }
 
-static IndexList open_needs(Algebra *a, const Instr *kernel) {
+typedef struct {
+    Algebra *algebra;
+    bool (*may_suit)(const void *search, const Instr *rows);
+} Round;
+
+static IndexList open_needs(const Round *round, const Instr *kernel) {
     IndexList open = {0};
     bool is_found = kernel->kind == IR_NEST && outermost_nest(kernel) == kernel &&
                     !(kernel->traits & (HAS_WRITES | HAS_EFFECTS)) &&
-                    instr_any(kernel, may_be_short_rows, &(Search){a, kernel, &open});
+                    instr_any(kernel, round->may_suit, &(Search){round->algebra, kernel, &open});
     return is_found ? open : (IndexList){0};
 }
 
-static bool has_open_needs(const void *algebra, const Instr *kernel) {
-    return open_needs((Algebra *)algebra, kernel).count;
+static bool has_open_needs(const void *round, const Instr *kernel) {
+    return open_needs(round, kernel).count;
 }
 
 static void branch(Rewriter *r, const Instr *kernel) {
     Builder *b = &r->b;
-    Instr *versions = ir_begin_if(b, rewrite_bounds(r, open_needs(b->algebra, kernel)));
+    Instr *versions = ir_begin_if(b, rewrite_bounds(r, open_needs(r->pass, kernel)));
     ValueList results[2];
     for (int side = 0; side < 2; side++) {
         b->block = versions->blocks[side];
@@ -86,6 +94,8 @@ static void branch(Rewriter *r, const Instr *kernel) {
     rewrite_bind_all(r, kernel->results, ir_end_if(b, versions, results[0], results[1]));
 }
 
+// Rows that turn out to be long may still hold loops that want a batch.
 Function *branch_on_short_rows(const Function *f) {
-    return rewrite_cpu_where(f, has_open_needs, branch, f->algebra);
+    f = rewrite_cpu_where(f, has_open_needs, branch, &(Round){f->algebra, may_be_short_rows});
+    return rewrite_cpu_where(f, has_open_needs, branch, &(Round){f->algebra, may_batch});
 }
