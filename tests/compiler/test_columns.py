@@ -69,3 +69,17 @@ def test_checks_of_sizes_do_not_part_sibling_reductions(td):
     source = "fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }"
     listing = td.command("compile", source, options=["--emit", "ir"]).stdout
     assert listing.rindex("overflows 64 bits") < listing.index(" nest ")
+
+
+@pytest.mark.parametrize(
+    "shape", [(17, 40_001), (33, 9, 50, 37), (200, 60, 7, 7), (40, 30, 3, 14, 14)]
+)
+def test_a_few_dozen_rows_of_several_axes(td, shape):
+    axis = len(shape) // 5
+    source = f"fn main(x, y) {{ (sum(x, axis={axis}), max(abs(x - y), axis={axis}) + 1, x - min(x, axis={axis}, keepdims=true)) }}"
+    x, y = np.float32(RNG.integers(-99, 99, (2, *shape)))
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    total, farthest, above = td.run(source, x=x, y=y)
+    assert_allclose(total, x.sum(axis), 0)
+    assert_allclose(farthest, abs(x - y).max(axis) + 1, 0)
+    assert_allclose(above, x - x.min(axis, keepdims=True), 0)
