@@ -4,7 +4,19 @@
 
 #include <stdint.h>
 
-enum { CACHE_LINE = 64 };
+enum {
+    CACHE_LINE = 64,
+    // The first cache puts addresses that lie a multiple of this apart in one set, of a few lines.
+    CACHE_PERIOD = 4096,
+    CACHE_WAYS = 8,
+    SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
+    MOVED_SQUARE =
+        8, // The side of a transposition's squares. Many matrices are too small for more.
+};
+
+// A multiple of this is a distance at which more than `rows` rows, a power of two, evict one
+// another when they are walked side by side.
+static inline int64_t colliding_bytes(int rows) { return CACHE_PERIOD * CACHE_WAYS / rows; }
 
 typedef struct {
     int vector_bytes, vector_registers;

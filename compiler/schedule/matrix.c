@@ -2,8 +2,6 @@
 
 #include "ir/nest.h"
 
-enum { MOVED_SQUARE = 8 }; // A larger one would leave more matrices too small for any.
-
 typedef struct {
     Emitter emitter;
     DType dtype;
@@ -204,12 +202,13 @@ static void call_mover(Lowering *l, Routine *helper, const Mover *m) {
 // Rows that lie half pages apart share a few sets of the cache, where a line would not stay until
 // it is whole. So those are copied from scratch.
 static void transpose_to_result(Lowering *l, const Mover *m) {
-    enum { HALF_PAGE = 2048, SCRATCH_ELEMENTS = 6144 };
+    enum { SCRATCH_ELEMENTS = 6144 };
     Emitter *e = l->e;
     int64_t bytes = dtype_bytes(m->dtype);
     Step *fits = emit_with(e, OP_LE, emit_binary(e, OP_MUL, m->rows, m->columns), SCRATCH_ELEMENTS);
-    Step *collide =
-        emit_with(e, OP_EQ, emit_with(e, OP_AND, m->to_stride, HALF_PAGE / bytes - 1), 0);
+    Step *collide = emit_with(
+        e, OP_EQ, emit_with(e, OP_AND, m->to_stride, colliding_bytes(2 * MOVED_SQUARE) / bytes - 1),
+        0);
     Region region = {NULL, e->body};
     if (!step_is(collide, 0) && stack_has_room(l, SCRATCH_ELEMENTS * bytes)) {
         region = emit_if(e, emit_both(e, collide, fits));

@@ -6,7 +6,7 @@
 #include "ir/build.h"
 #include "ir/nest.h"
 
-enum { BUFFERED_STEPS = 16, FEWEST_STEPS = 2 * BUFFERED_STEPS, ROWS_TOGETHER = 8 };
+enum { BUFFERED_STEPS = 16, FEWEST_STEPS = 2 * BUFFERED_STEPS };
 
 // 1 or -1 if the read moves so with the loop that holds it, and otherwise 0.
 static int direction(Algebra *a, const Instr *read) {
@@ -143,7 +143,7 @@ bool copy_own_rows(Lowering *l, const Value *tensor, const Place *destination) {
     DType t = tensor->type.dtype;
     Emitter *e = l->e;
     // So few rows can stay in one set of the cache.
-    int together = l->lanes.count < ROWS_TOGETHER ? l->lanes.count : ROWS_TOGETHER;
+    int together = l->lanes.count < CACHE_WAYS ? l->lanes.count : CACHE_WAYS;
     Step *lanes = emit_int(e, l->lanes.count), *length = lower_index(l, count),
          *few = emit_int(e, together);
     Step *first = place_address(l, rows, t), *stride = lower_index(l, down);

@@ -16,8 +16,6 @@ enum {
     MASKED_CYCLES = 6,    // What a masked step costs beyond a whole one.
     LOCATING_CYCLES = 12, // A step of an argmax waits so long, if it has only part of a vector.
     RAGGED = 3, // Lanes whose loops differ in length all wait for the longest, under masks.
-    SHUFFLED_STRIDE = 4,     // Up to this, a strided access is whole vectors and shuffles.
-    COLLIDING_STRIDE = 1024, // Lanes so many elements apart evict one another's cache lines.
 };
 
 const Instr *tensor_destination(const Value *tensor) {
@@ -196,17 +194,18 @@ static double registers(const Survey *s, DType t) {
     return fmax((double)s->plan->lanes * dtype_bytes(t) / s->machine->vector_bytes, 1);
 }
 
-static bool lanes_collide(const Index *stride) {
-    return stride && index_is_const(stride) && stride->constant % COLLIDING_STRIDE == 0;
+static bool lanes_collide(const Index *stride, DType t) {
+    return stride && index_is_const(stride) &&
+           stride->constant % (colliding_bytes(CACHE_WAYS) / dtype_bytes(t)) == 0;
 }
 
-static double strided_cycles(const Survey *s, const Index *stride, bool is_store) {
+static double strided_cycles(const Survey *s, const Index *stride, DType t, bool is_store) {
     double lanes = s->plan->lanes;
     if (stride && index_is(stride, 1)) return 1;
     if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
         return is_store && stride->constant != -1 ? 1.5 * lanes
                                                   : 1.5 * (double)llabs(stride->constant);
-    return (is_store ? 2 : 1.25) * lanes * (lanes_collide(stride) ? 4 : 1);
+    return (is_store ? 2 : 1.25) * lanes * (lanes_collide(stride, t) ? 4 : 1);
 }
 
 static double access_cycles(const Survey *s, const Instr *access) {
@@ -217,7 +216,8 @@ static double access_cycles(const Survey *s, const Instr *access) {
                                     plan_period(s->algebra, plan, position, plan->lanes).step))
         return 3;
     const Index *stride = plan_stride(s->algebra, plan, position);
-    return strided_cycles(s, stride, access->kind == IR_WRITE);
+    return strided_cycles(s, stride, access->operands.items[0]->type.dtype,
+                          access->kind == IR_WRITE);
 }
 
 // A result that reaches the loop's own is stored with the lanes far apart.
@@ -230,7 +230,7 @@ static double store_cycles(const Survey *s, const Value *tensor) {
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
         if (outer == plan_innermost(s->plan))
-            return outer->join_axis ? 1 : strided_cycles(s, apart, true);
+            return outer->join_axis ? 1 : strided_cycles(s, apart, tensor->type.dtype, true);
         int position = 0;
         while (outer->blocks[0]->yields.items[position] != tensor) position++;
         tensor = outer->results.items[position];
@@ -289,7 +289,8 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
         cost->cycles += cycles;
         if (instr->kind == IR_READ && plan_buffers_read(s->algebra, s->plan, instr))
             cost->colliding_reads +=
-                lanes_collide(plan_stride(s->algebra, s->plan, access_position(s->algebra, instr)));
+                lanes_collide(plan_stride(s->algebra, s->plan, access_position(s->algebra, instr)),
+                              instr->results.items[0]->type.dtype);
         if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
         cost->saturates |= instr->kind == IR_CAST &&
                            dtype_is_float(instr->operands.items[0]->type.dtype) &&

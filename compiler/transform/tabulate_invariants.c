@@ -139,7 +139,7 @@ static bool keeps_divider_busy(const Instr *op) {
 
 // A function such as `exp`, or a read that a long map would have to gather.
 static bool is_costly(Algebra *a, const Instr *instr) {
-    enum { FEWEST_STEPS = 32, SHUFFLED_STRIDE = 4 };
+    enum { FEWEST_STEPS = 32 };
     const Instr *map = instr->parent->owner;
     if (instr->kind == IR_OP) return op_is_long(instr->op) || keeps_divider_busy(instr);
     if (instr->kind != IR_READ || !is_plain_nest(map) || !map->results.count ||

@@ -99,9 +99,9 @@ static const Index *right_row_stride(const Product *p) {
 
 // Rows that lie whole pages apart fall into a few sets of the cache, where a slab has no room.
 static bool rows_collide(const Product *p) {
-    enum { PAGE = 4096 };
     return p->runs.is_whole && !p->runs.follow_k && p->window == 1 &&
-           index_is_multiple(p->l->algebra, right_row_stride(p), PAGE / dtype_bytes(p->dtype));
+           index_is_multiple(p->l->algebra, right_row_stride(p),
+                             CACHE_PERIOD / dtype_bytes(p->dtype));
 }
 
 // Few rows use a panel too seldom, unless it might not stay in the cache where it lies.

@@ -44,6 +44,15 @@ static bool is_large_column_sum(const void *algebra, const Instr *root) {
            block_cycles(s.scan->blocks[0]) <= MOST_TERM_CYCLES && outgrows_cache(a, root, &s);
 }
 
+// A scan of such a scan shows which way it runs only once that one is laid out.
+static bool is_first_column_sum(const void *algebra, const Instr *root) {
+    if (!is_large_column_sum(algebra, root)) return false;
+    ValueList used = instr_free_values(((const Algebra *)algebra)->c, root);
+    VEC_EACH (value, used)
+        if (value_def(value, IR_NEST) && is_large_column_sum(algebra, value->def)) return false;
+    return true;
+}
+
 static Value *term_at(Rewriter *r, const ColumnScan *s, const Index *row) {
     rewrite_bind_axis(r, s->scan, row);
     Value *term = rewrite_slice(r, s->maps.nests[0], s->scan->blocks[0]->yields.items[0]);
@@ -145,5 +154,5 @@ static void scan(Rewriter *r, const Instr *root) {
 }
 
 Function *scan_rows(const Function *f) {
-    return rewrite_cpu_where(f, is_large_column_sum, scan, f->algebra);
+    return rewrite_cpu_where(f, is_first_column_sum, scan, f->algebra);
 }

@@ -14,7 +14,7 @@
 enum {
     LANES = 16,
     LONGEST_ROW = 64,
-    SHUFFLED_ROW = 4, // Up to this fixed length, rows take a lane each as they lie.
+    SHUFFLED_ROW = SHUFFLED_STRIDE, // Up to this fixed length, rows take a lane each as they lie.
     FEWEST_ROWS = 3 * LANES,
     MOST_MOVES = 6,
 };

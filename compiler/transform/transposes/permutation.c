@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum { FEWEST_ELEMENTS = 4096, TILE_ELEMENTS = 4096, SMALLEST_TILE = 256 };
-enum { SQUARE = 8, SHORT_RUN = 16, LONG_RUN = 64, SHUFFLED = 4 };
+enum { SHORT_RUN = 16, LONG_RUN = 64 };
 
 static Order gapless_order(const Permutation *p, const int64_t *strides) {
     Order order = {0};
@@ -50,7 +50,7 @@ static bool find_lie(Algebra *a, const Permutation *p, const Instr *read, Lie *l
 // How far the source jumps as the result goes on, or 0. A short item, such as a pixel, moves whole.
 static int64_t jump_of(const Permutation *p, const Lie *source) {
     int64_t item = 1;
-    for (int i = 0; i < p->result.order.count && item < SQUARE; i++) {
+    for (int i = 0; i < p->result.order.count && item < MOVED_SQUARE; i++) {
         int axis = p->result.order.at[i];
         if (llabs(source->strides[axis]) != item) return llabs(source->strides[axis]);
         item *= p->extents[axis];
@@ -153,7 +153,7 @@ static bool lies_as_matrix(const Permutation *p, bool in_source) {
     const Lie *lie = in_source ? &p->source : &p->result;
     Order row = permutation_side(p, in_source), column = permutation_side(p, !in_source);
     int64_t length = elements_along(p, &row), apart = side_stride(p, &column, lie);
-    return side_stride(p, &row, lie) == 1 && apart && (length >= SQUARE || apart == length);
+    return side_stride(p, &row, lie) == 1 && apart && (length >= MOVED_SQUARE || apart == length);
 }
 
 // A smaller tile is worth it if that spares the copies.
@@ -171,12 +171,11 @@ static void plan_transposition(Permutation *p) {
 
 // Items move as fast without tiles, unless many of the source's rows share a few sets of the cache.
 static bool plan_items(Permutation *p, int64_t jump_bytes) {
-    enum { COLLIDING_BYTES = 512 };
     size_tile(p, LONG_RUN, TILE_ELEMENTS);
     p->row_axes = p->source.order.count;
     p->copies = true;
     const Order *source = &p->source.order;
-    return jump_bytes % COLLIDING_BYTES == 0 && source->count > 1 &&
+    return jump_bytes % colliding_bytes(LONG_RUN) == 0 && source->count > 1 &&
            p->result.strides[source->at[1]] >= LONG_RUN;
 }
 
@@ -189,11 +188,11 @@ bool permutation_find(Algebra *a, const Instr *root, Permutation *p) {
     int64_t jump = jump_of(p, &p->source), bytes = dtype_bytes(p->reads.items[0]->type.dtype);
     if (along == across) return plan_items(p, jump * bytes);
     // Scheduling puts a few components together, or takes them apart, with shuffles as it goes.
-    if (p->result.strides[along] <= SHUFFLED) return false;
-    if (jump <= (bytes == 1 ? SQUARE - 1 : SHUFFLED)) {
+    if (p->result.strides[along] <= SHUFFLED_STRIDE) return false;
+    if (jump <= (bytes == 1 ? MOVED_SQUARE - 1 : SHUFFLED_STRIDE)) {
         size_tile(p, LONG_RUN, TILE_ELEMENTS);
         return true;
     }
     plan_transposition(p);
-    return p->extents[along] >= SHUFFLED || p->extents[across] >= SQUARE;
+    return p->extents[along] >= SHUFFLED_STRIDE || p->extents[across] >= MOVED_SQUARE;
 }

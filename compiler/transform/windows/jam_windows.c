@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 enum { FEWEST_ROWS = 4, MOST_ROWS = 10, TALLEST = 24, FEWEST_TERMS = 20, MOST_TERMS = 512 };
+enum { FEWEST_IN_COLUMN = 9 };
 
 typedef struct {
     const Instr *maps[2]; // The rows and the columns.
@@ -28,8 +29,9 @@ static bool find_folds(Windows *w) {
     if (!folds_find_floats(w->maps[1]->blocks[0], &w->folds)) return false;
     for (int i = 0; i < w->folds.count; i++)
         if (!index_is_const(nest_extent(w->folds.nests[i]))) return false;
-    return w->folds.terms >= FEWEST_TERMS && w->folds.terms <= MOST_TERMS &&
-           block_cycles(w->folds.term) <= MOST_CYCLES;
+    // A window that is a single column shares all its loads, so fewer terms repay the rows.
+    return w->folds.terms >= (w->folds.count == 1 ? FEWEST_IN_COLUMN : FEWEST_TERMS) &&
+           w->folds.terms <= MOST_TERMS && block_cycles(w->folds.term) <= MOST_CYCLES;
 }
 
 // How many steps of the fold, or steps back, move the read as far as one row does; or else 0.

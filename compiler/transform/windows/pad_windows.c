@@ -73,11 +73,11 @@ static const Index *count_places(Rewriter *r, const Band *band, int axis) {
 
 // Rows that lie a large power of two apart would compete for the same sets of the cache.
 static int64_t spare_columns(const Slides *s, const Index *width) {
-    enum { SETS_BYTES = 1024 };
+    enum { TALLEST_BLOCK = 32 };
     int64_t bytes = dtype_bytes(s->source->results.items[0]->type.dtype);
     if (s->count == 1 || !index_is_const(width)) return 0;
     int64_t phases = last_of(s)->stride, row = (width->constant + phases - 1) / phases * phases;
-    return row * bytes % SETS_BYTES ? 0 : CACHE_LINE / bytes;
+    return row * bytes % colliding_bytes(TALLEST_BLOCK) ? 0 : CACHE_LINE / bytes;
 }
 
 static Value *store_padded(Rewriter *r, const Band *band) {

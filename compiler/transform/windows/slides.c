@@ -61,6 +61,17 @@ static bool find_slide(Slides *s, Slide *slide, const Index *subscript) {
     return false;
 }
 
+// `jam windows` walks about as many rows again as a window has. A plain box is separated instead.
+static bool rows_collide(const Slides *s, const Instr *read) {
+    const Index *down =
+        index_stride(s->algebra, access_position(s->algebra, read), nest_axis(root_of(s)));
+    int rows = nest_steps(s->slides[0].fold) > CACHE_WAYS ? 2 * CACHE_WAYS : CACHE_WAYS;
+    return s->count == 2 && s->term->yields.items[0]->def != read && down && index_is_const(down) &&
+           down->constant %
+                   (colliding_bytes(rows) / dtype_bytes(read->results.items[0]->type.dtype)) ==
+               0;
+}
+
 static bool sets_slides(const void *slides, const Instr *read) {
     Slides *s = (Slides *)slides;
     int first = read->indices.count - s->count - (s->channels != NULL);
@@ -71,7 +82,7 @@ static bool sets_slides(const void *slides, const Instr *read) {
     s->has_border =
         read->parent != s->term ||
         !index_stride(s->algebra, access_position(s->algebra, read), nest_axis(last->map));
-    return s->has_border || last->stride > 1;
+    return s->has_border || last->stride > 1 || rows_collide(s, read);
 }
 
 static bool find_source(Slides *s) {

@@ -24,7 +24,8 @@ typedef struct {
     bool has_border;     // That is clamped, wrapped or guarded along the last slide.
 } Slides;
 
-// Of several such elements, it takes the first that has a border or a stride.
+// Of several such elements, it takes the first that has a border or a stride, or whose rows evict
+// one another from the cache.
 bool slides_find(Algebra *a, const Instr *root, Slides *s);
 
 #endif
