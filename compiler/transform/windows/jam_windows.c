@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 enum { FEWEST_ROWS = 4, MOST_ROWS = 10, TALLEST = 24, FEWEST_TERMS = 20, MOST_TERMS = 512 };
-enum { FEWEST_IN_COLUMN = 9 };
+enum { FEWEST_IN_COLUMN = MOST_WRITTEN_OUT + 1 };
 
 typedef struct {
     const Instr *maps[2]; // The rows and the columns.
