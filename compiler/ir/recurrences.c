@@ -10,7 +10,9 @@ static void add_work(Work *work, const Block *block, double times, bool is_in_lo
     enum { LONG = 16 };
     VEC_EACH (instr, block->instrs) {
         if (instr->kind == IR_NEST && nest_steps(instr) >= LONG) {
-            work->in_long_nests += times * instr_cycles(instr);
+            // A row that is only copied costs about the same, whichever way the lanes run.
+            if (!nest_is(instr, COMBINE_STACK) || instr->blocks[0]->instrs.count > 1)
+                work->in_long_nests += times * instr_cycles(instr);
             continue;
         }
         if (!instr->blocks[0] && is_in_loop) work->in_loops += times * instr_cycles(instr);

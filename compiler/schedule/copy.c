@@ -97,8 +97,11 @@ bool place_in_reshaped_row(Lowering *l, const Value *tensor) {
 }
 
 bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
-    if (l->lanes.plan || l->gpu || !nest->results.count) return false;
+    if (l->gpu || !nest->results.count) return false;
     const Value *result = nest->results.items[0], *source = reshaped_tensor(l->algebra, nest);
+    if (l->lanes.plan)
+        return source && tensor_destination(result) && !place_of(l, result)->strides &&
+               copy_own_rows(l, source, place_of(l, result));
     if (source && row_made_of(l, source)) return true;
     if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
     scope_adopt(l, scope, result, scope_take(l, scope, source, true));

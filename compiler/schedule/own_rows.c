@@ -20,11 +20,22 @@ static bool uses_carried(const Index *x, const Instr *loop) {
     return false;
 }
 
+// Whether all lanes take its steps together, from the first to the last. Nests that lie one inside
+// the other may be run as one.
+static bool counts_steps(const Plan *plan, const Instr *loop) {
+    if (loop->kind != IR_NEST) return loop_runs_to_limit(loop) && !plan_varies(plan, loop);
+    const Instr *outer = loop->parent->owner;
+    // Other rows do better with lanes along them.
+    return plan->updates_scratch && loop != plan_innermost(plan) &&
+           (outer == plan_innermost(plan) || outer->kind != IR_NEST) &&
+           !plan_index_varies(plan, nest_extent(loop));
+}
+
 bool plan_buffers_read(Algebra *a, const Plan *plan, const Instr *read) {
     const Instr *loop = read->parent->owner;
     const Value *tensor = read->operands.items[0];
-    if (read->kind != IR_READ || !loop_runs_to_limit(loop) || plan_varies(plan, loop) ||
-        !instr_contains(plan->nests[0], read->parent) || nest_steps(loop) < FEWEST_STEPS ||
+    if (read->kind != IR_READ || !instr_contains(plan_innermost(plan), read->parent) ||
+        !counts_steps(plan, loop) || nest_steps(loop) < FEWEST_STEPS ||
         dtype_bytes(tensor->type.dtype) < 4 || instr_contains(plan->nests[0], tensor->block) ||
         tensor_destination(tensor))
         return false;

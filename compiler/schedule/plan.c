@@ -10,11 +10,12 @@
 #include <stdlib.h>
 
 enum {
-    LOOP_CYCLES = 6,      // To enter and leave one.
-    FOLD_CYCLES = 14,     // To reduce the lanes of a vector.
-    OVERLAP = 3,          // So many short rows run at once, and share the wait for those two.
-    MASKED_CYCLES = 6,    // What a masked step costs beyond a whole one.
-    LOCATING_CYCLES = 12, // A step of an argmax waits so long, if it has only part of a vector.
+    LOOP_CYCLES = 6,       // To enter and leave one.
+    FOLD_CYCLES = 14,      // To reduce the lanes of a vector.
+    OVERLAP = 3,           // So many short rows run at once, and share the wait for those two.
+    MASKED_CYCLES = 6,     // What a masked step costs beyond a whole one.
+    LOCATING_CYCLES = 12,  // A step of an argmax waits so long, if it has only part of a vector.
+    TRANSPOSED_CYCLES = 3, // For each vector of what own_rows.c moves.
     RAGGED = 3, // Lanes whose loops differ in length all wait for the longest, under masks.
 };
 
@@ -227,6 +228,8 @@ static double store_cycles(const Survey *s, const Value *tensor) {
         nest_has_few_components(tensor->def))
         return (double)nest_extent(tensor->def)->constant *
                (dtype_bytes(tensor->type.dtype) < 4 ? 3 : 1);
+    if (s->plan->updates_scratch && nest_copied_tensor(s->algebra, tensor->def))
+        return TRANSPOSED_CYCLES;
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
         apart = index_mul(s->algebra, apart, tensor->type.sizes[0]);
         if (outer == plan_innermost(s->plan))
