@@ -9,6 +9,31 @@
 enum { FEWEST_ELEMENTS = 4096, TILE_ELEMENTS = 4096, SMALLEST_TILE = 256 };
 enum { SHORT_RUN = 16, LONG_RUN = 64 };
 
+// Open sizes are planned for as large primes, so that their axes are always cut, and their products
+// equal only where they must be.
+static const Index *stand_in(void *permutation, Value *size) {
+    static const int primes[] = {6151, 6163, 6173, 6197, 6199, 6203, 6211, 6217};
+    Permutation *p = permutation;
+    int position = 0;
+    while (position < p->open.count && p->open.items[position] != size) position++;
+    const Instr *root = p->maps.nests[0];
+    // A version for short rows is left to `turn rows`.
+    const Index *room =
+        index_sub(p->algebra, index_const(p->algebra, TILE_ELEMENTS), index_var(p->algebra, size));
+    if (position == COUNT_OF(primes) || instr_contains(root, size->block) ||
+        index_nonnegative_given(p->algebra, room, root->parent->facts))
+        return NULL;
+    if (position == p->open.count) VEC_PUSH(p->algebra->c, p->open, size);
+    return index_const(p->algebra, primes[position]);
+}
+
+static bool planned_number(Permutation *p, const Index *x, int64_t *number) {
+    if (!x) return false;
+    x = index_rewrite(p->algebra, x, stand_in, p);
+    *number = x->constant;
+    return index_is_const(x);
+}
+
 static Order gapless_order(const Permutation *p, const int64_t *strides) {
     Order order = {0};
     int64_t run = 1;
@@ -26,22 +51,20 @@ static bool find_result(const Instr *root, Permutation *p) {
     int64_t elements = 1;
     for (int i = p->maps.count - 1; i >= 0; i--) {
         const Index *extent = nest_extent(p->maps.nests[i]);
-        if (!index_is_const(extent)) return false;
-        p->extents[i] = extent->constant;
+        if (!planned_number(p, extent, &p->extents[i])) return false;
         p->result.strides[i] = elements;
-        if (__builtin_mul_overflow(elements, extent->constant, &elements)) return false;
+        if (__builtin_mul_overflow(elements, p->extents[i], &elements)) return false;
     }
     p->result.order = gapless_order(p, p->result.strides);
     return elements >= FEWEST_ELEMENTS && p->result.order.count > 1;
 }
 
-static bool find_lie(Algebra *a, const Permutation *p, const Instr *read, Lie *lie) {
+static bool find_lie(Algebra *a, Permutation *p, const Instr *read, Lie *lie) {
     const Index *position = access_position(a, read);
     if (index_uses_results(position, p->maps.nests[0])) return false;
     for (int i = 0; i < p->maps.count; i++) {
         const Index *stride = index_stride(a, position, nest_axis(p->maps.nests[i]));
-        if (!stride || !index_is_const(stride)) return false;
-        lie->strides[i] = stride->constant;
+        if (!planned_number(p, stride, &lie->strides[i])) return false;
     }
     lie->order = gapless_order(p, lie->strides);
     return lie->order.count;
@@ -180,7 +203,7 @@ static bool plan_items(Permutation *p, int64_t jump_bytes) {
 }
 
 bool permutation_find(Algebra *a, const Instr *root, Permutation *p) {
-    *p = (Permutation){0};
+    *p = (Permutation){.algebra = a};
     if (root->kind != IR_NEST || outermost_nest(root) != root || !find_result(root, p) ||
         !find_reads(a, p))
         return false;

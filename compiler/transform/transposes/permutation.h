@@ -1,4 +1,4 @@
-// A map of fixed sizes that reads a tensor with its axes in another order, and a tile for it that
+// A map that reads a tensor with its axes in another order, and a tile for it that
 // is long runs in both the source and the result, over as many axes as that takes. The tile counts
 // as a matrix, whose rows are the source's fastest axes.
 #ifndef TD_TRANSFORM_TRANSPOSES_PERMUTATION_H
@@ -18,7 +18,9 @@ typedef struct {
 } Lie;
 
 typedef struct {
+    Algebra *algebra;
     Maps maps;
+    ValueList open; // The sizes for which `extents` and the strides have stand-ins.
     int64_t extents[MAX_RANK], tile[MAX_RANK];
     ValueList reads; // The elements that come from tensors which lie as `source` does.
     Lie source, result;

@@ -55,7 +55,8 @@ static void tile(Rewriter *r, const Instr *root) {
     permutation_find(r->b.algebra, root, &p);
     Tiles tiles = {.r = r, .maps = p.maps.nests, .count = p.maps.count};
     for (int i = 0; i < tiles.count; i++)
-        if (p.tile[i] < p.extents[i]) tiles_cut(&tiles, i, index_const(r->b.algebra, p.tile[i]));
+        if (p.tile[i] < p.extents[i] || !index_is_const(nest_extent(tiles.maps[i])))
+            tiles_cut(&tiles, i, index_const(r->b.algebra, p.tile[i]));
     Scratch *scratch = NEW_ARRAY(r->b.c, Scratch, p.reads.count);
     VEC_EACH (element, p.reads) {
         Scratch *s = &scratch[element_at];

@@ -1,8 +1,8 @@
 // A map that reads a tensor across its rows would gather every element from another cache line.
 // This cuts the map into tiles, and first copies such a read into scratch, transposed: a bare copy
 // that scheduling does with whole vectors and shuffles. A GPU's scratch is shared memory, which it
-// fills along the source's rows. On the CPU, `tile permutations` has taken most maps of fixed
-// sizes.
+// fills along the source's rows. On the CPU, `tile permutations` has taken the maps that are
+// whole kernels.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
