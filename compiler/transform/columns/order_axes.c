@@ -73,7 +73,9 @@ static bool find_order(Axes *x) {
 }
 
 static bool may_reorder(Algebra *a, const Instr *root) {
-    return !(root->traits & ~MAY_MISBEHAVE) && instr_cycles(outermost_nest(root)) >= MUCH_WORK &&
+    const Instr *kernel = outermost_nest(root);
+    return !(root->traits & ~MAY_MISBEHAVE) &&
+           (!instr_work_is_known(kernel) || instr_cycles(kernel) >= MUCH_WORK) &&
            !contraction_within(a->c, root) && !contraction_around(a->c, root);
 }
 

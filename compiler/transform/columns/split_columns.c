@@ -84,12 +84,10 @@ static bool is_band(Algebra *a, const Instr *root) {
            steps_with_batch(root->parent->owner) >= AMPLE_BANDS;
 }
 
-// An open number of rows may be any number. Without bands, the host would run a few columns' steps
-// itself, and pass over all the rows for each.
+// An open number of rows may be any number. Without bands, a few columns would leave the threads
+// nothing to share.
 static bool is_tall(const Columns *c) {
-    if (!c->maps[0]->parent->owner && nest_has_few_steps(c->maps[0]) &&
-        !index_is_known(nest_extent(c->reduction)))
-        return true;
+    if (!c->maps[0]->parent->owner && !index_is_known(nest_extent(c->reduction))) return true;
     return nest_steps(c->reduction) * rows_in_step(c->reduction) * c->width > CACHED_ELEMENTS &&
            nest_steps(c->reduction) >= 2 * (double)band_steps(c);
 }
