@@ -56,8 +56,8 @@ typedef struct {
     Map routines;    // By their text.
     Map sites;       // By instruction.
     Map overwriters; // The nests that write a result over a tensor which they read.
-    Map offered;     // For a tensor that becomes a result, the caller's memory for it, which may be
-                     // NULL.
+    Map offered;     // For a tensor, the memory where it is wanted in the end, which may be NULL.
+    Map begun_joins;
 
     Emitter *host, *e;
     Step *worker;
@@ -190,6 +190,13 @@ bool stack_has_room(const Lowering *l, int64_t bytes);
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);
+
+// offers.c. A join is begun ahead of the first instruction that makes one of its parts. join_end
+// copies those that were made elsewhere after all, and is false for any other nest.
+void offer_memory(Lowering *l, const Value *result, Step *memory);
+Map joins_by_first_maker(Lowering *l, const Block *block);
+void join_begin(Lowering *l, Scope *scope, const Instr *join);
+bool join_end(Lowering *l, Scope *scope, const Instr *join);
 
 // overwrite.c. Gives a nest's result the memory of a tensor that dies in it, if one will do.
 bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);

@@ -280,7 +280,7 @@ static void lower_table(Lowering *l, const Instr *table) {
 }
 
 static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
-    if (lower_reshape(l, scope, nest)) return;
+    if (join_end(l, scope, nest) || lower_reshape(l, scope, nest)) return;
     VEC_EACH (result, nest->results)
         if (result->type.rank && !tensor_destination(result) && !place_in_reshaped_row(l, result) &&
             !scope_overwrite(l, scope, result))
@@ -343,7 +343,10 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr) {
 Scope lower_block(Lowering *l, const Block *block, ValueList owned) {
     Scope scope = scope_begin(l, block, owned);
     scope_free_dead(l, &scope);
+    Map joins = joins_by_first_maker(l, block);
     for (scope.position = 0; scope.position < block->instrs.count; scope.position++) {
+        const Instr *join = map_get(&joins, block->instrs.items[scope.position]);
+        if (join) join_begin(l, &scope, join);
         lower_instr(l, &scope, block->instrs.items[scope.position]);
         scope_free_dead(l, &scope);
     }

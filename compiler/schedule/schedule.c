@@ -40,31 +40,11 @@ static void take_arguments(Lowering *l, Step *arguments) {
     }
 }
 
-// The tensor whose memory `tensor` will take over, if nothing else could; otherwise NULL.
-static const Value *forerunner(const Lowering *l, const Value *tensor) {
-    const Value *base = value_def(tensor, IR_UPDATE) ? tensor->def->operands.items[0] : NULL;
-    if (value_def(tensor, IR_NEST)) base = reshaped_tensor(l->algebra, tensor->def);
-    return base && uses_of(&l->uses, base)->count == 1 ? base : NULL;
-}
-
-// A side of a branch must make its own: what was made before, the other side might still read.
-static void offer(Lowering *l, const Value *result, Step *memory) {
-    for (const Value *tensor = result; tensor && tensor->block == result->block;
-         tensor = forerunner(l, tensor)) {
-        map_put(l->c, &l->offered, tensor, memory);
-        for (int side = 0; value_def(tensor, IR_IF) && side < 2; side++) {
-            const Block *block = tensor->def->blocks[side];
-            const Value *made = block->yields.items[result_position(tensor)];
-            if (made->block == block && uses_of(&l->uses, made)->count == 1) offer(l, made, memory);
-        }
-    }
-}
-
 static void note_offered_memory(Lowering *l, Step *results) {
     int slot = 0;
     VEC_EACH (result, l->function->body->yields) {
         if (result->type.rank && !map_get(&l->offered, result))
-            offer(l, result, emit_load_slot(l->e, results, slot, DT_PTR));
+            offer_memory(l, result, emit_load_slot(l->e, results, slot, DT_PTR));
         slot += 1 + result->type.rank;
     }
 }

@@ -6,6 +6,7 @@
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
+#include "ir/join.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 #include "ir/uses.h"
@@ -25,6 +26,7 @@ typedef struct {
     double elements, copies;
     int position, chain;
     bool is_divided;   // Some subscript has a `//` or `%` of an axis.
+    bool is_widened;   // In a reduction whose columns are several rows, as `widen columns` makes.
     bool in_scratch;   // In a block's own scratch, such as the copy that `pad windows` makes.
     bool is_serial;    // In a scan, a scatter or a loop.
     bool leaves_rows;  // Not row by row, so that what a row shares would be done for each element.
@@ -77,11 +79,13 @@ typedef struct {
     Algebra *algebra;
     const Instr *root;
     const Index *position;
+    double ignored; // Reads of tensors with fewer elements do not count.
 } OwnPosition;
 
 static bool looks_elsewhere(const void *data, const Instr *instr) {
     const OwnPosition *own = data;
     if (instr->kind == IR_READ) {
+        if (type_elements(instr->operands.items[0]->type) < own->ignored) return false;
         const Index *position = access_position(own->algebra, instr);
         return index_inside(index_sub(own->algebra, position, own->position), own->root);
     }
@@ -93,7 +97,7 @@ static bool looks_elsewhere(const void *data, const Instr *instr) {
 }
 
 // Whether it reads only at its own position, so that the divisions of a reshape cancel.
-static bool keeps_order(const Inliner *in, const Instr *root) {
+static bool keeps_order(const Inliner *in, const Instr *root, double ignored) {
     const Index *axes[MAX_RANK];
     Type type = root->results.items[0]->type;
     int rank = 0;
@@ -102,7 +106,8 @@ static bool keeps_order(const Inliner *in, const Instr *root) {
         if (nest->blocks[0]->yields.items[0] == nest_axis(nest)) return false;
     }
     if (rank != type.rank) return false;
-    OwnPosition own = {in->algebra, root, index_flatten(in->algebra, axes, type.sizes, rank)};
+    OwnPosition own = {in->algebra, root, index_flatten(in->algebra, axes, type.sizes, rank),
+                       ignored};
     return !instr_any(root, looks_elsewhere, &own);
 }
 
@@ -196,6 +201,7 @@ static void follow(Sites *site, const Instr *producer, const Sites *next) {
     site->position = next->position;
     site->chain = next->chain + 1;
     site->is_divided |= next->is_divided;
+    site->is_widened |= next->is_widened;
     site->in_scratch |= next->in_scratch;
     site->is_serial |= next->is_serial;
     site->leaves_rows |= next->leaves_rows;
@@ -239,8 +245,12 @@ static bool writes_along_row(const Instr *read) {
 
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer, bool is_light) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
-    VEC_EACH (subscript, read->indices)
+    VEC_EACH (subscript, read->indices) {
         site.is_divided |= divides_an_axis(subscript, read, is_light);
+        const Instr *fold = read->parent->owner;
+        site.is_widened |= divides_an_axis(subscript, read, false) && fold->kind == IR_NEST &&
+                           index_mentions(subscript, nest_axis(fold));
+    }
     const Instr *row = long_row_around(read);
     const Index *stride =
         row ? index_stride(in->algebra, access_position(in->algebra, read), nest_axis(row)) : NULL;
@@ -278,6 +288,7 @@ static Sites all_sites(const Inliner *in, const Instr *producer, bool is_light) 
         if (site.position > all.position) all.position = site.position;
         if (site.chain > all.chain) all.chain = site.chain;
         all.is_divided |= site.is_divided;
+        all.is_widened |= site.is_widened;
         all.in_scratch |= site.in_scratch;
         all.is_serial |= site.is_serial;
         all.in_product |= site.in_product;
@@ -381,6 +392,17 @@ static bool is_read_elsewhere(const Use *use, const Instr *producer) {
     return false;
 }
 
+// Such a part is made where the join wants it, and may first merge with the others.
+static bool is_large_part(const Inliner *in, const Instr *producer, const Sites *sites) {
+    enum { LARGE = 1 << 14 };
+    if (sites->chain || !sites->home || sites->copies != 1) return false;
+    // Open sizes in a loop may be so small that all its steps run as one kernel.
+    bool is_large = instr_work_is_known(producer)
+                        ? type_elements(producer->results.items[0]->type) >= LARGE
+                        : !producer->parent->owner;
+    return is_large && join_parts(in->algebra, sites->home).count;
+}
+
 static void decide(Inliner *in, const Instr *nest) {
     if (!nest_is(nest, COMBINE_STACK) || nest->flag || nest->traits & (HAS_WRITES | HAS_EFFECTS))
         return;
@@ -392,8 +414,10 @@ static void decide(Inliner *in, const Instr *nest) {
     if ((in->level == INLINE_VIEWS && !element.is_view) || is_read_elsewhere(use, nest)) return;
     Sites sites = all_sites(in, nest, element.is_light);
     if (sites.chain >= LONGEST_CHAIN || !pays(in, nest, element, &sites)) return;
+    if (!element.is_view && is_large_part(in, nest, &sites)) return;
     if (sites.position >= uses_deadline(&in->uses, nest)) return;
-    if (sites.is_divided && !keeps_order(in, nest)) return;
+    double small = sites.is_divided ? 0 : type_elements(nest->results.items[0]->type) / 8;
+    if ((sites.is_divided || sites.is_widened) && !keeps_order(in, nest, small)) return;
     bool is_product = !element.is_light && contraction_within(in->c, nest);
     if (is_product && !is_epilogue(in, nest, &sites) && !is_sampled(use, nest, &sites)) return;
 

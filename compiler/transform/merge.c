@@ -4,6 +4,7 @@
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
+#include "ir/join.h"
 #include "ir/nest.h"
 #include "transform/groups.h"
 
@@ -42,13 +43,21 @@ static bool is_group_of_heads(Compiler *c, const Instr *heads) {
            value_varies_with(c, found.right, batch);
 }
 
+// They are made where it wants them, so it costs nothing by itself.
+static bool joins_new_parts(Algebra *a, const Instr *nest) {
+    JoinedParts parts = join_parts(a, nest);
+    VEC_EACH (part, parts)
+        if (!part.tensor->def) return false;
+    return parts.count;
+}
+
 // Contractions, stored transpositions and scans down columns take many of their steps at once. A
 // reshape costs nothing by itself, and merging it would hide its source from `tile permutations`.
 static bool may_merge(const Merger *m, const Instr *nest) {
     Algebra *a = m->uses.f->algebra;
     if (is_group_of_heads(m->c, nest)) return true;
     const Value *reshaped = outermost_nest(nest) == nest ? nest_copied_tensor(a, nest) : NULL;
-    if (reshaped && reshaped->def) return false;
+    if ((reshaped && reshaped->def) || joins_new_parts(a, nest)) return false;
     return !instr_any(nest, reuses_along, &(Candidate){m, nest}) &&
            !is_stored_transposition(a, nest) && !nest_scans_columns(a, nest);
 }
