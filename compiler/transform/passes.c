@@ -158,6 +158,7 @@ const Pass transform_passes[] = {
     {"spread planes", spread_planes},
     {"widen columns", widen_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
+    {"split folds", split_folds},
     {"inline reductions", inline_once},
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.

@@ -79,3 +79,14 @@ def test_planes_that_share_their_work_are_one_kernel(td):
     x = np.float32(RNG.integers(0, 9, (200, 300, 3)))
     report = td.bench(source, x=x)
     assert td.placing or (report["kernels"] == 1 and report["peak_bytes"] == x.nbytes)
+
+
+@pytest.mark.parametrize("fold", ["sum", "max"])
+@pytest.mark.parametrize(("axis", "axes"), [(2, 2), (1, 1), (1, (1, 2)), (2, (0, 2)), (1, None)])
+def test_reductions_over_joined_tensors(td, fold, axis, axes):
+    body = f"{fold}(concat([x, 2 * y, x - y], axis={axis}) + 1, axis={axes or 'none'})"
+    x, y = np.float32(RNG.integers(-9, 9, (2, 301, 6, 17)))
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    assert_array_equal(
+        td.run(f"fn main(x, y) {{ {body} }}", x=x, y=y), eval(body, NUMPY | {"x": x, "y": y})
+    )
