@@ -32,11 +32,12 @@ static bool add_parts(Finder *f, const Value *element, const Index *first, const
     const Instr *branch = value_def(element, IR_IF);
     const Instr *test = branch ? value_def(branch->operands.items[0], IR_NONNEG) : NULL;
     if (!test) return false;
-    const Index *border = index_offset(a, index_add(a, test->indices.items[0], f->axis), 1);
-    int position = result_position(element);
+    const Index *bound = test->indices.items[0], *border = index_sub(a, f->axis, bound);
+    int early = !index_inside(border, f->root), position = result_position(element);
+    if (!early) border = index_offset(a, index_add(a, bound, f->axis), 1);
     return !index_inside(border, f->root) &&
-           add_parts(f, branch->blocks[0]->yields.items[position], first, border) &&
-           add_parts(f, branch->blocks[1]->yields.items[position], border, end);
+           add_parts(f, branch->blocks[early]->yields.items[position], first, border) &&
+           add_parts(f, branch->blocks[!early]->yields.items[position], border, end);
 }
 
 JoinedParts join_parts(Algebra *a, const Instr *root) {

@@ -166,6 +166,7 @@ const Pass transform_passes[] = {
     {"branch on inlined choices", branch_on_inlined_choices},
     {"tabulate terms", tabulate_fully},
     {"unwrap steps", unwrap_all_steps},
+    {"split planes", split_planes},
     {"merge", merge_fully},
     {"share branches", share_all_branches},
     {"keep terms", keep_terms},

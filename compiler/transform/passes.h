@@ -24,6 +24,7 @@ Function *expand_powers(const Function *f);
 Function *check_sizes_first(const Function *f);
 Function *hoist_checks(const Function *f);
 Function *check_once(const Function *f);
+Function *split_planes(const Function *f);
 Function *split_folds(const Function *f);
 Function *inline_producers(const Function *f, InlineLevel level);
 Function *inline_scratch(const Function *f); // INLINE_LIGHT, for what lies inside nests.
