@@ -58,3 +58,18 @@ Grid box_open(Rewriter *r, const Box *box) {
     box_copy_level(r, box->write->parent);
     return grid;
 }
+
+bool box_is_light(const Box *box) {
+    for (int axis = 0; axis < box->count; axis++) {
+        const Block *level = box->nests[axis]->parent;
+        for (int i = 0; i + 1 < level->instrs.count; i++)
+            if (!instr_is_light(level->instrs.items[i])) return false;
+    }
+    return true;
+}
+
+Value *box_copy_value(Rewriter *r, const Box *box) {
+    for (int axis = 0; axis < box->count; axis++) box_copy_level(r, box->nests[axis]->parent);
+    box_copy_level(r, box->write->parent);
+    return rewrite_value(r, box->write->operands.items[1]);
+}

@@ -21,6 +21,12 @@ bool box_covers_most(Algebra *a, const Instr *update, const Box *box);
 // Whether no element is written twice.
 bool box_writes_apart(Algebra *a, const Box *box);
 
+// Whether all that precedes each nest is light, so that it may be computed for each element.
+bool box_is_light(const Box *box);
+
+// Copies what gives the written value, into the current block. The axes must be bound.
+Value *box_copy_value(Rewriter *r, const Box *box);
+
 // Copies a block but for its last instruction, and all of the box but for its write.
 void box_copy_level(Rewriter *r, const Block *block);
 Grid box_open(Rewriter *r, const Box *box);

@@ -129,6 +129,8 @@ const Pass transform_passes[] = {
     {"map loops", map_all_loops},
     {"unlist masks", unlist_masks},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
+    {"unroll channel loops", unroll_channel_loops},
+    {"map components", map_components},
     {"map updates", map_all_updates},
     {"write out small tensors", write_out_small_tensors},
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.

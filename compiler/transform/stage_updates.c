@@ -13,12 +13,7 @@ static bool needs_staging(const void *algebra, const Instr *instr) {
 }
 
 static bool may_become_map(Algebra *a, const Instr *update, const Box *box) {
-    if (box->write->flag || !box_covers_most(a, update, box)) return false;
-    for (int axis = 0; axis < box->count; axis++)
-        // Anything else would be computed again for each element.
-        for (int i = 0; i + 1 < box->nests[axis]->parent->instrs.count; i++)
-            if (!instr_is_light(box->nests[axis]->parent->instrs.items[i])) return false;
-    return true;
+    return !box->write->flag && box_covers_most(a, update, box) && box_is_light(box);
 }
 
 static Value *map_whole(Rewriter *r, const Instr *update, const Box *box) {
@@ -35,9 +30,7 @@ static Value *map_whole(Rewriter *r, const Instr *update, const Box *box) {
         rewrite_bind_axis(r, box->nests[axis], step);
     }
     Instr *branch = ir_begin_if(b, inside);
-    for (int axis = 0; axis < box->count; axis++) box_copy_level(r, box->nests[axis]->parent);
-    box_copy_level(r, box->write->parent);
-    ValueList written = VALUES(b->c, rewrite_value(r, box->write->operands.items[1]));
+    ValueList written = VALUES(b->c, box_copy_value(r, box));
     b->block = branch->blocks[1];
     ValueList kept = VALUES(b->c, ir_read(b, base, grid.axes));
     return ir_end_grid(b, &grid, ir_end_if(b, branch, written, kept).items[0], COMBINE_STACK);

@@ -1,5 +1,6 @@
 // Writes out a short loop on scalars that each element of a map runs, as the 3 by 3 steps of a
-// window do once they have sunk. Its conditions then fold, and its integers can be narrowed.
+// window do once they have sunk. Its conditions then fold, and its integers can be narrowed. Also
+// one over the channels of a large tensor, whose steps can then fuse.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -46,4 +47,28 @@ static void write_out(Rewriter *r, const Instr *loop) {
 
 Function *unroll_loops(const Function *f) {
     return rewrite_cpu_where(f, is_short_loop, write_out, NULL);
+}
+
+static bool sets_channel(const void *loop, const Instr *write) {
+    enum { MANY_ELEMENTS = 1 << 14 };
+    if (write->kind != IR_WRITE || write->indices.count < 2) return false;
+    Type type = write->operands.items[0]->type;
+    return index_as_var(VEC_LAST(write->indices)) == nest_axis(loop) &&
+           type.sizes[type.rank - 1] == nest_extent(loop) && outermost_nest(write) &&
+           (!instr_work_is_known(loop) || type_elements(type) >= MANY_ELEMENTS);
+}
+
+static bool steps_through_channels(const void *unused, const Instr *loop) {
+    enum { MOST_CHANNELS = 4 };
+    (void)unused;
+    if (!loop_runs_to_limit(loop) || outermost_nest(loop) || loop->traits & ~MAY_MISBEHAVE ||
+        !index_is_const(nest_extent(loop)) || nest_steps(loop) > MOST_CHANNELS)
+        return false;
+    for (int i = 0; i < loop->results.count; i++)
+        if (loop_resizes(loop, i)) return false;
+    return instr_size(loop) <= LARGEST && instr_any(loop, sets_channel, loop);
+}
+
+Function *unroll_channel_loops(const Function *f) {
+    return rewrite_cpu_where(f, steps_through_channels, write_out, NULL);
 }
