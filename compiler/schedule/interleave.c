@@ -5,7 +5,34 @@
 
 #include "ir/nest.h"
 
+// Takes turns at the elements of one half of each four lanes of the two.
+static Step *zip(Emitter *e, Step *x, Step *y, int half) {
+    int picks[MOST_LANES];
+    for (int i = 0; i < x->lanes; i++)
+        picks[i] = i % 2 * x->lanes + i / 4 * 4 + 2 * half + i % 4 / 2;
+    return emit_shuffle(e, x, y, picks, x->lanes);
+}
+
+// Four words of each row fill a piece of a register. Squares are transposed within those pieces,
+// where shuffles are quickest, and then whole pieces move.
+static Step *interleaved_by_squares(Emitter *e, Step *const *c, int part) {
+    int lanes = c[0]->lanes, picks[MOST_LANES];
+    Step *rows[4], *mixed = NULL;
+    for (int row = 0; row < 4; row++)
+        rows[row] = zip(e, zip(e, c[0], c[2], row / 2), zip(e, c[1], c[3], row / 2), row % 2);
+    for (int piece = 0; piece < lanes / 4 && piece < 4; piece++) {
+        int first = part * lanes / 4;
+        for (int i = 0; i < lanes; i++)
+            picks[i] = i / 4 % 4 == piece ? lanes + (first + i / 4) / 4 * 4 + i % 4 : i;
+        Step *source = rows[(first + piece) % 4];
+        mixed = emit_shuffle(e, mixed ? mixed : source, source, picks, lanes);
+    }
+    return mixed;
+}
+
 Step *interleaved(Emitter *e, Step *const *components, int count, int part) {
+    if (count == 4 && dtype_bytes(components[0]->dtype) == 4 && components[0]->lanes >= 4)
+        return interleaved_by_squares(e, components, part);
     int lanes = components[0]->lanes, picks[MOST_LANES];
     Step *mixed = components[0];
     for (int next = 1; next < count; next++) {

@@ -351,13 +351,13 @@ static Step *load_periodic(Lowering *l, const Instr *read, const Index *position
 }
 
 // Where the lanes take one channel of neighbouring pixels, whole pixels can be loaded: the other
-// channels then need no loads of their own. Elements of 4 or 8 bytes gain nothing by it.
+// channels then need no loads of their own.
 static Step *load_member(Lowering *l, const Instr *read, Access at) {
     const Value *tensor = read->operands.items[0];
     const Place *place = place_of(l, tensor);
     DType t = tensor->type.dtype;
-    if (l->gpu || dtype_bytes(t) > 2 || l->lanes.mask || at.offsets || at.stride < 2 ||
-        at.stride > MOST_COMPONENTS || place->strides)
+    if (l->gpu || l->lanes.mask || at.offsets || at.stride < 2 || at.stride > MOST_COMPONENTS ||
+        place->strides)
         return NULL;
     const Index *member = VEC_LAST(read->indices);
     if (!index_is_const(member) || member->constant < 0 || member->constant >= at.stride ||
