@@ -16,7 +16,7 @@ static bool may_become_map(Algebra *a, const Instr *update, const Box *box) {
     return !box->write->flag && box_covers_most(a, update, box) && box_is_light(box);
 }
 
-static Value *map_whole(Rewriter *r, const Instr *update, const Box *box) {
+static Value *map_whole(Rewriter *r, const Instr *update, const Box *box, bool reads_all) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Value *base = rewrite_value(r, update->operands.items[0]), *inside = ir_bool(b, true);
@@ -29,6 +29,8 @@ static Value *map_whole(Rewriter *r, const Instr *update, const Box *box) {
         inside = ir_binary(b, OP_AND, inside, ir_nonnegative(b, index_sub(a, last, step)));
         rewrite_bind_axis(r, box->nests[axis], step);
     }
+    // In a run of `+=`, both sides then share one read, which can be inlined.
+    if (reads_all) ir_read(b, base, grid.axes);
     Instr *branch = ir_begin_if(b, inside);
     ValueList written = VALUES(b->c, box_copy_value(r, box));
     b->block = branch->blocks[1];
@@ -56,7 +58,7 @@ static void stage(Rewriter *r, const Instr *update) {
     box_find(update, &box);
     bool is_whole = may_become_map(r->b.algebra, update, &box);
     rewrite_bind(r, update->results.items[0],
-                 is_whole ? map_whole(r, update, &box) : store_then_write(r, update, &box));
+                 is_whole ? map_whole(r, update, &box, false) : store_then_write(r, update, &box));
 }
 
 Function *stage_updates(const Function *f) {
@@ -79,7 +81,8 @@ bool stages_large_tensor(const Function *f) {
 static void map_box(Rewriter *r, const Instr *update) {
     Box box;
     box_find(update, &box);
-    rewrite_bind(r, update->results.items[0], map_whole(r, update, &box));
+    rewrite_bind(r, update->results.items[0],
+                 map_whole(r, update, &box, value_def(update->operands.items[0], IR_UPDATE)));
 }
 
 static bool is_fill_or_copy(const Value *tensor) {
@@ -113,6 +116,9 @@ static bool wastes_its_base(const void *function, const Instr *update) {
         return false;
     const Value *base = update->operands.items[0];
     if (function_borrows(f, base)) return true;
+    if (value_def(base, IR_UPDATE) && base->block == update->parent &&
+        wastes_its_base(f, base->def))
+        return true;
     bool is_scratch = value_def(base, IR_NEST) || outermost_nest(update);
     return is_fill_or_copy(base) ||
            ((is_scratch || copies_new_tensor(update, &box)) && covers_all(&box, base->type));

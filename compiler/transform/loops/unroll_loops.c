@@ -53,20 +53,22 @@ static bool sets_channel(const void *loop, const Instr *write) {
     enum { MANY_ELEMENTS = 1 << 14 };
     if (write->kind != IR_WRITE || write->indices.count < 2) return false;
     Type type = write->operands.items[0]->type;
-    return index_as_var(VEC_LAST(write->indices)) == nest_axis(loop) &&
-           type.sizes[type.rank - 1] == nest_extent(loop) && outermost_nest(write) &&
+    const Index *channels = type.sizes[type.rank - 1];
+    return index_mentions(VEC_LAST(write->indices), nest_axis(loop)) && index_is_const(channels) &&
+           channels->constant <= MOST_STEPS && outermost_nest(write) &&
            (!instr_work_is_known(loop) || type_elements(type) >= MANY_ELEMENTS);
 }
 
 static bool steps_through_channels(const void *unused, const Instr *loop) {
-    enum { MOST_CHANNELS = 4 };
+    enum { LARGEST_WRITTEN_OUT = 480 };
     (void)unused;
     if (!loop_runs_to_limit(loop) || outermost_nest(loop) || loop->traits & ~MAY_MISBEHAVE ||
-        !index_is_const(nest_extent(loop)) || nest_steps(loop) > MOST_CHANNELS)
+        !index_is_const(nest_extent(loop)) || nest_steps(loop) > MOST_STEPS)
         return false;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return false;
-    return instr_size(loop) <= LARGEST && instr_any(loop, sets_channel, loop);
+    return instr_size(loop) * nest_steps(loop) <= LARGEST_WRITTEN_OUT &&
+           instr_any(loop, sets_channel, loop);
 }
 
 Function *unroll_channel_loops(const Function *f) {
