@@ -83,3 +83,10 @@ def test_a_few_dozen_rows_of_several_axes(td, shape):
     assert_allclose(total, x.sum(axis), 0)
     assert_allclose(farthest, abs(x - y).max(axis) + 1, 0)
     assert_allclose(above, x - x.min(axis, keepdims=True), 0)
+
+
+@MODES
+def test_a_running_sum_along_the_rows_of_one_down_the_columns(td, options):
+    source = "fn main(x: i32[M, N]) { cumsum(cumsum(x, axis=0), axis=1) }"
+    x = np.int32(RNG.integers(0, 9, (1100, 1024)))
+    assert np.array_equal(td.run(source, options=options, x=x), x.cumsum(0).cumsum(1))

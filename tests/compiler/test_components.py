@@ -74,3 +74,37 @@ def test_a_channel_sees_those_that_were_set_before_it(td, options):
     for c in range(4):
         y[:, c] = y[:, (c + 3) % 4] - y[:, c].max()
     assert_array_equal(td.run(source, options=options, x=x), y)
+
+
+@MODES
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "y[m] = 0",
+        "y[m] = w",
+        "y[m] = y[m] * 2 + w",
+        "y[m] += x[m][:, ::-1]",
+        "y[m] = z[m][:, none] - y[m]",
+        "y[m] = y[m][::-1]",
+        "y[m] = y[m] - max(y[m], axis=1, keepdims=true)",
+        "y[:-1] += x[1:]; y[1:] *= x[:-1]; y[:, 1:] -= y[:, :-1] + 1; y[:, :-1] += x[:, 1:]",
+    ],
+)
+def test_masked_pixels_and_runs_of_slices(td, options, statements):
+    source = f"""fn main(x: f32[H, W, 3], z: f32[H, W], w: f32[3]) {{
+      let m = z > 4
+      var y = x + 1
+      {statements}
+      y
+    }}"""
+    x, z = np.float32(RNG.integers(0, 9, (90, 71, 3))), np.float32(RNG.integers(0, 9, (90, 71)))
+    names = {"x": x, "z": z, "w": np.float32([2, 3, 5]), "m": z > 4, "y": x + 1}
+    exec(statements, names | {"none": None, "true": True, "max": np.max})
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    assert_array_equal(td.run(source, options=options, x=x, z=z, w=names["w"]), names["y"])
+
+
+def test_masked_pixels_need_no_list(td):
+    source = "fn main(x: u8[H, W, 3], m: bool[H, W]) { var y = x; y[m] = 0; y }"
+    report = td.bench(source, x=np.ones((90, 71, 3), np.uint8), m=RNG.random((90, 71)) < 0.5)
+    assert td.placing or report["kernels"] == 1

@@ -131,3 +131,17 @@ def test_the_gradient_of_a_filter(td, options, corner):
     for a, b in np.ndindex(5, 5):
         expected[a : a + 79, b : b + 297] += w[a, b] * g
     assert_array_equal(td.run(source, options=options, x=x, w=w, g=g), expected)
+
+
+@pytest.mark.parametrize(("height", "width"), [(5, 5), (11, 7), (15, 1)])
+def test_rows_that_lie_a_page_apart(td, height, width):
+    source = """fn main(x: f32[M, N], w: f32[H, W]) {
+      (sum(x[i + k, j + l] * w[k, l] for k, l) for i < M - H + 1, j < N - W + 1)
+    }"""
+    x, w = (
+        np.float32(RNG.integers(0, 9, (160, 1024))),
+        np.float32(RNG.integers(0, 9, (height, width))),
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(x, w.shape)
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    assert np.array_equal(td.run(source, x=x, w=w), np.einsum("ijkl,kl->ij", windows, w))

@@ -63,7 +63,8 @@ def test_random_permutations_do_what_numpy_does(td, seed):
       {form}
     }}"""
     td.env |= {"TD_GUARD_PAGES": "1"}
-    result = td.run(source, x=x, y=y, z=z, options=["--threads", r.choice([1, 2, 5])])
+    options = ["--threads", r.choice([1, 2, 5]), *["--dynamic"] * ("::2" not in cut and seed % 2)]
+    result = td.run(source, x=x, y=y, z=z, options=options)
     assert_array_equal(result, eval(form, moved | {"z": z, "where": np.where}))
 
 
@@ -136,3 +137,16 @@ def test_a_flattened_view_is_reduced_in_the_order_of_memory(td):
     if not td.placing:
         listing = td.command("compile", source, options=["--emit", "ir", "--after", "order axes"])
         assert re.findall(r"nest \S+ < (\d+)", listing.stdout) == ["6", "40", "20", "30"]
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (1, 1), (3, 200), (131, 67)])
+def test_open_sizes_of_any_length(td, shape):
+    source = """fn main(x: f32[M, N], y: f32[M, N, 3, 3]) {
+      (flip(x.T, axis=0), transpose(y, [2, 3, 1, 0]), transpose(y, [1, 0, 3, 2]) + 1)
+    }"""
+    x, y = RNG.random(shape, np.float32), RNG.random([*shape, 3, 3], np.float32)
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    turned, planes, swapped = td.run(source, options=["--dynamic"], x=x, y=y)
+    assert_array_equal(turned, x.T[::-1])
+    assert_array_equal(planes, y.transpose(2, 3, 1, 0))
+    assert_array_equal(swapped, y.transpose(1, 0, 3, 2) + 1)

@@ -1,5 +1,6 @@
 // `x[m] = 2 * x[m] + y[m]` and `sum(x[m])` need no list of the mask's positions. They go through
-// all the elements instead, and branch on the mask.
+// all the elements instead, and branch on the mask. What it chooses may be short rows, such as
+// pixels.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -19,8 +20,7 @@ typedef struct {
 } Chosen;
 
 static bool is_at_own_step(const Instr *read, const Instr *nest) {
-    return read->kind == IR_READ && read->indices.count == 1 &&
-           index_as_var(read->indices.items[0]) == nest_axis(nest);
+    return read->kind == IR_READ && index_as_var(read->indices.items[0]) == nest_axis(nest);
 }
 
 static bool needs_only_positions(Chosen *c, const Instr *nest);
@@ -53,12 +53,23 @@ static bool reads_another_list(const void *data, const Instr *read) {
     return !follows_mask(census->chosen, read->operands.items[0]);
 }
 
+// Whether all is light in it, but for the elements of one short row.
+static bool takes_element_or_row(const Instr *nest) {
+    enum { LONGEST_ROW = 8 };
+    const Instr *row = block_only_nest(nest->blocks[0]);
+    if (row && (!nest_all(row, combine_stacks) || !index_is_const(nest_extent(row)) ||
+                nest_steps(row) > LONGEST_ROW))
+        return false;
+    VEC_EACH (instr, (row ? row : nest)->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
 // Whether its step's number serves only to find the step's position.
 static bool needs_only_positions(Chosen *c, const Instr *nest) {
     c->cycles += 1 + block_cycles(nest->blocks[0]);
-    if (c->cycles > MOST_CYCLES || nest->traits & HAS_EFFECTS) return false;
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return false;
+    if (c->cycles > MOST_CYCLES || nest->traits & HAS_EFFECTS || !takes_element_or_row(nest))
+        return false;
     Census census = {c, nest, 0};
     instr_visit_uses(nest, count_use, &census);
     return !instr_any(nest, reads_another_list, &census) && !census.uses;
@@ -85,9 +96,7 @@ static void copy_step(Rewriter *r, const Instr *nest, const Instr *except) {
 
 static bool read_at_position(Rewriter *r, const Instr *read) {
     const Chosen *c = r->pass;
-    const Value *axis = read->kind == IR_READ && read->indices.count == 1
-                            ? index_as_var(read->indices.items[0])
-                            : NULL;
+    const Value *axis = read->kind == IR_READ ? index_as_var(read->indices.items[0]) : NULL;
     const Instr *nest = axis && !axis->def ? axis->block->owner : NULL;
     if (!nest || nest->kind != IR_NEST || nest_extent(nest) != c->count) return false;
     const Instr *source = read->operands.items[0]->def;
@@ -96,8 +105,15 @@ static bool read_at_position(Rewriter *r, const Instr *read) {
         return true;
     }
     copy_step(r, source, NULL);
-    rewrite_bind(r, read->results.items[0], rewrite_value(r, source->blocks[0]->yields.items[0]));
+    IndexList in_row = {read->indices.items + 1, read->indices.count - 1, 0};
+    Value *row = rewrite_value(r, source->blocks[0]->yields.items[0]);
+    rewrite_bind(r, read->results.items[0], ir_read(&r->b, row, rewrite_indices(r, in_row).items));
     return true;
+}
+
+// The nest in which the write sets a whole row of those that `nest` steps through, or NULL.
+static const Instr *row_of(const Instr *write, const Instr *nest) {
+    return write->parent->owner == nest ? NULL : write->parent->owner;
 }
 
 // Opens the branch of the mask at that position, and copies the nest's step into it.
@@ -111,7 +127,9 @@ static Instr *open_chosen(Rewriter *r, Chosen *c, const Instr *nest, const Index
     Rewriter inside = *r;
     inside.visit = read_at_position;
     inside.pass = c;
-    copy_step(&inside, nest, except);
+    const Instr *row = except ? row_of(except, nest) : NULL;
+    copy_step(&inside, nest, row ? row : except);
+    if (row) copy_step(&inside, row, except);
     return branch;
 }
 
@@ -130,13 +148,18 @@ static void reduce_under_mask(Rewriter *r, const Instr *old, Chosen *c) {
 }
 
 // Whether the position that the write names is one from the list, or a map that copies those.
-static bool writes_at_position(const Chosen *c, const Instr *write) {
-    const Value *position = index_as_var(access_position(c->algebra, write));
-    const Instr *read = position ? value_def(position, IR_READ) : NULL;
+static bool writes_at_position(const Chosen *c, const Instr *nest, const Instr *write) {
+    const Instr *row = row_of(write, nest);
     Type type = write->operands.items[0]->type;
-    return read && value_def(read->operands.items[0], IR_UPDATE) &&
-           is_at_own_step(read, write->parent->owner) &&
-           index_product(c->algebra, type.sizes, type.rank) == nest_extent(c->listing.steps);
+    if (row && (index_as_var(VEC_LAST(write->indices)) != nest_axis(row) ||
+                type.sizes[type.rank - 1] != nest_extent(row)))
+        return false;
+    int rank = type.rank - (row != NULL);
+    const Value *position =
+        index_as_var(index_flatten(c->algebra, write->indices.items, type.sizes, rank));
+    const Instr *read = position ? value_def(position, IR_READ) : NULL;
+    return read && value_def(read->operands.items[0], IR_UPDATE) && is_at_own_step(read, nest) &&
+           index_product(c->algebra, type.sizes, rank) == nest_extent(c->listing.steps);
 }
 
 // The one write of an update that assigns to the chosen elements, or NULL.
@@ -145,9 +168,11 @@ static const Instr *find_assignment(Algebra *a, const Instr *update, Chosen *c) 
     const Instr *nest = update->blocks[0]->instrs.items[0];
     if (!find_chosen(a, nest, c) || nest->results.count) return NULL;
     const Instr *write = block_last_writer(nest->blocks[0]);
+    if (write && write->kind == IR_NEST && !write->results.count)
+        write = block_last_writer(write->blocks[0]);
     if (!write || write->kind != IR_WRITE) return NULL;
     if (write->flag && write->operands.items[1]->type.dtype == DT_BOOL) return NULL;
-    return writes_at_position(c, write) ? write : NULL;
+    return writes_at_position(c, nest, write) ? write : NULL;
 }
 
 static void assign_under_mask(Rewriter *r, const Instr *update, const Instr *write, Chosen *c) {
@@ -155,8 +180,11 @@ static void assign_under_mask(Rewriter *r, const Instr *update, const Instr *wri
     Value *base = rewrite_value(r, update->operands.items[0]);
     Grid grid = ir_begin_grid(b, base->type.rank, base->type.sizes);
     Value *old = ir_read(b, base, grid.axes);
-    const Index *position = index_flatten(b->algebra, grid.axes, base->type.sizes, grid.rank);
-    Instr *branch = open_chosen(r, c, write->parent->owner, position, write);
+    const Instr *nest = update->blocks[0]->instrs.items[0], *row = row_of(write, nest);
+    if (row) rewrite_bind_axis(r, row, grid.axes[grid.rank - 1]);
+    const Index *position =
+        index_flatten(b->algebra, grid.axes, base->type.sizes, grid.rank - (row != NULL));
+    Instr *branch = open_chosen(r, c, nest, position, write);
     Value *value = rewrite_value(r, write->operands.items[1]);
     if (write->flag) value = ir_binary(b, OP_ADD, old, value);
     value = ir_end_if(b, branch, VALUES(b->c, value), VALUES(b->c, old)).items[0];
