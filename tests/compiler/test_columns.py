@@ -76,7 +76,10 @@ def test_checks_of_sizes_do_not_part_sibling_reductions(td):
 )
 def test_a_few_dozen_rows_of_several_axes(td, shape):
     axis = len(shape) // 5
-    source = f"fn main(x, y) {{ (sum(x, axis={axis}), max(abs(x - y), axis={axis}) + 1, x - min(x, axis={axis}, keepdims=true)) }}"
+    source = f"""fn main(x, y) {{
+      let least = min(x, axis={axis}, keepdims=true)
+      (sum(x, axis={axis}), max(abs(x - y), axis={axis}) + 1, x - least)
+    }}"""
     x, y = np.float32(RNG.integers(-99, 99, (2, *shape)))
     td.env |= {"TD_GUARD_PAGES": "1"}
     total, farthest, above = td.run(source, x=x, y=y)
