@@ -119,7 +119,9 @@ static bool survey(Finder *f, const Instr *instr) {
     case IR_NONNEG: return tabulate_index(f, instr);
     case IR_READ: return locate_read(f, instr);
     case IR_OP:
-    case IR_CAST: tabulate_operation(f, instr); return true;
+    case IR_CAST:
+        tabulate_operation(f, instr);
+        return !instr_is_long(instr); // One vector at a time, it would wait for itself.
     case IR_NARROW:
     case IR_CONST: return true;
     default: return false;

@@ -111,7 +111,7 @@ typedef struct {
 } Costing;
 
 static double read_cycles(const Costing *k, const ItemVector *v, const Instr *read) {
-    enum { LONGEST_STRIDE = 1 << 20 };
+    enum { LONGEST_STRIDE = 2 * LARGEST_ITEM };
     const ItemRead *at = map_get(&v->item->reads, read);
     const Index *stride =
         v->rows > 1 ? plan_stride(k->algebra, k->plan, at->first) : index_const(k->algebra, 0);

@@ -16,6 +16,7 @@ enum {
     MASKED_CYCLES = 6,     // What a masked step costs beyond a whole one.
     LOCATING_CYCLES = 12,  // A step of an argmax waits so long, if it has only part of a vector.
     TRANSPOSED_CYCLES = 3, // For each vector of what own_rows.c moves.
+    NARROW_SHUFFLES = 3,   // To mix vectors of narrow lanes, for each one that words would need.
     RAGGED = 3, // Lanes whose loops differ in length all wait for the longest, under masks.
 };
 
@@ -226,8 +227,7 @@ static double store_cycles(const Survey *s, const Value *tensor) {
     const Index *apart = index_const(s->algebra, 1);
     if (tensor_destination(tensor) == plan_innermost(s->plan) &&
         nest_has_few_components(tensor->def))
-        return (double)nest_extent(tensor->def)->constant *
-               (dtype_bytes(tensor->type.dtype) < 4 ? 3 : 1);
+        return (double)nest_extent(tensor->def)->constant * (s->widest < 4 ? NARROW_SHUFFLES : 1);
     if (s->plan->updates_scratch && nest_copied_tensor(s->algebra, tensor->def))
         return TRANSPOSED_CYCLES;
     for (const Instr *outer; (outer = tensor_destination(tensor));) {
