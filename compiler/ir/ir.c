@@ -116,3 +116,10 @@ bool function_borrows(const Function *f, const Value *value) {
         if (param == value) return false;
     return !value->def && value->block == f->body;
 }
+
+Scalar instr_evaluate(const Instr *instr, const Scalar *operands) {
+    DType t = VEC_LAST(instr->operands)->type.dtype;
+    return instr->kind == IR_OP
+               ? op_evaluate(instr->op, t, operands)
+               : td_element_convert(operands[0], t, instr->results.items[0]->type.dtype);
+}

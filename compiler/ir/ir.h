@@ -273,6 +273,9 @@ int result_position(const Value *value);
 bool value_constant(const Value *value, Scalar *out);
 bool value_is_float_zero(const Value *x);
 
+// What an operation or a cast makes of those numbers.
+Scalar instr_evaluate(const Instr *instr, const Scalar *operands);
+
 // What a reduction or scan gives over no steps.
 Scalar combine_identity(Combine how, DType t);
 Op combine_op(Combine how); // What joins two of its values.

@@ -394,6 +394,18 @@ void rewrite_write_out(Rewriter *r, const Instr *nest) {
     rewrite_bind_all(r, nest->results, rewrite_steps(r, nest, first, nest_extent(nest)->constant));
 }
 
+void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count) {
+    const Block *body = loop->blocks[0];
+    ValueList carried = rewrite_values(r, loop->operands);
+    for (int64_t step = 0; step < count; step++) {
+        rewrite_bind_axis(r, loop, index_const(r->b.algebra, step));
+        rewrite_bind_all(r, values_after_first(body->params), carried);
+        rewrite_block(r, body);
+        carried = rewrite_values(r, values_after_first(body->yields));
+    }
+    rewrite_bind_all(r, loop->results, carried);
+}
+
 void rewrite_forget(Rewriter *r, const Instr *root) {
     for (int side = 0; side < COUNT_OF(root->blocks) && root->blocks[side]; side++) {
         VEC_EACH (param, root->blocks[side]->params) rewrite_bind(r, param, NULL);

@@ -84,6 +84,9 @@ ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
 ValueList rewrite_steps(Rewriter *r, const Instr *nest, const Index *first, int64_t count);
 void rewrite_write_out(Rewriter *r, const Instr *nest); // All of them. It binds the results.
 
+// Writes out a loop that is known to take so many steps, and binds its results.
+void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count);
+
 // Copies only what `old` needs of the instructions inside `root`, into the current block. The axes
 // that it depends on must be bound, after rewrite_forget has unbound everything inside `root`.
 void rewrite_forget(Rewriter *r, const Instr *root);

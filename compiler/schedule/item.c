@@ -50,8 +50,7 @@ static bool tabulate_index(Finder *f, const Instr *instr) {
 // Only what is exact, so that no result depends on whether it was worked out here.
 static bool tabulate_operation(Finder *f, const Instr *instr) {
     const Value *result = instr->results.items[0];
-    DType t = VEC_LAST(instr->operands)->type.dtype;
-    if (dtype_is_float(t)) return false;
+    if (dtype_is_float(VEC_LAST(instr->operands)->type.dtype)) return false;
     Scalar operands[3];
     VEC_EACH (operand, instr->operands)
         if (!table_of(f->item, operand) && !value_constant(operand, &operands[operand_at]))
@@ -61,9 +60,7 @@ static bool tabulate_operation(Finder *f, const Instr *instr) {
         VEC_EACH (operand, instr->operands)
             if (table_of(f->item, operand))
                 operands[operand_at] = table_of(f->item, operand)[element];
-        table[element] = instr->kind == IR_OP
-                             ? op_evaluate(instr->op, t, operands)
-                             : td_element_convert(operands[0], t, result->type.dtype);
+        table[element] = instr_evaluate(instr, operands);
     }
     return true;
 }

@@ -112,6 +112,7 @@ static Function *distribute_fully(const Function *f) {
 
 const Pass transform_passes[] = {
     {"sort by networks", sort_by_networks},
+    {"write out levels", write_out_levels},
     {"solve counters", solve_all_counters},
     {"branch on choices", branch_on_choices},
     {"check values", check_nans},

@@ -34,6 +34,7 @@ Function *write_out_small_tensors(const Function *f);
 Function *unlist_masks(const Function *f);
 Function *compact_masks(const Function *f);
 Function *scatter_loops(const Function *f);
+Function *write_out_levels(const Function *f);
 Function *unroll_loops(const Function *f);
 Function *unroll_channel_loops(const Function *f);
 Function *sort_by_networks(const Function *f);

@@ -34,15 +34,7 @@ static bool is_short_loop(const void *unused, const Instr *loop) {
 }
 
 static void write_out(Rewriter *r, const Instr *loop) {
-    const Block *body = loop->blocks[0];
-    ValueList carried = rewrite_values(r, loop->operands);
-    for (int64_t step = 0; step < nest_extent(loop)->constant; step++) {
-        rewrite_bind_axis(r, loop, index_const(r->b.algebra, step));
-        rewrite_bind_all(r, values_after_first(body->params), carried);
-        rewrite_block(r, body);
-        carried = rewrite_values(r, values_after_first(body->yields));
-    }
-    rewrite_bind_all(r, loop->results, carried);
+    rewrite_loop_steps(r, loop, nest_extent(loop)->constant);
 }
 
 Function *unroll_loops(const Function *f) {
