@@ -65,6 +65,17 @@ static bool tabulate_operation(Finder *f, const Instr *instr) {
     return true;
 }
 
+// As the positions in `x[:, [2, 1, 0]]` are.
+static void tabulate_constants(Finder *f, const Instr *read, const ItemRead *at) {
+    const Instr *constants = value_def(read->operands.items[0], IR_TABLE);
+    if (!constants || !index_is_const(at->first) || read->traits & MAY_MISBEHAVE) return;
+    const Value *result = read->results.items[0];
+    Scalar *table = new_table(f, result);
+    for (int element = 0; element < f->item->elements; element++)
+        table[element] = td_element_load(result->type.dtype, constants->data,
+                                         at->first->constant + at->offsets[element]);
+}
+
 static bool locate_read(Finder *f, const Instr *read) {
     Algebra *a = f->algebra;
     const Index *position = access_position(a, read);
@@ -78,6 +89,7 @@ static bool locate_read(Finder *f, const Instr *read) {
         at->offsets[element] = (int)offset->constant;
     }
     map_put(a->c, &f->item->reads, read, at);
+    tabulate_constants(f, read, at);
     return true;
 }
 

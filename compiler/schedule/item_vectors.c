@@ -147,10 +147,8 @@ static double vector_cycles(const Costing *k, const ItemVector *v, const Block *
             cycles += vector_cycles(k, v, instr->blocks[0]);
         else if (instr->kind == IR_IF)
             cycles += branch_cycles(k, v, instr);
-        else if (instr->kind == IR_READ)
-            cycles += read_cycles(k, v, instr);
         else if (!map_get(&v->item->tables, instr->results.items[0]))
-            cycles += instr_cycles(instr);
+            cycles += instr->kind == IR_READ ? read_cycles(k, v, instr) : instr_cycles(instr);
         VEC_EACH (operand, instr->operands)
             cycles += v->rows > 1 && plan_varies(k->plan, operand) &&
                       !instr_contains(v->item->nests[0], operand->block);

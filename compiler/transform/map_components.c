@@ -13,6 +13,7 @@ typedef struct {
     const Instr *nest; // That moves it along the axis, or NULL.
     bool repeats;      // The nest steps from period to period, and not within the only one.
     int64_t period, first, count;
+    const int64_t *list; // If set, those places are instead as a constant list names them.
 } Places;
 
 typedef struct {
@@ -36,6 +37,19 @@ static bool find_places(Algebra *a, const Index *subscript, const Index *size, P
            p->first >= 0 && p->count > 0 && p->first + p->count <= p->period;
 }
 
+static bool find_listed(const Index *subscript, const Index *size, Places *p) {
+    const Value *entry = index_as_var(subscript);
+    const Instr *read = entry ? value_def(entry, IR_READ) : NULL;
+    const Instr *list = read ? value_def(read->operands.items[0], IR_TABLE) : NULL;
+    if (!list || read->indices.count != 1 ||
+        index_as_var(read->indices.items[0]) != nest_axis(p->nest) || !index_is_const(size) ||
+        !index_is_const(nest_extent(p->nest)) || nest_steps(p->nest) > MOST_IN_ITEM)
+        return false;
+    *p = (Places){p->nest, .period = size->constant, .count = nest_extent(p->nest)->constant,
+                  .list = list->data};
+    return true;
+}
+
 static bool find_assignment(Algebra *a, const Instr *update, Assignment *x) {
     if (update->kind != IR_UPDATE || update->traits & ~MAY_MISBEHAVE || !box_find(update, &x->box))
         return false;
@@ -48,15 +62,18 @@ static bool find_assignment(Algebra *a, const Instr *update, Assignment *x) {
     for (int axis = 0; axis < type.rank; axis++) {
         const Index *subscript = x->box.write->indices.items[axis];
         Places *p = &x->places[axis];
-        *p = (Places){0};
-        if (next < x->box.count && index_mentions(subscript, nest_axis(x->box.nests[next])))
-            p->nest = x->box.nests[next++];
-        if (!find_places(a, subscript, type.sizes[axis], p) || p->period > MOST_IN_ITEM / item)
-            return false;
+        *p = (Places){.nest = next < x->box.count ? x->box.nests[next] : NULL};
+        if (!(axis == type.rank - 1 && p->nest && find_listed(subscript, type.sizes[axis], p))) {
+            if (p->nest && !index_mentions(subscript, nest_axis(p->nest))) p->nest = NULL;
+            if (!find_places(a, subscript, type.sizes[axis], p)) return false;
+        }
+        if (p->period > MOST_IN_ITEM / item) return false;
+        next += p->nest != NULL;
         item *= p->period;
     }
     const Places *last = &x->places[type.rank - 1];
-    return next == x->box.count && last->count < last->period && box_is_light(&x->box);
+    return next == x->box.count && (last->list || last->count < last->period) &&
+           box_is_light(&x->box);
 }
 
 // In place it would need no new tensor, unless that is new anyway.
@@ -104,6 +121,7 @@ static Periods open_periods(Rewriter *r, const Assignment *x, int rank) {
                                  ? zero
                                  : open_axis(b, &periods.grid, index_const(a, p->period));
         periods.at[axis] = index_add(a, index_scale(a, step, p->period), place);
+        if (p->list) break;
         if (p->nest) {
             rewrite_bind_axis(r, p->nest, p->repeats ? step : index_offset(a, place, -p->first));
             periods.is_in_reach = ir_binary(b, OP_AND, periods.is_in_reach, periods.is_chosen);
@@ -113,6 +131,22 @@ static Periods open_periods(Rewriter *r, const Assignment *x, int rank) {
         *condition = ir_binary(b, OP_AND, *condition, is_among(b, place, p));
     }
     return periods;
+}
+
+// The written value where it is chosen, and otherwise `kept`. A list's later entries win.
+static Value *choose(Rewriter *r, const Assignment *x, const Periods *periods, Value *kept) {
+    Builder *b = &r->b;
+    int last = x->box.write->indices.count - 1;
+    const Places *p = &x->places[last];
+    if (!p->list) return ir_select(b, periods->is_chosen, box_copy_value(r, &x->box), kept);
+    for (int64_t entry = 0; entry < p->count; entry++) {
+        rewrite_bind_axis(r, p->nest, index_const(b->algebra, entry));
+        Value *is_named =
+            ir_index_equal(b, periods->at[last], index_const(b->algebra, p->list[entry]));
+        kept = ir_select(b, ir_binary(b, OP_AND, periods->is_chosen, is_named),
+                         box_copy_value(r, &x->box), kept);
+    }
+    return kept;
 }
 
 static Value *reshaped(Builder *b, Value *tensor, Type type) {
@@ -134,7 +168,7 @@ static void map_whole(Rewriter *r, const Instr *update) {
     Instr *branch = value_constant(periods.is_in_reach, &(Scalar){0})
                         ? NULL
                         : ir_begin_if(b, periods.is_in_reach);
-    Value *element = ir_select(b, periods.is_chosen, box_copy_value(r, &x.box), kept);
+    Value *element = choose(r, &x, &periods, kept);
     if (branch) element = ir_end_if(b, branch, VALUES(b->c, element), VALUES(b->c, kept)).items[0];
     Value *whole = ir_end_grid(b, &periods.grid, element, COMBINE_STACK);
     rewrite_bind(r, update->results.items[0], reshaped(b, whole, base->type));

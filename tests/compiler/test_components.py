@@ -81,6 +81,9 @@ def test_a_channel_sees_those_that_were_set_before_it(td, options):
     "statements",
     [
         "y[m] = 0",
+        "y[..., [0, 2]] *= 3",
+        "y[..., [2, 0, 1]] = y[..., [1, 1, 0]] + w",
+        "y[:, 3, [1, 2]] = 7; y[..., [1, 1]] = x[..., :2]",
         "y[m] = w",
         "y[m] = y[m] * 2 + w",
         "y[m] += x[m][:, ::-1]",
@@ -90,7 +93,7 @@ def test_a_channel_sees_those_that_were_set_before_it(td, options):
         "y[:-1] += x[1:]; y[1:] *= x[:-1]; y[:, 1:] -= y[:, :-1] + 1; y[:, :-1] += x[:, 1:]",
     ],
 )
-def test_masked_pixels_and_runs_of_slices(td, options, statements):
+def test_masks_lists_and_runs_of_slices(td, options, statements):
     source = f"""fn main(x: f32[H, W, 3], z: f32[H, W], w: f32[3]) {{
       let m = z > 4
       var y = x + 1

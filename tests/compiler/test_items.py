@@ -27,6 +27,7 @@ def random_move(r, x):
             f"concat([x, x[{before}:{r.randint(1, size)}] + 1], axis={axis})",
             f"stack([x, x * 2], axis={r.randint(x.ndim - 1, x.ndim)})",
             f"x[{before}{r.choice(['::-1', '::2', f':{r.randint(1, size)}', f'{size // 2}:'])}]",
+            f"x[{before}{r.choices(range(size), k=r.randint(1, 5))}]",
             f"roll(x, 1, axis={axis}) + x",
             f"x + x[{before}:1]",
             f"where(x[{before}::-1] > x, x, 3)",
