@@ -171,6 +171,7 @@ const Pass transform_passes[] = {
     {"unwrap steps", unwrap_all_steps},
     {"split planes", split_planes},
     {"merge", merge_fully},
+    {"write out small assignments", write_out_small_assignments},
     {"share branches", share_all_branches},
     {"keep terms", keep_terms},
     {"stage updates", stage_and_merge},

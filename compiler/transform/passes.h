@@ -35,6 +35,7 @@ Function *unlist_masks(const Function *f);
 Function *compact_masks(const Function *f);
 Function *scatter_loops(const Function *f);
 Function *write_out_levels(const Function *f);
+Function *write_out_small_assignments(const Function *f);
 Function *unroll_loops(const Function *f);
 Function *unroll_channel_loops(const Function *f);
 Function *sort_by_networks(const Function *f);

@@ -60,3 +60,21 @@ def test_a_level_that_does_not_fit_fails_in_its_turn(td, options):
 def test_levels_that_are_never_reached_do_not_fail(td):
     source = program("var h = 1\nif x[0, 0] < 0 { while h < N { STEP\nh *= 3 } }")
     assert_array_equal(td.run(source, x=X), X)
+
+
+@MODES
+@pytest.mark.parametrize("side", [2, 3, 4, 7])
+def test_elimination_on_many_small_matrices(td, options, side):
+    step = "a[:, k + 1:, k + 1:] -= a[:, k + 1:, k, none] * a[:, k, none, k + 1:]"
+    step += "; a[:, k + 1:, k] += 1"
+    source = f"""fn main(x: i32[B, {side}, {side}]) {{
+      var a = x
+      for k in range({side - 1}) {{ {step} }}
+      a
+    }}"""
+    x = np.random.default_rng(1).integers(0, 9, (9001, side, side), np.int32)
+    a = x.copy()
+    for k in range(side - 1):
+        exec(step, {"a": a, "k": k, "none": None})
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    assert_array_equal(td.run(source, options=options, x=x), a)

@@ -69,10 +69,10 @@ static Level level_after(Level *earlier, ValueList carried, int64_t step) {
     return level;
 }
 
-// A size that merely counts with the loop is no worse than any open one.
+// A size that merely counts with a long loop is no worse than any open one.
 static bool becomes_known(Level *level, const Value *value) {
-    return value != nest_axis(level->loop) && instr_contains(level->loop, value->block) &&
-           number_at(level, value);
+    if (value == nest_axis(level->loop)) return nest_steps(level->loop) <= FEW_STEPS;
+    return instr_contains(level->loop, value->block) && number_at(level, value);
 }
 
 static bool settles(Level *level, const Index *x) {

@@ -327,3 +327,28 @@ static bool has_small_updates(const void *unused, const Instr *nest) {
 Function *write_out_small_tensors(const Function *f) {
     return rewrite_cpu_where(f, has_small_updates, write_out, NULL);
 }
+
+static bool tests_own_axis(const void *nest, const Instr *test) {
+    return test->kind == IR_NONNEG && index_inside(test->indices.items[0], nest);
+}
+
+// Assignments to slices that have become maps, and have merged into one row.
+static bool has_small_assignments(const void *unused, const Instr *rows) {
+    (void)unused;
+    if (rows->kind != IR_NEST || rows->flag || !rows->results.count ||
+        rows->traits & ~MAY_MISBEHAVE || nest_steps(rows) < FEWEST_STEPS)
+        return false;
+    int assignments = 0;
+    VEC_EACH (instr, rows->blocks[0]->instrs) {
+        if (instr_is_light(instr)) continue;
+        if (instr->kind != IR_NEST || instr->flag) return false;
+        int64_t count = element_count(instr->results.items[0]->type);
+        if (count <= 0 || count > MOST_STEPS) return false;
+        assignments += count > 1 && instr_any(instr, tests_own_axis, instr);
+    }
+    return assignments > 1;
+}
+
+Function *write_out_small_assignments(const Function *f) {
+    return rewrite_cpu_where(f, has_small_assignments, write_out, NULL);
+}
