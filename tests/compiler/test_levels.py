@@ -78,3 +78,15 @@ def test_elimination_on_many_small_matrices(td, options, side):
         exec(step, {"a": a, "k": k, "none": None})
     td.env |= {"TD_GUARD_PAGES": "1"}
     assert_array_equal(td.run(source, options=options, x=x), a)
+
+
+@MODES
+def test_rolls_in_two_short_loops(td, options):
+    source = """fn main(x: f32[M, N]) {
+      var y = zeros([M, N])
+      for a in range(-1, 2) { for b in range(-1, 2) { y += roll(roll(x, a, axis=0), b, axis=1) } }
+      y
+    }"""
+    wanted = sum(np.roll(X, (a, b), (0, 1)) for a in (-1, 0, 1) for b in (-1, 0, 1))
+    assert_array_equal(td.run(source, options=options, x=X), wanted)
+    assert td.placing or td.bench(source, x=X)["kernels"] == 1

@@ -1,78 +1,20 @@
 // The sizes in a loop over levels, as in a fast transform or a pyramid, double or halve at each
 // step, and would all be open. Where they follow from constants, the steps are written out, so that
-// each is compiled for its own sizes.
+// each is compiled for its own sizes. So are a few steps that roll a tensor, or that each take
+// another of its components.
 #include "transform/passes.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/loops/level.h"
 
 enum { MOST_LEVELS = 24, LARGEST = 6000, MANY_ELEMENTS = 1 << 15 };
-
-// What is known at one step, without running anything.
-typedef struct {
-    Algebra *algebra;
-    const Instr *loop;
-    Map known; // A Scalar for each value.
-} Level;
-
-static const Scalar *number_at(Level *level, const Value *value);
-
-static const Index *known_index(void *level, Value *value) {
-    const Scalar *x = number_at(level, value);
-    return x ? index_const(((Level *)level)->algebra, x->i) : NULL;
-}
-
-static bool compute(Level *level, const Value *value, Scalar *out) {
-    const Instr *def = value->def;
-    // Floats might round otherwise as the program runs.
-    if (!def || value->type.rank || dtype_is_float(value->type.dtype)) return false;
-    if (value_constant(value, out)) return true;
-    if (def->kind == IR_INDEX || def->kind == IR_NONNEG) {
-        const Index *x = index_rewrite(level->algebra, def->indices.items[0], known_index, level);
-        out->i = def->kind == IR_NONNEG ? x->constant >= 0 : x->constant;
-        return index_is_const(x);
-    }
-    if (def->kind != IR_OP && def->kind != IR_CAST && def->kind != IR_IF) return false;
-    Scalar operands[3] = {0};
-    VEC_EACH (operand, def->operands) {
-        if (!number_at(level, operand)) return false;
-        operands[operand_at] = *number_at(level, operand);
-    }
-    if (def->kind != IR_IF) {
-        *out = instr_evaluate(def, operands);
-        return true;
-    }
-    const Scalar *chosen =
-        number_at(level, def->blocks[!operands[0].i]->yields.items[result_position(value)]);
-    if (chosen) *out = *chosen;
-    return chosen;
-}
-
-static const Scalar *number_at(Level *level, const Value *value) {
-    Compiler *c = level->algebra->c;
-    Scalar x;
-    if (!map_get(&level->known, value) && compute(level, value, &x))
-        map_put(c, &level->known, value, compiler_copy(c, &x, sizeof x));
-    return map_get(&level->known, value);
-}
-
-// The step at which the carried values are `carried`, as `earlier` knows them.
-static Level level_after(Level *earlier, ValueList carried, int64_t step) {
-    Compiler *c = earlier->algebra->c;
-    Level level = {.algebra = earlier->algebra, .loop = earlier->loop};
-    ValueList params = level.loop->blocks[0]->params;
-    map_put(c, &level.known, params.items[0],
-            compiler_copy(c, &(Scalar){.i = step}, sizeof(Scalar)));
-    VEC_EACH (value, carried)
-        if (number_at(earlier, value))
-            map_put(c, &level.known, params.items[value_at + 1], number_at(earlier, value));
-    return level;
-}
 
 // A size that merely counts with a long loop is no worse than any open one.
 static bool becomes_known(Level *level, const Value *value) {
     if (value == nest_axis(level->loop)) return nest_steps(level->loop) <= FEW_STEPS;
-    return instr_contains(level->loop, value->block) && number_at(level, value);
+    return instr_contains(level->loop, value->block) && level_number(level, value);
 }
 
 static bool settles(Level *level, const Index *x) {
@@ -97,13 +39,44 @@ static bool gains_constant(const void *data, const Instr *instr) {
     return false;
 }
 
-static bool reads_large_tensor(const void *unused, const Instr *read) {
-    (void)unused;
+static bool reads_large_tensor(const void *loop, const Instr *read) {
     if (read->kind != IR_READ) return false;
     Type type = read->operands.items[0]->type;
     for (int axis = 0; axis < type.rank; axis++)
-        if (!index_is_const(type.sizes[axis]) && type.sizes[axis]->values[0]->def) return false;
+        if (index_inside(type.sizes[axis], loop)) return false;
     return type_elements(type) >= MANY_ELEMENTS;
+}
+
+// Its size with all the loops in it written out, or more than `most` if they cannot be.
+static double written_size(const Instr *instr, double most) {
+    double size = 1;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
+        VEC_EACH (inner, instr->blocks[side]->instrs) size += written_size(inner, most);
+    if (instr->kind != IR_LOOP) return size;
+    bool is_short = loop_runs_to_limit(instr) && index_is_const(nest_extent(instr)) &&
+                    nest_steps(instr) <= FEW_STEPS;
+    return is_short ? size * nest_steps(instr) : most + 1;
+}
+
+// Whether the step decides how far it wraps around, or which of a few components it takes.
+static bool is_placed_by_step(const void *data, const Instr *access) {
+    enum { FEW_COMPONENTS = 16 };
+    Level *level = (Level *)data;
+    if (access->kind != IR_READ || !reads_large_tensor(level->loop, access)) return false;
+    VEC_EACH (x, access->indices) {
+        double size = index_estimate(access->operands.items[0]->type.sizes[x_at]);
+        if ((!index_is_polynomial(x) || (x_at && size <= FEW_COMPONENTS)) && settles(level, x))
+            return true;
+    }
+    return false;
+}
+
+// Each step would be a slow pass through memory, where written out they fuse.
+static bool is_few_passes(Level *level) {
+    enum { SMALL = 500 };
+    return written_size(level->loop, SMALL) <= SMALL &&
+           instr_any(level->loop, is_placed_by_step, level) &&
+           !contraction_within(level->algebra->c, level->loop);
 }
 
 // How many steps the loop takes, or 0 unless it is to be written out.
@@ -112,22 +85,33 @@ static int64_t count_levels(Algebra *a, const Instr *loop) {
         (loop->indices.count && !index_is_const(nest_extent(loop))))
         return 0;
     int64_t limit = loop->indices.count ? nest_extent(loop)->constant : INT64_MAX;
-    ValueList yields = loop->blocks[0]->yields;
-    Level level = level_after(&(Level){.algebra = a, .loop = loop}, loop->operands, 0);
-    if (limit < 1 || !instr_any(loop, reads_large_tensor, NULL) ||
-        !instr_any(loop, gains_constant, &level))
+    Level level = level_first(a, loop);
+    if (limit < 1 || !instr_any(loop, reads_large_tensor, loop) ||
+        !(instr_any(loop, gains_constant, &level) || is_few_passes(&level)))
         return 0;
     for (int64_t steps = 1; steps <= MOST_LEVELS && steps * instr_size(loop) <= LARGEST; steps++) {
-        const Scalar *again = number_at(&level, yields.items[0]);
+        const Scalar *again = level_number(&level, loop->blocks[0]->yields.items[0]);
         if (!again) break;
         if (!again->i || steps == limit) return steps;
-        level = level_after(&level, values_after_first(yields), steps);
+        level = level_next(&level);
     }
     return 0;
 }
 
+// Of what lies in the block, once the loops around it are written out.
+static int64_t count_copies(Algebra *a, const Block *block) {
+    int64_t copies = 1;
+    for (; block->owner && copies <= LARGEST; block = block->parent) {
+        int64_t levels = count_levels(a, block->owner);
+        if (levels) copies *= levels;
+    }
+    return copies;
+}
+
 static bool has_levels(const void *algebra, const Instr *loop) {
-    return count_levels((Algebra *)algebra, loop);
+    Algebra *a = (Algebra *)algebra;
+    int64_t levels = count_levels(a, loop);
+    return levels && levels * instr_size(loop) * count_copies(a, loop->parent) <= LARGEST;
 }
 
 static void write_out(Rewriter *r, const Instr *loop) {
