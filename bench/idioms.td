@@ -113,3 +113,31 @@ export fn orbits(position: f32[N, 3], velocity: f32[N, 3]) -> f32[N, 3] {
 export fn mixture(x: f32[M, D], centre: f32[N, D], precision: f32[N, D]) -> f32[M, N] {
   (sum((x[i, k] - centre[j, k]) ** 2 * precision[j, k] for k) for i, j)
 }
+
+# Boxes from their centres and sizes, one column at a time.
+export fn corners(boxes: f32[N, 4]) -> f32[N, 4] {
+  var y = zeros([N, 4])
+  y[:, 0] = boxes[:, 0] - boxes[:, 2] / 2
+  y[:, 1] = boxes[:, 1] - boxes[:, 3] / 2
+  y[:, 2] = boxes[:, 0] + boxes[:, 2] / 2
+  y[:, 3] = boxes[:, 1] + boxes[:, 3] / 2
+  y
+}
+
+export fn luma_planes(image: f32[H, W, 3]) -> f32[3, H, W] {
+  let (red, green, blue) = (image[..., 0], image[..., 1], image[..., 2])
+  let luma = 0.299 * red + 0.587 * green + 0.114 * blue
+  stack([luma, 0.564 * (blue - luma), 0.713 * (red - luma)])
+}
+
+# Each row's length is a power of two.
+export fn hadamard(x: f32[M, N]) -> f32[M, N] {
+  var (y, half) = (x, 1)
+  while half < N {
+    let pairs = reshape(y, [M, N // (2 * half), 2, half])
+    let (a, b) = (pairs[:, :, 0], pairs[:, :, 1])
+    y = reshape(stack([a + b, a - b], axis=2), [M, N])
+    half *= 2
+  }
+  y
+}

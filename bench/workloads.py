@@ -293,6 +293,9 @@ def workloads(shrink: float = 1) -> list[Workload]:
         idiom("column_scores", x=f32(n(8192), n(256))),
         idiom("colour_filter", image=integers("uint8", 256, n(720), n(1280), 3), w=f32(7, 7)),
         idiom("orbits", position=f32(n(50000), 3), velocity=f32(n(50000), 3)),
+        idiom("corners", boxes=f32(n(500_000), 4)),
+        idiom("luma_planes", image=f32(n(720), n(1280), 3)),
+        idiom("hadamard", x=f32(n(2048), 1024)),
         idiom(
             "mixture",
             x=f32(n(2000), n(128)),

@@ -466,3 +466,22 @@ def orbits(position: Array, velocity: Array) -> Array:
 def mixture(x: Array, centre: Array, precision: Array) -> Array:
     scaled = centre * precision
     return (x * x) @ precision.T - x @ (2 * scaled).T + (centre * scaled).sum(1)
+
+
+def corners(boxes: Array) -> Array:
+    x, y, width, height = boxes.T
+    return jnp.stack([x - width / 2, y - height / 2, x + width / 2, y + height / 2], 1)
+
+
+def luma_planes(image: Array) -> Array:
+    red, green, blue = image[..., 0], image[..., 1], image[..., 2]
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    return jnp.stack([luma, 0.564 * (blue - luma), 0.713 * (red - luma)])
+
+
+def hadamard(x: Array) -> Array:
+    # As two products with the transform of the row's square root.
+    h = np.ones((1, 1), x.dtype)
+    while h.size < x.shape[1]:
+        h = np.block([[h, h], [h, -h]])
+    return (jnp.asarray(h) @ (x.reshape(-1, *h.shape) @ h)).reshape(x.shape)

@@ -468,3 +468,43 @@ def orbits(position: Array, velocity: Array) -> Array:
                 z[i] += F(0.01) * w[i]
         last[own, 0], last[own, 1], last[own, 2] = x, y, z
     return last
+
+
+@loops
+def corners(boxes: Array) -> Array:
+    y = np.empty_like(boxes)
+    for i in prange(len(boxes)):
+        across, down = boxes[i, 2] * F(0.5), boxes[i, 3] * F(0.5)
+        left, top = boxes[i, 0], boxes[i, 1]
+        y[i, 0], y[i, 1], y[i, 2], y[i, 3] = left - across, top - down, left + across, top + down
+    return y
+
+
+@loops
+def luma_planes(image: Array) -> Array:
+    height, width, _ = image.shape
+    y = np.empty((3, height, width), image.dtype)
+    for i in prange(height):
+        row = image[i].ravel()
+        for j in range(width):
+            red, green, blue = row[3 * j], row[3 * j + 1], row[3 * j + 2]
+            luma = F(0.299) * red + F(0.587) * green + F(0.114) * blue
+            y[0, i, j] = luma
+            y[1, i, j], y[2, i, j] = F(0.564) * (blue - luma), F(0.713) * (red - luma)
+    return y
+
+
+@loops
+def hadamard(x: Array) -> Array:
+    # Every level pairs neighbours, and writes to the two halves, so that all its loops are long.
+    y, half = np.empty_like(x), x.shape[1] // 2
+    for i in prange(len(x)):
+        row, spare, level = x[i].copy(), np.empty_like(x[i]), 1
+        while level <= half:
+            low, high = spare[:half], spare[half:]
+            for j in range(half):
+                low[j], high[j] = row[2 * j] + row[2 * j + 1], row[2 * j] - row[2 * j + 1]
+            row, spare, level = spare, row, 2 * level
+        for j in range(2 * half):
+            y[i, j] = row[j]
+    return y

@@ -535,3 +535,22 @@ def orbits(position: Array, velocity: Array) -> Array:
 def mixture(x: Array, centre: Array, precision: Array) -> Array:
     scaled = centre * precision
     return (x * x) @ precision.T - x @ (2 * scaled).T + (centre * scaled).sum(1)
+
+
+def corners(boxes: Array) -> Array:
+    mixing = [[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]
+    return boxes @ np.array(mixing, boxes.dtype)
+
+
+def luma_planes(image: Array) -> Array:
+    luma = np.array([0.299, 0.587, 0.114])
+    mixing = np.array([luma, 0.564 * ([0, 0, 1] - luma), 0.713 * ([1, 0, 0] - luma)], image.dtype)
+    return (mixing @ image.reshape(-1, 3).T).reshape(3, *image.shape[:2])
+
+
+def hadamard(x: Array) -> Array:
+    # As two products with the transform of the row's square root.
+    h = np.ones((1, 1), x.dtype)
+    while h.size < x.shape[1]:
+        h = np.block([[h, h], [h, -h]])
+    return (h @ (x.reshape(-1, len(h)) @ h).reshape(-1, *h.shape)).reshape(x.shape)

@@ -575,6 +575,36 @@ def mixture(x: Tensor, centre: Tensor, precision: Tensor) -> Tensor:
     return torch.addmm((centre * scaled).sum(1), x * x, precision.T).addmm_(x, scaled.T, alpha=-2)
 
 
+def corners(boxes: Tensor) -> Tensor:
+    mixing = [[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]
+    return boxes @ boxes.new_tensor(mixing)
+
+
+def corners_for_compile(boxes: Tensor) -> Tensor:
+    x, y, width, height = boxes.unbind(1)
+    return torch.stack([x - width / 2, y - height / 2, x + width / 2, y + height / 2], 1)
+
+
+def luma_planes(image: Tensor) -> Tensor:
+    luma, units = image.new_tensor([0.299, 0.587, 0.114]), torch.eye(3).to(image)
+    mixing = torch.stack([luma, 0.564 * (units[2] - luma), 0.713 * (units[0] - luma)])
+    return (mixing @ image.view(-1, 3).T).view(3, *image.shape[:2])
+
+
+def luma_planes_for_compile(image: Tensor) -> Tensor:
+    red, green, blue = image.unbind(2)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    return torch.stack([luma, 0.564 * (blue - luma), 0.713 * (red - luma)])
+
+
+def hadamard(x: Tensor) -> Tensor:
+    # As two products with the transform of the row's square root.
+    h = x.new_ones(1, 1)
+    while h.numel() < x.shape[1]:
+        h = torch.cat([torch.cat([h, h], 1), torch.cat([h, -h], 1)])
+    return (h @ (x.view(-1, *h.shape) @ h)).view(x.shape)
+
+
 # These make a size from data, and those would be unrolled thousands of times.
 positives_for_compile = byte_counts_for_compile = trailing_mean_for_compile = None
 smooth_for_compile = filter_rows_for_compile = None
