@@ -18,8 +18,10 @@ static Step *zip(Emitter *e, Step *x, Step *y, int half) {
 static Step *interleaved_by_squares(Emitter *e, Step *const *c, int part) {
     int lanes = c[0]->lanes, picks[MOST_LANES];
     Step *rows[4], *mixed = NULL;
-    for (int row = 0; row < 4; row++)
+    for (int row = 0; row < 4; row++) {
         rows[row] = zip(e, zip(e, c[0], c[2], row / 2), zip(e, c[1], c[3], row / 2), row % 2);
+        rows[row]->flag = true;
+    }
     for (int piece = 0; piece < lanes / 4 && piece < 4; piece++) {
         int first = part * lanes / 4;
         for (int i = 0; i < lanes; i++)

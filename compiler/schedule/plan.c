@@ -243,7 +243,18 @@ static double store_cycles(const Survey *s, const Value *tensor) {
 
 static double lane_block_cycles(const Survey *s, const Block *block);
 
+// Components are written out, and each then knows which value it takes.
+static bool only_chooses_component(const Survey *s, const Instr *instr) {
+    bool chooses = instr->kind == IR_NONNEG ||
+                   (instr->kind == IR_OP && instr->operands.items[0]->type.dtype == DT_BOOL &&
+                    !plan_varies(s->plan, instr->operands.items[0]));
+    return chooses && instr->parent->owner->kind == IR_NEST &&
+           instr->parent->owner != plan_innermost(s->plan) &&
+           nest_has_few_components(instr->parent->owner);
+}
+
 static double lane_cycles(const Survey *s, const Instr *instr) {
+    if (only_chooses_component(s, instr)) return 0;
     switch (instr->kind) {
     case IR_READ:
     case IR_WRITE: return access_cycles(s, instr);
@@ -435,12 +446,12 @@ static Plan plan_rows_of_items(Planner *planner, const Plan *wide, double lone_s
     plan.step_item = item_find(planner, inner);
     plan.unroll = plan.tail_lanes = 1;
     plan.unmasked_lanes = 0;
-    Survey s = {.algebra = planner->algebra, .machine = planner->machine, .plan = &plan};
-    double steps = plan_steps(wide);
+    Survey s = {.algebra = planner->algebra, .machine = planner->machine, .plan = wide};
+    double steps = plan_steps(wide), ahead = 0;
+    VEC_EACH (instr, nest->blocks[0]->instrs) ahead += instr == inner ? 0 : lane_cycles(&s, instr);
     for (plan.lanes = 2; plan.step_item && plan.lanes <= MOST_ITEM_LANES; plan.lanes *= 2) {
-        double step = 3 + item_cycles(planner, plan.step_item, &plan, plan.lanes);
-        VEC_EACH (instr, nest->blocks[0]->instrs)
-            step += instr == inner ? 0 : lane_cycles(&s, instr);
+        double step = LOOP_CYCLES / 2.0 + ahead * fmax((double)plan.lanes / wide->lanes, 1) +
+                      item_cycles(planner, plan.step_item, &plan, plan.lanes);
         plan.cycles =
             LOOP_CYCLES + floor(steps / plan.lanes) * step + fmod(steps, plan.lanes) * lone_step;
         if (plan.cycles < worthwhile * best.cycles) best = plan;
