@@ -1,7 +1,7 @@
 // The memory plan. Which block owns a tensor is known at compile time, so nothing counts
 // references: a tensor is freed right after its last use, or handed to the update, loop, branch or
 // caller that needs memory of its own. Small tensors that are only read, or updated and then read,
-// live on the stack.
+// live on the stack, unless their final place is known.
 #include "schedule/lower.h"
 
 #include "ir/gpu_limits.h"
@@ -180,6 +180,8 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t room = small_room(l, tensor);
     const Use *use = uses_of(&l->uses, tensor);
+    bool suits_stack =
+        !gpu && room >= 0 && stack_has_room(l, room) && !map_get(&l->offered, tensor);
     if (l->lanes.plan && l->lanes.plan->updates_scratch &&
         (is_passed_on(l, tensor) || lane_scratch_elements(l->algebra, tensor->type) < 0)) {
         scope_adopt(l, scope, tensor, allocate_for_lanes(l, tensor, tensor->def));
@@ -187,10 +189,9 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
         int lanes = l->lanes.count;
         room = lane_scratch_elements(l->algebra, tensor->type) * dtype_bytes(tensor->type.dtype);
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room * lanes), .lanes = lanes};
-    } else if (!gpu && room >= 0 && stack_has_room(l, room) && use->count == use->reads.count) {
+    } else if (suits_stack && use->count == use->reads.count) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};
-    } else if (!gpu && room >= 0 && stack_has_room(l, room) && !in_host(l) &&
-               is_updated_and_read(l, tensor)) {
+    } else if (suits_stack && !in_host(l) && is_updated_and_read(l, tensor)) {
         scope_adopt(l, scope, tensor, emit_stack(l->e, room));
     } else {
         scope_adopt(l, scope, tensor, allocate_for(l, tensor, tensor->def, bytes, gpu));

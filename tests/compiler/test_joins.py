@@ -40,7 +40,8 @@ def test_parts_of_every_kind(td, options, body, rows):
 
 @MODES
 @pytest.mark.parametrize("is_doubled", [False, True])
-def test_parts_from_branches_updates_and_loops(td, options, is_doubled):
+@pytest.mark.parametrize("shape", [(3, 5), (200, 100)])
+def test_parts_from_branches_updates_and_loops(td, options, is_doubled, shape):
     source = """fn main(x: f32[M, N], flag: bool[1]) {
       let chosen = if flag[0] { 2 * x } else { x }
       var updated = x + 1
@@ -50,7 +51,7 @@ def test_parts_from_branches_updates_and_loops(td, options, is_doubled):
       let shared = x * x
       (stack([chosen, updated, stepped, shared, shared]), shared)
     }"""
-    x = np.float32(RNG.integers(0, 9, (200, 100)))
+    x = np.float32(RNG.integers(0, 9, shape))
     td.env |= {"TD_GUARD_PAGES": "1"}
     joined, shared = td.run(source, options=options, x=x, flag=np.array([is_doubled]))
     parts = [x * (1 + is_doubled), set_first_row(x + 1), np.roll(x, 3, 0), x * x, x * x]
@@ -79,6 +80,12 @@ def test_planes_that_share_their_work_are_one_kernel(td):
     x = np.float32(RNG.integers(0, 9, (200, 300, 3)))
     report = td.bench(source, x=x)
     assert td.placing or (report["kernels"] == 1 and report["peak_bytes"] == x.nbytes)
+
+
+def test_small_parts_are_not_copied(td):
+    source = "fn main(x: f32[M, N]) { stack([sum(x * x, axis=1), max(x, axis=1)]) }"
+    report = td.bench(source, x=np.float32(RNG.integers(0, 9, (64, 16))))
+    assert td.placing or report["kernels"] == 1
 
 
 @pytest.mark.parametrize("fold", ["sum", "max"])
