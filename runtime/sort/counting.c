@@ -29,15 +29,18 @@ typedef struct {
     unsigned flip; // Turns those bits into ranks, and back.
 } Narrow;
 
+// A mapped file may hold its tensors at any address.
+typedef uint16_t Pair __attribute__((aligned(1), may_alias));
+
 INLINE unsigned bits_at(const Narrow *n, DType dtype, int64_t at) {
-    if (dtype_bytes(dtype) == 2) return ((const uint16_t *)n->elements)[at];
+    if (dtype_bytes(dtype) == 2) return ((const Pair *)n->elements)[at];
     uint8_t byte = ((const uint8_t *)n->elements)[at];
     return dtype == DT_BOOL ? byte != 0 : byte;
 }
 
 INLINE void set_bits(const Narrow *n, DType dtype, int64_t at, unsigned bits) {
     if (dtype_bytes(dtype) == 2)
-        ((uint16_t *)n->sorted)[at] = (uint16_t)bits;
+        ((Pair *)n->sorted)[at] = (uint16_t)bits;
     else
         ((uint8_t *)n->sorted)[at] = (uint8_t)bits;
 }

@@ -103,6 +103,22 @@ Test(sort, is_stable_for_every_type_size_and_direction) {
     td_call_end(t.worker);
 }
 
+Test(sort, narrow_keys_may_lie_at_an_odd_address) {
+    static int16_t keys[70002], sorted[70001];
+    const int64_t counts[] = {100, 70001};
+    char *odd = (char *)keys + 1;
+    Worker *worker = td_call_begin(&(Call){0});
+    for (int i = 0; i < 2; i++) {
+        // Pairs and triples of equal keys, from the largest down.
+        for (int64_t k = 0; k < counts[i]; k++)
+            memcpy(odd + 2 * k, &(int16_t){(int16_t)((counts[i] - 1 - k) * 2 / 5 - 9)}, 2);
+        bool ok = !td_rt_sort_narrow(worker, NULL, odd, DT_I16, counts[i], false, sorted);
+        for (int64_t k = 0; k < counts[i]; k++) ok &= sorted[k] == k * 2 / 5 - 9;
+        cr_assert(ok, "%d keys", (int)counts[i]);
+    }
+    td_call_end(worker);
+}
+
 static void check_every_count(const Sorter *sorter) {
     static int64_t from[1024], to[1024 + 1];
     DType t = sorter->bytes == 4 ? DT_I32 : DT_I64;
