@@ -116,6 +116,7 @@ typedef struct {
     const Index *axes[MAX_RANK];
 } Grid;
 Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents);
+const Index *ir_grid_add(Grid *grid, Algebra *a, Instr *nest); // A nest just begun. Gives its axis.
 Value *ir_end_grid(Builder *b, Grid *grid, Value *element, Combine how); // NULL yields nothing.
 
 // An update: begin, write any number of times, also from inside nests and branches, end. Writes

@@ -134,12 +134,15 @@ static ValueList end_nest(Builder *b, Instr *nest, void (*place)(Builder *, Inst
 ValueList ir_end_nest(Builder *b, Instr *nest) { return end_nest(b, nest, build_place); }
 ValueList ir_end_nest_here(Builder *b, Instr *nest) { return end_nest(b, nest, build_place_here); }
 
+const Index *ir_grid_add(Grid *grid, Algebra *a, Instr *nest) {
+    grid->nests[grid->rank] = nest;
+    return grid->axes[grid->rank++] = index_var(a, nest_axis(nest));
+}
+
 Grid ir_begin_grid(Builder *b, int rank, const Index *const *extents) {
-    Grid grid = {.rank = rank};
-    for (int axis = 0; axis < rank; axis++) {
-        grid.nests[axis] = ir_begin_nest(b, extents[axis], NULL);
-        grid.axes[axis] = index_var(b->algebra, nest_axis(grid.nests[axis]));
-    }
+    Grid grid = {0};
+    for (int axis = 0; axis < rank; axis++)
+        ir_grid_add(&grid, b->algebra, ir_begin_nest(b, extents[axis], NULL));
     return grid;
 }
 

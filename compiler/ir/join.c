@@ -29,10 +29,10 @@ static bool add_parts(Finder *f, const Value *element, const Index *first, const
     Algebra *a = f->algebra;
     if (!element->def || !instr_contains(f->root, element->block)) return false;
     if (element->def->kind == IR_READ) return add_part(f, element->def, first, end);
-    const Instr *branch = value_def(element, IR_IF);
-    const Instr *test = branch ? value_def(branch->operands.items[0], IR_NONNEG) : NULL;
-    if (!test) return false;
-    const Index *bound = test->indices.items[0], *border = index_sub(a, f->axis, bound);
+    const Instr *branch = element->def;
+    const Index *bound = branch_bound(branch);
+    if (!bound) return false;
+    const Index *border = index_sub(a, f->axis, bound);
     int early = !index_inside(border, f->root), position = result_position(element);
     if (!early) border = index_offset(a, index_add(a, bound, f->axis), 1);
     return !index_inside(border, f->root) &&

@@ -10,8 +10,8 @@ enum {
     CACHE_PERIOD = 4096,
     CACHE_WAYS = 8,
     SHUFFLED_STRIDE = 4, // Up to this, a strided access is whole vectors and shuffles.
-    MOVED_SQUARE =
-        8, // The side of a transposition's squares. Many matrices are too small for more.
+    // The side of a transposition's squares. Many matrices are too small for more.
+    MOVED_SQUARE = 8,
 };
 
 // A multiple of this is a distance at which more than `rows` rows, a power of two, evict one

@@ -90,6 +90,12 @@ bool value_chooses_position(const Value *x) {
     return x->type.dtype == DT_I64 && value_op(x, OP_SELECT) && is_position_or_choice(x, DEEPEST);
 }
 
+const Index *branch_bound(const Instr *instr) {
+    const Instr *test =
+        instr && instr->kind == IR_IF ? value_def(instr->operands.items[0], IR_NONNEG) : NULL;
+    return test ? test->indices.items[0] : NULL;
+}
+
 bool block_yields_scalars(const Block *block) {
     VEC_EACH (yield, block->yields)
         if (yield->type.rank) return false;
@@ -179,6 +185,11 @@ const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest) 
 const Index *access_position(Algebra *a, const Instr *access) {
     Type type = access->operands.items[0]->type;
     return index_flatten(a, access->indices.items, type.sizes, type.rank);
+}
+
+bool stride_collides(const Index *stride, DType t, int rows) {
+    return stride && index_is_const(stride) &&
+           stride->constant % (colliding_bytes(rows) / dtype_bytes(t)) == 0;
 }
 
 typedef struct {

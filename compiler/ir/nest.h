@@ -38,6 +38,9 @@ bool index_is_position(const Index *x);
 // Whether it is a selection between positions, or between other such choices.
 bool value_chooses_position(const Value *x);
 
+// What a branch tests for `>= 0`. NULL if its condition is of another kind, or it is no branch.
+const Index *branch_bound(const Instr *instr);
+
 bool block_yields_scalars(const Block *block);
 
 // The last instruction of the block, if it writes and no other does; otherwise NULL.
@@ -81,6 +84,10 @@ const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest);
 
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
+
+// Whether more than `rows` rows that lie `stride` elements apart are known to evict one another.
+// The stride may be NULL.
+bool stride_collides(const Index *stride, DType t, int rows);
 
 // Whether a read in `inner` moves farther with that nest's steps than with those of `outer`.
 bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);

@@ -48,13 +48,12 @@ static bool tabulate_index(Finder *f, const Instr *instr) {
 }
 
 // Only what is exact, so that no result depends on whether it was worked out here.
-static bool tabulate_operation(Finder *f, const Instr *instr) {
+static void tabulate_operation(Finder *f, const Instr *instr) {
     const Value *result = instr->results.items[0];
-    if (dtype_is_float(VEC_LAST(instr->operands)->type.dtype)) return false;
+    if (dtype_is_float(VEC_LAST(instr->operands)->type.dtype)) return;
     Scalar operands[3];
     VEC_EACH (operand, instr->operands)
-        if (!table_of(f->item, operand) && !value_constant(operand, &operands[operand_at]))
-            return false;
+        if (!table_of(f->item, operand) && !value_constant(operand, &operands[operand_at])) return;
     Scalar *table = new_table(f, result);
     for (int element = 0; element < f->item->elements; element++) {
         VEC_EACH (operand, instr->operands)
@@ -62,7 +61,6 @@ static bool tabulate_operation(Finder *f, const Instr *instr) {
                 operands[operand_at] = table_of(f->item, operand)[element];
         table[element] = instr_evaluate(instr, operands);
     }
-    return true;
 }
 
 // As the positions in `x[:, [2, 1, 0]]` are.

@@ -54,8 +54,9 @@ static Step *place_of_part(Lowering *l, const Value *whole, JoinedPart part) {
 
 Map joins_by_first_maker(Lowering *l, const Block *block) {
     Map joins = {0};
+    if (!in_host(l)) return joins;
     VEC_EACH (join, block->instrs) {
-        JoinedParts parts = in_host(l) ? join_parts(l->algebra, join) : (JoinedParts){0};
+        JoinedParts parts = join_parts(l->algebra, join);
         const Instr *first = NULL;
         VEC_EACH (part, parts) {
             const Instr *maker = maker_of(l, part.tensor, join->results.items[0]);

@@ -196,18 +196,13 @@ static double registers(const Survey *s, DType t) {
     return fmax((double)s->plan->lanes * dtype_bytes(t) / s->machine->vector_bytes, 1);
 }
 
-static bool lanes_collide(const Index *stride, DType t) {
-    return stride && index_is_const(stride) &&
-           stride->constant % (colliding_bytes(CACHE_WAYS) / dtype_bytes(t)) == 0;
-}
-
 static double strided_cycles(const Survey *s, const Index *stride, DType t, bool is_store) {
     double lanes = s->plan->lanes;
     if (stride && index_is(stride, 1)) return 1;
     if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
         return is_store && stride->constant != -1 ? 1.5 * lanes
                                                   : 1.5 * (double)llabs(stride->constant);
-    return (is_store ? 2 : 1.25) * lanes * (lanes_collide(stride, t) ? 4 : 1);
+    return (is_store ? 2 : 1.25) * lanes * (stride_collides(stride, t, CACHE_WAYS) ? 4 : 1);
 }
 
 static double access_cycles(const Survey *s, const Instr *access) {
@@ -302,9 +297,9 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
         }
         cost->cycles += cycles;
         if (instr->kind == IR_READ && plan_buffers_read(s->algebra, s->plan, instr))
-            cost->colliding_reads +=
-                lanes_collide(plan_stride(s->algebra, s->plan, access_position(s->algebra, instr)),
-                              instr->results.items[0]->type.dtype);
+            cost->colliding_reads += stride_collides(
+                plan_stride(s->algebra, s->plan, access_position(s->algebra, instr)),
+                instr->results.items[0]->type.dtype, CACHE_WAYS);
         if (is_op && (instr->op == OP_DIV || instr->op == OP_SQRT)) cost->division_cycles += cycles;
         cost->saturates |= instr->kind == IR_CAST &&
                            dtype_is_float(instr->operands.items[0]->type.dtype) &&

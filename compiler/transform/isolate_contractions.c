@@ -86,9 +86,9 @@ static void find_buried(Isolator *s, const Block *block) {
 
 static void open_axes(Rewriter *r, Grid *grid, const Instr *const *nests, int count) {
     for (int i = 0; i < count; i++) {
-        Instr *nest = grid->nests[grid->rank] = rewrite_open_nest(r, nests[i]);
+        Instr *nest = rewrite_open_nest(r, nests[i]);
         nest->flag = false;
-        grid->axes[grid->rank++] = index_var(r->b.algebra, nest_axis(nest));
+        ir_grid_add(grid, r->b.algebra, nest);
     }
 }
 

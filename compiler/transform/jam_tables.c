@@ -33,10 +33,8 @@ typedef struct {
 } Table;
 
 static bool find_sums(Table *t) {
-    if (!folds_find_floats(t->columns->blocks[0], &t->sums)) return false;
-    for (int i = 0; i < t->sums.count; i++)
-        if (index_inside(nest_extent(t->sums.nests[i]), t->rows)) return false;
-    return block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
+    return folds_find_floats(t->columns->blocks[0], &t->sums) &&
+           folds_form_box(&t->sums, t->rows) && block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
 }
 
 // Whether every read belongs to a row or to a column, but not to both.

@@ -97,8 +97,7 @@ typedef struct {
 } Periods;
 
 static const Index *open_axis(Builder *b, Grid *grid, const Index *size) {
-    grid->nests[grid->rank] = ir_begin_nest(b, size, NULL);
-    return index_var(b->algebra, nest_axis(grid->nests[grid->rank++]));
+    return ir_grid_add(grid, b->algebra, ir_begin_nest(b, size, NULL));
 }
 
 static Value *is_among(Builder *b, const Index *place, const Places *p) {

@@ -98,15 +98,12 @@ static void choose_words(Packing *p) {
 }
 
 static void open_maps(const Packing *p, Grid *grid, int first, int end) {
-    for (int i = first; i < end; i++) {
-        Instr *nest = grid->nests[grid->rank] = rewrite_open_nest(p->r, p->found.maps[i]);
-        grid->axes[grid->rank++] = index_var(p->r->b.algebra, nest_axis(nest));
-    }
+    for (int i = first; i < end; i++)
+        ir_grid_add(grid, p->r->b.algebra, rewrite_open_nest(p->r, p->found.maps[i]));
 }
 
 static const Index *open_words(const Packing *p, Grid *grid) {
-    Instr *nest = grid->nests[grid->rank] = ir_begin_nest(&p->r->b, p->words, "word");
-    return grid->axes[grid->rank++] = index_var(p->r->b.algebra, nest_axis(nest));
+    return ir_grid_add(grid, p->r->b.algebra, ir_begin_nest(&p->r->b, p->words, "word"));
 }
 
 static Value *operand_at(const Packing *p, const Value *operand, const Index *term) {

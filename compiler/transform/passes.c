@@ -207,8 +207,8 @@ const Pass transform_passes[] = {
     {"block columns", block_columns},
     {"run wavefronts", run_wavefronts},
     {"tile time", tile_time},
-    {"check once",
-     check_once}, // After all merging, which could interleave the checks with the reads.
+    // After all merging, which could interleave the checks with the reads.
+    {"check once", check_once},
     {"split parities", split_parities},
     {"peel borders", peel_borders},
     {"repeat rows", repeat_rows},

@@ -15,10 +15,8 @@ typedef struct {
 } Sharing;
 
 static bool chooses_by_plane(const Instr *planes, const Instr *branch) {
-    const Instr *test =
-        branch && branch->kind == IR_IF ? value_def(branch->operands.items[0], IR_NONNEG) : NULL;
-    return test && test->indices.items[0]->value_count == 1 &&
-           test->indices.items[0]->values[0] == nest_axis(planes);
+    const Index *bound = branch_bound(branch);
+    return bound && bound->value_count == 1 && bound->values[0] == nest_axis(planes);
 }
 
 static bool shares_source(const void *sharing, const Instr *read) {

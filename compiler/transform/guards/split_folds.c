@@ -18,10 +18,9 @@ static int64_t border_of(Algebra *a, const Instr *fold) {
         (folds.count == 1 && extent->constant < SHORTEST) || fold->traits & ~MAY_MISBEHAVE)
         return 0;
     VEC_EACH (branch, folds.term->instrs) {
-        const Instr *test =
-            branch->kind == IR_IF ? value_def(branch->operands.items[0], IR_NONNEG) : NULL;
-        if (!test || !instr_holds(branch, IR_READ)) continue;
-        const Index *last = index_add(a, test->indices.items[0], index_var(a, nest_axis(fold)));
+        const Index *bound = branch_bound(branch);
+        if (!bound || !instr_holds(branch, IR_READ)) continue;
+        const Index *last = index_add(a, bound, index_var(a, nest_axis(fold)));
         if (index_is_const(last) && last->constant >= 0 && last->constant + 1 < extent->constant)
             return last->constant + 1;
     }

@@ -66,10 +66,8 @@ static bool rows_collide(const Slides *s, const Instr *read) {
     const Index *down =
         index_stride(s->algebra, access_position(s->algebra, read), nest_axis(root_of(s)));
     int rows = nest_steps(s->slides[0].fold) > CACHE_WAYS ? 2 * CACHE_WAYS : CACHE_WAYS;
-    return s->count == 2 && s->term->yields.items[0]->def != read && down && index_is_const(down) &&
-           down->constant %
-                   (colliding_bytes(rows) / dtype_bytes(read->results.items[0]->type.dtype)) ==
-               0;
+    return s->count == 2 && s->term->yields.items[0]->def != read &&
+           stride_collides(down, read->results.items[0]->type.dtype, rows);
 }
 
 static bool sets_slides(const void *slides, const Instr *read) {
