@@ -80,6 +80,8 @@ extern const int op_count;
 // Whether it takes dozens of instructions, as `exp` does.
 static inline bool op_is_long(Op op) { return op >= OP_EXP || op == OP_POW; }
 
+static inline bool op_divides(Op op) { return op == OP_DIV || op == OP_SQRT || op == OP_RSQRT; }
+
 bool op_accepts(Op op, DType t);
 
 // The plain meaning of `op` on operands of type `t`: for constant folding and the evaluator.

@@ -186,7 +186,7 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
 // If it is owned, lies on the heap, and dies here.
 bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor);
-bool stack_has_room(const Lowering *l, int64_t bytes);
+int64_t stack_room(const Lowering *l); // How many more bytes the routine may take there.
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
 Step *lower_bytes(Lowering *l, Type type);

@@ -7,6 +7,7 @@
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
 #include "schedule/item.h"
+#include "schedule/stages.h"
 
 // A sum of floats moves into an f64 total after this many steps, which keeps its error near that of
 // a pairwise sum.
@@ -145,6 +146,15 @@ static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at
     return region;
 }
 
+static void split_into_stages(const Loop *loop, Region region, int width) {
+    enum { FEWEST_STEPS = 2 };
+    Lowering *l = loop->l;
+    if (l->gpu || in_host(l) || (loop->nest->traits & HAS_WRITES) ||
+        index_estimate(loop->plan->extent) < FEWEST_STEPS * width)
+        return;
+    run_in_stages(l->e, region.step, stack_room(l));
+}
+
 void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     Lowering *l = loop->l;
     int lanes = is_rest ? loop->plan->tail_lanes : loop->width;
@@ -162,6 +172,7 @@ void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     prefetch_step(l, prefetch_find_pieces(l, loop->plan, loop->places));
     l->lanes = (Lanes){0};
     emit_end(l->e, region);
+    if (!is_rest) split_into_stages(loop, region, lanes);
 }
 
 // A scatter is cut into a few tasks at most, so one of many rows looks for an interrupt itself.
@@ -191,6 +202,7 @@ void loop_run_segment(Loop *loop, Range range) {
         loop_run_step(loop, at, false);
         poll_in_scatter(loop, at);
         emit_end(e, region);
+        if (loop->l->lanes.plan) split_into_stages(loop, region, 1);
     } else {
         Step *middle = loop->has_whole ? range.end : range.start;
         if (loop->has_whole && loop->has_rest) {

@@ -210,7 +210,7 @@ static void transpose_to_result(Lowering *l, const Mover *m) {
         e, OP_EQ, emit_with(e, OP_AND, m->to_stride, colliding_bytes(2 * MOVED_SQUARE) / bytes - 1),
         0);
     Region region = {NULL, e->body};
-    if (!step_is(collide, 0) && stack_has_room(l, SCRATCH_ELEMENTS * bytes)) {
+    if (!step_is(collide, 0) && stack_room(l) >= SCRATCH_ELEMENTS * bytes) {
         region = emit_if(e, emit_both(e, collide, fits));
         Mover in = *m, out = *m;
         in.to = out.from = emit_stack(e, SCRATCH_ELEMENTS * bytes);

@@ -129,7 +129,7 @@ Step *lower_buffered_read(Lowering *l, const Instr *read) {
     DType t = read->results.items[0]->type.dtype;
     int64_t bytes = (int64_t)BUFFERED_STEPS * l->lanes.count * dtype_bytes(t);
     if (l->gpu || l->lanes.count < 2 || l->lanes.mask != l->lanes.tail_mask ||
-        !stack_has_room(l, 2 * bytes) || !plan_buffers_read(l->algebra, l->lanes.plan, read))
+        stack_room(l) < 2 * bytes || !plan_buffers_read(l->algebra, l->lanes.plan, read))
         return NULL;
     Buffer b = {l, read, t, emit_offset(e, emit_stack(e, 2 * bytes), emit_int(e, bytes), DT_U8),
                 lower_index(l, lane_stride(l, access_position(l->algebra, read)))};

@@ -10,9 +10,7 @@
 
 enum { LARGEST_ON_STACK = 16 << 10, STACK_BUDGET = 64 << 10 };
 
-bool stack_has_room(const Lowering *l, int64_t bytes) {
-    return l->e->stack_bytes + bytes <= STACK_BUDGET;
-}
+int64_t stack_room(const Lowering *l) { return STACK_BUDGET - l->e->stack_bytes; }
 
 typedef struct {
     Compiler *c;
@@ -180,8 +178,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t room = small_room(l, tensor);
     const Use *use = uses_of(&l->uses, tensor);
-    bool suits_stack =
-        !gpu && room >= 0 && stack_has_room(l, room) && !map_get(&l->offered, tensor);
+    bool suits_stack = !gpu && room >= 0 && stack_room(l) >= room && !map_get(&l->offered, tensor);
     if (l->lanes.plan && l->lanes.plan->updates_scratch &&
         (is_passed_on(l, tensor) || lane_scratch_elements(l->algebra, tensor->type) < 0)) {
         scope_adopt(l, scope, tensor, allocate_for_lanes(l, tensor, tensor->def));

@@ -5,6 +5,8 @@
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
+#include <math.h>
+
 static bool may_skip_rounding(const Uses *uses, const Value *value) {
     return !value->def->flag && uses_of(uses, value)->count == 1;
 }
@@ -38,11 +40,50 @@ static bool is_round_trip(const void *uses, const Instr *instr) {
     return value_def(x, IR_NARROW) && may_skip_rounding(uses, x);
 }
 
+// The operand of a sum or a product that is a constant of moderate size, or -1.
+static int moderate_side(const Instr *instr) {
+    for (int side = 0; side < 2; side++) {
+        const Instr *known = value_def(instr->operands.items[side], IR_CONST);
+        if (known && fabs(known->constant.f) >= 0x1p-20 && fabs(known->constant.f) <= 0x1p20)
+            return side;
+    }
+    return -1;
+}
+
+// As `0.5 * (1 + x)` does. A power of two up to 1 rounds nothing there, so `0.5 * x + 0.5` has the
+// same bits.
+static bool halves_shifted(const Uses *uses, const Instr *instr) {
+    if (instr->kind != IR_OP || instr->op != OP_MUL ||
+        !dtype_is_float(instr->results.items[0]->type.dtype))
+        return false;
+    int side = moderate_side(instr), exponent;
+    if (side < 0) return false;
+    const Value *sum = instr->operands.items[!side];
+    return frexp(instr->operands.items[side]->def->constant.f, &exponent) == 0.5 && exponent <= 1 &&
+           value_op(sum, OP_ADD) && sum->block == instr->parent && uses_of(uses, sum)->count == 1 &&
+           moderate_side(sum->def) >= 0 && fusable_side(uses, sum->def) < 0;
+}
+
+static void halve_first(Rewriter *r, const Instr *instr) {
+    int side = moderate_side(instr);
+    const Instr *sum = instr->operands.items[!side]->def;
+    int shift = moderate_side(sum);
+    Value *half = rewrite_value(r, instr->operands.items[side]);
+    Value *terms[] = {rewrite_value(r, sum->operands.items[!shift]), half,
+                      ir_binary(&r->b, OP_MUL, half, rewrite_value(r, sum->operands.items[shift]))};
+    rewrite_bind(r, instr->results.items[0], ir_op(&r->b, OP_FMA, terms));
+}
+
 static bool can_fuse(const void *uses, const Instr *instr) {
-    return is_round_trip(uses, instr) || fusable_side(uses, instr) >= 0;
+    return is_round_trip(uses, instr) || halves_shifted(uses, instr) ||
+           fusable_side(uses, instr) >= 0;
 }
 
 static void fuse(Rewriter *r, const Instr *instr) {
+    if (halves_shifted(r->pass, instr)) {
+        halve_first(r, instr);
+        return;
+    }
     int side = fusable_side(r->pass, instr);
     ValueList inner = rewrite_values(r, instr->operands.items[side > 0]->def->operands);
     Value *result = inner.items[0];

@@ -34,10 +34,7 @@ typedef struct {
     double now, divider_free;
 } Run;
 
-static bool divides(const Instr *instr) {
-    return instr->kind == IR_OP &&
-           (instr->op == OP_DIV || instr->op == OP_SQRT || instr->op == OP_RSQRT);
-}
+static bool divides(const Instr *instr) { return instr->kind == IR_OP && op_divides(instr->op); }
 
 static bool is_slow(const Instr *instr) { return divides(instr) || instr_is_long(instr); }
 

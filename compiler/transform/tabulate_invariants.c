@@ -130,7 +130,7 @@ static bool has_room(InstrList axes) {
 // As `x[i, j] / sqrt(v[j])` would, for each of many rows, or a force for each of its components.
 static bool keeps_divider_busy(const Instr *op) {
     enum { MANY_ROWS = 32 };
-    if (op->op != OP_DIV && op->op != OP_SQRT && op->op != OP_RSQRT) return false;
+    if (!op_divides(op->op)) return false;
     const Instr *columns = op->parent->owner, *rows = columns ? columns->parent->owner : NULL;
     return rows && rows->kind == IR_NEST &&
            (nest_steps(rows) >= MANY_ROWS || is_long_reduction(columns)) &&
