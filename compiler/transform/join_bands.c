@@ -1,6 +1,6 @@
-// A reduction down columns often follows a pass over the rows, as in `x.T @ f(x @ w)` or the
-// gradient of a norm's weights. Each band then runs that pass for its own rows first, so they come
-// from memory once, and what passes between the two is never stored whole.
+// A reduction down columns often follows a pass over the rows, as in `x.T @ f(x @ w)`, a
+// covariance or the gradient of a norm's weights. Each band then runs that pass for its own rows
+// first, so they come from memory once, and what passes between the two is never stored whole.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -10,6 +10,9 @@
 
 enum { FEWEST_BANDS = 16, MOST_BAND_ELEMENTS = 1 << 17, CACHED_ELEMENTS = 1 << 19 };
 
+// A product's bands are fewer and taller, and it has the time to read them from the third cache.
+enum { FEWEST_PRODUCTS = 8, MOST_PRODUCT_ELEMENTS = 1 << 19 };
+
 typedef struct {
     Algebra *algebra;
     const Instr *rows, *bands;
@@ -18,11 +21,11 @@ typedef struct {
     Chunks band; // While it is being built.
 } Pair;
 
-static bool is_plain_kernel(Compiler *c, const Instr *nest) {
+static bool is_plain_kernel(const Instr *nest) {
     return nest->kind == IR_NEST && outermost_nest(nest) == nest && !instr_on_gpu(nest) &&
            nest->results.count && nest->indices.count == 1 && !nest->join_axis &&
            !(nest->traits & (HAS_WRITES | HAS_EFFECTS)) && !nest_scans(nest) &&
-           index_is_const(nest_extent(nest)) && !contraction_within(c, nest);
+           index_is_const(nest_extent(nest));
 }
 
 static bool holds_results(ValueList values, const Instr *maker) {
@@ -70,12 +73,12 @@ static bool find_height(const Uses *uses, Pair *p) {
 static bool saves_a_pass(const Pair *p) {
     Compiler *c = p->algebra->c;
     ValueList theirs = instr_free_values(c, p->rows), ours = instr_free_values(c, p->bands);
+    double most = contraction_within(c, p->bands) ? MOST_PRODUCT_ELEMENTS : MOST_BAND_ELEMENTS;
     VEC_EACH (tensor, ours) {
         bool is_shared = tensor->def == p->rows;
         VEC_EACH (other, theirs) is_shared |= other == tensor;
         double elements = type_elements(tensor->type);
-        if (is_shared && elements >= CACHED_ELEMENTS &&
-            elements <= MOST_BAND_ELEMENTS * nest_steps(p->bands))
+        if (is_shared && elements >= CACHED_ELEMENTS && elements <= most * nest_steps(p->bands))
             return true;
     }
     return false;
@@ -104,14 +107,15 @@ static const Instr *find_anchor(const Uses *uses, const Pair *p) {
 static bool find_pair(const Uses *uses, const Instr *bands, Pair *p) {
     Algebra *a = uses->f->algebra;
     if (bands->kind != IR_NEST || !bands->flag || !nest_all(bands, combine_stacks) ||
-        nest_steps(bands) < FEWEST_BANDS || !is_plain_kernel(a->c, bands))
+        !is_plain_kernel(bands) ||
+        nest_steps(bands) < (contraction_within(a->c, bands) ? FEWEST_PRODUCTS : FEWEST_BANDS))
         return false;
     ValueList used = instr_free_values(a->c, bands);
     VEC_EACH (value, used) {
         const Instr *rows = value->def;
         *p = (Pair){a, rows, bands, .height = 0};
-        if (!rows || rows->parent != bands->parent || rows->flag || !is_plain_kernel(a->c, rows) ||
-            !find_height(uses, p) || !saves_a_pass(p))
+        if (!rows || rows->parent != bands->parent || rows->flag || !is_plain_kernel(rows) ||
+            contraction_within(a->c, rows) || !find_height(uses, p) || !saves_a_pass(p))
             continue;
         p->anchor = find_anchor(uses, p);
         if (p->anchor) return true;

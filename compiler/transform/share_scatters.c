@@ -33,6 +33,9 @@ static const Index *copy_count(Algebra *a, const Instr *update, const Instr *nes
         index_scale(a, index_product(a, type.sizes, type.rank), WRITES_PER_ELEMENT);
     least = index_max(a, least, index_const(a, FEWEST_WRITES));
     const Index *pairs = index_div(a, writes, index_scale(a, least, 2));
+    // Each pair after the first needs twice the writes, so that the copies stay small beside the
+    // data.
+    pairs = index_div(a, index_offset(a, pairs, 1), index_const(a, 2));
     return index_scale(a, index_min(a, pairs, index_const(a, MOST_COPIES / 2)), 2);
 }
 

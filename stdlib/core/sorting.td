@@ -3,8 +3,9 @@
 # Maps each vector along an axis, or the flattened tensor, to a vector or a tuple of them.
 fn _along(x, axis, f) {
   let x = _tensor(x)
-  if axis == none { return f(flatten(x)) }
+  if axis == none { return f(if x.ndim == 1 { x } else { flatten(x) }) }
   let (axis, last) = (prim.axis(axis, x.ndim), x.ndim - 1)
+  if last == 0 { return f(x) }
   let order = prim.join(_axes_where(x.ndim, |a| a != axis), [axis])
   let rows = transpose(x, order)
   let results = prim.tabulate(rows.shape[:last], |at| f(prim.read(rows, at)))
