@@ -119,3 +119,19 @@ def test_statistics_of_small_planes(td, shape):
     expected = [normal, x.max(axes), (x[..., :1] > 5).sum(axes), wide[:, 0].sum((0, 2))]
     for result, right in zip(with_any_threads(td, source, [], x=x), expected, strict=True):
         assert_allclose(result, right, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(20000, 128), (30011, 97)])
+def test_a_covariance_does_not_store_its_centred_rows(td, shape):
+    source = f"""fn main(x: f32{list(shape)}) {{
+      let centred = x - mean(x, axis=0)
+      (centred.T @ centred, x.T @ tanh(x))
+    }}"""
+    x = np.float32(RNG.normal(1, 1, shape))
+    wide = np.float64(x)
+    centred = wide - wide.mean(0)
+    expected = [centred.T @ centred, wide.T @ np.tanh(wide)]
+    for result, right in zip(with_any_threads(td, source, [], x=x), expected, strict=True):
+        assert_allclose(result, right, atol=1e-5 * len(x))
+    alone = source.replace("(centred.T @ centred, x.T @ tanh(x))", "centred.T @ centred")
+    assert td.bench(alone, options=["--threads", 2], x=x)["peak_bytes"] < 0.75 * x.nbytes

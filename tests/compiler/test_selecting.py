@@ -248,3 +248,10 @@ def test_short_rows_are_sorted_by_networks(td, dtype, length):
     assert rising.tobytes() == np.sort(x, kind="stable").tobytes()
     assert falling.tobytes() == np.sort(x[:, ::-1], kind="stable")[:, ::-1].tobytes()
     assert_array_equal(middle, rising[:, length // 2])
+
+
+def test_sorting_a_vector_does_not_copy_its_keys(td):
+    source = "fn main(x: f32[N]) { sort(x) }"
+    x = np.float32(np.random.default_rng(0).normal(0, 1, 1_000_003))
+    assert_array_equal(td.run(source, x=x), np.sort(x))
+    assert td.bench(source, x=x)["peak_bytes"] < 2.5 * x.nbytes
