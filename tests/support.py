@@ -62,3 +62,13 @@ def run(folder, *command, status=0, env=None, timeout=900, misuses_gpu=False, **
 def limit(kind, amount):
     """A `preexec_fn` that sets a limit, such as resource.RLIMIT_FSIZE."""
     return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def with_any_threads(td, source, options, **arguments):
+    """A program's results, which must have the same bits on one thread and on five."""
+    alone, shared = (
+        td.run(source, options=[*options, "--threads", k], **arguments) for k in (1, 5)
+    )
+    for one, other in zip(alone, shared, strict=True):
+        assert one.tobytes() == other.tobytes()
+    return alone

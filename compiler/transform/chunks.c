@@ -50,22 +50,29 @@ void chunks_yield(Builder *b, const Chunks *chunks, const Instr *old, ValueList 
 }
 
 // The position that the winning chunk found. With no chunks at all, that is 0.
-static Value *winning_position(Builder *b, Value *positions, Value *winner, const Index **at) {
-    Instr *branch =
-        ir_begin_if(b, ir_nonnegative(b, index_offset(b->algebra, positions->type.sizes[0], -1)));
-    at[0] = ir_as_index(b->algebra, winner);
+static Value *winning_position(Builder *b, Value *positions, Value *winner, const Index **at,
+                               int axis) {
+    const Index *last = index_offset(b->algebra, positions->type.sizes[axis], -1);
+    Instr *branch = ir_begin_if(b, ir_nonnegative(b, last));
+    at[axis] = ir_as_index(b->algebra, winner);
     Value *found = ir_read(b, positions, at);
     return ir_end_if(b, branch, VALUES(b->c, found), VALUES(b->c, ir_int(b, DT_I64, 0))).items[0];
 }
 
 void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid *columns) {
+    const Index *at[MAX_RANK + 1] = {0};
+    for (int axis = 0; axis < columns->rank; axis++) at[axis + 1] = columns->axes[axis];
+    chunks_finish_along(r, old, partials, at, 0);
+}
+
+void chunks_finish_along(Rewriter *r, const Instr *old, ValueList partials, const Index **at,
+                         int axis) {
     Builder *b = &r->b;
     int first = 0, extreme = old->combines.count, next = 0;
     while (!combine_reduces(old->combines.items[first])) first++;
     rewrite_locate(r, old);
-    Instr *nest = ir_begin_nest(b, partials.items[first]->type.sizes[0], "chunk");
-    const Index *at[MAX_RANK + 1] = {index_var(b->algebra, nest_axis(nest))};
-    for (int axis = 0; axis < columns->rank; axis++) at[axis + 1] = columns->axes[axis];
+    Instr *nest = ir_begin_nest(b, partials.items[first]->type.sizes[axis], "chunk");
+    at[axis] = index_var(b->algebra, nest_axis(nest));
     for (int i = first; i < old->combines.count; i++) {
         Combine how = old->combines.items[i];
         if (combine_reduces(how))
@@ -77,7 +84,7 @@ void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid
         if (!combine_reduces(old->combines.items[i])) continue;
         Value *total = totals.items[next++];
         if (combine_locates(old->combines.items[i]))
-            total = winning_position(b, partials.items[i], total, at);
+            total = winning_position(b, partials.items[i], total, at, axis);
         rewrite_bind(r, old->results.items[i], total);
     }
 }
@@ -101,12 +108,17 @@ ValueList chunks_end_with(Rewriter *r, const Chunks *chunks, InstrList nests) {
     return results;
 }
 
-// The reader's own nest runs over the same chunk, so its axis is the row.
+// The reader's own nest runs over the same chunk, so its axis is the row. A lone row may have none.
+static const Index *own_row(Builder *b, const Value *piece) {
+    if (index_is(piece->type.sizes[0], 1)) return index_const(b->algebra, 0);
+    const Block *block = b->block;
+    while (block->parent != piece->block) block = block->parent;
+    return index_var(b->algebra, nest_axis(block->owner));
+}
+
 Value *chunks_read(Rewriter *r, const Instr *read) {
     Value *piece = rewrite_value(r, read->operands.items[0]);
-    const Block *block = r->b.block;
-    while (block->parent != piece->block) block = block->parent;
     IndexList at = rewrite_indices(r, read->indices);
-    at.items[0] = index_var(r->b.algebra, nest_axis(block->owner));
+    at.items[0] = own_row(&r->b, piece);
     return ir_read(&r->b, piece, at.items);
 }

@@ -24,6 +24,10 @@ ValueList chunks_reduce(Rewriter *r, const Chunks *chunks, const Instr *old);
 // axis is the chunk; `columns` has their other subscripts.
 void chunks_finish(Rewriter *r, const Instr *old, ValueList partials, const Grid *columns);
 
+// The same where the chunk is any `axis`. `at` has the other subscripts, and room for that one.
+void chunks_finish_along(Rewriter *r, const Instr *old, ValueList partials, const Index **at,
+                         int axis);
+
 // Yields the partial values of the old nest's results from the chunk. Whatever it collects is
 // joined.
 void chunks_yield(Builder *b, const Chunks *chunks, const Instr *old, ValueList partials);

@@ -1,6 +1,6 @@
 // A contraction cannot merge with its consumers row by row, since it needs many rows at once. This
-// runs them together on bands of rows, so that a table of distances or scores is never stored
-// whole.
+// runs them together on bands of rows or of items, so that a table of distances or scores is never
+// stored whole.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -13,6 +13,7 @@
 
 enum {
     FEWEST_ROWS = 2048, // With fewer, there would be too few bands for the threads.
+    FEWEST_BANDS = 8,
     FEWEST_QUERIES = 128,
     NARROWEST_BAND = 48,
     WIDEST_BAND = 264,
@@ -27,7 +28,7 @@ static bool has_many_rows(const Instr *nest) {
 
 static bool may_merge(const Merger *m, const Instr *nest) {
     (void)m;
-    return !instr_on_gpu(nest) && nest_steps(nest) >= FEWEST_QUERIES;
+    return !instr_on_gpu(nest) && nest_steps(nest) >= FEWEST_BANDS;
 }
 
 static bool stays_inside(const Merger *m, const Group *group, const Value *tensor) {
@@ -50,7 +51,7 @@ static int64_t score_band_rows(const Merger *m, const Group *group) {
         is_summed |= scores.maps[0] && nest_extent(found.sums[0]) == nest_extent(scores.maps[1]);
         if (!scores.maps[0] && stays_inside(m, group, nest->results.items[0])) scores = found;
     }
-    if (!is_summed) return 0;
+    if (!is_summed || scores.m < FEWEST_QUERIES) return 0;
     if (is_causal) return scores.m < FEWEST_ROWS ? CAUSAL_BAND : BAND;
     return (!has_many_rows(group->anchor) || scores.n * BAND > BAND_ELEMENTS) &&
                    scores.k <= CHEAP_TERMS && scores.m * scores.n >= LARGE_TABLE
@@ -58,10 +59,7 @@ static int64_t score_band_rows(const Merger *m, const Group *group) {
                : 0;
 }
 
-// 0 if bands would save no contraction from being stored.
-static int64_t band_rows(const Merger *m, const Group *group) {
-    int64_t for_scores = score_band_rows(m, group);
-    if (for_scores || !has_many_rows(group->anchor)) return for_scores;
+static int64_t matrix_band_rows(const Merger *m, const Group *group) {
     double rows = 0;
     bool has_other_work = false;
     VEC_EACH (nest, group->nests) {
@@ -76,6 +74,45 @@ static int64_t band_rows(const Merger *m, const Group *group) {
     // Two products alone gain too little to risk that the rows are few.
     if (!has_other_work && !index_is_known(nest_extent(group->anchor))) return 0;
     return (int64_t)fmin(rows, WIDEST_BAND) / 12 * 12;
+}
+
+// How many items of a batch the product needs at once. 0 if the nest is no batch of products.
+static double items_needed(Compiler *c, const Instr *batch) {
+    enum { ROWS_TO_REPAY_PACKING = 240 };
+    Contraction found;
+    const Instr *nest = batch;
+    while (nest && nest_is(nest, COMBINE_STACK) && !contraction_match(c, nest, &found))
+        nest = nest_inner(nest);
+    if (!nest || !nest_is(nest, COMBINE_STACK)) return 0;
+    if (nest == batch) return ceil(ROWS_TO_REPAY_PACKING * nest_steps(batch) / found.m);
+    return ceil(BAND_ELEMENTS * nest_steps(batch) / type_elements(batch->results.items[0]->type));
+}
+
+// Where the first axis is a batch, as in `[B, T, C]` or in a convolution, a band is a few items.
+static int64_t batch_band_items(const Merger *m, const Group *group) {
+    enum { LARGE_TABLE = 1 << 21, EVEN_SHARES = 4, AMPLE_BANDS = 32 };
+    const Instr *anchor = group->anchor;
+    if (outermost_nest(anchor) != anchor || !index_is_const(nest_extent(anchor))) return 0;
+    double items = 0;
+    bool saves_table = false;
+    VEC_EACH (nest, group->nests) {
+        const Value *table = nest->results.items[0];
+        double needed = items_needed(m->c, nest);
+        if (!instr_work_is_known(nest) || (!needed && contraction_within(m->c, nest))) return 0;
+        items = fmax(items, needed);
+        saves_table |= needed && table->type.rank > 2 && stays_inside(m, group, table) &&
+                       type_elements(table->type) >= LARGE_TABLE;
+    }
+    int64_t bands = saves_table ? (int64_t)ceil(nest_steps(anchor) / items) : 0;
+    bool is_even = bands % EVEN_SHARES == 0 && fmod(nest_steps(anchor), items) == 0;
+    return bands >= (is_even ? FEWEST_BANDS : AMPLE_BANDS) ? (int64_t)items : 0;
+}
+
+// 0 if bands would save no contraction from being stored.
+static int64_t band_rows(const Merger *m, const Group *group) {
+    int64_t rows = score_band_rows(m, group);
+    if (!rows && has_many_rows(group->anchor)) rows = matrix_band_rows(m, group);
+    return rows ? rows : batch_band_items(m, group);
 }
 
 static void run_bands(Rewriter *r, const Group *group) {

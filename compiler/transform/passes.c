@@ -152,6 +152,7 @@ const Pass transform_passes[] = {
     {"swap operands", swap_operands},
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
+    {"fold tiles", fold_tiles},
     {"pad windows", pad_windows},
     {"unroll components", unroll_components},
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.

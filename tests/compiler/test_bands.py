@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support import MODES
+from support import MODES, with_any_threads
 
 RNG = np.random.default_rng(0)
 
@@ -12,15 +12,6 @@ RNG = np.random.default_rng(0)
 SHAPES = pytest.mark.parametrize(
     "shape", [(385, 1400), (771, 701), (1153, 463), (5507, 97), (1665, 333), (67, 8301)]
 )
-
-
-def with_any_threads(td, source, options, **arguments):
-    alone, shared = (
-        td.run(source, options=[*options, "--threads", k], **arguments) for k in (1, 5)
-    )
-    for one, other in zip(alone, shared, strict=True):
-        assert one.tobytes() == other.tobytes()
-    return alone
 
 
 @MODES
