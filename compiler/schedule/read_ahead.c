@@ -133,6 +133,12 @@ static Region if_large(Lowering *l, Type table) {
     return emit_if(l->e, emit_binary(l->e, OP_LT, cached, lower_index(l, count)));
 }
 
+// As in a sparse matrix, where the list only says where rows start that lie end to end.
+static bool starts_ragged_row(const Instr *access, const Value *entry, const Index *row) {
+    const Instr *walk = access->parent->owner;
+    return index_is(row, 1) && walk->indices.count && index_mentions(nest_extent(walk), entry);
+}
+
 void read_ahead_listed(Lowering *l, const Instr *access, Step *address) {
     const Value *tensor = access->operands.items[0];
     if (l->gpu || in_host(l) || !outermost_nest(access) || !comes_from_memory(l, access, tensor))
@@ -148,7 +154,7 @@ void read_ahead_listed(Lowering *l, const Instr *access, Step *address) {
         const Instr *read = listing_read(l, entry);
         const Index *row = read ? index_stride(l->algebra, position, entry) : NULL;
         // Long rows that are only added up have enough loads in flight.
-        if (!row || index_varies(l, row) ||
+        if (!row || index_varies(l, row) || starts_ragged_row(access, entry, row) ||
             (span > CACHE_LINE && instr_contains(l->lanes.plan->nests[0], read->parent)))
             continue;
         Region is_large = if_large(l, tensor->type);

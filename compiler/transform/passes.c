@@ -201,6 +201,7 @@ const Pass transform_passes[] = {
     {"recompute unrolled", inline_copies},
     {"bound shifts", bound_shifts},
     {"peel windows", peel_and_unroll},
+    {"step ragged rows", step_ragged_rows},
     {"fuse merged operations", fuse_operations},
     {"tile permutations", tile_permutations},
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
