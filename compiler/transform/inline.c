@@ -243,6 +243,13 @@ static bool writes_along_row(const Instr *read) {
     return true;
 }
 
+// A scatter that the threads will share gets lanes for light work too, from `stage scatters`.
+static bool is_serial(Algebra *a, const Instr *steps, bool is_light) {
+    if (steps->kind == IR_LOOP || nest_scans(steps)) return true;
+    return !nest_writes_apart(a, steps) &&
+           !(is_light && !block_only_nest(steps->blocks[0]) && scatter_will_be_shared(a, steps));
+}
+
 static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer, bool is_light) {
     Sites site = {.elements = 1, .copies = 1, .position = uses_position(&in->uses, read)};
     VEC_EACH (subscript, read->indices) {
@@ -264,8 +271,7 @@ static Sites site_of(const Inliner *in, const Instr *read, const Instr *producer
         if (owner->kind != IR_NEST && owner->kind != IR_LOOP) continue;
         if (owner != row || !is_border) site.elements *= nest_steps(owner);
         is_one_to_one &= reads_apart(in->algebra, read, owner, producer->parent);
-        site.is_serial |=
-            owner->kind == IR_LOOP || nest_scans(owner) || !nest_writes_apart(in->algebra, owner);
+        site.is_serial |= is_serial(in->algebra, owner, is_light);
         if (owner->kind == IR_NEST) site.home = owner;
         site.in_scratch |= owner->flag && owner->stays;
         site.in_tile |= owner->kind == IR_NEST && owner->flag && contraction_within(in->c, owner);

@@ -35,6 +35,8 @@ static Function *isolate_fully(const Function *f) {
 
 static Function *join_all_sums(const Function *f) { return repeat(f, join_sums, NULL); }
 
+static Function *join_all_scatters(const Function *f) { return repeat(f, join_scatters, NULL); }
+
 static Function *separate_passes_fully(const Function *f) {
     return repeat(f, separate_column_passes, inline_light);
 }
@@ -136,9 +138,11 @@ const Pass transform_passes[] = {
     {"write out small tensors", write_out_small_tensors},
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
+    {"join scatters", join_all_scatters},
     {"inline element-wise", inline_light},
-    {"keep halves wide", keep_halves_wide}, // So that their sums show as contractions.
-    {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
+    {"scatter loops of rows", scatter_loops}, // Each row's sum now lies inside its update.
+    {"keep halves wide", keep_halves_wide},   // So that their sums show as contractions.
+    {"expand powers", expand_powers},         // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
     {"unguard products", unguard_products},
@@ -222,6 +226,7 @@ const Pass transform_passes[] = {
     {"split reductions", split_reductions},
     {"batch passes", batch_passes}, // After splitting, so that a batch is one thread's work.
     {"deal rows", deal_rows},
+    {"sift scatters", sift_scatters},
     {"stage scatters", stage_scatters},
     {"lay out scans", lay_out_all_scans},
     {"narrow sorts", narrow_sorts},

@@ -106,7 +106,9 @@ Function *step_ragged_rows(const Function *f);
 Function *count_steps(const Function *f);
 Function *sink_loops(const Function *f);
 Function *stage_terms(const Function *f);
+Function *sift_scatters(const Function *f);
 Function *stage_scatters(const Function *f);
+bool scatter_is_long(const Instr *nest);
 Function *stage_updates(const Function *f);
 bool stages_large_tensor(const Function *f);
 Function *tile_contractions(const Function *f);
@@ -133,7 +135,9 @@ Function *tabulate_invariants(const Function *f);
 Function *tabulate_terms(const Function *f);
 Function *scan_rows(const Function *f);
 Function *split_scans(const Function *f);
+Function *join_scatters(const Function *f);
 Function *share_scatters(const Function *f);
+bool scatter_will_be_shared(Algebra *a, const Instr *nest);
 
 // Those of gpu/, which leave the CPU's work alone.
 Function *distribute_for_gpus(const Function *f);

@@ -56,6 +56,11 @@ static bool is_crowded(const void *algebra, const Instr *update) {
     return !nest_writes_apart(a, nest) && !index_is(copy_count(a, update, nest), 0);
 }
 
+bool scatter_will_be_shared(Algebra *a, const Instr *nest) {
+    const Instr *update = nest->parent->owner;
+    return update && is_crowded(a, update) && index_is_const(copy_count(a, update, nest));
+}
+
 static Value *add_in_copies(Rewriter *r, const Instr *old, const Instr *nest, const Index *count) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;

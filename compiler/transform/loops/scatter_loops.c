@@ -6,7 +6,7 @@
 #include "ir/rewrite.h"
 #include "ir/uses.h"
 
-enum { FEWEST_STEPS = 64, CHEAP_CYCLES = 16 };
+enum { FEWEST_STEPS = 64, CHEAP_CYCLES = 16, FORMULA_CYCLES = 100 };
 
 typedef struct {
     Compiler *c;
@@ -15,7 +15,7 @@ typedef struct {
     Map versions; // For each carried tensor, and each made from it in a step, the first of those.
     Map terms;    // For each write, what it adds.
     Map adders;   // The reads whose elements are only added to and written back.
-    bool follows_data;
+    bool follows_data, adds_long_rows;
 } Scatter;
 
 static bool is_old_element(const Scatter *s, const Value *value, const Instr *write) {
@@ -28,16 +28,27 @@ static bool is_old_element(const Scatter *s, const Value *value, const Instr *wr
     return true;
 }
 
-// NULL unless the write adds. `x[i] += t` is a read, a sum and an update of one element.
+static bool writes_each_once(Algebra *a, const Instr *write) {
+    for (const Block *block = write->parent; block != write->operands.items[0]->block;
+         block = block->parent)
+        if (!nest_writes_apart(a, block->owner)) return false;
+    return true;
+}
+
+static bool subtracts(const Instr *write) {
+    return !write->flag && value_op(write->operands.items[1], OP_SUB);
+}
+
+// NULL unless the write adds or subtracts. `x[i] += t` is a read, a sum and an update of one
+// element.
 static Value *added_term(Scatter *s, const Instr *write) {
     Value *value = write->operands.items[1];
     if (write->flag) return value;
-    const Instr *sum = value_op(value, OP_ADD);
-    if (!sum || write->parent != write->operands.items[0]->block ||
-        uses_of(s->uses, value)->count > 1)
+    const Instr *sum = subtracts(write) ? value->def : value_op(value, OP_ADD);
+    if (!sum || !writes_each_once(s->uses->f->algebra, write) || uses_of(s->uses, value)->count > 1)
         return NULL;
     VEC_EACH (old, sum->operands) {
-        if (!is_old_element(s, old, write)) continue;
+        if (!is_old_element(s, old, write) || (old_at && subtracts(write))) continue;
         map_put(s->c, &s->adders, old->def, old);
         return sum->operands.items[!old_at];
     }
@@ -60,6 +71,8 @@ static bool only_adds(Scatter *s, const Instr *update) {
     Value *term = write ? added_term(s, write) : NULL;
     if (!term) return false;
     map_put(s->c, &s->terms, write, term);
+    const Instr *row = write->parent->owner;
+    s->adds_long_rows |= !write->flag && row != update && !nest_has_few_steps(row);
     VEC_EACH (subscript, write->indices) s->follows_data |= index_uses_results(subscript, s->loop);
     return true;
 }
@@ -97,11 +110,15 @@ static bool is_version(const Scatter *s, const Value *value) {
     return map_get(&s->versions, value);
 }
 
+static bool is_components(const Value *tensor) {
+    return value_def(tensor, IR_NEST) && tensor->type.rank == 1 && nest_has_few_steps(tensor->def);
+}
+
 // Whether it sees a sum before the end, or works on whole tensors, which threads had better share.
 static bool spoils(const void *scatter, const Instr *instr) {
     const Scatter *s = scatter;
     VEC_EACH (result, instr->results)
-        if (result->type.rank && !is_version(s, result)) return true;
+        if (result->type.rank && !is_version(s, result) && !is_components(result)) return true;
     if (instr->kind == IR_UPDATE || instr->kind == IR_LOOP || map_get(&s->adders, instr))
         return false;
     VEC_EACH (operand, instr->operands)
@@ -110,11 +127,27 @@ static bool spoils(const void *scatter, const Instr *instr) {
 }
 
 // Each tensor gets a scatter of its own, so what the step computes for all of them is repeated.
-static bool is_cheap_to_repeat(const Instr *loop) {
+// Work that is more than a formula is left to `stage terms`, after which it can be tiled.
+static bool is_cheap_enough(const Instr *loop) {
     double cycles = 0;
-    VEC_EACH (instr, loop->blocks[0]->instrs)
-        if (!instr_holds(instr, IR_UPDATE)) cycles += instr_cycles(instr);
-    return cycles <= CHEAP_CYCLES;
+    bool holds_nests = false;
+    VEC_EACH (instr, loop->blocks[0]->instrs) {
+        if (instr_holds(instr, IR_UPDATE)) continue;
+        cycles += instr_cycles(instr);
+        holds_nests |= instr->kind == IR_NEST;
+    }
+    if (loop->results.count > 1) return cycles <= CHEAP_CYCLES;
+    return !holds_nests || cycles <= FORMULA_CYCLES;
+}
+
+// Long rows have lanes already, and threads only repay copies of a tensor that has few of them.
+static bool gains(const Scatter *s) {
+    enum { STEPS_FOR_ROW = 32 };
+    if (!s->adds_long_rows) return true;
+    VEC_EACH (result, s->loop->results)
+        if (STEPS_FOR_ROW * index_estimate(result->type.sizes[0]) > nest_steps(s->loop))
+            return false;
+    return true;
 }
 
 // Only a loop, or a scatter of rows, looks for an interrupt as it goes.
@@ -138,7 +171,7 @@ static bool find_scatter(const Uses *uses, const Instr *loop, Scatter *s) {
     }
     VEC_EACH (instr, body->instrs)
         if (instr_any(instr, spoils, s)) return false;
-    return s->follows_data && (loop->results.count == 1 || is_cheap_to_repeat(loop));
+    return s->follows_data && is_cheap_enough(loop) && gains(s);
 }
 
 static bool is_scatter(const void *uses, const Instr *loop) {
@@ -177,8 +210,9 @@ static bool add_directly(Rewriter *r, const Instr *instr) {
     Adding *adding = r->pass;
     const Scatter *s = adding->scatter;
     if (instr->kind == IR_WRITE) {
-        ir_write(&r->b, adding->update, rewrite_indices(r, instr->indices).items,
-                 rewrite_value(r, map_get(&s->terms, instr)), true);
+        Value *term = rewrite_value(r, map_get(&s->terms, instr));
+        if (subtracts(instr)) term = ir_unary(&r->b, OP_NEG, term);
+        ir_write(&r->b, adding->update, rewrite_indices(r, instr->indices).items, term, true);
     } else if (instr->kind == IR_UPDATE) {
         const Value *result = instr->results.items[0];
         if (map_get(&s->versions, result) == adding->carried) rewrite_block(r, instr->blocks[0]);

@@ -11,7 +11,9 @@ enum {
     SCATTER_CHUNK = 512, // A scatter has a thread of its own already.
     FEWEST_STEPS = 64,
     LEAST_CYCLES = 12,
+    LEAST_SCATTER_CYCLES = 5,
     MOST_TERMS = 6,
+    MOST_SCATTER_TERMS = 16,
 };
 
 typedef struct {
@@ -44,14 +46,15 @@ static void need(Compiler *c, Staging *s, Value *value) {
     VEC_PUSH(c, s->terms, value);
 }
 
-// A read after a check may rely on it, so from there on only what is safe runs early. Gives the
-// cycles.
+// A read after a loop's check may rely on it, so from there on only what is safe runs early. A
+// scatter's checks have no order, and all run early. Gives the cycles.
 static double find_free(Compiler *c, Staging *s) {
     double cycles = 0;
     bool is_after_check = false;
     VEC_EACH (instr, s->loop->blocks[0]->instrs) {
         ValueList used = instr_free_values(c, instr);
-        is_after_check |= instr->traits & MAY_FAIL;
+        is_after_check |=
+            instr->traits & MAY_FAIL && (s->loop->kind == IR_LOOP || instr->traits & HAS_WRITES);
         bool is_free = is_after_check
                            ? !instr->traits && instr_is_light(instr)
                            : !(instr->traits & HAS_WRITES) && !instr_holds(instr, IR_LOOP);
@@ -78,21 +81,58 @@ static bool is_long_and_alone(const Instr *loop) {
            (index_is_known(nest_extent(loop)) || !loop->parent->owner);
 }
 
+bool scatter_is_long(const Instr *nest) {
+    enum { WORTH_COMPILING = 1 << 12 };
+    double steps = 1;
+    for (const Instr *outer = nest; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_NEST || outer->kind == IR_LOOP) steps *= nest_steps(outer);
+    return nest_steps(nest) >= FEWEST_STEPS &&
+           (steps >= WORTH_COMPILING || !index_is_known(nest_extent(nest)));
+}
+
+// A longer row has lanes of its own.
+static bool writes_few(const Instr *writer) {
+    if (writer->kind != IR_NEST) return instr_is_light(writer);
+    VEC_EACH (instr, writer->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return nest_has_few_steps(writer);
+}
+
 static bool is_long_scatter(Algebra *a, const Instr *nest) {
     if (nest->kind != IR_NEST || nest->results.count || nest->traits & HAS_EFFECTS ||
-        nest_steps(nest) < FEWEST_STEPS)
+        !scatter_is_long(nest))
         return false;
     VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (instr->traits & HAS_WRITES && !instr_is_light(instr)) return false;
+        if (instr->traits & HAS_WRITES && !writes_few(instr)) return false;
     return !nest_writes_apart(a, nest);
+}
+
+// What lanes would save of a step. Reads and checks hide behind the wait for its write.
+static double arithmetic_cycles(const Staging *s) {
+    enum { SATURATING_CYCLES = 4 };
+    double cycles = 0;
+    VEC_EACH (instr, s->loop->blocks[0]->instrs) {
+        if (!map_get(&s->is_free, instr) || instr->kind == IR_READ || instr->kind == IR_CHECK ||
+            is_plain(instr))
+            continue;
+        if (instr->kind != IR_CAST)
+            cycles += instr_cycles(instr);
+        else if (dtype_is_float(instr->operands.items[0]->type.dtype))
+            cycles += dtype_is_integer(instr->results.items[0]->type.dtype) ? SATURATING_CYCLES : 1;
+    }
+    return cycles;
 }
 
 static bool find_staging(Compiler *c, const Instr *loop, Staging *s) {
     *s = (Staging){.loop = loop};
     double cycles = find_free(c, s);
     VEC_EACH (term, s->terms)
-        if (term->type.rank || term->type.dtype == DT_STR || term->low) return false;
-    return s->terms.count && s->terms.count <= MOST_TERMS && cycles >= LEAST_CYCLES &&
+        if (term->type.rank || term->type.dtype == DT_STR || (term->low && loop->kind == IR_LOOP))
+            return false;
+    if (!s->terms.count) return false;
+    if (loop->kind == IR_NEST)
+        return s->terms.count <= MOST_SCATTER_TERMS && arithmetic_cycles(s) >= LEAST_SCATTER_CYCLES;
+    return s->terms.count <= MOST_TERMS && cycles >= LEAST_CYCLES &&
            2 * cycles >= block_cycles(loop->blocks[0]);
 }
 

@@ -1,6 +1,6 @@
-// `x[m] = 2 * x[m] + y[m]` and `sum(x[m])` need no list of the mask's positions. They go through
-// all the elements instead, and branch on the mask. What it chooses may be short rows, such as
-// pixels.
+// `x[m] = 2 * x[m] + y[m]`, `sum(x[m])` and `h[i[m]] += 1` need no list of the mask's positions.
+// They go through all the elements instead, and branch on the mask. What it chooses may be short
+// rows, such as pixels.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -196,10 +196,24 @@ static bool is_reduction(Algebra *a, const Instr *nest, Chosen *c) {
            find_chosen(a, nest, c);
 }
 
+// As in `totals[bins[m]] += x[m]`. `sift scatters` will list the positions, a chunk at a time.
+static bool is_scatter(Algebra *a, const Instr *nest, Chosen *c) {
+    return nest->kind == IR_NEST && !nest->results.count && !block_only_nest(nest->blocks[0]) &&
+           !nest_writes_apart(a, nest) && find_chosen(a, nest, c);
+}
+
+static void scatter_under_mask(Rewriter *r, const Instr *old, Chosen *c) {
+    Builder *b = &r->b;
+    Instr *nest = ir_begin_nest(b, rewrite_index(r, nest_extent(c->listing.steps)), NULL);
+    Instr *branch = open_chosen(r, c, old, index_var(b->algebra, nest_axis(nest)), NULL);
+    ir_end_if(b, branch, (ValueList){0}, (ValueList){0});
+    ir_end_nest(b, nest);
+}
+
 static bool can_unlist(const void *algebra, const Instr *instr) {
     Chosen c;
     return find_assignment((Algebra *)algebra, instr, &c) ||
-           is_reduction((Algebra *)algebra, instr, &c);
+           is_reduction((Algebra *)algebra, instr, &c) || is_scatter((Algebra *)algebra, instr, &c);
 }
 
 static void unlist(Rewriter *r, const Instr *instr) {
@@ -209,6 +223,8 @@ static void unlist(Rewriter *r, const Instr *instr) {
         assign_under_mask(r, instr, write, &c);
     else if (is_reduction(r->b.algebra, instr, &c))
         reduce_under_mask(r, instr, &c);
+    else if (is_scatter(r->b.algebra, instr, &c))
+        scatter_under_mask(r, instr, &c);
 }
 
 static bool is_listing(const void *algebra, const Instr *instr) {
