@@ -41,6 +41,9 @@ bool value_chooses_position(const Value *x);
 // What a branch tests for `>= 0`. NULL if its condition is of another kind, or it is no branch.
 const Index *branch_bound(const Instr *instr);
 
+// Whether its condition depends on an element that is read in the same block.
+bool branch_tests_data(Compiler *c, const Instr *branch);
+
 bool block_yields_scalars(const Block *block);
 
 // The last instruction of the block, if it writes and no other does; otherwise NULL.

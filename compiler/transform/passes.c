@@ -228,6 +228,7 @@ const Pass transform_passes[] = {
     {"deal rows", deal_rows},
     {"sift scatters", sift_scatters},
     {"stage scatters", stage_scatters},
+    {"skew rows", skew_rows},
     {"lay out scans", lay_out_all_scans},
     {"narrow sorts", narrow_sorts},
     {"split counts", split_counts},

@@ -102,6 +102,7 @@ Function *unwrap_steps(const Function *f);
 Function *merge_nests(const Function *f);
 Function *merge_maps(const Function *f); // Leaves reductions alone.
 Function *carry_recurrences(const Function *f);
+Function *skew_rows(const Function *f);
 Function *step_ragged_rows(const Function *f);
 Function *count_steps(const Function *f);
 Function *sink_loops(const Function *f);

@@ -37,24 +37,6 @@ static bool is_scalar_work(const Block *block) {
     return true;
 }
 
-static bool is_read(const void *unused, const Instr *instr) {
-    (void)unused;
-    return instr->kind == IR_READ;
-}
-
-// Whether the condition depends on an element that the step reads.
-static bool tests_data(Compiler *c, const Instr *branch) {
-    Map is_data = {0};
-    VEC_EACH (instr, branch->parent->instrs) {
-        ValueList used = instr_free_values(c, instr);
-        bool follows = instr_any(instr, is_read, NULL);
-        VEC_EACH (value, used) follows |= map_get(&is_data, value) != NULL;
-        VEC_EACH (result, instr->results)
-            if (follows) map_put(c, &is_data, result, result);
-    }
-    return map_get(&is_data, branch->operands.items[0]);
-}
-
 static bool is_guarded_scatter(const void *algebra, const Instr *nest) {
     Algebra *a = (Algebra *)algebra;
     if (nest->kind != IR_NEST || nest->results.count || nest->traits & HAS_EFFECTS ||
@@ -62,7 +44,7 @@ static bool is_guarded_scatter(const void *algebra, const Instr *nest) {
         return false;
     const Instr *branch = block_last_writer(nest->blocks[0]);
     return branch && branch->kind == IR_IF && !branch->results.count &&
-           !branch->blocks[1]->instrs.count && tests_data(a->c, branch) &&
+           !branch->blocks[1]->instrs.count && branch_tests_data(a->c, branch) &&
            !nest_writes_apart(a, nest) && kept_values(a->c, branch).count <= MOST_KEPT;
 }
 
