@@ -113,6 +113,13 @@ bool branch_tests_data(Compiler *c, const Instr *branch) {
     return map_get(&is_data, branch->operands.items[0]);
 }
 
+bool instr_gathers(const void *nest, const Instr *instr) {
+    if (instr->kind != IR_READ) return false;
+    VEC_EACH (subscript, instr->indices)
+        if (index_uses_results(subscript, nest)) return true;
+    return false;
+}
+
 bool block_yields_scalars(const Block *block) {
     VEC_EACH (yield, block->yields)
         if (yield->type.rank) return false;
@@ -297,11 +304,12 @@ static bool follows_axis(Algebra *a, const Index *subscript, const Instr *nest) 
     return !index_inside(index_substitute(a, subscript, nest_axis(nest), index_const(a, 0)), nest);
 }
 
-// Whether the writes are the nest's own, to one tensor, and agree on that axis.
+// Whether the writes are to one tensor, and agree on that axis. On a GPU they must be the nest's
+// own, since the threads that share the nests inside it keep no order.
 static bool share_subscript(const Instr *nest, InstrList writes, int axis) {
     const Instr *first = writes.items[0];
     VEC_EACH (write, writes)
-        if (write->kind != IR_WRITE || write->parent != nest->blocks[0] ||
+        if (write->kind != IR_WRITE || (write->parent != nest->blocks[0] && instr_on_gpu(nest)) ||
             write->operands.items[0] != first->operands.items[0] ||
             write->indices.items[axis] != first->indices.items[axis])
             return false;

@@ -82,6 +82,9 @@ bool index_inside(const Index *x, const Instr *instr);
 // Whether it mentions one that an instruction in there computes: an axis does not count.
 bool index_uses_results(const Index *x, const Instr *instr);
 
+// Whether it reads at such a subscript, for a nest around it.
+bool instr_gathers(const void *nest, const Instr *instr);
+
 // `x` at the start of one of the nest's steps: with 0 for all that is defined inside, but its axis.
 const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest);
 

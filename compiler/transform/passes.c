@@ -183,6 +183,7 @@ const Pass transform_passes[] = {
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
     {"unroll loops", unroll_loops},
     {"count steps", count_steps},
+    {"set always", set_always},
     {"stage terms", stage_terms},
     {"lay out loops", cut_and_lay_out_loops},
     {"find large items", find_large_items},
@@ -228,6 +229,7 @@ const Pass transform_passes[] = {
     {"deal rows", deal_rows},
     {"sift scatters", sift_scatters},
     {"stage scatters", stage_scatters},
+    {"jam scatters", jam_scatters},
     {"skew rows", skew_rows},
     {"lay out scans", lay_out_all_scans},
     {"narrow sorts", narrow_sorts},

@@ -112,6 +112,40 @@ def test_forces_along_edges(td, options, length):
     assert_all_equal(with_any_threads(td, source, options, x=x, i=i, j=j), [forces, forces])
 
 
+@MODES
+@pytest.mark.parametrize("shape", [(1, 70_003), (301, 1027)])
+def test_each_row_sums_its_sorted_groups(td, options, shape):
+    source = """fn main(groups: i32[M, N], w: f32[M, N]) {
+      var (totals, all) = (zeros([M, 40]), zeros([40]))
+      for i in range(M) { for j in range(N) { totals[i, groups[i, j]] += w[i, j] } }
+      all[groups] += w
+      (totals, all)
+    }"""
+    groups, w = np.sort(RNG.integers(0, 40, shape, np.int32)), whole(*shape)
+    totals = added((shape[0], 40), ((np.arange(shape[0])[:, None], groups), w))
+    results = with_any_threads(td, source, options, groups=groups, w=w)
+    assert_all_equal(results, [totals, totals.sum(0)])
+
+
+@MODES
+def test_a_depth_buffer_passes_over_nan(td, options):
+    source = """fn main(x: f32[N], z: f32[N], first: f32[100]) {
+      var depth = first
+      for k in range(N) {
+        let p = i64(x[k])
+        if z[k] < depth[p] { depth[p] = z[k] }
+      }
+      depth
+    }"""
+    x, z = np.float32(RNG.uniform(0, 90, 20_001)), np.float32(RNG.normal(0, 1, 20_001))
+    z[::7] = np.nan
+    first = np.float32(RNG.normal(-2, 1, 100))
+    depth = first.copy()
+    np.fmin.at(depth, x.astype(int), z)
+    first[3] = depth[3] = np.nan
+    assert_array_equal(td.run(source, options=options, x=x, z=z, first=first), depth)
+
+
 def test_a_later_scatter_may_read_an_earlier_one(td):
     source = """fn main(i: i64[N], j: i64[N], w: f32[N]) {
       var (h, v) = (zeros([500]), w)

@@ -107,33 +107,40 @@ static bool is_long_scatter(Algebra *a, const Instr *nest) {
     return !nest_writes_apart(a, nest);
 }
 
-// What lanes would save of a step. Reads and checks hide behind the wait for its write.
+// As a bin is found. That takes several branches or choices, for a scalar.
+static bool saturates(const Instr *instr) {
+    return instr->kind == IR_CAST && dtype_is_float(instr->operands.items[0]->type.dtype) &&
+           dtype_is_integer(instr->results.items[0]->type.dtype);
+}
+
+static bool finds_bin(const Staging *s) {
+    VEC_EACH (instr, s->loop->blocks[0]->instrs)
+        if (map_get(&s->is_free, instr) && saturates(instr)) return true;
+    return false;
+}
+
+// What lanes would save of a scatter's step. Reads and checks hide behind the wait for its write.
 static double arithmetic_cycles(const Staging *s) {
-    enum { SATURATING_CYCLES = 4 };
     double cycles = 0;
-    VEC_EACH (instr, s->loop->blocks[0]->instrs) {
-        if (!map_get(&s->is_free, instr) || instr->kind == IR_READ || instr->kind == IR_CHECK ||
-            is_plain(instr))
-            continue;
-        if (instr->kind != IR_CAST)
+    VEC_EACH (instr, s->loop->blocks[0]->instrs)
+        if (map_get(&s->is_free, instr) &&
+            (instr->kind == IR_OP || instr->kind == IR_PHILOX || instr->blocks[0]))
             cycles += instr_cycles(instr);
-        else if (dtype_is_float(instr->operands.items[0]->type.dtype))
-            cycles += dtype_is_integer(instr->results.items[0]->type.dtype) ? SATURATING_CYCLES : 1;
-    }
     return cycles;
 }
 
 static bool find_staging(Compiler *c, const Instr *loop, Staging *s) {
     *s = (Staging){.loop = loop};
     double cycles = find_free(c, s);
+    bool is_scatter = loop->kind == IR_NEST;
     VEC_EACH (term, s->terms)
-        if (term->type.rank || term->type.dtype == DT_STR || (term->low && loop->kind == IR_LOOP))
+        if (term->type.rank || term->type.dtype == DT_STR || (term->low && !is_scatter))
             return false;
-    if (!s->terms.count) return false;
-    if (loop->kind == IR_NEST)
-        return s->terms.count <= MOST_SCATTER_TERMS && arithmetic_cycles(s) >= LEAST_SCATTER_CYCLES;
-    return s->terms.count <= MOST_TERMS && cycles >= LEAST_CYCLES &&
-           2 * cycles >= block_cycles(loop->blocks[0]);
+    if (!s->terms.count || s->terms.count > (is_scatter ? MOST_SCATTER_TERMS : MOST_TERMS))
+        return false;
+    if (finds_bin(s) && scatter_is_long(loop)) return true;
+    if (is_scatter) return arithmetic_cycles(s) >= LEAST_SCATTER_CYCLES;
+    return cycles >= LEAST_CYCLES && 2 * cycles >= block_cycles(loop->blocks[0]);
 }
 
 static bool loop_has_free_terms(const void *algebra, const Instr *loop) {

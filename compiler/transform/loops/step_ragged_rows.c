@@ -7,17 +7,10 @@
 
 enum { MOST_STEPS = 32 };
 
-static bool gathers(const void *nest, const Instr *instr) {
-    if (instr->kind != IR_READ) return false;
-    VEC_EACH (subscript, instr->indices)
-        if (index_uses_results(subscript, nest)) return true;
-    return false;
-}
-
 static bool is_ragged_row(const void *unused, const Instr *nest) {
     (void)unused;
     if (nest->kind != IR_NEST || !nest->results.count || !nest_all(nest, combine_folds) ||
-        nest->traits & (HAS_WRITES | HAS_EFFECTS) || !instr_any(nest, gathers, nest))
+        nest->traits & (HAS_WRITES | HAS_EFFECTS) || !instr_any(nest, instr_gathers, nest))
         return false;
     VEC_EACH (instr, nest->blocks[0]->instrs)
         if (instr->kind != IR_CHECK && (!instr_is_light(instr) || instr_is_long(instr)))
