@@ -54,7 +54,7 @@ static void add_next_row(Finder *f, const Instr *read, const Instr *pass) {
 
 static void add_result(Finder *f, const Value *row) {
     const Instr *root = outermost_nest(f->rows);
-    if (row->type.rank != 1 || tensor_destination(row) != f->rows ||
+    if (row->type.rank != 1 || tensor_destination(row) != f->rows || !root->results.count ||
         !outgrows_cache(f->l, root->results.items[0]))
         return;
     Place place = *place_of(f->l, row);

@@ -130,6 +130,7 @@ const Pass transform_passes[] = {
     {"own scratch", own_scratch},
     {"scatter loops", scatter_loops},
     {"map loops", map_all_loops},
+    {"share segments", share_segments},
     {"unlist masks", unlist_masks},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
     {"unroll channel loops", unroll_channel_loops},

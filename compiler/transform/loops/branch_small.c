@@ -1,7 +1,9 @@
 // Where sizes are open, the host runs a loop and launches each of its nests, which costs far more
 // than a small nest does. This adds a version for small sizes, in which the loop is one kernel.
+// So is a long loop over slices whose lengths are data, if those are likely to be short.
 #include "transform/passes.h"
 
+#include "ir/contraction.h"
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
@@ -53,9 +55,9 @@ static bool is_too_large(const void *survey, const Instr *instr) {
 
 static IndexList small_needs(const Function *f, const Instr *loop) {
     Survey s = {f->algebra, loop, {0}};
-    bool suits = loop->kind == IR_LOOP && !outermost_nest(loop) && !instr_work_is_known(loop) &&
-                 nest_steps(loop) >= FEWEST_STEPS && instr_code_size(loop) <= LARGEST_CODE &&
-                 !instr_any(loop, is_too_large, &s);
+    bool suits = loop->kind == IR_LOOP && !loop->flag && !outermost_nest(loop) &&
+                 !instr_work_is_known(loop) && nest_steps(loop) >= FEWEST_STEPS &&
+                 instr_code_size(loop) <= LARGEST_CODE && !instr_any(loop, is_too_large, &s);
     return suits ? s.needs : (IndexList){0};
 }
 
@@ -72,7 +74,43 @@ static void branch(Rewriter *r, const Instr *loop) {
     rewrite_else_copy(&plain, versions, loop);
 }
 
+static bool is_known_large(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_NEST && instr_work_is_known(instr) &&
+           instr_cycles(instr) > MOST_CYCLES;
+}
+
+// Slices that took turns at its tensors would be short. Long ones would have to overlap many times.
+static bool has_short_slices(const void *algebra, const Instr *loop) {
+    enum { MANY_STEPS = 1024, SHORT_SLICE = 256 };
+    Algebra *a = (Algebra *)algebra;
+    if (loop->kind != IR_LOOP || !loop->indices.count || !index_is_const(nest_extent(loop)) ||
+        nest_steps(loop) < MANY_STEPS || outermost_nest(loop) || instr_work_is_known(loop) ||
+        !instr_holds(loop, IR_NEST))
+        return false;
+    ValueList used = instr_free_values(a->c, loop);
+    VEC_EACH (value, used) {
+        const Index *elements = index_product(a, value->type.sizes, value->type.rank);
+        if (!index_is_const(elements) ||
+            type_elements(value->type) > SHORT_SLICE * nest_steps(loop))
+            return false;
+    }
+    return instr_code_size(loop) <= LARGEST_CODE && !instr_any(loop, is_known_large, NULL) &&
+           !contraction_within(a->c, loop);
+}
+
+static void keep_on_one_thread(Rewriter *r, const Instr *loop) {
+    Rewriter plain = *r;
+    plain.visit = NULL;
+    rewrite_copy(&plain, loop);
+    VEC_EACH (result, loop->results) {
+        Instr *made = value_def(rewrite_value(r, result), IR_LOOP);
+        if (made) made->flag = true;
+    }
+}
+
 Function *branch_on_small_loops(const Function *f) {
     if (function_uses_gpus(f)) return (Function *)f;
+    f = rewrite_where(f, has_short_slices, keep_on_one_thread, f->algebra);
     return rewrite_where(f, may_be_small, branch, (void *)f);
 }
