@@ -197,6 +197,7 @@ const Pass transform_passes[] = {
     {"scan rows", scan_rows_fully},
     {"split scans", split_scans},
     {"share scatters", share_scatters},
+    {"swap layers", swap_layers},
     {"tile contractions", tile_contractions},
     {"join maps", join_maps},
     {"branch on short rows", branch_on_short_rows},

@@ -64,6 +64,7 @@ Function *narrow_integers(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *fold_tiles(const Function *f);
+Function *swap_layers(const Function *f);
 Function *batch_epilogues(const Function *f);
 Function *batch_passes(const Function *f);
 Function *split_long_sums(const Function *f);
