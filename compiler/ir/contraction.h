@@ -71,6 +71,11 @@ typedef struct {
 // False unless it is a plain read in which each axis has a stride of its own.
 bool contraction_find_runs(Algebra *a, const Contraction *found, Runs *runs);
 
+// Whether each term has one dense row.
+static inline bool runs_are_rows(const Runs *runs) {
+    return runs->is_whole && !runs->follow_k && runs->step == 1;
+}
+
 // Whether the runs follow N, and each is a whole number of dense vectors of so many lanes.
 bool runs_hold_vectors(Algebra *a, const Contraction *found, const Runs *runs, int lanes);
 

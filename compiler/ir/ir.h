@@ -132,8 +132,9 @@ enum {
 // What the product of a tile knows of the whole. A tile's own sizes depend on the number of
 // threads, so they must never decide the order of its sums.
 typedef struct {
-    double rows;     // An estimate. It is 0 for any other nest.
-    int odd_columns; // So many last columns may be summed in another order.
+    double rows;      // An estimate. It is 0 for any other nest.
+    int odd_columns;  // So many last columns may be summed in another order.
+    bool is_streamed; // Few rows meet a wide matrix from memory. See schedule/product/stream.c.
     // If set, the tile's row at which its first column meets the diagonal. What lies below the
     // diagonal need not be computed.
     const Index *diagonal;

@@ -105,15 +105,6 @@ static Value *without_gaps(Tiling *t, Value *product) {
     return ir_end_grid(b, &grid, ir_read(b, product, at), COMBINE_STACK);
 }
 
-// Those of all its bands, if it has been cut into some.
-static double whole_rows(const Contraction *found) {
-    double rows = found->m;
-    for (const Instr *bands = found->maps[0]->parent->owner; bands && bands->indices.count == 2;
-         bands = bands->parent->owner)
-        if (bands->join_axis < found->m_count) rows *= fmax(nest_steps(bands), 1);
-    return rows;
-}
-
 // It lies below the whole product if nothing is to be mirrored.
 static const Index *diagonal_row(Tiling *t) {
     Algebra *a = t->r->b.algebra;
@@ -124,7 +115,9 @@ static const Index *diagonal_row(Tiling *t) {
 
 static WholeProduct describe_whole(Tiling *t) {
     enum { FEW_PIXELS = 200 };
-    WholeProduct whole = {.rows = whole_rows(&t->found), .odd_columns = t->odd_columns};
+    WholeProduct whole = {.rows = tiling_whole_rows(&t->found),
+                          .odd_columns = t->odd_columns,
+                          .is_streamed = t->is_streamed};
     if (t->is_symmetric) whole.diagonal = diagonal_row(t);
     if (!t->has_filter_lanes) return whole;
     whole.has_filter_lanes = true;

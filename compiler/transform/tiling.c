@@ -15,6 +15,14 @@ enum {
 
 int tiling_lanes(const Tiling *t) { return function_lanes(t->r->from, t->found.total->type.dtype); }
 
+double tiling_whole_rows(const Contraction *found) {
+    double rows = found->m;
+    for (const Instr *bands = found->maps[0]->parent->owner; bands && bands->indices.count == 2;
+         bands = bands->parent->owner)
+        if (bands->join_axis < found->m_count) rows *= fmax(nest_steps(bands), 1);
+    return rows;
+}
+
 static bool find_left_strides(const Tiling *t, MatrixStrides *strides) {
     const Group *group = &t->groups[0];
     int first = t->has_separate_matrices ? group->count - 1 : 0;
@@ -151,6 +159,34 @@ static void try_cuts(Tiling *t, double cached) {
     *n = best[1];
 }
 
+// The more rows, the less that saves, and the more terms it takes to repay clearing and moving
+// sums.
+static bool suits_streaming(const Tiling *t) {
+    enum { MOST_ROWS = 16, FEWEST_COLUMNS = 512, CACHES = 2 };
+    const Contraction *found = &t->found;
+    double rows = tiling_whole_rows(found);
+    Runs runs;
+    if (found->sum_count != 1 || rows > MOST_ROWS || found->n < FEWEST_COLUMNS ||
+        found->k < 1.5 * rows * rows || !contraction_find_runs(t->r->b.algebra, found, &runs) ||
+        !runs_are_rows(&runs))
+        return false;
+    const Value *right = found->right->def->operands.items[0];
+    return !instr_contains(outermost_nest(found->maps[0]), right->block) &&
+           type_elements(right->type) * dtype_bytes(right->type.dtype) >
+               CACHES * (double)function_l2_bytes(t->r->from);
+}
+
+// Memory delivers long rows fastest, so each thread takes as few tiles as it can.
+static void cut_for_streaming(Tiling *t) {
+    enum { NARROWEST = 256, WIDEST = 2048, AMPLE = 8 };
+    Group *n = &t->groups[1];
+    bool is_shared = fmod(t->outer, t->threads) == 0 || t->outer >= AMPLE * t->threads;
+    double shares = is_shared ? 1 : t->threads;
+    n->most = WIDEST;
+    cut_into(t, &t->groups[0], 1);
+    cut_into(t, n, fmin(shares * ceil(n->size / shares / WIDEST), ceil(n->size / NARROWEST)));
+}
+
 static void choose_tiles(Tiling *t) {
     Group *m = &t->groups[0], *n = &t->groups[1];
     // A made operand takes a quarter of the cache at most, and a tile that is read again 3 eighths.
@@ -179,7 +215,10 @@ static void choose_tiles(Tiling *t) {
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
     bool is_read_again = t->found.element != t->found.total || t->pitch || t->has_filter_lanes;
-    try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
+    if (t->is_streamed)
+        cut_for_streaming(t);
+    else
+        try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
 }
 
 // Settles the units in which the groups are cut.
@@ -261,6 +300,7 @@ void tiling_choose(Tiling *t) {
     if (!t->has_filter_lanes) {
         t->pitch = tiling_is_in_memory(t, &t->groups[1]) ? find_pitch(t) : NULL;
         t->odd_columns = count_odd_columns(t);
+        t->is_streamed = suits_streaming(t);
     }
     find_rows(t);
     if (t->has_filter_lanes) {

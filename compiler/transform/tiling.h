@@ -28,6 +28,7 @@ typedef struct {
     const Index *pitch;         // If set, the gaps between a plane's rows are computed too.
     int odd_columns;            // See WholeProduct.
     bool has_separate_matrices; // The left operand is a batch of them, and a tile keeps to one.
+    bool is_streamed;           // See WholeProduct.
     bool is_symmetric;          // See symmetry.h.
     bool has_filter_lanes;      // See filter_lanes.h.
     Convolution conv;           // If so.
@@ -36,6 +37,9 @@ typedef struct {
 
 // Fills in the groups, the pitch and the odd columns, from `r` and `found`.
 void tiling_choose(Tiling *t);
+
+// The rows of all its bands, if it has been cut into some.
+double tiling_whole_rows(const Contraction *found);
 
 int tiling_lanes(const Tiling *t);
 

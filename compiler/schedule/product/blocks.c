@@ -3,8 +3,7 @@
 
 #include "ir/nest.h"
 
-// A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
-enum { SLAB_BYTES = 2048, STREAMED_TERMS = 32 };
+enum { STREAMED_TERMS = 32 };
 enum { BAND_ROWS = 48 }; // Whole tiles of every height, and whole lines of the source.
 
 // The routine for a whole product, while it is being built.

@@ -136,6 +136,22 @@ static void choose_left_step(Product *p, const Index *stride) {
     p->transposes_left = !is_short && !index_is(stride, 1);
 }
 
+static void call_stream(Product *p, const Axes groups[3], MatrixStrides left, Matrix result) {
+    Lowering *l = p->l;
+    choose_register_tile(p);
+    const Instr *reads[] = {p->found.left->def, p->found.right->def};
+    Step *operands[2], *m = extent_of(l, groups[0]), *n = extent_of(l, groups[1]);
+    for (int side = 0; side < 2; side++)
+        operands[side] =
+            element_address(l, reads[side]->operands.items[0], reads[side]->indices.items);
+    Step *scratch = lower_allocation(l, p->found.maps[0], stream_scratch_bytes(p, l->e, m, n));
+    emit_call(l->e, stream_helper(p),
+              STEPS(operands[0], lower_index(l, left.own), result.address, result.stride,
+                    operands[1], lower_index(l, right_row_stride(p)), scratch,
+                    lower_index(l, left.k), m, n, extent_of(l, groups[2])));
+    lower_free(l, scratch);
+}
+
 bool product_begin(Lowering *l, const Contraction *found, Matrix *tile) {
     Algebra *a = l->algebra;
     const Index *axes[MAX_RANK];
@@ -172,11 +188,15 @@ bool lower_product(Lowering *l, const Instr *nest) {
     if (!product_begin(l, found, &tile)) return false;
     p.dtype = found->total->type.dtype;
     p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
+    if (nest->whole.is_streamed && runs_are_rows(&p.runs)) {
+        call_stream(&p, groups, left, tile);
+        return true;
+    }
     p.window = window_steps(found);
     p.streams_right = p.window == 1 && !p.runs.follow_k && has_few_rows(l, found);
     p.has_loose_vectors = !p.runs.is_whole && runs_hold_vectors(a, found, &p.runs, p.lanes);
-    p.is_direct = p.has_loose_vectors || ((p.window > 1 || !repays_packing(&p)) &&
-                                          p.runs.is_whole && !p.runs.follow_k && p.runs.step == 1);
+    p.is_direct =
+        p.has_loose_vectors || ((p.window > 1 || !repays_packing(&p)) && runs_are_rows(&p.runs));
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (2 * odd <= p.lanes) p.odd_columns = odd;

@@ -13,6 +13,9 @@
 
 enum { MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 4 };
 
+// A slab's terms are summed in order, so longer ones would be less accurate than BLAS.
+enum { SLAB_BYTES = 2048 };
+
 // Up to these, the processor's own prefetcher does not keep ahead of the left operand.
 enum { SHORT_ROW_BYTES = 1024, FEW_COLUMNS = 128 };
 
@@ -88,6 +91,11 @@ void prefetch_patch(const Product *p, Emitter *e, RunSource source, Patch patch,
 // whether the tile already holds earlier slabs.
 void choose_register_tile(Product *p);
 Routine *tile_helper(const Product *p, int vectors);
+
+// stream.c, in place of all the above. The helper's parameters are the left operand, the result and
+// the right operand; the scratch; the left operand's stride along K; and M, N and K.
+Step *stream_scratch_bytes(const Product *p, Emitter *e, Step *m, Step *n);
+Routine *stream_helper(const Product *p);
 
 // odd_columns.c. The parameters are as above, but with the packed columns for the panel and tables.
 Routine *odd_columns_helper(const Product *p);
