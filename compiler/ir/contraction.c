@@ -131,16 +131,17 @@ static void set_sizes(Contraction *found, double m, double n) {
     found->k = group_size(found->sums, found->sum_count);
 }
 
-// A distance over a few coordinates is quicker written out, with lanes along a long row.
+// A distance over a few coordinates is quicker written out, with lanes along a long row. So is a
+// product of the fewest terms, while its right operand stays in the cache.
 static int fewest_terms(const Contraction *found) {
-    enum { MANY = 64 };
+    enum { MANY = 64, CACHED_COLUMNS = 1 << 14 };
     const Instr *product = value_op(found->term, OP_MUL);
     bool is_product = product && product->operands.items[0] != product->operands.items[1];
-    bool is_distance = !is_product && dtype_is_float(found->term->type.dtype) &&
-                       found->map_count == 2 && found->sum_count == 1 &&
-                       index_is_const(nest_extent(found->sums[0])) &&
-                       !instr_on_gpu(found->sums[0]) && found->m >= MANY && found->n >= MANY;
-    return is_distance ? MOST_WRITTEN_OUT + 1 : FEWEST_TERMS;
+    bool is_table = dtype_is_float(found->term->type.dtype) && found->map_count == 2 &&
+                    found->sum_count == 1 && index_is_const(nest_extent(found->sums[0])) &&
+                    !instr_on_gpu(found->sums[0]) && found->m >= MANY && found->n >= MANY;
+    if (!is_table) return FEWEST_TERMS;
+    return is_product ? FEWEST_TERMS + (found->n <= CACHED_COLUMNS) : MOST_WRITTEN_OUT + 1;
 }
 
 static bool is_worth_tiles(const Contraction *found) {

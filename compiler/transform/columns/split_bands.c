@@ -11,6 +11,7 @@
 
 enum {
     UNCACHED_ELEMENTS = 1 << 19,
+    LONG_ROW = 512,
     STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
     BLOCK_COLUMNS =
         4096, // Longer rows are cut, so that their totals fit and threads can share them.
@@ -31,7 +32,10 @@ static const Instr *reduction_of_band(const Instr *columns) {
         index_inside(nest_extent(reduction), columns) || rows_in_step(reduction) > 1)
         return NULL;
     double rows = nest_steps(reduction);
-    return rows > 2 * STRIP_ROWS && rows <= TALLEST_BAND ? reduction : NULL;
+    bool has_long_rows = nest_steps(columns) >= LONG_ROW;
+    return rows > (has_long_rows ? MOST_WRITTEN_OUT : 2 * STRIP_ROWS) && rows <= TALLEST_BAND
+               ? reduction
+               : NULL;
 }
 
 // A band whose long rows come from memory.
@@ -184,7 +188,7 @@ static bool is_lone_band(Algebra *a, const Instr *columns) {
 
 // As in a mean over a batch of images.
 static bool has_rows_of_several_axes(const void *algebra, const Instr *root) {
-    enum { LONG_ROW = 512 };
+
     Algebra *a = (Algebra *)algebra;
     Maps maps = root->kind == IR_NEST ? maps_from(root) : (Maps){0};
     const Instr *columns = maps.count > 1 ? maps_body(&maps)->owner : NULL;

@@ -21,6 +21,9 @@ bool reads_own_columns(const void *data, const Instr *instr) {
     const Walk *w = data;
     if (!reads_down_columns(data, instr)) return false;
     const Instr *outer = w->columns->parent->owner;
+    while (index_is(nest_extent(outer), 1) && outermost_nest(outer) != outer &&
+           outer->parent->owner->kind == IR_NEST)
+        outer = outer->parent->owner;
     const Index *apart =
         index_stride(w->algebra, access_position(w->algebra, instr), nest_axis(outer));
     if (apart && nest_all(outer, combine_collects) && outer->indices.count > 1 &&
