@@ -197,6 +197,8 @@ typedef struct Function {
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int derivative_order; // How deeply the derivatives that it was made from were nested.
     int first_id;         // None of its values has a lower id.
+    // If set, for each result, a bit for each axis of one step that it lacks until the last passes.
+    const unsigned *dropped_axes;
     // If set, whether each parameter is the size of an open batch. After the last pass, another
     // function may run in place of this one when each of those is from 1 to its `most_rows`.
     const bool *is_batch;

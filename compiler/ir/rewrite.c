@@ -450,6 +450,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     r.b.function->has_byte_dots = f->has_byte_dots;
     r.b.function->derivative_order = f->derivative_order;
     r.b.function->is_batch = f->is_batch;
+    r.b.function->dropped_axes = f->dropped_axes;
     r.b.function->has_large_items = f->has_large_items;
     r.b.function->writable = rewrite_values(&r, f->writable);
     r.b.function->last_values = f->last_values;

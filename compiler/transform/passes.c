@@ -28,6 +28,11 @@ static Function *unflatten_and_inline(const Function *f) {
     return repeat(f, unflatten_folds, inline_views);
 }
 
+static Function *drop_and_inline(const Function *f) {
+    Function *dropped = drop_unit_axes(f);
+    return dropped == f ? dropped : inline_light(dropped);
+}
+
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
@@ -142,8 +147,9 @@ const Pass transform_passes[] = {
     {"join scatters", join_all_scatters},
     {"inline element-wise", inline_light},
     {"scatter loops of rows", scatter_loops}, // Each row's sum now lies inside its update.
-    {"keep halves wide", keep_halves_wide},   // So that their sums show as contractions.
-    {"expand powers", expand_powers},         // Once an exponent from `arange` shows its range.
+    {"drop unit axes", drop_and_inline},
+    {"keep halves wide", keep_halves_wide}, // So that their sums show as contractions.
+    {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
     {"unguard products", unguard_products},
@@ -238,6 +244,7 @@ const Pass transform_passes[] = {
     {"split counts", split_counts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.
     {"order operations", order_operations},
+    {"restore unit axes", restore_unit_axes},
     {"serialise for GPUs", serialise_for_gpus},
     {"sort scatters for GPUs", sort_gpu_scatters},
     {"split for GPUs", split_for_gpus},

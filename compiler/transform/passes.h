@@ -63,6 +63,8 @@ Function *repeat_rows(const Function *f);
 Function *narrow_integers(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
+Function *drop_unit_axes(const Function *f);
+Function *restore_unit_axes(const Function *f);
 Function *fold_tiles(const Function *f);
 Function *swap_layers(const Function *f);
 Function *batch_epilogues(const Function *f);
