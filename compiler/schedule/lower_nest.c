@@ -175,12 +175,18 @@ void loop_run_lanes(Loop *loop, Step *start, Step *end, bool is_rest) {
     if (!is_rest) split_into_stages(loop, region, lanes);
 }
 
+static bool has_rows(const Instr *nest) {
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (instr->kind == IR_NEST) return true;
+    return false;
+}
+
 // A scatter is cut into a few tasks at most, so one of many rows looks for an interrupt itself.
 static void poll_in_scatter(const Loop *loop, Step *at) {
     enum { ROWS = 256 };
     Lowering *l = loop->l;
     if (!(loop->nest->traits & HAS_WRITES) || l->gpu || l->lanes.plan || in_host(l) ||
-        !block_only_nest(loop->nest->blocks[0]) || is_below(l->algebra, loop->plan->extent, ROWS))
+        !has_rows(loop->nest) || is_below(l->algebra, loop->plan->extent, ROWS))
         return;
     Region is_due =
         emit_if(l->e, emit_with(l->e, OP_EQ, emit_with(l->e, OP_AND, at, ROWS - 1), ROWS - 1));
