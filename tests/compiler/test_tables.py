@@ -57,12 +57,26 @@ def test_terms_use_positions_and_other_tensors(td, shape):
     assert_allclose(down, u @ np.exp(-d / 50), atol=1e-3)
 
 
+@pytest.mark.parametrize("rows", [1030, 1200, 2001])
+def test_a_symmetric_table_is_reduced_both_ways(td, rows):
+    source = """fn main(x: f32[N, K], u: f32[N]) {
+      let d[i, j] = sum((x[i, k] - x[j, k]) ** 2 for k) + u[j] + 2 * u[i]
+      let other[i] = argmin(if i == j { inf } else { d[i, j] } for j)
+      (other, argmax(d, axis=0), sum(d * u, axis=1))
+    }"""
+    x, u = whole(rows, 32), whole(rows)
+    d = (x * x).sum(1)[:, None] - 2 * x @ x.T + (x * x).sum(1) + u + 2 * u[:, None]
+    other = np.where(np.eye(rows, dtype=bool), np.inf, d).argmin(1)
+    assert_all_equal(with_any_threads(td, source, [], x=x, u=u), [other, d.argmax(0), d @ u])
+    assert peak_bytes(td, source, x=x, u=u) < d.nbytes / 2
+
+
 def test_the_first_nan_wins_across_tiles(td):
     source = """fn main(q: f32[M, K], x: f32[N, K]) {
       let s = q @ x.T
       (argmax(s, axis=1), max(s, axis=0))
     }"""
-    q, x = whole(300, 8), whole(5000, 8)
+    q, x = whole(300, 9), whole(5000, 9)
     x[[1234, 4321], 0] = np.nan
     s = q @ x.T
     assert_all_equal(td.run(source, q=q, x=x), [np.full(300, 1234), s.max(0)])
@@ -82,7 +96,7 @@ def test_the_first_nan_wins_across_tiles(td):
 )
 def test_readers_that_need_more_than_a_tile(td, body, expected):
     source = f"fn main(q: f32[N, K], x: f32[N, K]) {{ let s = q @ x.T\n {body} }}"
-    q, x = whole(1100, 8), whole(1100, 8)
+    q, x = whole(1100, 9), whole(1100, 9)
     assert_array_equal(td.run(source, q=q, x=x), expected(q @ x.T))
 
 
@@ -96,7 +110,7 @@ def test_a_loop_may_overwrite_an_operand(td):
       }
       y
     }"""
-    q, x = whole(300, 8), whole(5000, 8)
+    q, x = whole(300, 9), whole(5000, 9)
     y = q.copy()
     for _ in range(3):
         y[:, 0], y[:, 1] = (y @ x.T).argmax(1) % 5, 0

@@ -7,7 +7,7 @@
 #include "ir/nest.h"
 #include "ir/uses.h"
 #include "transform/symmetry.h"
-#include "transform/tiles.h"
+#include "transform/tables/table.h"
 
 #include <math.h>
 
@@ -25,32 +25,11 @@ enum {
     BANDED_COLUMNS = 1024,
 };
 
-typedef struct Table Table;
-
-// A reduction along one axis of a table, directly inside a nest over the other.
-typedef struct {
-    Table *table;
-    const Instr *nest, *outer;
-    int axis;
-    ValueList partials; // New tensors, whose axes are the other axis and the tile, in either order.
-} Fold;
-
-struct Table {
-    Contraction found;
-    const Instr *anchor; // The first of the folds' outer nests. The tiles are made ahead of it.
-    VEC(Fold *) folds;
-    int major; // The axis whose tiles are outermost: the longer, so that it is read once.
-    Tiles tiles;
-    Value *tile; // While it is being built.
-};
-
 typedef struct {
     Uses uses;
     Map folds; // By nest.
     VEC(Table *) tables;
 } Folder;
-
-static const Value *table_value(const Table *t) { return t->found.maps[0]->results.items[0]; }
 
 static bool walks(Algebra *a, const Table *t, const Instr *read, int axis, const Instr *nest) {
     return nest->kind == IR_NEST && nest_extent(nest) == nest_extent(t->found.maps[axis]) &&
@@ -63,7 +42,7 @@ static bool find_fold(Algebra *a, Table *t, const Instr *read, Fold *fold) {
     while (block->depth > home->depth + 2) block = block->parent;
     const Instr *nest = block->owner, *outer = nest->parent->owner;
     int axis = walks(a, t, read, 1, nest);
-    *fold = (Fold){t, nest, outer, axis, {0}};
+    *fold = (Fold){.table = t, .nest = nest, .outer = outer, .axis = axis};
     return walks(a, t, read, axis, nest) && walks(a, t, read, !axis, outer) &&
            nest->results.count && nest_all(nest, combine_reduces) && outer->results.count &&
            !(outer->traits & ~MAY_MISBEHAVE) && !instr_on_gpu(outer) &&
@@ -115,12 +94,18 @@ static bool find_folds(const Folder *s, Table *t) {
 static bool is_large_table(Algebra *a, const Instr *nest, Contraction *found) {
     return contraction_match(a->c, nest, found) && found->map_count == 2 && !instr_on_gpu(nest) &&
            !nest->flag && index_is_const(nests_extent(a, found->maps, 2)) &&
-           found->m * found->n >= LARGE_TABLE && !symmetry_pays(a, found);
+           found->m * found->n >= LARGE_TABLE;
 }
 
 static bool suits_bands(const Table *t) {
-    return t->folds.count == 1 && t->folds.items[0]->axis == 1 && t->found.m >= BANDED_ROWS &&
-           t->found.n <= BANDED_COLUMNS;
+    return !t->is_symmetric && t->folds.count == 1 && t->folds.items[0]->axis == 1 &&
+           t->found.m >= BANDED_ROWS && t->found.n <= BANDED_COLUMNS;
+}
+
+// The tiles on the diagonal are made whole, which counts where they are few and have many terms.
+static bool wastes_symmetry(const Table *t) {
+    enum { MANY_TERMS = 256 };
+    return t->is_symmetric && t->found.m < BANDED_ROWS && t->found.k > MANY_TERMS;
 }
 
 static void find_tables(Folder *s, const Block *block) {
@@ -133,7 +118,8 @@ static void find_tables(Folder *s, const Block *block) {
         if (!is_large_table(a, instr, &found)) continue;
         Table *t =
             compiler_copy(a->c, &(Table){.found = found, .major = found.n > found.m}, sizeof *t);
-        if (!find_folds(s, t) || suits_bands(t)) continue;
+        t->is_symmetric = symmetry_pays(a, &found);
+        if (!find_folds(s, t) || suits_bands(t) || wastes_symmetry(t)) continue;
         VEC_EACH (fold, t->folds) map_put(a->c, &s->folds, fold->nest, fold);
         VEC_PUSH(a->c, s->tables, t);
     }
@@ -157,42 +143,8 @@ static void choose_sides(const Function *f, const Table *t, double sides[2]) {
         sides[axis] = even_part(sizes[axis], parts[axis], multiples[axis]);
 }
 
-static bool read_tile(Rewriter *r, const Instr *instr) {
-    const Table *t = r->pass;
-    if (instr->kind != IR_READ || instr->operands.items[0] != table_value(t)) return false;
-    IndexList at = rewrite_indices(r, instr->indices);
-    for (int axis = 0; axis < 2; axis++)
-        at.items[axis] = index_sub(r->b.algebra, at.items[axis], t->tiles.chunks[axis].first);
-    rewrite_bind(r, instr->results.items[0], ir_read(&r->b, t->tile, at.items));
-    return true;
-}
-
-static void copy_constants(Rewriter *r, const Instr *user) {
-    ValueList used = instr_free_values(r->b.c, user);
-    VEC_EACH (value, used)
-        if (value_def(value, IR_CONST)) rewrite_copy(r, value->def);
-}
-
-// A vector for each of the fold's partial values.
-static ValueList fold_tile(Rewriter *r, const Fold *fold) {
-    Builder *b = &r->b;
-    const Chunks *chunks = fold->table->tiles.chunks, *across = &chunks[!fold->axis];
-    copy_constants(r, fold->outer);
-    rewrite_forget(r, fold->outer);
-    rewrite_locate(r, fold->nest);
-    Instr *map = ir_begin_nest(b, across->count, nest_axis(fold->outer)->name);
-    const Index *along = index_var(b->algebra, nest_axis(map));
-    rewrite_bind_axis(r, fold->outer, index_add(b->algebra, across->first, along));
-    ValueList used = instr_free_values(b->c, fold->nest);
-    VEC_EACH (value, used) rewrite_slice(r, fold->outer, value);
-    ValueList partials = chunks_reduce(r, &chunks[fold->axis], fold->nest);
-    VEC_EACH (partial, partials) ir_yield(b, map, partial, COMBINE_STACK);
-    return ir_end_nest_here(b, map);
-}
-
 // Ends the tiles along one axis. A fold along it stacks their results, and any other joins them.
-static void end_tiles(Builder *b, const Table *t, int axis) {
-    const Chunks *chunks = &t->tiles.chunks[axis];
+static void end_tiles(Builder *b, const Table *t, const Chunks *chunks, int axis) {
     VEC_EACH (fold, t->folds)
         VEC_EACH (partial, fold->partials)
             if (fold->axis == axis)
@@ -204,35 +156,34 @@ static void end_tiles(Builder *b, const Table *t, int axis) {
         for (int i = 0; i < fold->partials.count; i++) fold->partials.items[i] = *results++;
 }
 
-static void run_tiles(Rewriter *r, Table *t) {
-    Rewriter outside = *r;
+static void run_tiles(Rewriter *r, const Table *t) {
     double sides[2];
     choose_sides(r->from, t, sides);
-    rewrite_locate(r, t->found.maps[0]);
-    t->tiles = (Tiles){.r = r, .maps = t->found.maps, .count = 2};
+    Tiles tiles = {.r = r, .maps = t->found.maps, .count = 2};
     for (int axis = t->major, cuts = 0; cuts < 2; axis = !axis, cuts++)
-        tiles_cut(&t->tiles, axis, index_const(r->b.algebra, (int64_t)sides[axis]));
+        tiles_cut(&tiles, axis, index_const(r->b.algebra, (int64_t)sides[axis]));
     // Whichever is outermost, the minor axis comes first in the results, and the major one last.
-    t->tiles.chunks[t->major].nest->join_axis = 1;
-    t->tiles.chunks[!t->major].nest->join_axis = 0;
-    r->visit = read_tile;
-    r->pass = t;
-    t->tile = tiles_finish(&t->tiles, (ValueList){0}, (ValueList){0});
-    VEC_EACH (fold, t->folds) fold->partials = fold_tile(r, fold);
-    r->visit = outside.visit;
-    r->pass = outside.pass;
-    end_tiles(&r->b, t, !t->major);
-    end_tiles(&r->b, t, t->major);
+    tiles.chunks[t->major].nest->join_axis = 1;
+    tiles.chunks[!t->major].nest->join_axis = 0;
+    Value *totals = table_make_tile(&tiles, t);
+    VEC_EACH (fold, t->folds)
+        fold->partials = table_fold_tile(&tiles, totals, fold, fold->axis, NULL);
+    end_tiles(&r->b, t, &tiles.chunks[!t->major], !t->major);
+    end_tiles(&r->b, t, &tiles.chunks[t->major], t->major);
 }
 
 static bool fold_or_finish(Rewriter *r, const Instr *instr) {
     const Folder *s = r->pass;
-    VEC_EACH (table, s->tables)
-        if (table->anchor == instr) run_tiles(r, table);
+    VEC_EACH (table, s->tables) {
+        if (table->anchor != instr) continue;
+        rewrite_locate(r, table->found.maps[0]);
+        (table->is_symmetric ? symmetric_run_tiles : run_tiles)(r, table);
+    }
     const Fold *fold = map_get(&s->folds, instr);
     if (!fold) return false;
     const Index *at[] = {rewrite_axis(r, fold->outer), rewrite_axis(r, fold->outer)};
-    chunks_finish_along(r, instr, fold->partials, at, fold->axis == fold->table->major);
+    bool has_tiles_last = !fold->table->is_symmetric && fold->axis == fold->table->major;
+    chunks_finish_along(r, instr, fold->partials, at, has_tiles_last);
     return true;
 }
 
