@@ -1,5 +1,7 @@
 """Loops over ragged rows, which lie end to end in one tensor."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -50,7 +52,7 @@ def test_each_segment_is_set(td, options, formula, source_name):
     s = ragged(200, np.int32)
     v = np.float32(RNG.normal(0, 1, (s[-1] + 2, 9)))
     expected = np.float64(v)
-    for i, (start, stop) in enumerate(zip(s, s[1:], strict=False)):
+    for i, (start, stop) in enumerate(pairwise(s)):
         row = ROWS[formula](expected[start:stop])
         expected[start:stop] = i if row is None else row
     y, untouched = with_any_threads(td, source, options, s=s, v=v)
