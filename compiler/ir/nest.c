@@ -96,16 +96,11 @@ const Index *branch_bound(const Instr *instr) {
     return test ? test->indices.items[0] : NULL;
 }
 
-static bool is_read(const void *unused, const Instr *instr) {
-    (void)unused;
-    return instr->kind == IR_READ;
-}
-
 bool branch_tests_data(Compiler *c, const Instr *branch) {
     Map is_data = {0};
     VEC_EACH (instr, branch->parent->instrs) {
         ValueList used = instr_free_values(c, instr);
-        bool follows = instr_any(instr, is_read, NULL);
+        bool follows = instr_holds(instr, IR_READ);
         VEC_EACH (value, used) follows |= map_get(&is_data, value) != NULL;
         VEC_EACH (result, instr->results)
             if (follows) map_put(c, &is_data, result, result);
