@@ -64,6 +64,16 @@ def limit(kind, amount):
     return lambda: resource.setrlimit(kind, (amount, amount))
 
 
+def assert_all_equal(results, expected):
+    for result, right in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, right)
+
+
+def whole_numbers(rng, most):
+    """Makes arrays of numbers from -most to most, whose sums are exact in any order."""
+    return lambda *shape, dtype=np.float32: rng.integers(-most, most + 1, shape).astype(dtype)
+
+
 def with_any_threads(td, source, options, **arguments):
     """A program's results, which must have the same bits on one thread and on five."""
     alone, shared = (

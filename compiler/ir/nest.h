@@ -25,6 +25,11 @@ bool function_holds(const Function *f, InstrKind kind);
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 
+// Whether it is a constant or only the algebra's, and so costs next to nothing to do again.
+static inline bool instr_is_symbolic(const Instr *instr) {
+    return instr->kind == IR_CONST || instr->kind == IR_INDEX || instr->kind == IR_NONNEG;
+}
+
 // Whether it is one operation that takes dozens of dependent steps, such as `exp` or a random draw.
 bool instr_is_long(const Instr *instr);
 

@@ -85,13 +85,9 @@ static void print_constant(Printer *p, const Instr *instr, DType t) {
         PUT(p, t == DT_U64 ? "%" PRIu64 : "%" PRId64, x.i);
 }
 
-static bool is_shown_in_place(const Instr *instr) {
-    return instr->kind == IR_CONST || instr->kind == IR_INDEX || instr->kind == IR_NONNEG;
-}
-
 static void print_use(Printer *p, const Value *value) {
     const Instr *def = value->def;
-    if (!def || !is_shown_in_place(def))
+    if (!def || !instr_is_symbolic(def))
         PUT(p, "%s", listed_value(p, value)->name);
     else if (def->kind == IR_CONST)
         print_constant(p, def, value->type.dtype);
@@ -136,7 +132,7 @@ static void print_yields(Printer *p, const Block *block) {
 static void print_block(Printer *p, const Block *block, int indent) {
     PUT(p, " {\n");
     VEC_EACH (instr, block->instrs)
-        if (!is_shown_in_place(instr)) print_instr(p, instr, indent + 2);
+        if (!instr_is_symbolic(instr)) print_instr(p, instr, indent + 2);
     if (block->yields.count) {
         PUT(p, "%*s", indent + 2, "");
         print_yields(p, block);

@@ -87,6 +87,20 @@ void rewrite_locate(Rewriter *r, const Instr *instr) {
     r->b.placement = has_own_placement(instr) ? instr->placement : NULL;
 }
 
+void rewrite_constants(Rewriter *r, const Instr *user) {
+    ValueList used = instr_free_values(r->b.c, user);
+    VEC_EACH (value, used)
+        if (value_def(value, IR_CONST)) rewrite_copy(r, value->def);
+}
+
+Instr *rewrite_open_steps(Rewriter *r, const Instr *loop) {
+    Algebra *a = r->b.algebra;
+    const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
+    Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
+    rewrite_bind_axis(r, loop, index_var(a, nest_axis(nest)));
+    return nest;
+}
+
 Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     rewrite_locate(r, old);
     Instr *nest = ir_begin_nest(&r->b, rewrite_index(r, nest_extent(old)), nest_axis(old)->name);

@@ -61,6 +61,9 @@ void rewrite_instr(Rewriter *r, const Instr *instr);
 void rewrite_copy(Rewriter *r, const Instr *instr);
 void rewrite_block_with(Rewriter *r, const Block *block, RewriteVisit visit, void *pass);
 
+// Copies the constants that `user` needs, so that it can be copied ahead of its turn.
+void rewrite_constants(Rewriter *r, const Instr *user);
+
 // Copies an old read or write, but to another place in a new tensor.
 void rewrite_access(Rewriter *r, const Instr *access, Value *tensor, const Index *const *at);
 
@@ -78,6 +81,9 @@ void rewrite_with_slots(Rewriter *r, const Instr *old, Slots slots, BlockCopier 
 Instr *rewrite_open_nest(Rewriter *r, const Instr *old);
 void rewrite_yield(Rewriter *r, Instr *nest, const Instr *old, int position, Value *value);
 ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
+
+// Opens a nest with the steps of an old loop that has a limit, and binds the loop's axis.
+Instr *rewrite_open_steps(Rewriter *r, const Instr *loop);
 
 // The results of an old nest that stacks or folds, over `count` of its steps from the new index
 // `first` on. Those are written out, and there must be at least one.

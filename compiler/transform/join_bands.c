@@ -135,9 +135,7 @@ static bool read_own_rows(Rewriter *r, const Instr *instr) {
 
 static void run_pair(Rewriter *r, Pair *p) {
     Builder *b = &r->b;
-    ValueList used = instr_free_values(b->c, p->bands);
-    VEC_EACH (value, used)
-        if (value_def(value, IR_CONST)) rewrite_copy(r, value->def);
+    rewrite_constants(r, p->bands);
     p->band = chunks_begin(b, nest_extent(p->rows), index_const(p->algebra, p->height));
     ValueList own = chunks_reduce(r, &p->band, p->rows);
     rewrite_bind_all(r, p->rows->results, own);

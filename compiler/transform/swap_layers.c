@@ -13,9 +13,9 @@ enum { MOST_ROWS = 128, LEAST_WEIGHTS = 1 << 16 };
 
 // What so many columns cost, where a few that overhang whole vectors are taken one by one.
 static double columns_in_lanes(double columns, double lanes) {
-    enum { MOST_ODD = 4 };
     double odd = fmod(columns, WIDEST_VECTOR), padded = ceil(columns / lanes) * lanes;
-    return columns > WIDEST_VECTOR && odd <= MOST_ODD ? fmin(columns + odd, padded) : padded;
+    return columns > WIDEST_VECTOR && odd <= MOST_ODD_COLUMNS ? fmin(columns + odd, padded)
+                                                              : padded;
 }
 
 // The costs are in multiply-adds for each weight. One that is converted is moved in any case.

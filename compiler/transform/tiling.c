@@ -66,7 +66,7 @@ static const Index *find_pitch(const Tiling *t) {
 // The few columns by which a narrow product overhangs whole vectors. They are summed in another
 // order, so such a product is never cut across N: which they are must not depend on the threads.
 static int count_odd_columns(const Tiling *t) {
-    enum { MOST_ODD = 4, WIDEST = 200, TERMS_A_COLUMN = 32, FEWEST_ROWS = 32 };
+    enum { WIDEST = 200, TERMS_A_COLUMN = 32, FEWEST_ROWS = 32 };
     Algebra *a = t->r->b.algebra;
     const Contraction *found = &t->found;
     const Index *n = nests_extent(a, t->groups[1].nests, t->groups[1].count);
@@ -74,7 +74,7 @@ static int count_odd_columns(const Tiling *t) {
         !index_is_const(n) || n->constant < WIDEST_VECTOR || n->constant > WIDEST)
         return 0;
     int odd = (int)(n->constant % WIDEST_VECTOR);
-    return odd <= MOST_ODD && found->k >= odd * TERMS_A_COLUMN ? odd : 0;
+    return odd <= MOST_ODD_COLUMNS && found->k >= odd * TERMS_A_COLUMN ? odd : 0;
 }
 
 // Into tiles of about `size / parts`. They hold whole steps of one axis, and one of those before

@@ -5,7 +5,7 @@
 #include "ir/convolution.h"
 #include "transform/tile_windows.h"
 
-enum { WIDEST_VECTOR = 16 };
+enum { WIDEST_VECTOR = 16, MOST_ODD_COLUMNS = 4 };
 
 // The M or the N axes.
 typedef struct {

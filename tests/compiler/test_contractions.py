@@ -3,14 +3,10 @@
 import numpy as np
 import pytest
 
-from support import DTYPES, MODES
+from support import DTYPES, MODES, whole_numbers
 
 RNG = np.random.default_rng(0)
-
-
-def whole(*shape, dtype=np.float32):
-    """Small whole numbers, whose products and sums are exact in any order."""
-    return RNG.integers(-4, 5, shape).astype(dtype)
+whole = whole_numbers(RNG, 4)
 
 
 def run_alike(td, source, threads, options=(), **arguments):

@@ -8,15 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from support import MODES
+from support import MODES, whole_numbers
 
 RNG = np.random.default_rng(0)
+whole = whole_numbers(RNG, 4)
 PROGRAMS = int(os.environ.get("TD_RANDOM_PROGRAMS", "0")) // 2 or 30
-
-
-def whole(*shape, dtype=np.float32):
-    """Small whole numbers, whose products and sums are exact in any order."""
-    return RNG.integers(-4, 5, shape).astype(dtype)
 
 
 @dataclass

@@ -4,22 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support import with_any_threads
+from support import assert_all_equal, whole_numbers, with_any_threads
 
 RNG = np.random.default_rng(0)
+whole = whole_numbers(RNG, 3)
 
 # Wide, tall and square, each with short last tiles. The first has only one row of tiles.
 SHAPES = pytest.mark.parametrize("shape", [(37, 30011), (530, 2113), (9001, 131), (2051, 1030)])
-
-
-def whole(*shape, dtype=np.float32):
-    """Small whole numbers: their sums are exact in any order, and extremes are often tied."""
-    return RNG.integers(-3, 4, shape).astype(dtype)
-
-
-def assert_all_equal(results, expected):
-    for result, right in zip(results, expected, strict=True):
-        assert_array_equal(result, right)
 
 
 def peak_bytes(td, source, **arguments):

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support import MODES
+from support import MODES, whole_numbers
 
 RNG = np.random.default_rng(0)
+whole = whole_numbers(RNG, 3)
 TABLE = "(sum((x[m, k] - c[n, k]) ** 2 * p[n, k] for k) for m, n)"
 USES = {
     "plain": ("TABLE", lambda t: t),
@@ -20,11 +21,6 @@ USES = {
     ),
     "total": ("sum(min(TABLE, axis=1))", lambda t: t.min(1).sum()),
 }
-
-
-def whole(*shape, dtype=np.float32):
-    """Small whole numbers, whose sums are exact in any order."""
-    return RNG.integers(-3, 4, shape).astype(dtype)
 
 
 def is_jammed(td, source, options, **arguments):

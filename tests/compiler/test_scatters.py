@@ -4,17 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support import MODES, with_any_threads
+from support import MODES, assert_all_equal, whole_numbers, with_any_threads
 
 RNG = np.random.default_rng(0)
+whole = whole_numbers(RNG, 3)
 
 # One thread with a short last chunk, and enough for the threads to have copies.
 LENGTHS = pytest.mark.parametrize("length", [4099, 150_001])
-
-
-def whole(*shape):
-    """Their sums are exact in any order."""
-    return np.float32(RNG.integers(-3, 4, shape))
 
 
 def added(shape, *additions):
@@ -22,11 +18,6 @@ def added(shape, *additions):
     for places, terms in additions:
         np.add.at(totals, places, terms)
     return totals
-
-
-def assert_all_equal(results, expected):
-    for result, right in zip(results, expected, strict=True):
-        assert_array_equal(result, right)
 
 
 @MODES

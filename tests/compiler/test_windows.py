@@ -5,18 +5,15 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
-from support import MODES
+from support import MODES, whole_numbers
 
 RNG = np.random.default_rng(0)
+whole = whole_numbers(RNG, 4)
 
 
 @pytest.fixture(autouse=True)
 def guarded(td):
     td.env |= {"TD_GUARD_PAGES": "1"}
-
-
-def whole(*shape, dtype=np.float32):
-    return RNG.integers(-4, 5, shape).astype(dtype)
 
 
 @MODES

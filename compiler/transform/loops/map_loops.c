@@ -148,15 +148,6 @@ static void place_in_whole(Rewriter *r, const OwnSlice *slice, int rank, const I
     }
 }
 
-static Instr *open_steps(Rewriter *r, const Instr *loop) {
-    Algebra *a = r->b.algebra;
-    const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
-    Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
-    nest->runs_whole = true;
-    rewrite_bind_axis(r, loop, index_var(a, nest_axis(nest)));
-    return nest;
-}
-
 // A step starts from a copy of its slice, or from an empty total.
 static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
     DType t = whole->type.dtype;
@@ -174,7 +165,8 @@ static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
 // Gives each tensor's new slices, stacked, and each total of the steps' terms.
 static ValueList run_steps(Rewriter *r, Mapper *m) {
     const Block *body = m->loop->blocks[0];
-    Instr *nest = open_steps(r, m->loop);
+    Instr *nest = rewrite_open_steps(r, m->loop);
+    nest->runs_whole = true;
     VEC_EACH (old, m->loop->operands)
         rewrite_bind(r, body->params.items[old_at + 1],
                      start_step(r, &m->own.slices[old_at], rewrite_value(r, old)));

@@ -194,12 +194,9 @@ static bool carries_only_versions(const Scatter *s, const Instr *loop) {
 static bool add_directly(Rewriter *r, const Instr *instr);
 
 static void copy_as_nest(Rewriter *r, const Instr *loop, Adding *adding) {
-    Algebra *a = r->b.algebra;
     const Block *body = loop->blocks[0];
     ValueList firsts = rewrite_values(r, loop->operands);
-    const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
-    Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
-    rewrite_bind(r, nest_axis(loop), nest_axis(nest));
+    Instr *nest = rewrite_open_steps(r, loop);
     VEC_EACH (first, firsts) rewrite_bind(r, body->params.items[first_at + 1], first);
     rewrite_block_with(r, body, add_directly, adding);
     ir_end_nest(&r->b, nest);

@@ -117,18 +117,10 @@ static bool sets_segments(const void *algebra, const Instr *loop) {
            (checks_length(&s) || may_read_ends_early(&s));
 }
 
-static Instr *open_steps(Rewriter *r, const Instr *loop) {
-    Algebra *a = r->b.algebra;
-    const Index *steps = index_max(a, rewrite_index(r, nest_extent(loop)), index_const(a, 0));
-    Instr *nest = ir_begin_nest(&r->b, steps, nest_axis(loop)->name);
-    rewrite_forget(r, loop);
-    rewrite_bind_axis(r, loop, index_var(a, nest_axis(nest)));
-    return nest;
-}
-
 static Value *never_falls(Rewriter *r, const Segments *s) {
     Builder *b = &r->b;
-    Instr *nest = open_steps(r, s->loop);
+    rewrite_forget(r, s->loop);
+    Instr *nest = rewrite_open_steps(r, s->loop);
     Value *start = rewrite_slice(r, s->loop, s->start), *stop = rewrite_slice(r, s->loop, s->stop);
     ir_yield(b, nest, ir_binary(b, OP_LE, start, stop), COMBINE_MIN);
     return ir_end_nest(b, nest).items[0];
@@ -137,7 +129,8 @@ static Value *never_falls(Rewriter *r, const Segments *s) {
 static Value *set_at_once(Rewriter *r, const Segments *s) {
     Builder *b = &r->b;
     Value *base = rewrite_value(r, s->loop->operands.items[0]);
-    Instr *update = ir_begin_update(b, base), *nest = open_steps(r, s->loop);
+    rewrite_forget(r, s->loop);
+    Instr *update = ir_begin_update(b, base), *nest = rewrite_open_steps(r, s->loop);
     nest->writes_apart = nest->runs_whole = true;
     rewrite_bind(r, s->tensor, base);
     rewrite_bind(r, s->update->blocks[0]->params.items[0], update->blocks[0]->params.items[0]);

@@ -28,14 +28,9 @@ static bool is_free_value(const Staging *s, const Value *value) {
     return value->def ? map_get(&s->is_free, value->def) != NULL : value == nest_axis(s->loop);
 }
 
-// Those that cost next to nothing are done again.
-static bool is_plain(const Instr *instr) {
-    return instr->kind == IR_CONST || instr->kind == IR_INDEX || instr->kind == IR_NONNEG;
-}
-
 static void need(Compiler *c, Staging *s, Value *value) {
     if (value->block != s->loop->blocks[0] || !value->def || !is_free_value(s, value)) return;
-    if (is_plain(value->def)) {
+    if (instr_is_symbolic(value->def)) {
         map_put(c, &s->is_repeated, value->def, value);
         ValueList parts = instr_free_values(c, value->def);
         VEC_EACH (part, parts) need(c, s, part);

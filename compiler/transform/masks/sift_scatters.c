@@ -9,18 +9,14 @@
 
 enum { CHUNK = 512, MOST_KEPT = 6 };
 
-static bool is_plain(const Instr *instr) {
-    return instr->kind == IR_CONST || instr->kind == IR_INDEX || instr->kind == IR_NONNEG;
-}
-
 // Adds the values that `user` takes from the rest of the step, and that cost something to make.
 static void find_kept(Compiler *c, const Block *step, const Instr *user, ValueList *kept) {
     ValueList used = instr_free_values(c, user);
     VEC_EACH (value, used) {
         bool is_new = value->block == step && value->def;
         VEC_EACH (known, *kept) is_new &= known != value;
-        if (is_new && is_plain(value->def)) find_kept(c, step, value->def, kept);
-        if (is_new && !is_plain(value->def)) VEC_PUSH(c, *kept, value);
+        if (is_new && instr_is_symbolic(value->def)) find_kept(c, step, value->def, kept);
+        if (is_new && !instr_is_symbolic(value->def)) VEC_PUSH(c, *kept, value);
     }
 }
 

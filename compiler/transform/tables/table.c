@@ -35,13 +35,6 @@ static bool read_tile(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-// A later fold may need constants that come after the anchor.
-static void copy_constants(Rewriter *r, const Instr *user) {
-    ValueList used = instr_free_values(r->b.c, user);
-    VEC_EACH (value, used)
-        if (value_def(value, IR_CONST)) rewrite_copy(r, value->def);
-}
-
 static ValueList fold_line(Rewriter *r, const Fold *fold, const Chunks *along, const Index *line) {
     rewrite_forget(r, fold->outer);
     rewrite_bind_axis(r, fold->outer, line);
@@ -64,7 +57,7 @@ ValueList table_fold_tile(Tiles *tiles, Value *totals, const Fold *fold, int axi
     inside.visit = read_tile;
     inside.pass = &(TileReader){fold->table, tiles, totals, axis != fold->axis};
     const Chunks *across = &tiles->chunks[!axis];
-    copy_constants(&inside, fold->outer);
+    rewrite_constants(&inside, fold->outer);
     rewrite_locate(&inside, fold->nest);
     Instr *map = ir_begin_nest(b, across->count, nest_axis(fold->outer)->name);
     map->flag = length != NULL;
