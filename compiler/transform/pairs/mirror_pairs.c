@@ -35,7 +35,7 @@ typedef struct {
     DType wide; // Of the totals.
     VEC(Turned) turned;
     Instr *update;
-    Value *totals; // Each result's, one after another.
+    Value *totals; // A row for each result.
 } Mirror;
 
 // Which subscript of a read from outside is one of the two axes, if that is not its last; or -1.
@@ -104,16 +104,11 @@ static void yield_terms(const Mirror *m, Instr *nest) {
         ir_yield(&m->r->b, nest, copy_apart(m, term), COMBINE_SUM);
 }
 
-static const Index *total_at(const Mirror *m, int result, const Index *step) {
-    Algebra *a = m->r->b.algebra;
-    return index_add(a, index_scale(a, m->total, result), step);
-}
-
 static void add_sums(const Mirror *m, const Index *step, ValueList sums) {
     Builder *b = &m->r->b;
     for (int i = 0; i < m->inner->results.count; i++) {
-        const Index *at = total_at(m, i, step);
-        ir_write(b, m->update, &at, ir_cast(b, sums.items[i], m->wide), true);
+        const Index *at[] = {index_const(b->algebra, i), step};
+        ir_write(b, m->update, at, ir_cast(b, sums.items[i], m->wide), true);
     }
 }
 
@@ -204,9 +199,9 @@ static bool finish_sums(Rewriter *r, const Instr *instr) {
     Steps own = block_steps(m, index_div(a, step, index_const(a, BLOCK)));
     ValueList sums = chunks_reduce(r, &(Chunks){.first = own.first, .count = own.count}, instr);
     VEC_EACH (result, instr->results) {
-        const Index *at = total_at(m, result_at, step);
+        const Index *at[] = {index_const(a, result_at), step};
         Value *sum = ir_binary(b, OP_ADD, ir_cast(b, sums.items[result_at], m->wide),
-                               ir_read(b, m->totals, &at));
+                               ir_read(b, m->totals, at));
         rewrite_bind(r, result, ir_cast(b, sum, result->type.dtype));
     }
     return true;
@@ -239,8 +234,8 @@ static void mirror(Rewriter *r, const Instr *outer) {
     own.pass = &m;
     instr_any(outer, turn_points, &m);
     m.blocks = index_ceil_div(a, m.total, BLOCK);
-    const Index *size = index_scale(a, m.total, m.inner->results.count);
-    m.totals = run_rounds(&m, ir_zeros(b, ir_type(b->c, m.wide, 1, &size)));
+    const Index *sizes[] = {index_const(a, m.inner->results.count), m.total};
+    m.totals = run_rounds(&m, ir_zeros(b, ir_type(b->c, m.wide, 2, sizes)));
     rewrite_forget(r, outer);
     rewrite_copy(&own, outer);
 }
