@@ -104,6 +104,6 @@ bool lower_reshape(Lowering *l, Scope *scope, const Instr *nest) {
                copy_own_rows(l, source, place_of(l, result));
     if (source && row_made_of(l, source)) return true;
     if (!source || tensor_destination(result) || place_of(l, source)->strides) return false;
-    scope_adopt(l, scope, result, scope_take(l, scope, source, true));
+    scope_reshape(l, scope, source, result);
     return true;
 }

@@ -208,6 +208,18 @@ bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor) {
     return !is_on_stack(l, tensor) && disown(scope, tensor);
 }
 
+static bool is_only_read(const Lowering *l, const Value *tensor) {
+    return uses_of(&l->uses, tensor)->count == uses_of(&l->uses, tensor)->reads.count;
+}
+
+// What lies on the stack must not outlive its block, as a result that is passed on might.
+void scope_reshape(Lowering *l, Scope *scope, const Value *source, const Value *result) {
+    if (is_on_stack(l, source) && is_only_read(l, source) && is_only_read(l, result))
+        *place_of(l, result) = (Place){.address = place_of(l, source)->address};
+    else
+        scope_adopt(l, scope, result, scope_take(l, scope, source, !is_on_stack(l, source)));
+}
+
 // Of the tensors on the stack, only those that an update will take are owned.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse) {
     if (may_reuse && disown(scope, tensor)) return place_of(l, tensor)->address;

@@ -441,3 +441,22 @@ def test_a_literal_number_of_columns(td, columns, options):
     found = td.run(source, x=x, options=options)
     assert (found[0] == y).all()
     assert (found[1] == h).all()
+
+
+def test_a_reshaped_work_array_outlives_its_step(td):
+    source = """
+        fn main() {
+          var h = reshape(f32(arange(40)), [4, 10])
+          for t in range(50) {
+            var flat = flatten(h.T) + f32(t)
+            flat[(arange(5) * 7 + t) % 40] = h[0, :5]
+            h = reshape(flat, [4, 10])
+          }
+          h
+        }"""
+    h = np.arange(40).reshape(4, 10)
+    for t in range(50):
+        flat = h.T.flatten() + t
+        flat[(np.arange(5) * 7 + t) % 40] = h[0, :5]
+        h = flat.reshape(4, 10)
+    assert (td.run(source) == h).all()
