@@ -20,6 +20,12 @@ Type ir_type(Compiler *c, DType dtype, int rank, const Index *const *sizes) {
     return (Type){dtype, rank, compiler_copy(c, sizes, sizeof(Index *) * (size_t)rank)};
 }
 
+Type ir_stacked_type(Compiler *c, const Index *steps, Type row) {
+    const Index *sizes[MAX_RANK] = {steps};
+    for (int axis = 0; axis < row.rank; axis++) sizes[axis + 1] = row.sizes[axis];
+    return ir_type(c, row.dtype, row.rank + 1, sizes);
+}
+
 Value *ir_param(Builder *b, Type type, const char *name) {
     Value *param = build_value(b, type, b->function->body);
     param->name = name;
@@ -66,6 +72,29 @@ Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts) {
 Value *ir_zeros(Builder *b, Type type) {
     Grid grid = ir_begin_grid(b, type.rank, type.sizes);
     return ir_end_grid(b, &grid, ir_int(b, type.dtype, 0), COMBINE_STACK);
+}
+
+// Opens nests over a row, and fills `at` with an element's subscripts in the whole tensor.
+static Grid begin_row(Builder *b, Type whole, const Index *step, const Index **at) {
+    Grid grid = ir_begin_grid(b, whole.rank - 1, whole.sizes + 1);
+    at[0] = step;
+    for (int axis = 0; axis < grid.rank; axis++) at[axis + 1] = grid.axes[axis];
+    return grid;
+}
+
+Value *ir_row(Builder *b, Value *tensor, const Index *step) {
+    const Index *at[MAX_RANK];
+    Grid grid = begin_row(b, tensor->type, step, at);
+    return ir_end_grid(b, &grid, ir_read(b, tensor, at), COMBINE_STACK);
+}
+
+Value *ir_set_row(Builder *b, Value *tensor, const Index *step, Value *row) {
+    const Index *at[MAX_RANK];
+    Instr *update = ir_begin_update(b, tensor);
+    Grid grid = begin_row(b, tensor->type, step, at);
+    ir_write(b, update, at, ir_read(b, row, grid.axes), false)->is_distinct = true;
+    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+    return ir_end_update(b, update);
 }
 
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to) {

@@ -21,6 +21,7 @@ typedef struct {
 
 Builder ir_new_function(Algebra *algebra, const char *name);
 Type ir_type(Compiler *c, DType dtype, int rank, const Index *const *sizes); // Copies `sizes`.
+Type ir_stacked_type(Compiler *c, const Index *steps, Type row);
 static inline Type ir_scalar_type(DType dtype) { return (Type){.dtype = dtype}; }
 
 // Parameters are in order of creation. A size is an i64 that is never negative.
@@ -79,6 +80,9 @@ Value *ir_blank(Builder *b, Type type); // On the CPU.
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
 Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.
+// The part of a tensor under one step of its first axis; and the tensor with another in its place.
+Value *ir_row(Builder *b, Value *tensor, const Index *step);
+Value *ir_set_row(Builder *b, Value *tensor, const Index *step, Value *row);
 Value *ir_stack(Builder *b, ValueList items);
 Value *ir_from_elements(Builder *b, ValueList elements, Type type); // In row-major order.
 Value *ir_table(Builder *b, Type type, const void *data);

@@ -165,6 +165,7 @@ struct Instr {
     bool runs_whole; // For a nest that was a loop: every step's checks count, whatever is used.
     bool is_distinct;  // For a write: no two steps of a nest around it name the same element.
     bool writes_apart; // For a nest: the same is known of its own steps.
+    bool is_sweep;     // For a loop: it is a gradient's, so its totals have no set order.
     int join_axis;     // If a result has no such axis, its last.
     WholeProduct whole;
     VEC(Combine) combines;

@@ -67,6 +67,15 @@ static bool is_heavy(const void *unused, const Instr *instr) {
 
 bool instr_is_light(const Instr *instr) { return !instr_any(instr, is_heavy, NULL); }
 
+static bool is_reduction(const void *unused, const Instr *instr) {
+    (void)unused;
+    VEC_EACH (how, instr->combines)
+        if (combine_reduces(how)) return true;
+    return false;
+}
+
+bool instr_reduces(const Instr *instr) { return instr_any(instr, is_reduction, NULL); }
+
 bool instr_is_long(const Instr *instr) {
     return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
 }

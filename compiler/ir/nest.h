@@ -22,6 +22,9 @@ bool function_uses_gpus(const Function *f);
 bool instr_holds(const Instr *instr, InstrKind kind);
 bool function_holds(const Function *f, InstrKind kind);
 
+// Whether it is a reduction, or holds one.
+bool instr_reduces(const Instr *instr);
+
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 

@@ -190,6 +190,7 @@ static void copy_loop(Rewriter *r, const Instr *old, Slots slots, BlockCopier co
     }
     Instr *loop = ir_begin_loop(&r->b, limit);
     loop->flag = old->flag;
+    loop->is_sweep = old->is_sweep;
     rewrite_bind(r, nest_axis(old), nest_axis(loop));
     for (int i = 0; i < firsts.count; i++) {
         Value *param = body->params.items[i + 1], *value = firsts.items[i];

@@ -62,6 +62,24 @@ static Function *unwrap_all_steps(const Function *f) {
     return repeat(f, unwrap_steps, inline_views);
 }
 
+// What is left of the loop after its recurrence may be a map, and the products are new ones.
+static Function *batch_and_isolate(const Function *f) {
+    Function *batched = batch_steps(f);
+    if (batched == f) return batched;
+    return isolate_fully(inline_light(map_all_loops(inline_views(batched))));
+}
+
+static Function *band_and_inline(const Function *f) {
+    Function *banded = band_loops(f);
+    return banded == f ? banded : inline_views(banded);
+}
+
+// A step may use its weights several times.
+static Function *pack_and_share(const Function *f) {
+    Function *packed = pack_weights(f);
+    return packed == f ? packed : inline_light(share_nests(packed));
+}
+
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // A stencil that has become a map can run together with what follows it, such as its residual. A
@@ -160,6 +178,9 @@ const Pass transform_passes[] = {
     {"join batches", join_batches},
     {"unpad convolutions", unpad_convolutions},
     {"find batch", find_batch},
+    {"batch steps", batch_and_isolate},
+    {"band loops", band_and_inline},
+    {"pack weights", pack_and_share},
     {"swap operands", swap_operands},
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},

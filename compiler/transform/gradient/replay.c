@@ -91,6 +91,8 @@ static void run_for_sweep(Reverse *g, InstrList instrs) {
         if (instr->blocks[0]) note_cursors(g, instr);
         if (instr->kind == IR_LOOP && instr_is_active(&g->activity, instr))
             tape_loop(g, instr);
+        else if (map_get(&g->loaded, instr))
+            rewrite_bind(g->r, instr->results.items[0], map_get(&g->loaded, instr));
         else
             rewrite_instr(g->r, instr);
         chain_follow(g, instr);

@@ -46,6 +46,7 @@ typedef struct {
     Map draws;   // For each result of an effect, its journal.
     Map cursors; // For an instruction, where the journals stood before it.
     Map tapings; // By loop.
+    Map loaded;  // For an instruction that the current replay skips, its result.
     Map links;   // For each version of a chain but the first, how it follows from the one before.
     VEC(Chain *) chains;
     Part written; // The adjoints of what the current update writes, by the axes of its box.
@@ -75,6 +76,9 @@ void make_home(Reverse *g, const Block *block);
 void sweep_update(Reverse *g, const Instr *update);
 void tape_loop(Reverse *g, const Instr *loop);
 bool sweep_loop(Reverse *g, const Instr *loop); // False if no gradient passes through it.
+
+// worth_saving.c.
+ValueList values_worth_saving(Compiler *c, const Instr *loop);
 
 // chain.c. A *link* is an update, branch or loop that makes the next version of a chain.
 Chain *chain_begin(Reverse *g, const Instr *loop, int position); // NULL if that value is not one.

@@ -1,5 +1,6 @@
 // A loop saves what it carries at the start of each step. The sweep is then a loop over the steps
-// from the last to the first, each of which is replayed. What no replay needs is dead code.
+// from the last to the first, each of which is replayed. A replay takes the step's products from
+// tapes too, if that pays. What no replay needs is dead code.
 #include "transform/gradient/reverse.h"
 
 #include "ir/nest.h"
@@ -10,12 +11,14 @@ typedef struct {
     Slot *cursor;
     Slot *tape;       // If its size is fixed.
     Journal *journal; // If not.
+    bool is_stack;
 } Track;
 
 typedef struct {
     Reverse *g;
     const Instr *loop;
     VEC(Track) tracks; // The cursors come first, and a size before its tensor.
+    VEC(Track) made;   // Of values that a step makes.
     Chain **chains;    // By carried value.
     Slot counter;      // Of the steps, if the loop may stop early.
     const Index *steps;
@@ -47,6 +50,12 @@ static void locate_beside(Reverse *g, const Instr *loop, const Value *old) {
     if (old->type.rank) g->b->placement = old->placement;
 }
 
+static Track stack_track(Reverse *g, const Instr *loop, const Value *old) {
+    locate_beside(g, loop, old);
+    Slot *stack = stack_new(g->b, most_steps(g, loop), rewrite_type(g->r, old->type));
+    return (Track){.param = old, .tape = stack, .is_stack = true};
+}
+
 static void add_track(Taping *t, int position, Slots *slots) {
     Reverse *g = t->g;
     const Value *param = t->loop->blocks[0]->params.items[position + 1];
@@ -60,6 +69,8 @@ static void add_track(Taping *t, int position, Slots *slots) {
         Track cursor = {.cursor = track.journal->cursor};
         cursor.tape = new_tape(g, t->loop, DT_I64, index_const(g->b->algebra, 1));
         VEC_PUSH(g->b->c, t->tracks, cursor);
+    } else if (loop_runs_to_limit(t->loop) && param->type.rank < MAX_RANK) {
+        track = stack_track(g, t->loop, param);
     } else {
         track.tape = new_tape(g, t->loop, param->type.dtype, element_count(g, param));
     }
@@ -89,6 +100,11 @@ static Slots plan_tracks(Taping *t) {
         if (is_saved(loop, i) && !t->chains[i]) add_track(t, i, &slots);
     VEC_EACH (track, t->tracks)
         if (track.tape) VEC_PUSH(g->b->c, slots, track.tape);
+    ValueList made = values_worth_saving(g->b->c, loop);
+    VEC_EACH (value, made) {
+        VEC_PUSH(g->b->c, t->made, stack_track(g, loop, value));
+        VEC_PUSH(g->b->c, slots, VEC_LAST(t->made).tape);
+    }
     t->counter.value = ir_int(g->b, DT_I64, 0);
     if (!loop_runs_to_limit(loop)) VEC_PUSH(g->b->c, slots, &t->counter);
     return slots;
@@ -100,19 +116,33 @@ static const Index *offset_of(Taping *t, const Track *track) {
     return track->param ? index_mul(a, step, element_count(t->g, track->param)) : step;
 }
 
+static void save(Taping *t, const Track *track) {
+    Reverse *g = t->g;
+    Value *value = track->param ? rewrite_value(g->r, track->param) : track->cursor->value;
+    if (track->journal)
+        journal_append(g->b, track->journal, value);
+    else if (track->is_stack)
+        stack_store(g->b, track->tape, rewrite_axis(g->r, t->loop), value);
+    else
+        tape_store(g->b, track->tape, offset_of(t, track), value);
+}
+
+static Value *load(Taping *t, const Track *track) {
+    Reverse *g = t->g;
+    if (track->is_stack) return stack_load(g->b, track->tape, rewrite_axis(g->r, t->loop));
+    Type type = track->param ? rewrite_type(g->r, track->param->type) : ir_scalar_type(DT_I64);
+    return track->journal ? journal_next(g->b, track->journal, type)
+                          : tape_load(g->b, track->tape, offset_of(t, track), type);
+}
+
 static void save_and_run_step(Rewriter *r, const Block *body) {
     Reverse *g = r->pass;
     Taping *t = map_get(&g->tapings, body->owner);
-    VEC_EACH (track, t->tracks) {
-        Value *value = track.param ? rewrite_value(r, track.param) : track.cursor->value;
-        if (track.journal)
-            journal_append(g->b, track.journal, value);
-        else
-            tape_store(g->b, track.tape, offset_of(t, &track), value);
-    }
+    VEC_EACH (track, t->tracks) save(t, &track);
     t->counter.value =
         ir_binary(g->b, OP_ADD, rewrite_value(r, nest_axis(t->loop)), ir_int(g->b, DT_I64, 1));
     rewrite_block(r, body);
+    VEC_EACH (track, t->made) save(t, &track);
 }
 
 static void set_chains(const Taping *t, JournalState state) {
@@ -144,9 +174,7 @@ static void restore_step(Taping *t) {
     for (int i = 0; i < loop->results.count; i++)
         rewrite_bind(g->r, params.items[i + 1], rewrite_value(g->r, loop->operands.items[i]));
     VEC_EACH (track, t->tracks) {
-        Type type = track.param ? rewrite_type(g->r, track.param->type) : ir_scalar_type(DT_I64);
-        Value *value = track.journal ? journal_next(g->b, track.journal, type)
-                                     : tape_load(g->b, track.tape, offset_of(t, &track), type);
+        Value *value = load(t, &track);
         if (track.param)
             rewrite_bind(g->r, track.param, restored(g, track.param, value));
         else
@@ -162,7 +190,9 @@ static void sweep_step(Taping *t, Slot *adjoints) {
     int count = t->loop->results.count;
     make_home(g, body);
     restore_step(t);
+    VEC_EACH (track, t->made) map_put(g->b->c, &g->loaded, track.param->def, load(t, &track));
     replay_block(g, body);
+    VEC_EACH (track, t->made) map_put(g->b->c, &g->loaded, track.param->def, NULL);
     for (int i = 0; i < count; i++) {
         locate_beside(g, t->loop, body->yields.items[i + 1]);
         adjoint_add(g, body->yields.items[i + 1], adjoints[i].value);
@@ -208,6 +238,7 @@ bool sweep_loop(Reverse *g, const Instr *old) {
     rewrite_locate(g->r, old);
     set_chains(t, JOURNAL_REPLAYS);
     Instr *loop = ir_begin_loop(b, t->steps);
+    loop->is_sweep = true;
     slots_carry(b, loop, slots);
     rewrite_bind_axis(g->r, old,
                       index_sub(a, index_offset(a, t->steps, -1), index_var(a, nest_axis(loop))));

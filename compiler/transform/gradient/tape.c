@@ -59,6 +59,22 @@ Value *tape_load(Builder *outer, const Slot *tape, const Index *offset, Type typ
     return ir_end_grid(b, &grid, ir_read(b, tape->value, &position), COMBINE_STACK);
 }
 
+Slot *stack_new(Builder *b, const Index *steps, Type type) {
+    Slot *stack = NEW(b->c, Slot);
+    stack->value = ir_zeros(b, ir_stacked_type(b->c, steps, type));
+    return stack;
+}
+
+void stack_store(Builder *outer, Slot *stack, const Index *step, Value *value) {
+    Builder there = beside(outer, stack);
+    stack->value = ir_set_row(&there, stack->value, step, value);
+}
+
+Value *stack_load(Builder *outer, const Slot *stack, const Index *step) {
+    Builder there = beside(outer, stack);
+    return ir_row(&there, stack->value, step);
+}
+
 Journal *journal_new(Builder *b, DType dtype) {
     Journal *journal = NEW(b->c, Journal);
     journal->tape = tape_new(b, dtype, NULL);

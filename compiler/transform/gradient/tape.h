@@ -10,6 +10,11 @@ Slot *tape_new(Builder *b, DType dtype, const Index *capacity);
 void tape_store(Builder *b, Slot *tape, const Index *offset, Value *value);
 Value *tape_load(Builder *b, const Slot *tape, const Index *offset, Type type);
 
+// A *stack* is a tape whose first axis is a loop's step, and whose others are those of `type`.
+Slot *stack_new(Builder *b, const Index *steps, Type type);
+void stack_store(Builder *b, Slot *stack, const Index *step, Value *value);
+Value *stack_load(Builder *b, const Slot *stack, const Index *step);
+
 typedef enum { JOURNAL_RECORDS, JOURNAL_REPLAYS, JOURNAL_IS_IDLE } JournalState;
 
 // A tape that is written, and later read, at a cursor that moves on by itself.

@@ -1,12 +1,14 @@
 // Where sizes are open, the host runs a loop and launches each of its nests, which costs far more
 // than a small nest does. This adds a version for small sizes, in which the loop is one kernel.
-// So is a long loop over slices whose lengths are data, if those are likely to be short.
+// So is a loop of small products, and a long one over slices whose lengths are data, if those are
+// likely to be short.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/recurrent/weights.h"
 
 #include <math.h>
 
@@ -99,6 +101,25 @@ static bool has_short_slices(const void *algebra, const Instr *loop) {
            !contraction_within(a->c, loop);
 }
 
+static bool is_costly_term(const void *unused, const Instr *instr) {
+    (void)unused;
+    const Instr *nest = instr->parent->owner;
+    return instr_is_long(instr) && nest->kind == IR_NEST && !nest_all(nest, combine_collects);
+}
+
+// Lanes and multiply-adds make short work of these, and threads would spend it on meeting.
+static bool has_small_products(const void *algebra, const Instr *loop) {
+    enum { MOST_STEP_CYCLES = 400000 };
+    return loop->kind == IR_LOOP && !loop->flag && !outermost_nest(loop) &&
+           instr_work_is_known(loop) && block_cycles(loop->blocks[0]) <= MOST_STEP_CYCLES &&
+           !index_is(weights_bytes((Algebra *)algebra, loop, loop), 0) &&
+           !instr_any(loop, is_costly_term, NULL);
+}
+
+static bool suits_one_thread(const void *algebra, const Instr *loop) {
+    return has_short_slices(algebra, loop) || has_small_products(algebra, loop);
+}
+
 static void keep_on_one_thread(Rewriter *r, const Instr *loop) {
     Rewriter plain = *r;
     plain.visit = NULL;
@@ -111,6 +132,6 @@ static void keep_on_one_thread(Rewriter *r, const Instr *loop) {
 
 Function *branch_on_small_loops(const Function *f) {
     if (function_uses_gpus(f)) return (Function *)f;
-    f = rewrite_where(f, has_short_slices, keep_on_one_thread, f->algebra);
+    f = rewrite_where(f, suits_one_thread, keep_on_one_thread, f->algebra);
     return rewrite_where(f, may_be_small, branch, (void *)f);
 }

@@ -1,6 +1,7 @@
 // A loop that writes a tensor slice by slice, as a recurrence or a trajectory does, has no use for
 // what those slices held before. It starts from a blank tensor, which gets only the other slices of
-// the copy or the fill.
+// the copy or the fill. And where nothing reads the slices once they are set, as in the gradient of
+// such a loop, the tensor is left as it was.
 #include "transform/passes.h"
 
 #include "ir/box.h"
@@ -67,15 +68,19 @@ static bool would_be_made(const Uses *uses, const Value *origin) {
     return function_borrows(uses->f, origin);
 }
 
+static bool is_swept(Algebra *a, const Instr *loop, int position, Sweep *s) {
+    const Block *body = loop->blocks[0];
+    const Instr *update = value_def(body->yields.items[position + 1], IR_UPDATE);
+    return update && update->operands.items[0] == body->params.items[position + 1] &&
+           !loop_resizes(loop, position) && sets_slices(a, loop, update, s);
+}
+
 static bool find_sweep(const Uses *uses, const Instr *loop, int position, Sweep *s) {
     Algebra *a = uses->f->algebra;
     const Block *body = loop->blocks[0];
     const Value *carried = body->params.items[position + 1],
                 *next = body->yields.items[position + 1];
-    const Instr *update = value_def(next, IR_UPDATE);
-    if (!update || update->operands.items[0] != carried || loop_resizes(loop, position) ||
-        !sets_slices(a, loop, update, s))
-        return false;
+    if (!is_swept(a, loop, position, s)) return false;
     const Index *elements = index_product(a, carried->type.sizes, carried->type.rank);
     if (index_is_const(elements) && elements->constant < FEWEST_ELEMENTS) return false;
     return 2 * nest_steps(loop) >= index_estimate(carried->type.sizes[s->axis]) &&
@@ -92,6 +97,7 @@ static bool has_sweep(const void *uses, const Instr *loop) {
 
 static Value *copy_slices(Builder *b, Value *to, Value *from, int axis, const Index *first,
                           const Index *end) {
+    if (first == end) return to;
     const Index *sizes[MAX_RANK];
     for (int i = 0; i < from->type.rank; i++)
         sizes[i] = i == axis ? index_sub(b->algebra, end, first) : from->type.sizes[i];
@@ -141,8 +147,38 @@ static void start_blank(Rewriter *r, const Instr *loop) {
     rewrite_copy(r, &copy);
 }
 
+static bool is_set_in_vain(const Uses *uses, const Instr *loop, int position) {
+    const Block *body = loop->blocks[0];
+    Sweep s;
+    if (uses_of(uses, loop->results.items[position])->count ||
+        uses_of(uses, body->yields.items[position + 1])->count > 1 ||
+        !is_swept(uses->f->algebra, loop, position, &s) ||
+        body->yields.items[position + 1]->def->traits & (MAY_FAIL | HAS_EFFECTS))
+        return false;
+    s.direction = -s.direction;
+    return is_read_behind(uses, body->params.items[position + 1], &s, 0);
+}
+
+static bool sets_in_vain(const void *uses, const Instr *loop) {
+    for (int i = 0; loop_runs_to_limit(loop) && i < loop->results.count; i++)
+        if (is_set_in_vain(uses, loop, i)) return true;
+    return false;
+}
+
+static void leave_unset(Rewriter *r, const Instr *loop) {
+    Instr copy = *loop;
+    Block body = *loop->blocks[0];
+    copy.blocks[0] = &body;
+    body.yields = ir_values(r->b.c, body.yields.items, body.yields.count);
+    for (int i = 0; i < loop->results.count; i++)
+        if (is_set_in_vain(r->pass, loop, i)) body.yields.items[i + 1] = body.params.items[i + 1];
+    rewrite_copy(r, &copy);
+}
+
 Function *skip_overwritten(const Function *f) {
     if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
     Uses uses = uses_find(f);
+    f = rewrite_where(f, sets_in_vain, leave_unset, &uses);
+    if (f != uses.f) uses = uses_find(f);
     return rewrite_where(f, has_sweep, start_blank, &uses);
 }

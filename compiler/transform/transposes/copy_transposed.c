@@ -71,7 +71,7 @@ static bool is_read_along(Algebra *a, const Instr *sum, const Instr *map) {
 
 // A gather is tolerable if it happens once, and the next step of the map finds its lines cached.
 static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr *sum) {
-    enum { FEW_REPEATS = 4 };
+    enum { FEW_REPEATS = 4, SEVERAL_TOTALS = 4 };
     const Instr *map = sum->parent->owner;
     Type type = read->operands.items[0]->type;
     double runs, repeats;
@@ -79,8 +79,9 @@ static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr
     if (map->kind != IR_NEST || read->parent != sum->blocks[0] || runs < LARGE ||
         2 * runs < repeats * type_elements(type) || !instr_work_is_known(outermost_nest(read)))
         return false;
-    // Lanes along so few columns would wait for their one total.
-    if (repeats >= FEWEST_REPEATS && has_stride(a, read, map, 1) && nest_steps(map) < NARROW)
+    // Lanes along so few columns would wait for their few totals.
+    if (repeats >= FEWEST_REPEATS && sum->results.count < SEVERAL_TOTALS &&
+        has_stride(a, read, map, 1) && nest_steps(map) < NARROW)
         return is_read_along(a, sum, NULL);
     if (index_estimate(type.sizes[type.rank - 1]) < FAR) return false;
     if (has_stride(a, read, map, 1)) return repeats >= FEW_REPEATS && is_read_along(a, sum, map);
