@@ -182,9 +182,13 @@ static Vector *pick_words(Vector *table, int first, int count, Vector *indices) 
     return x;
 }
 
+// The index of an idle lane may lie anywhere.
 Vector *v_pick(Vector *table, DType t, int count, Vector *indices) {
-    if (table->e->target->isa < ISA_AVX2 || indices->lanes < WORDS)
-        return v_gather(table, NULL, t, indices);
+    if (table->e->target->isa < ISA_AVX2 || indices->lanes < WORDS) {
+        Vector *bits = v_bits(indices);
+        return v_gather(table, NULL, t,
+                        v_as(indices->dtype, v_at_most(bits, v_int(bits, count - 1))));
+    }
     indices = v_regroup(v_convert(indices, DT_I32), indices->lanes / WORDS);
     Vector *x = v_new(table->e, DT_F32, indices->lanes, indices->count);
     for (int i = 0; i < x->count; i++)

@@ -20,7 +20,7 @@ typedef struct {
     Scalar running;    // The extreme of an argmin or argmax under way, or the total of a scan.
     int64_t filled;    // How many elements a nest has collected.
     Summands summands; // Of a float sum or product under way.
-    Summands *added;   // Of each element of a tally, when it jitters.
+    Summands *added;   // Of each element of a tally or an update, when it jitters.
     double lost;       // What rounding has taken from an f64 sum under way.
     double *each_lost; // The same for each element of a tally.
 } Slot;
@@ -304,7 +304,15 @@ static bool run_if(Evaluator *e, const Instr *branch) {
 static bool run_update(Evaluator *e, const Instr *update) {
     const Block *body = update->blocks[0];
     assign_all(e, body->params.items, update->operands.items, 1);
+    Slot *slot = slot_of(e, body->params.items[0]);
+    slot->added = NULL;
     if (!run_block(e, body)) return false;
+    // What a scatter adds to one element may be summed in any order.
+    for (int64_t i = 0; slot->added && i < array_count(&slot->array); i++) {
+        double *sum = &slot->array.elements[i].f;
+        if (slot->added[i].count > 2)
+            *sum = jitter_sum(&e->jitter, slot->array.dtype, &slot->added[i], *sum);
+    }
     assign_all(e, update->results.items, body->params.items, 1);
     return true;
 }
@@ -316,8 +324,13 @@ static void run_write(Evaluator *e, const Instr *write) {
     int64_t place = element - array_of(e, write->operands.items[0])->elements;
     e->outcome.places = hash_mix(e->outcome.places, (uint64_t)place);
     *element = write->flag ? rounded(op_evaluate(OP_ADD, accumulator_type(t), terms), t) : x;
-    if (write->flag && dtype_is_float(t))
-        element->f = jitter_op(&e->jitter, OP_ADD, t, terms, element->f);
+    if (!write->flag || !dtype_is_float(t) || !e->jitter.seed) return;
+    element->f = jitter_op(&e->jitter, OP_ADD, t, terms, element->f);
+    if (write->is_distinct) return;
+    Slot *slot = slot_of(e, write->operands.items[0]);
+    if (!slot->added) slot->added = NEW_ARRAY(e->c, Summands, array_count(&slot->array));
+    if (!slot->added[place].count) summands_add(&slot->added[place], terms[0].f);
+    summands_add(&slot->added[place], x.f);
 }
 
 static void run_tally(Evaluator *e, const Value *tally) {
