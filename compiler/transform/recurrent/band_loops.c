@@ -4,6 +4,7 @@
 #include "transform/passes.h"
 
 #include "ir/box.h"
+#include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/uses.h"
 #include "transform/chunks.h"
@@ -27,6 +28,7 @@ typedef struct {
     const Instr *loop;
     const Index *rows;
     Map axes; // For each tensor of which a band has only its own rows, which axis they lie along.
+    IndexList needs;              // Each must be >= 0, or else the loop runs as it did.
     const Index *height;          // Of a band.
     const Index *first, *own_row; // While it is being built: its first row, and the current one.
 } Banding;
@@ -122,6 +124,25 @@ static bool has_open_size(const void *banding, const Instr *nest) {
            !index_is_known(nest_extent(nest));
 }
 
+// Where sizes are open, the weights must be the measure of all the work but for that on vectors.
+static bool outgrows_weights(const void *banding, const Instr *nest) {
+    const Banding *s = banding;
+    if (nest->kind != IR_NEST || nests_around(nest->parent) < 2) return false;
+    VEC_EACH (read, nest->blocks[0]->instrs)
+        if (reads_weights(s->loop, read) && read->indices.count == 2)
+            return nests_around(nest->parent) > 2 ||
+                   value_varies_with(s->uses->f->algebra->c, read->results.items[0],
+                                     outermost_nest(nest));
+    return true;
+}
+
+static bool choose_for_open_sizes(Banding *s, const Index *weights) {
+    Algebra *a = s->uses->f->algebra;
+    s->height = band_height(a, s->rows);
+    VEC_PUSH(a->c, s->needs, index_sub(a, index_const(a, function_l2_bytes(s->uses->f)), weights));
+    return !index_is(weights, 0) && !instr_any(s->loop, outgrows_weights, s);
+}
+
 // False if bands would not pay. Each reads all the weights at each step, so those must stay in the
 // cache.
 static bool choose_height(Banding *s) {
@@ -130,8 +151,8 @@ static bool choose_height(Banding *s) {
     double rows = index_estimate(s->rows), row = block_cycles(s->loop->blocks[0]) / rows,
            copied = 0;
     VEC_EACH (result, s->loop->results) copied += type_elements(result->type);
-    if (instr_any(s->loop, has_open_size, s) || !index_is_const(weights) ||
-        weights->constant > function_l2_bytes(f) ||
+    if (instr_any(s->loop, has_open_size, s)) return choose_for_open_sizes(s, weights);
+    if (!index_is_const(weights) || weights->constant > function_l2_bytes(f) ||
         instr_cycles(s->loop) < LEAST_LOOP_CYCLES + CYCLES_FOR_A_COPY * copied)
         return false;
     if (!weights->constant && (row < LEAST_ROW_CYCLES || !instr_reduces(s->loop))) return false;
@@ -248,11 +269,10 @@ static void yield_rows(Builder *b, const Chunks *bands, Value *last, int axis) {
     ir_yield_piece(b, bands->nest, piece, bands->rows, bands->total);
 }
 
-static void band(Rewriter *r, const Instr *old) {
+static void run_bands(Rewriter *r, Banding s) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    Banding s;
-    find_banding(r->pass, old, &s);
+    const Instr *old = s.loop;
     ValueList params = values_after_first(old->blocks[0]->params);
     s.height = rewrite_index(r, s.height);
     Chunks bands = chunks_begin(b, rewrite_index(r, s.rows), s.height);
@@ -264,12 +284,21 @@ static void band(Rewriter *r, const Instr *old) {
         if (param->type.rank) yield_rows(b, &bands, lasts.items[param_at], row_axis(&s, param));
     Value **joined = ir_end_nest(b, bands.nest).items;
     VEC_EACH (result, old->results) {
-        if (!result->type.rank) continue;
+        rewrite_bind(r, result, rewrite_value(r, old->operands.items[result_at]));
+        if (!result->type.rank) continue; // Nothing uses it.
         Value *whole = *joined++;
         rewrite_bind(r, result,
                      whole->type.rank > result->type.rank ? ir_row(b, whole, index_const(a, 0))
                                                           : whole);
     }
+}
+
+static void band(Rewriter *r, const Instr *loop) {
+    Banding s;
+    find_banding(r->pass, loop, &s);
+    Instr *versions = s.needs.count ? ir_begin_if(&r->b, rewrite_bounds(r, s.needs)) : NULL;
+    run_bands(r, s);
+    if (versions) rewrite_else_copy(r, versions, loop);
 }
 
 Function *band_loops(const Function *f) {

@@ -159,8 +159,11 @@ static void run_chunk(Batch *s, ValueList state) {
 }
 
 // Of the fewest equal parts that are no longer than `most`.
-static const Index *even_share(Algebra *a, const Index *total, const Index *most) {
-    if (!index_is_const(total) || !index_is_const(most)) return most;
+static const Index *even_share(Builder *b, const Index *total, const Index *most) {
+    Algebra *a = b->algebra;
+    if (!index_is_const(most))
+        return ir_as_index(a, ir_within(b, ir_index(b, most), 1, MOST_STEPS));
+    if (!index_is_const(total)) return most;
     return index_ceil_div(a, total, index_ceil_div(a, total, most->constant)->constant);
 }
 
@@ -170,7 +173,7 @@ static void batch(Rewriter *r, const Instr *old) {
     Batch s = {.r = r, .first = index_const(a, 0)};
     phases_find(r->pass, old, &s.phases);
     const Index *total = s.count = index_max(a, rewrite_index(r, nest_extent(old)), s.first);
-    const Index *most = even_share(a, total, rewrite_index(r, chunk_steps(a, &s.phases)));
+    const Index *most = even_share(b, total, rewrite_index(r, chunk_steps(a, &s.phases)));
     ValueList state = rewrite_values(r, old->operands);
     if (most == total) {
         run_chunk(&s, state);

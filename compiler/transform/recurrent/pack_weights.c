@@ -8,6 +8,8 @@
 #include "transform/maps.h"
 #include "transform/recurrent/weights.h"
 
+#include <math.h>
+
 enum {
     MOST_ROWS = 64,
     GROUP_ROWS = 4, // So many are summed side by side, at most.
@@ -59,7 +61,9 @@ static bool find_layer(const Function *f, const Instr *nest, Layer *l) {
     VEC_EACH (subscript, l->weights->indices)
         if (l->rows && index_mentions(subscript, nest_axis(l->rows))) return false;
     const Index *bytes = weights_bytes(f->algebra, l->loop, l->weights);
-    return index_is_const(bytes) && bytes->constant <= CACHES * function_l2_bytes(f) &&
+    int64_t most_bytes = (index_is_const(bytes) ? CACHES : 1) * function_l2_bytes(f);
+    const Index *room = index_sub(f->algebra, index_const(f->algebra, most_bytes), bytes);
+    return index_nonnegative_given(f->algebra, room, nest->parent->facts) &&
            folds.terms * nest_steps(l->columns) >= LEAST_WEIGHTS &&
            nest_steps(l->columns) >= FEWEST_TERMS;
 }
@@ -72,7 +76,7 @@ static bool is_small_layer(const void *f, const Instr *nest) {
 static int64_t panel_width(const Function *f, const Layer *l) {
     enum { MOST_VECTORS = 4, IDLE_SHARE = 8 };
     int64_t lanes = function_lanes(f, l->terms->results.items[0]->type.dtype);
-    int64_t columns = nest_extent(l->columns)->constant, vectors = MOST_VECTORS;
+    int64_t columns = (int64_t)nest_steps(l->columns), vectors = MOST_VECTORS;
     int registers = f->machine.vector_registers ? f->machine.vector_registers : 32;
     while (2 * vectors * l->group > registers) vectors /= 2;
     while (vectors > 1 && (columns + lanes - 1) / lanes % vectors &&
@@ -81,13 +85,35 @@ static int64_t panel_width(const Function *f, const Layer *l) {
     return vectors * lanes;
 }
 
+static int depth_of(Rewriter *r, const Index *x, const Layer *l) {
+    int depth = 0;
+    for (int i = 0; i < x->value_count; i++)
+        if (!instr_contains(l->loop, x->values[i]->block))
+            depth = (int)fmax(depth, rewrite_value(r, x->values[i])->block->depth);
+    return depth;
+}
+
+// Outside all the loops and nests that the weights do not change in.
+static Block *packing_place(Rewriter *r, const Layer *l) {
+    double depth = rewrite_value(r, l->weights->operands.items[0])->block->depth;
+    depth = fmax(depth, depth_of(r, nest_extent(l->columns), l));
+    depth = fmax(depth, depth_of(r, nest_extent(l->terms), l));
+    VEC_EACH (subscript, l->weights->indices) depth = fmax(depth, depth_of(r, subscript, l));
+    Block *block = r->b.block;
+    while (block->depth > depth && (block->owner->kind == IR_LOOP || block->owner->kind == IR_NEST))
+        block = block->parent;
+    return block;
+}
+
 // Past the last column, a panel repeats it.
 static Value *pack(Rewriter *r, const Layer *l, int64_t width) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    const Index *columns = nest_extent(l->columns);
-    const Index *sizes[] = {index_ceil_div(a, columns, width), nest_extent(l->terms),
-                            index_const(a, width)};
+    const Index *columns = rewrite_index(r, nest_extent(l->columns));
+    const Index *sizes[] = {index_ceil_div(a, columns, width),
+                            rewrite_index(r, nest_extent(l->terms)), index_const(a, width)};
+    Block *step = b->block;
+    b->block = packing_place(r, l);
     Grid grid = ir_begin_grid(b, 3, sizes);
     grid.nests[0]->flag = true;
     const Index *column = index_add(a, index_scale(a, grid.axes[0], width), grid.axes[2]);
@@ -95,7 +121,9 @@ static Value *pack(Rewriter *r, const Layer *l, int64_t width) {
     rewrite_bind_axis(r, l->terms, grid.axes[1]);
     rewrite_bind_axis(r, l->columns, index_min(a, column, index_offset(a, columns, -1)));
     Value *weight = rewrite_slice(r, l->maps.nests[0], l->weights->results.items[0]);
-    return ir_end_grid(b, &grid, weight, COMBINE_STACK);
+    Value *packed = ir_end_grid(b, &grid, weight, COMBINE_STACK);
+    b->block = step;
+    return packed;
 }
 
 static Value *term_at(Rewriter *r, const Layer *l, Value *packed, const Index *const *at,
@@ -113,8 +141,10 @@ static ValueList sum_rows(Rewriter *r, const Layer *l, Value *packed, const Grid
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Combine how = l->terms->combines.items[0];
-    int64_t count = nest_extent(l->terms)->constant, sets = l->group == 1 && count % 2 == 0 ? 2 : 1;
-    Instr *terms = ir_begin_nest(b, index_const(a, count / sets), nest_axis(l->terms)->name);
+    const Index *count = packed->type.sizes[1];
+    int64_t sets = l->group == 1 && index_is_multiple(a, count, 2) ? 2 : 1;
+    Instr *terms =
+        ir_begin_nest(b, index_div(a, count, index_const(a, sets)), nest_axis(l->terms)->name);
     const Index *term = index_scale(a, index_var(a, nest_axis(terms)), sets);
     const Index *first = index_scale(a, place->axes[1], l->group);
     const Index *last = index_offset(a, rewrite_index(r, l->height), -1);

@@ -4,9 +4,8 @@
 
 bool loop_is_long_and_plain(const Instr *loop) {
     enum { FEWEST_STEPS = 4 };
-    if (!loop_runs_to_limit(loop) || nest_steps(loop) < FEWEST_STEPS ||
-        loop->traits & (HAS_WRITES | HAS_EFFECTS))
-        return false;
+    if (!loop_runs_to_limit(loop) || loop->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
+    if (index_is_const(nest_extent(loop)) && nest_steps(loop) < FEWEST_STEPS) return false;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return false;
     return true;
