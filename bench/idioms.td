@@ -141,3 +141,19 @@ export fn hadamard(x: f32[M, N]) -> f32[M, N] {
   }
   y
 }
+
+# The weights lie as in PyTorch's LSTM.
+export fn lstm(x: f32[T, B, I], u: f32[4 * H, H], w: f32[4 * H, I]) -> f32[T, B, H] {
+  var (h, c, all) = (zeros([B, H]), zeros([B, H]), zeros([T, B, H]))
+  for t in range(T) {
+    let gates = split(x[t] @ w.T + h @ u.T, 4, axis=1)
+    c = sigmoid(gates[1]) * c + sigmoid(gates[0]) * tanh(gates[2])
+    h = sigmoid(gates[3]) * tanh(c)
+    all[t] = h
+  }
+  all
+}
+
+export fn lstm_gradient(x: f32[T, B, I], u: f32[4 * H, H], w: f32[4 * H, I]) {
+  grad(|weights| mean(lstm(x, weights[0], weights[1]) ** 2))((u, w))
+}

@@ -296,6 +296,15 @@ def workloads(shrink: float = 1) -> list[Workload]:
         idiom("corners", boxes=f32(n(500_000), 4)),
         idiom("luma_planes", image=f32(n(720), n(1280), 3)),
         idiom("hadamard", x=f32(n(2048), 1024)),
+        *(
+            idiom(
+                name,
+                x=f32(n(200), n(16), n(80)),
+                u=f32(4 * 128, 128, scale=0.08),
+                w=f32(4 * 128, n(80), scale=0.08),
+            )
+            for name in ("lstm", "lstm_gradient")
+        ),
         idiom(
             "mixture",
             x=f32(n(2000), n(128)),

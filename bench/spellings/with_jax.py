@@ -485,3 +485,18 @@ def hadamard(x: Array) -> Array:
     while h.size < x.shape[1]:
         h = np.block([[h, h], [h, -h]])
     return (jnp.asarray(h) @ (x.reshape(-1, *h.shape) @ h)).reshape(x.shape)
+
+
+def lstm(x: Array, u: Array, w: Array) -> Array:
+    def step(state: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], Array]:
+        i, f, g, o = jnp.split(row + state[0] @ turned, 4, axis=1)
+        c = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
+        h = jax.nn.sigmoid(o) * jnp.tanh(c)
+        return (h, c), h
+
+    start, turned = jnp.zeros((x.shape[1], u.shape[1]), x.dtype), u.T
+    return lax.scan(step, (start, start), x @ w.T)[1]
+
+
+def lstm_gradient(x: Array, u: Array, w: Array) -> tuple[Array, ...]:
+    return jax.grad(lambda u, w: (lstm(x, u, w) ** 2).mean(), (0, 1))(u, w)

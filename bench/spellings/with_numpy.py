@@ -554,3 +554,35 @@ def hadamard(x: Array) -> Array:
     while h.size < x.shape[1]:
         h = np.block([[h, h], [h, -h]])
     return (h @ (x.reshape(-1, len(h)) @ h).reshape(-1, *h.shape)).reshape(x.shape)
+
+
+def lstm_steps(x: Array, u: Array, w: Array) -> tuple[Array, Array, Array]:
+    """The gates of every step, and `h` and `c` before the first and after each."""
+    gates = np.tensordot(x, w, (2, 1)).reshape(*x.shape[:2], 4, -1)
+    h, c = np.zeros((2, len(x) + 1, x.shape[1], u.shape[1]), x.dtype)
+    for t, z in enumerate(gates):
+        z += (h[t] @ u.T).reshape(z.shape)
+        g = np.tanh(z[:, 2])
+        z[:] = 1 / (1 + np.exp(-z))
+        z[:, 2] = g
+        c[t + 1] = z[:, 1] * c[t] + z[:, 0] * g
+        h[t + 1] = z[:, 3] * np.tanh(c[t + 1])
+    return gates, h, c
+
+
+def lstm(x: Array, u: Array, w: Array) -> Array:
+    return lstm_steps(x, u, w)[1][1:]
+
+
+def lstm_gradient(x: Array, u: Array, w: Array) -> tuple[Array, ...]:
+    gates, h, c = lstm_steps(x, u, w)
+    slopes = np.empty((*x.shape[:2], len(u)), x.dtype)
+    by_h = by_c = np.zeros_like(h[0])
+    for t in reversed(range(len(x))):
+        (i, f, g, o), squashed = gates[t].swapaxes(0, 1), np.tanh(c[t + 1])
+        by_h = by_h + h[t + 1] * (2 / h[1:].size)
+        by_c = by_c + by_h * o * (1 - squashed**2)
+        parts = [by_c * g * i * (1 - i), by_c * c[t] * f * (1 - f), by_c * i * (1 - g * g)]
+        slopes[t] = np.hstack([*parts, by_h * squashed * o * (1 - o)])
+        by_h, by_c = slopes[t] @ u, by_c * f
+    return tuple(np.tensordot(slopes, seen, ((0, 1), (0, 1))) for seen in (h[:-1], x))

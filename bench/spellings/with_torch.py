@@ -1,8 +1,8 @@
 """The workloads in PyTorch.
 
-torch.compile takes `NAME_for_compile` where that exists, and has no entry if it is None.
- A function with a `step` parameter keeps
-its loop in Python and has only the step compiled, which spares Inductor a hundred copies of it.
+torch.compile takes `NAME_for_compile` where that exists, and has no entry if it is None. A function
+with a `step` parameter keeps its loop in Python and has only the step compiled, which spares
+Inductor a hundred copies of it.
 """
 
 import functools
@@ -608,3 +608,18 @@ def hadamard(x: Tensor) -> Tensor:
 # These make a size from data, and those would be unrolled thousands of times.
 positives_for_compile = byte_counts_for_compile = trailing_mean_for_compile = None
 smooth_for_compile = filter_rows_for_compile = None
+
+
+def lstm(x: Tensor, u: Tensor, w: Tensor) -> Tensor:
+    """What nn.LSTM calls: one fused operation of oneDNN's."""
+    start = [x.new_zeros(1, x.shape[1], u.shape[1])] * 2
+    return torch.lstm(x, start, [w, u], False, 1, 0.0, u.requires_grad, False, False)[0]
+
+
+def lstm_gradient(x: Tensor, u: Tensor, w: Tensor) -> tuple[Tensor, ...]:
+    with torch.enable_grad():
+        tracked = [p.detach().requires_grad_() for p in (u, w)]
+        return torch.autograd.grad(lstm(x, *tracked).square().mean(), tracked)
+
+
+lstm_for_compile = lstm_gradient_for_compile = None
