@@ -104,27 +104,54 @@ Value *row_at(Builder *b, Value *tensor, const Grid *grid) {
     return maps_close(b, &row, VALUES(b->c, ir_read(b, tensor, at))).items[0];
 }
 
-ValueList maps_for_all_steps(Rewriter *r, const Lifted *lifted, ValueList wanted) {
+Value *lifted_tensor(const Lifted *lifted, const Value *old) {
+    VEC_EACH (value, lifted->old)
+        if (value == old) return lifted->stored.items[value_at];
+    return NULL;
+}
+
+Grid maps_enter(Rewriter *r, const Lifted *lifted) {
     Grid grid = maps_open(r, lifted->maps);
+    if (lifted->loop) rewrite_bind(r, nest_axis(lifted->loop), lifted->step);
     VEC_EACH (old, lifted->old)
         rewrite_bind(r, old, row_at(&r->b, lifted->stored.items[old_at], &grid));
+    return grid;
+}
+
+ValueList maps_for_all_steps(Rewriter *r, const Lifted *lifted, ValueList wanted) {
+    Grid grid = maps_enter(r, lifted);
     ValueList elements = {0};
     VEC_EACH (old, wanted)
         VEC_PUSH(r->b.c, elements, rewrite_slice(r, lifted->maps->nests[0], old));
     return maps_close(&r->b, &grid, elements);
 }
 
+static void check_all_steps(Rewriter *r, const Lifted *lifted, const Instr *checks) {
+    Grid grid = maps_enter(r, lifted);
+    grid.nests[0]->runs_whole = true;
+    ValueList used = instr_free_values(r->b.c, checks);
+    VEC_EACH (value, used) rewrite_slice(r, lifted->maps->nests[0], value);
+    rewrite_copy(r, checks);
+    ir_end_grid(&r->b, &grid, NULL, COMBINE_STACK);
+}
+
+void maps_lift_block(Rewriter *r, Lifted *lifted, const Block *block, Lifter lift) {
+    VEC_EACH (part, block->instrs) {
+        bool is_stored = !instr_is_light(part) && part->results.count;
+        if (!is_stored && part->traits & MAY_FAIL) check_all_steps(r, lifted, part);
+        if (!is_stored) continue;
+        ValueList stored = lift(r, lifted, part);
+        VEC_EACH (result, part->results) {
+            VEC_PUSH(r->b.c, lifted->old, result);
+            VEC_PUSH(r->b.c, lifted->stored, stored.items[result_at]);
+        }
+    }
+}
+
 void maps_take_apart(Rewriter *r, const Maps *maps, Lifter lift) {
     Lifted lifted = {.maps = maps};
     r->duplicating = true;
-    VEC_EACH (part, maps_body(maps)->instrs) {
-        if (instr_is_light(part)) continue;
-        ValueList stored = lift(r, &lifted, part);
-        VEC_EACH (result, part->results) {
-            VEC_PUSH(r->b.c, lifted.old, result);
-            VEC_PUSH(r->b.c, lifted.stored, stored.items[result_at]);
-        }
-    }
+    maps_lift_block(r, &lifted, maps_body(maps), lift);
     ValueList results = maps_for_all_steps(r, &lifted, maps_body(maps)->yields);
     r->duplicating = false;
     VEC_EACH (old, maps->nests[0]->results)

@@ -38,9 +38,14 @@ Value *row_at(Builder *b, Value *tensor, const Grid *grid);
 typedef struct {
     const Maps *maps;
     ValueList old, stored; // The results of the parts so far, and the tensor that holds each.
+    const Instr *loop;     // If set, the old loop whose body the parts are in,
+    Value *step;           // and where that stands.
 } Lifted;
 typedef ValueList (*Lifter)(Rewriter *r, const Lifted *lifted, const Instr *part);
 void maps_take_apart(Rewriter *r, const Maps *maps, Lifter lift);
+void maps_lift_block(Rewriter *r, Lifted *lifted, const Block *block, Lifter lift);
 ValueList maps_for_all_steps(Rewriter *r, const Lifted *lifted, ValueList wanted);
+Grid maps_enter(Rewriter *r, const Lifted *lifted); // As maps_open, with the parts so far bound.
+Value *lifted_tensor(const Lifted *lifted, const Value *old); // NULL if it is no part's result.
 
 #endif

@@ -62,6 +62,11 @@ static Function *unwrap_all_steps(const Function *f) {
     return repeat(f, unwrap_steps, inline_views);
 }
 
+static Function *lift_and_inline(const Function *f) {
+    Function *lifted = lift_loops(f);
+    return lifted == f ? lifted : inline_views(lifted);
+}
+
 // What is left of the loop after its recurrence may be a map, and the products are new ones.
 static Function *batch_and_isolate(const Function *f) {
     Function *batched = batch_steps(f);
@@ -140,6 +145,7 @@ const Pass transform_passes[] = {
     {"write out levels", write_out_levels},
     {"solve counters", solve_all_counters},
     {"branch on choices", branch_on_choices},
+    {"lift loops", lift_and_inline}, // So that the gradient too has matrix products.
     {"check values", check_nans},
     {"write out for gradients", write_out_for_gradients},
     {"differentiate", differentiate},
@@ -178,6 +184,7 @@ const Pass transform_passes[] = {
     {"join batches", join_batches},
     {"unpad convolutions", unpad_convolutions},
     {"find batch", find_batch},
+    {"write out layers", write_out_layers},
     {"batch steps", batch_and_isolate},
     {"band loops", band_and_inline},
     {"pack weights", pack_and_share},

@@ -49,6 +49,8 @@ Function *unguard_terms(const Function *f);
 Function *join_sums(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);
+Function *lift_loops(const Function *f);
+Function *write_out_layers(const Function *f);
 Function *batch_steps(const Function *f);
 Function *band_loops(const Function *f);
 Function *pack_weights(const Function *f);

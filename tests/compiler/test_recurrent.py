@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support import MODES, whole_numbers, with_any_threads
+from support import MODES, assert_all_equal, whole_numbers, with_any_threads
 
 RNG = np.random.default_rng(0)
 whole = whole_numbers(RNG, 2)
@@ -92,6 +92,14 @@ class Network:
         }
         self.ids = rng.integers(0, 11, [self.sizes["T"], self.sizes["B"]])
         self.options = choose.choice([[], [], ["--dynamic"]])
+        self.copies = choose.choice([0, 0, 0, 3, 9]) if self.sizes["B"] < 5 else 0
+
+    def call(self):
+        """Some are mapped over copies of their input, each with a scale of its own."""
+        call = f"run({', '.join(AXES)}, ids)"
+        if not self.copies:
+            return call
+        return f"({call.replace('x, z', 'x * k, z + 0.01 * k')} for k < {self.copies})"
 
     def source(self, main):
         typed = ", ".join(f"{name}: f64[{', '.join(axes)}]" for name, axes in AXES.items())
@@ -102,6 +110,12 @@ class Network:
         return text.replace("O]", "9]").replace("sin(t)", "sin(f64(t))")
 
     def reference(self, inputs):
+        if not self.copies:
+            return self.run(inputs)
+        copies = [{"x": inputs["x"] * k, "z": inputs["z"] + 0.01 * k} for k in range(self.copies)]
+        return list(map(np.array, zip(*[self.run(inputs | copy) for copy in copies], strict=True)))
+
+    def run(self, inputs):
         names = vars(np) | self.sizes | inputs | {"ids": self.ids, "none": None, "true": True}
         for name, first in STATE.items():
             names[name] = np.array(eval(first, names))
@@ -116,7 +130,7 @@ class Network:
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_random_networks(td, seed):
     net = Network(seed)
-    source = net.source(f"run({', '.join(AXES)}, ids)")
+    source = net.source(net.call())
     results = with_any_threads(td, source, net.options, **net.inputs, ids=net.ids)
     for result, right in zip(results, net.reference(net.inputs), strict=True):
         assert_allclose(result, right, rtol=1e-9, atol=1e-11, err_msg=source)
@@ -129,7 +143,7 @@ def test_gradients_of_random_networks(td, seed):
     source = net.source(f"""grad(|all| {{
       let ({names}) = all
       var total = f64(0)
-      for result in run({names}, ids) {{ total += sum(sin(result)) }}
+      for result in {net.call()} {{ total += sum(sin(result)) }}
       total
     }})(({names}))""")
     gradients = td.run(source, options=net.options, **net.inputs, ids=net.ids)
@@ -159,6 +173,63 @@ def test_other_types(td, dtype, rows, columns):
         best = (best[:, :, None] + w).min(1) % 5 + h
     results = td.run(source, x=x.astype(dtype), w=w.astype(dtype))
     assert_array_equal(results, [h, best])
+
+
+@MODES
+def test_a_loop_over_layers(td, options):
+    source = """fn main(x: f32[T, B, H], w: f32[3, H, H], u: f32[3, H, H]) {
+      var h = zeros([3, B, H])
+      for step in x {
+        var below = step
+        for l in range(3) {
+          below = (below @ w[l] + h[l] @ u[l].T) % 3
+          h[l] = below
+        }
+      }
+      h
+    }"""
+    x, (w, u), h = whole(70, 10, 50), whole(2, 3, 50, 50), np.zeros((3, 10, 50))
+    for below in x:
+        for layer in range(3):
+            h[layer] = below = (below @ w[layer] + h[layer] @ u[layer].T) % 3
+    assert_array_equal(td.run(source, options=options, x=x, w=w, u=u), h)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 64])
+def test_a_loop_that_prints_and_stops_early(td, rows):
+    source = """fn main(x: f32[B, H], w: f32[H, H]) {
+      var (h, steps) = (x, 0)
+      while true {
+        h = (h @ w.T + 1) % 7
+        steps += 1
+        if steps > 20 and h[0, 0] < 3 { break }
+        print(steps)
+      }
+      h
+    }"""
+    x, w = whole(rows, 45), whole(45, 45)
+    h, steps = x, 0
+    while steps <= 20 or h[0, 0] >= 3:
+        h, steps = (h @ w.T + 1) % 7, steps + 1
+    assert_array_equal(td.run(source, x=x, w=w), h)
+
+
+@pytest.mark.parametrize(("items", "width"), [(37, 16), (40, 90)])
+def test_items_with_matrices_of_their_own(td, items, width):
+    source = """fn main(a: f32[B, N, N], x: f32[T, B, N]) {
+      var (v, tops) = (x[0], zeros([B, T]))
+      for t in range(T) {
+        v = ((a[i] @ v[i] for i) + x[t]) % 5
+        tops[:, t] = max(v + x[t], axis=1)
+      }
+      (v, tops)
+    }"""
+    a, x = whole(items, width, width), whole(150, items, width)
+    v, tops = x[0], []
+    for step in x:
+        v = (np.einsum("bij,bj->bi", a, v) + step) % 5
+        tops.append((v + step).max(1))
+    assert_all_equal(with_any_threads(td, source, [], a=a, x=x), [v, np.transpose(tops)])
 
 
 EMBEDDED = """fn main(ids: i64[T, B], e: f32[V, 64], w: f32[64, 64], labels: i64[T]) {
@@ -207,7 +278,13 @@ CELL = """fn last(x, w, u) {
 fn main(x: f32[T, B, I], w: f32[I, H], u: f32[H, H]) { MAIN }"""
 
 
-@pytest.mark.parametrize("main", ["last(x, w, u)", "grad(|p| sum(last(x, p[0], p[1])))((w, u))"])
+@pytest.mark.parametrize(
+    "main",
+    [
+        "last(x, w, u)",
+        "grad(|p| sum(last(x, p[0], p[1])))((w, u))",
+    ],
+)
 def test_steps_are_not_launched_one_by_one(td, main):
     arguments = {"x": whole(500, 16, 40), "w": whole(40, 128), "u": whole(128, 128)}
     assert td.bench(CELL.replace("MAIN", main), **arguments)["kernels"] < 50

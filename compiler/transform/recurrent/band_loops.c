@@ -17,7 +17,7 @@ enum {
     AMPLE_BANDS = 8,             // For the threads, where the steps are short.
     MANY_BANDS = 32,             // Likewise, where they are longer than
     MOST_STEP_CYCLES = 1 << 25,  // this, and so hide their launches.
-    LEAST_ROW_CYCLES = 1 << 10,  // Smaller rows are better run side by side in lanes.
+    LEAST_ROW_CYCLES = 1 << 8,   // Smaller rows are better run side by side in lanes.
     LARGE_ROW_CYCLES = 1 << 14,  // Such a row is a band by itself, unless it shares weights.
     LEAST_LOOP_CYCLES = 1 << 21, // For the threads to be worth waking.
     CYCLES_FOR_A_COPY = 32,      // What the loop must do for each element that it carries.
@@ -143,6 +143,15 @@ static bool choose_for_open_sizes(Banding *s, const Index *weights) {
     return !index_is(weights, 0) && !instr_any(s->loop, outgrows_weights, s);
 }
 
+static bool has_wide_rows(const Banding *s) {
+    enum { FEWEST_ELEMENTS = 16 };
+    VEC_EACH (next, s->loop->blocks[0]->yields)
+        if (value_def(next, IR_NEST) &&
+            type_elements(next->type) >= FEWEST_ELEMENTS * index_estimate(s->rows))
+            return true;
+    return false;
+}
+
 // False if bands would not pay. Each reads all the weights at each step, so those must stay in the
 // cache.
 static bool choose_height(Banding *s) {
@@ -155,19 +164,30 @@ static bool choose_height(Banding *s) {
     if (!index_is_const(weights) || weights->constant > function_l2_bytes(f) ||
         instr_cycles(s->loop) < LEAST_LOOP_CYCLES + CYCLES_FOR_A_COPY * copied)
         return false;
-    if (!weights->constant && (row < LEAST_ROW_CYCLES || !instr_reduces(s->loop))) return false;
+    if (!weights->constant &&
+        (row < LEAST_ROW_CYCLES || !has_wide_rows(s) || !instr_reduces(s->loop)))
+        return false;
     bool is_alone = !weights->constant && row >= LARGE_ROW_CYCLES;
     s->height = is_alone ? index_const(f->algebra, 1) : band_height(f->algebra, s->rows);
     if (!index_is_const(s->rows)) return row * GROUP_ROWS * AMPLE_BANDS <= MOST_STEP_CYCLES;
     return row * rows <= MOST_STEP_CYCLES || rows >= MANY_BANDS * index_estimate(s->height);
 }
 
+// Those of a state that each step makes anew, or else of the last thing that it makes.
+static const Index *count_rows(const Instr *loop) {
+    const Index *rows = NULL;
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr->kind == IR_NEST) rows = nest_extent(instr);
+    VEC_EACH (next, loop->blocks[0]->yields)
+        if (next->type.rank && value_def(next, IR_NEST)) rows = next->type.sizes[0];
+    return rows;
+}
+
 static bool find_banding(const Uses *uses, const Instr *loop, Banding *s) {
     *s = (Banding){.uses = uses, .loop = loop};
     if (!loop_is_long_and_plain(loop) || outermost_nest(loop)) return false;
     const Block *body = loop->blocks[0];
-    VEC_EACH (next, body->yields)
-        if (next->type.rank && value_def(next, IR_NEST)) s->rows = next->type.sizes[0];
+    s->rows = count_rows(loop);
     if (!s->rows || index_estimate(s->rows) < 2) return false;
     VEC_EACH (instr, body->instrs)
         if (!place_rows(s, instr)) return false;

@@ -41,12 +41,27 @@ static const Instr *only_read_along(Compiler *c, const Layer *l) {
     return found;
 }
 
+static bool reads_same_weights(const void *weights, const Instr *read) {
+    const Instr *own = weights;
+    return read != own && read->kind == IR_READ &&
+           read->operands.items[0] == own->operands.items[0];
+}
+
+// Long rows of weights serve a vector as they lie, and may then serve several at once.
+static bool suits_inner_products(Algebra *a, const Layer *l) {
+    enum { LONG_ROW = 320, LONG_IF_SHARED = 128 };
+    const Index *stride = index_stride(a, access_position(a, l->weights), nest_axis(l->terms));
+    bool is_shared = instr_any(l->loop, reads_same_weights, l->weights);
+    return stride && index_is(stride, 1) &&
+           nest_steps(l->terms) >= (is_shared ? LONG_IF_SHARED : LONG_ROW);
+}
+
 static bool find_layer(const Function *f, const Instr *nest, Layer *l) {
     *l = (Layer){nest->parent->owner, .maps = maps_of_tensor(nest)};
     Folds folds;
     if (!l->loop || l->loop->kind != IR_LOOP || !l->maps.count || l->maps.count > 2 ||
-        !loop_is_long_and_plain(l->loop) || !folds_find(maps_body(&l->maps), &folds) ||
-        folds.count != 1 || folds.terms < FEWEST_TERMS)
+        loop_is_short(l->loop) || !folds_find(maps_body(&l->maps), &folds) || folds.count != 1 ||
+        folds.terms < FEWEST_TERMS)
         return false;
     l->rows = l->maps.count == 2 ? nest : NULL;
     l->columns = l->maps.nests[l->maps.count - 1];
@@ -60,6 +75,7 @@ static bool find_layer(const Function *f, const Instr *nest, Layer *l) {
     if (!l->weights) return false;
     VEC_EACH (subscript, l->weights->indices)
         if (l->rows && index_mentions(subscript, nest_axis(l->rows))) return false;
+    if (l->group == 1 && suits_inner_products(f->algebra, l)) return false;
     const Index *bytes = weights_bytes(f->algebra, l->loop, l->weights);
     int64_t most_bytes = (index_is_const(bytes) ? CACHES : 1) * function_l2_bytes(f);
     const Index *room = index_sub(f->algebra, index_const(f->algebra, most_bytes), bytes);
@@ -166,7 +182,14 @@ static Value *multiply(Rewriter *r, const Layer *l, Value *packed) {
     const Index *sizes[] = {index_scale(a, groups, l->group), index_mul(a, panels, width)};
     DType t = l->terms->results.items[0]->type.dtype;
     Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, t, 2, sizes)));
-    Grid grid = ir_begin_grid(b, 3, (const Index *[]){panels, groups, width});
+    // Threads that can each hold all the weights had better share the rows, as the next map will.
+    int rows_first = type_elements(packed->type) * dtype_bytes(packed->type.dtype) <=
+                         (double)function_l2_bytes(r->from) &&
+                     !index_is(groups, 1) && !outermost_nest(l->loop);
+    const Index *extents[] = {panels, groups, width};
+    indices_move(extents, rows_first, 0);
+    Grid grid = ir_begin_grid(b, 3, extents);
+    indices_move(grid.axes, 0, rows_first);
     for (int i = 0; i < grid.rank; i++) grid.nests[i]->writes_apart = true;
     ValueList sums = sum_rows(r, l, packed, &grid);
     VEC_EACH (sum, sums) {

@@ -2,10 +2,16 @@
 
 #include "ir/nest.h"
 
-bool loop_is_long_and_plain(const Instr *loop) {
+bool loop_is_short(const Instr *loop) {
     enum { FEWEST_STEPS = 4 };
-    if (!loop_runs_to_limit(loop) || loop->traits & (HAS_WRITES | HAS_EFFECTS)) return false;
-    if (index_is_const(nest_extent(loop)) && nest_steps(loop) < FEWEST_STEPS) return false;
+    return loop->indices.count && index_is_const(nest_extent(loop)) &&
+           nest_steps(loop) < FEWEST_STEPS;
+}
+
+bool loop_is_long_and_plain(const Instr *loop) {
+    if (!loop_runs_to_limit(loop) || loop_is_short(loop) ||
+        loop->traits & (HAS_WRITES | HAS_EFFECTS))
+        return false;
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return false;
     return true;

@@ -4,7 +4,10 @@
 
 #include "ir/ir.h"
 
-// Whether it has steps enough to repay preparing for them, and runs them all on the CPU.
+// Whether it is known to have too few steps to repay preparing for them.
+bool loop_is_short(const Instr *loop);
+
+// Whether it has more, and takes them all, with no effects and no change of size.
 bool loop_is_long_and_plain(const Instr *loop);
 
 bool reads_weights(const Instr *loop, const Instr *read);
