@@ -56,6 +56,22 @@ static bool suits_inner_products(Algebra *a, const Layer *l) {
            nest_steps(l->terms) >= (is_shared ? LONG_IF_SHARED : LONG_ROW);
 }
 
+// The steps of any other loop may yet run side by side.
+static bool carries_vectors(const Instr *loop) {
+    VEC_EACH (next, loop->blocks[0]->yields)
+        if (next->type.rank && (value_def(next, IR_NEST) || next->type.rank > 1)) return true;
+    return false;
+}
+
+// Those of one item of a batch serve too few steps to repay a copy.
+static bool are_one_items(const Layer *l) {
+    const Instr *items = outermost_nest(l->loop);
+    if (!items) return false;
+    VEC_EACH (subscript, l->weights->indices)
+        if (index_mentions(subscript, nest_axis(items))) return true;
+    return instr_contains(items, l->weights->operands.items[0]->block);
+}
+
 static bool find_layer(const Function *f, const Instr *nest, Layer *l) {
     *l = (Layer){nest->parent->owner, .maps = maps_of_tensor(nest)};
     Folds folds;
@@ -72,7 +88,7 @@ static bool find_layer(const Function *f, const Instr *nest, Layer *l) {
     int64_t groups = (most->constant + GROUP_ROWS - 1) / GROUP_ROWS;
     l->group = (most->constant + groups - 1) / groups;
     l->weights = only_read_along(f->algebra->c, l);
-    if (!l->weights) return false;
+    if (!l->weights || are_one_items(l) || !carries_vectors(l->loop)) return false;
     VEC_EACH (subscript, l->weights->indices)
         if (l->rows && index_mentions(subscript, nest_axis(l->rows))) return false;
     if (l->group == 1 && suits_inner_products(f->algebra, l)) return false;
