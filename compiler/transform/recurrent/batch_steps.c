@@ -60,9 +60,17 @@ static Instr *open_steps(Batch *s) {
     return nest;
 }
 
+// A scalar that is not stored is made again wherever it is needed, and must round alike each time.
+static Value *make_again(Batch *s, const Value *old) {
+    s->r->duplicating = true;
+    Value *value = rewrite_slice(s->r, s->phases.loop, old);
+    s->r->duplicating = false;
+    return value;
+}
+
 static void copy_with_needs(Batch *s, const Instr *instr) {
     ValueList used = instr_free_values(s->r->b.c, instr);
-    VEC_EACH (value, used) rewrite_slice(s->r, s->phases.loop, value);
+    VEC_EACH (value, used) make_again(s, value);
     rewrite_copy(s->r, instr);
 }
 
@@ -73,7 +81,6 @@ static void note_stacked(Batch *s, ValueList old, Value *const *stacked) {
     }
 }
 
-// What is not stacked is made again wherever it is needed, but its checks come first.
 static void run_for_all_steps(Batch *s, Phase phase) {
     Builder *b = &s->r->b;
     VEC_EACH (instr, s->phases.loop->blocks[0]->instrs) {
@@ -123,7 +130,7 @@ static void run_step_by_step(Batch *s, Phase phase, ValueList state) {
         VEC_PUSH(b->c, next,
                  ir_set_row(b, stacks.items[value_at], place, rewrite_value(s->r, value)));
     VEC_EACH (param, params)
-        if (param) VEC_PUSH(b->c, next, rewrite_slice(s->r, old, body->yields.items[param_at + 1]));
+        if (param) VEC_PUSH(b->c, next, make_again(s, body->yields.items[param_at + 1]));
     Value **last = ir_end_loop(b, loop, ir_bool(b, true), next).items;
     note_stacked(s, saved, last);
     int taken = saved.count;
@@ -140,6 +147,9 @@ static Value *add_all_steps(Batch *s, Value *total, Addend addend) {
     Grid grid = ir_begin_grid(b, total->type.rank, total->type.sizes);
     Instr *steps = open_steps(s);
     for (int i = 0; i < maps.count; i++) rewrite_bind_axis(s->r, maps.nests[i], grid.axes[i]);
+    ValueList used = instr_free_values(b->c, maps.nests[0]);
+    VEC_EACH (value, used)
+        if (!value->type.rank) make_again(s, value);
     const Value *term = source ? maps_body(&maps)->yields.items[0] : addend.value;
     ir_yield(b, steps, rewrite_slice(s->r, s->phases.loop, term), COMBINE_SUM);
     Value *sum = ir_end_nest(b, steps).items[0];

@@ -226,7 +226,9 @@ static void run_on_panels(Rewriter *r, const Instr *nest) {
     const Index *at[] = {l.rows ? rewrite_axis(r, l.rows) : index_const(b->algebra, 0),
                          rewrite_axis(r, l.columns)};
     rewrite_bind(r, l.terms->results.items[0], ir_read(b, sums, at));
+    r->duplicating = true;
     Value *element = rewrite_slice(r, nest, maps_body(&l.maps)->yields.items[0]);
+    r->duplicating = false;
     rewrite_bind(r, nest->results.items[0], ir_end_grid(b, &grid, element, COMBINE_STACK));
 }
 

@@ -12,7 +12,7 @@ typedef enum {
     PHASE_LAST,  // It needs a carried value that the recurrence does not, as a total or an output.
 } Phase;
 
-// A total of a gradient: each step adds the `terms`, which lie in `map`, to each element.
+// What each step adds to an element of a gradient's total, in the `map` that does so.
 typedef struct {
     const Instr *map;
     Value *value;
