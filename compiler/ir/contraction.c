@@ -27,7 +27,8 @@ static void gather_bits(void *data, Value *used) {
 
 static void spread(Dependence *d, const Block *block) {
     VEC_EACH (instr, block->instrs) {
-        if (instr->kind == IR_NEST || instr->kind == IR_IF) spread(d, instr->blocks[0]);
+        if (instr->kind == IR_NEST || instr->kind == IR_IF || instr->kind == IR_LOOP)
+            spread(d, instr->blocks[0]);
         if (instr->kind == IR_IF) spread(d, instr->blocks[1]);
         d->gathered = 0;
         instr_visit_uses(instr, gather_bits, d);

@@ -79,7 +79,7 @@ static inline bool runs_are_rows(const Runs *runs) {
 // Whether the runs follow N, and each is a whole number of dense vectors of so many lanes.
 bool runs_hold_vectors(Algebra *a, const Contraction *found, const Runs *runs, int lanes);
 
-// Whether `value` changes with the axis of `nest`.
+// Whether `value` changes with the axis of `nest`. What a loop carries counts only after the loop.
 bool value_varies_with(Compiler *c, const Value *value, const Instr *nest);
 
 #endif

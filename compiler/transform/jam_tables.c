@@ -2,7 +2,8 @@
 // is no contraction. One sum at a time, each term would load all its operands. This reduces a small
 // tile of the table side by side, so that what a row or a column brings serves several sums.
 // The lanes run along long sums. Short ones would take as long to fold, so there the lanes run
-// across the columns, whose operands are packed first.
+// across the columns, whose operands are packed first. So they do where each sum is a loop, whose
+// order must be kept.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -32,8 +33,28 @@ typedef struct {
     int height, width;   // Of a tile.
 } Table;
 
+static bool is_ordered(const Table *t) { return t->sums.nests[0]->kind == IR_LOOP; }
+
+// A loop that carries one float through plain arithmetic stands in for a sum.
+static bool find_ordered_total(Table *t) {
+    const Instr *loop = NULL;
+    VEC_EACH (instr, t->columns->blocks[0]->instrs) {
+        if (instr_is_light(instr)) continue;
+        if (loop || !loop_runs_to_limit(instr) || instr->results.count != 1) return false;
+        loop = instr;
+    }
+    if (!loop || loop->results.items[0]->type.rank ||
+        !dtype_is_float(loop->results.items[0]->type.dtype) ||
+        instr_any(loop, instr_gathers, t->rows))
+        return false;
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr->blocks[0]) return false;
+    t->sums = (Folds){{loop}, 1, .term = loop->blocks[0], .terms = nest_steps(loop)};
+    return true;
+}
+
 static bool find_sums(Table *t) {
-    return folds_find_floats(t->columns->blocks[0], &t->sums) &&
+    return (folds_find_floats(t->columns->blocks[0], &t->sums) || find_ordered_total(t)) &&
            folds_form_box(&t->sums, t->rows) && block_cycles(t->sums.term) <= MOST_TERM_CYCLES;
 }
 
@@ -57,6 +78,7 @@ static bool reads_have_sides(Algebra *a, Table *t) {
 static bool can_run_along(Algebra *a, const Table *t) {
     enum { LANES = 8 };
     const Instr *run = t->sums.term->owner;
+    if (is_ordered(t)) return false;
     for (int i = 1; i < t->sums.count; i++)
         if (!index_is_const(nest_extent(t->sums.nests[i]))) return false;
     VEC_EACH (read, t->sums.term->instrs) {
@@ -76,7 +98,8 @@ static IndexList needs_of_across(Algebra *a, const Table *t) {
                             index_offset(a, nest_extent(t->columns), -WIDE_ROW),
                             index_sub(a, index_const(a, LONGEST_SUM), terms),
                             index_sub(a, index_div(a, rows, index_const(a, ROWS_FOR_TERM)), terms)};
-    return (IndexList){compiler_copy(a->c, (void *)needs, sizeof needs), COUNT_OF(needs), 0};
+    int count = is_ordered(t) ? 2 : COUNT_OF(needs); // A loop has no other way to run.
+    return (IndexList){compiler_copy(a->c, (void *)needs, sizeof needs), count, 0};
 }
 
 static bool can_run_across(Algebra *a, const Table *t) {
@@ -138,7 +161,7 @@ static void choose_tile(const Function *f, Table *t) {
     }
     int most = f->machine.vector_registers >= 32 ? 12 : 6;
     if (t->runs_across) {
-        t->height = most / 2; // Each row takes two vectors.
+        t->height = most / 2 + is_ordered(t); // Each row takes two vectors.
         t->width = 1;
         return;
     }
@@ -168,7 +191,8 @@ static void pack_columns(Rewriter *r, Part *p, const Index *blocks, const Index 
     const Table *t = p->t;
     Algebra *a = r->b.algebra;
     const Index *last = index_offset(a, rewrite_index(r, nest_extent(t->columns)), -1);
-    const Index *sizes[] = {blocks, rewrite_index(r, nest_extent(t->sums.nests[0])), width};
+    const Index *terms = rewrite_index(r, nest_extent(t->sums.nests[0]));
+    const Index *sizes[] = {blocks, index_max(a, terms, index_const(a, 0)), width};
     VEC_EACH (read, t->of_columns) {
         Grid grid = ir_begin_grid(&r->b, COUNT_OF(sizes), sizes);
         grid.nests[0]->flag = true;
@@ -195,6 +219,33 @@ static const Index *step_in(Algebra *a, const Chunks *chunks, const Index *step)
     return index_add(a, chunks->first, index_min(a, step, index_offset(a, chunks->count, -1)));
 }
 
+static void enter_cell(Rewriter *r, const Part *p, int row, const Index *column) {
+    Algebra *a = r->b.algebra;
+    rewrite_forget(r, p->t->rows);
+    rewrite_bind_axis(r, p->t->rows, step_in(a, &p->rows, index_const(a, row)));
+    rewrite_bind_axis(r, p->t->columns, step_in(a, &p->columns, column));
+}
+
+// The totals of all the part's rows in one column.
+static ValueList run_loops_together(Rewriter *r, const Part *p, const Index *column) {
+    Builder *b = &r->b;
+    const Instr *rows = p->t->rows, *old = p->t->sums.nests[0];
+    ValueList totals = {0};
+    for (int row = 0; row < p->t->height; row++) {
+        enter_cell(r, p, row, column);
+        VEC_PUSH(b->c, totals, rewrite_slice(r, rows, old->operands.items[0]));
+    }
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
+    VEC_EACH (first, totals) totals.items[first_at] = ir_carry(b, loop, first, first->type);
+    VEC_EACH (total, totals) {
+        enter_cell(r, p, total_at, column);
+        rewrite_bind_all(r, old->blocks[0]->params, VALUES(b->c, nest_axis(loop), total));
+        bind_packed(r, p, index_var(b->algebra, nest_axis(loop)), column);
+        totals.items[total_at] = rewrite_slice(r, rows, old->blocks[0]->yields.items[1]);
+    }
+    return ir_end_loop(b, loop, ir_bool(b, true), totals);
+}
+
 // The totals of all the part's rows, for some columns from `first` on.
 static ValueList reduce_tile(Rewriter *r, const Part *p, const Index *first) {
     const Table *t = p->t;
@@ -206,10 +257,7 @@ static ValueList reduce_tile(Rewriter *r, const Part *p, const Index *first) {
     Instr *together = ir_begin_nest(b, index_product(a, sizes, t->sums.count), NULL);
     index_unflatten(a, index_var(a, nest_axis(together)), sizes, t->sums.count, term);
     for (int at = 0; at < t->height * t->width; at++) {
-        rewrite_forget(r, t->rows);
-        rewrite_bind_axis(r, t->rows, step_in(a, &p->rows, index_const(a, at % t->height)));
-        rewrite_bind_axis(r, t->columns,
-                          step_in(a, &p->columns, index_offset(a, first, at / t->height)));
+        enter_cell(r, p, at % t->height, index_offset(a, first, at / t->height));
         for (int i = 0; i < t->sums.count; i++) rewrite_bind_axis(r, t->sums.nests[i], term[i]);
         bind_packed(r, p, term[0], first);
         ir_yield(b, together, rewrite_slice(r, t->rows, t->sums.term->yields.items[0]),
@@ -227,7 +275,7 @@ static Value *reduce_part(Rewriter *r, const Part *p) {
     Instr *update = ir_begin_update(b, ir_blank(b, ir_type(b->c, dtype, 2, sizes)));
     Instr *nest = ir_begin_nest(b, tiles, NULL);
     const Index *first = index_scale(a, index_var(a, nest_axis(nest)), p->t->width);
-    ValueList totals = reduce_tile(r, p, first);
+    ValueList totals = (is_ordered(p->t) ? run_loops_together : reduce_tile)(r, p, first);
     VEC_EACH (total, totals) {
         const Index *at[] = {index_const(a, total_at % p->t->height),
                              index_offset(a, first, total_at / p->t->height)};

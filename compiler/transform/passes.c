@@ -158,6 +158,7 @@ const Pass transform_passes[] = {
     {"recompute delays", recompute_delays},
     {"own scratch", own_scratch},
     {"scatter loops", scatter_loops},
+    {"split at pivots", split_at_pivots},
     {"map loops", map_all_loops},
     {"share segments", share_segments},
     {"unlist masks", unlist_masks},

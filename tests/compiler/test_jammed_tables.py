@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support import MODES, whole_numbers
+from support import MODES, whole_numbers, with_any_threads
 
 RNG = np.random.default_rng(0)
 whole = whole_numbers(RNG, 3)
@@ -93,3 +93,41 @@ def test_the_threads_change_no_bits(td):
     x, c, p = (np.float32(RNG.normal(size=(rows, 2500))) for rows in (70, 33, 33))
     alone, shared = (td.run(source, options=["--threads", k], x=x, c=c, p=p) for k in (1, 3))
     assert alone.tobytes() == shared.tobytes()
+
+
+STEP = "a[i, k] * b[k, j]"
+LOOPED = {
+    "terms last": f"""for i in range(M) {{ for j in range(N) {{
+      for k in range(K) {{ y[i, j] += {STEP} }}
+    }} }}""",
+    "a row at a time": "for i in range(M) { for k in range(K) { y[i] += a[i, k] * b[k] } }",
+    "outer products": "for k in range(K) { y += outer(a[:, k], b[k]) }",
+    "own total": f"y = ({{ var s = y[i, j]\nfor k in range(K) {{ s += {STEP} }}\ns }} for i, j)",
+    "a negative count": f"""y = ({{
+      var s = y[i, j]
+      for k in range(K) {{ s += {STEP} }}
+      s
+    }} for i, j)
+    y = ({{ var s = y[i, j]\nfor k in range(K - 900) {{ s += {STEP} }}\ns }} for i, j)""",
+}
+
+
+@MODES
+@pytest.mark.parametrize("form", LOOPED)
+@pytest.mark.parametrize("shape", [(67, 300, 77), (130, 40, 64), (64, 0, 99), (5, 700, 300)])
+def test_a_product_in_loops_adds_in_order(td, options, form, shape):
+    """Each term is exact, and nearly every addition rounds."""
+    rows, terms, columns = shape
+    source = f"""fn main(a: f32[M, K], b: f32[K, N], start: f32[M, N]) {{
+      var y = start
+      {LOOPED[form]}
+      (y, a)
+    }}"""
+    a, b = 2 ** whole(rows, terms), RNG.standard_normal((terms, columns), np.float32)
+    expected = start = RNG.standard_normal((rows, columns), np.float32)
+    for k in range(terms):
+        expected = expected + np.outer(a[:, k], b[k])
+    assert_array_equal(with_any_threads(td, source, options, a=a, b=b, start=start)[0], expected)
+    if rows == 67 and not options:
+        listing = td.command("compile", source, options=["--emit", "ir"], a=a, b=b, start=start)
+        assert re.search(r"yield again true(, %\d+){4}", listing.stdout)

@@ -460,3 +460,29 @@ def test_a_reshaped_work_array_outlives_its_step(td):
         flat[(np.arange(5) * 7 + t) % 40] = h[0, :5]
         h = flat.reshape(4, 10)
     assert (td.run(source) == h).all()
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+@pytest.mark.parametrize("size", [1, 70])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "d[i, j] = minimum(d[i, j], d[i, k] + d[k, j])",
+        "d[i, j] = (d[i, j] + 2 * d[i, k] + 3 * d[k, j]) % 101",
+        "d[i, j] = (d[i, j] + d[k, k] + j) % 101",
+    ],
+)
+def test_a_row_that_overwrites_its_own_pivot(td, options, size, step):
+    source = f"""
+        fn main(x: i32[N, N]) {{
+          var d = i64(x)
+          for k in range(N) {{ for i in range(N) {{ for j in range(N) {{ {step} }} }} }}
+          d
+        }}"""
+    x = np.random.default_rng(size).integers(0, 99, (size, size), np.int32)
+    d = dict(np.ndenumerate(x.astype(object)))
+    exec(
+        f"for k, i, j in places: {step}",
+        {"d": d, "minimum": min, "places": np.ndindex(*[size] * 3)},
+    )
+    assert td.run(source, x=x, options=options).ravel().tolist() == list(d.values())

@@ -60,6 +60,21 @@ static bool walks_own_row(const Sweep *s, const Index *position) {
     return stride && index_is(stride, 1) && !index_uses_results(position, s->loop);
 }
 
+// As `w[k, j]` is in a matrix product that adds a row at a time. `jam tables` will then pack it.
+static bool is_shared_by_rows(const Sweep *s, const Index *position) {
+    enum { FEWEST_ROWS = 64, FEWEST_COLUMNS = 16, MOST_TERMS = 4096, MOST_TERM_CYCLES = 8 };
+    const Instr *columns = s->maps[s->rank - 1];
+    const Instr *rows = s->rank > 1 ? s->maps[s->rank - 2] : s->loop->parent->owner;
+    if (!rows || !nest_is(rows, COMBINE_STACK) || s->has_components || s->loop->traits ||
+        s->loop->results.count != 1 || !dtype_is_float(s->loop->results.items[0]->type.dtype))
+        return false;
+    return instr_work_is_known(outermost_nest(rows)) && index_is_const(nest_extent(s->loop)) &&
+           nest_steps(rows) >= FEWEST_ROWS && nest_steps(columns) >= FEWEST_COLUMNS &&
+           nest_steps(s->loop) <= MOST_TERMS && !index_mentions(position, nest_axis(rows)) &&
+           index_is_polynomial(position) && !index_uses_results(position, rows) &&
+           block_cycles(columns->blocks[0]) <= MOST_TERM_CYCLES;
+}
+
 // A tensor with a new row for each step is best read a whole row at a time.
 static bool resists(const void *sweep, const Instr *instr) {
     const Sweep *s = sweep;
@@ -72,7 +87,7 @@ static bool resists(const void *sweep, const Instr *instr) {
                     index_uses_results(position, s->maps[0]);
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
            (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr) &&
-            !walks_own_row(s, position));
+            !walks_own_row(s, position) && !is_shared_by_rows(s, position));
 }
 
 static bool yields_carried(const Sweep *s, const Block *block) {
