@@ -140,7 +140,8 @@ static bool find_table(Algebra *a, const Instr *rows, Table *t) {
 }
 
 static bool is_table(const void *algebra, const Instr *rows) {
-    return find_table((Algebra *)algebra, rows, &(Table){0});
+    Table t;
+    return find_table((Algebra *)algebra, rows, &t) && !is_ordered(&t);
 }
 
 // What it costs to leave so many steps of the last tile empty.
@@ -391,6 +392,16 @@ static void jam(Rewriter *r, const Instr *rows) {
     jam_along(r, &t);
     rewrite_bind_all(r, rows->results,
                      ir_end_if(b, branch, across, rewrite_values(r, rows->results)));
+}
+
+static bool is_table_of_loops(const void *algebra, const Instr *rows) {
+    Table t;
+    return find_table((Algebra *)algebra, rows, &t) && is_ordered(&t);
+}
+
+Function *jam_looped_tables(const Function *f) {
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_cpu_where(f, is_table_of_loops, jam, f->algebra);
 }
 
 Function *jam_tables(const Function *f) { return rewrite_cpu_where(f, is_table, jam, f->algebra); }

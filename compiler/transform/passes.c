@@ -255,6 +255,7 @@ const Pass transform_passes[] = {
     {"check once", check_once},
     {"split parities", split_parities},
     {"peel borders", peel_borders},
+    {"jam looped tables", jam_looped_tables}, // Before each row turns the columns for itself.
     {"repeat rows", repeat_rows},
     {"turn rows", turn_rows},
     {"jam tables", jam_tables},

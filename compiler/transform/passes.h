@@ -87,6 +87,7 @@ Function *turn_tensors(const Function *f);
 Function *spread_planes(const Function *f);
 Function *widen_columns(const Function *f);
 Function *jam_halves(const Function *f);
+Function *jam_looped_tables(const Function *f);
 Function *jam_tables(const Function *f);
 Function *jam_rows(const Function *f);
 Function *block_columns(const Function *f);

@@ -486,3 +486,37 @@ def test_a_row_that_overwrites_its_own_pivot(td, options, size, step):
         {"d": d, "minimum": min, "places": np.ndindex(*[size] * 3)},
     )
     assert td.run(source, x=x, options=options).ravel().tolist() == list(d.values())
+
+
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+@pytest.mark.parametrize("shape", [(9000, 21), (70, 130), (70, 0)])
+@pytest.mark.parametrize(
+    "step",
+    [
+        """var t = 0.0
+        for j in range(N) { t += a[i, j] * x[j] }
+        for j in range(N) { y[j] += a[i, j] * t }
+        q[i] = t""",
+        """var t = 0.0
+        for j in range(N) { t += a[i, j] * x[j] }
+        for j in range(N) {
+          y[j] += a[i, j] * t
+          q[i] += a[i, j] * x[j]
+        }""",
+    ],
+    ids=["in a scalar", "in an element"],
+)
+def test_totals_inside_steps_that_run_in_order(td, options, shape, step):
+    """Each product is exact, and nearly every addition rounds."""
+    source = f"""
+        fn main(a: f32[M, N], x: f32[N]) {{
+          var (y, q) = (zeros([N]), zeros([M]))
+          for i in range(M) {{ {step} }}
+          (y, q)
+        }}"""
+    rng = np.random.default_rng(0)
+    a, x = np.float32(2.0 ** rng.integers(-3, 3, shape)), rng.standard_normal(shape[1], np.float32)
+    q = sum((a * x).T, np.zeros(shape[0], np.float32))
+    found = td.run(source, a=a, x=x, options=options)
+    assert (found[0] == sum(a * q[:, None])).all()
+    assert (found[1] == q).all()

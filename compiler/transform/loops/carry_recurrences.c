@@ -7,7 +7,7 @@
 
 enum { LONGEST_LAG = 4 };
 
-// A carried tensor of which each step sets one element, each time another.
+// A carried tensor of which each step sets one element: each time another, or always the same.
 typedef struct {
     const Value *tensor;
     const Instr *write;
@@ -22,15 +22,13 @@ typedef struct {
 } Recurrences;
 
 static bool moves_evenly(Algebra *a, const Instr *loop, const Instr *write) {
-    bool moves = false;
     VEC_EACH (subscript, write->indices) {
         const Index *stride = index_stride(a, subscript, nest_axis(loop));
         if (!stride || !index_is_const(stride) ||
             index_inside(index_substitute(a, subscript, nest_axis(loop), index_const(a, 0)), loop))
             return false;
-        moves |= stride->constant != 0;
     }
-    return moves;
+    return true;
 }
 
 static const Instr *only_write(Algebra *a, const Instr *loop, int position) {

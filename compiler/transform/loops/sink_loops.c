@@ -60,7 +60,19 @@ static bool walks_own_row(const Sweep *s, const Index *position) {
     return stride && index_is(stride, 1) && !index_uses_results(position, s->loop);
 }
 
-// As `w[k, j]` is in a matrix product that adds a row at a time. `jam tables` will then pack it.
+// Whether nothing heavy comes before it in its block, but for a plain map that it starts from.
+static bool comes_first(const Instr *loop) {
+    const Instr *first = loop->operands.items[0]->def;
+    for (int i = 0; loop->parent->instrs.items[i] != loop; i++) {
+        const Instr *instr = loop->parent->instrs.items[i];
+        if (!instr_is_light(instr) && (instr != first || !nest_is(instr, COMBINE_STACK) ||
+                                       instr_reduces(instr) || instr->results.count > 1))
+            return false;
+    }
+    return true;
+}
+
+// As `w[k, j]` is in a matrix product that adds a row at a time. `jam looped tables` packs it.
 static bool is_shared_by_rows(const Sweep *s, const Index *position) {
     enum { FEWEST_ROWS = 64, FEWEST_COLUMNS = 16, MOST_TERMS = 4096, MOST_TERM_CYCLES = 8 };
     const Instr *columns = s->maps[s->rank - 1];
@@ -68,10 +80,11 @@ static bool is_shared_by_rows(const Sweep *s, const Index *position) {
     if (!rows || !nest_is(rows, COMBINE_STACK) || s->has_components || s->loop->traits ||
         s->loop->results.count != 1 || !dtype_is_float(s->loop->results.items[0]->type.dtype))
         return false;
-    return instr_work_is_known(outermost_nest(rows)) && index_is_const(nest_extent(s->loop)) &&
-           nest_steps(rows) >= FEWEST_ROWS && nest_steps(columns) >= FEWEST_COLUMNS &&
-           nest_steps(s->loop) <= MOST_TERMS && !index_mentions(position, nest_axis(rows)) &&
-           index_is_polynomial(position) && !index_uses_results(position, rows) &&
+    return (s->rank > 1 || comes_first(s->loop)) && instr_work_is_known(outermost_nest(rows)) &&
+           index_is_const(nest_extent(s->loop)) && nest_steps(rows) >= FEWEST_ROWS &&
+           nest_steps(columns) >= FEWEST_COLUMNS && nest_steps(s->loop) <= MOST_TERMS &&
+           !index_mentions(position, nest_axis(rows)) && index_is_polynomial(position) &&
+           !index_uses_results(position, rows) &&
            block_cycles(columns->blocks[0]) <= MOST_TERM_CYCLES;
 }
 

@@ -41,6 +41,13 @@ static void need(Compiler *c, Staging *s, Value *value) {
     VEC_PUSH(c, s->terms, value);
 }
 
+// Steps whose loops differ in length would keep one another waiting.
+static bool is_uneven_loop(const void *outer, const Instr *loop) {
+    return loop->kind == IR_LOOP &&
+           (!loop_runs_to_limit(loop) || index_inside(nest_extent(loop), outer) ||
+            !block_yields_scalars(loop->blocks[0]));
+}
+
 // A read after a loop's check may rely on it, so from there on only what is safe runs early. A
 // scatter's checks have no order, and all run early. Gives the cycles.
 static double find_free(Compiler *c, Staging *s) {
@@ -50,9 +57,9 @@ static double find_free(Compiler *c, Staging *s) {
         ValueList used = instr_free_values(c, instr);
         is_after_check |=
             instr->traits & MAY_FAIL && (s->loop->kind == IR_LOOP || instr->traits & HAS_WRITES);
-        bool is_free = is_after_check
-                           ? !instr->traits && instr_is_light(instr)
-                           : !(instr->traits & HAS_WRITES) && !instr_holds(instr, IR_LOOP);
+        bool is_free = is_after_check ? !instr->traits && instr_is_light(instr)
+                                      : !(instr->traits & HAS_WRITES) &&
+                                            !instr_any(instr, is_uneven_loop, s->loop);
         VEC_EACH (value, used) is_free &= is_free_value(s, value);
         if (is_free) {
             map_put(c, &s->is_free, instr, instr);

@@ -59,7 +59,7 @@ static bool suits_inner_products(Algebra *a, const Layer *l) {
 // The steps of any other loop may yet run side by side.
 static bool carries_vectors(const Instr *loop) {
     VEC_EACH (next, loop->blocks[0]->yields)
-        if (next->type.rank && (value_def(next, IR_NEST) || next->type.rank > 1)) return true;
+        if (next->type.rank && (value_def(next, IR_NEST) || outermost_nest(loop))) return true;
     return false;
 }
 
