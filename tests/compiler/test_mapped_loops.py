@@ -190,7 +190,8 @@ def test_a_mapped_loop_still_adds_in_order(td, options):
     for k in range(300):
         expected += a[:, k, None] * b[k]
     assert_array_equal(td.run(PRODUCT, a=a, b=b, options=options), expected)
-    listing = td.command("compile", PRODUCT, a=a, b=b, options=[*options, "--emit", "ir"]).stdout
+    options = [*options, "--emit", "ir", "--after", "stage terms"]
+    listing = td.command("compile", PRODUCT, a=a, b=b, options=options).stdout
     assert (listing.count("= loop"), listing.count("update")) == (1, 0)
 
 
