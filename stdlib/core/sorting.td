@@ -77,7 +77,7 @@ fn _take_out_best(vector, count, descending) {
 # The same for a constant count, by insertion with no branch. The best so far are scalars, so whole
 # vectors take many rows at once.
 fn _keep_best(vector, count, descending) {
-  let vector = _widened(stop_gradient(vector))
+  let vector = if _is_float(vector) { _widened(stop_gradient(vector)) } else { vector }
   var best = [(_like(vector, 0), i32(0)) for _ in range(count)]
   for i in range(len(vector)) {
     let new = (prim.read(vector, [i]), i32(i))

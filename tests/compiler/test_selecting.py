@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support import DTYPES, MODES
+from support import DTYPES, MODES, assert_all_equal
 
 RNG = np.random.default_rng(0)
 
@@ -255,3 +255,16 @@ def test_sorting_a_vector_does_not_copy_its_keys(td):
     x = np.float32(np.random.default_rng(0).normal(0, 1, 1_000_003))
     assert_array_equal(td.run(source, x=x), np.sort(x))
     assert td.bench(source, x=x)["peak_bytes"] < 2.5 * x.nbytes
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+@pytest.mark.parametrize("length", [5, 40, 300, 5000])
+def test_integers_that_a_float_could_not_tell_apart(td, options, dtype, length):
+    source = """fn main(x: T[M, N]) {
+      (topk(x, 3)[1], topk(x, 3, largest=false)[1], argsort(x), argmax(x, axis=1), argmin(x, axis=1))
+    }"""
+    below = np.random.default_rng(length).integers(0, 50, (9, length))
+    rising, falling = (np.argsort(keys, kind="stable") for keys in (-below, below))
+    results = td.run(source, options=options, x=np.iinfo(dtype).max - below.astype(dtype))
+    assert_all_equal(results, [falling[:, :3], rising[:, :3], rising, falling[:, 0], rising[:, 0]])
