@@ -123,3 +123,18 @@ def test_a_product_of_three_has_contractions_for_derivatives(td):
     np.testing.assert_allclose(by_p, np.einsum("nei,ni->ne", pairs, x), atol=1e-3)
     np.testing.assert_allclose(by_x, np.einsum("nei,ne->ni", pairs, p), atol=1e-3)
     assert "product_tile" in td.command("compile", source, options=["--emit", "kernels"]).stdout
+
+
+def test_a_penalty_on_a_gradient_holds_no_matrix_for_each_row(td):
+    source = """
+        fn main(x: f32[M, N], w: f32[N, N]) {
+          grad(|w| sum(grad(|x| sum(tanh(x @ w)))(x) ** 2))(w)
+        }"""
+    x, w = np.random.default_rng(0).normal(0, 0.1, (2, 2000, 48)).astype(np.float32)
+    w = w[:48]
+    y = np.tanh(np.float64(x) @ w)
+    slope = 1 - y**2
+    penalised = 2 * slope @ w.T
+    expected = penalised.T @ slope + x.T @ (penalised @ w * -2 * y * slope)
+    np.testing.assert_allclose(td.run(source, x=x, w=w), expected, atol=1e-5 * abs(expected).max())
+    assert td.bench(source, x=x, w=w)["peak_bytes"] < 10 * x.nbytes

@@ -63,6 +63,15 @@ bool wants_local_tallies(Compiler *c, Contributions contributions) {
     return any_heavy && (!any_shared || !is_stackable(c, contributions));
 }
 
+// A matrix for each step would cost more than making it did. It is left to the next round.
+static bool is_plain_product(Compiler *c, const Contribution *contribution) {
+    enum { FEWEST_ELEMENTS = 64 };
+    Local local = describe(contribution);
+    Type type = local_type(c, &local);
+    return !contribution->is_heavy && local.is_shared && type.rank > 1 &&
+           type_elements(type) >= FEWEST_ELEMENTS;
+}
+
 static Local *local_for(Settler *s, Locals *locals, const Contribution *c) {
     Local wanted = describe(c);
     VEC_EACH (local, *locals) {
@@ -165,7 +174,8 @@ void localise(Settler *s, Contributions contributions) {
     Algebra *a = b->algebra;
     const Instr *root = contributions.items[0]->root;
     Locals locals = {0};
-    VEC_EACH (c, contributions) map_put(s->c, &s->local, c->add, local_for(s, &locals, c));
+    VEC_EACH (c, contributions)
+        if (!is_plain_product(s->c, c)) map_put(s->c, &s->local, c->add, local_for(s, &locals, c));
     int64_t chunks = chunk_count(s, root, locals);
     const Index *steps = rewrite_index(&s->r, nest_extent(root)), *rows = NULL;
     if (chunks && root->results.count) {
