@@ -69,10 +69,23 @@ typedef struct {
     int64_t step;
 } Slice;
 
+// In i64, so that `s:s + 2` has a known length for an i32 too. If it wrapped it would be an error.
+static const Index *without_wrapping(Elab *e, const Index *bound) {
+    const Value *wide = index_as_var(bound);
+    const Value *sum = wide && value_def(wide, IR_CAST) ? wide->def->operands.items[0] : NULL;
+    if (!sum || sum->type.dtype != DT_I32 || !(value_op(sum, OP_ADD) || value_op(sum, OP_SUB)))
+        return bound;
+    const Index *terms[2];
+    for (int i = 0; i < 2; i++)
+        terms[i] = ir_to_index(e->b, ir_cast(e->b, sum->def->operands.items[i], DT_I64));
+    if (!index_is_const(terms[0]) && !index_is_const(terms[1])) return bound;
+    return (value_op(sum, OP_ADD) ? index_add : index_sub)(e->algebra, terms[0], terms[1]);
+}
+
 static const Index *slice_bound(Elab *e, const Expr *bound, const Index *size) {
     const Val *value = bound ? eval_position(e, bound) : &none_val;
     if (value->kind == VAL_NONE) return NULL;
-    const Index *index = as_index(e, value, "a slice's bound");
+    const Index *index = without_wrapping(e, as_index(e, value, "a slice's bound"));
     return is_negation(bound) ? index_add(e->algebra, size, index) : index;
 }
 
@@ -83,11 +96,33 @@ static int64_t slice_step(Elab *e, const Expr *step) {
     return n;
 }
 
+typedef struct {
+    Builder *b;
+    const Index *start;
+} Respelling;
+
+static const Index *as_in_start(void *data, Value *value) {
+    const Respelling *r = data;
+    return value_def(value, IR_OP) && !index_mentions(r->start, value) ? ir_to_index(r->b, value)
+                                                                       : NULL;
+}
+
+// The algebra sees through `s = n % 8` where it stands alone, but takes it whole in `s + 2`.
+static const Index *spelled_alike(Elab *e, const Index *start, const Index *stop) {
+    if (!start || !stop) return stop;
+    const Index *other = index_rewrite(e->algebra, stop, as_in_start, &(Respelling){e->b, start});
+    return index_sub(e->algebra, other, start)->value_count <
+                   index_sub(e->algebra, stop, start)->value_count
+               ? other
+               : stop;
+}
+
 static Slice checked_slice(Elab *e, const Val *base, int axis, const Index *size,
                            const Expr *slice) {
     Algebra *a = e->algebra;
     const Index *start = slice_bound(e, slice->start, size);
-    const Index *stop = slice_bound(e, slice->stop, size);
+    const Index *stop = spelled_alike(e, start, slice_bound(e, slice->stop, size));
+    start = spelled_alike(e, stop, start);
     int64_t step = slice_step(e, slice->step);
     bool forward = step > 0;
     const Index *zero = index_const(a, 0), *top = forward ? size : index_offset(a, size, -1);
