@@ -4,5 +4,5 @@ fn windows(x: i64[N], wide: i64[M], narrow: i32[M]) -> (i64[M, 2], i64[M, 3]) {
 
 fn main() {
   let (pairs, triples) = windows(arange(6) * 10, [7, -3], i32(tensor([1, 4])))
-  print(flatten(pairs), flatten(triples))  # prints [30, 40, 10, 20] [0, 10, 20, 30, 40, 50]
+  print(flatten(pairs), flatten(triples))  # expect: [30, 40, 10, 20] [0, 10, 20, 30, 40, 50]
 }
