@@ -220,13 +220,14 @@ bool contraction_repays_moves(const Contraction *found) {
     return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
 }
 
-// As if the sum stood in the place of `outer`.
-static bool find_buried(Compiler *c, const Instr *sum, const Instr *outer,
+// As if the sum stood in the place of `outer`, and added up `term` if that is set.
+static bool find_buried(Compiler *c, const Instr *sum, const Instr *outer, Value *term,
                         BuriedContraction *found) {
     *found = (BuriedContraction){0};
     Contraction *inner = &found->inner;
     find_enclosing(outer, inner);
     if (inner->map_count < 2 || !find_sums(sum, inner)) return false;
+    if (term) inner->term = term;
     Dependence d = find_dependence(c, inner);
     uintptr_t used = bits_of(&d, inner->total);
     for (uintptr_t n = (uintptr_t)1 << (inner->map_count - 1); n; n >>= 1) {
@@ -241,11 +242,15 @@ static bool find_buried(Compiler *c, const Instr *sum, const Instr *outer,
 }
 
 bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *found) {
-    return find_buried(c, sum, sum, found);
+    return find_buried(c, sum, sum, NULL, found);
 }
 
 bool contraction_under_branch(Compiler *c, const Instr *sum) {
-    return find_buried(c, sum, sum->parent->owner, &(BuriedContraction){0});
+    return find_buried(c, sum, sum->parent->owner, NULL, &(BuriedContraction){0});
+}
+
+bool contraction_with_term(Compiler *c, const Instr *sum, Value *term) {
+    return find_buried(c, sum, sum, term, &(BuriedContraction){0});
 }
 
 static bool is_contraction(const void *compiler, const Instr *instr) {

@@ -177,6 +177,7 @@ const Pass transform_passes[] = {
     {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
+    {"split tangents", split_tangents},
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},

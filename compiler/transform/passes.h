@@ -47,6 +47,7 @@ Function *share_branches(const Function *f);
 Function *share_nests(const Function *f);
 Function *unguard_products(const Function *f);
 Function *unguard_terms(const Function *f);
+Function *split_tangents(const Function *f);
 Function *join_sums(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);

@@ -138,3 +138,16 @@ def test_a_penalty_on_a_gradient_holds_no_matrix_for_each_row(td):
     expected = penalised.T @ slope + x.T @ (penalised @ w * -2 * y * slope)
     np.testing.assert_allclose(td.run(source, x=x, w=w), expected, atol=1e-5 * abs(expected).max())
     assert td.bench(source, x=x, w=w)["peak_bytes"] < 10 * x.nbytes
+
+
+def test_a_tangent_of_both_operands_is_two_contractions(td):
+    source = """
+        export fn main(x: f32[70, 90], w: f32[90, 80], dx: f32[70, 90], dw: f32[90, 80]) {
+          jvp(|(x, w)| x @ w, (x, w), (dx, dw))[1]
+        }"""
+    x, w, dx, dw = (
+        np.float32(np.random.default_rng(seed).integers(-3, 4, shape))
+        for seed, shape in enumerate([(70, 90), (90, 80)] * 2)
+    )
+    assert (td.run(source, x=x, w=w, dx=dx, dw=dw) == dx @ w + x @ dw).all()
+    assert len(re.findall(r"< 90 stored", listing(td, source))) == 2
