@@ -167,18 +167,20 @@ bool lower_item(Lowering *l, const Item *item) {
     const Instr *nest = item->nests[0];
     const Value *result = nest->results.items[0];
     DType t = result->type.dtype;
-    Step *address = place_address(l, place_of(l, result), t), *last = NULL;
+    Step *address = place_address(l, place_of(l, result), t);
     int rows = l->lanes.count > 1 ? l->lanes.count : 1;
     int count = item_vector_count(l->planner.machine, item, rows);
-    // The last vector is made first: the one before it may overwrite what both read.
-    for (int i = -1; i < count; i++) {
-        Maker m = {l, item_vector(l->planner.machine, item, rows, i < 0 ? count - 1 : i),
-                   &(Map){0}};
-        Step *x = i == count - 1 ? last : make_block(&m, nest->blocks[0]).items[0];
-        if (i < 0)
-            last = x;
-        else
-            emit_store(l->e, emit_offset(l->e, address, emit_int(l->e, m.v.start), t), NULL, x);
+    // In place, a vector may overwrite what a later one reads, so all are made before any is
+    // stored.
+    int batch = nest_overwrites(l, nest) ? count : 1;
+    Step **made = NEW_ARRAY(l->c, Step *, count);
+    for (int i = 0; i < count; i++) {
+        Maker m = {l, item_vector(l->planner.machine, item, rows, i), &(Map){0}};
+        made[i] = make_block(&m, nest->blocks[0]).items[0];
+        for (int at = i + 1 - batch; at >= 0 && at <= i; at++) {
+            int start = item_vector(l->planner.machine, item, rows, at).start;
+            emit_store(l->e, emit_offset(l->e, address, emit_int(l->e, start), t), NULL, made[at]);
+        }
     }
     return true;
 }

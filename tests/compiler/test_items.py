@@ -145,3 +145,14 @@ def test_channels_are_picked_out_of_pixels(td, dtype, channels):
     assert_array_equal(same, (x == y).any(1))
     assert_array_equal(most, x[::-1].max(1))
     assert_array_equal(second, x[:, 1])
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 3, 3), (50, 5, 3), (33, 7, 2), (9, 3, 4, 4)])
+def test_short_rows_that_are_mixed_in_place(td, shape):
+    source = """fn main(inout x: f32[..B, M, N], w: f32[M, N, N]) {
+      x = sum(x[..., none] * w, axis=-2)
+      x
+    }"""
+    rng = np.random.default_rng(0)
+    x, w = (np.float32(rng.integers(-5, 6, s)) for s in (shape, (*shape[-2:], shape[-1])))
+    assert (np.array(td.run(source, x=x, w=w)) == (x[..., None] * w).sum(-2)).all()
