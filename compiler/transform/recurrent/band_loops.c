@@ -136,11 +136,21 @@ static bool outgrows_weights(const void *banding, const Instr *nest) {
     return true;
 }
 
+// A chunk of steps would copy all of a long sequence, to change a little of it.
+static bool updates_outer_sequence(const Instr *loop) {
+    VEC_EACH (first, loop->operands)
+        if (loop->parent->owner && !value_def(first, IR_BLANK) &&
+            value_def(loop->blocks[0]->yields.items[first_at + 1], IR_UPDATE))
+            return true;
+    return false;
+}
+
 static bool choose_for_open_sizes(Banding *s, const Index *weights) {
     Algebra *a = s->uses->f->algebra;
     s->height = band_height(a, s->rows);
     VEC_PUSH(a->c, s->needs, index_sub(a, index_const(a, function_l2_bytes(s->uses->f)), weights));
-    return !index_is(weights, 0) && !instr_any(s->loop, outgrows_weights, s);
+    return !index_is(weights, 0) && !instr_any(s->loop, outgrows_weights, s) &&
+           !updates_outer_sequence(s->loop);
 }
 
 static bool has_wide_rows(const Banding *s) {
