@@ -10,9 +10,10 @@ import re
 import numpy as np
 import pytest
 
-from support import assert_all_equal
+from support import DTYPES, assert_all_equal
 
 PROGRAMS = int(os.environ.get("TD_RANDOM_PROGRAMS", "0")) // 5 or 60
+SHAPES = [(2, 3), (3, 4), (3, 3), (37, 3), (100, 5), (4, 10), (4, 48), (9, 33), (64, 64), (300, 70)]
 
 # These mean the same in td and in NumPy. `G` stands for a grid, `F` for a flat tensor of as many
 # elements, `R` for a row, and `@` for a step's number; `g`, `f` and `r` for variables of those.
@@ -32,6 +33,10 @@ VALUES = {
         "where($G > 50, $G, $R)",
         "($G + max($G, axis=1, keepdims=true)) % 101",
         "sort($G)",
+        "$G[:, ::-1]",
+        "$G[:, at[:N] % N]",
+        "sum($G[:, :, none] * square, axis=1) % 101",
+        "concat([$G[:, 1:], $G[:, :1]], axis=1)",
     ],
     "F": [
         *["$f"] * 2,
@@ -61,7 +66,7 @@ STATEMENTS = [
 ]
 HEADERS = [
     *["for $@ in range(5)", "for $@ in range(2)", "for $@ in range(N % 7 + 9)"] * 2,
-    "for $@ in range(p[0] % 4)",
+    "for $@ in range(i64(p[0]) % 4)",
     "if $R[1] % 2 == 0",
     "if $@ % 3 == 1",
 ]
@@ -99,7 +104,11 @@ def copied(value):
 
 
 def reference(lines, results, **inputs):
-    names = vars(np) | inputs | {"none": None, "true": True, "copied": copied, "s": 1, "t": 2}
+    names = (
+        vars(np)
+        | inputs
+        | {"none": None, "true": True, "copied": copied, "i64": int, "s": 1, "t": 2}
+    )
     names["M"], names["N"] = inputs["x"].shape
     exec("\n".join([line.replace("= ", "= copied(") + ")" for line in FIRST] + lines), names)
     return [names[name] for name in results]
@@ -108,23 +117,24 @@ def reference(lines, results, **inputs):
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_random_programs_do_what_numpy_does(td, seed):
     choose, rng = random.Random(seed), np.random.default_rng(seed)
-    rows, columns = choose.choice([(2, 3), (3, 4), (4, 10), (4, 48), (9, 33), (64, 64), (300, 70)])
-    items = choose.choice([1, 1, 3, 19])
+    rows, columns = choose.choice(SHAPES)
+    items, dtype = choose.choice([1, 1, 3, 19]), choose.choice(["i64", "f32", "f32", "f64"])
     lines, python = block(choose, 0)
     results = choose.sample("abcvwpq", choose.randint(2, 4))
     call = "(run(x[i], at, square) for i)" if items > 1 else "run(x[0], at, square)"
     source = "\n".join(
         [
-            "fn run(x: i64[M, N], at: i64[M * N], square: i64[N, N]) {",
+            "fn run(x: T[M, N], at: i64[M * N], square: T[N, N]) {",
             "let (s, t) = (1, 2)",
             *[f"var {line}" for line in FIRST],
             *lines,
             f"({', '.join(results)}) }}",
-            f"fn main(x: i64[B, M, N], at: i64[M * N], square: i64[N, N]) {{ {call} }}",
+            f"fn main(x: T[B, M, N], at: i64[M * N], square: T[N, N]) {{ {call} }}",
         ]
     )
-    x = rng.integers(0, 101, (items, rows, columns))
-    shared = {"at": rng.permutation(x[0].size), "square": rng.integers(0, 3, (columns, columns))}
+    x = rng.integers(0, 101, (items, rows, columns)).astype(DTYPES[dtype])
+    square = rng.integers(0, 3, (columns, columns)).astype(x.dtype)
+    shared = {"at": rng.permutation(x[0].size), "square": square}
     expected = [reference(python, results, x=item, **shared) for item in x]
     expected = expected[0] if items == 1 else zip(*expected, strict=True)
     options = choose.choice([[], [], [], ["--dynamic"]])
