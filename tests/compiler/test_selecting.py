@@ -262,7 +262,8 @@ def test_sorting_a_vector_does_not_copy_its_keys(td):
 @pytest.mark.parametrize("length", [5, 40, 300, 5000])
 def test_integers_that_a_float_could_not_tell_apart(td, options, dtype, length):
     source = """fn main(x: T[M, N]) {
-      (topk(x, 3)[1], topk(x, 3, largest=false)[1], argsort(x), argmax(x, axis=1), argmin(x, axis=1))
+      (topk(x, 3)[1], topk(x, 3, largest=false)[1], argsort(x),
+       argmax(x, axis=1), argmin(x, axis=1))
     }"""
     below = np.random.default_rng(length).integers(0, 50, (9, length))
     rising, falling = (np.argsort(keys, kind="stable") for keys in (-below, below))
