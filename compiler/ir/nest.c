@@ -76,6 +76,12 @@ static bool is_reduction(const void *unused, const Instr *instr) {
 
 bool instr_reduces(const Instr *instr) { return instr_any(instr, is_reduction, NULL); }
 
+bool instr_must_run(const Instr *instr) {
+    bool makes_elements =
+        instr->kind == IR_UPDATE || (instr->kind == IR_NEST && instr->results.count);
+    return instr->traits & MAY_FAIL && (!makes_elements || instr->runs_whole);
+}
+
 bool instr_is_long(const Instr *instr) {
     return instr->kind == IR_PHILOX || (instr->kind == IR_OP && op_is_long(instr->op));
 }

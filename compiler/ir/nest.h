@@ -25,6 +25,10 @@ bool function_holds(const Function *f, InstrKind kind);
 // Whether it is a reduction, or holds one.
 bool instr_reduces(const Instr *instr);
 
+// Whether it has checks that count whatever is used. Those in a nest or an update go with the
+// elements that need them.
+bool instr_must_run(const Instr *instr);
+
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
 

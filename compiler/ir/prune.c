@@ -1,6 +1,8 @@
 // Marks backwards from the results and the effects, then sweeps.
 #include "ir/prune.h"
 
+#include "ir/nest.h"
+
 typedef struct {
     const Function *f;
     bool *live;
@@ -22,14 +24,10 @@ static void mark(Pruner *p, const Value *value) {
     for (int axis = 0; axis < value->type.rank; axis++) mark_index(p, value->type.sizes[axis]);
 }
 
-// The checks in a nest or an update go with the elements that need them.
 static bool is_needed(const Pruner *p, const Instr *instr) {
     VEC_EACH (result, instr->results)
         if (is_live(p, result)) return true;
-    if (instr->traits & (HAS_WRITES | HAS_EFFECTS)) return true;
-    bool makes_elements =
-        instr->kind == IR_UPDATE || (instr->kind == IR_NEST && instr->results.count);
-    return instr->traits & MAY_FAIL && (!makes_elements || instr->runs_whole);
+    return instr->traits & (HAS_WRITES | HAS_EFFECTS) || instr_must_run(instr);
 }
 
 static void mark_block(Pruner *p, const Block *block);

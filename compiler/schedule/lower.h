@@ -184,8 +184,8 @@ void scope_adopt(Lowering *l, Scope *scope, const Value *tensor, Step *address);
 // Memory with the tensor's elements, for the caller to own. It is a copy unless the tensor dies
 // here and `may_reuse`.
 Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse);
-// If it is owned, lies on the heap, and dies here.
 void scope_reshape(Lowering *l, Scope *scope, const Value *source, const Value *result);
+// If it is owned, lies on the heap, and dies here.
 bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor);
 int64_t stack_room(const Lowering *l); // How many more bytes the routine may take there.
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);

@@ -157,6 +157,11 @@ static Step *allocate_for_lanes(Lowering *l, const Value *tensor, const Instr *a
                             emit_with(l->e, OP_MUL, lower_bytes(l, tensor->type), l->lanes.count));
 }
 
+static bool is_only_read(const Lowering *l, const Value *tensor) {
+    const Use *use = uses_of(&l->uses, tensor);
+    return use->count == use->reads.count;
+}
+
 // Whether its memory is sure to die in its block: only updates there take it over, and the last
 // one's result is only read.
 static bool is_updated_and_read(const Lowering *l, const Value *tensor) {
@@ -165,8 +170,8 @@ static bool is_updated_and_read(const Lowering *l, const Value *tensor) {
     if (!update || update->kind != IR_UPDATE || update->parent != tensor->block ||
         use->count != use->reads.count + 1)
         return false;
-    use = uses_of(&l->uses, update->results.items[0]);
-    return use->count == use->reads.count || is_updated_and_read(l, update->results.items[0]);
+    const Value *updated = update->results.items[0];
+    return is_only_read(l, updated) || is_updated_and_read(l, updated);
 }
 
 void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
@@ -177,7 +182,6 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
     Step *gpu = value_on_gpu(tensor) ? lower_gpu_of(l, tensor->def) : NULL;
     Step *bytes = lower_bytes(l, tensor->type);
     int64_t room = small_room(l, tensor);
-    const Use *use = uses_of(&l->uses, tensor);
     bool suits_stack = !gpu && room >= 0 && stack_room(l) >= room && !map_get(&l->offered, tensor);
     if (l->lanes.plan && l->lanes.plan->updates_scratch &&
         (is_passed_on(l, tensor) || lane_scratch_elements(l->algebra, tensor->type) < 0)) {
@@ -186,7 +190,7 @@ void scope_allocate(Lowering *l, Scope *scope, const Value *tensor) {
         int lanes = l->lanes.count;
         room = lane_scratch_elements(l->algebra, tensor->type) * dtype_bytes(tensor->type.dtype);
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room * lanes), .lanes = lanes};
-    } else if (suits_stack && use->count == use->reads.count) {
+    } else if (suits_stack && is_only_read(l, tensor)) {
         *place_of(l, tensor) = (Place){.address = emit_stack(l->e, room)};
     } else if (suits_stack && !in_host(l) && is_updated_and_read(l, tensor)) {
         scope_adopt(l, scope, tensor, emit_stack(l->e, room));
@@ -206,10 +210,6 @@ static bool disown(Scope *scope, const Value *tensor) {
 
 bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor) {
     return !is_on_stack(l, tensor) && disown(scope, tensor);
-}
-
-static bool is_only_read(const Lowering *l, const Value *tensor) {
-    return uses_of(&l->uses, tensor)->count == uses_of(&l->uses, tensor)->reads.count;
 }
 
 // What lies on the stack must not outlive its block, as a result that is passed on might.

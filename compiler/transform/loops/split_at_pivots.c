@@ -9,7 +9,6 @@
 enum { FEWEST_STEPS = 64, LARGEST = 40 };
 
 typedef struct {
-    Algebra *algebra;
     const Instr *loop;
     const Index *own, *pivot; // The last subscripts of the writes, and of the other reads.
 } Row;
@@ -32,7 +31,7 @@ static bool strays(const void *row, const Instr *instr) {
 
 // The step that sets the pivot, if there is sure to be one; or NULL.
 static const Index *pivot_step(Algebra *a, const Instr *loop) {
-    Row row = {.algebra = a, .loop = loop};
+    Row row = {.loop = loop};
     if (!loop_runs_to_limit(loop) || loop->results.count != 1 || loop_resizes(loop, 0) ||
         loop->traits & ~MAY_MISBEHAVE || nest_steps(loop) < FEWEST_STEPS ||
         instr_size(loop) > LARGEST || instr_any(loop, strays, &row) || !row.own || !row.pivot)

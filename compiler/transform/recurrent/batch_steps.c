@@ -158,7 +158,6 @@ static Value *add_all_steps(Batch *s, Value *total, Addend addend) {
 }
 
 static void run_chunk(Batch *s, ValueList state) {
-    s->old = s->stacked = (ValueList){0};
     run_for_all_steps(s, PHASE_EARLY);
     run_step_by_step(s, PHASE_CORE, state);
     run_for_all_steps(s, PHASE_LATE);

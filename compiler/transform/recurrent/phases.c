@@ -39,12 +39,6 @@ static Phase phase_of_value(const Phases *p, const Value *value) {
     return !needs ? PHASE_EARLY : needs & p->core ? PHASE_CORE : PHASE_LAST;
 }
 
-bool instr_must_run(const Instr *instr) {
-    bool makes_elements = (instr->kind == IR_NEST || instr->kind == IR_UPDATE) &&
-                          instr->results.count && !instr->runs_whole;
-    return instr->traits & MAY_FAIL && !makes_elements;
-}
-
 static void find_needs(Phases *p) {
     Algebra *a = p->uses->f->algebra;
     VEC_EACH (instr, body_of(p)->instrs) {
@@ -201,8 +195,7 @@ bool phases_stack(const Phases *p, const Instr *instr) {
 static bool is_updated_in_place(const Phases *p, const Value *value) {
     while (value_def(value, IR_UPDATE)) value = value->def->operands.items[0];
     for (int i = 0; i < p->loop->results.count; i++)
-        if (value == carried(p, i))
-            return value_def(next_of(p, i), IR_UPDATE) || !value_def(next_of(p, i), IR_NEST);
+        if (value == carried(p, i)) return !value_def(next_of(p, i), IR_NEST);
     return value_def(value, IR_LOOP) || value_def(value, IR_IF);
 }
 

@@ -37,9 +37,6 @@ static inline bool phases_carry_in_core(const Phases *p, int position) {
     return p->core >> position & 1;
 }
 
-// Whether it has checks that count whatever is used. Those in a map go with its elements.
-bool instr_must_run(const Instr *instr);
-
 // Whether its results are made for many steps at once, and stored.
 bool phases_stack(const Phases *p, const Instr *instr);
 
