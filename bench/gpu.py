@@ -1,30 +1,60 @@
-"""Times tdc beside eager PyTorch and torch.compile on a GPU. See README.md for the method."""
+"""Times tdc beside PyTorch, torch.compile and jax.jit on a GPU. See README.md for the method."""
 
 import argparse
-import functools
+import importlib.util
 import math
+import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-import tdc
+import gpu_runners
 from data import Data
-from peer import Call, torch_call
+from gpu_runners import Cell
 from table import Table, figure
-from workloads import MEMORY_BOUND, Array, Workload, named, workloads
+from workloads import MEMORY_BOUND, Workload, named, workloads
 
-PEERS = ("torch", "torch.compile")
+PEERS = ("torch", "torch.compile", "jax.jit")
 # Of a memory-bound workload's inputs, so that the L2 cache cannot hold them.
 LEAST_BYTES = 64 << 20
-BATCH_SECONDS = 0.02
-BATCHES = 7
+MOST_WORKERS = 14
+PREPARING_SHARE = 0.7  # Of the budget.
+# The workers share the cores and the GPU's memory.
+WORKER_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+
+
+@dataclass
+class Row:
+    data: Data
+    worker: ProcessPoolExecutor | None = None
+    cells: dict[str, Cell] = field(default_factory=dict)
+    fault: str = "skipped, for lack of time"
+
+    def ask(self, job: Callable[..., dict[str, Cell]], *arguments: object) -> None:
+        assert self.worker
+        try:
+            self.cells, self.fault = self.worker.submit(job, *arguments).result(), ""
+        except Exception as error:
+            self.fault = f"{type(error).__name__}: {error}"
+
+    def seconds(self, runner: str) -> float | None:
+        return self.cells[runner].seconds if runner in self.cells else None
+
+    def lead_over(self, peers: list[str]) -> float | None:
+        own, theirs = self.seconds("tdc"), [x for x in map(self.seconds, peers) if x]
+        return min(theirs) / own if own and theirs else None
 
 
 def stretched(workload: Workload, shrink: int) -> Workload:
@@ -40,85 +70,6 @@ def input_bytes(workload: Workload) -> int:
     return sum(math.prod(x.shape) * np.dtype(x.dtype).itemsize for x in workload.inputs.values())
 
 
-@functools.cache
-def module(source: Path, device: str) -> tdc.Module:
-    return tdc.load(source, device=device)
-
-
-def make_call(runner: str, data: Data, device: str) -> Call:
-    name, inputs = data.workload.name, data.inputs()
-    if runner == "tdc":
-        return functools.partial(
-            module(data.workload.source, device)[name],
-            *tdc.to(list(data.arguments().values()), device),
-        )
-    return torch_call(name, inputs, runner == "torch.compile", device)
-
-
-def waiter(runner: str, device: str) -> Callable[[], None]:
-    if runner == "tdc" or device == "cpu":
-        return functools.partial(tdc.synchronize, device)
-    import torch
-
-    return functools.partial(torch.cuda.synchronize, device)
-
-
-def on_host(result: Any) -> list[Array]:
-    if not isinstance(result, tuple):
-        return [result.cpu().numpy()]
-    parts = [getattr(result, name) for name in sorted(getattr(result, "_fields", []))] or result
-    return [x for part in parts for x in on_host(part)]
-
-
-def seconds_a_call(call: Call, wait: Callable[[], None]) -> float:
-    """Calls are queued back to back, so this is the slower of the host's and the GPU's time."""
-
-    def batch(count: int) -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        wait()
-        return (time.perf_counter() - start) / count
-
-    count = int(BATCH_SECONDS / min(batch(1), batch(2))) + 1
-    return statistics.median(batch(count) for _ in range(BATCHES))
-
-
-def measure(data: Data, options: argparse.Namespace, faults: list[str]) -> dict[str, float]:
-    """Each runner's seconds, if its result is right."""
-    times, results = {}, {}
-    for runner in ["tdc", *options.peers]:
-        try:
-            call = make_call(runner, data, options.device)
-            results[runner] = on_host(call())
-            fault = data.fault_in(results[runner])
-            if not fault:
-                times[runner] = seconds_a_call(call, waiter(runner, options.device))
-        except Exception as error:  # One cell's failure must not cost the rest of a rare run.
-            fault = f"{type(error).__name__}: {error}"
-        if fault:
-            faults.append(f"{data.workload.name} with {runner}: {fault}")
-    both_drew = data.workload.matches_torch and {"tdc", "torch"} <= set(times)
-    if both_drew and not np.array_equal(results["tdc"], results["torch"]):
-        faults.append(f"{data.workload.name}: tdc's numbers are not those that PyTorch drew")
-    return times
-
-
-def prepare_torch(device: str, shrink: int) -> float:
-    """Holds PyTorch to f32, as tdc is, and gives the bytes a second that its copy moves."""
-    import torch
-
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    source = torch.ones((1 << 27) // shrink, device=device)
-    copy = functools.partial(torch.empty_like(source).copy_, source)
-    bandwidth = 2 * source.nbytes / seconds_a_call(copy, waiter("torch", device))
-    name = "the CPU" if device == "cpu" else torch.cuda.get_device_name(device)
-    print(f"PyTorch {torch.__version__} on {name}; a copy moves {bandwidth / 1e9:.0f} GB/s")
-    return bandwidth
-
-
 def least_traffic(data: Data) -> int:
     """A memory-bound workload's results have the type of its first input."""
     itemsize = np.dtype(next(iter(data.workload.inputs.values())).dtype).itemsize
@@ -126,27 +77,97 @@ def least_traffic(data: Data) -> int:
     return MEMORY_BOUND[data.workload.name] * (input_bytes(data.workload) + results)
 
 
-def row_of(data: Data, times: dict[str, float], peers: list[str], bandwidth: float) -> list[str]:
-    own = times.get("tdc")
-    has_share = own and bandwidth and data.workload.name in MEMORY_BOUND
+def new_worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def prepare_some(rows: Iterator[Row], options: argparse.Namespace, end: float) -> None:
+    worker = new_worker()
+    for row in rows:
+        if time.monotonic() > end:
+            return
+        row.worker = worker
+        row.ask(gpu_runners.prepare, row.data, ["tdc", *options.peers], options.device)
+        if row.fault:  # The process may have died.
+            worker = new_worker()
+
+
+def prepare_all(rows: list[Row], options: argparse.Namespace, end: float) -> None:
+    """Compiling takes far longer than timing, so many workers do it at once, before any timing."""
+    os.environ.update(WORKER_SETTINGS)
+    count, waiting = min(len(os.sched_getaffinity(0)), MOST_WORKERS, len(rows)), iter(rows)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(lambda _: prepare_some(waiting, options, end), range(count)))
+
+
+def measure_copy(rows: list[Row], options: argparse.Namespace) -> float:
+    worker = next((row.worker for row in rows if row.worker and not row.fault), None)
+    if not worker or not options.peers:
+        return 0
+    job = worker.submit(gpu_runners.copy_bandwidth, options.device, options.shrink)
+    name, bandwidth = job.result()
+    print(f"{name}; a copy moves {bandwidth / 1e9:.0f} GB/s")
+    return bandwidth
+
+
+def cells_of(row: Row, peers: list[str], bandwidth: float) -> list[str]:
+    def microseconds(runner: str) -> str:
+        seconds = row.seconds(runner)
+        return figure(1e6 * seconds) if seconds else "FAILED" if runner in row.cells else "-"
+
+    own, name = row.seconds("tdc"), row.data.workload.name
+    has_share = bandwidth and name in MEMORY_BOUND
     return [
-        data.workload.name,
-        *(figure(1e6 * times[name]) if name in times else "FAILED" for name in ["tdc", *peers]),
-        *(figure(times[name] / own if own and name in times else None) for name in peers),
-        f"{least_traffic(data) / own / bandwidth:.0%}" if own and has_share else "-",
+        name,
+        *map(microseconds, ["tdc", *peers]),
+        figure(row.lead_over(peers)),
+        f"{least_traffic(row.data) / own / bandwidth:.0%}" if own and has_share else "-",
+        figure(1e3 * row.cells["tdc"].first_seconds if own else None),
     ]
+
+
+def print_means(rows: list[Row], peers: list[str]) -> None:
+    print("\nGeometric means of a peer's time over tdc's\n")
+    table = Table(["file", *peers, "best peer"])
+    for source in dict.fromkeys(row.data.workload.source for row in rows):
+        some = [r for r in rows if r.data.workload.source == source and r.data.workload.comparable]
+        groups = [*([peer] for peer in peers), peers]
+        leads = [[x for row in some if (x := row.lead_over(group))] for group in groups]
+        table.add(
+            [source.stem, *(figure(x and statistics.geometric_mean(x) or None) for x in leads)]
+        )
+
+
+def write_kernels(rows: list[Row], path: Path, end: float) -> None:
+    """This comes last, since launches stay slower once the profiler has been on."""
+    with path.open("w") as file:
+        for row in rows:
+            if not row.fault and time.monotonic() < end:
+                row.ask(gpu_runners.list_kernels, row.data.workload.name, row.cells)
+            for runner, cell in row.cells.items():
+                for name, (count, seconds) in cell.kernels.items():
+                    where = f"{row.data.workload.name}\t{runner}"
+                    print(f"{where}\t{count}\t{1e6 * seconds:.1f}\t{name[:80]}", file=file)
+
+
+def faults_in(row: Row) -> list[str]:
+    name = row.data.workload.name
+    of_cells = [f"{name} with {runner}: {c.fault}" for runner, c in row.cells.items() if c.fault]
+    return [f"{name}: {row.fault}"] * bool(row.fault) + of_cells
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="WORKLOAD", help="a name, a pattern, `workloads` or `kinds`")
-    add("--peers", choices=[*PEERS, "both", "none"], default="both")
+    add("names", nargs="*", metavar="WORKLOAD", help="a name, a pattern, or a file such as `kinds`")
+    add("--peers", choices=[*PEERS, "all", "none"], default="all", help="all that are installed")
     add("--device", default="cuda:0", help="where everything runs (cuda:0)")
     add("--shrink", type=int, default=1, metavar="N", help="divide the long axes by N")
     add("--budget", type=float, default=math.inf, metavar="S", help="start nothing after S seconds")
+    add("--kernels", type=Path, metavar="FILE", help="list each kernel's launches and microseconds")
     options = parser.parse_args()
-    options.peers = {"both": list(PEERS), "none": []}.get(options.peers, [options.peers])
+    installed = [peer for peer in PEERS if importlib.util.find_spec(peer.partition(".")[0])]
+    options.peers = {"all": installed, "none": []}.get(options.peers, [options.peers])
     try:
         chosen = named(options.names or ["*"], workloads(options.shrink))
     except ValueError as error:
@@ -155,25 +176,33 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def time_all(rows: list[Row], options: argparse.Namespace, end: float) -> None:
+    bandwidth = measure_copy(rows, options)
+    print("Median microseconds a call\n")
+    table = Table(["workload", "tdc", *options.peers, "best / tdc", "of a copy", "first ms"])
+    for row in rows:
+        if time.monotonic() > end:
+            row.fault = Row.fault
+        if not row.fault:
+            row.ask(gpu_runners.time_cells, row.data.workload.name, row.cells)
+            table.add(cells_of(row, options.peers, bandwidth))
+
+
 def main() -> int:
     options = parse_options()
-    end = time.monotonic() + options.budget
-    faults: list[str] = []
+    start = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="tdc-bench-") as scratch:
-        everything = [Data(w, Path(scratch, w.name)) for w in options.workloads]
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(Data.prepare, everything))
-        bandwidth = prepare_torch(options.device, options.shrink) if options.peers else 0
-        print("Median microseconds a call\n")
-        ratios = [f"{name} / tdc" for name in options.peers]
-        table = Table(["workload", "tdc", *options.peers, *ratios, "of a copy"])
-        for data in everything:
-            if time.monotonic() > end:
-                faults.append(f"{data.workload.name}: skipped, for lack of time")
-            else:
-                table.add(row_of(data, measure(data, options, faults), options.peers, bandwidth))
+        rows = [Row(Data(w, Path(scratch, w.name))) for w in options.workloads]
+        prepare_all(rows, options, start + PREPARING_SHARE * options.budget)
+        print(f"Compiled and checked in {time.monotonic() - start:.0f} s")
+        time_all(rows, options, start + options.budget)
+    if options.peers:
+        print_means(rows, options.peers)
+    faults = [fault for row in rows for fault in faults_in(row)]
     for fault in faults:
         print(f"error: {fault}", file=sys.stderr)
+    if options.kernels:
+        write_kernels(rows, options.kernels, start + options.budget)
     return 1 if faults else 0
 
 

@@ -456,10 +456,8 @@ def short_softmax(x: Tensor) -> Tensor:
 def trailing_mean(x: Tensor, width: Tensor) -> Tensor:
     steps = int(width)
     totals = x.cumsum(0, dtype=torch.float64)
-    totals = torch.cat(
-        [totals[:steps] / torch.arange(1, steps + 1), (totals[steps:] - totals[:-steps]) / steps]
-    )
-    return totals.float()
+    first = totals[:steps] / torch.arange(1, steps + 1, device=x.device)
+    return torch.cat([first, (totals[steps:] - totals[:-steps]) / steps]).float()
 
 
 def dilate(image: Tensor) -> Tensor:

@@ -86,9 +86,12 @@ def test_every_draw_against_pytorch(gpu):
         pytest.skip("it needs PyTorch on a real GPU")
     torch = pytest.importorskip("torch")
     torch.manual_seed(9)
-    for got, (name, _, spelling, tolerance) in zip(drawn_by_td(gpu), DRAWS, strict=True):
+    unlike = {}
+    for got, (name, _, spelling, _) in zip(drawn_by_td(gpu), DRAWS, strict=True):
         want = eval(f"torch.{spelling}", globals() | {"torch": torch}).cpu().numpy()
-        np.testing.assert_allclose(got, want, tolerance, tolerance, err_msg=name)
+        if not np.array_equal(got, want):
+            unlike[name] = np.sum(got != want), got.ravel()[:4], want.ravel()[:4]
+    assert not unlike, str(unlike)
 
 
 def test_philox_gives_the_cpus_bits(gpu):

@@ -42,7 +42,7 @@ vendor_packages() {
 rm -rf "$build/bundle"
 mkdir -p "$root"
 copy_sources bench docs pyproject.toml tests/*.py tests/cuda tests/generators tests/lang \
-    tests/random compiler/cuda/nvrtc_api.h runtime/cuda/*.h
+    tests/random compiler/cuda/nvrtc_api.h runtime/cuda/*.h runtime/dist/nccl.h
 copy_programs
 vendor_packages
 install -m 755 "$here/run" "$root/run"
