@@ -7,6 +7,9 @@
 // A kernel keeps at most this many tensors that pass through its updates, branches and loops.
 enum { MOST_PASSED_TENSORS = 64 };
 
+// One block does so much work in about the time that launching a kernel takes.
+enum { GPU_BLOCK_CYCLES = 400000 };
+
 // Whether the instruction, with all that it holds, can run inside one kernel.
 bool gpu_can_run(Algebra *a, const Instr *instr);
 

@@ -45,6 +45,10 @@ bool instr_is_gpu_kernel(const Instr *instr) {
     return placement_is_gpu(instr->placement) && outermost_nest(instr) == instr;
 }
 
+bool instr_gets_gpu_grid(const Instr *instr) {
+    return instr_is_gpu_kernel(instr) && host_runs_block(instr->parent);
+}
+
 static bool is_on_gpu(const void *unused, const Instr *instr) {
     (void)unused;
     return placement_is_gpu(instr->placement);

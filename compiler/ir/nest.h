@@ -13,8 +13,10 @@ int nests_around(const Block *block);
 // Whether a GPU runs it. The outermost nest decides for all that it holds.
 bool instr_on_gpu(const Instr *instr);
 
-// Whether it is an outermost nest that a GPU runs.
+// Whether it is an outermost nest that a GPU runs. The second is false of those in a loop that is
+// to become one kernel.
 bool instr_is_gpu_kernel(const Instr *instr);
+bool instr_gets_gpu_grid(const Instr *instr);
 
 bool function_uses_gpus(const Function *f);
 

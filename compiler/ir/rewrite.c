@@ -1,6 +1,7 @@
 #include "ir/rewrite.h"
 
 #include "ir/build_gradient.h"
+#include "ir/devices.h"
 #include "ir/nest.h"
 #include "ir/prune.h"
 
@@ -495,16 +496,22 @@ typedef struct {
     Rewriter rewriter; // First, so that a visit can find the rest.
     bool (*applies)(const void *pass, const Instr *instr);
     void (*replace)(Rewriter *r, const Instr *instr);
-    bool is_for_cpu;
+    bool is_for_cpu, is_for_loops;
 } Rule;
 
 static bool rule_applies(const Rule *rule, const void *pass, const Instr *instr) {
-    return !(rule->is_for_cpu && instr_on_gpu(instr)) && rule->applies(pass, instr);
+    if (rule->is_for_cpu ? instr_on_gpu(instr) : rule->is_for_loops && instr->kind != IR_LOOP)
+        return false;
+    if (!rule->applies(pass, instr)) return false;
+    if (instr->kind != IR_LOOP || !(rule->is_for_cpu || rule->is_for_loops)) return true;
+    const Placement *where;
+    return instr_has_one_device(instr, &where) && (rule->is_for_loops || !where);
 }
 
 static bool apply_rule(Rewriter *r, const Instr *instr) {
     const Rule *rule = (const Rule *)r;
     if (!rule_applies(rule, r->pass, instr)) return false;
+    if (rule->is_for_loops) instr_has_one_device(instr, &r->b.placement);
     rule->replace(r, instr);
     return true;
 }
@@ -533,4 +540,10 @@ Function *rewrite_cpu_where(const Function *f,
                             bool (*applies)(const void *pass, const Instr *instr),
                             void (*replace)(Rewriter *r, const Instr *instr), void *pass) {
     return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_cpu = true}, pass);
+}
+
+Function *rewrite_loops_where(const Function *f,
+                              bool (*applies)(const void *pass, const Instr *loop),
+                              void (*replace)(Rewriter *r, const Instr *loop), void *pass) {
+    return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_loops = true}, pass);
 }

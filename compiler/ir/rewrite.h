@@ -34,10 +34,15 @@ Function *rewrite_finish(Rewriter *r, ValueList results);
 Function *rewrite_where(const Function *f, bool (*applies)(const void *pass, const Instr *instr),
                         void (*replace)(Rewriter *r, const Instr *instr), void *pass);
 
-// The same, leaving alone whatever a GPU runs.
+// The same, leaving alone whatever a GPU runs, and the loops around that.
 Function *rewrite_cpu_where(const Function *f,
                             bool (*applies)(const void *pass, const Instr *instr),
                             void (*replace)(Rewriter *r, const Instr *instr), void *pass);
+
+// The same for loops that keep to one device. What `replace` builds lies on that.
+Function *rewrite_loops_where(const Function *f,
+                              bool (*applies)(const void *pass, const Instr *loop),
+                              void (*replace)(Rewriter *r, const Instr *loop), void *pass);
 
 void rewrite_bind(Rewriter *r, const Value *old, Value *value);
 void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);

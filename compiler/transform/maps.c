@@ -15,7 +15,7 @@ Maps maps_from(const Instr *root) {
 }
 
 Maps maps_of_kernel(Algebra *a, const Instr *root) {
-    bool runs = root->kind == IR_NEST && instr_is_gpu_kernel(root) && gpu_can_run(a, root);
+    bool runs = root->kind == IR_NEST && instr_gets_gpu_grid(root) && gpu_can_run(a, root);
     return runs ? maps_from(root) : (Maps){0};
 }
 

@@ -100,6 +100,12 @@ static Function *stage_and_merge(const Function *f) {
 // An inner loop goes first, and leaves the outer one's step a single map.
 static Function *sink_all_loops(const Function *f) { return repeat(f, sink_loops, unpack_again); }
 
+// A row's nests meet for the first time, and what it stores at each step may be one element.
+static Function *run_loops_in_rows(const Function *f) {
+    Function *turned = rows_run_loops(f);
+    return turned == f ? turned : carry_recurrences(merge_fully(inline_once(inline_views(turned))));
+}
+
 // The gradient of scalars is scalars again, with none of the journals that updates need.
 static Function *write_out_for_gradients(const Function *f) {
     return function_holds(f, IR_DERIVE) ? write_out_small_tensors(f) : (Function *)f;
@@ -218,6 +224,7 @@ const Pass transform_passes[] = {
     {"keep terms", keep_terms},
     {"stage updates", stage_and_merge},
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
+    {"rows run loops", run_loops_in_rows},
     {"unroll loops", unroll_loops},
     {"count steps", count_steps},
     {"set always", set_always},

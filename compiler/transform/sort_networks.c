@@ -56,9 +56,10 @@ static void choose_way(Rewriter *r, const Instr *sorted) {
           *result = rewrite_value(r, sorted->operands.items[0]);
     const Index *count = keys->type.sizes[0];
     bool is_float = dtype_is_float(keys->type.dtype);
-    if (!placement_is_gpu(sorted->placement) && index_is_const(count) && count->constant > 0 &&
+    if (index_is_const(count) && count->constant > 0 &&
         count->constant <= (is_float ? MOST_FLOATS : MOST_INTEGERS)) {
         ValueList elements = {0};
+        b->placement = result->placement;
         for (int i = 0; i < count->constant; i++)
             VEC_PUSH(b->c, elements,
                      ir_read(b, keys, (const Index *[]){index_const(b->algebra, i)}));

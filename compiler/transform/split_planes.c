@@ -49,5 +49,5 @@ static void write_out(Rewriter *r, const Instr *root) {
 }
 
 Function *split_planes(const Function *f) {
-    return rewrite_cpu_where(f, has_related_planes, write_out, f->algebra->c);
+    return rewrite_where(f, has_related_planes, write_out, f->algebra->c);
 }

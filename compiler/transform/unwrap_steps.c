@@ -35,5 +35,5 @@ static void unwrap(Rewriter *r, const Instr *nest) {
 }
 
 Function *unwrap_steps(const Function *f) {
-    return rewrite_cpu_where(f, wraps_tensors, unwrap, NULL);
+    return rewrite_where(f, wraps_tensors, unwrap, NULL);
 }

@@ -58,5 +58,5 @@ static void separate(Rewriter *r, const Instr *root) {
 
 Function *separate_column_passes(const Function *f) {
     Uses uses = uses_find(f);
-    return rewrite_cpu_where(f, passes_down_columns, separate, &uses);
+    return rewrite_where(f, passes_down_columns, separate, &uses);
 }

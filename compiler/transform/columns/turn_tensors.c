@@ -40,7 +40,7 @@ static int better_axis(Algebra *a, const Maps *maps) {
 
 static bool is_plain_map(Compiler *c, const Instr *root, Maps *maps) {
     if (!nest_is(root, COMBINE_STACK) || outermost_nest(root) != root || root->flag ||
-        root->traits & ~MAY_MISBEHAVE || instr_on_gpu(root))
+        root->traits & ~MAY_MISBEHAVE)
         return false;
     *maps = maps_from(root);
     Type type = root->results.items[0]->type;

@@ -57,5 +57,5 @@ static void unflatten(Rewriter *r, const Instr *fold) {
 }
 
 Function *unflatten_folds(const Function *f) {
-    return rewrite_cpu_where(f, is_flattened, unflatten, f->algebra);
+    return rewrite_where(f, is_flattened, unflatten, f->algebra);
 }

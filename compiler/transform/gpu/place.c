@@ -6,13 +6,7 @@
 #include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
-#include <math.h>
-
-enum {
-    MOST_RECOMPUTED = 32,
-    SMALL_STEP_CYCLES = 1 << 14, // One block does this much sooner than a few launches would.
-    SMALL_TENSOR = 4096,
-};
+enum { MOST_RECOMPUTED = 32 };
 
 static void note_index(Placer *p, const Index *x) {
     for (int i = 0; i < x->value_count; i++) held_of(p, x->values[i])->is_index = true;
@@ -187,20 +181,18 @@ static bool resists_one_block(const void *data, const Instr *instr) {
     const Placement *gpu = data;
     if (instr->kind == IR_ARGSORT || instr->kind == IR_GPU_INDEX || gives_text(instr)) return true;
     return instr->kind == IR_NEST && outermost_nest(instr) == instr &&
-           (!placements_equal(instr->placement, gpu) || !instr_work_is_known(instr));
+           !placements_equal(instr->placement, gpu);
 }
 
-// Whether launching would take longer than the loop's steps do. A kernel copies what it carries.
+// `branch on small loops` has chosen among those that make tensors.
 static bool suits_one_kernel(const Placer *p, const Instr *loop, Inputs in) {
     if (!in.gpu || in.has_cpu_tensor || loop->traits & HAS_WRITES || !loop->indices.count)
         return false;
-    VEC_EACH (result, loop->results) {
-        if (!result->type.rank) continue;
-        if (result->type.rank == MAX_RANK || gives_index(p, loop)) return false;
-        if (type_elements(result->type) > fmax(SMALL_TENSOR, 8 * nest_steps(loop))) return false;
-    }
-    return gpu_can_run(p->r.b.algebra, loop) && !instr_any(loop, resists_one_block, in.gpu) &&
-           block_cycles(loop->blocks[0]) <= SMALL_STEP_CYCLES;
+    VEC_EACH (result, loop->results)
+        if (result->type.rank && (result->type.rank == MAX_RANK || gives_index(p, loop)))
+            return false;
+    return (loop->flag || !(instr_holds(loop, IR_NEST) || instr_holds(loop, IR_UPDATE))) &&
+           gpu_can_run(p->r.b.algebra, loop) && !instr_any(loop, resists_one_block, in.gpu);
 }
 
 static void place_loop(Placer *p, const Instr *loop) {

@@ -25,7 +25,7 @@ static double elements_in_step(const Instr *nest) {
 }
 
 static bool is_large_kernel(Algebra *a, const Instr *nest) {
-    if (nest->kind != IR_NEST || !instr_is_gpu_kernel(nest) || nest->traits & HAS_WRITES)
+    if (nest->kind != IR_NEST || !instr_gets_gpu_grid(nest) || nest->traits & HAS_WRITES)
         return false;
     if (index_is(nest_extent(nest), 1) || !gpu_can_run(a, nest)) return false;
     return !instr_work_is_known(nest) ||

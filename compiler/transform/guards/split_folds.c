@@ -50,5 +50,5 @@ static void split(Rewriter *r, const Instr *fold) {
 }
 
 Function *split_folds(const Function *f) {
-    return rewrite_cpu_where(f, folds_joined, split, f->algebra);
+    return rewrite_where(f, folds_joined, split, f->algebra);
 }

@@ -2,6 +2,7 @@
 // The loop carries its last few elements as scalars too, and reads those.
 #include "transform/passes.h"
 
+#include "ir/devices.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
@@ -35,7 +36,7 @@ static const Instr *only_write(Algebra *a, const Instr *loop, int position) {
     const Block *body = loop->blocks[0];
     const Instr *update = value_def(body->yields.items[position + 1], IR_UPDATE);
     if (!update || update->operands.items[0] != body->params.items[position + 1] ||
-        loop_resizes(loop, position) || value_on_gpu(update->results.items[0]))
+        loop_resizes(loop, position))
         return NULL;
     const Instr *write = VEC_LAST(update->blocks[0]->instrs);
     VEC_EACH (instr, update->blocks[0]->instrs)
@@ -83,7 +84,9 @@ static bool find_recurrences(Algebra *a, const Instr *loop, Recurrences *s) {
 }
 
 static bool has_recurrence(const void *algebra, const Instr *loop) {
-    return find_recurrences((Algebra *)algebra, loop, &(Recurrences){0});
+    // The host would give each of those scalars a kernel.
+    return find_recurrences((Algebra *)algebra, loop, &(Recurrences){0}) &&
+           (outermost_nest(loop) || !instr_keeps_to_gpu(loop));
 }
 
 // What the tensor holds at first where a step before the first would write. No step reads a place
@@ -142,5 +145,5 @@ static void carry(Rewriter *r, const Instr *loop) {
 }
 
 Function *carry_recurrences(const Function *f) {
-    return rewrite_cpu_where(f, has_recurrence, carry, f->algebra);
+    return rewrite_where(f, has_recurrence, carry, f->algebra);
 }

@@ -222,6 +222,6 @@ static void map_loop(Rewriter *r, const Instr *loop) {
 }
 
 Function *map_loops(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, has_free_steps, map_loop, f->algebra);
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_loops_where(f, has_free_steps, map_loop, f->algebra);
 }

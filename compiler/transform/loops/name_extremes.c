@@ -39,5 +39,5 @@ static void name(Rewriter *r, const Instr *select) {
 Function *name_extremes(const Function *f) {
     if (!function_holds(f, IR_LOOP)) return (Function *)f;
     Uses uses = uses_find(f);
-    return rewrite_cpu_where(f, keeps_extreme, name, &uses);
+    return rewrite_where(f, keeps_extreme, name, &uses);
 }

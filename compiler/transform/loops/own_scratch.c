@@ -52,8 +52,7 @@ static const Value *overwritten(const Uses *uses, const Value *tensor, const Blo
 
 static bool is_scratch(const Uses *uses, const Instr *loop, int position) {
     const Value *param = loop->blocks[0]->params.items[position + 1];
-    return param->type.rank && !loop_resizes(loop, position) && !value_on_gpu(param) &&
-           overwritten(uses, param, loop->blocks[0]);
+    return param->type.rank && !loop_resizes(loop, position) && overwritten(uses, param, loop->blocks[0]);
 }
 
 // If the steps must stay in order anyway, they had better keep the one array.
@@ -68,8 +67,10 @@ static bool is_held_back_by_scratch(const void *uses, const Instr *loop) {
 static void copy_with_own_scratch(Rewriter *r, const Block *body) {
     for (int i = 0; i < body->owner->results.count; i++) {
         const Value *param = body->params.items[i + 1];
-        if (is_scratch(r->pass, body->owner, i))
-            rewrite_bind(r, param, ir_zeros(&r->b, rewrite_type(r, param->type)));
+        if (!is_scratch(r->pass, body->owner, i)) continue;
+        Builder beside = r->b;
+        beside.placement = param->placement;
+        rewrite_bind(r, param, ir_zeros(&beside, rewrite_type(r, param->type)));
     }
     rewrite_block(r, body);
 }
@@ -81,5 +82,5 @@ static void give_own(Rewriter *r, const Instr *loop) {
 Function *own_scratch(const Function *f) {
     if (!function_holds(f, IR_LOOP)) return (Function *)f;
     Uses uses = uses_find(f);
-    return rewrite_cpu_where(f, is_held_back_by_scratch, give_own, &uses);
+    return rewrite_where(f, is_held_back_by_scratch, give_own, &uses);
 }

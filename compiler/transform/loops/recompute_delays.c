@@ -110,5 +110,5 @@ static void recompute(Rewriter *r, const Instr *loop) {
 
 Function *recompute_delays(const Function *f) {
     if (!function_holds(f, IR_LOOP)) return (Function *)f;
-    return rewrite_cpu_where(f, has_only_delays, recompute, f->algebra->c);
+    return rewrite_where(f, has_only_delays, recompute, f->algebra->c);
 }

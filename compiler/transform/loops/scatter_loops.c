@@ -236,7 +236,7 @@ static void scatter(Rewriter *r, const Instr *loop) {
 }
 
 Function *scatter_loops(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
     Uses uses = uses_find(f);
-    return rewrite_where(f, is_scatter, scatter, &uses);
+    return rewrite_loops_where(f, is_scatter, scatter, &uses);
 }

@@ -152,6 +152,6 @@ static void share(Rewriter *r, const Instr *loop) {
 }
 
 Function *share_segments(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, sets_segments, share, f->algebra);
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_loops_where(f, sets_segments, share, f->algebra);
 }

@@ -88,7 +88,7 @@ static bool is_shared_by_rows(const Sweep *s, const Index *position) {
            block_cycles(columns->blocks[0]) <= MOST_TERM_CYCLES;
 }
 
-// A tensor with a new row for each step is best read a whole row at a time.
+// On the CPU, a tensor with a new row for each step is best read a whole row at a time.
 static bool resists(const void *sweep, const Instr *instr) {
     const Sweep *s = sweep;
     if (instr->kind != IR_READ) return instr->kind == IR_TRANSFER || instr->kind == IR_GPU_INDEX;
@@ -98,6 +98,7 @@ static bool resists(const void *sweep, const Instr *instr) {
     const Index *position = access_position(s->algebra, instr);
     bool has_rows = index_mentions(position, nest_axis(s->maps[s->rank - 1])) ||
                     index_uses_results(position, s->maps[0]);
+    if (instr_on_gpu(s->maps[0])) return instr_contains(s->loop, tensor->block);
     return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
            (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr) &&
             !walks_own_row(s, position) && !is_shared_by_rows(s, position));
@@ -139,7 +140,7 @@ static bool find_maps(Sweep *s) {
     const Instr *nest = block_only_nest(s->loop->blocks[0]);
     for (; nest && nest->results.count; nest = nest_inner(nest)) {
         if (s->has_components && s->rank && nest_steps(nest) <= MOST_COMPONENTS) break;
-        if (!nest_all(nest, combine_stacks) || nest->join_axis || instr_on_gpu(nest) ||
+        if (!nest_all(nest, combine_stacks) || nest->join_axis ||
             index_inside(nest_extent(nest), s->loop))
             return false;
         s->maps[s->rank++] = nest;
@@ -251,5 +252,5 @@ static void sink(Rewriter *r, const Instr *loop) {
 Function *sink_loops(const Function *f) {
     if (!function_holds(f, IR_LOOP)) return (Function *)f;
     Uses uses = uses_find(f);
-    return rewrite_cpu_where(f, is_sweep, sink, &uses);
+    return rewrite_loops_where(f, is_sweep, sink, &uses);
 }

@@ -79,6 +79,6 @@ static void split(Rewriter *r, const Instr *loop) {
 }
 
 Function *split_at_pivots(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, passes_pivot, split, f->algebra);
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_loops_where(f, passes_pivot, split, f->algebra);
 }

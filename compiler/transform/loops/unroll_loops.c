@@ -64,5 +64,5 @@ static bool steps_through_channels(const void *unused, const Instr *loop) {
 }
 
 Function *unroll_channel_loops(const Function *f) {
-    return rewrite_cpu_where(f, steps_through_channels, write_out, NULL);
+    return rewrite_where(f, steps_through_channels, write_out, NULL);
 }

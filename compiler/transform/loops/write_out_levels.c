@@ -119,6 +119,6 @@ static void write_out(Rewriter *r, const Instr *loop) {
 }
 
 Function *write_out_levels(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, has_levels, write_out, f->algebra);
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_loops_where(f, has_levels, write_out, f->algebra);
 }

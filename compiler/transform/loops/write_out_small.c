@@ -325,7 +325,7 @@ static bool has_small_updates(const void *unused, const Instr *nest) {
 }
 
 Function *write_out_small_tensors(const Function *f) {
-    return rewrite_cpu_where(f, has_small_updates, write_out, NULL);
+    return rewrite_where(f, has_small_updates, write_out, NULL);
 }
 
 static bool tests_own_axis(const void *nest, const Instr *test) {
@@ -350,5 +350,5 @@ static bool has_small_assignments(const void *unused, const Instr *rows) {
 }
 
 Function *write_out_small_assignments(const Function *f) {
-    return rewrite_cpu_where(f, has_small_assignments, write_out, NULL);
+    return rewrite_where(f, has_small_assignments, write_out, NULL);
 }

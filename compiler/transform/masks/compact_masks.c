@@ -41,7 +41,7 @@ static void find_compactions(Compactor *s, const Block *block) {
     Compiler *c = s->algebra->c;
     VEC_EACH (instr, block->instrs) {
         Compaction k = {0};
-        if (listing_find(s->algebra, instr, &k.listing) && !map_get(&s->found, k.listing.total)) {
+        if (!instr_on_gpu(instr) && listing_find(s->algebra, instr, &k.listing) && !map_get(&s->found, k.listing.total)) {
             k.read = only_read(s, instr->results.items[0]);
             k.last = k.read ? k.read->parent->owner : instr;
             if (map_get(&s->found, k.last)) continue;

@@ -22,8 +22,7 @@ static bool writes_step_at_rank(Algebra *a, const Instr *write, const Listing *k
 }
 
 bool listing_find(Algebra *a, const Instr *update, Listing *k) {
-    if (update->kind != IR_UPDATE || instr_on_gpu(update) || update->traits & MAY_FAIL)
-        return false;
+    if (update->kind != IR_UPDATE || update->traits & MAY_FAIL) return false;
     Type type = update->results.items[0]->type;
     const Value *size = type.rank == 1 ? index_as_var(type.sizes[0]) : NULL;
     if (!size || update->blocks[0]->instrs.count != 1) return false;

@@ -3,11 +3,9 @@
 // another's results.
 #include "transform/passes.h"
 
-#include "ir/box.h"
-#include "ir/contraction.h"
 #include "ir/nest.h"
-#include "ir/uses.h"
 #include "transform/chunks.h"
+#include "transform/recurrent/rows_apart.h"
 #include "transform/recurrent/weights.h"
 
 // Cycles are counted before lanes divide them.
@@ -24,90 +22,11 @@ enum {
 };
 
 typedef struct {
-    const Uses *uses;
-    const Instr *loop;
-    const Index *rows;
-    Map axes; // For each tensor of which a band has only its own rows, which axis they lie along.
+    RowsApart apart;
     IndexList needs;              // Each must be >= 0, or else the loop runs as it did.
     const Index *height;          // Of a band.
     const Index *first, *own_row; // While it is being built: its first row, and the current one.
 } Banding;
-
-// -1 if the band has all of it.
-static int row_axis(const Banding *s, const Value *tensor) {
-    const int *axis = map_get(&s->axes, tensor);
-    return axis ? *axis : -1;
-}
-
-static void set_row_axis(Banding *s, const Value *tensor, int axis) {
-    Compiler *c = s->uses->f->algebra->c;
-    map_put(c, &s->axes, tensor, compiler_copy(c, &axis, sizeof axis));
-}
-
-// The nest over the rows that is `instr` or holds it, or NULL.
-static const Instr *rows_around(const Banding *s, const Instr *instr) {
-    const Instr *nest = outermost_nest(instr);
-    return nest && nest_extent(nest) == s->rows && nest_all(nest, combine_stacks) &&
-                   !nest->join_axis
-               ? nest
-               : NULL;
-}
-
-static int written_axis(const Banding *s, const Instr *update) {
-    Box box;
-    if (!box_find(update, &box) || !box.count || !rows_around(s, box.nests[0])) return -1;
-    VEC_EACH (subscript, box.write->indices)
-        if (index_as_var(subscript) == nest_axis(box.nests[0]) &&
-            update->results.items[0]->type.sizes[subscript_at] == s->rows)
-            return subscript_at;
-    return -1;
-}
-
-// False if the step has work that bands would have to share, or to repeat at much cost.
-static bool place_rows(Banding *s, const Instr *instr) {
-    enum { REPEATED_SHARE = 16 };
-    if (instr->kind == IR_UPDATE) {
-        int axis = written_axis(s, instr);
-        set_row_axis(s, instr->results.items[0], axis);
-        set_row_axis(s, instr->blocks[0]->params.items[0], axis);
-        return axis >= 0;
-    }
-    if (instr->kind == IR_NEST && rows_around(s, instr)) {
-        VEC_EACH (result, instr->results) set_row_axis(s, result, 0);
-        return true;
-    }
-    if (instr->kind != IR_NEST) return instr_is_light(instr);
-    return REPEATED_SHARE * instr_cycles(instr) * index_estimate(s->rows) <=
-           GROUP_ROWS * block_cycles(instr->parent);
-}
-
-static bool place_carried(Banding *s, int position) {
-    const Block *body = s->loop->blocks[0];
-    const Value *param = body->params.items[position + 1], *next = body->yields.items[position + 1];
-    if (!param->type.rank) return !uses_of(s->uses, s->loop->results.items[position])->count;
-    int axis = next->def ? row_axis(s, next) : 0;
-    set_row_axis(s, param, axis);
-    return (axis == 0 || axis == 1) && param->type.sizes[axis] == s->rows &&
-           param->type.rank < MAX_RANK;
-}
-
-static bool mixes_rows(const void *banding, const Instr *instr) {
-    const Banding *s = banding;
-    if (instr == s->loop) return false;
-    int axis = instr->operands.count ? row_axis(s, instr->operands.items[0]) : -1;
-    if (axis >= 0 && (instr->kind == IR_READ || instr->kind == IR_WRITE)) {
-        const Instr *rows = rows_around(s, instr);
-        return !rows || index_as_var(instr->indices.items[axis]) != nest_axis(rows);
-    }
-    if (instr->kind == IR_UPDATE && instr->parent == s->loop->blocks[0])
-        return axis >= 0 && axis != row_axis(s, instr->results.items[0]);
-    VEC_EACH (operand, instr->operands)
-        if (row_axis(s, operand) >= 0) return true;
-    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-        VEC_EACH (yield, instr->blocks[side]->yields)
-            if (row_axis(s, yield) >= 0) return true;
-    return false;
-}
 
 // A step reads a short piece of each input, far from the last step's. Memory delivers those slowly,
 // so bands grow taller once there are enough for the threads.
@@ -116,24 +35,6 @@ static const Index *band_height(Algebra *a, const Index *rows) {
     const Index *groups = index_div(a, rows, index_const(a, (int64_t)AMPLE_BANDS * GROUP_ROWS));
     groups = index_min(a, index_max(a, groups, index_const(a, 1)), index_const(a, MOST_GROUPS));
     return index_scale(a, groups, GROUP_ROWS);
-}
-
-static bool has_open_size(const void *banding, const Instr *nest) {
-    const Banding *s = banding;
-    return nest->kind == IR_NEST && rows_around(s, nest) != nest &&
-           !index_is_known(nest_extent(nest));
-}
-
-// Where sizes are open, the weights must be the measure of all the work but for that on vectors.
-static bool outgrows_weights(const void *banding, const Instr *nest) {
-    const Banding *s = banding;
-    if (nest->kind != IR_NEST || nests_around(nest->parent) < 2) return false;
-    VEC_EACH (read, nest->blocks[0]->instrs)
-        if (reads_weights(s->loop, read) && read->indices.count == 2)
-            return nests_around(nest->parent) > 2 ||
-                   value_varies_with(s->uses->f->algebra->c, read->results.items[0],
-                                     outermost_nest(nest));
-    return true;
 }
 
 // A chunk of steps would copy all of a long sequence, to change a little of it.
@@ -146,18 +47,18 @@ static bool updates_outer_sequence(const Instr *loop) {
 }
 
 static bool choose_for_open_sizes(Banding *s, const Index *weights) {
-    Algebra *a = s->uses->f->algebra;
-    s->height = band_height(a, s->rows);
-    VEC_PUSH(a->c, s->needs, index_sub(a, index_const(a, function_l2_bytes(s->uses->f)), weights));
-    return !index_is(weights, 0) && !instr_any(s->loop, outgrows_weights, s) &&
-           !updates_outer_sequence(s->loop);
+    Algebra *a = s->apart.uses->f->algebra;
+    s->height = band_height(a, s->apart.rows);
+    VEC_PUSH(a->c, s->needs, index_sub(a, index_const(a, function_l2_bytes(s->apart.uses->f)), weights));
+    return !index_is(weights, 0) && !rows_outgrow_weights(&s->apart) &&
+           !updates_outer_sequence(s->apart.loop);
 }
 
 static bool has_wide_rows(const Banding *s) {
     enum { FEWEST_ELEMENTS = 16 };
-    VEC_EACH (next, s->loop->blocks[0]->yields)
+    VEC_EACH (next, s->apart.loop->blocks[0]->yields)
         if (value_def(next, IR_NEST) &&
-            type_elements(next->type) >= FEWEST_ELEMENTS * index_estimate(s->rows))
+            type_elements(next->type) >= FEWEST_ELEMENTS * index_estimate(s->apart.rows))
             return true;
     return false;
 }
@@ -165,47 +66,27 @@ static bool has_wide_rows(const Banding *s) {
 // False if bands would not pay. Each reads all the weights at each step, so those must stay in the
 // cache.
 static bool choose_height(Banding *s) {
-    const Function *f = s->uses->f;
-    const Index *weights = shared_weights_bytes(f->algebra, s->loop, s->rows);
-    double rows = index_estimate(s->rows), row = block_cycles(s->loop->blocks[0]) / rows,
+    const Function *f = s->apart.uses->f;
+    const Index *weights = shared_weights_bytes(f->algebra, s->apart.loop, s->apart.rows);
+    double rows = index_estimate(s->apart.rows), row = block_cycles(s->apart.loop->blocks[0]) / rows,
            copied = 0;
-    VEC_EACH (result, s->loop->results) copied += type_elements(result->type);
-    if (instr_any(s->loop, has_open_size, s)) return choose_for_open_sizes(s, weights);
+    VEC_EACH (result, s->apart.loop->results) copied += type_elements(result->type);
+    if (rows_have_open_sizes(&s->apart)) return choose_for_open_sizes(s, weights);
     if (!index_is_const(weights) || weights->constant > function_l2_bytes(f) ||
-        instr_cycles(s->loop) < LEAST_LOOP_CYCLES + CYCLES_FOR_A_COPY * copied)
+        instr_cycles(s->apart.loop) < LEAST_LOOP_CYCLES + CYCLES_FOR_A_COPY * copied)
         return false;
     if (!weights->constant &&
-        (row < LEAST_ROW_CYCLES || !has_wide_rows(s) || !instr_reduces(s->loop)))
+        (row < LEAST_ROW_CYCLES || !has_wide_rows(s) || !instr_reduces(s->apart.loop)))
         return false;
     bool is_alone = !weights->constant && row >= LARGE_ROW_CYCLES;
-    s->height = is_alone ? index_const(f->algebra, 1) : band_height(f->algebra, s->rows);
-    if (!index_is_const(s->rows)) return row * GROUP_ROWS * AMPLE_BANDS <= MOST_STEP_CYCLES;
+    s->height = is_alone ? index_const(f->algebra, 1) : band_height(f->algebra, s->apart.rows);
+    if (!index_is_const(s->apart.rows)) return row * GROUP_ROWS * AMPLE_BANDS <= MOST_STEP_CYCLES;
     return row * rows <= MOST_STEP_CYCLES || rows >= MANY_BANDS * index_estimate(s->height);
 }
 
-// Those of a state that each step makes anew, or else of the last thing that it makes.
-static const Index *count_rows(const Instr *loop) {
-    const Index *rows = NULL;
-    VEC_EACH (instr, loop->blocks[0]->instrs)
-        if (instr->kind == IR_NEST) rows = nest_extent(instr);
-    VEC_EACH (next, loop->blocks[0]->yields)
-        if (next->type.rank && value_def(next, IR_NEST)) rows = next->type.sizes[0];
-    return rows;
-}
-
 static bool find_banding(const Uses *uses, const Instr *loop, Banding *s) {
-    *s = (Banding){.uses = uses, .loop = loop};
-    if (!loop_is_long_and_plain(loop) || outermost_nest(loop)) return false;
-    const Block *body = loop->blocks[0];
-    s->rows = count_rows(loop);
-    if (!s->rows || index_estimate(s->rows) < 2) return false;
-    VEC_EACH (instr, body->instrs)
-        if (!place_rows(s, instr)) return false;
-    for (int i = 0; i < loop->results.count; i++)
-        if (!place_carried(s, i)) return false;
-    for (int i = 1; i < body->yields.count; i++)
-        if (row_axis(s, body->yields.items[i]) != row_axis(s, body->params.items[i])) return false;
-    return choose_height(s) && !instr_any(loop, mixes_rows, s);
+    *s = (Banding){0};
+    return rows_apart_find(uses, loop, &s->apart) && choose_height(s);
 }
 
 static bool keeps_rows_apart(const void *uses, const Instr *loop) {
@@ -216,7 +97,7 @@ static bool keeps_rows_apart(const void *uses, const Instr *loop) {
 static const Index *whole_row(Rewriter *r, const Banding *s, const Index *own) {
     Algebra *a = r->b.algebra;
     return index_min(a, index_add(a, s->first, own),
-                     index_offset(a, rewrite_index(r, s->rows), -1));
+                     index_offset(a, rewrite_index(r, s->apart.rows), -1));
 }
 
 static Value *own_rows(Rewriter *r, const Banding *s, const Value *old, int axis) {
@@ -248,8 +129,8 @@ static void copy_rows(Rewriter *r, Banding *s, const Instr *old) {
 static void copy_update(Rewriter *r, const Banding *s, const Instr *old) {
     const Value *base = old->operands.items[0], *result = old->results.items[0];
     Instr *update =
-        ir_begin_update(&r->b, row_axis(s, base) >= 0 ? rewrite_value(r, base)
-                                                      : own_rows(r, s, base, row_axis(s, result)));
+        ir_begin_update(&r->b, row_axis(&s->apart, base) >= 0 ? rewrite_value(r, base)
+                                                      : own_rows(r, s, base, row_axis(&s->apart, result)));
     rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
     rewrite_block(r, old->blocks[0]);
     rewrite_bind(r, result, ir_end_update(&r->b, update));
@@ -257,13 +138,13 @@ static void copy_update(Rewriter *r, const Banding *s, const Instr *old) {
 
 static bool copy_for_band(Rewriter *r, const Instr *instr) {
     Banding *s = r->pass;
-    if (instr->kind == IR_NEST && rows_around(s, instr) == instr) {
+    if (instr->kind == IR_NEST && rows_around(&s->apart, instr) == instr) {
         copy_rows(r, s, instr);
-    } else if (instr->kind == IR_UPDATE && instr->parent == s->loop->blocks[0]) {
+    } else if (instr->kind == IR_UPDATE && instr->parent == s->apart.loop->blocks[0]) {
         copy_update(r, s, instr);
-    } else if (instr->operands.count && row_axis(s, instr->operands.items[0]) >= 0) {
+    } else if (instr->operands.count && row_axis(&s->apart, instr->operands.items[0]) >= 0) {
         IndexList at = rewrite_indices(r, instr->indices);
-        at.items[row_axis(s, instr->operands.items[0])] = s->own_row;
+        at.items[row_axis(&s->apart, instr->operands.items[0])] = s->own_row;
         rewrite_access(r, instr, rewrite_value(r, instr->operands.items[0]), at.items);
     } else {
         return false;
@@ -273,13 +154,13 @@ static bool copy_for_band(Rewriter *r, const Instr *instr) {
 
 static ValueList run_band(Rewriter *r, Banding *s) {
     Builder *b = &r->b;
-    const Block *body = s->loop->blocks[0];
-    ValueList firsts = rewrite_values(r, s->loop->operands);
-    VEC_EACH (old, s->loop->operands) {
-        int axis = row_axis(s, body->params.items[old_at + 1]);
+    const Block *body = s->apart.loop->blocks[0];
+    ValueList firsts = rewrite_values(r, s->apart.loop->operands);
+    VEC_EACH (old, s->apart.loop->operands) {
+        int axis = row_axis(&s->apart, body->params.items[old_at + 1]);
         if (axis >= 0) firsts.items[old_at] = own_rows(r, s, old, axis);
     }
-    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->apart.loop)));
     VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
     rewrite_bind_all(r, body->params, loop->blocks[0]->params);
     rewrite_block_with(r, body, copy_for_band, s);
@@ -302,16 +183,16 @@ static void yield_rows(Builder *b, const Chunks *bands, Value *last, int axis) {
 static void run_bands(Rewriter *r, Banding s) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    const Instr *old = s.loop;
+    const Instr *old = s.apart.loop;
     ValueList params = values_after_first(old->blocks[0]->params);
     s.height = rewrite_index(r, s.height);
-    Chunks bands = chunks_begin(b, rewrite_index(r, s.rows), s.height);
+    Chunks bands = chunks_begin(b, rewrite_index(r, s.apart.rows), s.height);
     s.first = bands.first;
     VEC_EACH (param, params)
-        if (row_axis(&s, param) > 0) bands.nest->join_axis = 1;
+        if (row_axis(&s.apart, param) > 0) bands.nest->join_axis = 1;
     ValueList lasts = run_band(r, &s);
     VEC_EACH (param, params)
-        if (param->type.rank) yield_rows(b, &bands, lasts.items[param_at], row_axis(&s, param));
+        if (param->type.rank) yield_rows(b, &bands, lasts.items[param_at], row_axis(&s.apart, param));
     Value **joined = ir_end_nest(b, bands.nest).items;
     VEC_EACH (result, old->results) {
         rewrite_bind(r, result, rewrite_value(r, old->operands.items[result_at]));

@@ -199,7 +199,7 @@ static void batch(Rewriter *r, const Instr *old) {
 }
 
 Function *batch_steps(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
     Uses uses = uses_find(f);
-    return rewrite_where(f, has_products_to_batch, batch, &uses);
+    return rewrite_loops_where(f, has_products_to_batch, batch, &uses);
 }

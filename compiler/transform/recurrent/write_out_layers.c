@@ -34,6 +34,6 @@ static void write_out(Rewriter *r, const Instr *loop) {
 }
 
 Function *write_out_layers(const Function *f) {
-    if (!function_holds(f, IR_LOOP) || function_uses_gpus(f)) return (Function *)f;
-    return rewrite_where(f, is_loop_over_layers, write_out, NULL);
+    if (!function_holds(f, IR_LOOP)) return (Function *)f;
+    return rewrite_loops_where(f, is_loop_over_layers, write_out, NULL);
 }

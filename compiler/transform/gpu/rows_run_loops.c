@@ -1,0 +1,147 @@
+// A loop on the host launches every nest of every step. Where the rows of a batch keep to
+// themselves through it, it becomes one kernel, in which each row runs the whole loop.
+#include "transform/passes.h"
+
+#include "ir/devices.h"
+#include "ir/gpu_limits.h"
+#include "ir/nest.h"
+#include "transform/maps.h"
+#include "transform/recurrent/rows_apart.h"
+#include "transform/recurrent/weights.h"
+
+enum {
+    AMPLE_ROWS = 128, // To give every multiprocessor one.
+    // Each row fetches all the weights at every step. With more than these, for one row and for
+    // all, that takes longer than launching products which share them.
+    MOST_WEIGHT_BYTES = 1 << 20,
+    MOST_FETCHED_BYTES = 48 << 20,
+};
+
+// Fills `needs`, each of which must be >= 0.
+static bool may_pay(const RowsApart *s, IndexList *needs) {
+    Algebra *a = s->uses->f->algebra;
+    const Index *weights = shared_weights_bytes(a, s->loop, s->rows);
+    bool has_weights = !index_is(weights, 0);
+    if (rows_have_open_sizes(s) && (!has_weights || rows_outgrow_weights(s))) return false;
+    double row = block_cycles(s->loop->blocks[0]) / index_estimate(s->rows);
+    if (!rows_have_open_sizes(s) && row > 2 * GPU_BLOCK_CYCLES &&
+        (has_weights || index_estimate(s->rows) < AMPLE_ROWS))
+        return false;
+    const Index *fair_share = index_div(a, index_const(a, MOST_FETCHED_BYTES),
+                                        index_max(a, s->rows, index_const(a, 1)));
+    const Index *most = index_min(a, fair_share, index_const(a, MOST_WEIGHT_BYTES));
+    const Index *room = index_sub(a, most, weights);
+    if (has_weights && !index_is_const(room)) VEC_PUSH(a->c, *needs, room);
+    return !index_is_const(room) || room->constant >= 0;
+}
+
+// A row's part of a vector would be a scalar, which cannot be updated.
+static bool updates_vector(const Instr *loop) {
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr->kind == IR_UPDATE && instr->results.items[0]->type.rank == 1) return true;
+    return false;
+}
+
+static bool suits_rows(const void *uses, const Instr *loop) {
+    RowsApart s;
+    return instr_keeps_to_gpu(loop) && !updates_vector(loop) && rows_apart_find(uses, loop, &s) &&
+           may_pay(&s, &(IndexList){0}) && gpu_can_run(s.uses->f->algebra, loop);
+}
+
+typedef struct {
+    RowsApart apart;
+    const Index *row;
+} Row;
+
+static Value *own_part(Rewriter *r, const Row *own, const Value *old, int axis) {
+    Value *whole = rewrite_value(r, old);
+    const Index *sizes[MAX_RANK], *at[MAX_RANK];
+    int rank = 0;
+    for (int i = 0; i < whole->type.rank; i++)
+        if (i != axis) sizes[rank++] = whole->type.sizes[i];
+    Grid grid = ir_begin_grid(&r->b, rank, sizes);
+    for (int i = 0; i < whole->type.rank; i++)
+        at[i] = i == axis ? own->row : grid.axes[i - (i > axis)];
+    return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
+}
+
+static void copy_update(Rewriter *r, const Row *own, const Instr *old) {
+    const Value *base = old->operands.items[0], *result = old->results.items[0];
+    Value *start = row_axis(&own->apart, base) >= 0
+                       ? rewrite_value(r, base)
+                       : own_part(r, own, base, row_axis(&own->apart, result));
+    Instr *update = ir_begin_update(&r->b, start);
+    rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
+    rewrite_block(r, old->blocks[0]);
+    rewrite_bind(r, result, ir_end_update(&r->b, update));
+}
+
+static bool copy_for_row(Rewriter *r, const Instr *instr) {
+    const Row *own = r->pass;
+    int axis = instr->operands.count ? row_axis(&own->apart, instr->operands.items[0]) : -1;
+    if (instr->kind == IR_NEST && rows_around(&own->apart, instr) == instr) {
+        rewrite_bind_axis(r, instr, own->row);
+        rewrite_block(r, instr->blocks[0]);
+        rewrite_bind_all(r, instr->results, rewrite_values(r, instr->blocks[0]->yields));
+    } else if (instr->kind == IR_UPDATE && instr->parent == own->apart.loop->blocks[0]) {
+        copy_update(r, own, instr);
+    } else if (axis >= 0) {
+        IndexList at = rewrite_indices(r, instr->indices);
+        indices_move(at.items, axis, 0);
+        rewrite_access(r, instr, rewrite_value(r, instr->operands.items[0]), at.items + 1);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static ValueList run_row(Rewriter *r, Row *own) {
+    Builder *b = &r->b;
+    const Instr *old = own->apart.loop;
+    const Block *body = old->blocks[0];
+    ValueList firsts = rewrite_values(r, old->operands);
+    VEC_EACH (first, old->operands) {
+        int axis = row_axis(&own->apart, body->params.items[first_at + 1]);
+        if (axis >= 0) firsts.items[first_at] = own_part(r, own, first, axis);
+    }
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
+    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    rewrite_bind_all(r, body->params, loop->blocks[0]->params);
+    rewrite_block_with(r, body, copy_for_row, own);
+    return ir_end_loop(b, loop, ir_bool(b, true),
+                       rewrite_values(r, values_after_first(body->yields)));
+}
+
+static void run_rows(Rewriter *r, Row own) {
+    Builder *b = &r->b;
+    const Instr *old = own.apart.loop;
+    Instr *rows = ir_begin_nest(b, rewrite_index(r, own.apart.rows), "row");
+    rows->runs_whole = rows->flag = true;
+    own.row = index_var(b->algebra, nest_axis(rows));
+    ValueList lasts = run_row(r, &own);
+    VEC_EACH (result, old->results)
+        if (result->type.rank) ir_yield(b, rows, lasts.items[result_at], COMBINE_STACK);
+    Value **stacked = ir_end_nest(b, rows).items;
+    VEC_EACH (result, old->results) {
+        int axis = row_axis(&own.apart, old->blocks[0]->params.items[result_at + 1]);
+        // Nothing uses a scalar.
+        Value *last = axis < 0 ? rewrite_value(r, old->operands.items[result_at]) : *stacked++;
+        rewrite_bind(r, result, axis > 0 ? ir_move_axis(b, last, 0, axis) : last);
+    }
+}
+
+static void run_loop_in_rows(Rewriter *r, const Instr *loop) {
+    Row own = {0};
+    IndexList needs = {0};
+    rows_apart_find(r->pass, loop, &own.apart);
+    may_pay(&own.apart, &needs);
+    Instr *versions = needs.count ? ir_begin_if(&r->b, rewrite_bounds(r, needs)) : NULL;
+    run_rows(r, own);
+    if (versions) rewrite_else_copy(r, versions, loop);
+}
+
+Function *rows_run_loops(const Function *f) {
+    if (!function_holds(f, IR_LOOP) || !function_uses_gpus(f)) return (Function *)f;
+    Uses uses = uses_find(f);
+    return rewrite_loops_where(f, suits_rows, run_loop_in_rows, &uses);
+}
