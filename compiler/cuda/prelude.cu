@@ -21,8 +21,20 @@ INLINE f32 td_as_f32(u32 bits) { return __uint_as_float(bits); }
 INLINE f64 td_as_f64(u64 bits) { return __longlong_as_double(bits); }
 
 template <class T> INLINE T td_min(T x, T y) { return y != y || y < x ? y : x; }
+#if __CUDA_ARCH__ >= 800
+INLINE f32 td_min(f32 x, f32 y) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+#endif
 
 template <class T> INLINE T td_max(T x, T y) { return y != y || x < y ? y : x; }
+#if __CUDA_ARCH__ >= 800
+INLINE f32 td_max(f32 x, f32 y) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+#endif
 
 template <class U, class T> INLINE T td_abs(T x) { return x < 0 ? -(U)x : (U)x; }
 

@@ -177,7 +177,6 @@ Value *ir_from_elements(Builder *b, ValueList elements, Type type) {
 
 // It is there to be updated, so it is neither shared nor moved.
 Value *ir_blank(Builder *b, Type type) {
-    if (placement_is_gpu(b->placement)) return ir_zeros(b, type);
     Instr *blank = build_instr(b, IR_BLANK);
     for (int axis = 0; axis < type.rank; axis++) VEC_PUSH(b->c, blank->indices, type.sizes[axis]);
     Value *tensor = build_result(b, blank, type);

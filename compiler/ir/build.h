@@ -76,7 +76,7 @@ bool ir_index_visible(const Builder *b, const Index *x);
 // values of one type along a new leading axis. ir_table keeps `data`, which is dense.
 Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
 Value *ir_zeros(Builder *b, Type type);
-Value *ir_blank(Builder *b, Type type); // A GPU gets zeros.
+Value *ir_blank(Builder *b, Type type);
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
 Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.

@@ -254,7 +254,7 @@ bool nest_scans_columns(Algebra *a, const Instr *nest) {
     const Instr *last = nest;
     while (nest_is(last, COMBINE_STACK) && nest_inner(last)) last = nest_inner(last);
     return last != nest && nest_scans(last) && nest_steps(last) > SHORT_COLUMN &&
-           !instr_on_gpu(nest) && nest_strides_over(a, last, last->parent->owner);
+           nest_strides_over(a, last, last->parent->owner);
 }
 
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {

@@ -112,7 +112,7 @@ bool stride_collides(const Index *stride, DType t, int rows);
 // Whether a read in `inner` moves farther with that nest's steps than with those of `outer`.
 bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);
 
-// Whether it is maps around a long scan down columns, on the CPU. Only while nothing else is in
+// Whether it is maps around a long scan down columns. Only while nothing else is in
 // them can the scan be laid out for lanes.
 bool nest_scans_columns(Algebra *a, const Instr *nest);
 

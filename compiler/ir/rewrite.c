@@ -69,6 +69,7 @@ Value *rewrite_bounds(Rewriter *r, IndexList old) {
 static bool has_own_placement(const Instr *instr) {
     switch (instr->kind) {
     case IR_TABLE:
+    case IR_BLANK:
     case IR_NEST:
     case IR_UPDATE:
     case IR_ARGSORT:

@@ -50,6 +50,7 @@ static void copy_on_cpu(Lowering *l, const Value *tensor, Step *destination) {
 }
 
 void lower_copy(Lowering *l, const Value *tensor, Step *destination) {
+    if (value_def(tensor, IR_BLANK) && value_on_gpu(tensor)) return;
     if (l->gpu)
         gpu_copy(l, tensor, destination);
     else if (value_on_gpu(tensor))

@@ -19,6 +19,7 @@ typedef struct {
     int lanes;                   // Above 1 for scratch in which each element is a vector.
     // If set, whole vectors may be stored past the caches when this is not negative.
     const Index *excess;
+    bool is_threads_own; // On a GPU, each thread holds only its share. See gpu/own_rows.c.
 } Place;
 
 static inline bool place_is_streamed(const Place *place) {

@@ -121,6 +121,9 @@ static Access locate(Lowering *l, const Place *place, const Index *position, DTy
     Emitter *e = l->e;
     Algebra *a = l->algebra;
     if (place->lanes > 1) return locate_in_lane_scratch(l, place, position, dtype);
+    if (place->is_threads_own)
+        return (Access){emit_offset(e, place->address, l->gpu->own_position, dtype),
+                        l->lanes.count > 1, NULL};
     const Index *stride = index_varies(l, position) ? lane_stride(l, position) : index_const(a, 0);
     if (!stride) {
         const Index *shared = index_const(a, 0);
@@ -403,7 +406,7 @@ static void write_element(Lowering *l, const Instr *write) {
     if (l->gpu && gpu_write_is_atomic(l->algebra, write)) {
         if (l->lanes.plan && l->lanes.count > 1)
             diag_internal(l->c, "an atomic addition has lanes");
-        emit_atomic(l->e, OP_ADD, at.address, value);
+        gpu_add_atomically(l, write->operands.items[0], at.address, value);
         return;
     }
     DType t = value->dtype, wide = dtype_is_half(t) ? DT_F32 : t;

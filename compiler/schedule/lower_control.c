@@ -256,6 +256,7 @@ static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
     } else {
         l->e->routine->has_scalar_while |= !loop_runs_to_limit(loop);
         Steps s = begin_steps(l, loop, limit);
+        if (l->gpu) gpu_unroll_steps(s.steps, loop);
         StepList yields = run_step(l, loop, s.steps.step, variables);
         assign(l, variables, yields.items + 1, NULL);
         stop_unless(l, &s, yields.items[0]);

@@ -129,9 +129,25 @@ void loop_run_step(Loop *loop, Step *at, bool is_rest) {
     scope_free_dead(l, &scope);
 }
 
+// With every turn written out, all of a thread's loads are in flight at once, and serve its later
+// passes too.
+static Region each_turn(Loop *loop, int turns, Step **at) {
+    Emitter *e = loop->l->e;
+    Region turn = emit_count(e, emit_int(e, turns));
+    unroll_by(turn, turns);
+    loop->l->gpu->own_position = emit_with(e, OP_MUL, turn.step, loop->width);
+    *at = emit_binary(e, OP_ADD, emit_with(e, OP_MUL, loop->l->gpu->own_position, loop->parts),
+                      emit_with(e, OP_MUL, loop->part, loop->width));
+    if (!divides(loop, loop->parts * loop->width))
+        emit_if(e, emit_with(e, OP_LT, *at, loop->plan->extent->constant));
+    return turn;
+}
+
 // Opens a loop over this part's steps, `width` at a time. `*at` is the first of them.
 static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at) {
     Emitter *e = loop->l->e;
+    int turns = loop->l->gpu ? gpu_written_out_turns(loop->plan, loop->parts) : 0;
+    if (turns) return each_turn(loop, turns, at);
     int stride = loop->parts * width;
     Step *own = emit_with(e, OP_MUL, loop->part, width);
     // A count that all parts have in common lets the compiler write the steps out.

@@ -132,7 +132,7 @@ static bool is_passed_on(const Lowering *l, const Value *tensor) {
 static void allocate_in_gpu_kernel(Lowering *l, Scope *scope, const Value *tensor) {
     if (is_passed_on(l, tensor))
         scope_adopt(l, scope, tensor, gpu_scratch_take(l, tensor->type));
-    else
+    else if (!gpu_keep_in_registers(l, tensor))
         *place_of(l, tensor) = (Place){.address = gpu_scratch(l, tensor->type)};
 }
 

@@ -25,10 +25,10 @@ static int scan_position(const Uses *uses, const Value *tensor) {
             return -1;
     if (!nest_scans(nest)) return -1;
     const Instr *map = tensor->def;
-    for (int axis = 0; axis < last && !instr_on_gpu(nest); axis++, map = nest_inner(map))
+    for (int axis = 0; axis < last; axis++, map = nest_inner(map))
         if (nest_strides_over(uses->f->algebra, nest, map)) return axis;
     // One that runs along rows would then scatter its results.
-    if (!instr_on_gpu(nest) && last &&
+    if (last &&
         nest_strides_over(uses->f->algebra, nest->parent->owner, nest))
         return -1;
     const Index **subscripts = use->reads.items[0]->indices.items;

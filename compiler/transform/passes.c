@@ -284,6 +284,8 @@ const Pass transform_passes[] = {
     {"order operations", order_operations},
     {"restore unit axes", restore_unit_axes},
     {"serialise for GPUs", serialise_for_gpus},
+    {"feed loops on GPUs", feed_gpu_loops},
+    {"add scatters exactly", add_scatters_exactly},
     {"sort scatters for GPUs", sort_gpu_scatters},
     {"split for GPUs", split_for_gpus},
     {"tile transposes", tile_transposes},

@@ -158,6 +158,8 @@ bool scatter_will_be_shared(Algebra *a, const Instr *nest);
 Function *rows_run_loops(const Function *f);
 Function *distribute_for_gpus(const Function *f);
 Function *serialise_for_gpus(const Function *f);
+Function *feed_gpu_loops(const Function *f);
+Function *add_scatters_exactly(const Function *f);
 Function *sort_gpu_scatters(const Function *f);
 Function *split_for_gpus(const Function *f);
 Function *place_on_devices(const Function *f);

@@ -1,5 +1,5 @@
 // Cuts a long scan into chunks: one pass finds what each comes to, and a second scans each from the
-// total before it. The chunks depend on the shape alone. On the CPU, the nests that read the scan
+// total before it. The chunks depend on the shape alone. The nests that read the scan
 // step by step run on each chunk while it is in the cache.
 #include "transform/split_scans.h"
 
@@ -90,7 +90,8 @@ void scan_in_chunks(Rewriter *r, const Instr *scan) {
 static void run_group(Rewriter *r, const Group *group) { run_in_chunks(r, group->nests); }
 
 static bool is_long(const Instr *nest) {
-    return nest->kind == IR_NEST && host_runs_block(nest->parent) && !instr_on_gpu(nest) &&
+    return nest->kind == IR_NEST && host_runs_block(nest->parent) &&
+           !(instr_on_gpu(nest) && (outermost_nest(nest) != nest || nest->traits & ~MAY_MISBEHAVE)) &&
            (!index_is_known(nest_extent(nest)) || nest_steps(nest) >= SHORTEST_SHARED);
 }
 

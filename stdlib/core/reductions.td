@@ -55,7 +55,7 @@ fn _variance(x, axis, keepdims, ddof) {
   # program runs would keep a mean out of the first.
   let may_exceed = |size, limit| not prim.is_fixed(size) or size > limit
   let is_large = may_exceed(_product(x.shape), 2 ** 16)
-  let total = if may_use_bands and x.device == cpu and may_exceed(x.shape[1], 16) and is_large {
+  let total = if may_use_bands and may_exceed(x.shape[1], 16) and is_large {
     let sums = _squared_deviations_by_bands(x)
     if keepdims { sums[none] } else { sums }
   } else {

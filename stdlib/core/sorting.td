@@ -31,7 +31,7 @@ fn _counted_order(vector, descending) {
 
 # What `f` makes of a vector's stable order. Each way calls it, so that a sort sees its own readers.
 fn _with_order(vector, descending, f) {
-  if vector.device == cpu and len(vector) <= 16 { return f(_counted_order(vector, descending)) }
+  if len(vector) <= 16 { return f(_counted_order(vector, descending)) }
   f(prim.argsort(vector, descending))
 }
 
@@ -89,11 +89,42 @@ fn _keep_best(vector, count, descending) {
   i64(stack([position for (_, position) in best]))
 }
 
+# For a GPU. The best `count` elements lie in the `count` groups whose own best come first, so two
+# short sorts find them. The groups are taken in their order, which keeps equal elements in theirs.
+fn _best_by_groups(vector, count, descending) {
+  let keys = if _is_float(vector) { _widened(stop_gradient(vector)) } else { vector }
+  let (size, each) = (len(keys), len(keys) // maximum(count, 1))
+  let width = 4 * minimum(1 + each // 64, 2) * minimum(1 + each // 256, 2) * minimum(1 + each // 1024, 2)
+  let width = width * minimum(1 + each // 4096, 2) * minimum(1 + each // 32768, 4)
+  let at = |group, i| prim.read(keys, [minimum(group * width + i, size - 1)])
+  let best = |group| {
+    let members = (at(group, i) for i < width)
+    if descending { max(members) }
+    else if not _is_float(keys) { min(members) }
+    else { where(all(isnan(members)), nan, min(where(isnan(members), inf, members))) }
+  }
+  let ranked = prim.argsort((best(group) for group < (size + width - 1) // width), descending)
+  let chosen = (prim.read(ranked, [i]) for i < count)
+  let groups = _picked(chosen, prim.argsort(chosen, false))
+  let position = |i| prim.read(groups, [i // width]) * width + i % width
+  # What fills up the last group must lose to everything.
+  let worst = if _is_float(keys) { if descending { -inf } else { nan } }
+              else if descending { min(_picked(keys, groups * width)) } else { max(_picked(keys, groups * width)) }
+  let rivals = (if position(i) < size { prim.read(keys, [position(i)]) } else { worst } for i < count * width)
+  let order = prim.argsort(rivals, descending)
+  (position(prim.read(order, [i])) for i < count)
+}
+
+fn _best_on_gpu(vector, count, descending) {
+  if len(vector) > 4096 and len(vector) >= 16 * count { _best_by_groups(vector, count, descending) }
+  else { _section(prim.argsort(vector, descending), 0, 0, count) }
+}
+
 fn _best_few(vector, count, descending) {
-  if vector.device != cpu { return _first_few(vector, count, descending) }
   if prim.is_constant(count) and count >= 1 and count <= 8 {
     if prim.is_fixed(len(vector)) and len(vector) <= 256 { return _keep_best(vector, count, descending) }
   }
+  if vector.device != cpu { return _best_on_gpu(vector, count, descending) }
   if len(vector) <= 16 { return _section(_counted_order(vector, descending), 0, 0, count) }
   let (order, holds) = if len(vector) <= 4096 { _take_out_best(vector, count, descending) }
                        else { (zeros([count], i64), false) }
@@ -119,6 +150,7 @@ fn topk(x, k, axis=-1, largest=true) {
   prim.check(k >= 0 and k <= size, "topk cannot take ", k, " elements out of ", size)
   _along(x, axis, |vector| {
     let order = if k <= 16 { _best_few(vector, k, largest) }
+                else if vector.device != cpu { _best_on_gpu(vector, k, largest) }
                 else { _section(prim.argsort(vector, largest), 0, 0, k) }
     (_picked(vector, order), order)
   })

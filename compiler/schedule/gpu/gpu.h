@@ -6,6 +6,7 @@
 #ifndef TD_SCHEDULE_GPU_GPU_H
 #define TD_SCHEDULE_GPU_GPU_H
 
+#include "ir/gpu_limits.h"
 #include "ir/gpu_product.h"
 #include "schedule/accumulate.h"
 #include "schedule/lower.h"
@@ -18,6 +19,7 @@ enum {
     // Enough threads to keep the largest GPUs busy. Nothing else is known of the GPU, so results
     // depend on shapes alone.
     BUSY_THREADS = 1 << 17,
+    MOST_OWN_ELEMENTS = 32, // Of a row, that a thread keeps in registers.
 };
 
 // The threads of a block whose numbers differ only in the bits from `low` up to `high`, which are
@@ -50,6 +52,10 @@ struct GpuKernel {
     Step *failure, *serial;
     Step *thread; // An i32.
     Team team;
+    Step *own_position; // In a thread's share of a row, of the step that it is taking.
+    // If set, the tensor whose atomic additions go to a copy in shared memory, where `is_copied`.
+    const Value *counted;
+    Step *counts, *is_copied;
     VEC(Scratch *) scratch;
     int64_t shared_bytes;            // Set aside so far, in front of the scratch.
     int64_t slabs_start, slab_bytes; // Among those.
@@ -80,6 +86,9 @@ typedef struct {
 } ScratchPlan;
 ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step *gpu);
 
+// own_rows.c. False unless each thread of the team reads only the elements that it made.
+bool gpu_keep_in_registers(Lowering *l, const Value *tensor);
+
 // team.c.
 Step *team_rank(Lowering *l, Team team); // An i32.
 void team_wait(Lowering *l);
@@ -92,7 +101,7 @@ Region team_attempt(Lowering *l, const Instr *instr);
 void team_end_attempt(Lowering *l, Region attempt);
 // Pools what the parts of the team hold, for all to have. Each part has `part_size` threads.
 Accumulator team_pool(Lowering *l, Accumulator held, int part_size);
-// The running result over the threads up to this one, and in `*all` that over the whole team.
+// The running result over the threads before this one, and in `*all` that over the whole team.
 Accumulator team_scan(Lowering *l, Accumulator held, Accumulator *all);
 
 // layout.c. How steps are shared out: the loops whose steps together form the items, and the
@@ -101,6 +110,7 @@ typedef struct {
     const Plan *loops[MAX_RANK];
     int count;   // 0 if the nest's steps must run in turn.
     int threads; // For an item.
+    int turns;   // How many items each team of the grid takes, a block's width apart.
     int columns; // How many items a block interleaves, or 0.
     double items;
 } Layout;
@@ -109,10 +119,21 @@ Layout layout_of_team(Lowering *l, const Instr *nest);
 
 // lanes.c. Gives each thread several neighbouring steps, if it can then use wide, aligned accesses.
 void gpu_give_lanes(Lowering *l, Plan *plan);
+bool nest_has_light_body(const Instr *nest);
 // Asks for a light loop to be written out a few times, so that several loads are in flight.
 void gpu_unroll(Region loop, const Plan *plan);
+void gpu_unroll_steps(Region steps, const Instr *loop);
+// How many turns each of `parts` threads takes at a loop, if they are to be written out; or else 0.
+int gpu_written_out_turns(const Plan *plan, int parts);
 // Where a tensor lies within the one that holds it, without the address.
 Place place_in_whole(Lowering *l, const Value *tensor);
+
+// counts.c. Where many atomic additions meet in a small tensor, each block first makes them in a
+// copy of its own. The first gives that tensor, or NULL.
+const Value *gpu_counted_tensor(Lowering *l, const Instr *root, const Layout *layout);
+Region gpu_begin_counts(Lowering *l, const Value *tensor);
+void gpu_end_counts(Lowering *l, Region counting);
+void gpu_add_atomically(Lowering *l, const Value *tensor, Step *address, Step *value);
 
 // nest.c.
 void gpu_launch_nest(Lowering *l, const Instr *root);

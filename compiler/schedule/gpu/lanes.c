@@ -72,7 +72,7 @@ static void note_results(Widest *w) {
     }
 }
 
-static bool has_light_body(const Instr *nest) {
+bool nest_has_light_body(const Instr *nest) {
     VEC_EACH (instr, nest->blocks[0]->instrs)
         if (!instr_is_light(instr)) return false;
     return true;
@@ -80,7 +80,7 @@ static bool has_light_body(const Instr *nest) {
 
 void gpu_give_lanes(Lowering *l, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
-    if (!has_light_body(nest)) return;
+    if (!nest_has_light_body(nest)) return;
     Plan wide = *plan;
     if (!find_varying(l->algebra, &wide)) return;
     Widest w = {l, &wide, MOST_GPU_LANES, false};
@@ -93,11 +93,31 @@ void gpu_give_lanes(Lowering *l, Plan *plan) {
     if (w.has_wide_access && w.lanes > 1) *plan = wide;
 }
 
+enum { UNROLLED_SIZE = 400, MOST_COPIES = 8 };
+
+void gpu_unroll_steps(Region steps, const Instr *loop) {
+    if (!loop_runs_to_limit(loop) || !instr_holds(loop, IR_READ)) return;
+    VEC_EACH (instr, loop->blocks[0]->instrs)
+        if (instr_holds(instr, IR_NEST) || instr_holds(instr, IR_LOOP)) return;
+    if (MOST_COPIES * instr_code_size(loop) <= UNROLLED_SIZE) unroll_by(steps, MOST_COPIES);
+}
+
 void gpu_unroll(Region loop, const Plan *plan) {
-    enum { UNROLLED_SIZE = 400, MOST_COPIES = 8 };
     const Instr *nest = plan_innermost(plan);
-    if (!has_light_body(nest)) return;
+    if (!nest_has_light_body(nest)) return;
     int copies = MOST_COPIES / (plan->lanes > 1 ? 2 : 1);
     while (copies > 1 && copies * plan->lanes * instr_code_size(nest) > UNROLLED_SIZE) copies /= 2;
     unroll_by(loop, copies);
+}
+
+int gpu_written_out_turns(const Plan *plan, int parts) {
+    enum { LARGEST = 1600 };
+    const Instr *nest = plan_innermost(plan);
+    if (parts < 2 || !index_is_const(plan->extent) || !nest_has_light_body(nest) ||
+        plan->extent->constant % plan->lanes || !knob("K_OUT", 1))
+        return 0;
+    int64_t each = (int64_t)parts * plan->lanes, turns = (plan->extent->constant + each - 1) / each;
+    int64_t elements = turns * plan->lanes;
+    return elements <= MOST_OWN_ELEMENTS && elements * instr_code_size(nest) <= LARGEST ? (int)turns
+                                                                                        : 0;
 }

@@ -1,9 +1,8 @@
 // Chooses how many threads work on one step of a nest. Neighbouring threads should touch
 // neighbouring memory, and there should be enough of them to keep the GPU busy.
-#include "schedule/gpu/gpu.h"
+#include "schedule/gpu/survey.h"
 
 #include "ir/contraction.h"
-#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 #include <math.h>
@@ -15,103 +14,40 @@ enum {
     SECTOR_THREADS = 8,     // They fill a sector of 32 bytes.
     LONG_ROW = 4096,
     WARP_SCRATCH_BYTES = 4 << 10, // With more, too few warps fit in a multiprocessor.
-    ENOUGH_BLOCKS = 256,
+    ENOUGH_BLOCKS = 128,
+    AMPLE_COLUMNS = 4096, // For a thread each, where teams cannot be interleaved.
     FEWEST_VECTORISED = 4096,
 };
-
-// What the body of one step holds.
-typedef struct {
-    Lowering *l;
-    const Value *axis; // The one that neighbouring items differ in; NULL if there is one item.
-    double steps;      // Of its longest nest.
-    bool is_known, is_irregular;
-    double along, across; // Accesses that are contiguous in the body's own nests, and in `axis`.
-    double scratch_bytes;
-    int narrowest; // In bytes, of the accesses across.
-} Survey;
 
 static double power_above(double x) { return exp2(ceil(log2(fmax(x, 1)))); }
 static double power_below(double x) { return exp2(floor(log2(fmax(x, 1)))); }
 static double clamp(double x, double least, double most) { return fmin(fmax(x, least), most); }
 
-static bool is_near(const Index *stride) { return stride && fabs(index_estimate(stride)) <= 1; }
-static bool is_unit(const Index *stride) { return is_near(stride) && !index_is(stride, 0); }
-
-static void survey_access(Survey *s, const Instr *access, const Value *inner_axis, double times) {
-    Algebra *a = s->l->algebra;
-    const Value *tensor = access->operands.items[0];
-    if (!inner_axis || (tensor->block->owner && outermost_nest(tensor->block->owner))) return;
-    const Index *position = access_position(a, access);
-    const Index *inner = index_stride(a, position, inner_axis);
-    const Index *outer = s->axis ? index_stride(a, position, s->axis) : NULL;
-    bool is_shared = is_near(outer) && !index_uses_results(position, outermost_nest(access));
-    if (is_unit(inner) && !is_shared) s->along += times;
-    if (!is_unit(outer) || is_near(inner)) return;
-    s->across += times;
-    if (dtype_bytes(tensor->type.dtype) < s->narrowest)
-        s->narrowest = dtype_bytes(tensor->type.dtype);
-}
-
-static void survey_results(Survey *s, const Instr *instr, double times) {
-    VEC_EACH (result, instr->results) {
-        if (result->type.rank && !tensor_destination(result))
-            s->scratch_bytes += type_elements(result->type) * dtype_bytes(result->type.dtype);
-        if (result->type.rank != 1 || !tensor_destination(result)) continue;
-        Place place = place_in_whole(s->l, result);
-        bool is_dense = !place.strides || index_is(place.strides[0], 1);
-        *(is_dense ? &s->along : &s->across) += times;
-    }
-}
-
-static void survey_nest(Survey *s, const Instr *nest) {
-    double steps = 1;
-    bool is_known = true;
-    for (const Instr *inner = nest; inner && gpu_writes_commute(s->l->algebra, inner);
-         inner = nest_inner(inner)) {
-        steps *= nest_steps(inner);
-        is_known &= index_is_known(nest_extent(inner));
-    }
-    s->is_irregular |= steps > 1 && index_uses_results(nest_extent(nest), outermost_nest(nest));
-    if (steps > s->steps) s->is_known = is_known;
-    s->steps = fmax(s->steps, steps);
-}
-
-static void survey(Survey *s, const Instr *instr, const Value *inner_axis, double times) {
-    if (instr->kind == IR_READ || instr->kind == IR_WRITE)
-        survey_access(s, instr, inner_axis, times);
-    if (instr->kind == IR_NEST || instr->kind == IR_LOOP) times *= nest_steps(instr);
-    if (instr->kind == IR_NEST) survey_nest(s, instr);
-    if (instr->kind == IR_NEST && !index_is(nest_extent(instr), 1)) inner_axis = nest_axis(instr);
-    if (outermost_nest(instr) != instr) survey_results(s, instr, times);
-    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++)
-        VEC_EACH (inner, instr->blocks[side]->instrs) survey(s, inner, inner_axis, times);
-}
-
-static Survey survey_item(Lowering *l, const Layout *layout, const Instr *nest) {
-    Survey s = {.l = l, .steps = 1, .is_known = true, .narrowest = 8};
-    if (!layout->count) {
-        survey(&s, nest, NULL, 1);
-        return s;
-    }
-    const Plan *last = layout->loops[layout->count - 1];
-    if (!index_is(last->extent, 1)) s.axis = last->axis;
-    VEC_EACH (instr, plan_innermost(last)->blocks[0]->instrs) survey(&s, instr, NULL, 1);
-    return s;
+// For neighbouring threads to read neighbouring elements of a row.
+static double threads_for_row(const Survey *s) {
+    double for_row = power_below(s->steps / ELEMENTS_A_THREAD);
+    // A row that is passed over several times stays in the registers of a team that is large enough.
+    if (s->passes > 1 && s->is_known && s->steps <= MOST_THREADS * MOST_OWN_ELEMENTS)
+        for_row = power_above(s->steps / knob("K_ROW", MOST_OWN_ELEMENTS));
+    else if (s->steps < LONG_ROW)
+        for_row = fmin(for_row, WARP);
+    else
+        for_row = fmin(for_row, 0.5 * MOST_THREADS);
+    return fmax(for_row, SECTOR_THREADS);
 }
 
 // `wanted` is how many threads there are work for.
 static int threads_for_item(const Survey *s, double items, double wanted) {
-    if (s->steps < SHORTEST_SHARED) return 1;
-    double threads = fmin(power_above(wanted / items), power_below(s->steps / STEPS_A_THREAD));
-    double for_row = power_below(s->steps / ELEMENTS_A_THREAD);
+    if (s->work < SHORTEST_SHARED) return 1;
+    double threads = fmin(power_above(wanted / items), power_below(s->work / STEPS_A_THREAD));
     if (s->is_irregular) threads = fmax(threads, SECTOR_THREADS);
-    if (s->along > s->across && !s->is_irregular)
-        threads = fmax(threads, fmin(clamp(for_row, SECTOR_THREADS, WARP), power_above(s->steps)));
+    if (s->along > s->across && !s->is_irregular && s->steps >= SHORTEST_SHARED)
+        threads = fmax(threads, fmin(threads_for_row(s), power_above(s->steps)));
     if (s->scratch_bytes > threads * WARP_SCRATCH_BYTES / WARP && s->steps > WARP)
         threads = fmax(threads, power_above(s->scratch_bytes * WARP / WARP_SCRATCH_BYTES));
-    if (s->along > s->across && s->steps >= LONG_ROW && !s->is_irregular)
-        threads = fmax(threads, fmin(for_row, 0.5 * MOST_THREADS));
-    return (int)fmin(threads, fmin(MOST_THREADS, power_above(s->steps)));
+    // Every thread of a team runs such a loop, and they meet at each of its writes.
+    if (s->in_turn * WARP >= s->work) threads = fmin(threads, WARP);
+    return (int)fmin(threads, fmin(MOST_THREADS, power_above(s->work)));
 }
 
 static bool only_collects(Algebra *a, const Plan *plan) {
@@ -181,6 +117,20 @@ static bool holds_contraction(Lowering *l, const Layout *layout) {
     return false;
 }
 
+// A thread that has little to fetch takes several items, so that more loads are in flight.
+static int turns_for(const Layout *layout) {
+    enum { MOST_TURNS = 4, LARGEST = 320 };
+    if (!layout->count || layout->threads > 1) return 1;
+    const Plan *last = layout->loops[layout->count - 1];
+    const Instr *nest = plan_innermost(last);
+    if (!nest_has_light_body(nest) || nest->traits & MAY_FAIL) return 1;
+    int turns = knob("K_TURNS", MOST_TURNS) / (last->lanes > 1 ? knob("K_WIDE", 4) : 1);
+    while (turns > 1 && (turns * last->lanes * instr_code_size(nest) > LARGEST ||
+                         layout->items < 2.0 * turns * BUSY_THREADS))
+        turns /= 2;
+    return turns > 1 ? turns : 1;
+}
+
 Layout layout_of_grid(Lowering *l, const Instr *root) {
     Layout layout = find_maps(l, root);
     Survey s = survey_item(l, &layout, root);
@@ -190,11 +140,16 @@ Layout layout_of_grid(Lowering *l, const Instr *root) {
     // Where both sizes are guesses, a warp is never far wrong.
     if (!s.is_known && !knows_items && s.along > s.across && layout.threads > WARP)
         layout.threads = WARP;
-    if (layout.threads > 1 && s.across > s.along && may_interleave(&layout, root))
-        interleave(&layout, &s);
+    if (layout.threads > 1 && s.across > s.along) {
+        if (may_interleave(&layout, root))
+            interleave(&layout, &s);
+        else if (layout.count && layout.items >= AMPLE_COLUMNS && !s.scratch_bytes)
+            layout.threads = 1;
+    }
     if (!layout.columns && layout.count && holds_contraction(l, &layout))
         layout.threads = PRODUCT_THREADS;
     give_lanes(l, &layout, FEWEST_VECTORISED);
+    layout.turns = turns_for(&layout);
     return layout;
 }
 

@@ -4,6 +4,7 @@
 #include "ir/nest.h"
 
 enum { BLOCK_THREADS = 256, SMALL_BLOCK_THREADS = 128, FEWEST_BLOCKS = 512 };
+enum { COUNTING_THREADS = 512, COUNTING_BLOCKS = 512, COUNTED_A_THREAD = 16 };
 
 // How many items the loop at `position` has. A thread's lanes are one item.
 static const Index *loop_items(Lowering *l, const Layout *layout, int position) {
@@ -58,7 +59,8 @@ static int block_threads(const Layout *layout) {
     if (layout->threads > WARP || !layout->count) return layout->threads;
     double threads = layout->items * layout->threads;
     if (threads >= FEWEST_BLOCKS * BLOCK_THREADS && layout->threads == 1) return BLOCK_THREADS;
-    return SMALL_BLOCK_THREADS;
+    // Few teams had better have a multiprocessor each.
+    return layout->threads > 1 && threads < FEWEST_BLOCKS * WARP ? WARP : SMALL_BLOCK_THREADS;
 }
 
 // Teams beyond the last item repeat it, so that they reach the same barriers.
@@ -69,9 +71,8 @@ static void run_column(Lowering *l, const Layout *layout, Step *first, Step *ite
     run_item(l, layout, emit_binary(e, OP_MIN, item, emit_with(e, OP_SUB, items, 1)), team);
 }
 
-static void run_block(Lowering *l, const Layout *layout, Step *first, int in_block) {
+static void run_block(Lowering *l, const Layout *layout, Step *first, bool is_whole) {
     Emitter *e = l->e;
-    Algebra *a = l->algebra;
     const Index *items = all_items(l, layout);
     if (layout->columns) {
         run_column(l, layout, first, lower_index(l, items));
@@ -79,24 +80,75 @@ static void run_block(Lowering *l, const Layout *layout, Step *first, int in_blo
     }
     Step *own = own_part(l, (Team){1, gpu_threads(l), NULL}, layout->threads);
     Step *item = emit_binary(e, OP_ADD, first, own);
-    Region exists = index_is_multiple(a, items, in_block)
+    Region exists = is_whole
                         ? (Region){NULL, e->body}
                         : emit_if(e, emit_binary(e, OP_LT, item, lower_index(l, items)));
     run_item(l, layout, item, (Team){1, layout->threads, NULL});
     emit_end(e, exists);
 }
 
+// Whole blocks need no test for each item, which would keep its loads from the others'.
+static void run_turns(Lowering *l, const Layout *layout, Step *block, int in_block) {
+    Emitter *e = l->e;
+    Step *first = emit_with(e, OP_MUL, block, (int64_t)in_block * layout->turns);
+    const Index *items = all_items(l, layout);
+    bool is_even = index_is_multiple(l->algebra, items, (int64_t)in_block * layout->turns);
+    if (layout->turns == 1) {
+        run_block(l, layout, first, is_even);
+        return;
+    }
+    Step *end = emit_with(e, OP_ADD, first, (int64_t)in_block * layout->turns);
+    Region is_whole = is_even ? (Region){NULL, e->body}
+                              : emit_if(e, emit_binary(e, OP_LE, end, lower_index(l, items)));
+    for (int side = 0; side < (is_even ? 1 : 2); side++) {
+        if (side) emit_else(e, is_whole);
+        Region turn = emit_count(e, emit_int(e, layout->turns));
+        unroll_by(turn, side ? 1 : layout->turns);
+        run_block(l, layout, emit_binary(e, OP_ADD, first, emit_with(e, OP_MUL, turn.step, in_block)),
+                  !side);
+        emit_end(e, turn);
+    }
+    emit_end(e, is_whole);
+}
+
+// A few blocks take many items each, so that their own counts are few beside those.
+static void launch_counting(Lowering *l, const Instr *root, const Layout *layout,
+                            const Value *counted) {
+    Algebra *a = l->algebra;
+    const Index *items = all_items(l, layout);
+    GpuKernel kernel;
+    gpu_kernel_begin(l, &kernel, root, COUNTING_THREADS);
+    Emitter *e = l->e;
+    Region counting = gpu_begin_counts(l, counted);
+    Step *first = emit_with(e, OP_MUL, emit_coordinate(e, GPU_BLOCK), COUNTING_THREADS);
+    Step *stride = emit_with(e, OP_MUL, emit_coordinate(e, GPU_BLOCKS), COUNTING_THREADS);
+    Region item = emit_strided_for(e, emit_cast(e, emit_binary(e, OP_ADD, first, kernel.thread), DT_I64),
+                                   lower_index(l, items), emit_cast(e, stride, DT_I64));
+    gpu_unroll(item, layout->loops[layout->count - 1]);
+    run_item(l, layout, item.step, single_thread);
+    emit_end(e, item);
+    gpu_end_counts(l, counting);
+    const Index *blocks = index_ceil_div(a, items, (int64_t)COUNTING_THREADS * COUNTED_A_THREAD);
+    gpu_kernel_launch(l, &kernel, index_min(a, blocks, index_const(a, COUNTING_BLOCKS)));
+}
+
 static void launch_teams(Lowering *l, const Instr *root) {
     Layout layout = layout_of_grid(l, root);
     int threads = block_threads(&layout), in_block = threads / layout.threads;
-    const Index *blocks = index_ceil_div(l->algebra, all_items(l, &layout), in_block);
+    const Index *blocks =
+        index_ceil_div(l->algebra, all_items(l, &layout), (int64_t)in_block * layout.turns);
     if (index_is(blocks, 0)) return;
+    const Value *counted = gpu_counted_tensor(l, root, &layout);
+    if (counted) {
+        launch_counting(l, root, &layout, counted);
+        return;
+    }
     GpuKernel kernel;
     gpu_kernel_begin(l, &kernel, root, threads);
     if (layout.count) {
         Step *block;
         Region each = gpu_each_block(l, blocks, &block);
-        run_block(l, &layout, emit_with(l->e, OP_MUL, block, in_block), in_block);
+        run_turns(l, &layout, block, in_block);
         emit_end(l->e, each);
     } else {
         kernel.team = (Team){1, threads, NULL};
@@ -158,9 +210,9 @@ static void share_loop(Lowering *l, const Layout *layout, const Instr *nest) {
 }
 
 // Whether the team may read, in this kernel, what the nest stores.
-static bool is_read_back(const Lowering *l, const Instr *nest) {
+static bool is_read_back(Lowering *l, const Instr *nest) {
     VEC_EACH (result, nest->results)
-        if (result->type.rank && nest != l->gpu->root &&
+        if (result->type.rank && nest != l->gpu->root && !place_of(l, result)->is_threads_own &&
             (!tensor_destination(result) || uses_of(&l->uses, result)->count > 1))
             return true;
     return nest->traits & HAS_WRITES;

@@ -44,6 +44,7 @@ typedef struct {
     Group groups[2];
     const Index *terms;
     int depth;                               // Of a slab.
+    bool alternates; // The slabs have two places, so that one is filled while the other is read.
     Accumulator held[MOST_EACH * MOST_EACH]; // This thread's part of the tile, by rows.
 } Tiling;
 
@@ -85,6 +86,17 @@ static Group group_of(const Tiling *t, int side) {
     return g;
 }
 
+// Small tiles spend their time waiting for each slab, so theirs are deep.
+static int slab_depth(const Tiling *t) {
+    enum { DEEPEST = 64, ROOM = 24 << 10 };
+    int sides = t->groups[0].tile + t->groups[1].tile, held = held_count(t);
+    int depth = held > 2 * SIDE ? SIDE / 2 : held >= SIDE ? knob("K_DEPTH", SIDE) : knob("K_DEEP", DEEPEST);
+    while (depth > SIDE && (depth / 2.0 >= t->found->k ||
+                            depth * sides * dtype_bytes(t->dtype) > ROOM / (1 + t->alternates)))
+        depth /= 2;
+    return depth;
+}
+
 // `items` is how many such contractions share the GPU; 0 if this one has only one block.
 static Tiling plan_tiles(Lowering *l, const Contraction *found, const Instr *root, double items) {
     Tiling t = {.l = l, .found = found, .root = root, .dtype = found->term->type.dtype};
@@ -96,14 +108,14 @@ static Tiling plan_tiles(Lowering *l, const Contraction *found, const Instr *roo
         double tiles =
             items * ceil(found->m / (m->each * SIDE)) * ceil(found->n / (n->each * SIDE));
         int each = m->each * n->each;
-        if ((each <= SIDE || tiles >= ENOUGH_TILES) &&
-            (each == 1 || each * epilogue <= LARGEST_EPILOGUE))
-            break;
+        bool is_busy = each > SIDE ? tiles >= knob("K_TILES", ENOUGH_TILES) : !items || tiles >= knob("K_FEW", ENOUGH_TILES);
+        if (each == 1 || (is_busy && each * epilogue <= LARGEST_EPILOGUE)) break;
         (m->each >= n->each ? m : n)->each /= 2;
     }
     for (int side = 0; side < 2; side++) t.groups[side].tile = t.groups[side].each * SIDE;
     t.terms = nests_extent(l->algebra, found->sums, found->sum_count);
-    t.depth = m->each * n->each > 2 * SIDE ? SIDE / 2 : SIDE;
+    t.alternates = items > 0 && held_count(&t) >= SIDE && knob("K_ALT", 1);
+    t.depth = slab_depth(&t);
     return t;
 }
 
@@ -142,19 +154,23 @@ static Spot spot_of(const Tiling *t, const Group *g, int i) {
 
 // Positions beyond the end repeat the last, and are never used.
 static void bind_clamped(Lowering *l, const Instr *const *nests, int count, Step *first,
-                         Step *offset) {
+                         Step *offset, int width) {
     Emitter *e = l->e;
-    Step *last = emit_with(e, OP_SUB, lower_index(l, nests_extent(l->algebra, nests, count)), 1);
-    Step *position = emit_binary(e, OP_ADD, first, emit_cast(e, offset, DT_I64));
-    gpu_bind_axes(l, nests, count, emit_binary(e, OP_MIN, position, last));
+    const Index *extent = nests_extent(l->algebra, nests, count);
+    Step *last = emit_with(e, OP_SUB, lower_index(l, extent), 1);
+    DType t = index_fits_in_i32(extent) ? DT_U32 : DT_I64;
+    Step *position = emit_binary(e, OP_ADD, emit_cast(e, first, t), emit_cast(e, offset, t));
+    if (!index_is_multiple(l->algebra, extent, width))
+        position = emit_binary(e, OP_MIN, position, emit_cast(e, last, t));
+    gpu_bind_axes(l, nests, count, emit_cast(e, position, DT_I64));
 }
 
 static void fetch(const Tiling *t, const Group *g, Step *first_term) {
     Lowering *l = t->l;
     VEC_EACH (variable, g->staged) {
         Spot spot = spot_of(t, g, variable_at);
-        bind_clamped(l, g->nests, g->count, g->first, spot.own);
-        bind_clamped(l, t->found->sums, t->found->sum_count, first_term, spot.term);
+        bind_clamped(l, g->nests, g->count, g->first, spot.own, g->tile);
+        bind_clamped(l, t->found->sums, t->found->sum_count, first_term, spot.term, t->depth);
         emit_set(l->e, variable, gpu_lower_slice(l, t->root, g->operand, NULL));
     }
 }
@@ -174,12 +190,20 @@ static void stage(const Tiling *t, const Group *g) {
     }
 }
 
-// The thread's row or column among the square's, as an i32.
+// The thread's row or column among the square's, as an i32. A warp has four rows of eight, and two
+// neighbours always share one or the other: shared memory then serves a wide load in half the time.
 static Step *own_line(const Tiling *t, int side) {
+    static const int row_bits[] = {1, 4, 6, 7}, column_bits[] = {0, 2, 3, 5};
     Emitter *e = t->l->e;
-    Step *thread = t->l->gpu->thread;
-    return side ? emit_with(e, OP_AND, thread, SIDE - 1)
-                : emit_with(e, OP_SHR, thread, __builtin_ctz(SIDE));
+    Step *line = emit_number(e, DT_I32, 0);
+    if (!knob("K_Z", 1))
+        return side ? emit_with(e, OP_AND, t->l->gpu->thread, SIDE - 1)
+                    : emit_with(e, OP_SHR, t->l->gpu->thread, __builtin_ctz(SIDE));
+    for (int i = 0; i < COUNT_OF(row_bits); i++) {
+        Step *moved = emit_with(e, OP_SHR, t->l->gpu->thread, (side ? column_bits : row_bits)[i] - i);
+        line = emit_binary(e, OP_OR, line, emit_with(e, OP_AND, moved, 1 << i));
+    }
+    return line;
 }
 
 static void load_own(const Tiling *t, int side, Step *term, Step **elements) {
@@ -204,27 +228,45 @@ static void multiply_slabs(const Tiling *t, Step *first_term) {
     Emitter *e = l->e;
     bool is_whole = index_is_multiple(l->algebra, t->terms, t->depth);
     Step *left = emit_binary(e, OP_SUB, lower_index(l, t->terms), first_term);
-    Region term =
-        emit_count(e, is_whole ? emit_int(e, t->depth) : emit_with(e, OP_MIN, left, t->depth));
-    unroll_by(term, is_whole ? SIDE / 2 : 4);
+    Step *count = is_whole ? emit_int(e, t->depth) : emit_with(e, OP_MIN, left, t->depth);
+    Region term = emit_for(e, emit_number(e, DT_I32, 0), emit_cast(e, count, DT_I32), 1);
+    unroll_by(term, is_whole ? knob("K_UNROLL", SIDE) : held_count(t) < SIDE ? SIDE / 2 : 4);
     Step *elements[2][MOST_EACH] = {{NULL}};
     for (int side = 0; side < 2; side++)
-        load_own(t, side, emit_cast(e, term.step, DT_I32), elements[side]);
+        load_own(t, side, term.step, elements[side]);
     for (int i = 0; i < t->groups[0].each; i++)
         for (int j = 0; j < t->groups[1].each; j++)
             accumulator_add_term(e, held_at(t, i, j), t->found, elements[0][i], elements[1][j]);
     emit_end(e, term);
 }
 
+static int64_t slab_bytes(const Tiling *t, int side) {
+    return (int64_t)t->depth * row_length(t, &t->groups[side]) * dtype_bytes(t->dtype);
+}
+
+static void place_slabs(Tiling *t, Step *first_term) {
+    Emitter *e = t->l->e;
+    int64_t both = slab_bytes(t, 0) + slab_bytes(t, 1);
+    Step *slabs = gpu_slabs(t->l, both * (1 + t->alternates));
+    if (t->alternates) {
+        Step *turn = emit_with(e, OP_AND, emit_with(e, OP_SHR, first_term, __builtin_ctz(t->depth)), 1);
+        slabs = emit_offset(e, slabs, emit_with(e, OP_MUL, turn, both), DT_U8);
+    }
+    t->groups[0].slab = slabs;
+    t->groups[1].slab = emit_offset(e, slabs, emit_int(e, slab_bytes(t, 0)), DT_U8);
+}
+
 // Takes in the terms from `start` up to `end`. The first turn only fetches.
-static void sweep_terms(const Tiling *t, Step *start, Step *end) {
+static void sweep_terms(Tiling *t, Step *start, Step *end) {
     Lowering *l = t->l;
     Emitter *e = l->e;
+    if (t->alternates) team_wait(l);
     Region slab = emit_for(e, emit_with(e, OP_SUB, start, t->depth), end, t->depth);
+    place_slabs(t, slab.step);
     Step *has_slab = emit_binary(e, OP_LE, start, slab.step),
          *next = emit_with(e, OP_ADD, slab.step, t->depth);
     Region part = emit_if(e, has_slab);
-    team_wait(l);
+    if (!t->alternates) team_wait(l);
     for (int side = 0; side < 2; side++) stage(t, &t->groups[side]);
     team_wait(l);
     emit_end(e, part);
@@ -240,7 +282,7 @@ static void sweep_terms(const Tiling *t, Step *start, Step *end) {
 static bool has_stretches(const Tiling *t) {
     Algebra *a = t->l->algebra;
     return nest_is(t->found->sums[0], COMBINE_SUM) && dtype_is_float(t->dtype) &&
-           !index_nonnegative(a, index_sub(a, index_const(a, STRETCH_TERMS), t->terms));
+           !index_nonnegative(a, index_sub(a, index_const(a, 2 * STRETCH_TERMS), t->terms));
 }
 
 // Adds each of a stretch's sums to its total, and puts that in its place. This must stay a loop, or
@@ -275,7 +317,7 @@ static void end_stretch(const Tiling *t, Step *is_later) {
 }
 
 // A sum that turns out to be short stays in the registers.
-static void sweep_stretches(const Tiling *t, Step *terms) {
+static void sweep_stretches(Tiling *t, Step *terms) {
     Emitter *e = t->l->e;
     Region stretch = emit_for(e, emit_int(e, 0), terms, STRETCH_TERMS);
     for (int i = 0; i < held_count(t); i++) accumulator_clear(e, t->held[i]);
@@ -329,15 +371,9 @@ static void choose_tile(Tiling *t, Step **number) {
 
 static void run_tile(Tiling *t, Place result) {
     Emitter *e = t->l->e;
-    int64_t bytes = (int64_t)t->depth * dtype_bytes(t->dtype);
-    Step *slabs =
-        gpu_slabs(t->l, bytes * (row_length(t, &t->groups[0]) + row_length(t, &t->groups[1])));
-    for (Group *g = t->groups; g < t->groups + 2; g++) {
-        g->slab = slabs;
-        slabs = emit_offset(e, slabs, emit_int(e, bytes * row_length(t, g)), DT_U8);
+    for (Group *g = t->groups; g < t->groups + 2; g++)
         for (int i = 0; i < g->tile * t->depth; i += PRODUCT_THREADS)
             VEC_PUSH(e->c, g->staged, emit_var(e, t->dtype, 1));
-    }
     for (int i = 0; i < held_count(t); i++)
         t->held[i] =
             accumulator_begin(e, t->found->sums[0]->combines.items[0], t->dtype, DT_I64, 1);

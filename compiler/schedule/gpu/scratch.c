@@ -109,6 +109,34 @@ static Step *slot_bytes(Lowering *l, const Scratch *scratch) {
                        emit_int(e, INT64_C(1) << TOO_MANY_BITS));
 }
 
+static void set_address(GpuKernel *kernel, const Scratch *scratch, Step *base, Step *offset,
+                        Step *stride) {
+    Emitter *e = &kernel->emitter;
+    Step *team = emit_with(e, OP_SHR, kernel->thread, __builtin_ctz(scratch->team_size));
+    Step *own = emit_binary(e, OP_MUL, emit_cast(e, team, DT_I64), stride);
+    emit_set(e, scratch->address, emit_offset(e, base, emit_binary(e, OP_ADD, own, offset), DT_U8));
+}
+
+// A large tensor, such as a recurrence's record of its steps, must not take the small ones with it.
+static void keep_small_ones_near(GpuKernel *kernel) {
+    enum { LARGEST_NEAR = 16 << 10 };
+    Emitter *e = &kernel->emitter;
+    int kept = 0;
+    VEC_EACH (scratch, kernel->scratch) {
+        bool is_small = index_is_const(scratch->bytes) && scratch->bytes->constant <= LARGEST_NEAR;
+        int64_t stride = is_small ? scratch->bytes->constant * scratch->slots : 0;
+        int64_t bytes = stride * (e->routine->threads / scratch->team_size);
+        if (!is_small || bytes > LARGEST_NEAR || kernel->shared_bytes + bytes > SHARED_BYTES) {
+            kernel->scratch.items[kept++] = scratch;
+            continue;
+        }
+        set_address(kernel, scratch, shared_at(e, kernel->shared_bytes), emit_int(e, 0),
+                    emit_int(e, stride));
+        kernel->shared_bytes += bytes;
+    }
+    kernel->scratch.count = kept;
+}
+
 // Gives the bytes for a block. `offsets` and `strides` get, for each scratch, where it starts and
 // how far apart those of the teams are.
 static Step *lay_out(Lowering *l, const GpuKernel *kernel, StepList *offsets, StepList *strides) {
@@ -136,6 +164,8 @@ static Step *block_scratch(GpuKernel *kernel, Step *is_shared, Step *workspace, 
 ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step *gpu) {
     Emitter *e = l->e;
     StepList offsets = {0}, strides = {0};
+    kernel->emitter.body = &kernel->emitter.routine->body;
+    keep_small_ones_near(kernel);
     Step *total = lay_out(l, kernel, &offsets, &strides);
     Step *with_rest = emit_with(e, OP_ADD, total, kernel->shared_bytes);
     Step *is_shared = emit_with(e, OP_LE, with_rest, SHARED_BYTES);
@@ -157,14 +187,8 @@ ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step 
         plan.workspace = lower_gpu_allocation(l, kernel->root, bytes, gpu);
     }
     if (!kernel->scratch.count) return plan;
-    e = &kernel->emitter;
-    e->body = &e->routine->body;
     Step *base = block_scratch(kernel, is_shared, plan.workspace, total);
-    VEC_EACH (scratch, kernel->scratch) {
-        Step *team = emit_with(e, OP_SHR, kernel->thread, __builtin_ctz(scratch->team_size));
-        Step *own = emit_binary(e, OP_MUL, emit_cast(e, team, DT_I64), strides.items[scratch_at]);
-        own = emit_binary(e, OP_ADD, own, offsets.items[scratch_at]);
-        emit_set(e, scratch->address, emit_offset(e, base, own, DT_U8));
-    }
+    VEC_EACH (scratch, kernel->scratch)
+        set_address(kernel, scratch, base, offsets.items[scratch_at], strides.items[scratch_at]);
     return plan;
 }

@@ -147,13 +147,24 @@ static Accumulator scan_in_warp(Lowering *l, Accumulator x, int width) {
     return x;
 }
 
+// What the thread before this one holds, among `width`; for the first, the identity.
+static Accumulator from_previous(Lowering *l, Accumulator x, Step *rank, int width) {
+    Emitter *e = l->e;
+    DType t = x.value->dtype;
+    x = fetch(l, x, emit_with(e, OP_MAX, emit_with(e, OP_SUB, rank, 1), 0), width);
+    x.value = emit_select(e, emit_with(e, OP_EQ, rank, 0),
+                          emit_const(e, t, combine_identity(x.how, t)), x.value);
+    return x;
+}
+
 Accumulator team_scan(Lowering *l, Accumulator held, Accumulator *all) {
     Emitter *e = l->e;
     int size = team_size(l->gpu->team), width = smaller(size, WARP), warps = size / WARP;
     held = scan_in_warp(l, held, width);
+    Accumulator before = from_previous(l, held, thread_bits(l, 1, width), width);
     if (size <= WARP) {
         *all = fetch(l, held, emit_number(e, DT_I32, width - 1), width);
-        return held;
+        return before;
     }
     Accumulator board = board_for(l, held, warps);
     Step *warp = thread_bits(l, WARP, size);
@@ -161,8 +172,5 @@ Accumulator team_scan(Lowering *l, Accumulator held, Accumulator *all) {
     Accumulator totals =
         scan_in_warp(l, posted(l, board, held.value->dtype, thread_bits(l, 1, warps)), warps);
     *all = fetch(l, totals, emit_number(e, DT_I32, warps - 1), warps);
-    Step *before = emit_with(e, OP_MAX, emit_with(e, OP_SUB, warp, 1), 0);
-    Step *joined = accumulator_join(e, fetch(l, totals, before, warps), held).value;
-    held.value = emit_select(e, emit_with(e, OP_EQ, warp, 0), held.value, joined);
-    return held;
+    return accumulator_join(e, from_previous(l, totals, warp, warps), before);
 }

@@ -25,7 +25,11 @@ static ColumnScan column_scan(const Instr *root) {
 // Narrow columns share their lines, and so suffer sooner.
 static bool outgrows_cache(Algebra *a, const Instr *root, const ColumnScan *s) {
     enum { NARROW = 128, NARROW_ELEMENTS = 1 << 18, WIDE_ELEMENTS = 1 << 20 };
+    enum { GPU_COLUMNS = 1 << 15, GPU_ELEMENTS = 1 << 17 };
     double width = index_estimate(nests_extent(a, s->maps.nests, s->maps.count));
+    // A GPU's concern is to have enough threads, which many columns give it anyway.
+    if (instr_on_gpu(root) && instr_work_is_known(root))
+        return width < GPU_COLUMNS && width * nest_steps(s->scan) >= GPU_ELEMENTS;
     return !instr_work_is_known(root) ||
            width * nest_steps(s->scan) >= (width < NARROW ? NARROW_ELEMENTS : WIDE_ELEMENTS);
 }
@@ -68,10 +72,16 @@ static IndexList with_row(Compiler *c, const Grid *grid, const Index *row, bool 
     return at;
 }
 
+static Chunks begin_bands(Builder *b, const ColumnScan *s, const Index *rows) {
+    return chunks_begin(b, rows,
+                        instr_on_gpu(s->scan) ? index_const(b->algebra, BAND_ROWS)
+                                              : walk_band_rows(b->algebra, rows));
+}
+
 // For each column, what the bands up to each come to.
 static Value *sum_bands(Rewriter *r, const ColumnScan *s, const Index *rows) {
     Builder *b = &r->b;
-    Chunks bands = chunks_begin(b, rows, walk_band_rows(b->algebra, rows));
+    Chunks bands = begin_bands(b, s, rows);
     Grid columns = maps_open(r, &s->maps), down = ir_begin_grid(b, 1, &bands.count);
     down.nests[0]->stays = true;
     Value *term = term_at(r, s, index_add(b->algebra, bands.first, down.axes[0]));
@@ -86,30 +96,27 @@ static Value *sum_bands(Rewriter *r, const ColumnScan *s, const Index *rows) {
     return maps_close(b, &columns, VALUES(b->c, running)).items[0];
 }
 
-static Value *totals_before(Rewriter *r, const ColumnScan *s, Value *running, const Instr *bands) {
-    Builder *b = &r->b;
+// What the bands before this one come to, in the column at which the grid stands.
+static Value *total_before(Builder *b, Value *running, const Instr *bands, const Grid *columns) {
     Algebra *a = b->algebra;
     const Index *before = index_offset(a, index_var(a, nest_axis(bands)), -1);
-    Grid columns = maps_open(r, &s->maps);
     const Index *safe = index_max(a, before, index_const(a, 0));
-    Value *total = ir_read(b, running, with_row(b->c, &columns, safe, false).items);
-    total = ir_select(b, ir_nonnegative(b, before), total, ir_int(b, s->wide, 0));
-    return maps_close(b, &columns, VALUES(b->c, total)).items[0];
+    Value *total = ir_read(b, running, with_row(b->c, columns, safe, false).items);
+    return ir_select(b, ir_nonnegative(b, before), total, ir_int(b, total->type.dtype, 0));
 }
 
-// Writes the strip's sums, and gives the totals that follow it.
-static ValueList scan_strip(Rewriter *r, const ColumnScan *s, Instr *update, const Chunks *strip,
-                            Value *totals) {
+// Writes the strip's sums in that column, and gives the total that follows them.
+static ValueList scan_column(Rewriter *r, const ColumnScan *s, Instr *update, const Chunks *strip,
+                             const Grid *columns, Value *total) {
     Builder *b = &r->b;
-    Grid columns = maps_open(r, &s->maps);
-    Value *total = ir_read(b, totals, columns.axes);
     Instr *rows = ir_begin_loop(b, strip->count);
     total = ir_carry(b, rows, total, total->type);
     const Index *row = index_add(b->algebra, strip->first, index_var(b->algebra, nest_axis(rows)));
     total = ir_binary(b, OP_ADD, total, term_at(r, s, row));
     Value *rounded = ir_cast(b, total, s->scan->results.items[0]->type.dtype);
-    ir_write(b, update, with_row(b->c, &columns, row, true).items, rounded, false);
-    return maps_close(b, &columns, ir_end_loop(b, rows, ir_bool(b, true), VALUES(b->c, total)));
+    ir_write(b, update, with_row(b->c, columns, row, true).items, rounded, false)->is_distinct =
+        instr_on_gpu(s->scan);
+    return ir_end_loop(b, rows, ir_bool(b, true), VALUES(b->c, total));
 }
 
 // Memory takes long rows best one by one. Short ones would wait for their totals to be stored.
@@ -119,21 +126,37 @@ static int strip_rows(Algebra *a, const Maps *maps) {
     return index_is_known(width) && index_estimate(width) >= LONG_ROW ? 1 : SHORT_ROWS;
 }
 
-// Its first axis is the scanned one.
-static Value *scan_bands(Rewriter *r, const ColumnScan *s, Value *running, Type type) {
+static void scan_strips(Rewriter *r, const ColumnScan *s, Instr *update, const Chunks *band,
+                        Value *running) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    Instr *update = ir_begin_update(b, ir_blank(b, type));
-    Chunks bands = chunks_begin(b, type.sizes[0], walk_band_rows(a, type.sizes[0]));
-    bands.nest->writes_apart = true;
-    Value *totals = totals_before(r, s, running, bands.nest);
+    Grid columns = maps_open(r, &s->maps);
+    Value *totals =
+        maps_close(b, &columns, VALUES(b->c, total_before(b, running, band->nest, &columns))).items[0];
     const Index *height = index_const(a, strip_rows(a, &s->maps));
-    Instr *strips = ir_begin_loop(b, index_ceil_div(a, bands.count, height->constant));
+    Instr *strips = ir_begin_loop(b, index_ceil_div(a, band->count, height->constant));
     totals = ir_carry(b, strips, totals, totals->type);
     const Index *done = index_mul(a, index_var(a, nest_axis(strips)), height);
-    Chunks strip = {.first = index_add(a, bands.first, done),
-                    .count = index_min(a, index_sub(a, bands.count, done), height)};
-    ir_end_loop(b, strips, ir_bool(b, true), scan_strip(r, s, update, &strip, totals));
+    Chunks strip = {.first = index_add(a, band->first, done),
+                    .count = index_min(a, index_sub(a, band->count, done), height)};
+    columns = maps_open(r, &s->maps);
+    ValueList next = scan_column(r, s, update, &strip, &columns, ir_read(b, totals, columns.axes));
+    ir_end_loop(b, strips, ir_bool(b, true), maps_close(b, &columns, next));
+}
+
+// Its first axis is the scanned one. A GPU has a thread for each column of each band.
+static Value *scan_bands(Rewriter *r, const ColumnScan *s, Value *running, Type type) {
+    Builder *b = &r->b;
+    Instr *update = ir_begin_update(b, ir_blank(b, type));
+    Chunks bands = begin_bands(b, s, type.sizes[0]);
+    bands.nest->writes_apart = true;
+    if (instr_on_gpu(s->scan)) {
+        Grid columns = maps_open(r, &s->maps);
+        scan_column(r, s, update, &bands, &columns, total_before(b, running, bands.nest, &columns));
+        ir_end_grid(b, &columns, NULL, COMBINE_STACK);
+    } else {
+        scan_strips(r, s, update, &bands, running);
+    }
     ir_end_nest(b, bands.nest);
     return ir_end_update(b, update);
 }
@@ -154,5 +177,5 @@ static void scan(Rewriter *r, const Instr *root) {
 }
 
 Function *scan_rows(const Function *f) {
-    return rewrite_cpu_where(f, is_first_column_sum, scan, f->algebra);
+    return rewrite_where(f, is_first_column_sum, scan, f->algebra);
 }

@@ -3,11 +3,14 @@
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
+#include "ir/gpu_product.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/columns/walk.h"
 #include "transform/maps.h"
 #include "transform/rows/needs.h"
+
+#include "runtime/cuda/abi.h"
 
 #include <math.h>
 
@@ -129,15 +132,29 @@ enum { TINY_RESULT = 1 << 12, SMALL_RESULT = 1 << 16, FEWEST_SHARES = 4 };
 
 // How many terms go to one task.
 static double shared_terms(const Contraction *found) {
-    enum { FOR_TINY = 512, FOR_OTHERS = 2048 };
-    bool is_tiny = found->m * found->n <= TINY_RESULT && !instr_on_gpu(found->sums[0]);
-    return is_tiny ? FOR_TINY : FOR_OTHERS;
+    enum { FOR_TINY = 512, FOR_OTHERS = 2048, GPU_BLOCKS = 256, GPU_TILE = 64 };
+    if (!instr_on_gpu(found->sums[0]))
+        return found->m * found->n <= TINY_RESULT ? FOR_TINY : FOR_OTHERS;
+    if (!index_is_known(nest_extent(found->sums[0]))) return FOR_TINY;
+    double tiles = ceil(found->m / GPU_TILE) * ceil(found->n / GPU_TILE);
+    return GPU_TILE * fmax(ceil(found->k * tiles / GPU_BLOCKS / GPU_TILE), 2);
+}
+
+// cuBLAS shares out terms by itself. Ours are the safer choice only where they are very many.
+static bool is_left_to_cublas(Algebra *a, const Instr *nest, const Contraction *found) {
+    enum { MANY_TERMS = 8192, FEW_TERMS = 1024 };
+    GpuContraction whole;
+    if (!instr_on_gpu(nest) || found->k >= MANY_TERMS) return false;
+    return found->k < FEW_TERMS ||
+           (found->m * found->n * found->k >= LEAST_CUBLAS_WORK &&
+            gpu_contraction_match(a->c, nest, &whole) &&
+            plain_product_match(a, &whole, &(PlainProduct){0}));
 }
 
 // As in `x.T @ g`, a weight's gradient, where the terms are an open batch.
 static bool sums_open_rows(Algebra *a, const Contraction *found) {
     MatrixStrides left;
-    return found->sum_count == 1 && found->map_count == 2 && !instr_on_gpu(found->sums[0]) &&
+    return found->sum_count == 1 && found->map_count == 2 &&
            !index_is_known(nest_extent(found->sums[0])) &&
            contraction_operand_strides(a, found, found->left, found->maps, 1, &left) &&
            index_is(left.own, 1);
@@ -164,7 +181,8 @@ static bool is_long_sum(const void *algebra, const Instr *nest) {
     if (!contraction_match(a->c, nest, &found)) return false;
     if (instr_work_is_known(nest))
         return found.m * found.n <= SMALL_RESULT && nest_steps(found.sums[0]) >= 2 &&
-               found.k >= FEWEST_SHARES * shared_terms(&found);
+               found.k >= FEWEST_SHARES * shared_terms(&found) &&
+               !is_left_to_cublas(a, nest, &found);
     if (!sums_open_rows(a, &found)) return false;
     IndexList needs = open_needs(a, &found);
     VEC_EACH (need, needs)
@@ -187,7 +205,7 @@ static void split_terms(Rewriter *r, const Instr *nest) {
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
 // of it idle. Gives the reduction, and the steps of a band, or else NULL.
 static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *steps) {
-    enum { ENOUGH_BLOCKS = 100, BLOCK_COLUMNS = 8, BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024 };
+    enum { ENOUGH_BLOCKS = 200, BLOCK_COLUMNS = 32, BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024 };
     Maps maps = maps_of_kernel(a, root);
     const Instr *reduction = maps.count ? block_only_nest(maps_body(&maps)) : NULL;
     if (!reduction || root->results.count != 1 || root->traits & ~MAY_MISBEHAVE ||
@@ -203,7 +221,10 @@ static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *
     double band = exp2(ceil(log2(fmax(BLOCK_ELEMENTS / columns / rows_in_step(reduction),
                                       nest_steps(reduction) / MOST_BANDS))));
     *steps = (int64_t)fmax(band, 1);
-    bool is_long = !index_is_known(nest_extent(reduction)) || nest_steps(reduction) >= 4 * band;
+    // Less than this takes no longer than the second launch would.
+    bool is_long = !index_is_known(nest_extent(reduction)) ||
+                   (nest_steps(reduction) >= 4 * band &&
+                    nest_steps(reduction) * rows_in_step(reduction) * fmax(index_estimate(items) / 1024, 1) >= 4096);
     return is_long && index_estimate(items) < ENOUGH_BLOCKS * columns ? reduction : NULL;
 }
 

@@ -299,6 +299,10 @@ static bool place(Rewriter *r, const Instr *instr) {
     case IR_NEST: place_nest(p, instr); break;
     case IR_LOOP: place_loop(p, instr); break;
     case IR_UPDATE: place_update(p, instr); break;
+    case IR_BLANK:
+        run_on_host(p, instr);
+        held_of(p, instr->results.items[0])->is_floating = true;
+        break;
     case IR_TABLE:
     case IR_LOAD: place_data(p, instr); break;
     case IR_ARGSORT:

@@ -59,6 +59,8 @@ static Value *own_part(Rewriter *r, const Row *own, const Value *old, int axis) 
     int rank = 0;
     for (int i = 0; i < whole->type.rank; i++)
         if (i != axis) sizes[rank++] = whole->type.sizes[i];
+    if (value_def(whole, IR_BLANK))
+        return ir_blank(&r->b, ir_type(r->b.c, whole->type.dtype, rank, sizes));
     Grid grid = ir_begin_grid(&r->b, rank, sizes);
     for (int i = 0; i < whole->type.rank; i++)
         at[i] = i == axis ? own->row : grid.axes[i - (i > axis)];

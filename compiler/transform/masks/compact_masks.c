@@ -1,6 +1,5 @@
-// A mask's positions come as a scan and a scatter, which suits a GPU. On the CPU, one pass counts
-// each chunk of the mask, and a second lists a chunk's positions. A lone reader runs on that list
-// at once.
+// A mask's positions come as a scan and a scatter. Here one pass counts each chunk of the mask, and a
+// second lists a chunk's positions. A lone reader runs on that list at once.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -41,7 +40,7 @@ static void find_compactions(Compactor *s, const Block *block) {
     Compiler *c = s->algebra->c;
     VEC_EACH (instr, block->instrs) {
         Compaction k = {0};
-        if (!instr_on_gpu(instr) && listing_find(s->algebra, instr, &k.listing) && !map_get(&s->found, k.listing.total)) {
+        if (listing_find(s->algebra, instr, &k.listing) && !map_get(&s->found, k.listing.total)) {
             k.read = only_read(s, instr->results.items[0]);
             k.last = k.read ? k.read->parent->owner : instr;
             if (map_get(&s->found, k.last)) continue;
@@ -101,22 +100,53 @@ static Value *element_at(Rewriter *r, const Compaction *k, const Index *place, V
     return rewrite_value(r, k->last->blocks[0]->yields.items[0]);
 }
 
+static void write_listed(Rewriter *r, const Compaction *k, const Chunks *chunks, Instr *update,
+                         const Index *start, const Index *count) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Value *chosen = list_chosen(r, k, chunks);
+    Grid grid = ir_begin_grid(b, 1, (const Index *[]){index_min(a, count, chunks->rows)});
+    const Index *step = index_var(a, ir_cast(b, ir_read(b, chosen, grid.axes), DT_I64));
+    const Index *place = index_add(a, start, grid.axes[0]);
+    Value *element = element_at(r, k, place, ir_index(b, index_add(a, chunks->first, step)));
+    ir_write(b, update, &place, element, false)->is_distinct = true;
+    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+}
+
+// A GPU's threads need no list: a scan tells each where its element goes.
+static void write_ranked(Rewriter *r, const Compaction *k, const Chunks *chunks, Instr *update,
+                         const Index *start) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Grid steps = ir_begin_grid(b, 1, &chunks->count);
+    steps.nests[0]->stays = steps.nests[0]->flag = true;
+    Value *ranks =
+        ir_end_grid(b, &steps, is_chosen(r, k, chunks, steps.axes[0], DT_I32), COMBINE_CUMSUM);
+    steps = ir_begin_grid(b, 1, &chunks->count);
+    Instr *is_wanted = ir_begin_if(b, is_chosen(r, k, chunks, steps.axes[0], DT_BOOL));
+    const Index *rank = index_var(a, ir_cast(b, ir_read(b, ranks, steps.axes), DT_I64));
+    const Index *place = index_offset(a, index_add(a, start, rank), -1);
+    Value *element = element_at(r, k, place, ir_index(b, index_add(a, chunks->first, steps.axes[0])));
+    ir_write(b, update, &place, element, false)->is_distinct = true;
+    ir_end_if(b, is_wanted, (ValueList){0}, (ValueList){0});
+    ir_end_grid(b, &steps, NULL, COMBINE_STACK);
+}
+
 static void write_chunks(Rewriter *r, const Compaction *k) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Value *result = k->last->results.items[0];
-    Instr *update = ir_begin_update(b, ir_zeros(b, rewrite_type(r, result->type)));
+    bool is_on_gpu = instr_on_gpu(k->last);
+    Instr *update =
+        ir_begin_update(b, (is_on_gpu ? ir_blank : ir_zeros)(b, rewrite_type(r, result->type)));
     Chunks chunks = begin_chunks(r, k);
     const Index *chunk = index_var(a, nest_axis(chunks.nest));
     const Index *count = index_var(a, ir_read(b, k->counts, &chunk));
     const Index *start = index_sub(a, index_var(a, ir_read(b, k->ends, &chunk)), count);
-    Value *chosen = list_chosen(r, k, &chunks);
-    Grid grid = ir_begin_grid(b, 1, (const Index *[]){index_min(a, count, chunks.rows)});
-    const Index *step = index_var(a, ir_cast(b, ir_read(b, chosen, grid.axes), DT_I64));
-    const Index *place = index_add(a, start, grid.axes[0]);
-    Value *element = element_at(r, k, place, ir_index(b, index_add(a, chunks.first, step)));
-    ir_write(b, update, &place, element, false)->is_distinct = true;
-    ir_end_grid(b, &grid, NULL, COMBINE_STACK);
+    if (is_on_gpu)
+        write_ranked(r, k, &chunks, update, start);
+    else
+        write_listed(r, k, &chunks, update, start, count);
     ir_end_nest(b, chunks.nest);
     rewrite_bind(r, result, ir_end_update(b, update));
 }

@@ -3,6 +3,7 @@
 // the chunk, and after it `h @ v`, or a gradient's sum of outer products.
 #include "transform/passes.h"
 
+#include "ir/devices.h"
 #include "ir/nest.h"
 #include "transform/maps.h"
 #include "transform/recurrent/phases.h"
@@ -10,6 +11,7 @@
 
 enum {
     CHUNK_BYTES = 1 << 22, // Or as much as half the weights, if that is more.
+    GPU_CHUNK_BYTES = 1 << 25,
     FEWEST_STEPS = 4,
     MOST_STEPS = 256,
     LEAST_WEIGHT_BYTES = 1 << 13,
@@ -24,7 +26,8 @@ typedef struct {
 
 static const Index *chunk_steps(Algebra *a, const Phases *p) {
     const Index *one = index_const(a, 1);
-    const Index *room = index_max(a, index_ceil_div(a, p->weights, 2), index_const(a, CHUNK_BYTES));
+    const Index *room = index_const(a, instr_keeps_to_gpu(p->loop) ? GPU_CHUNK_BYTES : CHUNK_BYTES);
+    room = index_max(a, index_ceil_div(a, p->weights, 2), room);
     const Index *fitting = index_div(a, room, index_max(a, p->bytes, one));
     return index_max(a, index_min(a, fitting, index_const(a, MOST_STEPS)), one);
 }
