@@ -160,7 +160,7 @@ static const char *team_mask(Writer *w, const Step *step) {
 
 static void write_barrier(Writer *w, const Step *step) {
     const char *vote = step->lanes ? optional_lane(w, step, 0, 0) : NULL;
-    if (step->number != w->routine->threads) {
+    if (step->number != w->routine->threads || step->number == WARP) {
         const char *mask = team_mask(w, step);
         write_line(w, "__syncwarp(%s);", mask);
         if (vote) define_scalar(w, step, string_format(w->c, "__any_sync(%s, %s)", mask, vote));

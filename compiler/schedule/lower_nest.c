@@ -158,7 +158,7 @@ static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at
         end->constant.i - start->constant.i <= width)
         *at = start; // The mask of a short row is then known.
     bool is_long = width == loop->width && (step_is(start, 0) || loop->block);
-    if (loop->l->gpu && is_long) gpu_unroll(region, loop->plan);
+    if (loop->l->gpu && is_long) gpu_unroll(region, loop->plan, loop->parts > 1);
     return region;
 }
 

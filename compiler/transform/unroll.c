@@ -64,6 +64,9 @@ static bool is_component_axis(const void *algebra, const Instr *nest) {
     if (!nest_is(nest, COMBINE_STACK) || nest->flag ||
         !is_short(nest, nest_extent(nest), 2, MOST_COMPONENTS))
         return false;
+    // On a GPU, `rows run loops` wants the few rows of a recurrence whole.
+    if (instr_is_gpu_kernel(nest) && nest->parent->owner && nest->parent->owner->kind == IR_LOOP)
+        return false;
     Components components = {((const Algebra *)algebra)->c, nest};
     return instr_size(nest) <= LARGEST && !contraction_within(components.c, nest) &&
            instr_any(nest, is_long_reduction_with_shared_read, &components) &&

@@ -31,7 +31,9 @@ fn _counted_order(vector, descending) {
 
 # What `f` makes of a vector's stable order. Each way calls it, so that a sort sees its own readers.
 fn _with_order(vector, descending, f) {
-  if len(vector) <= 16 { return f(_counted_order(vector, descending)) }
+  # A GPU sorts all rows at once, which a branch would keep it from.
+  let may_count = vector.device == cpu or prim.is_fixed(len(vector))
+  if may_count and len(vector) <= 16 { return f(_counted_order(vector, descending)) }
   f(prim.argsort(vector, descending))
 }
 
@@ -93,31 +95,32 @@ fn _keep_best(vector, count, descending) {
 # short sorts find them. The groups are taken in their order, which keeps equal elements in theirs.
 fn _best_by_groups(vector, count, descending) {
   let keys = if _is_float(vector) { _widened(stop_gradient(vector)) } else { vector }
-  let (size, each) = (len(keys), len(keys) // maximum(count, 1))
-  let width = 4 * minimum(1 + each // 64, 2) * minimum(1 + each // 256, 2) * minimum(1 + each // 1024, 2)
-  let width = width * minimum(1 + each // 4096, 2) * minimum(1 + each // 32768, 4)
-  let at = |group, i| prim.read(keys, [minimum(group * width + i, size - 1)])
+  let size = len(keys)
+  let width = if prim.is_constant(count) and count > 32 { 16 } else { 64 }
+  let at = |position| prim.read(keys, [minimum(position, size - 1)])
   let best = |group| {
-    let members = (at(group, i) for i < width)
+    let members = (at(group * width + i) for i < width)
     if descending { max(members) }
     else if not _is_float(keys) { min(members) }
     else { where(all(isnan(members)), nan, min(where(isnan(members), inf, members))) }
   }
   let ranked = prim.argsort((best(group) for group < (size + width - 1) // width), descending)
-  let chosen = (prim.read(ranked, [i]) for i < count)
+  let chosen = (prim.read(ranked, [i]) for i < minimum(count, len(ranked)))
   let groups = _picked(chosen, prim.argsort(chosen, false))
   let position = |i| prim.read(groups, [i // width]) * width + i % width
+  let rivals = (at(position(i)) for i < len(groups) * width)
   # What fills up the last group must lose to everything.
   let worst = if _is_float(keys) { if descending { -inf } else { nan } }
-              else if descending { min(_picked(keys, groups * width)) } else { max(_picked(keys, groups * width)) }
-  let rivals = (if position(i) < size { prim.read(keys, [position(i)]) } else { worst } for i < count * width)
-  let order = prim.argsort(rivals, descending)
+              else if descending { ~_peak(~rivals, none, false) } else { _peak(rivals, none, false) }
+  let order = prim.argsort((where(position(i) < size, rivals[i], worst) for i), descending)
   (position(prim.read(order, [i])) for i < count)
 }
 
 fn _best_on_gpu(vector, count, descending) {
-  if len(vector) > 4096 and len(vector) >= 16 * count { _best_by_groups(vector, count, descending) }
-  else { _section(prim.argsort(vector, descending), 0, 0, count) }
+  if prim.is_fixed(len(vector)) and len(vector) <= 2048 {
+    return _section(prim.argsort(vector, descending), 0, 0, count)
+  }
+  _best_by_groups(vector, count, descending)
 }
 
 fn _best_few(vector, count, descending) {

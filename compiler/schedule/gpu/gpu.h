@@ -121,7 +121,7 @@ Layout layout_of_team(Lowering *l, const Instr *nest);
 void gpu_give_lanes(Lowering *l, Plan *plan);
 bool nest_has_light_body(const Instr *nest);
 // Asks for a light loop to be written out a few times, so that several loads are in flight.
-void gpu_unroll(Region loop, const Plan *plan);
+void gpu_unroll(Region loop, const Plan *plan, bool is_shared);
 void gpu_unroll_steps(Region steps, const Instr *loop);
 // How many turns each of `parts` threads takes at a loop, if they are to be written out; or else 0.
 int gpu_written_out_turns(const Plan *plan, int parts);

@@ -102,9 +102,13 @@ void gpu_unroll_steps(Region steps, const Instr *loop) {
     if (MOST_COPIES * instr_code_size(loop) <= UNROLLED_SIZE) unroll_by(steps, MOST_COPIES);
 }
 
-void gpu_unroll(Region loop, const Plan *plan) {
+void gpu_unroll(Region loop, const Plan *plan, bool is_shared) {
     const Instr *nest = plan_innermost(plan);
-    if (!nest_has_light_body(nest)) return;
+    // Left to itself, the compiler writes out a team's heavy steps too, and then spills.
+    if (!nest_has_light_body(nest)) {
+        if (is_shared && knob("K_ROLLED", 1)) unroll_by(loop, 1);
+        return;
+    }
     int copies = MOST_COPIES / (plan->lanes > 1 ? 2 : 1);
     while (copies > 1 && copies * plan->lanes * instr_code_size(nest) > UNROLLED_SIZE) copies /= 2;
     unroll_by(loop, copies);

@@ -124,7 +124,7 @@ static void launch_counting(Lowering *l, const Instr *root, const Layout *layout
     Step *stride = emit_with(e, OP_MUL, emit_coordinate(e, GPU_BLOCKS), COUNTING_THREADS);
     Region item = emit_strided_for(e, emit_cast(e, emit_binary(e, OP_ADD, first, kernel.thread), DT_I64),
                                    lower_index(l, items), emit_cast(e, stride, DT_I64));
-    gpu_unroll(item, layout->loops[layout->count - 1]);
+    gpu_unroll(item, layout->loops[layout->count - 1], true);
     run_item(l, layout, item.step, single_thread);
     emit_end(e, item);
     gpu_end_counts(l, counting);

@@ -78,6 +78,7 @@ Step *gpu_scratch_take(Lowering *l, Type type) {
     pool->slots++;
     Step *taken = emit_get(e, pool->taken), *found = emit_var_from(e, emit_int(e, 0), 1);
     Region search = emit_count(e, emit_int(e, MOST_PASSED_TENSORS));
+    unroll_by(search, 1);
     emit_set(e, found, search.step);
     Step *bit = emit_binary(e, OP_AND, taken, slot_bit(e, search.step));
     emit_break_if(e, emit_with(e, OP_EQ, bit, 0));

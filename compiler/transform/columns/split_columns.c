@@ -206,6 +206,7 @@ static void split_terms(Rewriter *r, const Instr *nest) {
 // of it idle. Gives the reduction, and the steps of a band, or else NULL.
 static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *steps) {
     enum { ENOUGH_BLOCKS = 200, BLOCK_COLUMNS = 32, BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024 };
+    enum { AMPLE_THREADS = 1 << 14, LONGEST_WHOLE = 4096, COLUMNS_AT_ONCE = 1024 };
     Maps maps = maps_of_kernel(a, root);
     const Instr *reduction = maps.count ? block_only_nest(maps_body(&maps)) : NULL;
     if (!reduction || root->results.count != 1 || root->traits & ~MAY_MISBEHAVE ||
@@ -221,10 +222,15 @@ static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *
     double band = exp2(ceil(log2(fmax(BLOCK_ELEMENTS / columns / rows_in_step(reduction),
                                       nest_steps(reduction) / MOST_BANDS))));
     *steps = (int64_t)fmax(band, 1);
+    // These are the bands of a variance, which then shares the pass.
+    const Index *usual = walk_band_rows(a, nest_extent(reduction));
+    if (columns == BLOCK_COLUMNS && rows_in_step(reduction) == 1 && index_is_const(usual) &&
+        index_estimate(items) * nest_steps(reduction) >= AMPLE_THREADS * index_estimate(usual))
+        *steps = usual->constant;
     // Less than this takes no longer than the second launch would.
     bool is_long = !index_is_known(nest_extent(reduction)) ||
                    (nest_steps(reduction) >= 4 * band &&
-                    nest_steps(reduction) * rows_in_step(reduction) * fmax(index_estimate(items) / 1024, 1) >= 4096);
+                    nest_steps(reduction) * rows_in_step(reduction) * fmax(index_estimate(items) / COLUMNS_AT_ONCE, 1) >= LONGEST_WHOLE);
     return is_long && index_estimate(items) < ENOUGH_BLOCKS * columns ? reduction : NULL;
 }
 

@@ -27,8 +27,9 @@ static bool is_large_contraction(const void *compiler, const Instr *instr) {
 }
 
 static bool is_long_sort(const Instr *instr) {
-    return instr->kind == IR_ARGSORT &&
-           type_elements(instr->results.items[0]->type) >= SHORTEST_SORT;
+    if (instr->kind != IR_ARGSORT) return false;
+    Type type = instr->results.items[0]->type;
+    return type_elements(type) >= SHORTEST_SORT || !index_is_known(type.sizes[type.rank - 1]);
 }
 
 // With many steps, and scratch that fits shared memory, a block to each step does better.
