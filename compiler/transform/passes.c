@@ -160,6 +160,7 @@ const Pass transform_passes[] = {
     {"hoist checks", hoist_checks}, // Early, so that a check holds for the nest as it was written.
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
+    {"gather loops on GPUs", gather_gpu_loops},
     {"name extremes", name_extremes},
     {"recompute delays", recompute_delays},
     {"own scratch", own_scratch},

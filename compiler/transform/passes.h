@@ -155,6 +155,7 @@ Function *share_scatters(const Function *f);
 bool scatter_will_be_shared(Algebra *a, const Instr *nest);
 
 // Those of gpu/, which leave the CPU's work alone.
+Function *gather_gpu_loops(const Function *f);
 Function *rows_run_loops(const Function *f);
 Function *distribute_for_gpus(const Function *f);
 Function *serialise_for_gpus(const Function *f);

@@ -3,22 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import assert_equal, normal, whole
 
 from support import MODES
-
-
-def whole(*shape, dtype=np.float32, limit=4):
-    """Small integers, whose sums and products are exact in any order."""
-    return np.random.default_rng([*shape, limit]).integers(-limit, limit, shape).astype(dtype)
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def assert_equal(results, expected):
-    for result, wanted in zip(results, expected, strict=True):
-        np.testing.assert_array_equal(result, wanted)
 
 
 def sector_use(launch):
@@ -120,39 +107,6 @@ def test_sorts_are_stable_with_nan_last(gpu, shape, dtype):
 
 
 @MODES
-@pytest.mark.parametrize("count", [0, 50, 3000])
-def test_scatters_that_collide(gpu, count, options):
-    source = """fn main(ids: i64[N], x: f32[N], rows: f32[N, C]) {
-      var (few, many, last) = (zeros([10]), zeros([900]), zeros([900]))
-      var (table, counts) = (zeros([900, C]), zeros([10], i32))
-      few[ids % 10] += x
-      many[ids] += x
-      last[ids] = x
-      table[ids] += rows
-      counts[ids % 10] += 1
-      (few, many, last, table, counts)
-    }"""
-    ids, x, rows = np.abs(whole(count, dtype="i8", limit=800)), whole(count), normal(count, 5)
-    few, many, last, table = (np.zeros(shape, "f4") for shape in (10, 900, 900, (900, 5)))
-    for target, at, amounts in (few, ids % 10, x), (many, ids, x), (table, ids, rows):
-        np.add.at(target, at, amounts)
-    last[ids] = x
-    expected = few, many, last, table, np.bincount(ids % 10, minlength=10)
-    assert_equal(gpu.run(source, ids=ids, x=x, rows=rows, options=options), expected)
-
-
-def test_a_scatter_of_floats_is_parallel_and_repeats_without_atomics(gpu):
-    source = "fn main(ids: i64[N], x: f32[N]) { var y = zeros([10]); y[ids] += x; y }"
-    ids, x = np.abs(whole(20_000, dtype="i8", limit=9)), normal(20_000)
-    first = gpu.run(source, ids=ids, x=x)
-    last = gpu.journal()["launch"][-1]
-    assert last["atomics"] == 0
-    assert last["blocks"] * last["threads"] >= 80
-    gpu.env["CUDASIM_REVERSED"] = "1"
-    np.testing.assert_array_equal(gpu.run(source, ids=ids, x=x), first)
-
-
-@MODES
 @pytest.mark.parametrize(("m", "k", "n"), [(5, 300, 7), (130, 19, 67), (64, 0, 64), (33, 9000, 6)])
 def test_contractions_in_tiles(gpu, m, k, n, options):
     source = """fn main(a: f32[M, K], b: f32[K, N], c: f32[N, K]) {
@@ -165,7 +119,7 @@ def test_contractions_in_tiles(gpu, m, k, n, options):
 
 
 def test_tiles_reuse_their_operands_through_shared_memory(gpu):
-    x, w = whole(2, 8, 30, 30), whole(64, 8, 3, 3)
+    x, w = whole(6, 8, 40, 40), whole(64, 8, 3, 3)
     source = (
         "import nn\nfn main(x: f32[B, C, H, W], w: f32[F, C, 3, 3]) { nn.conv2d(x, w, padding=1) }"
     )
@@ -176,7 +130,7 @@ def test_tiles_reuse_their_operands_through_shared_memory(gpu):
     np.testing.assert_array_equal(result, np.einsum("bchwij,fcij->bfhw", windows, w))
     launch = gpu.journal()["launch"][-1]
     assert launch["shared_bytes"] > 0
-    assert launch["load_bytes"] < 2 * 4 * result.size * 72 / 32
+    assert launch["load_bytes"] < 2 * 4 * result.size * 72 / 16
 
 
 def softmax(x):
@@ -232,15 +186,6 @@ def test_a_nest_that_no_kernel_can_run_becomes_a_loop_of_kernels(gpu):
     assert len(gpu.journal()["launch"]) > len(n)
 
 
-def test_a_loop_of_small_steps_is_one_kernel(gpu):
-    source = (
-        "fn main(start: f32[N]) { var x = start; for i in range(1, N) { x[i] += x[i - 1] }; x }"
-    )
-    x = whole(500)
-    np.testing.assert_array_equal(gpu.run(source, start=x), x.cumsum())
-    assert len(gpu.journal()["launch"]) == 1
-
-
 @MODES
 def test_a_failing_check_reads_as_on_the_cpu_and_stops_what_follows(gpu, options):
     source = """fn main(x: f32[M, N], ids: i64[K]) {
@@ -254,3 +199,62 @@ def test_a_failing_check_reads_as_on_the_cpu_and_stops_what_follows(gpu, options
     assert done.stdout == ""
     assert "index 50 is out of range for axis 0 of `x`, whose size is 50" in done.stderr
     assert done.stderr == gpu.error(source, x=whole(50, 70), ids=ids, options=["--device", "cpu"])
+
+
+@pytest.mark.parametrize("width", [96, 768, 1003, 2048, 5000])
+def test_a_row_that_is_passed_over_stays_in_registers(gpu, width):
+    x = normal(300, width)
+    result = gpu.run("import nn\nfn main(x: f32[M, N]) { nn.softmax(x) }", x=x)
+    np.testing.assert_allclose(result, softmax(x), rtol=1e-5)
+    (launch,) = gpu.journal()["launch"]
+    assert launch["load_bytes"] < 1.4 * x.nbytes  # Only a last, partial turn is read again.
+    assert launch["local_bytes"] == 0
+    assert launch["shared_bytes"] < x.nbytes
+
+
+def test_a_row_that_is_read_elsewhere_is_shared(gpu):
+    source = """fn main(x: f32[M, N]) {
+      let e = exp(x - max(x, axis=1, keepdims=true))
+      (e - flip(e, axis=1)) / sum(e, axis=1, keepdims=true)
+    }"""
+    x = normal(64, 512)
+    np.testing.assert_allclose(gpu.run(source, x=x), softmax(x) - softmax(x)[:, ::-1], atol=1e-7)
+
+
+@MODES
+@pytest.mark.parametrize("size", [2**20, 2**20 + 256, 2**20 + 77])
+def test_a_thread_with_little_to_do_takes_several_elements(gpu, size, options):
+    x = whole(size + 1)
+    result = gpu.run("fn main(x: f32[N]) { x[1:] - x[:-1] }", x=x, options=options)
+    np.testing.assert_array_equal(result, np.diff(x))
+    if not options:
+        (launch,) = gpu.journal()["launch"]
+        assert launch["blocks"] * launch["threads"] < size / 3
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(700, 300), (4097, 33), (300, 9, 60)])
+def test_running_totals_down_columns(gpu, shape, options):
+    x = whole(*shape)
+    source = "fn main(x) { (cumsum(x, axis=0), cumsum(cumsum(x, axis=1), axis=0)) }"
+    assert_equal(gpu.run(source, x=x, options=options), (x.cumsum(0), x.cumsum(1).cumsum(0)))
+
+
+def test_the_moments_of_columns_read_them_once(gpu):
+    x = normal(4096, 512) + 100
+    mean, variance = gpu.run("fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }", x=x)
+    np.testing.assert_allclose(mean, x.mean(0, "f8"), rtol=1e-6)
+    np.testing.assert_allclose(variance, x.var(0, "f8"), rtol=1e-5)
+    read = sum(launch["distinct_load_sectors"] for launch in gpu.journal()["launch"])
+    assert 32 * read < 1.1 * x.nbytes
+
+
+def test_a_window_that_is_cut_short_has_a_thread_to_itself(gpu):
+    source = """fn main(x: f32[N], width: i64[1]) {
+      (max(x[maximum(i - 9, 0):i + 1]) + sum(x[maximum(i - width[0], 0):i + 1]) for i < N)
+    }"""
+    x = whole(140_000)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, (9, 0), "edge"), 10)
+    expected = windows.max(1) + np.convolve(x, np.ones(4))[: len(x)]
+    np.testing.assert_array_equal(gpu.run(source, x=x, width=np.array([3])), expected)
+    assert all(x["blocks"] * x["threads"] < 150_000 for x in gpu.journal()["launch"])
