@@ -143,10 +143,9 @@ CudaArch nvrtc_arch_for(const Nvrtc *nvrtc, int gpu_arch) {
     return (CudaArch){best, best / 10 != gpu_arch / 10};
 }
 
-// The IR says where to fuse a multiply and an add. Line information is for profilers. The last
-// option keeps NVRTC from starting CUDA for a cache of its own, and older versions have neither.
+// The IR says where to fuse a multiply and an add. Line information is for profilers.
 static const char *const common_options[] = {"--std=c++17", "--fmad=false", "--generate-line-info",
-                                             "--disable-warnings", "--no-cache"};
+                                             "--disable-warnings"};
 
 const char *nvrtc_options_text(Compiler *c) {
     Text text = {0};
@@ -174,16 +173,28 @@ static void check(const Job *job, NvrtcResult result) {
                   n->nvrtcGetErrorString(result), log);
 }
 
+// The last options only save time, and each came with a later version than the one before it. The
+// very last keeps NVRTC from starting CUDA for a cache of its own.
+static NvrtcResult compile_with_options(const Job *job) {
+    Compiler *c = job->c;
+    VEC(const char *) options = {0};
+    VEC_PUSH(c, options, string_format(c, "--gpu-architecture=%s", cuda_arch_name(c, job->code.arch)));
+    for (int i = 0; i < COUNT_OF(common_options); i++) VEC_PUSH(c, options, common_options[i]);
+    int fewest = options.count;
+    VEC_PUSH(c, options, "--split-compile=8");
+    VEC_PUSH(c, options, "--minimal");
+    VEC_PUSH(c, options, "--no-cache");
+    NvrtcResult result = NVRTC_ERROR_INVALID_OPTION;
+    for (; result == NVRTC_ERROR_INVALID_OPTION && options.count >= fewest; options.count--)
+        result = job->nvrtc->nvrtcCompileProgram(job->program, options.count, options.items);
+    return result;
+}
+
 static void compile_program(void *data) {
     Job *job = data;
     const Nvrtc *n = job->nvrtc;
     CudaCode *code = &job->code;
-    const char *options[1 + COUNT_OF(common_options)] = {
-        string_format(job->c, "--gpu-architecture=%s", cuda_arch_name(job->c, code->arch))};
-    memcpy(options + 1, common_options, sizeof common_options);
-    NvrtcResult result = n->nvrtcCompileProgram(job->program, COUNT_OF(options), options);
-    if (result == NVRTC_ERROR_INVALID_OPTION)
-        result = n->nvrtcCompileProgram(job->program, COUNT_OF(options) - 1, options);
+    NvrtcResult result = compile_with_options(job);
     check(job, result);
     bool is_ptx = code->arch.is_ptx;
     check(job, (is_ptx ? n->nvrtcGetPTXSize : n->nvrtcGetCUBINSize)(job->program, &code->size));

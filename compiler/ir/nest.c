@@ -429,6 +429,18 @@ bool update_has_hazard(Algebra *a, const Instr *update) {
     return false;
 }
 
+bool loop_resizes_any(const Instr *loop) {
+    for (int i = 0; i < loop->results.count; i++)
+        if (loop_resizes(loop, i)) return true;
+    return false;
+}
+
+bool sizes_inside(Type type, const Instr *instr) {
+    for (int axis = 0; axis < type.rank; axis++)
+        if (index_inside(type.sizes[axis], instr)) return true;
+    return false;
+}
+
 double nest_steps(const Instr *nest) {
     enum { UNBOUNDED_LOOP_STEPS = 100 };
     return nest->indices.count ? fmax(index_estimate(nest_extent(nest)), 1) : UNBOUNDED_LOOP_STEPS;

@@ -83,6 +83,7 @@ bool loop_runs_to_limit(const Instr *loop);
 
 // Whether a size of the loop's carried value at `position` is carried too.
 bool loop_resizes(const Instr *loop, int position);
+bool loop_resizes_any(const Instr *loop);
 
 // Whether no two of its steps write to one element of an enclosing update.
 bool nest_writes_apart(Algebra *a, const Instr *nest);
@@ -92,6 +93,7 @@ bool update_has_hazard(Algebra *a, const Instr *update);
 
 // Whether `x` mentions a value that is defined inside `instr`.
 bool index_inside(const Index *x, const Instr *instr);
+bool sizes_inside(Type type, const Instr *instr); // Whether one of its sizes does.
 
 // Whether it mentions one that an instruction in there computes: an axis does not count.
 bool index_uses_results(const Index *x, const Instr *instr);

@@ -258,3 +258,15 @@ def test_a_window_that_is_cut_short_has_a_thread_to_itself(gpu):
     expected = windows.max(1) + np.convolve(x, np.ones(4))[: len(x)]
     np.testing.assert_array_equal(gpu.run(source, x=x, width=np.array([3])), expected)
     assert all(x["blocks"] * x["threads"] < 150_000 for x in gpu.journal()["launch"])
+
+
+@pytest.mark.parametrize(
+    ("body", "reference"),
+    [("nn.softmax(x)", softmax), ("cumsum(x, axis=1)", lambda x: x.cumsum(1, "f8"))],
+)
+def test_a_few_long_rows_have_many_blocks(gpu, body, reference):
+    x = normal(2, 200_001)
+    result = gpu.run(f"import nn\nfn main(x: f32[M, N]) {{ {body} }}", x=x)
+    np.testing.assert_allclose(result, reference(x), rtol=1e-5)
+    heavy = [launch for launch in gpu.journal()["launch"] if launch["load_bytes"] >= x.nbytes]
+    assert min(launch["blocks"] for launch in heavy) > 20

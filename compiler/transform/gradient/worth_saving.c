@@ -13,9 +13,7 @@ enum {
 static bool makes_plain_tensor(const Instr *loop, const Instr *instr) {
     if (!nest_is(instr, COMBINE_STACK) || instr->traits & ~MAY_MISBEHAVE) return false;
     Type type = instr->results.items[0]->type;
-    for (int axis = 0; axis < type.rank; axis++)
-        if (index_inside(type.sizes[axis], loop)) return false;
-    return type.rank < MAX_RANK && (type.dtype == DT_F32 || type.dtype == DT_F64);
+    return !sizes_inside(type, loop) && type.rank < MAX_RANK && (type.dtype == DT_F32 || type.dtype == DT_F64);
 }
 
 static bool is_product(const Instr *nest) {

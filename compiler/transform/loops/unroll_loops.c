@@ -57,9 +57,7 @@ static bool steps_through_channels(const void *unused, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || outermost_nest(loop) || loop->traits & ~MAY_MISBEHAVE ||
         !index_is_const(nest_extent(loop)) || nest_steps(loop) > MOST_STEPS)
         return false;
-    for (int i = 0; i < loop->results.count; i++)
-        if (loop_resizes(loop, i)) return false;
-    return instr_size(loop) * nest_steps(loop) <= LARGEST_WRITTEN_OUT &&
+    return !loop_resizes_any(loop) && instr_size(loop) * nest_steps(loop) <= LARGEST_WRITTEN_OUT &&
            instr_any(loop, sets_channel, loop);
 }
 

@@ -30,8 +30,7 @@ static bool is_network(const Instr *loop) {
 
 static bool can_be_stacked(const Maps *maps, const Instr *instr) {
     VEC_EACH (result, instr->results) {
-        for (int axis = 0; axis < result->type.rank; axis++)
-            if (index_inside(result->type.sizes[axis], maps->nests[0])) return false;
+        if (sizes_inside(result->type, maps->nests[0])) return false;
         if (result->type.rank + maps->count >= MAX_RANK || result->type.dtype == DT_STR ||
             result->low)
             return false;

@@ -180,9 +180,7 @@ static void find_totals(Phases *p) {
 }
 
 static bool can_be_stacked(const Phases *p, const Value *value) {
-    for (int axis = 0; axis < value->type.rank; axis++)
-        if (index_inside(value->type.sizes[axis], p->loop)) return false;
-    return value->type.rank < MAX_RANK && value->type.dtype != DT_STR && !value->low;
+    return !sizes_inside(value->type, p->loop) && value->type.rank < MAX_RANK && value->type.dtype != DT_STR && !value->low;
 }
 
 bool phases_stack(const Phases *p, const Instr *instr) {

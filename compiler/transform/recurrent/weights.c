@@ -12,9 +12,7 @@ bool loop_is_long_and_plain(const Instr *loop) {
     if (!loop_runs_to_limit(loop) || loop_is_short(loop) ||
         loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    for (int i = 0; i < loop->results.count; i++)
-        if (loop_resizes(loop, i)) return false;
-    return true;
+    return !loop_resizes_any(loop);
 }
 
 // The nests in the loop whose axes move the read, if nothing else in the loop does; or else none.

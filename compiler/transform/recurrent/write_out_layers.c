@@ -22,9 +22,7 @@ static bool is_loop_over_layers(const void *unused, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || !steps || outermost_nest(loop) || steps->kind != IR_LOOP ||
         !loop_is_long_and_plain(steps) || !index_is_const(nest_extent(loop)))
         return false;
-    for (int i = 0; i < loop->results.count; i++)
-        if (loop_resizes(loop, i)) return false;
-    return nest_steps(loop) <= MOST_LAYERS &&
+    return !loop_resizes_any(loop) && nest_steps(loop) <= MOST_LAYERS &&
            instr_size(loop) * nest_steps(loop) <= LARGEST_WRITTEN_OUT &&
            instr_any(loop, reads_own_weights, loop);
 }
