@@ -133,9 +133,8 @@ def print_means(rows: list[Row], peers: list[str]) -> None:
         some = [r for r in rows if r.data.workload.source == source and r.data.workload.comparable]
         groups = [*([peer] for peer in peers), peers]
         leads = [[x for row in some if (x := row.lead_over(group))] for group in groups]
-        table.add(
-            [source.stem, *(figure(x and statistics.geometric_mean(x) or None) for x in leads)]
-        )
+        means = [statistics.geometric_mean(x) if x else None for x in leads]
+        table.add([source.stem, *map(figure, means)])
 
 
 def write_kernels(rows: list[Row], path: Path, end: float) -> None:

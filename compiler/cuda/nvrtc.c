@@ -178,7 +178,8 @@ static void check(const Job *job, NvrtcResult result) {
 static NvrtcResult compile_with_options(const Job *job) {
     Compiler *c = job->c;
     VEC(const char *) options = {0};
-    VEC_PUSH(c, options, string_format(c, "--gpu-architecture=%s", cuda_arch_name(c, job->code.arch)));
+    VEC_PUSH(c, options,
+             string_format(c, "--gpu-architecture=%s", cuda_arch_name(c, job->code.arch)));
     for (int i = 0; i < COUNT_OF(common_options); i++) VEC_PUSH(c, options, common_options[i]);
     int fewest = options.count;
     VEC_PUSH(c, options, "--split-compile=8");

@@ -10,9 +10,6 @@ enum { MOST_PASSED_TENSORS = 64 };
 // One block does so much work in about the time that launching a kernel takes.
 enum { GPU_BLOCK_CYCLES = 400000 };
 
-#include <stdlib.h>
-static inline int knob(const char *n, int d) { const char *v = getenv(n); return v ? atoi(v) : d; } // KNOB
-
 // Whether the instruction, with all that it holds, can run inside one kernel.
 bool gpu_can_run(Algebra *a, const Instr *instr);
 

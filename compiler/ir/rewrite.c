@@ -546,5 +546,6 @@ Function *rewrite_cpu_where(const Function *f,
 Function *rewrite_loops_where(const Function *f,
                               bool (*applies)(const void *pass, const Instr *loop),
                               void (*replace)(Rewriter *r, const Instr *loop), void *pass) {
-    return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_loops = true}, pass);
+    return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_loops = true},
+                      pass);
 }

@@ -28,9 +28,7 @@ static int scan_position(const Uses *uses, const Value *tensor) {
     for (int axis = 0; axis < last; axis++, map = nest_inner(map))
         if (nest_strides_over(uses->f->algebra, nest, map)) return axis;
     // One that runs along rows would then scatter its results.
-    if (last &&
-        nest_strides_over(uses->f->algebra, nest->parent->owner, nest))
-        return -1;
+    if (last && nest_strides_over(uses->f->algebra, nest->parent->owner, nest)) return -1;
     const Index **subscripts = use->reads.items[0]->indices.items;
     for (int axis = 0; axis < last; axis++)
         position += deepest_value(subscripts[axis]) <= deepest_value(subscripts[last]);

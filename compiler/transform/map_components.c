@@ -54,8 +54,7 @@ static bool find_assignment(Algebra *a, const Instr *update, Assignment *x) {
     if (update->kind != IR_UPDATE || update->traits & ~MAY_MISBEHAVE || !box_find(update, &x->box))
         return false;
     Type type = update->results.items[0]->type;
-    if (x->box.write->flag || !type.rank || 2 * type.rank > MAX_RANK)
-        return false;
+    if (x->box.write->flag || !type.rank || 2 * type.rank > MAX_RANK) return false;
     int64_t item = 1;
     int next = 0;
     for (int axis = 0; axis < type.rank; axis++) {

@@ -91,7 +91,8 @@ static void run_group(Rewriter *r, const Group *group) { run_in_chunks(r, group-
 
 static bool is_long(const Instr *nest) {
     return nest->kind == IR_NEST && host_runs_block(nest->parent) &&
-           !(instr_on_gpu(nest) && (outermost_nest(nest) != nest || nest->traits & ~MAY_MISBEHAVE)) &&
+           !(instr_on_gpu(nest) &&
+             (outermost_nest(nest) != nest || nest->traits & ~MAY_MISBEHAVE)) &&
            (!index_is_known(nest_extent(nest)) || nest_steps(nest) >= SHORTEST_SHARED);
 }
 

@@ -34,6 +34,4 @@ static void unwrap(Rewriter *r, const Instr *nest) {
     }
 }
 
-Function *unwrap_steps(const Function *f) {
-    return rewrite_where(f, wraps_tensors, unwrap, NULL);
-}
+Function *unwrap_steps(const Function *f) { return rewrite_where(f, wraps_tensors, unwrap, NULL); }

@@ -242,7 +242,9 @@ def test_running_totals_down_columns(gpu, shape, options):
 
 def test_the_moments_of_columns_read_them_once(gpu):
     x = normal(4096, 512) + 100
-    mean, variance = gpu.run("fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }", x=x)
+    mean, variance = gpu.run(
+        "fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }", x=x
+    )
     np.testing.assert_allclose(mean, x.mean(0, "f8"), rtol=1e-6)
     np.testing.assert_allclose(variance, x.var(0, "f8"), rtol=1e-5)
     read = sum(launch["distinct_load_sectors"] for launch in gpu.journal()["launch"])

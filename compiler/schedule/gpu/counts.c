@@ -2,6 +2,7 @@
 // waiting. Each block counts in a copy of its own, in shared memory, and adds that at its end.
 #include "schedule/gpu/gpu.h"
 
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 enum { COPY_BYTES = 40 << 10, FEWEST_WRITES = 1 << 16, WRITES_FOR_AN_ELEMENT = 32 };
@@ -28,8 +29,8 @@ const Value *gpu_counted_tensor(Lowering *l, const Instr *root, const Layout *la
     const Value *tensor = update->blocks[0]->params.items[0];
     const Index *elements = elements_of(l, tensor);
     double count = index_is_const(elements) ? (double)elements->constant : 1;
-    bool is_busy = !instr_work_is_known(root) ||
-                   (layout->items >= FEWEST_WRITES && layout->items >= WRITES_FOR_AN_ELEMENT * count);
+    bool is_busy = !instr_work_is_known(root) || (layout->items >= FEWEST_WRITES &&
+                                                  layout->items >= WRITES_FOR_AN_ELEMENT * count);
     return is_busy && count <= (double)most_elements(tensor) ? tensor : NULL;
 }
 
@@ -66,7 +67,8 @@ void gpu_end_counts(Lowering *l, Region counting) {
     Region each = each_count(l);
     Step *count = emit_load(e, t, 1, emit_offset(e, kernel->counts, each.step, t), NULL);
     emit_if(e, emit_with(e, OP_NE, count, 0));
-    emit_atomic(e, OP_ADD, emit_offset(e, place_of(l, kernel->counted)->address, each.step, t), count);
+    emit_atomic(e, OP_ADD, emit_offset(e, place_of(l, kernel->counted)->address, each.step, t),
+                count);
     emit_end(e, each);
 }
 

@@ -6,7 +6,6 @@
 #ifndef TD_SCHEDULE_GPU_GPU_H
 #define TD_SCHEDULE_GPU_GPU_H
 
-#include "ir/gpu_limits.h"
 #include "ir/gpu_product.h"
 #include "schedule/accumulate.h"
 #include "schedule/lower.h"

@@ -106,7 +106,7 @@ void gpu_unroll(Region loop, const Plan *plan, bool is_shared) {
     const Instr *nest = plan_innermost(plan);
     // Left to itself, the compiler writes out a team's heavy steps too, and then spills.
     if (!nest_has_light_body(nest)) {
-        if (is_shared && knob("K_ROLLED", 1)) unroll_by(loop, 1);
+        if (is_shared) unroll_by(loop, 1);
         return;
     }
     int copies = MOST_COPIES / (plan->lanes > 1 ? 2 : 1);
@@ -118,7 +118,7 @@ int gpu_written_out_turns(const Plan *plan, int parts) {
     enum { LARGEST = 1600 };
     const Instr *nest = plan_innermost(plan);
     if (parts < 2 || !index_is_const(plan->extent) || !nest_has_light_body(nest) ||
-        plan->extent->constant % plan->lanes || !knob("K_OUT", 1))
+        plan->extent->constant % plan->lanes)
         return 0;
     int64_t each = (int64_t)parts * plan->lanes, turns = (plan->extent->constant + each - 1) / each;
     int64_t elements = turns * plan->lanes;

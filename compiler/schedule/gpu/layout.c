@@ -3,6 +3,7 @@
 #include "schedule/gpu/survey.h"
 
 #include "ir/contraction.h"
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 #include <math.h>
@@ -26,9 +27,10 @@ static double clamp(double x, double least, double most) { return fmin(fmax(x, l
 // For neighbouring threads to read neighbouring elements of a row.
 static double threads_for_row(const Survey *s) {
     double for_row = power_below(s->steps / ELEMENTS_A_THREAD);
-    // A row that is passed over several times stays in the registers of a team that is large enough.
+    // A row that is passed over several times stays in the registers of a team that is large
+    // enough.
     if (s->passes > 1 && s->is_known && s->steps <= MOST_THREADS * MOST_OWN_ELEMENTS)
-        for_row = power_above(s->steps / knob("K_ROW", MOST_OWN_ELEMENTS));
+        for_row = power_above(s->steps / MOST_OWN_ELEMENTS);
     else if (s->steps < LONG_ROW)
         for_row = fmin(for_row, WARP);
     else
@@ -123,12 +125,12 @@ static int turns_for(const Layout *layout) {
     if (!layout->count || layout->threads > 1) return 1;
     const Plan *last = layout->loops[layout->count - 1];
     const Instr *nest = plan_innermost(last);
-    if (!nest_has_light_body(nest) || nest->traits & MAY_FAIL) return 1;
-    int turns = knob("K_TURNS", MOST_TURNS) / (last->lanes > 1 ? knob("K_WIDE", 4) : 1);
-    while (turns > 1 && (turns * last->lanes * instr_code_size(nest) > LARGEST ||
-                         layout->items < 2.0 * turns * BUSY_THREADS))
+    if (last->lanes > 1 || !nest_has_light_body(nest) || nest->traits & MAY_FAIL) return 1;
+    int turns = MOST_TURNS;
+    while (turns > 1 &&
+           (turns * instr_code_size(nest) > LARGEST || layout->items < 2.0 * turns * BUSY_THREADS))
         turns /= 2;
-    return turns > 1 ? turns : 1;
+    return turns;
 }
 
 Layout layout_of_grid(Lowering *l, const Instr *root) {

@@ -80,9 +80,8 @@ static void run_block(Lowering *l, const Layout *layout, Step *first, bool is_wh
     }
     Step *own = own_part(l, (Team){1, gpu_threads(l), NULL}, layout->threads);
     Step *item = emit_binary(e, OP_ADD, first, own);
-    Region exists = is_whole
-                        ? (Region){NULL, e->body}
-                        : emit_if(e, emit_binary(e, OP_LT, item, lower_index(l, items)));
+    Region exists = is_whole ? (Region){NULL, e->body}
+                             : emit_if(e, emit_binary(e, OP_LT, item, lower_index(l, items)));
     run_item(l, layout, item, (Team){1, layout->threads, NULL});
     emit_end(e, exists);
 }
@@ -104,8 +103,8 @@ static void run_turns(Lowering *l, const Layout *layout, Step *block, int in_blo
         if (side) emit_else(e, is_whole);
         Region turn = emit_count(e, emit_int(e, layout->turns));
         unroll_by(turn, side ? 1 : layout->turns);
-        run_block(l, layout, emit_binary(e, OP_ADD, first, emit_with(e, OP_MUL, turn.step, in_block)),
-                  !side);
+        run_block(l, layout,
+                  emit_binary(e, OP_ADD, first, emit_with(e, OP_MUL, turn.step, in_block)), !side);
         emit_end(e, turn);
     }
     emit_end(e, is_whole);
@@ -122,8 +121,9 @@ static void launch_counting(Lowering *l, const Instr *root, const Layout *layout
     Region counting = gpu_begin_counts(l, counted);
     Step *first = emit_with(e, OP_MUL, emit_coordinate(e, GPU_BLOCK), COUNTING_THREADS);
     Step *stride = emit_with(e, OP_MUL, emit_coordinate(e, GPU_BLOCKS), COUNTING_THREADS);
-    Region item = emit_strided_for(e, emit_cast(e, emit_binary(e, OP_ADD, first, kernel.thread), DT_I64),
-                                   lower_index(l, items), emit_cast(e, stride, DT_I64));
+    Region item =
+        emit_strided_for(e, emit_cast(e, emit_binary(e, OP_ADD, first, kernel.thread), DT_I64),
+                         lower_index(l, items), emit_cast(e, stride, DT_I64));
     gpu_unroll(item, layout->loops[layout->count - 1], true);
     run_item(l, layout, item.step, single_thread);
     emit_end(e, item);

@@ -43,7 +43,7 @@ typedef struct {
     DType dtype;
     Group groups[2];
     const Index *terms;
-    int depth;                               // Of a slab.
+    int depth;       // Of a slab.
     bool alternates; // The slabs have two places, so that one is filled while the other is read.
     Accumulator held[MOST_EACH * MOST_EACH]; // This thread's part of the tile, by rows.
 } Tiling;
@@ -90,7 +90,7 @@ static Group group_of(const Tiling *t, int side) {
 static int slab_depth(const Tiling *t) {
     enum { DEEPEST = 64, ROOM = 24 << 10 };
     int sides = t->groups[0].tile + t->groups[1].tile, held = held_count(t);
-    int depth = held > 2 * SIDE ? SIDE / 2 : held >= SIDE ? knob("K_DEPTH", SIDE) : knob("K_DEEP", DEEPEST);
+    int depth = held > 2 * SIDE ? SIDE / 2 : held >= SIDE ? SIDE : DEEPEST;
     while (depth > SIDE && (depth / 2.0 >= t->found->k ||
                             depth * sides * dtype_bytes(t->dtype) > ROOM / (1 + t->alternates)))
         depth /= 2;
@@ -108,13 +108,13 @@ static Tiling plan_tiles(Lowering *l, const Contraction *found, const Instr *roo
         double tiles =
             items * ceil(found->m / (m->each * SIDE)) * ceil(found->n / (n->each * SIDE));
         int each = m->each * n->each;
-        bool is_busy = each > SIDE ? tiles >= knob("K_TILES", ENOUGH_TILES) : !items || tiles >= knob("K_FEW", ENOUGH_TILES);
+        bool is_busy = tiles >= ENOUGH_TILES || (!items && each <= SIDE);
         if (each == 1 || (is_busy && each * epilogue <= LARGEST_EPILOGUE)) break;
         (m->each >= n->each ? m : n)->each /= 2;
     }
     for (int side = 0; side < 2; side++) t.groups[side].tile = t.groups[side].each * SIDE;
     t.terms = nests_extent(l->algebra, found->sums, found->sum_count);
-    t.alternates = items > 0 && held_count(&t) >= SIDE && knob("K_ALT", 1);
+    t.alternates = items > 0 && held_count(&t) >= SIDE;
     t.depth = slab_depth(&t);
     return t;
 }
@@ -196,11 +196,9 @@ static Step *own_line(const Tiling *t, int side) {
     static const int row_bits[] = {1, 4, 6, 7}, column_bits[] = {0, 2, 3, 5};
     Emitter *e = t->l->e;
     Step *line = emit_number(e, DT_I32, 0);
-    if (!knob("K_Z", 1))
-        return side ? emit_with(e, OP_AND, t->l->gpu->thread, SIDE - 1)
-                    : emit_with(e, OP_SHR, t->l->gpu->thread, __builtin_ctz(SIDE));
     for (int i = 0; i < COUNT_OF(row_bits); i++) {
-        Step *moved = emit_with(e, OP_SHR, t->l->gpu->thread, (side ? column_bits : row_bits)[i] - i);
+        Step *moved =
+            emit_with(e, OP_SHR, t->l->gpu->thread, (side ? column_bits : row_bits)[i] - i);
         line = emit_binary(e, OP_OR, line, emit_with(e, OP_AND, moved, 1 << i));
     }
     return line;
@@ -230,10 +228,9 @@ static void multiply_slabs(const Tiling *t, Step *first_term) {
     Step *left = emit_binary(e, OP_SUB, lower_index(l, t->terms), first_term);
     Step *count = is_whole ? emit_int(e, t->depth) : emit_with(e, OP_MIN, left, t->depth);
     Region term = emit_for(e, emit_number(e, DT_I32, 0), emit_cast(e, count, DT_I32), 1);
-    unroll_by(term, is_whole ? knob("K_UNROLL", SIDE) : held_count(t) < SIDE ? SIDE / 2 : 4);
+    unroll_by(term, is_whole ? SIDE : held_count(t) < SIDE ? SIDE / 2 : 4);
     Step *elements[2][MOST_EACH] = {{NULL}};
-    for (int side = 0; side < 2; side++)
-        load_own(t, side, term.step, elements[side]);
+    for (int side = 0; side < 2; side++) load_own(t, side, term.step, elements[side]);
     for (int i = 0; i < t->groups[0].each; i++)
         for (int j = 0; j < t->groups[1].each; j++)
             accumulator_add_term(e, held_at(t, i, j), t->found, elements[0][i], elements[1][j]);
@@ -249,7 +246,8 @@ static void place_slabs(Tiling *t, Step *first_term) {
     int64_t both = slab_bytes(t, 0) + slab_bytes(t, 1);
     Step *slabs = gpu_slabs(t->l, both * (1 + t->alternates));
     if (t->alternates) {
-        Step *turn = emit_with(e, OP_AND, emit_with(e, OP_SHR, first_term, __builtin_ctz(t->depth)), 1);
+        Step *turn =
+            emit_with(e, OP_AND, emit_with(e, OP_SHR, first_term, __builtin_ctz(t->depth)), 1);
         slabs = emit_offset(e, slabs, emit_with(e, OP_MUL, turn, both), DT_U8);
     }
     t->groups[0].slab = slabs;

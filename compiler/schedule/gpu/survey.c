@@ -1,5 +1,6 @@
 #include "schedule/gpu/survey.h"
 
+#include "ir/gpu_limits.h"
 #include "ir/nest.h"
 
 #include <math.h>

@@ -132,7 +132,8 @@ static void scan_strips(Rewriter *r, const ColumnScan *s, Instr *update, const C
     Algebra *a = b->algebra;
     Grid columns = maps_open(r, &s->maps);
     Value *totals =
-        maps_close(b, &columns, VALUES(b->c, total_before(b, running, band->nest, &columns))).items[0];
+        maps_close(b, &columns, VALUES(b->c, total_before(b, running, band->nest, &columns)))
+            .items[0];
     const Index *height = index_const(a, strip_rows(a, &s->maps));
     Instr *strips = ir_begin_loop(b, index_ceil_div(a, band->count, height->constant));
     totals = ir_carry(b, strips, totals, totals->type);

@@ -145,10 +145,9 @@ static bool is_left_to_cublas(Algebra *a, const Instr *nest, const Contraction *
     enum { MANY_TERMS = 8192, FEW_TERMS = 1024 };
     GpuContraction whole;
     if (!instr_on_gpu(nest) || found->k >= MANY_TERMS) return false;
-    return found->k < FEW_TERMS ||
-           (found->m * found->n * found->k >= LEAST_CUBLAS_WORK &&
-            gpu_contraction_match(a->c, nest, &whole) &&
-            plain_product_match(a, &whole, &(PlainProduct){0}));
+    return found->k < FEW_TERMS || (found->m * found->n * found->k >= LEAST_CUBLAS_WORK &&
+                                    gpu_contraction_match(a->c, nest, &whole) &&
+                                    plain_product_match(a, &whole, &(PlainProduct){0}));
 }
 
 // As in `x.T @ g`, a weight's gradient, where the terms are an open batch.
@@ -230,7 +229,9 @@ static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *
     // Less than this takes no longer than the second launch would.
     bool is_long = !index_is_known(nest_extent(reduction)) ||
                    (nest_steps(reduction) >= 4 * band &&
-                    nest_steps(reduction) * rows_in_step(reduction) * fmax(index_estimate(items) / COLUMNS_AT_ONCE, 1) >= LONGEST_WHOLE);
+                    nest_steps(reduction) * rows_in_step(reduction) *
+                            fmax(index_estimate(items) / COLUMNS_AT_ONCE, 1) >=
+                        LONGEST_WHOLE);
     return is_long && index_estimate(items) < ENOUGH_BLOCKS * columns ? reduction : NULL;
 }
 

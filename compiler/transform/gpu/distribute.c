@@ -15,7 +15,8 @@ enum { SHORTEST_SORT = 64, LEAST_CONTRACTION = 1 << 17, ENOUGH_STEPS = 512, SMAL
 
 static bool is_storable(const Instr *instr, const Maps *maps) {
     VEC_EACH (result, instr->results)
-        if (result->type.rank + maps->count > MAX_RANK || sizes_inside(result->type, maps->nests[0]))
+        if (result->type.rank + maps->count > MAX_RANK ||
+            sizes_inside(result->type, maps->nests[0]))
             return false;
     return true;
 }

@@ -1,6 +1,6 @@
-// Atomic additions of floats would round differently in each run. Those of integers do not, so where
-// many f32 terms meet in a tensor, each is added as an integer, in one of several *planes* that its
-// exponent chooses. The sums are exact, and are rounded only when the planes are joined.
+// Atomic additions of floats would round differently in each run. Those of integers do not, so
+// where many f32 terms meet in a tensor, each is added as an integer, in one of several *planes*
+// that its exponent chooses. The sums are exact, and are rounded only when the planes are joined.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -40,10 +40,9 @@ static bool find_needs(Algebra *a, const Scatter *s, Type target, IndexList *nee
     Planes planes = planes_for(writes);
     const Index *few = index_min(a, writes, index_const(a, planes.most_writes));
     const Index *words = index_offset(a, index_scale(a, few, WORDS_A_WRITE), FREE_WORDS);
-    const Index *rooms[] = {
-        index_sub(a, index_const(a, planes.most_writes), writes),
-        index_sub(a, index_div(a, words, index_const(a, planes.count + 1)),
-                  index_product(a, target.sizes, target.rank))};
+    const Index *rooms[] = {index_sub(a, index_const(a, planes.most_writes), writes),
+                            index_sub(a, index_div(a, words, index_const(a, planes.count + 1)),
+                                      index_product(a, target.sizes, target.rank))};
     for (int i = 0; i < COUNT_OF(rooms); i++) {
         if (index_is_const(rooms[i]) && rooms[i]->constant < 0) return false;
         if (!index_is_const(rooms[i])) VEC_PUSH(a->c, *needs, rooms[i]);
@@ -76,7 +75,8 @@ static Value *as_integer(Builder *b, Planes planes, Value *x, const Index **plan
         Value *is_above = ir_binary(b, OP_LE, least, ir_unary(b, OP_ABS, scaled));
         Value *lower = ir_binary(b, OP_MUL, scaled, power_of_two(b, DT_F32, -step * planes.span));
         scaled = ir_select(b, is_above, lower, scaled);
-        number = ir_select(b, is_above, ir_binary(b, OP_ADD, number, ir_int(b, DT_I32, step)), number);
+        number =
+            ir_select(b, is_above, ir_binary(b, OP_ADD, number, ir_int(b, DT_I32, step)), number);
     }
     scaled = ir_binary(b, OP_MUL, scaled, power_of_two(b, DT_F32, -LEAST_NORMAL));
     scaled = ir_binary(b, OP_MUL, scaled, power_of_two(b, DT_F32, LEAST_NORMAL - LEAST_SUBNORMAL));
@@ -119,7 +119,8 @@ static Value *join_planes(Builder *b, Planes planes, Value *sums, const Grid *el
     for (int plane = planes.count - 1; plane >= 0; plane--) {
         at[0] = index_const(b->algebra, plane);
         Value *unit = power_of_two(b, DT_F64, LEAST_SUBNORMAL + plane * planes.span);
-        total = ir_op(b, OP_FMA, (Value *[]){ir_cast(b, ir_read(b, sums, at), DT_F64), unit, total});
+        total =
+            ir_op(b, OP_FMA, (Value *[]){ir_cast(b, ir_read(b, sums, at), DT_F64), unit, total});
     }
     return total;
 }

@@ -10,7 +10,8 @@
 
 // The constant that all of the tensor holds, or NULL.
 static const Value *fill_of(const Value *tensor) {
-    while (value_def(tensor, IR_NEST) && nest_is(tensor->def, COMBINE_STACK) && !tensor->def->traits)
+    while (value_def(tensor, IR_NEST) && nest_is(tensor->def, COMBINE_STACK) &&
+           !tensor->def->traits)
         tensor = tensor->def->blocks[0]->yields.items[0];
     return value_def(tensor, IR_CONST) ? tensor : NULL;
 }
@@ -58,8 +59,9 @@ static bool walks_down_weights(Compiler *c, const Instr *read) {
         return false;
     const Instr *columns = sum->parent->owner;
     return !read->operands.items[0]->block->owner && nest_all(sum, combine_folds) &&
-           nest_steps(sum) >= FEWEST_TERMS && index_as_var(read->indices.items[0]) == nest_axis(sum) &&
-           columns->kind == IR_NEST && index_mentions(read->indices.items[1], nest_axis(columns)) &&
+           nest_steps(sum) >= FEWEST_TERMS &&
+           index_as_var(read->indices.items[0]) == nest_axis(sum) && columns->kind == IR_NEST &&
+           index_mentions(read->indices.items[1], nest_axis(columns)) &&
            !contraction_around(c, sum);
 }
 

@@ -1,6 +1,7 @@
-// A subscript or a condition may come from any device, so the tensors of a loop can lie on GPUs that
-// are not known to be the same. The host would then fetch their elements one by one. Such tensors
-// are brought to the loop's own GPU ahead of it, which costs nothing where they lie there already.
+// A subscript or a condition may come from any device, so the tensors of a loop can lie on GPUs
+// that are not known to be the same. The host would then fetch their elements one by one. Such
+// tensors are brought to the loop's own GPU ahead of it, which costs nothing where they lie there
+// already.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -17,7 +18,8 @@ static bool is_foreign(const Home *home, const Value *tensor) {
 
 static bool needs_another_device(const void *data, const Instr *instr) {
     const Home *home = data;
-    if (outermost_nest(instr)) return !placements_equal(outermost_nest(instr)->placement, home->gpu);
+    if (outermost_nest(instr))
+        return !placements_equal(outermost_nest(instr)->placement, home->gpu);
     if (instr->kind == IR_READ) return false;
     VEC_EACH (value, instr->operands)
         if (is_foreign(home, value)) return true;
@@ -53,7 +55,8 @@ static bool reads_from_afar(const void *compiler, const Instr *loop) {
 static void gather(Rewriter *r, const Instr *loop) {
     Home home;
     ValueList old = foreign_tensors(r->b.c, loop, &home), far = rewrite_values(r, old);
-    VEC_EACH (tensor, far) rewrite_bind(r, old.items[tensor_at], move_tensor(&r->b, tensor, home.gpu, NULL));
+    VEC_EACH (tensor, far)
+        rewrite_bind(r, old.items[tensor_at], move_tensor(&r->b, tensor, home.gpu, NULL));
     Rewriter plain = *r;
     plain.visit = NULL;
     rewrite_copy(&plain, loop);

@@ -27,8 +27,8 @@ static bool may_pay(const RowsApart *s, IndexList *needs) {
     if (!rows_have_open_sizes(s) && row > 2 * GPU_BLOCK_CYCLES &&
         (has_weights || index_estimate(s->rows) < AMPLE_ROWS))
         return false;
-    const Index *fair_share = index_div(a, index_const(a, MOST_FETCHED_BYTES),
-                                        index_max(a, s->rows, index_const(a, 1)));
+    const Index *fair_share =
+        index_div(a, index_const(a, MOST_FETCHED_BYTES), index_max(a, s->rows, index_const(a, 1)));
     const Index *most = index_min(a, fair_share, index_const(a, MOST_WEIGHT_BYTES));
     const Index *room = index_sub(a, most, weights);
     if (has_weights && !index_is_const(room)) VEC_PUSH(a->c, *needs, room);

@@ -13,7 +13,8 @@ enum {
 static bool makes_plain_tensor(const Instr *loop, const Instr *instr) {
     if (!nest_is(instr, COMBINE_STACK) || instr->traits & ~MAY_MISBEHAVE) return false;
     Type type = instr->results.items[0]->type;
-    return !sizes_inside(type, loop) && type.rank < MAX_RANK && (type.dtype == DT_F32 || type.dtype == DT_F64);
+    return !sizes_inside(type, loop) && type.rank < MAX_RANK &&
+           (type.dtype == DT_F32 || type.dtype == DT_F64);
 }
 
 static bool is_product(const Instr *nest) {

@@ -52,7 +52,8 @@ static const Value *overwritten(const Uses *uses, const Value *tensor, const Blo
 
 static bool is_scratch(const Uses *uses, const Instr *loop, int position) {
     const Value *param = loop->blocks[0]->params.items[position + 1];
-    return param->type.rank && !loop_resizes(loop, position) && overwritten(uses, param, loop->blocks[0]);
+    return param->type.rank && !loop_resizes(loop, position) &&
+           overwritten(uses, param, loop->blocks[0]);
 }
 
 // If the steps must stay in order anyway, they had better keep the one array.

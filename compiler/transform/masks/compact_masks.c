@@ -1,5 +1,5 @@
-// A mask's positions come as a scan and a scatter. Here one pass counts each chunk of the mask, and a
-// second lists a chunk's positions. A lone reader runs on that list at once.
+// A mask's positions come as a scan and a scatter. Here one pass counts each chunk of the mask, and
+// a second lists a chunk's positions. A lone reader runs on that list at once.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -126,7 +126,8 @@ static void write_ranked(Rewriter *r, const Compaction *k, const Chunks *chunks,
     Instr *is_wanted = ir_begin_if(b, is_chosen(r, k, chunks, steps.axes[0], DT_BOOL));
     const Index *rank = index_var(a, ir_cast(b, ir_read(b, ranks, steps.axes), DT_I64));
     const Index *place = index_offset(a, index_add(a, start, rank), -1);
-    Value *element = element_at(r, k, place, ir_index(b, index_add(a, chunks->first, steps.axes[0])));
+    Value *element =
+        element_at(r, k, place, ir_index(b, index_add(a, chunks->first, steps.axes[0])));
     ir_write(b, update, &place, element, false)->is_distinct = true;
     ir_end_if(b, is_wanted, (ValueList){0}, (ValueList){0});
     ir_end_grid(b, &steps, NULL, COMBINE_STACK);

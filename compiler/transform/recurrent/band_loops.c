@@ -49,7 +49,8 @@ static bool updates_outer_sequence(const Instr *loop) {
 static bool choose_for_open_sizes(Banding *s, const Index *weights) {
     Algebra *a = s->apart.uses->f->algebra;
     s->height = band_height(a, s->apart.rows);
-    VEC_PUSH(a->c, s->needs, index_sub(a, index_const(a, function_l2_bytes(s->apart.uses->f)), weights));
+    VEC_PUSH(a->c, s->needs,
+             index_sub(a, index_const(a, function_l2_bytes(s->apart.uses->f)), weights));
     return !index_is(weights, 0) && !rows_outgrow_weights(&s->apart) &&
            !updates_outer_sequence(s->apart.loop);
 }
@@ -68,8 +69,8 @@ static bool has_wide_rows(const Banding *s) {
 static bool choose_height(Banding *s) {
     const Function *f = s->apart.uses->f;
     const Index *weights = shared_weights_bytes(f->algebra, s->apart.loop, s->apart.rows);
-    double rows = index_estimate(s->apart.rows), row = block_cycles(s->apart.loop->blocks[0]) / rows,
-           copied = 0;
+    double rows = index_estimate(s->apart.rows),
+           row = block_cycles(s->apart.loop->blocks[0]) / rows, copied = 0;
     VEC_EACH (result, s->apart.loop->results) copied += type_elements(result->type);
     if (rows_have_open_sizes(&s->apart)) return choose_for_open_sizes(s, weights);
     if (!index_is_const(weights) || weights->constant > function_l2_bytes(f) ||
@@ -128,9 +129,9 @@ static void copy_rows(Rewriter *r, Banding *s, const Instr *old) {
 
 static void copy_update(Rewriter *r, const Banding *s, const Instr *old) {
     const Value *base = old->operands.items[0], *result = old->results.items[0];
-    Instr *update =
-        ir_begin_update(&r->b, row_axis(&s->apart, base) >= 0 ? rewrite_value(r, base)
-                                                      : own_rows(r, s, base, row_axis(&s->apart, result)));
+    Instr *update = ir_begin_update(&r->b, row_axis(&s->apart, base) >= 0
+                                               ? rewrite_value(r, base)
+                                               : own_rows(r, s, base, row_axis(&s->apart, result)));
     rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
     rewrite_block(r, old->blocks[0]);
     rewrite_bind(r, result, ir_end_update(&r->b, update));
@@ -192,7 +193,8 @@ static void run_bands(Rewriter *r, Banding s) {
         if (row_axis(&s.apart, param) > 0) bands.nest->join_axis = 1;
     ValueList lasts = run_band(r, &s);
     VEC_EACH (param, params)
-        if (param->type.rank) yield_rows(b, &bands, lasts.items[param_at], row_axis(&s.apart, param));
+        if (param->type.rank)
+            yield_rows(b, &bands, lasts.items[param_at], row_axis(&s.apart, param));
     Value **joined = ir_end_nest(b, bands.nest).items;
     VEC_EACH (result, old->results) {
         rewrite_bind(r, result, rewrite_value(r, old->operands.items[result_at]));

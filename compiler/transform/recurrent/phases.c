@@ -180,7 +180,8 @@ static void find_totals(Phases *p) {
 }
 
 static bool can_be_stacked(const Phases *p, const Value *value) {
-    return !sizes_inside(value->type, p->loop) && value->type.rank < MAX_RANK && value->type.dtype != DT_STR && !value->low;
+    return !sizes_inside(value->type, p->loop) && value->type.rank < MAX_RANK &&
+           value->type.dtype != DT_STR && !value->low;
 }
 
 bool phases_stack(const Phases *p, const Instr *instr) {

@@ -47,7 +47,8 @@ static bool place_rows(RowsApart *s, const Instr *instr) {
         return true;
     }
     if (instr->kind != IR_NEST) return instr_is_light(instr);
-    return REPEATED_SHARE * instr_cycles(instr) * index_estimate(s->rows) <= block_cycles(instr->parent);
+    return REPEATED_SHARE * instr_cycles(instr) * index_estimate(s->rows) <=
+           block_cycles(instr->parent);
 }
 
 static bool place_carried(RowsApart *s, int position) {
