@@ -89,11 +89,12 @@ void scan_in_chunks(Rewriter *r, const Instr *scan) {
 
 static void run_group(Rewriter *r, const Group *group) { run_in_chunks(r, group->nests); }
 
+// On a GPU, scans within kernels and those with checks are left to the passes in gpu/.
 static bool is_long(const Instr *nest) {
-    return nest->kind == IR_NEST && host_runs_block(nest->parent) &&
-           !(instr_on_gpu(nest) &&
-             (outermost_nest(nest) != nest || nest->traits & ~MAY_MISBEHAVE)) &&
-           (!index_is_known(nest_extent(nest)) || nest_steps(nest) >= SHORTEST_SHARED);
+    if (nest->kind != IR_NEST || !host_runs_block(nest->parent)) return false;
+    if (instr_on_gpu(nest) && (!instr_is_gpu_kernel(nest) || nest->traits & ~MAY_MISBEHAVE))
+        return false;
+    return !index_is_known(nest_extent(nest)) || nest_steps(nest) >= SHORTEST_SHARED;
 }
 
 static bool may_merge(const Merger *m, const Instr *nest) {

@@ -56,8 +56,9 @@ struct GpuKernel {
     const Value *counted;
     Step *counts, *is_copied;
     VEC(Scratch *) scratch;
-    int64_t shared_bytes;            // Set aside so far, in front of the scratch.
-    int64_t slabs_start, slab_bytes; // Among those.
+    int64_t shared_bytes; // Set aside so far, in front of the scratch.
+    Step *slabs;          // A variable for their address, if there are any.
+    int64_t slab_bytes;
 };
 
 // kernel.c. Between the first two, steps go into the kernel, and the team is a single thread.
@@ -78,7 +79,8 @@ Step *gpu_scratch(Lowering *l, Type type);      // It serves this place alone, a
 Step *gpu_scratch_take(Lowering *l, Type type); // From a pool...
 void gpu_scratch_free(Lowering *l, const Value *tensor); // ...to which it returns.
 void gpu_scratch_carry(Lowering *l, Type type);          // A loop keeps one more from step to step.
-// Ends the kernel's prologue, and gives what the launch needs. These are the host's steps.
+// Ends the kernel's prologue, where its emitter must stand, and gives what the launch needs. These
+// are the host's steps.
 typedef struct {
     Step *blocks, *shared_bytes;
     Step *workspace; // To free afterwards, or NULL.

@@ -74,13 +74,14 @@ Step *shared_at(Emitter *e, int64_t start) {
 
 Step *gpu_shared(Lowering *l, int64_t bytes) { return shared_at(l->e, set_aside(l->gpu, bytes)); }
 
+// They get their place when the kernel ends, and the most that they need is known.
 Step *gpu_slabs(Lowering *l, int64_t bytes) {
     GpuKernel *kernel = l->gpu;
-    if (bytes > kernel->slab_bytes) {
-        kernel->slabs_start = set_aside(kernel, bytes);
-        kernel->slab_bytes = bytes;
-    }
-    return shared_at(l->e, kernel->slabs_start);
+    Emitter prologue = *l->e;
+    prologue.body = &l->e->routine->body;
+    if (!kernel->slabs) kernel->slabs = emit_var(&prologue, DT_PTR, 1);
+    if (bytes > kernel->slab_bytes) kernel->slab_bytes = bytes;
+    return emit_get(l->e, kernel->slabs);
 }
 
 void gpu_fail(Lowering *l, const Instr *check, Step *site, Step *lane) {
@@ -124,6 +125,10 @@ void gpu_kernel_launch(Lowering *l, GpuKernel *kernel, const Index *blocks) {
     Emitter *e = l->e;
     Step *gpu = lower_gpu_of(l, kernel->root);
     Step *count = emit_with(e, OP_MIN, lower_index(l, blocks), INT32_MAX);
+    kernel->emitter.body = &routine->body;
+    if (kernel->slabs)
+        emit_set(&kernel->emitter, kernel->slabs,
+                 shared_at(&kernel->emitter, set_aside(kernel, kernel->slab_bytes)));
     ScratchPlan plan = gpu_scratch_plan(l, kernel, count, gpu);
     VEC_EACH (step, kernel->body) VEC_PUSH(l->c, routine->body, step);
 

@@ -86,13 +86,13 @@ static Group group_of(const Tiling *t, int side) {
     return g;
 }
 
-// Small tiles spend their time waiting for each slab, so theirs are deep.
+// Small tiles spend their time waiting for each slab, so theirs are as deep as registers allow.
 static int slab_depth(const Tiling *t) {
-    enum { DEEPEST = 64, ROOM = 24 << 10 };
+    enum { DEEPEST = 64, STAGED_BYTES = 64 };
     int sides = t->groups[0].tile + t->groups[1].tile, held = held_count(t);
     int depth = held > 2 * SIDE ? SIDE / 2 : held >= SIDE ? SIDE : DEEPEST;
     while (depth > SIDE && (depth / 2.0 >= t->found->k ||
-                            depth * sides * dtype_bytes(t->dtype) > ROOM / (1 + t->alternates)))
+                            depth * sides * dtype_bytes(t->dtype) > STAGED_BYTES * PRODUCT_THREADS))
         depth /= 2;
     return depth;
 }
@@ -369,6 +369,8 @@ static void choose_tile(Tiling *t, Step **number) {
 
 static void run_tile(Tiling *t, Place result) {
     Emitter *e = t->l->e;
+    // Left to itself, the assembler takes all the registers, or spills to make room for a third.
+    e->routine->resident_blocks = 2;
     for (Group *g = t->groups; g < t->groups + 2; g++)
         for (int i = 0; i < g->tile * t->depth; i += PRODUCT_THREADS)
             VEC_PUSH(e->c, g->staged, emit_var(e, t->dtype, 1));
@@ -391,8 +393,6 @@ void gpu_launch_contraction(Lowering *l, const GpuContraction *found) {
     if (index_is(blocks, 0)) return;
     GpuKernel kernel;
     gpu_kernel_begin(l, &kernel, found->root, PRODUCT_THREADS);
-    // Left to itself, the assembler spills part of the tile to make room for a third.
-    kernel.emitter.routine->resident_blocks = 2;
     kernel.team = (Team){1, PRODUCT_THREADS, NULL};
     Step *block;
     Region each = gpu_each_block(l, blocks, &block);

@@ -165,7 +165,6 @@ static Step *block_scratch(GpuKernel *kernel, Step *is_shared, Step *workspace, 
 ScratchPlan gpu_scratch_plan(Lowering *l, GpuKernel *kernel, Step *blocks, Step *gpu) {
     Emitter *e = l->e;
     StepList offsets = {0}, strides = {0};
-    kernel->emitter.body = &kernel->emitter.routine->body;
     keep_small_ones_near(kernel);
     Step *total = lay_out(l, kernel, &offsets, &strides);
     Step *with_rest = emit_with(e, OP_ADD, total, kernel->shared_bytes);

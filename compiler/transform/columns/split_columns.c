@@ -201,38 +201,50 @@ static void split_terms(Rewriter *r, const Instr *nest) {
     if (versions) rewrite_else_copy(r, versions, nest);
 }
 
+enum { BLOCK_COLUMNS = 32 };
+
+// The steps of a band on a GPU, where a block takes so many of the items at once.
+static double gpu_band(Algebra *a, const Instr *reduction, double items, double columns) {
+    enum { BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024, AMPLE_THREADS = 1 << 14 };
+    // These are the bands of a variance, which then shares the pass.
+    const Index *usual = walk_band_rows(a, nest_extent(reduction));
+    if (columns == BLOCK_COLUMNS && rows_in_step(reduction) == 1 && index_is_const(usual) &&
+        items * nest_steps(reduction) >= AMPLE_THREADS * index_estimate(usual))
+        return (double)usual->constant;
+    double steps = fmax(BLOCK_ELEMENTS / columns / rows_in_step(reduction),
+                        nest_steps(reduction) / MOST_BANDS);
+    return fmax(exp2(ceil(log2(steps))), 1);
+}
+
+// Whether it takes longer as a whole than a second launch would.
+static bool repays_bands(const Instr *reduction, double items, double band) {
+    enum { LONGEST_WHOLE = 4096, ITEMS_AT_ONCE = 1024 };
+    double terms = nest_steps(reduction) * rows_in_step(reduction);
+    return !index_is_known(nest_extent(reduction)) ||
+           (nest_steps(reduction) >= FEWEST_SHARES * band &&
+            terms * fmax(items / ITEMS_AT_ONCE, 1) >= LONGEST_WHOLE);
+}
+
 // A GPU reads down columns well. It needs bands only where a few long reductions would leave most
 // of it idle. Gives the reduction, and the steps of a band, or else NULL.
 static const Instr *few_long_reductions(Algebra *a, const Instr *root, int64_t *steps) {
-    enum { ENOUGH_BLOCKS = 200, BLOCK_COLUMNS = 32, BLOCK_ELEMENTS = 1 << 14, MOST_BANDS = 1024 };
-    enum { AMPLE_THREADS = 1 << 14, LONGEST_WHOLE = 4096, COLUMNS_AT_ONCE = 1024 };
+    enum { ENOUGH_BLOCKS = 200 };
     Maps maps = maps_of_kernel(a, root);
     const Instr *reduction = maps.count ? block_only_nest(maps_body(&maps)) : NULL;
     if (!reduction || root->results.count != 1 || root->traits & ~MAY_MISBEHAVE ||
         contraction_within(a->c, root))
         return NULL;
     if (!reduction->results.count || !nest_all(reduction, combine_reduces)) return NULL;
-    const Index *items = nests_extent(a, maps.nests, maps.count);
-    if (index_inside(nest_extent(reduction), root) || !index_is_known(items)) return NULL;
+    const Index *count = nests_extent(a, maps.nests, maps.count);
+    if (index_inside(nest_extent(reduction), root) || !index_is_known(count)) return NULL;
     Walk walk = {a, maps.nests[maps.count - 1], reduction};
     double columns = instr_any(reduction, reads_down_columns, &walk)
                          ? fmin(BLOCK_COLUMNS, nest_steps(walk.columns))
                          : 1;
-    double band = exp2(ceil(log2(fmax(BLOCK_ELEMENTS / columns / rows_in_step(reduction),
-                                      nest_steps(reduction) / MOST_BANDS))));
-    *steps = (int64_t)fmax(band, 1);
-    // These are the bands of a variance, which then shares the pass.
-    const Index *usual = walk_band_rows(a, nest_extent(reduction));
-    if (columns == BLOCK_COLUMNS && rows_in_step(reduction) == 1 && index_is_const(usual) &&
-        index_estimate(items) * nest_steps(reduction) >= AMPLE_THREADS * index_estimate(usual))
-        *steps = usual->constant;
-    // Less than this takes no longer than the second launch would.
-    bool is_long = !index_is_known(nest_extent(reduction)) ||
-                   (nest_steps(reduction) >= 4 * band &&
-                    nest_steps(reduction) * rows_in_step(reduction) *
-                            fmax(index_estimate(items) / COLUMNS_AT_ONCE, 1) >=
-                        LONGEST_WHOLE);
-    return is_long && index_estimate(items) < ENOUGH_BLOCKS * columns ? reduction : NULL;
+    double items = index_estimate(count), band = gpu_band(a, reduction, items, columns);
+    *steps = (int64_t)band;
+    return items < ENOUGH_BLOCKS * columns && repays_bands(reduction, items, band) ? reduction
+                                                                                   : NULL;
 }
 
 static bool leaves_gpu_idle(const void *algebra, const Instr *root) {

@@ -10,29 +10,35 @@
 #include "transform/recurrent/weights.h"
 
 enum {
-    AMPLE_ROWS = 128, // To give every multiprocessor one.
+    MOST_STEP_CYCLES = 1 << 24, // A step of more hides its launches.
     // Each row fetches all the weights at every step. With more than these, for one row and for
     // all, that takes longer than launching products which share them.
     MOST_WEIGHT_BYTES = 1 << 20,
     MOST_FETCHED_BYTES = 48 << 20,
 };
 
-// Fills `needs`, each of which must be >= 0.
-static bool may_pay(const RowsApart *s, IndexList *needs) {
+static const Index *room_for_weights(Algebra *a, const RowsApart *s, const Index *weights) {
+    const Index *share =
+        index_div(a, index_const(a, MOST_FETCHED_BYTES), index_max(a, s->rows, index_const(a, 1)));
+    return index_sub(a, index_min(a, share, index_const(a, MOST_WEIGHT_BYTES)), weights);
+}
+
+// What must be >= 0 for the kernel to be the quicker, or NULL if it never is.
+static const Index *find_room(const RowsApart *s) {
     Algebra *a = s->uses->f->algebra;
     const Index *weights = shared_weights_bytes(a, s->loop, s->rows);
     bool has_weights = !index_is(weights, 0);
-    if (rows_have_open_sizes(s) && (!has_weights || rows_outgrow_weights(s))) return false;
+    if (rows_have_open_sizes(s))
+        return has_weights && !rows_outgrow_weights(s) ? room_for_weights(a, s, weights) : NULL;
     double row = block_cycles(s->loop->blocks[0]) / index_estimate(s->rows);
-    if (!rows_have_open_sizes(s) && row > 2 * GPU_BLOCK_CYCLES &&
-        (has_weights || index_estimate(s->rows) < AMPLE_ROWS))
-        return false;
-    const Index *fair_share =
-        index_div(a, index_const(a, MOST_FETCHED_BYTES), index_max(a, s->rows, index_const(a, 1)));
-    const Index *most = index_min(a, fair_share, index_const(a, MOST_WEIGHT_BYTES));
-    const Index *room = index_sub(a, most, weights);
-    if (has_weights && !index_is_const(room)) VEC_PUSH(a->c, *needs, room);
-    return !index_is_const(room) || room->constant >= 0;
+    if (row > 2 * GPU_BLOCK_CYCLES) return NULL;
+    return has_weights ? room_for_weights(a, s, weights)
+                       : index_sub(a, index_const(a, (int64_t)(MOST_STEP_CYCLES / row)), s->rows);
+}
+
+static bool may_pay(const RowsApart *s) {
+    const Index *room = find_room(s);
+    return room && (!index_is_const(room) || room->constant >= 0);
 }
 
 // A row's part of a vector would be a scalar, which cannot be updated.
@@ -45,7 +51,7 @@ static bool updates_vector(const Instr *loop) {
 static bool suits_rows(const void *uses, const Instr *loop) {
     RowsApart s;
     return instr_keeps_to_gpu(loop) && !updates_vector(loop) && rows_apart_find(uses, loop, &s) &&
-           may_pay(&s, &(IndexList){0}) && gpu_can_run(s.uses->f->algebra, loop);
+           may_pay(&s) && gpu_can_run(s.uses->f->algebra, loop);
 }
 
 typedef struct {
@@ -134,10 +140,9 @@ static void run_rows(Rewriter *r, Row own) {
 
 static void run_loop_in_rows(Rewriter *r, const Instr *loop) {
     Row own = {0};
-    IndexList needs = {0};
     rows_apart_find(r->pass, loop, &own.apart);
-    may_pay(&own.apart, &needs);
-    Instr *versions = needs.count ? ir_begin_if(&r->b, rewrite_bounds(r, needs)) : NULL;
+    const Index *room = rewrite_index(r, find_room(&own.apart));
+    Instr *versions = index_is_const(room) ? NULL : ir_begin_if(&r->b, ir_nonnegative(&r->b, room));
     run_rows(r, own);
     if (versions) rewrite_else_copy(r, versions, loop);
 }
