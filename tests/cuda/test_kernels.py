@@ -272,3 +272,13 @@ def test_a_few_long_rows_have_many_blocks(gpu, body, reference):
     np.testing.assert_allclose(result, reference(x), rtol=1e-5)
     heavy = [launch for launch in gpu.journal()["launch"] if launch["load_bytes"] >= x.nbytes]
     assert min(launch["blocks"] for launch in heavy) > 20
+
+
+def test_a_filter_of_open_sizes_has_a_thread_for_each_result(gpu):
+    source = "fn main(x: f32[N], w: f32[K]) { (sum(x[i + k] * w[k] for k) for i < N - K + 1) }"
+    x, w = whole(5000), whole(31)
+    np.testing.assert_array_equal(
+        gpu.run(source, x=x, w=w, options=["--dynamic"]), np.correlate(x, w)
+    )
+    (launch,) = gpu.journal()["launch"]
+    assert launch["blocks"] * launch["threads"] < 2 * len(x)

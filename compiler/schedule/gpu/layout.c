@@ -30,7 +30,7 @@ static double threads_for_row(const Survey *s) {
     // A row that is passed over several times stays in the registers of a team that is large
     // enough.
     if (s->passes > 1 && s->is_known && s->steps <= MOST_THREADS * MOST_OWN_ELEMENTS)
-        for_row = power_above(s->steps / MOST_OWN_ELEMENTS);
+        for_row = power_above(s->steps / ELEMENTS_A_THREAD);
     else if (s->steps < LONG_ROW)
         for_row = fmin(for_row, WARP);
     else
@@ -133,15 +133,21 @@ static int turns_for(const Layout *layout) {
     return turns;
 }
 
+// Where the number of items and their sizes are all guesses. A window that slides is likely to be
+// short, and a batch of recurrences small. Otherwise a warp is never far wrong.
+static int threads_by_guess(const Survey *s, int threads) {
+    if (s->slides && !s->along) return 1;
+    if (s->has_looped_products) return MOST_THREADS;
+    return s->along > s->across && threads > WARP ? WARP : threads;
+}
+
 Layout layout_of_grid(Lowering *l, const Instr *root) {
     Layout layout = find_maps(l, root);
     Survey s = survey_item(l, &layout, root);
     layout.threads = threads_for_item(&s, layout.items, BUSY_THREADS);
     bool knows_items = true;
     for (int i = 0; i < layout.count; i++) knows_items &= index_is_known(layout.loops[i]->extent);
-    // Where both sizes are guesses, a warp is never far wrong.
-    if (!s.is_known && !knows_items && s.along > s.across && layout.threads > WARP)
-        layout.threads = WARP;
+    if (!s.is_known && !knows_items) layout.threads = threads_by_guess(&s, layout.threads);
     if (layout.threads > 1 && s.across > s.along) {
         if (may_interleave(&layout, root))
             interleave(&layout, &s);

@@ -43,8 +43,7 @@ typedef struct {
     DType dtype;
     Group groups[2];
     const Index *terms;
-    int depth;       // Of a slab.
-    bool alternates; // The slabs have two places, so that one is filled while the other is read.
+    int depth;                               // Of a slab.
     Accumulator held[MOST_EACH * MOST_EACH]; // This thread's part of the tile, by rows.
 } Tiling;
 
@@ -87,10 +86,10 @@ static Group group_of(const Tiling *t, int side) {
 }
 
 // Small tiles spend their time waiting for each slab, so theirs are as deep as registers allow.
-static int slab_depth(const Tiling *t) {
+static int slab_depth(const Tiling *t, bool is_whole_kernel) {
     enum { DEEPEST = 64, STAGED_BYTES = 64 };
     int sides = t->groups[0].tile + t->groups[1].tile, held = held_count(t);
-    int depth = held > 2 * SIDE ? SIDE / 2 : held >= SIDE ? SIDE : DEEPEST;
+    int depth = held > 2 * SIDE ? SIDE / 2 : held < SIDE && is_whole_kernel ? DEEPEST : SIDE;
     while (depth > SIDE && (depth / 2.0 >= t->found->k ||
                             depth * sides * dtype_bytes(t->dtype) > STAGED_BYTES * PRODUCT_THREADS))
         depth /= 2;
@@ -108,14 +107,14 @@ static Tiling plan_tiles(Lowering *l, const Contraction *found, const Instr *roo
         double tiles =
             items * ceil(found->m / (m->each * SIDE)) * ceil(found->n / (n->each * SIDE));
         int each = m->each * n->each;
-        bool is_busy = tiles >= ENOUGH_TILES || (!items && each <= SIDE);
+        // Large tiles must be many, or the last of them would run with half the GPU idle.
+        bool is_busy = each > SIDE ? tiles >= 2 * ENOUGH_TILES : !items || tiles >= ENOUGH_TILES;
         if (each == 1 || (is_busy && each * epilogue <= LARGEST_EPILOGUE)) break;
         (m->each >= n->each ? m : n)->each /= 2;
     }
     for (int side = 0; side < 2; side++) t.groups[side].tile = t.groups[side].each * SIDE;
     t.terms = nests_extent(l->algebra, found->sums, found->sum_count);
-    t.alternates = items > 0 && held_count(&t) >= SIDE;
-    t.depth = slab_depth(&t);
+    t.depth = slab_depth(&t, items > 0);
     return t;
 }
 
@@ -241,30 +240,21 @@ static int64_t slab_bytes(const Tiling *t, int side) {
     return (int64_t)t->depth * row_length(t, &t->groups[side]) * dtype_bytes(t->dtype);
 }
 
-static void place_slabs(Tiling *t, Step *first_term) {
+static void place_slabs(Tiling *t) {
     Emitter *e = t->l->e;
-    int64_t both = slab_bytes(t, 0) + slab_bytes(t, 1);
-    Step *slabs = gpu_slabs(t->l, both * (1 + t->alternates));
-    if (t->alternates) {
-        Step *turn =
-            emit_with(e, OP_AND, emit_with(e, OP_SHR, first_term, __builtin_ctz(t->depth)), 1);
-        slabs = emit_offset(e, slabs, emit_with(e, OP_MUL, turn, both), DT_U8);
-    }
-    t->groups[0].slab = slabs;
-    t->groups[1].slab = emit_offset(e, slabs, emit_int(e, slab_bytes(t, 0)), DT_U8);
+    t->groups[0].slab = gpu_slabs(t->l, slab_bytes(t, 0) + slab_bytes(t, 1));
+    t->groups[1].slab = emit_offset(e, t->groups[0].slab, emit_int(e, slab_bytes(t, 0)), DT_U8);
 }
 
 // Takes in the terms from `start` up to `end`. The first turn only fetches.
-static void sweep_terms(Tiling *t, Step *start, Step *end) {
+static void sweep_terms(const Tiling *t, Step *start, Step *end) {
     Lowering *l = t->l;
     Emitter *e = l->e;
-    if (t->alternates) team_wait(l);
     Region slab = emit_for(e, emit_with(e, OP_SUB, start, t->depth), end, t->depth);
-    place_slabs(t, slab.step);
     Step *has_slab = emit_binary(e, OP_LE, start, slab.step),
          *next = emit_with(e, OP_ADD, slab.step, t->depth);
     Region part = emit_if(e, has_slab);
-    if (!t->alternates) team_wait(l);
+    team_wait(l);
     for (int side = 0; side < 2; side++) stage(t, &t->groups[side]);
     team_wait(l);
     emit_end(e, part);
@@ -315,7 +305,7 @@ static void end_stretch(const Tiling *t, Step *is_later) {
 }
 
 // A sum that turns out to be short stays in the registers.
-static void sweep_stretches(Tiling *t, Step *terms) {
+static void sweep_stretches(const Tiling *t, Step *terms) {
     Emitter *e = t->l->e;
     Region stretch = emit_for(e, emit_int(e, 0), terms, STRETCH_TERMS);
     for (int i = 0; i < held_count(t); i++) accumulator_clear(e, t->held[i]);
@@ -371,6 +361,7 @@ static void run_tile(Tiling *t, Place result) {
     Emitter *e = t->l->e;
     // Left to itself, the assembler takes all the registers, or spills to make room for a third.
     e->routine->resident_blocks = 2;
+    place_slabs(t);
     for (Group *g = t->groups; g < t->groups + 2; g++)
         for (int i = 0; i < g->tile * t->depth; i += PRODUCT_THREADS)
             VEC_PUSH(e->c, g->staged, emit_var(e, t->dtype, 1));

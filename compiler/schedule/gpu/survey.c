@@ -42,6 +42,7 @@ static void survey_access(Survey *s, const Instr *access, const Value *inner_axi
     const Index *outer = s->axis ? usual_stride(a, position, s->axis) : NULL;
     bool is_shared = is_near(outer) && !index_uses_results(position, outermost_nest(access));
     is_shared |= is_window(s, inner_axis->block->owner);
+    s->slides |= is_unit(inner) && is_unit(outer) && is_shared;
     if (is_unit(inner) && !is_shared) s->along += times;
     if (!is_unit(outer) || is_near(inner)) return;
     s->across += times;
@@ -81,6 +82,10 @@ static double survey(Survey *s, const Instr *instr, const Value *inner_axis, dou
         survey_access(s, instr, inner_axis, times);
     if (is_nest || instr->kind == IR_LOOP) times *= nest_steps(instr);
     if (instr->kind == IR_LOOP && !inner_axis && !instr_holds(instr, IR_NEST)) s->in_turn += times;
+    if (instr->kind == IR_LOOP && !inner_axis)
+        VEC_EACH (part, instr->blocks[0]->instrs)
+            s->has_looped_products |=
+                part->kind == IR_NEST && nest_all(part, combine_stacks) && instr_reduces(part);
     if (is_nest) survey_nest(s, instr);
     if (is_nest && !index_is(nest_extent(instr), 1)) {
         s->passes += !inner_axis;

@@ -12,6 +12,8 @@ typedef struct {
     double in_turn;    // The steps of its loops that hold no nest, and so have no use for a team.
     int passes;        // How many of its own nests have any length.
     bool is_known, is_irregular;
+    bool slides;              // Neighbouring items read the same elements, a step apart.
+    bool has_looped_products; // A loop of its own has reductions within maps.
     double along, across; // Accesses that are contiguous in the body's own nests, and in `axis`.
     double scratch_bytes;
     int narrowest; // In bytes, of the accesses across.

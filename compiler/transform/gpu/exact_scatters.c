@@ -25,7 +25,7 @@ typedef struct {
 static Planes planes_for(const Index *writes) {
     enum { SUM_BITS = 63, SIGNIFICAND_BITS = 24, WIDE = 16, NARROW = 8 };
     int64_t for_wide = INT64_C(1) << (SUM_BITS - (SIGNIFICAND_BITS + WIDE - 1));
-    return index_is_const(writes) && writes->constant < for_wide
+    return !index_is_const(writes) || writes->constant < for_wide
                ? (Planes){WIDE, EXPONENTS / WIDE, for_wide - 1}
                : (Planes){NARROW, EXPONENTS / NARROW, INT32_MAX};
 }

@@ -177,3 +177,11 @@ def test_a_loop_takes_subscripts_from_another_gpu(gpu):
     ids, x = np.abs(whole(900, dtype="i8")), whole(900)
     np.testing.assert_array_equal(gpu.run(source, ids=ids, x=x), np.bincount(ids, x))
     assert len(launches(gpu)) <= 6
+
+
+@MODES
+def test_a_row_of_a_recurrent_network_has_a_whole_block(gpu, options):
+    source, arguments, _ = PROGRAMS["weights that are read down their columns"]
+    gpu.run(source, options=options, **arguments)
+    longest = max(launches(gpu), key=lambda launch: launch["instructions"])
+    assert (longest["blocks"], longest["threads"] >= 256) == (5, True)
