@@ -4,7 +4,7 @@ import collections
 import functools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -154,19 +154,23 @@ def kernels_of(runner: Runner) -> dict[str, tuple[int, float]]:
     return {name: (len(each), sum(each)) for name, each in times.items()}
 
 
-def time_cells(workload: str, cells: dict[str, Cell]) -> dict[str, Cell]:
+def ready_cells(workload: str, cells: dict[str, Cell]) -> Iterator[tuple[Cell, Runner]]:
+    """Each runner's settings hold until the next is taken."""
     for name, cell in cells.items():
         if runner := ready.get((workload, name)):
             runner.enter()
-            cell.seconds = seconds_a_call(runner)
+            yield cell, runner
+
+
+def time_cells(workload: str, cells: dict[str, Cell]) -> dict[str, Cell]:
+    for cell, runner in ready_cells(workload, cells):
+        cell.seconds = seconds_a_call(runner)
     return cells
 
 
 def list_kernels(workload: str, cells: dict[str, Cell]) -> dict[str, Cell]:
-    for name, cell in cells.items():
-        if runner := ready.get((workload, name)):
-            runner.enter()
-            cell.kernels = kernels_of(runner)
+    for cell, runner in ready_cells(workload, cells):
+        cell.kernels = kernels_of(runner)
     return cells
 
 

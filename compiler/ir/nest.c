@@ -429,6 +429,12 @@ bool update_has_hazard(Algebra *a, const Instr *update) {
     return false;
 }
 
+bool nest_has_light_body(const Instr *nest) {
+    VEC_EACH (instr, nest->blocks[0]->instrs)
+        if (!instr_is_light(instr)) return false;
+    return true;
+}
+
 bool loop_resizes_any(const Instr *loop) {
     for (int i = 0; i < loop->results.count; i++)
         if (loop_resizes(loop, i)) return true;

@@ -33,6 +33,7 @@ bool instr_must_run(const Instr *instr);
 
 // Whether it gives only scalars and holds no nest, loop or update.
 bool instr_is_light(const Instr *instr);
+bool nest_has_light_body(const Instr *nest);
 
 // Whether it is a constant or only the algebra's, and so costs next to nothing to do again.
 static inline bool instr_is_symbolic(const Instr *instr) {

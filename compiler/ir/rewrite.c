@@ -501,8 +501,8 @@ typedef struct {
 } Rule;
 
 static bool rule_applies(const Rule *rule, const void *pass, const Instr *instr) {
-    if (rule->is_for_cpu ? instr_on_gpu(instr) : rule->is_for_loops && instr->kind != IR_LOOP)
-        return false;
+    if (rule->is_for_cpu && instr_on_gpu(instr)) return false;
+    if (rule->is_for_loops && instr->kind != IR_LOOP) return false;
     if (!rule->applies(pass, instr)) return false;
     if (instr->kind != IR_LOOP || !(rule->is_for_cpu || rule->is_for_loops)) return true;
     const Placement *where;

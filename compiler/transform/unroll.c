@@ -229,9 +229,7 @@ static bool is_short_scan(const void *algebra, const Instr *nest) {
         !nest->parent->owner || nest->parent->owner->kind != IR_NEST ||
         !is_short(nest, nest_extent(nest), 1, LONGEST))
         return false;
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return false;
-    return instr_size(nest) <= LARGEST &&
+    return nest_has_light_body(nest) && instr_size(nest) <= LARGEST &&
            !nest_strides_over((Algebra *)algebra, nest, nest->parent->owner);
 }
 

@@ -120,7 +120,6 @@ Layout layout_of_team(Lowering *l, const Instr *nest);
 
 // lanes.c. Gives each thread several neighbouring steps, if it can then use wide, aligned accesses.
 void gpu_give_lanes(Lowering *l, Plan *plan);
-bool nest_has_light_body(const Instr *nest);
 // Asks for a light loop to be written out a few times, so that several loads are in flight.
 void gpu_unroll(Region loop, const Plan *plan, bool is_shared);
 void gpu_unroll_steps(Region steps, const Instr *loop);

@@ -72,12 +72,6 @@ static void note_results(Widest *w) {
     }
 }
 
-bool nest_has_light_body(const Instr *nest) {
-    VEC_EACH (instr, nest->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return false;
-    return true;
-}
-
 void gpu_give_lanes(Lowering *l, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
     if (!nest_has_light_body(nest)) return;

@@ -91,7 +91,7 @@ static ValueList lift(Rewriter *r, const Lifted *lifted, const Instr *part) {
     // Fusion would put these back.
     Algebra *a = r->b.algebra;
     if (has_epilogue_to_leave(a, lifted->maps->nests[0]) ||
-        (!sorts && instr_reduces(part) && has_long_map(a, lifted->maps)))
+        (instr_reduces(part) && has_long_map(a, lifted->maps)))
         stored.items[0]->def->flag = true;
     return stored;
 }

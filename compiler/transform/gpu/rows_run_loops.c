@@ -55,11 +55,12 @@ static bool suits_rows(const void *uses, const Instr *loop) {
 }
 
 typedef struct {
-    RowsApart apart;
+    RowsApart apart; // First, so that what is given this can find the rest.
     const Index *row;
 } Row;
 
-static Value *own_part(Rewriter *r, const Row *own, const Value *old, int axis) {
+static Value *own_part(Rewriter *r, const RowsApart *apart, const Value *old, int axis) {
+    const Row *own = (const Row *)apart;
     Value *whole = rewrite_value(r, old);
     const Index *sizes[MAX_RANK], *at[MAX_RANK];
     int rank = 0;
@@ -73,17 +74,6 @@ static Value *own_part(Rewriter *r, const Row *own, const Value *old, int axis) 
     return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
 }
 
-static void copy_update(Rewriter *r, const Row *own, const Instr *old) {
-    const Value *base = old->operands.items[0], *result = old->results.items[0];
-    Value *start = row_axis(&own->apart, base) >= 0
-                       ? rewrite_value(r, base)
-                       : own_part(r, own, base, row_axis(&own->apart, result));
-    Instr *update = ir_begin_update(&r->b, start);
-    rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
-    rewrite_block(r, old->blocks[0]);
-    rewrite_bind(r, result, ir_end_update(&r->b, update));
-}
-
 static bool copy_for_row(Rewriter *r, const Instr *instr) {
     const Row *own = r->pass;
     int axis = instr->operands.count ? row_axis(&own->apart, instr->operands.items[0]) : -1;
@@ -92,7 +82,7 @@ static bool copy_for_row(Rewriter *r, const Instr *instr) {
         rewrite_block(r, instr->blocks[0]);
         rewrite_bind_all(r, instr->results, rewrite_values(r, instr->blocks[0]->yields));
     } else if (instr->kind == IR_UPDATE && instr->parent == own->apart.loop->blocks[0]) {
-        copy_update(r, own, instr);
+        rows_copy_update(r, &own->apart, own_part, instr);
     } else if (axis >= 0) {
         IndexList at = rewrite_indices(r, instr->indices);
         indices_move(at.items, axis, 0);
@@ -103,30 +93,13 @@ static bool copy_for_row(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-static ValueList run_row(Rewriter *r, Row *own) {
-    Builder *b = &r->b;
-    const Instr *old = own->apart.loop;
-    const Block *body = old->blocks[0];
-    ValueList firsts = rewrite_values(r, old->operands);
-    VEC_EACH (first, old->operands) {
-        int axis = row_axis(&own->apart, body->params.items[first_at + 1]);
-        if (axis >= 0) firsts.items[first_at] = own_part(r, own, first, axis);
-    }
-    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
-    rewrite_bind_all(r, body->params, loop->blocks[0]->params);
-    rewrite_block_with(r, body, copy_for_row, own);
-    return ir_end_loop(b, loop, ir_bool(b, true),
-                       rewrite_values(r, values_after_first(body->yields)));
-}
-
 static void run_rows(Rewriter *r, Row own) {
     Builder *b = &r->b;
     const Instr *old = own.apart.loop;
     Instr *rows = ir_begin_nest(b, rewrite_index(r, own.apart.rows), "row");
     rows->runs_whole = rows->flag = true;
     own.row = index_var(b->algebra, nest_axis(rows));
-    ValueList lasts = run_row(r, &own);
+    ValueList lasts = rows_copy_loop(r, &own.apart, own_part, copy_for_row);
     VEC_EACH (result, old->results)
         if (result->type.rank) ir_yield(b, rows, lasts.items[result_at], COMBINE_STACK);
     Value **stacked = ir_end_nest(b, rows).items;

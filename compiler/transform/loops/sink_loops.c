@@ -98,10 +98,9 @@ static bool resists(const void *sweep, const Instr *instr) {
     const Index *position = access_position(s->algebra, instr);
     bool has_rows = index_mentions(position, nest_axis(s->maps[s->rank - 1])) ||
                     index_uses_results(position, s->maps[0]);
-    if (instr_on_gpu(s->maps[0])) return instr_contains(s->loop, tensor->block);
-    return instr_contains(s->loop, tensor->block) || value_on_gpu(tensor) ||
-           (index_mentions(position, nest_axis(s->loop)) && has_rows && !slides(s, instr) &&
-            !walks_own_row(s, position) && !is_shared_by_rows(s, position));
+    return instr_contains(s->loop, tensor->block) ||
+           (!instr_on_gpu(s->maps[0]) && index_mentions(position, nest_axis(s->loop)) && has_rows &&
+            !slides(s, instr) && !walks_own_row(s, position) && !is_shared_by_rows(s, position));
 }
 
 static bool yields_carried(const Sweep *s, const Block *block) {

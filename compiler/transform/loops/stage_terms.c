@@ -95,9 +95,7 @@ bool scatter_is_long(const Instr *nest) {
 // A longer row has lanes of its own.
 static bool writes_few(const Instr *writer) {
     if (writer->kind != IR_NEST) return instr_is_light(writer);
-    VEC_EACH (instr, writer->blocks[0]->instrs)
-        if (!instr_is_light(instr)) return false;
-    return nest_has_few_steps(writer);
+    return nest_has_light_body(writer) && nest_has_few_steps(writer);
 }
 
 static bool is_long_scatter(Algebra *a, const Instr *nest) {

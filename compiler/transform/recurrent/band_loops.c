@@ -22,7 +22,7 @@ enum {
 };
 
 typedef struct {
-    RowsApart apart;
+    RowsApart apart;              // First, so that what is given this can find the rest.
     IndexList needs;              // Each must be >= 0, or else the loop runs as it did.
     const Index *height;          // Of a band.
     const Index *first, *own_row; // While it is being built: its first row, and the current one.
@@ -101,7 +101,8 @@ static const Index *whole_row(Rewriter *r, const Banding *s, const Index *own) {
                      index_offset(a, rewrite_index(r, s->apart.rows), -1));
 }
 
-static Value *own_rows(Rewriter *r, const Banding *s, const Value *old, int axis) {
+static Value *own_rows(Rewriter *r, const RowsApart *apart, const Value *old, int axis) {
+    const Banding *s = (const Banding *)apart;
     Builder *b = &r->b;
     Value *whole = rewrite_value(r, old);
     const Index *sizes[MAX_RANK];
@@ -127,22 +128,12 @@ static void copy_rows(Rewriter *r, Banding *s, const Instr *old) {
     rewrite_bind_all(r, old->results, ir_end_nest(b, nest));
 }
 
-static void copy_update(Rewriter *r, const Banding *s, const Instr *old) {
-    const Value *base = old->operands.items[0], *result = old->results.items[0];
-    Instr *update = ir_begin_update(&r->b, row_axis(&s->apart, base) >= 0
-                                               ? rewrite_value(r, base)
-                                               : own_rows(r, s, base, row_axis(&s->apart, result)));
-    rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
-    rewrite_block(r, old->blocks[0]);
-    rewrite_bind(r, result, ir_end_update(&r->b, update));
-}
-
 static bool copy_for_band(Rewriter *r, const Instr *instr) {
     Banding *s = r->pass;
     if (instr->kind == IR_NEST && rows_around(&s->apart, instr) == instr) {
         copy_rows(r, s, instr);
     } else if (instr->kind == IR_UPDATE && instr->parent == s->apart.loop->blocks[0]) {
-        copy_update(r, s, instr);
+        rows_copy_update(r, &s->apart, own_rows, instr);
     } else if (instr->operands.count && row_axis(&s->apart, instr->operands.items[0]) >= 0) {
         IndexList at = rewrite_indices(r, instr->indices);
         at.items[row_axis(&s->apart, instr->operands.items[0])] = s->own_row;
@@ -151,22 +142,6 @@ static bool copy_for_band(Rewriter *r, const Instr *instr) {
         return false;
     }
     return true;
-}
-
-static ValueList run_band(Rewriter *r, Banding *s) {
-    Builder *b = &r->b;
-    const Block *body = s->apart.loop->blocks[0];
-    ValueList firsts = rewrite_values(r, s->apart.loop->operands);
-    VEC_EACH (old, s->apart.loop->operands) {
-        int axis = row_axis(&s->apart, body->params.items[old_at + 1]);
-        if (axis >= 0) firsts.items[old_at] = own_rows(r, s, old, axis);
-    }
-    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->apart.loop)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
-    rewrite_bind_all(r, body->params, loop->blocks[0]->params);
-    rewrite_block_with(r, body, copy_for_band, s);
-    return ir_end_loop(b, loop, ir_bool(b, true),
-                       rewrite_values(r, values_after_first(body->yields)));
 }
 
 // All of a nest's pieces are joined along one axis, so some get first axes of one step.
@@ -191,7 +166,7 @@ static void run_bands(Rewriter *r, Banding s) {
     s.first = bands.first;
     VEC_EACH (param, params)
         if (row_axis(&s.apart, param) > 0) bands.nest->join_axis = 1;
-    ValueList lasts = run_band(r, &s);
+    ValueList lasts = rows_copy_loop(r, &s.apart, own_rows, copy_for_band);
     VEC_EACH (param, params)
         if (param->type.rank)
             yield_rows(b, &bands, lasts.items[param_at], row_axis(&s.apart, param));

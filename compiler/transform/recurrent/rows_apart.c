@@ -129,3 +129,29 @@ static bool outgrows_weights(const void *apart, const Instr *nest) {
 bool rows_have_open_sizes(const RowsApart *s) { return instr_any(s->loop, has_open_size, s); }
 
 bool rows_outgrow_weights(const RowsApart *s) { return instr_any(s->loop, outgrows_weights, s); }
+
+ValueList rows_copy_loop(Rewriter *r, RowsApart *s, OwnPart own, RewriteVisit visit) {
+    Builder *b = &r->b;
+    const Block *body = s->loop->blocks[0];
+    ValueList firsts = rewrite_values(r, s->loop->operands);
+    VEC_EACH (old, s->loop->operands) {
+        int axis = row_axis(s, body->params.items[old_at + 1]);
+        if (axis >= 0) firsts.items[old_at] = own(r, s, old, axis);
+    }
+    Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
+    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    rewrite_bind_all(r, body->params, loop->blocks[0]->params);
+    rewrite_block_with(r, body, visit, s);
+    return ir_end_loop(b, loop, ir_bool(b, true),
+                       rewrite_values(r, values_after_first(body->yields)));
+}
+
+void rows_copy_update(Rewriter *r, const RowsApart *s, OwnPart own, const Instr *old) {
+    const Value *base = old->operands.items[0], *result = old->results.items[0];
+    Value *start =
+        row_axis(s, base) >= 0 ? rewrite_value(r, base) : own(r, s, base, row_axis(s, result));
+    Instr *update = ir_begin_update(&r->b, start);
+    rewrite_bind_all(r, old->blocks[0]->params, update->blocks[0]->params);
+    rewrite_block(r, old->blocks[0]);
+    rewrite_bind(r, result, ir_end_update(&r->b, update));
+}

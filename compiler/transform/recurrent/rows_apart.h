@@ -2,6 +2,7 @@
 #ifndef TD_TRANSFORM_RECURRENT_ROWS_APART_H
 #define TD_TRANSFORM_RECURRENT_ROWS_APART_H
 
+#include "ir/rewrite.h"
 #include "ir/uses.h"
 
 typedef struct {
@@ -23,5 +24,11 @@ const Instr *rows_around(const RowsApart *s, const Instr *instr);
 // all that work, but for that on vectors.
 bool rows_have_open_sizes(const RowsApart *s);
 bool rows_outgrow_weights(const RowsApart *s);
+
+// These copy the loop, and an update in its body, for some of the rows. `own` gives their part of a
+// whole tensor. `visit` is offered the body's instructions, and has `s` as its pass.
+typedef Value *(*OwnPart)(Rewriter *r, const RowsApart *s, const Value *old, int axis);
+ValueList rows_copy_loop(Rewriter *r, RowsApart *s, OwnPart own, RewriteVisit visit);
+void rows_copy_update(Rewriter *r, const RowsApart *s, OwnPart own, const Instr *old);
 
 #endif
