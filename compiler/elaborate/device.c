@@ -9,6 +9,7 @@
 struct DeviceVar {
     DeviceVar *parent; // NULL for the one that speaks for its set.
     bool is_known, is_any_gpu;
+    bool leans_to_cpu;    // Open, but only a value from elsewhere takes it off the CPU.
     const char *variable; // The D of `on D`.
     Span origin;
     Placement placement;
@@ -43,6 +44,19 @@ DeviceVar *device_known(Elab *e, Placement where) {
 
 DeviceVar *device_cpu(Elab *e) { return device_known(e, (Placement){.kind = DEVICE_CPU}); }
 
+static bool is_leaning(const DeviceVar *root) { return is_open(root) && root->leans_to_cpu; }
+
+static DeviceVar *device_leaning(Elab *e) {
+    DeviceVar *d = device_open(e);
+    d->leans_to_cpu = true;
+    return d;
+}
+
+DeviceVar *device_of_carried_scalar(Elab *e, DeviceVar *first) {
+    if (!first) return device_open(e);
+    return is_cpu(find(first)) || is_leaning(find(first)) ? device_leaning(e) : first;
+}
+
 DeviceVar *device_any_gpu(Elab *e) {
     DeviceVar *d = device_known(e, (Placement){.kind = DEVICE_CUDA});
     d->is_any_gpu = true;
@@ -74,7 +88,8 @@ const Val *device_of(Elab *e, const Val *tensor) {
 
 Placement device_so_far(const Elab *e, DeviceVar *device) {
     const DeviceVar *root = find(device);
-    return root->is_known ? root->placement : (Placement){.kind = e->devices.fallback};
+    if (root->is_known) return root->placement;
+    return (Placement){.kind = is_leaning(root) ? DEVICE_CPU : e->devices.fallback};
 }
 
 // A later statement may still decide an open device, so the answer is a guess that is checked at
@@ -120,6 +135,7 @@ static Verdict unify(DeviceVar *a, DeviceVar *b) {
             return are_numbered ? DEVICES_DIFFER : DEVICES_UNKNOWN;
         }
     }
+    a->leans_to_cpu = b->leans_to_cpu = a->leans_to_cpu || b->leans_to_cpu;
     if (is_open(b) || (!is_open(a) && b->is_any_gpu))
         b->parent = a;
     else
@@ -236,7 +252,12 @@ static DeviceVar *device_of_scalars(Elab *e, const Val *const *operands, int cou
         if (!operands[i]->device) continue;
         DeviceVar *root = find(operands[i]->device);
         if (chosen && (root == chosen || is_cpu(root))) continue;
-        if (chosen && is_open(chosen) && is_open(root)) return device_open(e);
+        if (chosen && is_leaning(root) && !is_cpu(chosen)) {
+            if (is_leaning(chosen)) chosen = device_leaning(e);
+            continue;
+        }
+        if (chosen && is_open(chosen) && !is_leaning(chosen) && is_open(root))
+            return device_open(e);
         if (!chosen || is_cpu(chosen) || is_open(chosen)) chosen = root;
     }
     return chosen;
@@ -278,9 +299,18 @@ static bool apply_rule(Elab *e, ScalarRule rule, const ScalarUse *use) {
     return is_open(from) && applies && unify(to, from) == DEVICES_AGREE;
 }
 
+static void end_leanings(Elab *e) {
+    VEC_EACH (d, e->devices.all)
+        if (!d->parent && is_leaning(d)) {
+            d->is_known = true;
+            d->placement = (Placement){.kind = DEVICE_CPU};
+        }
+}
+
 static void decide_scalars(Elab *e) {
     // A rule is tried only once those before it have nothing left to say.
     for (int rule = 0; rule < RULE_COUNT;) {
+        if (rule == KEEP_ON_CPU) end_leanings(e);
         bool changed = false;
         for (int i = e->devices.scalar_uses.count - 1; i >= 0; i--)
             changed |= apply_rule(e, (ScalarRule)rule, &e->devices.scalar_uses.items[i]);

@@ -92,7 +92,10 @@ static const Val *carry_leaf(Elab *e, const Val *leaf, void *data) {
     }
     Type type = ir_type(e->c, dtype_of(leaf), shape.rank, shape.sizes);
     Val *carried = val_holding(e, leaf, ir_carry(e->b, loop->instr, leaf->ir, type));
-    if (is_scalar(leaf) && !leaf->device && !leaf->is_weak) carried->device = device_open(e);
+    if (is_scalar(leaf) && !leaf->is_weak) {
+        carried->device = device_of_carried_scalar(e, leaf->device);
+        device_use_scalar(e, leaf, carried->device);
+    }
     if (leaf->kind != VAL_GENERATOR) return carried;
     VEC_PUSH(e->c, e->carried_generators, carried->ir);
     return any_generator(e, carried->ir);

@@ -24,6 +24,20 @@ def test_one_program_on_three_devices(gpu):
     )
 
 
+def test_a_loops_scalar_leaves_the_cpu_only_for_a_value_from_the_gpu(gpu):
+    source = """fn main(x: f32[N] on cuda, s: f32 on cpu) {
+      var (best, total, rate, y) = (s, s, s, x)
+      for v in x {
+        best = maximum(best, v)
+        for _ in range(2) { total += best * rate }
+        y *= rate
+        rate *= 2
+      }
+      print(best.device, total.device, rate.device, best, total, rate, y[1])
+    }"""
+    assert gpu.output(source, x=X[:4], s=1) == "cuda:0 cuda:0 cpu 3.0 71.0 16.0 64.0\n"
+
+
 @pytest.mark.parametrize(("peers", "kind"), [("1", "peer"), ("0", "staged peer")])
 def test_copies_between_gpus_do_not_wait(gpu, peers, kind):
     gpu.require_simulator()
