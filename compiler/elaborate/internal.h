@@ -41,8 +41,8 @@ DeviceVar *device_open(Elab *e);
 DeviceVar *device_known(Elab *e, Placement where);
 DeviceVar *device_cpu(Elab *e);
 DeviceVar *device_any_gpu(Elab *e); // `on cuda`: the current one, unless it meets another.
-// Of a scalar that a loop carries, and that starts on `first`, which may be NULL. One that starts on
-// the CPU stays there unless the loop gives it another device's value.
+// Of a scalar that a loop carries, and that starts on `first`, which may be NULL. One that starts
+// on the CPU stays there unless the loop gives it another device's value.
 DeviceVar *device_of_carried_scalar(Elab *e, DeviceVar *first);
 DeviceVar *device_variable(Elab *e, const char *name); // `on D`: unlike every other device.
 const Val *val_device(Elab *e, DeviceVar *device);

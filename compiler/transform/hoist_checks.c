@@ -1,6 +1,6 @@
-// Takes bounds checks out of their nests, and out of loops that are sure to reach their ends. A
-// bound that is linear in an axis holds at every step if it holds at the worst one, or if there are
-// no steps.
+// Takes checks out of their nests, and out of loops that are sure to reach their ends. A bound that
+// is linear in an axis holds at every step if it holds at the worst one, or if there are no steps.
+// So does any condition that is the same at each, as that two unnamed sizes agree.
 #include "transform/passes.h"
 
 #include "ir/nest.h"
@@ -11,8 +11,9 @@
 // No tensor is so long, and a bound can move this far in each of many nests without wrapping.
 #define FARTHEST (INT64_C(1) << 56)
 
-// A check that `bound >= 0`, on its way out.
+// A check on its way out: of `condition`, or if that is NULL, that `bound >= 0`.
 typedef struct {
+    Value *condition;
     const Index *bound;
     IndexList last_steps; // The last step of each nest that it has left; negative if there is none.
     IndexList shown;      // For each value of the message, its index, or NULL if it is no i64.
@@ -51,6 +52,7 @@ static bool falls_by_quotient(Algebra *a, const Index *bound, const Instr *nest)
 static const Index *exit_stride(Algebra *a, const Hoisted *h, ValueList values) {
     const Instr *nest = h->block->owner;
     if (!only_axis_inside(h->bound, nest)) return NULL;
+    if (h->condition && instr_contains(nest, h->condition->block)) return NULL;
     VEC_EACH (last, h->last_steps)
         if (index_inside(last, nest)) return NULL;
     for (int i = 0; i < values.count; i++) {
@@ -110,11 +112,18 @@ static bool may_leave(Rewriter *r, const Instr *check, const Instr *owner) {
     return takes_every_step(old);
 }
 
+static const Index *checked_bound(const Instr *check) {
+    const Instr *condition = value_def(check->operands.items[0], IR_NONNEG);
+    return condition ? condition->indices.items[0] : NULL;
+}
+
 static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
     Builder *b = &r->b;
     ValueList values = rewrite_values(r, check->operands);
+    const Index *bound = checked_bound(check);
+    Hoisted h = {.condition = bound ? NULL : values.items[0],
+                 .bound = bound ? rewrite_index(r, bound) : index_const(b->algebra, 0)};
     values = ir_values(b->c, values.items + 1, values.count - 1);
-    Hoisted h = {.bound = rewrite_index(r, check->operands.items[0]->def->indices.items[0])};
     Block *inner = h.block = b->block;
     VEC_EACH (value, values) {
         bool is_index = value->type.dtype == DT_I64 && !value->type.rank;
@@ -126,7 +135,7 @@ static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
         leave_nest(b->algebra, &h, stride->constant, worst);
     }
     b->block = h.block;
-    Value *holds = ir_nonnegative(b, h.bound);
+    Value *holds = h.condition ? h.condition : ir_nonnegative(b, h.bound);
     VEC_EACH (last, h.last_steps)
         holds = ir_binary(b, OP_OR, holds, ir_unary(b, OP_NOT, ir_nonnegative(b, last)));
     for (int i = 0; i < values.count; i++)
@@ -135,23 +144,22 @@ static void check_at_one_end(Rewriter *r, const Instr *check, bool worst) {
     b->block = inner;
 }
 
-static bool is_bounds_check_in_nest(const void *unused, const Instr *instr) {
+static bool may_hoist(const void *unused, const Instr *instr) {
     (void)unused;
     const Instr *nest = instr->parent->owner;
     if (instr->kind != IR_CHECK || !takes_every_step(nest)) return false;
-    const Instr *condition = value_def(instr->operands.items[0], IR_NONNEG);
-    return condition && only_axis_inside(condition->indices.items[0], nest);
+    const Index *bound = checked_bound(instr);
+    return bound ? only_axis_inside(bound, nest)
+                 : !instr_contains(nest, instr->operands.items[0]->block);
 }
 
 static void hoist(Rewriter *r, const Instr *check) {
     // Data of any size may wrap around between the two ends, so then both are checked.
-    const Index *bound = check->operands.items[0]->def->indices.items[0];
+    const Index *bound = checked_bound(check);
     bool may_wrap = false;
-    for (int i = 0; i < bound->value_count; i++) may_wrap |= !bound->values[i]->low;
+    for (int i = 0; bound && i < bound->value_count; i++) may_wrap |= !bound->values[i]->low;
     if (may_wrap) check_at_one_end(r, check, false);
     check_at_one_end(r, check, true);
 }
 
-Function *hoist_checks(const Function *f) {
-    return rewrite_where(f, is_bounds_check_in_nest, hoist, NULL);
-}
+Function *hoist_checks(const Function *f) { return rewrite_where(f, may_hoist, hoist, NULL); }

@@ -33,6 +33,11 @@ static Function *drop_and_inline(const Function *f) {
     return dropped == f ? dropped : inline_light(dropped);
 }
 
+static Function *factor_and_inline(const Function *f) {
+    Function *factored = factor_sums(f);
+    return factored == f ? factored : inline_light(factored);
+}
+
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
     return repeat(f, isolate_contractions, inline_light);
@@ -188,6 +193,7 @@ const Pass transform_passes[] = {
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},
+    {"factor sums", factor_and_inline},
     {"unflatten folds", unflatten_and_inline},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},

@@ -49,6 +49,7 @@ Function *unguard_products(const Function *f);
 Function *unguard_terms(const Function *f);
 Function *split_tangents(const Function *f);
 Function *join_sums(const Function *f);
+Function *factor_sums(const Function *f);
 Function *isolate_contractions(const Function *f);
 Function *isolate_triples(const Function *f);
 Function *lift_loops(const Function *f);

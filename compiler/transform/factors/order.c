@@ -1,0 +1,106 @@
+// Tries every order of multiplying a network's factors, by keeping the best part for each set of
+// them. Costs are in multiply-adds of a matrix product.
+#include "transform/factors/network.h"
+
+#include "ir/nest.h"
+
+#include <math.h>
+
+enum { PLAIN_STEP_COST = 2, READ_COST = 4, WRITE_COST = 6, COMPUTED_COST = 16 };
+
+typedef unsigned Factors; // A bit for each.
+
+typedef struct {
+    Compiler *c;
+    const Network *n;
+    double room; // For the elements of a part.
+} Search;
+
+static double room_for_part(const Network *n) {
+    double room = ROOM_FOR_PART;
+    for (int i = 0; i < n->count; i++)
+        if (!index_is_known(nest_extent(n->nests[i]))) return INFINITY; // The code will test it.
+    for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
+        if (f->is_view) room = fmax(room, VIEWS_IN_PART * network_steps(n, f->axes));
+    return room;
+}
+
+static double cost_to_store(const Search *s, Axes axes) {
+    double elements = network_steps(s->n, axes);
+    return elements > s->room ? INFINITY : WRITE_COST * elements;
+}
+
+static double cost_to_read(const Search *s, const Part *p) {
+    return p ? p->cost + READ_COST * network_steps(s->n, p->axes) : 0;
+}
+
+// Those that cannot be summed until the other factors have had their turn.
+static Axes axes_wanted_beyond(const Network *n, Factors set) {
+    Axes wanted = network_outer_axes(n);
+    for (int i = 0; i < n->factor_count; i++)
+        if (!(set >> i & 1)) wanted |= n->factors[i].axes;
+    return wanted;
+}
+
+static Part sum_of(const Search *s, const Part *left, const Part *right, Axes wanted) {
+    Part p = {.left = left, .right = right};
+    p.axes = part_step_axes(&p) & wanted;
+    bool reuses_left = part_step_axes(&p) != left->axes;
+    p.cost = cost_to_read(s, left) + cost_to_read(s, right) + cost_to_store(s, p.axes) +
+             (reuses_left ? 1 : PLAIN_STEP_COST) * network_steps(s->n, part_step_axes(&p));
+    return p;
+}
+
+static Part first_part(const Search *s, int position) {
+    const Factor *f = &s->n->factors[position];
+    Part p = {.factor = f, .axes = f->axes};
+    if (!f->is_view)
+        p.cost = COMPUTED_COST * network_steps(s->n, f->axes) + cost_to_store(s, f->axes);
+    Axes wanted = axes_wanted_beyond(s->n, 1U << position);
+    return f->axes & ~wanted ? sum_of(s, compiler_copy(s->c, &p, sizeof p), NULL, wanted) : p;
+}
+
+// The larger of the two goes on the left.
+static Part best_product(const Search *s, const Part *parts, Factors set) {
+    Part best = {.cost = INFINITY};
+    Axes wanted = axes_wanted_beyond(s->n, set);
+    for (Factors some = (set - 1) & set; some; some = (some - 1) & set) {
+        const Part *left = &parts[some], *right = &parts[set ^ some];
+        if (network_steps(s->n, left->axes) < network_steps(s->n, right->axes)) continue;
+        Part p = sum_of(s, left, right, wanted);
+        if (p.cost <= best.cost) best = p;
+    }
+    return best;
+}
+
+static double cost_as_written(const Search *s) {
+    const Network *n = s->n;
+    double cost =
+        (n->factor_count > 2 ? PLAIN_STEP_COST : 1) * network_steps(n, network_all_axes(n));
+    for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
+        cost += (READ_COST + (f->is_view ? 0 : COMPUTED_COST)) * network_steps(n, f->axes);
+    return cost;
+}
+
+// Otherwise the order only moves brackets, and fusion does as well with those as they stand.
+static bool sums_early(const Network *n, const Part *last) {
+    return part_step_axes(last) != network_all_axes(n);
+}
+
+double network_fewest_terms(const Network *n) {
+    return instr_on_gpu(n->nests[0]) ? 1 << 26 : 1 << 18;
+}
+
+const Part *network_order(Compiler *c, const Network *n) {
+    if (network_steps(n, network_all_axes(n)) < network_fewest_terms(n) &&
+        instr_work_is_known(n->nests[0]))
+        return NULL;
+    Search s = {c, n, room_for_part(n)};
+    Factors all = (1U << n->factor_count) - 1;
+    Part *parts = NEW_ARRAY(c, Part, all + 1);
+    for (int i = 0; i < n->factor_count; i++) parts[1U << i] = first_part(&s, i);
+    for (Factors set = 1; set <= all; set++)
+        if (set & (set - 1)) parts[set] = best_product(&s, parts, set);
+    const Part *last = &parts[all];
+    return last->cost < cost_as_written(&s) && sums_early(n, last) ? last : NULL;
+}
