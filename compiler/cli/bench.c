@@ -94,6 +94,13 @@ static Row profile_row(const Bench *b, int position) {
                  1e3 * total->seconds / calls, launch->flops * rate, launch->bytes * rate};
 }
 
+static void print_rate(double rate, int width, const char *unknown) {
+    if (isnan(rate))
+        printf("%*s", width, unknown);
+    else
+        printf(width ? "%*.1f" : "%*.6g", width, rate);
+}
+
 static int row_count(const Bench *b) {
     return b->profile ? b->invocation.executable->launches.count : 0;
 }
@@ -114,8 +121,11 @@ static void print_json(void *data) {
         if (!row.launches) continue;
         printf("%s{\"place\": ", shown++ ? ", " : "");
         td_print_quoted(stdout, row.place);
-        printf(", \"launches\": %.6g, \"ms\": %.6g, \"gflop_per_s\": %.6g, \"gb_per_s\": %.6g}",
-               row.launches, row.ms, row.gflops, row.gbytes);
+        printf(", \"launches\": %.6g, \"ms\": %.6g, \"gflop_per_s\": ", row.launches, row.ms);
+        print_rate(row.gflops, 0, "null");
+        fputs(", \"gb_per_s\": ", stdout);
+        print_rate(row.gbytes, 0, "null");
+        putchar('}');
     }
     puts(b->profile ? "]}" : "}");
 }
@@ -144,8 +154,10 @@ static void print_table(void *data) {
     for (int i = 0; i < row_count(b); i++) {
         Row row = profile_row(b, i);
         if (!row.launches) continue;
-        printf("%10.4f %9.6g %9.1f %9.1f  %s", row.ms, row.launches, row.gflops, row.gbytes,
-               row.place);
+        printf("%10.4f %9.6g", row.ms, row.launches);
+        print_rate(row.gflops, 10, "-");
+        print_rate(row.gbytes, 10, "-");
+        printf("  %s", row.place);
         print_source_line(b->invocation.executable->launches.items[i].at);
         putchar('\n');
     }

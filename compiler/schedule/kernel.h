@@ -124,7 +124,7 @@ struct Routine {
 typedef struct {
     Span at;
     const Routine *kernel;
-    double flops, bytes;
+    double flops, bytes; // NaN if only the run can tell.
 } Launch;
 typedef VEC(Launch) LaunchList;
 

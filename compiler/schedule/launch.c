@@ -67,6 +67,7 @@ static double bytes_in(ValueList values) {
 }
 
 Launch launch_of(Lowering *l, const Instr *instr) {
+    if (!instr_work_is_known(instr)) return (Launch){.at = instr->at, .flops = NAN, .bytes = NAN};
     double bytes = bytes_in(instr_free_values(l->c, instr)) + bytes_in(instr->results);
     return (Launch){.at = instr->at, .flops = count_flops(instr), .bytes = bytes};
 }

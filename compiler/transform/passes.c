@@ -152,6 +152,7 @@ static Function *distribute_fully(const Function *f) {
 }
 
 const Pass transform_passes[] = {
+    {"equate sizes", equate_sizes},
     {"sort by networks", sort_by_networks},
     {"write out levels", write_out_levels},
     {"solve counters", solve_all_counters},

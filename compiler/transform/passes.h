@@ -22,6 +22,7 @@ Function *settle_tallies(const Function *f);
 Function *check_nans(const Function *f); // Before those two, and again after them.
 Function *expand_powers(const Function *f);
 Function *check_sizes_first(const Function *f);
+Function *equate_sizes(const Function *f);
 Function *hoist_checks(const Function *f);
 Function *check_once(const Function *f);
 Function *map_components(const Function *f);

@@ -78,6 +78,11 @@ def test_bench_json(td):
     np.testing.assert_allclose(np.load(td.folder / "y.npy"), 2 * np.exp(X), rtol=1e-6)
 
 
+def test_a_profile_does_not_guess_the_work_of_open_sizes(td):
+    (kernel,) = td.bench(SCALE, entry="scale", x=X, options=["--profile", "--dynamic"])["profile"]
+    assert (kernel["gflop_per_s"], kernel["gb_per_s"]) == (None, None)
+
+
 def test_bench_table_shows_source_lines(td):
     options = ["--profile", "--seconds=0.01"]
     table = td.command("bench", SCALE, entry="scale", x=X, options=options).stdout

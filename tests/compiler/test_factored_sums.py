@@ -53,6 +53,14 @@ def test_the_work_is_that_of_the_pairs(td, formula, options):
     check(td, formula, dict.fromkeys(formula, ENDLESS[formula]), options, np.float64)
 
 
+@pytest.mark.parametrize("thin", "il")
+def test_open_sizes_choose_their_order_as_they_run(td, thin):
+    sizes = dict.fromkeys("ijkl", 600) | {thin: 20}
+    a, b, c = (whole(sizes[rows], sizes[columns]) for rows, columns in ["ij", "jk", "kl"])
+    report = td.bench(spelled("ij,jk,kl->il"), A=a, B=b, C=c, options=["--dynamic"])
+    assert report["peak_bytes"] < b.nbytes
+
+
 def random_formula(r):
     axes = "ijklmn"[: r.randint(3, 6)]
     operands = ["".join(r.sample(axes, r.randint(1, 3))) for _ in range(r.randint(2, 5))]

@@ -207,3 +207,41 @@ def test_a_total_of_small_matrices_is_one_pass(td, rows):
     x = np.float32(np.arange(rows * 16).reshape(rows, 4, 4) % 11)
     assert_array_equal(td.run(source, x=x, options=OPEN), x.sum(0))
     assert "4, 4] = nest chunk" in td.command("compile", source, options=["--emit", "ir"]).stdout
+
+
+RESIDUAL = (
+    "fn main(x: f32[_, 300], y: f32[_, 300]) {{ {} (sum(x, axis=1), sum(y * x, axis=1), y + 1) }}"
+)
+
+
+def test_unnamed_sizes_that_must_agree_fuse_as_named_ones_do(td):
+    x, y = normal(500, 300), normal(500, 300)
+    unnamed = RESIDUAL.format("")
+    named = unnamed.replace("_, 300", "N, 300")
+    kernels = [td.bench(source, x=x, y=y, options=OPEN)["kernels"] for source in (unnamed, named)]
+    assert kernels[0] == kernels[1]
+    assert_allclose(td.run(unnamed, x=x, y=y, options=OPEN)[1], (x * y).sum(1), atol=1e-4)
+    assert "sizes differ: 499 and 500" in td.error(unnamed, x=x, y=y[1:], options=OPEN)
+
+
+def test_what_is_printed_before_sizes_differ_is_kept(td):
+    source = RESIDUAL.format('print("begun");')
+    done = td.command("run", source, x=normal(5, 300), y=normal(4, 300), options=OPEN, status=1)
+    assert done.stdout == "begun\n"
+
+
+def test_unnamed_sizes_are_checked_ahead_of_a_product(td):
+    source = "fn main(a: f32[_, _], b: f32[_, _]) { (sum(a[i, k] * b[k, j] for k) for i, j) }"
+    assert "\n    check" not in listing(td, source).replace("      ", "    ")
+    refusal = td.error(source, a=normal(3, 5), b=normal(4, 2), options=OPEN)
+    assert "sizes differ: 5 and 4" in refusal
+    assert td.run(source, a=normal(0, 5), b=normal(4, 2), options=OPEN).shape == (0, 2)
+
+
+def test_weighted_products_of_many_rows_are_shared_out_in_bands(td):
+    source = """fn main(w: f32[N], x: f32[N, C]) {
+      (sum(w[n] * x[n, i] * x[n, j] for n) for i, j)
+    }"""
+    w, x = normal(60_000), normal(60_000, 24)
+    assert_allclose(td.run(source, w=w, x=x, options=OPEN), (x.T * w) @ x, atol=0.02)
+    assert td.bench(source, w=w, x=x, options=OPEN)["peak_bytes"] < x.nbytes / 4

@@ -152,11 +152,10 @@ static bool is_left_to_cublas(Algebra *a, const Instr *nest, const Contraction *
 
 // As in `x.T @ g`, a weight's gradient, where the terms are an open batch.
 static bool sums_open_rows(Algebra *a, const Contraction *found) {
-    MatrixStrides left;
     return found->sum_count == 1 && found->map_count == 2 &&
            !index_is_known(nest_extent(found->sums[0])) &&
-           contraction_operand_strides(a, found, found->left, found->maps, 1, &left) &&
-           index_is(left.own, 1);
+           instr_any(found->sums[0], reads_down_columns,
+                     &(Walk){a, found->maps[0], found->sums[0]});
 }
 
 // Each must be >= 0. With both sides limited, their product cannot overflow.

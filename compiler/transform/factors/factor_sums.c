@@ -14,7 +14,7 @@
 
 typedef struct {
     Network network;
-    const Part *last;
+    Orders orders;
     Value *table; // The sum for each step of the nests around it.
 } Factoring;
 typedef VEC(Factoring *) Factorings;
@@ -191,18 +191,41 @@ static void measure(const Maker *m, const Part *p, Measures *so_far) {
     measure(m, p->right, so_far);
 }
 
-// The order of open sizes was chosen by guesses. No extent is 0 where this is true.
-static Value *suits_sizes(const Maker *m, const Part *last) {
+static Measures measures_of(const Maker *m, const Part *last) {
     Builder *b = &m->r->b;
-    Value *zero = ir_float(b, DT_F64, 0), *terms = steps_of(m, network_all_axes(m->n));
+    Value *zero = ir_float(b, DT_F64, 0);
     Measures all = {zero, zero, ir_float(b, DT_F64, (double)ROOM_FOR_PART / VIEWS_IN_PART)};
     measure(m, last, &all);
-    Value *room = ir_binary(b, OP_MUL, all.largest_view, ir_float(b, DT_F64, VIEWS_IN_PART));
-    Value *fewest = ir_float(b, DT_F64, network_fewest_terms(m->n));
-    fewest =
-        ir_binary(b, OP_MAX, fewest, ir_binary(b, OP_MUL, all.steps, ir_float(b, DT_F64, 0.5)));
-    return ir_binary(b, OP_AND, ir_binary(b, OP_LE, fewest, terms),
-                     ir_binary(b, OP_LE, all.largest_stored, room));
+    return all;
+}
+
+// The order of open sizes was chosen by guesses. No extent is 0 where this is true.
+static Value *suits_sizes(const Maker *m, Measures order) {
+    Builder *b = &m->r->b;
+    Value *room = ir_binary(b, OP_MUL, order.largest_view, ir_float(b, DT_F64, VIEWS_IN_PART));
+    Value *fewest = ir_binary(b, OP_MAX, ir_float(b, DT_F64, network_fewest_terms(m->n)),
+                              ir_binary(b, OP_MUL, order.steps, ir_float(b, DT_F64, 0.5)));
+    return ir_binary(b, OP_AND, ir_binary(b, OP_LE, fewest, steps_of(m, network_all_axes(m->n))),
+                     ir_binary(b, OP_LE, order.largest_stored, room));
+}
+
+// As make_factored, by the best of the orders from `first` on. With none, nothing can be trusted.
+static ValueList try_orders(Maker *m, const Orders *orders, int first) {
+    Builder *b = &m->r->b;
+    Measures own = measures_of(m, orders->last[first]);
+    Value *is_best = suits_sizes(m, own);
+    bool has_rival = first + 1 < orders->count;
+    if (has_rival) {
+        Value *rival = measures_of(m, orders->last[first + 1]).steps;
+        is_best = ir_binary(b, OP_AND, is_best, ir_binary(b, OP_LE, own.steps, rival));
+    }
+    Instr *branch = ir_begin_if(b, is_best);
+    ValueList made = make_factored(m, orders->last[first]);
+    b->block = branch->blocks[1];
+    if (has_rival) return ir_end_if(b, branch, made, try_orders(m, orders, first + 1));
+    Type type = made.items[0]->type;
+    Value *nothing = type.rank ? ir_blank(b, type) : ir_zeros(b, type);
+    return ir_end_if(b, branch, made, VALUES(b->c, nothing, ir_bool(b, false)));
 }
 
 static Value *make_table(Rewriter *r, const Factoring *f) {
@@ -210,13 +233,8 @@ static Value *make_table(Rewriter *r, const Factoring *f) {
     const Network *n = &f->network;
     const Value *sum = network_sum(n)->results.items[0];
     Maker m = {.r = r, .n = n, .dtype = sum->type.dtype};
-    Instr *branch = ir_begin_if(b, suits_sizes(&m, f->last));
-    ValueList tried = make_factored(&m, f->last);
-    b->block = branch->blocks[1];
-    Type type = tried.items[0]->type;
-    Value *nothing = type.rank ? ir_blank(b, type) : ir_zeros(b, type);
-    tried = ir_end_if(b, branch, tried, VALUES(b->c, nothing, ir_bool(b, false)));
-    branch = ir_begin_if(b, tried.items[1]);
+    ValueList tried = try_orders(&m, &f->orders, 0);
+    Instr *branch = ir_begin_if(b, tried.items[1]);
     b->block = branch->blocks[1];
     if (!n->outer_count) rewrite_copy(r, network_sum(n));
     Value *as_written = tabulate(&m, sum, in_nest_order(network_outer_axes(n))).tensor;
@@ -246,8 +264,8 @@ static bool note_sum(Finder *s, const Instr *sum) {
         if (!network_find(s->algebra, sum, depth, &network)) continue;
         Factoring *f = NEW(c, Factoring);
         f->network = network;
-        f->last = network_order(c, &f->network);
-        if (!f->last) continue;
+        f->orders = network_orders(c, &f->network);
+        if (!f->orders.count) continue;
         const Instr *root = network.nests[0];
         if (!map_get(&s->by_root, root)) map_put(c, &s->by_root, root, NEW(c, Factorings));
         VEC_PUSH(c, *(Factorings *)map_get(&s->by_root, root), f);

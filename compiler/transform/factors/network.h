@@ -47,8 +47,14 @@ static inline Axes part_step_axes(const Part *p) {
 // A part may have this many elements, or so many times as many as the largest view.
 enum { ROOM_FOR_PART = 1 << 24, VIEWS_IN_PART = 4 };
 
-// order.c. The last part, or NULL if the sum is better left as it is written.
-const Part *network_order(Compiler *c, const Network *n);
+// The last part of each order. Where guesses at open sizes cannot tell two apart, both are given.
+typedef struct {
+    const Part *last[2];
+    int count;
+} Orders;
+
+// order.c. There are none if the sum is better left as it is written.
+Orders network_orders(Compiler *c, const Network *n);
 double network_fewest_terms(const Network *n); // With fewer, no order repays its kernels.
 
 #endif

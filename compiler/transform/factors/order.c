@@ -16,10 +16,15 @@ typedef struct {
     double room; // For the elements of a part.
 } Search;
 
-static double room_for_part(const Network *n) {
-    double room = ROOM_FOR_PART;
+static bool has_open_sizes(const Network *n) {
     for (int i = 0; i < n->count; i++)
-        if (!index_is_known(nest_extent(n->nests[i]))) return INFINITY; // The code will test it.
+        if (!index_is_known(nest_extent(n->nests[i]))) return true;
+    return false;
+}
+
+static double room_for_part(const Network *n) {
+    if (has_open_sizes(n)) return INFINITY; // The code will test it.
+    double room = ROOM_FOR_PART;
     for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
         if (f->is_view) room = fmax(room, VIEWS_IN_PART * network_steps(n, f->axes));
     return room;
@@ -60,12 +65,13 @@ static Part first_part(const Search *s, int position) {
     return f->axes & ~wanted ? sum_of(s, compiler_copy(s->c, &p, sizeof p), NULL, wanted) : p;
 }
 
-// The larger of the two goes on the left.
-static Part best_product(const Search *s, const Part *parts, Factors set) {
+// The larger of the two goes on the left. Neither is `avoided`, which may be NULL.
+static Part best_product(const Search *s, const Part *parts, Factors set, const Part *avoided) {
     Part best = {.cost = INFINITY};
     Axes wanted = axes_wanted_beyond(s->n, set);
     for (Factors some = (set - 1) & set; some; some = (some - 1) & set) {
         const Part *left = &parts[some], *right = &parts[set ^ some];
+        if (left == avoided || right == avoided) continue;
         if (network_steps(s->n, left->axes) < network_steps(s->n, right->axes)) continue;
         Part p = sum_of(s, left, right, wanted);
         if (p.cost <= best.cost) best = p;
@@ -91,16 +97,23 @@ double network_fewest_terms(const Network *n) {
     return instr_on_gpu(n->nests[0]) ? 1 << 26 : 1 << 18;
 }
 
-const Part *network_order(Compiler *c, const Network *n) {
-    if (network_steps(n, network_all_axes(n)) < network_fewest_terms(n) &&
-        instr_work_is_known(n->nests[0]))
-        return NULL;
+static bool gains(const Search *s, const Part *last) {
+    return last->cost < cost_as_written(s) && sums_early(s->n, last);
+}
+
+Orders network_orders(Compiler *c, const Network *n) {
+    if (network_steps(n, network_all_axes(n)) < network_fewest_terms(n) && !has_open_sizes(n))
+        return (Orders){0};
     Search s = {c, n, room_for_part(n)};
     Factors all = (1U << n->factor_count) - 1;
     Part *parts = NEW_ARRAY(c, Part, all + 1);
     for (int i = 0; i < n->factor_count; i++) parts[1U << i] = first_part(&s, i);
     for (Factors set = 1; set <= all; set++)
-        if (set & (set - 1)) parts[set] = best_product(&s, parts, set);
-    const Part *last = &parts[all];
-    return last->cost < cost_as_written(&s) && sums_early(n, last) ? last : NULL;
+        if (set & (set - 1)) parts[set] = best_product(&s, parts, set, NULL);
+    const Part *best = &parts[all];
+    if (!gains(&s, best)) return (Orders){0};
+    Part second = best_product(&s, parts, all, best->left);
+    if (!has_open_sizes(n) || second.cost > 2 * best->cost || !gains(&s, &second))
+        return (Orders){{best}, 1};
+    return (Orders){{best, compiler_copy(c, &second, sizeof second)}, 2};
 }
