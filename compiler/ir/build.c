@@ -114,6 +114,13 @@ Value *ir_split_axis(Builder *b, Value *flat, Type type) {
     return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + last), COMBINE_STACK);
 }
 
+Value *ir_is_finite(Builder *b, Value *tensor) {
+    Value *zero = ir_int(b, tensor->type.dtype, 0);
+    Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);
+    Value *term = ir_binary(b, OP_MUL, ir_read(b, tensor, grid.axes), zero);
+    return ir_binary(b, OP_EQ, ir_end_grid(b, &grid, term, COMBINE_SUM), zero);
+}
+
 Value *ir_convert(Builder *b, Value *tensor, DType dtype) {
     if (tensor->type.dtype == dtype) return tensor;
     Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);

@@ -78,6 +78,7 @@ Value *ir_read(Builder *b, Value *tensor, const Index *const *subscripts);
 Value *ir_zeros(Builder *b, Type type);
 Value *ir_blank(Builder *b, Type type);
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
+Value *ir_is_finite(Builder *b, Value *tensor);                   // Whether all of its floats are.
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
 Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.
 // The part of a tensor under one step of its first axis; and the tensor with another in its place.

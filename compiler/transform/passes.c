@@ -28,15 +28,15 @@ static Function *unflatten_and_inline(const Function *f) {
     return repeat(f, unflatten_folds, inline_views);
 }
 
-static Function *drop_and_inline(const Function *f) {
-    Function *dropped = drop_unit_axes(f);
-    return dropped == f ? dropped : inline_light(dropped);
+static Function *and_inline(const Function *f, Transform *pass) {
+    Function *changed = pass(f);
+    return changed == f ? changed : inline_light(changed);
 }
 
-static Function *factor_and_inline(const Function *f) {
-    Function *factored = factor_sums(f);
-    return factored == f ? factored : inline_light(factored);
-}
+static Function *drop_and_inline(const Function *f) { return and_inline(f, drop_unit_axes); }
+static Function *factor_and_inline(const Function *f) { return and_inline(f, factor_sums); }
+static Function *scan_and_inline(const Function *f) { return and_inline(f, scan_prefixes); }
+static Function *scatter_and_inline(const Function *f) { return and_inline(f, scatter_groups); }
 
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
@@ -190,7 +190,9 @@ const Pass transform_passes[] = {
     {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
     {"join sums", join_all_sums},
-    {"split tangents", split_tangents},
+    {"scatter groups", scatter_and_inline},
+    {"scan prefixes", scan_and_inline},
+    {"split addends", split_addends},
     {"unguard products", unguard_products},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},

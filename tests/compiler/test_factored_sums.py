@@ -108,6 +108,26 @@ SPELLINGS = {
         "(sum((a[i, j] - 1) * exp(b[k, j]) * c[k, l] for j, k) for i, l)",
         lambda a, b, c: (a - 1) @ np.exp(b.T) @ c,
     ),
+    "a weight after the product": (
+        "(sum(a[i, k] * b[k, j] * c[0, k] / (3 + c[1, k] ** 2) for k) for i, j)",
+        lambda a, b, c: a * (c[0] / (3 + c[1] ** 2)) @ b,
+    ),
+    "a scale for each result": (
+        "(sum(c[i, j] * a[i, k] * b[k, j] / 8 for k) for i, j)",
+        lambda a, b, c: c * (a @ b) / 8,
+    ),
+    "a mask": (
+        "(sum(if c[0, n] > 0 { a[n, i] * b[n, j] } else { 0 } for n) for i, j)",
+        lambda a, b, c: a.T * (c[0] > 0) @ b,
+    ),
+    "a mask that guards a read": (
+        "(sum(if c[0, n] > 9 { a[n + 1, i] * b[n, j] } else { 0 } for n) for i, j) + 1",
+        lambda a, b, c: np.ones_like(a),
+    ),
+    "products added and subtracted": (
+        "(sum(a[i, k] * b[k, j] - (c[i, k] * a[k, j] - b[i, k] * c[j, k]) for k) for i, j)",
+        lambda a, b, c: a @ b - c @ a + b @ c.T,
+    ),
     "rows of a mapped function": (
         "let f = |p| (sum(p[j] * b[j, k] * c[k, l] for j, k) for l)\n(f(nn.softmax(a[i])) for i)",
         lambda a, b, c: softmax(a) @ b @ c,
@@ -133,7 +153,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_spellings(td, name, options):
     body, meaning = SPELLINGS[name]
-    a, b, c = RNG.standard_normal((3, 50, 50))
+    a, b, c = RNG.standard_normal((3, 70, 70))
     source = f"import nn\nfn main(a: f64[N, N], b: f64[N, N], c: f64[N, N]) {{\n{body}\n}}"
     expected = meaning(a, b, c)
     result = td.run(source, a=a, b=b, c=c, options=options)
@@ -166,6 +186,27 @@ def test_infinity_meets_each_term(td, options):
     a[3, 5], a[4, 6], b[5, 7] = np.inf, np.inf, 0
     result = td.run(CHAIN, A=a, B=b, C=c, options=options)
     assert_array_equal(result[2:5], [6399, np.nan, np.inf])
+
+
+@MODES
+def test_a_mask_hides_nan(td, options):
+    source = """fn main(x: f32[N, C]) {
+      (sum(if not isnan(x[n, 0]) { x[n, i] * x[n, j] } else { 0 } for n) for i, j)
+    }"""
+    x = whole(500, 40)
+    x[7] = np.nan
+    kept = np.delete(x, 7, 0)
+    assert_array_equal(td.run(source, x=x, options=options), kept.T @ kept)
+
+
+@pytest.mark.parametrize(
+    "term", ["a[i, k] * b[k, j] * a[0, k]", "a[i, k] * b[k, j] - b[i, k] * a[k, j]"]
+)
+def test_they_become_matrix_products(gpu, term):
+    gpu.require_simulator()
+    source = f"fn main(a: f32[N, N], b: f32[N, N]) {{ (sum({term} for k) for i, j) }}"
+    gpu.run(source, a=whole(410, 410), b=whole(410, 410))
+    assert gpu.journal()["library"]
 
 
 @MODES

@@ -84,18 +84,11 @@ static bool guard_factor(Rewriter *r, const Instr *instr) {
     return true;
 }
 
-static Value *is_finite(Builder *b, Value *tensor) {
-    Value *zero = ir_int(b, tensor->type.dtype, 0);
-    Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);
-    Value *term = ir_binary(b, OP_MUL, ir_read(b, tensor, grid.axes), zero);
-    return ir_binary(b, OP_EQ, ir_end_grid(b, &grid, term, COMBINE_SUM), zero);
-}
-
 static void copy_both_ways(Rewriter *r, const Instr *root) {
     Builder *b = &r->b;
     GuardedTerm t;
     find_guarded_term(b->algebra, root, &t);
-    Instr *branch = ir_begin_if(b, is_finite(b, rewrite_value(r, t.other->operands.items[0])));
+    Instr *branch = ir_begin_if(b, ir_is_finite(b, rewrite_value(r, t.other->operands.items[0])));
     Rewriter inside = *r;
     inside.visit = guard_factor;
     inside.pass = &t;

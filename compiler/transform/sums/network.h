@@ -1,35 +1,28 @@
-// A sum of products over several axes, seen as tensors that share those axes, and the cheapest
-// order in which to multiply them two at a time.
-#ifndef TD_TRANSFORM_FACTORS_NETWORK_H
-#define TD_TRANSFORM_FACTORS_NETWORK_H
+// A sum of products, seen as tensors that share axes, and the cheapest order in which to multiply
+// them two at a time.
+#ifndef TD_TRANSFORM_SUMS_NETWORK_H
+#define TD_TRANSFORM_SUMS_NETWORK_H
 
-#include "ir/ir.h"
+#include "transform/sums/ahead.h"
 
 enum { MOST_FACTORS = 8 };
 
-typedef unsigned Axes; // A bit for each of a network's `nests`.
-
 typedef struct {
-    const Value *value;
+    const Value *value; // A bool stands for 0 or 1.
+    bool divides;
     Axes axes;
-    bool is_view; // It reads a tensor from outside, at positions that no data choose.
+    bool is_view; // It is an element of a tensor from outside, at a position that no data choose.
 } Factor;
 
 typedef struct {
-    const Instr *nests[MAX_RANK]; // Outermost first: those around the sum, and then its own.
-    int count, outer_count;
+    Site site;
     Factor factors[MOST_FACTORS];
     int factor_count;
     bool is_negated;
 } Network;
 
-static inline const Instr *network_sum(const Network *n) { return n->nests[n->outer_count]; }
-static inline Axes network_outer_axes(const Network *n) { return (1U << n->outer_count) - 1; }
-static inline Axes network_all_axes(const Network *n) { return (1U << n->count) - 1; }
-
-// network.c. False unless `sum` is such a sum, and varies with the `depth` nests around it.
-bool network_find(Algebra *a, const Instr *sum, int depth, Network *found);
-double network_steps(const Network *n, Axes axes); // An estimate.
+// network.c. False unless the site is a sum of products that varies with all of its axes.
+bool network_find(Algebra *a, const Site *s, Network *found);
 
 // A tensor on the way to the result: a factor, or a sum over one part or over the product of two.
 typedef struct Part Part;

@@ -1,7 +1,8 @@
 // Tries every order of multiplying a network's factors, by keeping the best part for each set of
 // them. Costs are in multiply-adds of a matrix product.
-#include "transform/factors/network.h"
+#include "transform/sums/network.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 
 #include <math.h>
@@ -16,32 +17,26 @@ typedef struct {
     double room; // For the elements of a part.
 } Search;
 
-static bool has_open_sizes(const Network *n) {
-    for (int i = 0; i < n->count; i++)
-        if (!index_is_known(nest_extent(n->nests[i]))) return true;
-    return false;
-}
-
 static double room_for_part(const Network *n) {
-    if (has_open_sizes(n)) return INFINITY; // The code will test it.
+    if (site_is_open(&n->site)) return INFINITY; // The code will test it.
     double room = ROOM_FOR_PART;
     for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
-        if (f->is_view) room = fmax(room, VIEWS_IN_PART * network_steps(n, f->axes));
+        if (f->is_view) room = fmax(room, VIEWS_IN_PART * site_steps(&n->site, f->axes));
     return room;
 }
 
 static double cost_to_store(const Search *s, Axes axes) {
-    double elements = network_steps(s->n, axes);
+    double elements = site_steps(&s->n->site, axes);
     return elements > s->room ? INFINITY : WRITE_COST * elements;
 }
 
 static double cost_to_read(const Search *s, const Part *p) {
-    return p ? p->cost + READ_COST * network_steps(s->n, p->axes) : 0;
+    return p ? p->cost + READ_COST * site_steps(&s->n->site, p->axes) : 0;
 }
 
 // Those that cannot be summed until the other factors have had their turn.
 static Axes axes_wanted_beyond(const Network *n, Factors set) {
-    Axes wanted = network_outer_axes(n);
+    Axes wanted = site_outer_axes(&n->site);
     for (int i = 0; i < n->factor_count; i++)
         if (!(set >> i & 1)) wanted |= n->factors[i].axes;
     return wanted;
@@ -52,7 +47,7 @@ static Part sum_of(const Search *s, const Part *left, const Part *right, Axes wa
     p.axes = part_step_axes(&p) & wanted;
     bool reuses_left = part_step_axes(&p) != left->axes;
     p.cost = cost_to_read(s, left) + cost_to_read(s, right) + cost_to_store(s, p.axes) +
-             (reuses_left ? 1 : PLAIN_STEP_COST) * network_steps(s->n, part_step_axes(&p));
+             (reuses_left ? 1 : PLAIN_STEP_COST) * site_steps(&s->n->site, part_step_axes(&p));
     return p;
 }
 
@@ -60,7 +55,7 @@ static Part first_part(const Search *s, int position) {
     const Factor *f = &s->n->factors[position];
     Part p = {.factor = f, .axes = f->axes};
     if (!f->is_view)
-        p.cost = COMPUTED_COST * network_steps(s->n, f->axes) + cost_to_store(s, f->axes);
+        p.cost = COMPUTED_COST * site_steps(&s->n->site, f->axes) + cost_to_store(s, f->axes);
     Axes wanted = axes_wanted_beyond(s->n, 1U << position);
     return f->axes & ~wanted ? sum_of(s, compiler_copy(s->c, &p, sizeof p), NULL, wanted) : p;
 }
@@ -72,7 +67,7 @@ static Part best_product(const Search *s, const Part *parts, Factors set, const 
     for (Factors some = (set - 1) & set; some; some = (some - 1) & set) {
         const Part *left = &parts[some], *right = &parts[set ^ some];
         if (left == avoided || right == avoided) continue;
-        if (network_steps(s->n, left->axes) < network_steps(s->n, right->axes)) continue;
+        if (site_steps(&s->n->site, left->axes) < site_steps(&s->n->site, right->axes)) continue;
         Part p = sum_of(s, left, right, wanted);
         if (p.cost <= best.cost) best = p;
     }
@@ -82,27 +77,46 @@ static Part best_product(const Search *s, const Part *parts, Factors set, const 
 static double cost_as_written(const Search *s) {
     const Network *n = s->n;
     double cost =
-        (n->factor_count > 2 ? PLAIN_STEP_COST : 1) * network_steps(n, network_all_axes(n));
+        (n->factor_count > 2 ? PLAIN_STEP_COST : 1) * site_steps(&n->site, site_all_axes(&n->site));
     for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
-        cost += (READ_COST + (f->is_view ? 0 : COMPUTED_COST)) * network_steps(n, f->axes);
+        cost += (READ_COST + (f->is_view ? 0 : COMPUTED_COST)) * site_steps(&n->site, f->axes);
     return cost;
 }
 
-// Otherwise the order only moves brackets, and fusion does as well with those as they stand.
 static bool sums_early(const Network *n, const Part *last) {
-    return part_step_axes(last) != network_all_axes(n);
+    return part_step_axes(last) != site_all_axes(&n->site);
+}
+
+static bool holds_matrix_product(const Site *s, const Part *p) {
+    enum { FEWEST = 16 };
+    if (!p || !p->right) return false;
+    Axes left = p->left->axes, right = p->right->axes;
+    return (site_steps(s, left & ~right) >= FEWEST && site_steps(s, right & ~left) >= FEWEST &&
+            site_steps(s, left & right & ~p->axes) >= FEWEST) ||
+           holds_matrix_product(s, p->left) || holds_matrix_product(s, p->right);
+}
+
+static bool is_matrix_product(Compiler *c, const Site *s) {
+    BuriedContraction found;
+    return contraction_find_buried(c, site_reduction(s), &found) &&
+           (contraction_sums_float_products(&found.inner) || site_term(s)->type.dtype == DT_I64);
 }
 
 double network_fewest_terms(const Network *n) {
-    return instr_on_gpu(n->nests[0]) ? 1 << 26 : 1 << 18;
+    return instr_on_gpu(n->site.nests[0]) ? 1 << 26 : 1 << 18;
 }
 
+// An order that only moves brackets is for the sake of a matrix product.
 static bool gains(const Search *s, const Part *last) {
-    return last->cost < cost_as_written(s) && sums_early(s->n, last);
+    const Site *site = &s->n->site;
+    return last->cost < cost_as_written(s) &&
+           (sums_early(s->n, last) ||
+            (holds_matrix_product(site, last) && !is_matrix_product(s->c, site)));
 }
 
 Orders network_orders(Compiler *c, const Network *n) {
-    if (network_steps(n, network_all_axes(n)) < network_fewest_terms(n) && !has_open_sizes(n))
+    if (site_steps(&n->site, site_all_axes(&n->site)) < network_fewest_terms(n) &&
+        !site_is_open(&n->site))
         return (Orders){0};
     Search s = {c, n, room_for_part(n)};
     Factors all = (1U << n->factor_count) - 1;
@@ -113,7 +127,7 @@ Orders network_orders(Compiler *c, const Network *n) {
     const Part *best = &parts[all];
     if (!gains(&s, best)) return (Orders){0};
     Part second = best_product(&s, parts, all, best->left);
-    if (!has_open_sizes(n) || second.cost > 2 * best->cost || !gains(&s, &second))
+    if (!site_is_open(&n->site) || second.cost > 2 * best->cost || !gains(&s, &second))
         return (Orders){{best}, 1};
     return (Orders){{best, compiler_copy(c, &second, sizeof second)}, 2};
 }
