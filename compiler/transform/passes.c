@@ -35,6 +35,7 @@ static Function *and_inline(const Function *f, Transform *pass) {
 
 static Function *drop_and_inline(const Function *f) { return and_inline(f, drop_unit_axes); }
 static Function *factor_and_inline(const Function *f) { return and_inline(f, factor_sums); }
+static Function *band_all_triangles(const Function *f) { return and_inline(f, band_triangles); }
 static Function *scan_and_inline(const Function *f) { return and_inline(f, scan_prefixes); }
 static Function *scatter_and_inline(const Function *f) { return and_inline(f, scatter_groups); }
 
@@ -189,11 +190,14 @@ const Pass transform_passes[] = {
     {"keep halves wide", keep_halves_wide}, // So that their sums show as contractions.
     {"expand powers", expand_powers},       // Once an exponent from `arange` shows its range.
     {"check sizes first", check_sizes_first},
+    {"check ahead of products", check_ahead_of_products},
     {"join sums", join_all_sums},
     {"scatter groups", scatter_and_inline},
     {"scan prefixes", scan_and_inline},
     {"split addends", split_addends},
     {"unguard products", unguard_products},
+    {"band triangles", band_all_triangles},
+    {"box triangles", box_triangles},
     {"unguard terms", unguard_terms},
     {"tabulate invariants", tabulate_invariants},
     {"factor sums", factor_and_inline},

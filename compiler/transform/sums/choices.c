@@ -20,20 +20,9 @@ bool choice_find(const Value *term, Combine how, Choice *found) {
            (dtype_is_float(term->type.dtype) ? constant.f == identity.f : constant.i == identity.i);
 }
 
-static bool stays_in_range(Algebra *a, const Instr *read) {
-    VEC_EACH (at, read->indices) {
-        const Index *size = read->operands.items[0]->type.sizes[at_at];
-        if (!index_is_position(at) || !index_nonnegative(a, at) ||
-            !index_nonnegative(a, index_offset(a, index_sub(a, size, at), -1)))
-            return false;
-    }
-    return true;
-}
-
-bool choice_is_safe(Algebra *a, const Choice *choice) {
+bool choice_is_safe(const Choice *choice) {
     if (!choice->branch) return true;
     VEC_EACH (instr, choice->branch->instrs)
-        if (instr->kind == IR_READ ? !stays_in_range(a, instr) : instr->traits || instr->blocks[0])
-            return false;
+        if (instr->traits || !instr_is_light(instr)) return false;
     return true;
 }

@@ -13,6 +13,6 @@ typedef struct {
 bool choice_find(const Value *term, Combine how, Choice *found);
 
 // Whether what it chooses could also be computed where the condition does not hold.
-bool choice_is_safe(Algebra *a, const Choice *choice);
+bool choice_is_safe(const Choice *choice);
 
 #endif

@@ -8,7 +8,7 @@ static bool distributes(DType t) { return t == DT_F32 || t == DT_F64 || t == DT_
 
 // `unguard terms` has the branches on positions.
 static bool is_mere_mask(Algebra *a, const Choice *choice) {
-    return choice_is_safe(a, choice) &&
+    return choice_is_safe(choice) &&
            (!choice->branch || branch_tests_data(a->c, choice->branch->owner));
 }
 

@@ -87,7 +87,7 @@ static bool has_moving_mask(Algebra *a, Prefixes *p) {
     const Index *all = nest_extent(reduction), *zero = index_const(a, 0);
     Choice choice;
     if (!site_is_box(&p->site) || !choice_find(p->term, p->site.how, &choice) ||
-        !value_def(choice.condition, IR_NONNEG) || !choice_is_safe(a, &choice))
+        !value_def(choice.condition, IR_NONNEG) || !choice_is_safe(&choice))
         return false;
     const Index *bound = choice.condition->def->indices.items[0];
     const Index *stride = index_stride(a, bound, nest_axis(reduction));

@@ -69,7 +69,7 @@ static void find_keys(Algebra *a, Groups *g, const Value *condition) {
         VEC_EACH (part, condition->def->operands) find_keys(a, g, part);
     } else if (choice_find(condition, COMBINE_SUM, &choice)) {
         find_keys(a, g, choice.condition);
-        if (choice_is_safe(a, &choice)) find_keys(a, g, choice.chosen);
+        if (choice_is_safe(&choice)) find_keys(a, g, choice.chosen);
     } else if (value_op(condition, OP_EQ) && !find_key(a, g, condition->def, 0)) {
         find_key(a, g, condition->def, 1);
     }

@@ -1,0 +1,79 @@
+"""Matrix products whose terms stop at the diagonal, or whose rows are picked by data."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import MODES
+
+RNG = np.random.default_rng(0)
+
+
+def whole(*shape):
+    return np.float32(RNG.integers(-3, 4, shape))
+
+
+TRIANGLES = {
+    "(sum(a[i, k] * b[k, j] for k < i + 1) for i, j)": lambda a, b: np.tril(a) @ b,
+    "(sum(b[k, j] * abs(a[k, i]) for k < i) for i, j)": lambda a, b: np.tril(abs(a.T), -1) @ b,
+    "(sum(a[i, k] * b[k, j] for k < i + 1) for j, i)": lambda a, b: (np.tril(a) @ b).T,
+    "(sum((i - k) * b[k, j] for k < i) for j, i < N)": lambda a, b: (
+        (np.tril(np.subtract.outer(*[np.arange(len(a))] * 2)) @ b).T
+    ),
+    "(sum(a[i, k] * b[i - k, j] for k < i + 1) for j, i)": lambda a, b: (
+        np.reshape([a[i, : i + 1] @ b[: i + 1][::-1] for i in range(len(a))], b.shape).T
+    ),
+}
+
+
+@MODES
+@pytest.mark.parametrize("body", TRIANGLES)
+def test_triangles(td, body, options):
+    source = f"fn main(a: f32[N, N], b: f32[N, M]) {{ {body} }}"
+    for rows, columns in [(211, 70), (0, 3), (1, 40), (49, 0)] if options else [(211, 70)]:
+        a, b = whole(rows, rows), whole(rows, columns)
+        assert_array_equal(td.run(source, a=a, b=b, options=options), TRIANGLES[body](a, b))
+
+
+@pytest.mark.parametrize("order", ["i, j", "j, i"])
+@pytest.mark.parametrize("spoilt", "ab")
+def test_nothing_beyond_the_diagonal_counts(td, order, spoilt):
+    source = f"""fn main(a: f32[N, N], b: f32[N, M]) {{
+      (sum(a[i, k] * b[k, j] for k < i + 1) for {order})
+    }}"""
+    a, b = whole(200, 200), whole(200, 40)
+    expected = np.tril(a) @ b
+    if spoilt == "a":
+        a[100, 101] = np.nan
+    else:
+        b[101, 5] = expected[101:, 5] = np.nan
+    assert_array_equal(td.run(source, a=a, b=b), expected if order == "i, j" else expected.T)
+
+
+PICKED = """fn main(table: f32[V, C], names: i64[U], ids: i64[B], w: f32[C, H]) {
+  (sum(table[names[ids[i]], k] * w[k, j] for k) for i, j)
+}"""
+
+
+def picked():
+    names, ids = RNG.integers(0, 50, 30), RNG.integers(0, 30, 90)
+    return {"table": whole(50, 64), "names": names, "ids": ids, "w": whole(64, 70)}
+
+
+@MODES
+def test_picked_rows(td, options):
+    data = picked()
+    expected = data["table"][data["names"][data["ids"]]] @ data["w"]
+    assert_array_equal(td.run(PICKED, options=options, **data), expected)
+    if not td.placing:
+        listing = td.command("compile", PICKED, options=[*options, "--emit", "ir"], **data).stdout
+        assert "yield concat" in listing
+
+
+@MODES
+@pytest.mark.parametrize(("spoilt", "tensor"), [("ids", "names"), ("names", "table")])
+def test_picked_rows_are_checked_in_their_order(td, spoilt, tensor, options):
+    data = picked()
+    data[spoilt][89 if spoilt == "ids" else data["ids"][89]] = 1 << 40
+    refusal = td.error(PICKED, options=options, **data)
+    assert f"index {1 << 40} is out of range for axis 0 of `{tensor}`" in refusal
