@@ -1,6 +1,6 @@
 # Ways of writing that whole-array code and plain index notation do not cover: windows that are cut
-# short, masks, packed numbers, small tensors and tables, long formulas, and loops. workloads.py has the
-# sizes.
+# short, masks, packed numbers, small tensors and tables, long formulas, loops, and sums that
+# would take far too many steps as they stand. workloads.py has the sizes.
 
 export fn trailing_mean(x: f32[N], width: i64[1]) -> f32[N] {
   (mean(x[maximum(i - width[0] + 1, 0):i + 1]) for i < N)
@@ -156,4 +156,21 @@ export fn lstm(x: f32[T, B, I], u: f32[4 * H, H], w: f32[4 * H, I]) -> f32[T, B,
 
 export fn lstm_gradient(x: f32[T, B, I], u: f32[4 * H, H], w: f32[4 * H, I]) {
   grad(|weights| mean(lstm(x, weights[0], weights[1]) ** 2))((u, w))
+}
+
+# A step of a CP decomposition, as its formula stands.
+export fn three_factors(x: f32[I, J, K], b: f32[J, R], c: f32[K, R]) -> f32[I, R] {
+  (sum(x[i, j, k] * b[j, r] * c[k, r] for j, k) for i, r)
+}
+
+export fn weighted_gram(x: f32[N, C], w: f32[N]) -> f32[C, C] {
+  (sum(x[n, i] * x[n, j] * w[n] for n) for i, j)
+}
+
+export fn group_means(x: f32[N], groups: i64[N]) -> f32[100] {
+  (mean(x[groups == k]) for k < 100)
+}
+
+export fn drawdown(prices: f32[M, T]) -> f32[M] {
+  (max(1 - prices[m, t] / max(prices[m, :t + 1]) for t) for m)
 }

@@ -311,4 +311,8 @@ def workloads(shrink: float = 1) -> list[Workload]:
             centre=f32(n(256), n(128)),
             precision=f32(n(256), n(128), span=(0.5, 2)),
         ),
+        idiom("three_factors", x=f32(n(200), n(150), 100), b=f32(n(150), 32), c=f32(100, 32)),
+        idiom("weighted_gram", x=f32(n(20000), n(128)), w=f32(n(20000), span=(0, 1))),
+        idiom("group_means", x=f32(n(10**6)), groups=integers("int64", 100, n(10**6))),
+        idiom("drawdown", prices=f32(n(500), n(2500), span=(1, 2))),
     ]

@@ -500,3 +500,19 @@ def lstm(x: Array, u: Array, w: Array) -> Array:
 
 def lstm_gradient(x: Array, u: Array, w: Array) -> tuple[Array, ...]:
     return jax.grad(lambda u, w: (lstm(x, u, w) ** 2).mean(), (0, 1))(u, w)
+
+
+def three_factors(x: Array, b: Array, c: Array) -> Array:
+    return jnp.einsum("ijk,jr,kr->ir", x, b, c)
+
+
+def weighted_gram(x: Array, w: Array) -> Array:
+    return (x * w[:, None]).T @ x
+
+
+def group_means(x: Array, groups: Array) -> Array:
+    return jax.ops.segment_sum(x, groups, 100) / jax.ops.segment_sum(jnp.ones_like(x), groups, 100)
+
+
+def drawdown(prices: Array) -> Array:
+    return 1 - (prices / lax.cummax(prices, 1)).min(1)

@@ -508,3 +508,27 @@ def hadamard(x: Array) -> Array:
         for j in range(2 * half):
             y[i, j] = row[j]
     return y
+
+
+@loops
+def group_means(x: Array, groups: Array) -> Array:
+    parts = 8
+    totals, counts = np.zeros((parts, 128), x.dtype), np.zeros((parts, 128), np.int32)
+    for part in prange(parts):
+        total, count = totals[part], counts[part]
+        for i in range(len(x) * part // parts, len(x) * (part + 1) // parts):
+            total[groups[i]] += x[i]
+            count[groups[i]] += 1
+    return (totals.sum(0)[:100] / counts.sum(0)[:100]).astype(x.dtype)
+
+
+@loops
+def drawdown(prices: Array) -> Array:
+    y = np.empty(len(prices), prices.dtype)
+    for m in prange(len(prices)):
+        peak, lowest = prices[m, 0], F(1)
+        for price in prices[m]:
+            peak = max(peak, price)
+            lowest = min(lowest, price / peak)
+        y[m] = F(1) - lowest
+    return y

@@ -586,3 +586,21 @@ def lstm_gradient(x: Array, u: Array, w: Array) -> tuple[Array, ...]:
         slopes[t] = np.hstack([*parts, by_h * squashed * o * (1 - o)])
         by_h, by_c = slopes[t] @ u, by_c * f
     return tuple(np.tensordot(slopes, seen, ((0, 1), (0, 1))) for seen in (h[:-1], x))
+
+
+def three_factors(x: Array, b: Array, c: Array) -> Array:
+    partial = (x.reshape(-1, len(c)) @ c).reshape(len(x), *b.shape)
+    return np.einsum("ijr,jr->ir", partial, b)
+
+
+def weighted_gram(x: Array, w: Array) -> Array:
+    return (x * w[:, None]).T @ x
+
+
+def group_means(x: Array, groups: Array) -> Array:
+    return (np.bincount(groups, x, 100) / np.bincount(groups, minlength=100)).astype(x.dtype)
+
+
+def drawdown(prices: Array) -> Array:
+    peaks = np.maximum.accumulate(prices, 1)
+    return 1 - np.divide(prices, peaks, out=peaks).min(1)

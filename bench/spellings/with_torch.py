@@ -621,3 +621,20 @@ def lstm_gradient(x: Tensor, u: Tensor, w: Tensor) -> tuple[Tensor, ...]:
 
 
 lstm_for_compile = lstm_gradient_for_compile = None
+
+
+def three_factors(x: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return (x @ c).mul_(b).sum(1)
+
+
+def weighted_gram(x: Tensor, w: Tensor) -> Tensor:
+    return (x * w[:, None]).T @ x
+
+
+def group_means(x: Tensor, groups: Tensor) -> Tensor:
+    totals = x.new_zeros(100).index_add_(0, groups, x)
+    return totals / x.new_zeros(100).index_add_(0, groups, torch.ones_like(x))
+
+
+def drawdown(prices: Tensor) -> Tensor:
+    return 1 - (prices / prices.cummax(1).values).amin(1)

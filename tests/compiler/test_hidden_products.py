@@ -76,4 +76,5 @@ def test_picked_rows_are_checked_in_their_order(td, spoilt, tensor, options):
     data = picked()
     data[spoilt][89 if spoilt == "ids" else data["ids"][89]] = 1 << 40
     refusal = td.error(PICKED, options=options, **data)
-    assert f"index {1 << 40} is out of range for axis 0 of `{tensor}`" in refusal
+    assert f"index {1 << 40} is out of range" in refusal
+    assert f"`{tensor}`, whose size" in refusal
