@@ -109,28 +109,21 @@ static const void *plan_groups(Algebra *a, const Site *s) {
     return compiler_copy(a->c, &g, sizeof g);
 }
 
-// Binds each key's axis, and gives whether to go on. Unless it `skips`, a key that names no group
-// is taken to the nearest, for which its term counts for nothing.
-static Value *enter_group(Rewriter *r, const Groups *g, bool skips) {
+// Sets each key's subscript in `at`. One that names no group goes to a spare place at the end, and
+// has its term made as for the last group.
+static void enter_group(Rewriter *r, const Groups *g, const Index **at) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    Value *goes_on = ir_bool(b, true);
     for (const Key *key = g->keys; key < g->keys + g->key_count; key++) {
         const Instr *nest = g->site.nests[key->position];
-        const Index *first = index_const(a, key->offset);
-        const Index *last = index_offset(a, rewrite_index(r, nest_extent(nest)), key->offset - 1);
-        const Index *at =
-            ir_as_index(a, ir_cast(b, rewrite_slice(r, g->site.nests[0], key->value), DT_I64));
-        if (skips) {
-            goes_on = ir_binary(b, OP_AND, goes_on, ir_nonnegative(b, index_sub(a, at, first)));
-            goes_on = ir_binary(b, OP_AND, goes_on, ir_nonnegative(b, index_sub(a, last, at)));
-            rewrite_bind(r, key->test, ir_bool(b, true));
-        } else {
-            at = index_min(a, index_max(a, at, first), last);
-        }
-        rewrite_bind_axis(r, nest, index_sub(a, at, first));
+        const Index *groups = rewrite_index(r, nest_extent(nest));
+        Value *place = ir_cast(b, rewrite_slice(r, g->site.nests[0], key->value), DT_U64);
+        place = ir_binary(b, OP_SUB, place, ir_int(b, DT_U64, key->offset));
+        place = ir_binary(b, OP_MIN, place, ir_cast(b, ir_index(b, groups), DT_U64));
+        at[key->position] = ir_as_index(a, ir_cast(b, place, DT_I64));
+        rewrite_bind_axis(r, nest, index_min(a, at[key->position], index_offset(a, groups, -1)));
+        rewrite_bind(r, key->test, ir_bool(b, true));
     }
-    return goes_on;
 }
 
 // Takes in the terms along `steps`, where the other axes now stand.
@@ -139,19 +132,16 @@ static Value *update_groups(Rewriter *r, const Groups *g, Axes steps, Value *tot
     const Site *s = &g->site;
     Instr *update = ir_begin_update(b, totals);
     Grid terms = site_open(r, s, steps);
-    Axes row_axes = site_outer_axes(s) & ~g->key_axes & ~g->chooser_axes;
-    // A branch would keep the additions of single elements from overlapping.
-    bool skips = !g->multiplied && (row_axes || s->how != COMBINE_SUM);
-    Instr *branch = ir_begin_if(b, enter_group(r, g, skips));
-    Grid row = site_open(r, s, row_axes);
-    const Index *at[MAX_RANK];
-    for (int i = 0; i < s->outer_count; i++) at[i] = rewrite_axis(r, s->nests[i]);
+    const Index *at[MAX_RANK] = {0};
+    enter_group(r, g, at);
+    Grid row = site_open(r, s, site_outer_axes(s) & ~g->key_axes & ~g->chooser_axes);
+    for (int i = 0; i < s->outer_count; i++)
+        if (!at[i]) at[i] = rewrite_axis(r, s->nests[i]);
     Value *term = ir_cast(b, rewrite_slice(r, s->nests[0], site_term(s)), totals->type.dtype);
     if (s->how != COMBINE_SUM)
         term = ir_binary(b, combine_op(s->how), ir_read(b, totals, at), term);
     ir_write(b, update, at, term, s->how == COMBINE_SUM);
     ir_end_grid(b, &row, NULL, COMBINE_STACK);
-    ir_end_if(b, branch, (ValueList){0}, (ValueList){0});
     ir_end_grid(b, &terms, NULL, COMBINE_STACK);
     return ir_end_update(b, update);
 }
@@ -169,22 +159,28 @@ static Value *take_terms(Rewriter *r, const Groups *g, Axes steps, Value *totals
 }
 
 // A scatter's totals are running sums, so only wider ones are as accurate as `sum`.
-static Value *scatter_terms(Rewriter *r, const Groups *g) {
+static Value *empty_totals(Rewriter *r, const Groups *g) {
     Builder *b = &r->b;
     const Site *s = &g->site;
     DType t = site_term(s)->type.dtype, wide = t == DT_F32 && s->how == COMBINE_SUM ? DT_F64 : t;
-    Grid grid = site_open(r, s, site_outer_axes(s));
-    Value *totals =
-        ir_end_grid(b, &grid, ir_const(b, wide, combine_identity(s->how, wide)), COMBINE_STACK);
-    Axes summed = site_all_axes(s) & ~site_outer_axes(s);
-    return ir_convert(b, take_terms(r, g, summed | g->chooser_axes, totals), t);
+    const Index *sizes[MAX_RANK];
+    for (int i = 0; i < s->outer_count; i++)
+        sizes[i] = index_offset(b->algebra, rewrite_index(r, nest_extent(s->nests[i])),
+                                g->key_axes >> i & 1);
+    Grid grid = ir_begin_grid(b, s->outer_count, sizes);
+    return ir_end_grid(b, &grid, ir_const(b, wide, combine_identity(s->how, wide)), COMBINE_STACK);
 }
 
 // Every term is in some total. Zero times one that is not finite would have spoilt all the others.
 static ValueList try_scatter(Rewriter *r, const Groups *g) {
     Builder *b = &r->b;
-    Value *table = scatter_terms(r, g);
-    return VALUES(b->c, table, g->multiplied ? ir_is_finite(b, table) : ir_bool(b, true));
+    const Site *s = &g->site;
+    Axes summed = site_all_axes(s) & ~site_outer_axes(s);
+    Value *totals = take_terms(r, g, summed | g->chooser_axes, empty_totals(r, g));
+    Grid grid = site_open(r, s, site_outer_axes(s));
+    Value *total = ir_cast(b, ir_read(b, totals, grid.axes), site_term(s)->type.dtype);
+    Value *table = ir_end_grid(b, &grid, total, COMBINE_STACK);
+    return VALUES(b->c, table, g->multiplied ? ir_is_finite(b, totals) : ir_bool(b, true));
 }
 
 static Value *make_groups(Rewriter *r, const void *plan) {
