@@ -8,7 +8,8 @@ Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
     Chunks chunks = {.nest = ir_begin_nest(b, count, "chunk"), .rows = rows, .total = total};
     chunks.nest->flag = true;
     chunks.first = index_mul(a, index_var(a, nest_axis(chunks.nest)), rows);
-    chunks.count = index_min(a, index_sub(a, total, chunks.first), rows);
+    // The algebra might prefer what is left, and a tile's strides would then not be seen to agree.
+    chunks.count = index_is(rows, 1) ? rows : index_min(a, index_sub(a, total, chunks.first), rows);
     return chunks;
 }
 

@@ -245,3 +245,13 @@ def test_weighted_products_of_many_rows_are_shared_out_in_bands(td):
     w, x = normal(60_000), normal(60_000, 24)
     assert_allclose(td.run(source, w=w, x=x, options=OPEN), (x.T * w) @ x, atol=0.02)
     assert td.bench(source, w=w, x=x, options=OPEN)["peak_bytes"] < x.nbytes / 4
+
+
+@pytest.mark.parametrize("rows", ["L", "minimum(L, 12)"])
+def test_a_product_under_an_axis_of_at_most_one_step_ignores_the_threads(td, rows):
+    source = f"""fn main(a: f32[G, L, K], b: f32[K, N]) {{
+      (sum(abs(a[g, i, k]) * b[k, j] for k) for g < minimum(G, 1), i < {rows}, j)
+    }}"""
+    a, b = normal(2, 1200, 40), normal(40, 60)
+    one, two = (td.run(source, a=a, b=b, options=[*OPEN, "--threads", n]) for n in (1, 2))
+    assert_array_equal(one, two)
