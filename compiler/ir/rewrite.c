@@ -423,6 +423,10 @@ void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count) {
     rewrite_bind_all(r, loop->results, carried);
 }
 
+void rewrite_whole_loop(Rewriter *r, const Instr *loop) {
+    rewrite_loop_steps(r, loop, nest_extent(loop)->constant);
+}
+
 void rewrite_forget(Rewriter *r, const Instr *root) {
     for (int side = 0; side < COUNT_OF(root->blocks) && root->blocks[side]; side++) {
         VEC_EACH (param, root->blocks[side]->params) rewrite_bind(r, param, NULL);

@@ -97,6 +97,7 @@ void rewrite_write_out(Rewriter *r, const Instr *nest); // All of them. It binds
 
 // Writes out a loop that is known to take so many steps, and binds its results.
 void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count);
+void rewrite_whole_loop(Rewriter *r, const Instr *loop); // As many as its constant limit.
 
 // Copies only what `old` needs of the instructions inside `root`, into the current block. The axes
 // that it depends on must be bound, after rewrite_forget has unbound everything inside `root`.

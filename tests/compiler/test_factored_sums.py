@@ -171,7 +171,9 @@ def as_written(a, b, c):
 
 @MODES
 @pytest.mark.parametrize(
-    ("a", "b", "c"), [(1e30, 1e-25, 1e-25), (1e-30, 1e25, 1e25)], ids=["underflow", "overflow"]
+    ("a", "b", "c"),
+    [(1e30, 1e-25, 1e-25), (1e11, 1e-22, 1e-22), (1e-30, 1e25, 1e25)],
+    ids=["underflow", "subnormal", "overflow"],
 )
 def test_no_new_product_leaves_the_range(td, a, b, c, options):
     a, b, c = (

@@ -33,12 +33,8 @@ static bool is_short_loop(const void *unused, const Instr *loop) {
            !instr_any(loop, is_long_operation, unused);
 }
 
-static void write_out(Rewriter *r, const Instr *loop) {
-    rewrite_loop_steps(r, loop, nest_extent(loop)->constant);
-}
-
 Function *unroll_loops(const Function *f) {
-    return rewrite_cpu_where(f, is_short_loop, write_out, NULL);
+    return rewrite_cpu_where(f, is_short_loop, rewrite_whole_loop, NULL);
 }
 
 static bool sets_channel(const void *loop, const Instr *write) {
@@ -62,5 +58,5 @@ static bool steps_through_channels(const void *unused, const Instr *loop) {
 }
 
 Function *unroll_channel_loops(const Function *f) {
-    return rewrite_where(f, steps_through_channels, write_out, NULL);
+    return rewrite_where(f, steps_through_channels, rewrite_whole_loop, NULL);
 }

@@ -27,11 +27,7 @@ static bool is_loop_over_layers(const void *unused, const Instr *loop) {
            instr_any(loop, reads_own_weights, loop);
 }
 
-static void write_out(Rewriter *r, const Instr *loop) {
-    rewrite_loop_steps(r, loop, nest_extent(loop)->constant);
-}
-
 Function *write_out_layers(const Function *f) {
     if (!function_holds(f, IR_LOOP)) return (Function *)f;
-    return rewrite_loops_where(f, is_loop_over_layers, write_out, NULL);
+    return rewrite_loops_where(f, is_loop_over_layers, rewrite_whole_loop, NULL);
 }

@@ -11,6 +11,8 @@
 #include "ir/rewrite.h"
 #include "transform/sums/network.h"
 
+#include <math.h>
+
 typedef struct {
     Network network;
     Orders orders;
@@ -133,17 +135,26 @@ static Made make_part(Maker *m, const Part *p) {
     return (Made){tensor, own};
 }
 
+// An underflow may come to no more than the smallest normal number, or else to a tiny part of the
+// largest result. Even then it may grow only so far, since some results can be much smaller.
+static Value *can_be_trusted(const Maker *m, const Made *result) {
+    Builder *b = &m->r->b;
+    bool is_single = m->dtype == DT_F32;
+    Value *largest = largest_magnitude(m, result);
+    Value *most =
+        ir_binary(b, OP_MUL, largest, ir_float(b, DT_F64, is_single ? 0x1p100 : 0x1p1000));
+    most = ir_binary(b, OP_MAX, most, ir_float(b, DT_F64, 0x1p16));
+    most = ir_binary(b, OP_MIN, most, ir_float(b, DT_F64, is_single ? 0x1p40 : 0x1p300));
+    return ir_binary(b, OP_AND, ir_binary(b, OP_LT, largest, ir_float(b, DT_F64, INFINITY)),
+                     ir_binary(b, OP_LE, m->gain, most));
+}
+
 // Gives an attempt.
 static ValueList make_factored(Maker *m, const Part *last) {
     Builder *b = &m->r->b;
     m->gain = ir_float(b, DT_F64, 1);
     Made made = make_part(m, last);
-    Value *is_sound = ir_bool(b, true);
-    if (dtype_is_float(m->dtype)) {
-        Value *most_gain = ir_float(b, DT_F64, m->dtype == DT_F32 ? 0x1p40 : 0x1p300);
-        is_sound = ir_binary(b, OP_AND, ir_is_finite(b, made.tensor),
-                             ir_binary(b, OP_LT, m->gain, most_gain));
-    }
+    Value *is_sound = dtype_is_float(m->dtype) ? can_be_trusted(m, &made) : ir_bool(b, true);
     if (m->n->is_negated) {
         Grid grid = open_axes(m, &made.layout);
         Value *element = ir_binary(b, OP_SUB, ir_int(b, m->dtype, 0), element_of(m, &made));
@@ -152,66 +163,12 @@ static ValueList make_factored(Maker *m, const Part *last) {
     return VALUES(b->c, made.tensor, is_sound);
 }
 
-// As an f64, which cannot overflow.
-static Value *steps_of(const Maker *m, Axes axes) {
-    Builder *b = &m->r->b;
-    Value *steps = ir_float(b, DT_F64, 1);
-    for (int i = 0; i < m->n->site.count; i++) {
-        if (!(axes >> i & 1)) continue;
-        Value *extent = ir_index(b, rewrite_index(m->r, nest_extent(m->n->site.nests[i])));
-        steps = ir_binary(b, OP_MUL, steps, ir_cast(b, extent, DT_F64));
-    }
-    return steps;
-}
-
-typedef struct {
-    Value *steps, *largest_stored, *largest_view;
-} Measures;
-
-static void measure(const Maker *m, const Part *p, Measures *so_far) {
-    if (!p) return;
-    Builder *b = &m->r->b;
-    Value **most =
-        p->factor && p->factor->is_view ? &so_far->largest_view : &so_far->largest_stored;
-    *most = ir_binary(b, OP_MAX, *most, steps_of(m, p->axes));
-    if (p->factor) return;
-    so_far->steps = ir_binary(b, OP_ADD, so_far->steps, steps_of(m, part_step_axes(p)));
-    measure(m, p->left, so_far);
-    measure(m, p->right, so_far);
-}
-
-static Measures measures_of(const Maker *m, const Part *last) {
-    Builder *b = &m->r->b;
-    Value *zero = ir_float(b, DT_F64, 0);
-    Measures all = {zero, zero, ir_float(b, DT_F64, (double)ROOM_FOR_PART / VIEWS_IN_PART)};
-    measure(m, last, &all);
-    return all;
-}
-
-// The order of open sizes was chosen by guesses. No extent is 0 where this is true.
-static Value *suits_sizes(const Maker *m, Measures order) {
-    Builder *b = &m->r->b;
-    Value *room = ir_binary(b, OP_MUL, order.largest_view, ir_float(b, DT_F64, VIEWS_IN_PART));
-    Value *fewest = ir_binary(b, OP_MAX, ir_float(b, DT_F64, network_fewest_terms(m->n)),
-                              ir_binary(b, OP_MUL, order.steps, ir_float(b, DT_F64, 0.5)));
-    return ir_binary(b, OP_AND,
-                     ir_binary(b, OP_LE, fewest, steps_of(m, site_all_axes(&m->n->site))),
-                     ir_binary(b, OP_LE, order.largest_stored, room));
-}
-
 // As make_factored, by the best of the orders from `first` on.
 static ValueList try_orders(Maker *m, const Orders *orders, int first) {
     Builder *b = &m->r->b;
-    Measures own = measures_of(m, orders->last[first]);
-    Value *is_best = suits_sizes(m, own);
-    bool has_rival = first + 1 < orders->count;
-    if (has_rival) {
-        Value *rival = measures_of(m, orders->last[first + 1]).steps;
-        is_best = ir_binary(b, OP_AND, is_best, ir_binary(b, OP_LE, own.steps, rival));
-    }
-    Instr *branch = ir_begin_if(b, is_best);
+    Instr *branch = ir_begin_if(b, orders_favour(m->r, &m->n->site, orders, first));
     ValueList made = make_factored(m, orders->last[first]);
-    if (!has_rival) return attempt_end(b, branch, made);
+    if (first + 1 == orders->count) return attempt_end(b, branch, made);
     b->block = branch->blocks[1];
     return ir_end_if(b, branch, made, try_orders(m, orders, first + 1));
 }

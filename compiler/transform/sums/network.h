@@ -48,6 +48,9 @@ typedef struct {
 
 // order.c. There are none if the sum is better left as it is written.
 Orders network_orders(Compiler *c, const Network *n);
-double network_fewest_terms(const Network *n); // With fewer, no order repays its kernels.
+double network_fewest_terms(const Site *s); // With fewer, no order repays its kernels.
+
+// open_orders.c. Whether that order suits the sizes, and beats the next. If so, no extent is 0.
+Value *orders_favour(Rewriter *r, const Site *s, const Orders *orders, int which);
 
 #endif

@@ -102,9 +102,7 @@ static bool is_matrix_product(Compiler *c, const Site *s) {
            (contraction_sums_float_products(&found.inner) || site_term(s)->type.dtype == DT_I64);
 }
 
-double network_fewest_terms(const Network *n) {
-    return instr_on_gpu(n->site.nests[0]) ? 1 << 26 : 1 << 18;
-}
+double network_fewest_terms(const Site *s) { return instr_on_gpu(s->nests[0]) ? 1 << 26 : 1 << 18; }
 
 // An order that only moves brackets is for the sake of a matrix product.
 static bool gains(const Search *s, const Part *last) {
@@ -115,7 +113,7 @@ static bool gains(const Search *s, const Part *last) {
 }
 
 Orders network_orders(Compiler *c, const Network *n) {
-    if (site_steps(&n->site, site_all_axes(&n->site)) < network_fewest_terms(n) &&
+    if (site_steps(&n->site, site_all_axes(&n->site)) < network_fewest_terms(&n->site) &&
         !site_is_open(&n->site))
         return (Orders){0};
     Search s = {c, n, room_for_part(n)};
