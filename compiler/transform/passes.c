@@ -36,6 +36,9 @@ static Function *and_inline(const Function *f, Transform *pass) {
 static Function *drop_and_inline(const Function *f) { return and_inline(f, drop_unit_axes); }
 static Function *factor_and_inline(const Function *f) { return and_inline(f, factor_sums); }
 static Function *band_all_triangles(const Function *f) { return and_inline(f, band_triangles); }
+static Function *tabulate_and_inline(const Function *f) {
+    return and_inline(f, tabulate_invariants);
+}
 static Function *scan_and_inline(const Function *f) { return and_inline(f, scan_prefixes); }
 static Function *scatter_and_inline(const Function *f) { return and_inline(f, scatter_groups); }
 
@@ -193,13 +196,14 @@ const Pass transform_passes[] = {
     {"check ahead of products", check_ahead_of_products},
     {"join sums", join_all_sums},
     {"scatter groups", scatter_and_inline},
+    {"pick terms", pick_terms},
     {"scan prefixes", scan_and_inline},
     {"split addends", split_addends},
     {"unguard products", unguard_products},
     {"band triangles", band_all_triangles},
     {"box triangles", box_triangles},
     {"unguard terms", unguard_terms},
-    {"tabulate invariants", tabulate_invariants},
+    {"tabulate invariants", tabulate_and_inline},
     {"factor sums", factor_and_inline},
     {"unflatten folds", unflatten_and_inline},
     {"isolate contractions", isolate_fully},

@@ -52,6 +52,7 @@ Function *band_triangles(const Function *f);
 Function *box_triangles(const Function *f);
 Function *unguard_terms(const Function *f);
 Function *scatter_groups(const Function *f);
+Function *pick_terms(const Function *f);
 Function *scan_prefixes(const Function *f);
 Function *split_addends(const Function *f);
 Function *join_sums(const Function *f);

@@ -62,14 +62,27 @@ static bool repeats_often(const Instr *nest, const Instr *instr, InstrList axes)
            is_long_reduction(axes.items[0]);
 }
 
+// The most steps that `inner` takes at any step of `ignored`, or NULL if that is not known.
+static const Index *longest_extent(Algebra *a, const Instr *inner, const Instr *ignored) {
+    const Index *extent = nest_extent(inner), *zero = index_const(a, 0);
+    if (!index_inside(extent, ignored)) return extent;
+    const Index *growth = index_stride(a, extent, nest_axis(ignored));
+    if (!growth || !index_is_const(growth)) return NULL;
+    extent =
+        index_substitute(a, extent, nest_axis(ignored),
+                         growth->constant > 0 ? index_offset(a, nest_extent(ignored), -1) : zero);
+    return index_inside(extent, ignored) ? NULL : index_max(a, extent, zero);
+}
+
 // Gives the nearest nest with many steps that the instruction ignores, and the nests inside that.
-static const Instr *find_ignored(Compiler *c, const Instr *instr, InstrList *axes) {
+static const Instr *find_ignored(Algebra *a, const Instr *instr, InstrList *axes) {
+    Compiler *c = a->c;
     for (Instr *nest = nest_around(c, instr, instr); is_plain_nest(nest);
          nest = nest_around(c, nest, instr)) {
         if (axes->count && repeats_often(nest, instr, *axes) &&
             !value_varies_with(c, instr->results.items[0], nest)) {
             VEC_EACH (inner, *axes)
-                if (index_inside(nest_extent(inner), nest)) return NULL;
+                if (!longest_extent(a, inner, nest)) return NULL;
             return nest;
         }
         if (axes->count == MAX_RANK) break;
@@ -80,7 +93,7 @@ static const Instr *find_ignored(Compiler *c, const Instr *instr, InstrList *axe
 
 static bool note_invariant(Tabulator *t, const Instr *instr) {
     Invariant found = {.instr = instr};
-    const Instr *ignored = find_ignored(t->c, instr, &found.axes);
+    const Instr *ignored = find_ignored(t->f->algebra, instr, &found.axes);
     if (!ignored) return false;
     if (!map_get(&t->by_ignored, ignored))
         map_put(t->c, &t->by_ignored, ignored, NEW(t->c, Invariants));
@@ -159,7 +172,7 @@ static void find_terms(Tabulator *t, const Block *block) {
             find_terms(t, instr->blocks[side]);
         if (!is_costly(t->f->algebra, instr)) continue;
         InstrList axes = {0};
-        const Instr *ignored = find_ignored(t->c, instr, &axes);
+        const Instr *ignored = find_ignored(t->f->algebra, instr, &axes);
         if (!ignored || !has_room(axes)) continue;
         if (!t->uses.f) t->uses = uses_find(t->f);
         const Instr *last = last_of_chain(t, instr, ignored);
@@ -172,8 +185,12 @@ static void make_table(Rewriter *r, const Instr *ignored, Invariant *invariant) 
     const Value *old = invariant->instr->results.items[0];
     Grid grid = {0};
     rewrite_forget(r, ignored);
-    for (int i = invariant->axes.count - 1; i >= 0; i--)
-        grid.nests[grid.rank++] = rewrite_open_nest(r, invariant->axes.items[i]);
+    for (int i = invariant->axes.count - 1; i >= 0; i--) {
+        Instr longest = *invariant->axes.items[i];
+        const Index *extent = longest_extent(b->algebra, &longest, ignored);
+        longest.indices = (IndexList){&extent, 1, 1};
+        grid.nests[grid.rank++] = rewrite_open_nest(r, &longest);
+    }
     if (invariant->instr->kind != IR_NEST) grid.nests[0]->flag = true;
     Value *element = rewrite_slice_out_of(r, ignored, old, rewrite_index(r, nest_extent(ignored)));
     invariant->table = ir_end_grid(b, &grid, element, COMBINE_STACK);

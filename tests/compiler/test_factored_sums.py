@@ -142,6 +142,19 @@ SPELLINGS = {
         "for _ in range(3) { x = (sum(a[i, j] * x[j, k] * c[k, l] for j, k) for i, l) / 64 }\nx",
         lambda a, b, c: a @ a @ a @ b @ c @ c @ c / 64**3,
     ),
+    "a sum for a divisor": (
+        "(sum(a[i, k] * b[i, j] / sum(c[i, r] ** 2 * c[r, j] ** 2 for r) for i) for k, j)",
+        lambda a, b, c: a.T @ (b / (c**2 @ c**2)),
+    ),
+    "a tangent": (
+        "jvp(|b| (sum(a[i, j] * b[j, k] * b[k, l] for j, k) for i, l), b, c)[1]",
+        lambda a, b, c: a @ (b @ c + c @ b),
+    ),
+    "a second derivative": (
+        "let f = |b| sum(a[i, j] * b[j, k] * b[k, i] for i, j, k)\n"
+        "grad(|b| sum(grad(f)(b) * c))(b)",
+        lambda a, b, c: (a @ c + c @ a).T,
+    ),
     "a gradient": (
         "grad(|b| sum((sum(a[i, j] * b[j, k] * c[k, l] for j, k) for i, l) ** 2))(b)",
         lambda a, b, c: 2 * a.T @ (a @ b @ c) @ c.T,
@@ -216,6 +229,15 @@ def test_a_partial_sum_is_never_far_larger_than_the_operands(td, options):
     a, b, c = whole(200_000, 12), whole(12, 12, 12), whole(200_000, 12)
     report = td.bench(spelled("ni,oij,nj->no"), A=a, B=b, C=c, options=options)
     assert report["peak_bytes"] < 2 * a.nbytes
+
+
+@MODES
+def test_a_gradient_stores_no_product_of_two_factors(td, options):
+    source = """fn main(x: f32[N, I], a: f32[I, R], b: f32[R, O]) {
+      grad(|a| sum((sum(x[n, i] * a[i, r] * b[r, o] for i, r) for n, o) ** 2))(a)
+    }"""
+    x, a, b = whole(300, 300), whole(300, 40), whole(40, 300)
+    assert td.bench(source, x=x, a=a, b=b, options=options)["peak_bytes"] < 8 * x.nbytes
 
 
 def test_on_a_gpu(gpu):

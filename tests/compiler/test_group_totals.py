@@ -72,6 +72,14 @@ SPELLINGS = {
         "(sum((label[n] + k) // 2 == k for n) for k < K)",
         lambda label, **_: ((label + GROUPS[:, None]) // 2 == GROUPS[:, None]).sum(1),
     ),
+    "each label's own term": (
+        "(sum(if label[n] == k + 1 { m[k] * rows[n, c] } else { 0 } for k) for n, c)",
+        lambda label, rows, m, **_: (m @ members(label - 1))[:, None] * rows,
+    ),
+    "a gradient": (
+        "grad(|x| dot(m, (sum(where(label == k, x * x, 0)) for k < K)))(x)",
+        lambda label, x, m, **_: 2 * x * (m @ members(label)),
+    ),
     "a maximum": (
         "(max(if label[n] == k { x[n] } else { -inf } for n) for k < K)",
         lambda label, x, **_: masked(label, x, -np.inf).max(1),

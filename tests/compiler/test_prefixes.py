@@ -27,6 +27,12 @@ ELEMENTS = {
     # The terms of these differ from one position to the next.
     "sum(x[k] * x[i - k] for k < i + 1)": lambda x, i: x[: i + 1] @ x[: i + 1][::-1],
     "sum(x[i + k] * k for k < N - i)": lambda x, i: x[i:] @ np.arange(len(x) - i),
+    "sum(x[i + k] * i64(9 * sin(k)) for k < N - i)": lambda x, i: (
+        x[i:] @ np.trunc(9 * np.sin(np.arange(len(x) - i)))
+    ),
+    "sum(x[i - k] * i64(3 * exp(x[k] / 50)) for k < i)": lambda x, i: (
+        x[i:0:-1] @ np.trunc(3 * np.exp(x[:i] / 50))
+    ),
     "sum(x[:i] > x[i])": lambda x, i: (x[:i] > x[i]).sum(),
     "sum(if k < i { x[k] - i } else { 0 } for k)": lambda x, i: (x[:i] - i).sum(),
     "sum(if k < i { x[k + 1] } else { 0 } for k < N)": lambda x, i: x[1 : i + 1].sum(),

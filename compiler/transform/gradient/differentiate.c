@@ -69,7 +69,7 @@ static void see_through(Rewriter *r, const Instr *instr) {
 Function *differentiate(const Function *f) {
     while (function_holds(f, IR_DERIVE)) {
         // A sum over a row that was only made for it should not have a row of derivatives.
-        f = isolate_triples(inline_scratch(f));
+        f = isolate_triples(factor_sums(inline_scratch(f)));
         Round round = {.c = f->algebra->c, .uses = uses_find(f)};
         find_ready(&round, f->body);
         Rewriter r = rewrite_begin(f, expand, &round);
