@@ -249,8 +249,8 @@ bool contraction_under_branch(Compiler *c, const Instr *sum) {
     return find_buried(c, sum, sum->parent->owner, NULL, &(BuriedContraction){0});
 }
 
-bool contraction_with_term(Compiler *c, const Instr *sum, Value *term) {
-    return find_buried(c, sum, sum, term, &(BuriedContraction){0});
+bool contraction_with_term(Compiler *c, const Instr *sum, Value *term, BuriedContraction *found) {
+    return find_buried(c, sum, sum, term, found);
 }
 
 static bool is_contraction(const void *compiler, const Instr *instr) {

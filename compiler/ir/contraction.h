@@ -50,7 +50,7 @@ bool contraction_find_buried(Compiler *c, const Instr *sum, BuriedContraction *f
 bool contraction_under_branch(Compiler *c, const Instr *sum);
 
 // Whether it would be one if it added up only that part of its term.
-bool contraction_with_term(Compiler *c, const Instr *sum, Value *term);
+bool contraction_with_term(Compiler *c, const Instr *sum, Value *term, BuriedContraction *found);
 
 // An operand as a matrix in memory: the strides along its own group and along K. One of them is 1.
 typedef struct {

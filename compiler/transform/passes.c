@@ -34,13 +34,18 @@ static Function *and_inline(const Function *f, Transform *pass) {
 }
 
 static Function *drop_and_inline(const Function *f) { return and_inline(f, drop_unit_axes); }
-static Function *factor_and_inline(const Function *f) { return and_inline(f, factor_sums); }
 static Function *band_all_triangles(const Function *f) { return and_inline(f, band_triangles); }
-static Function *tabulate_and_inline(const Function *f) {
-    return and_inline(f, tabulate_invariants);
-}
 static Function *scan_and_inline(const Function *f) { return and_inline(f, scan_prefixes); }
 static Function *scatter_and_inline(const Function *f) { return and_inline(f, scatter_groups); }
+
+// A row of terms can go into its sum once the reductions in it have left. That is kept only for the
+// sake of factors: a contraction would store its operand whole.
+static Function *tabulate_and_factor(const Function *f) {
+    Function *tabulated = tabulate_invariants(f);
+    const Function *plain = tabulated == f ? f : inline_light(tabulated);
+    Function *factored = factor_sums(plain);
+    return factored == plain ? tabulated : inline_light(factored);
+}
 
 // An operand may hold the next one, as the layers of a network do.
 static Function *isolate_fully(const Function *f) {
@@ -203,8 +208,7 @@ const Pass transform_passes[] = {
     {"band triangles", band_all_triangles},
     {"box triangles", box_triangles},
     {"unguard terms", unguard_terms},
-    {"tabulate invariants", tabulate_and_inline},
-    {"factor sums", factor_and_inline},
+    {"factor sums", tabulate_and_factor},
     {"unflatten folds", unflatten_and_inline},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},

@@ -74,10 +74,10 @@ static Part best_product(const Search *s, const Part *parts, Factors set, const 
     return best;
 }
 
-static double cost_as_written(const Search *s) {
+static double cost_as_written(const Search *s, bool is_product) {
     const Network *n = s->n;
     double cost =
-        (n->factor_count > 2 ? PLAIN_STEP_COST : 1) * site_steps(&n->site, site_all_axes(&n->site));
+        (is_product ? 1 : PLAIN_STEP_COST) * site_steps(&n->site, site_all_axes(&n->site));
     for (const Factor *f = n->factors; f < n->factors + n->factor_count; f++)
         cost += (READ_COST + (f->is_view ? 0 : COMPUTED_COST)) * site_steps(&n->site, f->axes);
     return cost;
@@ -99,17 +99,20 @@ static bool holds_matrix_product(const Site *s, const Part *p) {
 static bool is_matrix_product(Compiler *c, const Site *s) {
     BuriedContraction found;
     return contraction_find_buried(c, site_reduction(s), &found) &&
-           (contraction_sums_float_products(&found.inner) || site_term(s)->type.dtype == DT_I64);
+           contraction_sums_float_products(&found.inner);
 }
 
 double network_fewest_terms(const Site *s) { return instr_on_gpu(s->nests[0]) ? 1 << 26 : 1 << 18; }
 
-// An order that only moves brackets is for the sake of a matrix product.
+// An order that only moves brackets is for the sake of a matrix product. Integers that are written
+// out can often be narrowed, and their partial sums cannot.
 static bool gains(const Search *s, const Part *last) {
+    enum { WIDE_INTEGER_COST = 8 };
     const Site *site = &s->n->site;
-    return last->cost < cost_as_written(s) &&
-           (sums_early(s->n, last) ||
-            (holds_matrix_product(site, last) && !is_matrix_product(s->c, site)));
+    bool is_product = is_matrix_product(s->c, site);
+    double cost = last->cost * (site_term(site)->type.dtype == DT_I64 ? WIDE_INTEGER_COST : 1);
+    return cost < cost_as_written(s, is_product || s->n->factor_count == 2) &&
+           (sums_early(s->n, last) || (!is_product && holds_matrix_product(site, last)));
 }
 
 Orders network_orders(Compiler *c, const Network *n) {

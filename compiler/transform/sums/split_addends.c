@@ -27,29 +27,36 @@ static void list_addends(Compiler *c, const Block *block, Addend term, Addends *
     }
 }
 
+// A thin product is quicker in one pass, unless it is a derivative's.
+static bool makes_contraction(const Function *f, const Instr *sum, Value *addend) {
+    enum { THIN = 24 };
+    BuriedContraction found;
+    return value_op(addend, OP_MUL) && contraction_with_term(f->algebra->c, sum, addend, &found) &&
+           (f->derivative_order || (found.inner.m > THIN && found.inner.n > THIN));
+}
+
 // None unless there are a few, and each alone would make a contraction of the sum.
-static Addends find_products(Compiler *c, const Instr *sum) {
+static Addends find_products(const Function *f, const Instr *sum) {
     enum { MOST_PRODUCTS = 4 };
     Addends addends = {0};
     Folds folds = folds_from(sum);
     if (!folds.count || folds.how != COMBINE_SUM || sum->traits & ~MAY_MISBEHAVE ||
         !adds_or_subtracts(folds.term->yields.items[0]))
         return addends;
-    list_addends(c, folds.term, (Addend){folds.term->yields.items[0], false}, &addends);
+    list_addends(f->algebra->c, folds.term, (Addend){folds.term->yields.items[0], false}, &addends);
     VEC_EACH (addend, addends)
-        if (addends.count > MOST_PRODUCTS || !value_op(addend.value, OP_MUL) ||
-            !contraction_with_term(c, sum, addend.value))
+        if (addends.count > MOST_PRODUCTS || !makes_contraction(f, sum, addend.value))
             return (Addends){0};
     return addends;
 }
 
-static bool sums_products(const void *compiler, const Instr *sum) {
-    return find_products((Compiler *)compiler, sum).count > 1;
+static bool sums_products(const void *function, const Instr *sum) {
+    return find_products(function, sum).count > 1;
 }
 
 static void split(Rewriter *r, const Instr *sum) {
     Folds folds = folds_from(sum);
-    Addends products = find_products(r->b.c, sum);
+    Addends products = find_products(r->from, sum);
     Value *total = NULL;
     VEC_EACH (product, products) {
         Grid grid = {.rank = folds.count};
@@ -63,5 +70,5 @@ static void split(Rewriter *r, const Instr *sum) {
 }
 
 Function *split_addends(const Function *f) {
-    return rewrite_where(f, sums_products, split, f->algebra->c);
+    return rewrite_where(f, sums_products, split, (void *)f);
 }
