@@ -78,3 +78,19 @@ def test_picked_rows_are_checked_in_their_order(td, spoilt, tensor, options):
     refusal = td.error(PICKED, options=options, **data)
     assert f"index {1 << 40} is out of range" in refusal
     assert f"`{tensor}`, whose size" in refusal
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "term"),
+    [
+        ("(w[k, j], table[ids[i], k])", "a + b", "b"),
+        ("(w[k, j] * table[ids[i], k], w[k, j] - table[ids[i], k])", "a * b", "b"),
+        ("(w[k, j] > 0, ids[k] == i)", "a & b", "where(b, w[k, j], 0)"),
+    ],
+)
+def test_a_term_whose_parts_are_shared_many_times_compiles(td, first, step, term):
+    steps = f"let (a, b) = (b, {step})\n" * 70
+    source = f"""fn main(table: f32[V, 300], ids: i64[300], w: f32[300, 64]) {{
+      (sum({{ let (a, b) = {first}\n{steps}{term} }} for k < 300) for i < 300, j < 64)
+    }}"""
+    assert "return" in td.command("compile", source, options=["--emit", "ir"]).stdout

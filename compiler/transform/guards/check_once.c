@@ -7,7 +7,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { MANY_STEPS = 16 };
+enum { MANY_STEPS = 16, DEEPEST_FACTOR = 4 };
 
 typedef struct {
     Compiler *c;
@@ -42,11 +42,12 @@ static bool repeats_checks(const void *checks, const Instr *nest) {
 }
 
 // Whether one of the term's factors is used again along `ignored`, and changes along `own`.
-static bool has_factor(Compiler *c, const Value *term, const Instr *own, const Instr *ignored) {
+static bool has_factor(Compiler *c, const Value *term, const Instr *own, const Instr *ignored,
+                       int depth) {
     if (!value_varies_with(c, term, ignored)) return value_varies_with(c, term, own);
-    if (!value_op(term, OP_MUL)) return false;
-    return has_factor(c, term->def->operands.items[0], own, ignored) ||
-           has_factor(c, term->def->operands.items[1], own, ignored);
+    if (!depth || !value_op(term, OP_MUL)) return false;
+    return has_factor(c, term->def->operands.items[0], own, ignored, depth - 1) ||
+           has_factor(c, term->def->operands.items[1], own, ignored, depth - 1);
 }
 
 static bool is_long_nest(const Instr *instr) {
@@ -61,8 +62,8 @@ static bool multiplies_matrices(const void *checks, const Instr *sum) {
     if (!value_op(term, OP_MUL)) return false;
     for (const Instr *rows = columns; rows != x->root && sum != x->root;) {
         rows = rows->parent->owner;
-        if (is_long_nest(rows) && has_factor(x->c, term, rows, columns) &&
-            has_factor(x->c, term, columns, rows))
+        if (is_long_nest(rows) && has_factor(x->c, term, rows, columns, DEEPEST_FACTOR) &&
+            has_factor(x->c, term, columns, rows, DEEPEST_FACTOR))
             return true;
     }
     return false;

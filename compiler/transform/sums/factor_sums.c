@@ -69,6 +69,7 @@ static Layout layout_of_factor(const Network *n, const Factor *f) {
 // The result's first axis stays first, so that all steps can share its bands.
 static Layout layout_of_sum(const Network *n, Axes axes, const Layout *left, const Layout *right) {
     if (axes == site_outer_axes(&n->site)) return in_nest_order(axes);
+    if (axes == left->axes) return *left;
     Layout layout = in_nest_order(axes & site_outer_axes(&n->site) & 1);
     int last_summed = left->count;
     for (int i = 0; i < left->count; i++)

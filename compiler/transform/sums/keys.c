@@ -7,6 +7,7 @@ typedef struct {
     const Site *site;
     Axes candidates;
     Keys found;
+    int conditions; // How many have been looked at. Shared ones can be countless.
 } Search;
 
 const Value *value_without_casts(const Value *x) {
@@ -48,7 +49,10 @@ static bool find_key(Search *q, const Instr *test, int side) {
 
 // Among the tests that are always made, and that must all hold.
 static void find_keys(Search *q, const Value *condition) {
-    if (q->found.count == MOST_KEYS || !instr_contains(q->site->nests[0], condition->block)) return;
+    enum { MOST_CONDITIONS = 32 };
+    if (q->found.count == MOST_KEYS || ++q->conditions > MOST_CONDITIONS ||
+        !instr_contains(q->site->nests[0], condition->block))
+        return;
     Choice choice;
     if (value_op(condition, OP_AND)) {
         VEC_EACH (part, condition->def->operands) find_keys(q, part);

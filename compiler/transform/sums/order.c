@@ -7,7 +7,14 @@
 
 #include <math.h>
 
-enum { PLAIN_STEP_COST = 2, READ_COST = 4, WRITE_COST = 6, COMPUTED_COST = 16 };
+enum {
+    PLAIN_STEP_COST = 2,
+    PACK_COST = 2,
+    CHECK_COST = 3,
+    READ_COST = 4,
+    WRITE_COST = 6,
+    COMPUTED_COST = 16
+};
 
 typedef unsigned Factors; // A bit for each.
 
@@ -42,12 +49,31 @@ static Axes axes_wanted_beyond(const Network *n, Factors set) {
     return wanted;
 }
 
+// A product reads its larger operand where it lies only if the terms run along its rows.
+static double cost_to_pack(const Search *s, const Part *larger, Axes kept) {
+    const Site *site = &s->n->site;
+    if (!larger->factor || !larger->factor->is_view || !larger->axes) return 0;
+    const Index *last = VEC_LAST(larger->factor->value->def->indices);
+    for (int i = 0; i < site->count; i++)
+        if (!(kept >> i & 1) && index_mentions(last, nest_axis(site->nests[i]))) return 0;
+    return PACK_COST * site_steps(site, larger->axes);
+}
+
+// Whatever multiplies a product is first searched for its largest element.
+static double cost_to_check(const Search *s, const Part *multiplier, const Part *multiplied) {
+    return multiplied->right ? CHECK_COST * site_steps(&s->n->site, multiplier->axes) : 0;
+}
+
 static Part sum_of(const Search *s, const Part *left, const Part *right, Axes wanted) {
     Part p = {.left = left, .right = right};
     p.axes = part_step_axes(&p) & wanted;
-    bool reuses_left = part_step_axes(&p) != left->axes;
+    bool reuses_left = right && right->axes & ~left->axes;
     p.cost = cost_to_read(s, left) + cost_to_read(s, right) + cost_to_store(s, p.axes) +
              (reuses_left ? 1 : PLAIN_STEP_COST) * site_steps(&s->n->site, part_step_axes(&p));
+    if (right) p.cost += cost_to_check(s, left, right) + cost_to_check(s, right, left);
+    bool is_lopsided =
+        reuses_left && site_steps(&s->n->site, left->axes) > site_steps(&s->n->site, right->axes);
+    if (is_lopsided && p.axes != part_step_axes(&p)) p.cost += cost_to_pack(s, left, p.axes);
     return p;
 }
 

@@ -7,6 +7,8 @@
 #include "ir/rewrite.h"
 #include "transform/folds.h"
 
+enum { MOST_PRODUCTS = 4 };
+
 typedef struct {
     Value *value;
     bool is_subtracted;
@@ -16,6 +18,7 @@ typedef VEC(Addend) Addends;
 static bool adds_or_subtracts(const Value *x) { return value_op(x, OP_ADD) || value_op(x, OP_SUB); }
 
 static void list_addends(Compiler *c, const Block *block, Addend term, Addends *addends) {
+    if (addends->count > MOST_PRODUCTS) return; // Shared addends can be countless.
     if (!adds_or_subtracts(term.value) || term.value->block != block) {
         VEC_PUSH(c, *addends, term);
         return;
@@ -37,7 +40,6 @@ static bool makes_contraction(const Function *f, const Instr *sum, Value *addend
 
 // None unless there are a few, and each alone would make a contraction of the sum.
 static Addends find_products(const Function *f, const Instr *sum) {
-    enum { MOST_PRODUCTS = 4 };
     Addends addends = {0};
     Folds folds = folds_from(sum);
     if (!folds.count || folds.how != COMBINE_SUM || sum->traits & ~MAY_MISBEHAVE ||
