@@ -136,7 +136,7 @@ def test_zero_times_infinity_spoils_the_other_groups(td, spoilt):
     label, x, m = np.arange(1000) % 20, np.ones(1000, np.float32), np.zeros(20, np.float32)
     label[5], x[5] = spoilt, np.inf
     result = td.run(TOTALS.format("(label[n] == k) * x[n]"), label=label, x=x, m=m)
-    assert_array_equal(result, np.where(GROUPS == spoilt, np.inf, np.nan))
+    assert_array_equal(result, np.where(spoilt == GROUPS, np.inf, np.nan))
 
 
 def test_a_large_group_is_as_accurate_as_any_sum(td):
