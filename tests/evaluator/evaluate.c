@@ -503,6 +503,7 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
             table->elements[i] = td_element_load(table->dtype, instr->data, i);
         break;
     }
+    case IR_BLANK: create(e, instr->results.items[0]); break;
     case IR_NEST: return run_nest(e, instr);
     case IR_UPDATE: return run_update(e, instr);
     case IR_IF: return run_if(e, instr);
@@ -519,7 +520,6 @@ static bool run_instr(Evaluator *e, const Instr *instr) {
         assign_all(e, instr->results.items, instr->operands.items, instr->results.count);
         break;
     case IR_DERIVE: diag_internal(e->c, "the evaluator does not differentiate");
-    case IR_BLANK:
     case IR_PREFETCH:
     case IR_SORT: diag_internal(e->c, "the evaluator takes no optimised code");
     case IR_GPU_INDEX: set_scalar(e, instr->results.items[0], (Scalar){0}); break;
