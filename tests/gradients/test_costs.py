@@ -25,7 +25,9 @@ def test_products_are_not_scattered(td, x, w, y):
     source = f"import nn\nexport fn main(x: f32[{x}], w: f32[{w}]) {{ %s }}"
     scatter = re.compile(r"\+=")
     assert scatter.search(listing(td, source % "grad(|x| sum(x[i64(flatten(w))]))(x)"))
-    assert not scatter.search(listing(td, source % f"grad(|(x, w)| sum(tanh({y})))((x, w))"))
+    code = listing(td, source % f"grad(|(x, w)| sum(tanh({y})))((x, w))")
+    for_infinite_weights = re.compile(r"= blank\n.*\n  } else {\n(    .*\n)*")
+    assert not scatter.search(for_infinite_weights.sub("", code))
 
 
 def test_a_strided_convolution_multiplies_before_it_overlaps_the_windows(td):
