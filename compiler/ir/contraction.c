@@ -49,15 +49,13 @@ static bool find_sums(const Instr *nest, Contraction *found) {
     Combine how = nest->combines.items[0];
     if (how != COMBINE_SUM && how != COMBINE_MIN && how != COMBINE_MAX) return false;
     found->total = nest->results.items[0];
-    const Block *body = NULL;
     for (; nest; nest = nest_inner(nest)) {
         if (found->map_count + found->sum_count == MAX_RANK || !nest_is(nest, how)) return false;
         found->sums[found->sum_count++] = nest;
-        body = nest->blocks[0];
     }
-    VEC_EACH (instr, body->instrs)
-        if (!instr_is_light(instr)) return false;
-    found->term = body->yields.items[0];
+    const Instr *innermost = found->sums[found->sum_count - 1];
+    if (!nest_has_light_body(innermost)) return false;
+    found->term = innermost->blocks[0]->yields.items[0];
     return dtype_bytes(found->term->type.dtype) >= 4;
 }
 

@@ -186,6 +186,18 @@ bool index_inside(const Index *x, const Instr *instr) {
     return false;
 }
 
+const Index *nest_longest_extent(Algebra *a, const Instr *inner, const Instr *outer) {
+    const Index *extent = nest_extent(inner), *zero = index_const(a, 0);
+    if (!index_inside(extent, outer)) return extent;
+    const Index *growth = index_stride(a, extent, nest_axis(outer));
+    if (!growth || !index_is_const(growth)) return NULL;
+    extent =
+        index_substitute(a, extent, nest_axis(outer),
+                         growth->constant > 0 ? index_offset(a, nest_extent(outer), -1) : zero);
+    if (index_inside(extent, outer)) return NULL;
+    return index_nonnegative(a, extent) ? extent : index_max(a, extent, zero);
+}
+
 bool loop_runs_to_limit(const Instr *loop) {
     Scalar again;
     return loop->kind == IR_LOOP && loop->indices.count &&

@@ -119,6 +119,9 @@ bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);
 // them can the scan be laid out for lanes.
 bool nest_scans_columns(Algebra *a, const Instr *nest);
 
+// The most steps that `inner` takes at any step of `outer`, or NULL if that is not known.
+const Index *nest_longest_extent(Algebra *a, const Instr *inner, const Instr *outer);
+
 // How many steps nests that lie one inside the other take together.
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count);
 

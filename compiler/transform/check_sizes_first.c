@@ -1,5 +1,5 @@
-// Checks of sizes stand wherever they were needed, and nests do not merge across a check. Those
-// that need only the parameters go to the function's start.
+// Checks of sizes stand wherever they were needed. Those that need only the parameters go to the
+// function's start: there they part no nests, and sizes that they equate can be taken as one.
 #include "transform/passes.h"
 
 #include "ir/overflow.h"

@@ -28,15 +28,22 @@ static Function *unflatten_and_inline(const Function *f) {
     return repeat(f, unflatten_folds, inline_views);
 }
 
-static Function *and_inline(const Function *f, Transform *pass) {
+// Runs `tidy` only if `pass` changes anything.
+static Function *then(const Function *f, Transform *pass, Transform *tidy) {
     Function *changed = pass(f);
-    return changed == f ? changed : inline_light(changed);
+    return changed == f ? changed : tidy(changed);
 }
 
-static Function *drop_and_inline(const Function *f) { return and_inline(f, drop_unit_axes); }
-static Function *band_all_triangles(const Function *f) { return and_inline(f, band_triangles); }
-static Function *scan_and_inline(const Function *f) { return and_inline(f, scan_prefixes); }
-static Function *scatter_and_inline(const Function *f) { return and_inline(f, scatter_groups); }
+static Function *drop_and_inline(const Function *f) {
+    return then(f, drop_unit_axes, inline_light);
+}
+static Function *band_triangles_and_inline(const Function *f) {
+    return then(f, band_triangles, inline_light);
+}
+static Function *scan_and_inline(const Function *f) { return then(f, scan_prefixes, inline_light); }
+static Function *scatter_and_inline(const Function *f) {
+    return then(f, scatter_groups, inline_light);
+}
 
 // A row of terms can go into its sum once the reductions in it have left. That is kept only for the
 // sake of factors: a contraction would store its operand whole.
@@ -76,10 +83,7 @@ static Function *unwrap_all_steps(const Function *f) {
     return repeat(f, unwrap_steps, inline_views);
 }
 
-static Function *lift_and_inline(const Function *f) {
-    Function *lifted = lift_loops(f);
-    return lifted == f ? lifted : inline_views(lifted);
-}
+static Function *lift_and_inline(const Function *f) { return then(f, lift_loops, inline_views); }
 
 // What is left of the loop after its recurrence may be a map, and the products are new ones.
 static Function *batch_and_isolate(const Function *f) {
@@ -88,10 +92,7 @@ static Function *batch_and_isolate(const Function *f) {
     return isolate_fully(inline_light(map_all_loops(inline_views(batched))));
 }
 
-static Function *band_and_inline(const Function *f) {
-    Function *banded = band_loops(f);
-    return banded == f ? banded : inline_views(banded);
-}
+static Function *band_and_inline(const Function *f) { return then(f, band_loops, inline_views); }
 
 // A step may use its weights several times.
 static Function *pack_and_share(const Function *f) {
@@ -127,8 +128,7 @@ static Function *write_out_for_gradients(const Function *f) {
 
 // As those of `x[where(j == 0, N - 1, j - 1)]` are, for a tensor of positions `j`.
 static Function *branch_on_inlined_choices(const Function *f) {
-    Function *branched = branch_on_choices(f);
-    return branched == f ? branched : hoist_checks(branched);
+    return then(f, branch_on_choices, hoist_checks);
 }
 
 // A table of sines may itself repeat the powers that make its frequencies.
@@ -205,7 +205,7 @@ const Pass transform_passes[] = {
     {"scan prefixes", scan_and_inline},
     {"split addends", split_addends},
     {"unguard products", unguard_products},
-    {"band triangles", band_all_triangles},
+    {"band triangles", band_triangles_and_inline},
     {"box triangles", box_triangles},
     {"unguard terms", unguard_terms},
     {"factor sums", tabulate_and_factor},

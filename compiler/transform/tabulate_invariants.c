@@ -62,18 +62,6 @@ static bool repeats_often(const Instr *nest, const Instr *instr, InstrList axes)
            is_long_reduction(axes.items[0]);
 }
 
-// The most steps that `inner` takes at any step of `ignored`, or NULL if that is not known.
-static const Index *longest_extent(Algebra *a, const Instr *inner, const Instr *ignored) {
-    const Index *extent = nest_extent(inner), *zero = index_const(a, 0);
-    if (!index_inside(extent, ignored)) return extent;
-    const Index *growth = index_stride(a, extent, nest_axis(ignored));
-    if (!growth || !index_is_const(growth)) return NULL;
-    extent =
-        index_substitute(a, extent, nest_axis(ignored),
-                         growth->constant > 0 ? index_offset(a, nest_extent(ignored), -1) : zero);
-    return index_inside(extent, ignored) ? NULL : index_max(a, extent, zero);
-}
-
 // Gives the nearest nest with many steps that the instruction ignores, and the nests inside that.
 static const Instr *find_ignored(Algebra *a, const Instr *instr, InstrList *axes) {
     Compiler *c = a->c;
@@ -82,7 +70,7 @@ static const Instr *find_ignored(Algebra *a, const Instr *instr, InstrList *axes
         if (axes->count && repeats_often(nest, instr, *axes) &&
             !value_varies_with(c, instr->results.items[0], nest)) {
             VEC_EACH (inner, *axes)
-                if (!longest_extent(a, inner, nest)) return NULL;
+                if (!nest_longest_extent(a, inner, nest)) return NULL;
             return nest;
         }
         if (axes->count == MAX_RANK) break;
@@ -187,7 +175,7 @@ static void make_table(Rewriter *r, const Instr *ignored, Invariant *invariant) 
     rewrite_forget(r, ignored);
     for (int i = invariant->axes.count - 1; i >= 0; i--) {
         Instr longest = *invariant->axes.items[i];
-        const Index *extent = longest_extent(b->algebra, &longest, ignored);
+        const Index *extent = nest_longest_extent(b->algebra, &longest, ignored);
         longest.indices = (IndexList){&extent, 1, 1};
         grid.nests[grid.rank++] = rewrite_open_nest(r, &longest);
     }

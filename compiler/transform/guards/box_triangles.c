@@ -44,10 +44,8 @@ static bool find_rows(Algebra *a, const Instr *sum, Triangle *t) {
         if (growth && index_is(growth, 1)) t->rows = nest;
     }
     if (!t->rows || nest_steps(t->rows) < MANY_STEPS) return false;
-    t->longest = index_substitute(a, nest_extent(sum), nest_axis(t->rows),
-                                  index_offset(a, nest_extent(t->rows), -1));
-    if (!index_nonnegative(a, t->longest)) t->longest = index_max(a, t->longest, index_const(a, 0));
-    return !index_inside(t->longest, root);
+    t->longest = nest_longest_extent(a, sum, t->rows);
+    return t->longest && !index_inside(t->longest, root);
 }
 
 static bool is_triangular_product(const void *algebra, const Instr *sum) {
