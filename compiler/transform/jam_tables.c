@@ -10,6 +10,7 @@
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/folds.h"
+#include "transform/rows/needs.h"
 
 #include <math.h>
 
@@ -142,6 +143,12 @@ static bool find_table(Algebra *a, const Instr *rows, Table *t) {
 static bool is_table(const void *algebra, const Instr *rows) {
     Table t;
     return find_table((Algebra *)algebra, rows, &t) && !is_ordered(&t);
+}
+
+bool columns_will_be_packed(Algebra *a, const Instr *columns) {
+    const Instr *rows = columns->parent->owner;
+    Table t;
+    return rows && find_table(a, rows, &t) && t.columns == columns && can_run_across(a, &t);
 }
 
 // What it costs to leave so many steps of the last tile empty.

@@ -121,11 +121,27 @@ static const Instr *last_of_chain(Tabulator *t, const Instr *first, const Instr 
     return last;
 }
 
-static bool has_room(InstrList axes) {
-    enum { MOST_ELEMENTS = 1 << 16 };
+typedef struct {
+    Algebra *algebra;
+    const Index *elements;
+} Room;
+
+static bool reads_as_many(const void *data, const Instr *read) {
+    const Room *room = data;
+    if (read->kind != IR_READ) return false;
+    Type type = read->operands.items[0]->type;
+    return index_product(room->algebra, type.sizes, type.rank) == room->elements;
+}
+
+// A large table must save much, and be no larger than a tensor that is read beside it.
+static bool has_room(Algebra *a, const Instr *term, const Instr *ignored, InstrList axes) {
+    enum { MOST_ELEMENTS = 1 << 16, MANY_REPEATS = 16 };
     double elements = 1;
     VEC_EACH (nest, axes) elements *= nest_steps(nest);
-    return elements <= MOST_ELEMENTS;
+    if (elements <= MOST_ELEMENTS) return true;
+    Room room = {a, nests_extent(a, (const Instr *const *)axes.items, axes.count)};
+    return instr_is_long(term) && nest_steps(ignored) >= MANY_REPEATS &&
+           instr_any(axes.items[0], reads_as_many, &room);
 }
 
 // As `x[i, j] / sqrt(v[j])` would, for each of many rows, or a force for each of its components.
@@ -161,7 +177,7 @@ static void find_terms(Tabulator *t, const Block *block) {
         if (!is_costly(t->f->algebra, instr)) continue;
         InstrList axes = {0};
         const Instr *ignored = find_ignored(t->f->algebra, instr, &axes);
-        if (!ignored || !has_room(axes)) continue;
+        if (!ignored || !has_room(t->f->algebra, instr, ignored, axes)) continue;
         if (!t->uses.f) t->uses = uses_find(t->f);
         const Instr *last = last_of_chain(t, instr, ignored);
         if (!map_get(&t->by_instr, last)) note_invariant(t, last);

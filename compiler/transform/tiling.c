@@ -215,10 +215,15 @@ static void choose_tiles(Tiling *t) {
     // Tiles then differ in their work, so each thread needs several.
     if (t->is_symmetric && t->threads > 1 && t->outer < 2 * t->threads) t->threads *= 4;
     bool is_read_again = t->found.element != t->found.total || t->pitch || t->has_filter_lanes;
-    if (t->is_streamed)
+    if (t->is_streamed) {
         cut_for_streaming(t);
-    else
-        try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
+        return;
+    }
+    try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
+    // Open rows may prove too few to share, so columns that are cut anyway are cut for the threads.
+    double across = tiling_count(n);
+    if (tiling_is_open(m) && t->outer == 1 && across > 1 && t->found.k > FEW_TILE_TERMS)
+        cut_into(t, n, ceil(across / t->threads) * t->threads);
 }
 
 // Settles the units in which the groups are cut.
@@ -244,19 +249,7 @@ static int64_t steps_in_tile(const Group *group, double rest) {
     return (int64_t)fmax(round(group->tile / rest), 1);
 }
 
-// For an extent that only the call knows: M is cut evenly, and N so that every thread has a part.
-static const Index *rows_of_unknown(const Tiling *t, const Group *group, const Index *extent) {
-    Algebra *a = t->r->b.algebra;
-    const Index *parts = index_ceil_div(a, extent, (int64_t)group->most);
-    if (group == &t->groups[1] && t->threads > 1 && t->outer == 1)
-        parts = index_scale(a, index_ceil_div(a, parts, t->threads), t->threads);
-    parts = index_max(a, parts, index_const(a, 1));
-    const Index *rows = index_div(a, index_offset(a, index_add(a, extent, parts), -1), parts);
-    rows = index_scale(a, index_ceil_div(a, rows, group->multiple), group->multiple);
-    return index_max(a, rows, index_const(a, COLUMN_MULTIPLE));
-}
-
-// The same for rows of unknown length. There are two tiles at least, for the threads' sake.
+// For rows of open length. There are two tiles at least, for the threads' sake.
 static const Index *rows_of_unknown_plane(const Tiling *t, const Group *group, const Index *extent,
                                           const Index *length) {
     enum { TILE_ELEMENTS = 512, FEW_PIXELS = 200 };
@@ -280,7 +273,7 @@ const Index *tiling_rows(Tiling *t, const Group *group, int axis) {
         rest = index_mul(a, rest, rewrite_index(t->r, nest_extent(group->nests[i])));
     if (t->pitch && group == &t->groups[1]) rest = t->pitch;
     const Index *extent = rewrite_index(t->r, nest_extent(group->nests[axis]));
-    if (index_is(rest, 1) && !index_is_known(extent)) return rows_of_unknown(t, group, extent);
+    if (index_is(rest, 1) && !index_is_known(extent)) return tiling_open_rows(t, group, extent);
     // A band whose height is only known to be small must not get a second tile.
     if (index_is(rest, 1) && !index_is_const(extent) && tiling_count(group) == 1)
         return index_const(a, (int64_t)group->most);

@@ -6,6 +6,7 @@
 #include "transform/tile_windows.h"
 
 enum { WIDEST_VECTOR = 16, MOST_ODD_COLUMNS = 4 };
+enum { FEW_TILE_TERMS = 96 }; // With no more, threads had better not write to the same rows.
 
 // The M or the N axes.
 typedef struct {
@@ -48,6 +49,10 @@ bool tiling_is_in_memory(const Tiling *t, const Group *group);
 
 // How many steps of one of the group's axes a tile takes.
 const Index *tiling_rows(Tiling *t, const Group *group, int axis);
+
+// tiling_open.c. Whether the group is just one axis of open extent; and the rows of such an axis.
+bool tiling_is_open(const Group *group);
+const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *extent);
 
 // tiling_time.c. How many tiles the group has, and how long the threads take, in multiply-adds.
 double tiling_count(const Group *group);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { TERMS_TOGETHER = 4 };
+enum { TERMS_TOGETHER = 4, FEW_REGISTERS = 16 };
 
 static double likely_extent(const Product *p, const Instr *const *nests, int count) {
     enum { AMPLE = 192 };
@@ -22,12 +22,14 @@ void choose_register_tile(Product *p) {
     int count = found->map_count - found->m_count;
     double m = likely_extent(p, found->maps, found->m_count);
     double vectors = ceil((likely_extent(p, columns, count) - p->odd_columns) / p->lanes);
+    const Index *n = nests_extent(p->l->algebra, columns, count);
+    // Columns of open number may leave much over, which tiles of one vector take at half speed.
+    int registers = p->l->planner.machine->vector_registers;
+    if (!index_is_known(n) && registers <= FEW_REGISTERS) vectors = fmin(vectors, 2);
     // A panel that is never whole would always be packed.
-    RegisterTile tile =
-        register_tile_for(found, p->l->planner.machine->vector_registers, m, vectors, p->is_direct);
+    RegisterTile tile = register_tile_for(found, registers, m, vectors, p->is_direct);
     p->rows = tile.rows;
     p->vectors = tile.vectors;
-    const Index *n = nests_extent(p->l->algebra, columns, count);
     bool fills_panels = index_is_const(n) ? fmod(vectors, p->vectors) == 0
                                           : index_is_multiple(p->l->algebra, n, panel_width(p));
     int left_over = (int)fmod(vectors, p->vectors);

@@ -11,6 +11,9 @@ Needs repeat_rows_needs, turn_rows_needs, split_bands_needs, batch_passes_needs;
 // Whether `turn rows` is known to suit them, if they are many enough.
 bool rows_could_turn(Algebra *a, const Instr *rows);
 
+// Whether `jam tables` will give the nest's steps a lane each, and turn what they read just once.
+bool columns_will_be_packed(Algebra *a, const Instr *columns);
+
 // Whether it suits, and its needs are known to hold there.
 bool needs_hold(Algebra *a, const Instr *rows, Needs *find);
 

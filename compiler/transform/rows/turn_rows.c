@@ -184,7 +184,7 @@ static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
     if (index_is_multiple(a, t->lengths.items[0], LANES)) wasted *= 0.7; // They need no masks.
     t->longest = index_const(a, (int64_t)fmin(wasted / t->move_cycles, LONGEST_ROW));
     return t->longest->constant > SHUFFLED_ROW && !contraction_within(a->c, rows) &&
-           !contraction_around(a->c, rows);
+           !contraction_around(a->c, rows) && !columns_will_be_packed(a, rows);
 }
 
 bool rows_could_turn(Algebra *a, const Instr *rows) {
