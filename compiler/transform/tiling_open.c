@@ -110,7 +110,7 @@ static const Index *divided_up(Algebra *a, const Index *x, const Index *y) {
 }
 
 const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *extent) {
-    enum { ROW_UNIT = 12, PANEL_VECTORS = 2, FEWEST_WITH_FILTER_LANES = 64 };
+    enum { ROW_UNIT = 6, PANEL_VECTORS = 2, FEWEST_WITH_FILTER_LANES = 64 };
     Algebra *a = t->r->b.algebra;
     int unit = t->has_filter_lanes      ? group->multiple
                : group == &t->groups[1] ? PANEL_VECTORS * tiling_lanes(t)

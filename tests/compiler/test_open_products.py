@@ -1,0 +1,60 @@
+"""Products whose tiles are worked out as the code runs, since their sizes are open."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import whole_numbers, with_any_threads
+
+draw = whole_numbers(np.random.default_rng(0), 3)
+PLAIN = "fn main(x: f32[M, K], w: f32[K, N]) { x @ w }"
+SEQUENCES = """fn main(x: f32[B, T, K], w: f32[K, N], place: f32[T, N]) {
+  maximum(x @ w + place, 0)
+}"""
+
+
+def tiles(td, source, threads, *fixed, **sizes):
+    """How many the first product has, by the extents of the nests that cut it."""
+    options = ["--entry", "main", "--emit", "ir", "--threads", threads]
+    options += [word for name in fixed for word in ("--size", f"{name}={sizes[name]}")]
+    listing = td.cli("compile", td.write(source), *options).stdout
+    extents = re.findall(r"nest chunk\.\d+ < (.*) by ", listing)[:2]
+    return math.prod(eval(extent, {}, sizes) for extent in extents)
+
+
+@pytest.mark.parametrize("threads", [2, 6, 8])
+@pytest.mark.parametrize("shape", [(300, 500, 10), (20, 500, 900), (300, 40, 300), (1100, 99, 40)])
+def test_every_thread_has_as_many_tiles(td, shape, threads):
+    count = tiles(td, PLAIN, threads, **dict(zip("MKN", shape, strict=True)))
+    assert -count % threads <= threads // 6  # Whole register tiles may leave none for the last.
+
+
+def test_one_sequence_is_shared_out(td):
+    assert tiles(td, SEQUENCES, 4, "K", "N", B=1, T=240, K=64, N=48) == 4
+
+
+@pytest.mark.parametrize(
+    "shape", [(0, 9, 9), (13, 0, 40), (25, 70, 7), (97, 33, 17), (530, 20, 41), (14, 50, 800)]
+)
+def test_plain(td, shape):
+    m, k, n = shape
+    x, w = draw(m, k), draw(k, n)
+    assert_array_equal(with_any_threads(td, PLAIN, ["--dynamic"], x=x, w=w), x @ w)
+
+
+@pytest.mark.parametrize("fixed", [[], ["--size", "K=40", "--size", "N=35"]], ids=["all", "rows"])
+@pytest.mark.parametrize("rows", [(1, 200), (3, 45), (70, 2), (20, 0), (0, 20)])
+def test_sequences(td, rows, fixed):
+    x, w, place = draw(*rows, 40), draw(40, 35), draw(rows[1], 35)
+    results = with_any_threads(td, SEQUENCES, ["--dynamic", *fixed], x=x, w=w, place=place)
+    assert_array_equal(results, np.maximum(x @ w + place, 0))
+
+
+@pytest.mark.parametrize("items", [1, 3, 21])
+def test_a_batch_of_products(td, items):
+    source = "fn main(x: f32[B, M, K], w: f32[B, K, N]) { x @ w }"
+    x, w = draw(items, 50, 30), draw(items, 30, 21)
+    assert_array_equal(with_any_threads(td, source, ["--dynamic"], x=x, w=w), x @ w)
