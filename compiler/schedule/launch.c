@@ -212,7 +212,7 @@ static void launch_shared(Lowering *l, const Instr *root, const Sharing *sharing
     for (int i = 0; i + 1 < sharing->count; i++)
         tasks = emit_binary(e, OP_MUL, tasks, lower_index(l, sharing->loops[i]->extent));
     // The plan knows what lanes save, and the sizes are known only now.
-    double speed = instr_cycles(last->nests[0]) / last->cycles;
+    double speed = plan_plain_cycles(last->nests[0]) / last->cycles;
     if (contraction_within(l->c, root)) speed = l->planner.machine->vector_bytes * 2;
     Step *steps =
         emit_cast(e, emit_with(e, OP_MIN, lower_index(l, last->extent), sharing->tile), DT_F64);

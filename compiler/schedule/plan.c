@@ -146,6 +146,20 @@ static double plan_steps(const Plan *plan) {
     return steps;
 }
 
+double plan_plain_cycles(const Instr *instr) {
+    if (instr_work_is_known(instr)) return instr_cycles(instr);
+    double step = 0;
+    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++) {
+        double cycles = 0;
+        VEC_EACH (inner, instr->blocks[side]->instrs) cycles += plan_plain_cycles(inner);
+        step = fmax(step, cycles);
+    }
+    if (instr->kind != IR_NEST && instr->kind != IR_LOOP) return step;
+    step += instr->results.count;
+    return step *
+           (instr->kind == IR_NEST ? likely_steps(instr, nest_extent(instr)) : nest_steps(instr));
+}
+
 // What the loop's body holds, as far as lanes care.
 typedef struct {
     Algebra *algebra;

@@ -50,6 +50,9 @@ static inline const Instr *plan_innermost(const Plan *plan) { return plan->nests
 // The fastest plan for a nest that is not inside a vectorised loop.
 const Plan *plan_nest(Planner *planner, const Instr *nest);
 
+// As instr_cycles, but with the guesses that plans make at open sizes.
+double plan_plain_cycles(const Instr *instr);
+
 // Plans for a plain loop: over the nest alone, and over as many nests as collapse.
 Plan plan_single(const Instr *nest);
 Plan plan_without_lanes(Algebra *a, const Instr *nest);

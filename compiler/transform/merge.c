@@ -84,8 +84,32 @@ static Value *read_row(Rewriter *r, const Instr *read) {
     return ir_read(&r->b, row, rewrite_indices(r, read->indices).items + 1);
 }
 
+// Whether the threads share out blocks of products inside `nest`, which `other` does not have.
+// Merged, they would have only the outer steps, and an open number of those may well be 1.
+static bool would_hide_blocks(Compiler *c, const Instr *nest, const Instr *other) {
+    double fewest_tasks = 1;
+    bool is_open = false;
+    while (nest && other && nest_extent(nest) == nest_extent(other)) {
+        is_open |= !index_is_known(nest_extent(nest));
+        if (index_is_known(nest_extent(nest))) fewest_tasks *= nest_steps(nest);
+        nest = nest_inner(nest);
+        other = nest_inner(other);
+    }
+    return is_open && fewest_tasks < FEW_STEPS && nest && other && nest_all(nest, combine_stacks) &&
+           !nest_inner(nest) && contraction_within(c, nest) && !contraction_within(c, other);
+}
+
+static bool keeps_tasks(Compiler *c, const Group *group) {
+    if (outermost_nest(group->anchor) != group->anchor || instr_on_gpu(group->anchor)) return true;
+    VEC_EACH (nest, group->nests)
+        if (would_hide_blocks(c, nest, group->anchor)) return false;
+    return true;
+}
+
 Function *merge_nests(const Function *f) {
     Merger m = groups_find(f, may_merge, GROUP_SIBLINGS);
+    VEC_EACH (group, m.all)
+        if (group->nests.count > 1 && !keeps_tasks(m.c, group)) group_dissolve(&m, group);
     return groups_rewrite(&m, run_group, read_row);
 }
 

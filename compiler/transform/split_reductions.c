@@ -18,13 +18,27 @@ static bool is_large_reduction(const void *unused, const Instr *nest) {
     return !instr_work_is_known(nest) || instr_cycles(nest) > 4 * CHUNK_CYCLES;
 }
 
+// A step that is a row of open length counts for as much as that turns out to be.
+static const Index *steps_in_chunk(Rewriter *r, const Instr *old) {
+    Algebra *a = r->b.algebra;
+    const Index *one = index_const(a, 1), *open = one;
+    double cycles = instr_cycles(old) / nest_steps(old);
+    for (const Instr *row = old; (row = block_only_nest(row->blocks[0]));) {
+        if (index_is_known(nest_extent(row)) || index_inside(nest_extent(row), old)) continue;
+        cycles /= nest_steps(row);
+        open = index_mul(
+            a, open,
+            index_min(a, rewrite_index(r, nest_extent(row)), index_const(a, CHUNK_CYCLES)));
+        open = index_min(a, open, index_const(a, CHUNK_CYCLES));
+    }
+    const Index *steps = index_const(a, (int64_t)exp2(fmax(ceil(log2(CHUNK_CYCLES / cycles)), 0)));
+    return index_max(a, index_div(a, steps, index_max(a, open, one)), one);
+}
+
 static bool split(Rewriter *r, const Instr *old) {
     if (r->pass || !is_large_reduction(NULL, old)) return false;
     Builder *b = &r->b;
-    double step_cycles = instr_cycles(old) / nest_steps(old);
-    int64_t rows = (int64_t)exp2(fmax(ceil(log2(CHUNK_CYCLES / step_cycles)), 0));
-    Chunks chunks =
-        chunks_begin(b, rewrite_index(r, nest_extent(old)), index_const(b->algebra, rows));
+    Chunks chunks = chunks_begin(b, rewrite_index(r, nest_extent(old)), steps_in_chunk(r, old));
     r->pass = &chunks; // What is inside a chunk is one thread's work.
     ValueList partials = chunks_reduce(r, &chunks, old);
     r->pass = NULL;
