@@ -46,5 +46,8 @@ void loop_run_unmasked(Loop *loop, Range range, Step *first_left);
 // runs a part of it, with a last vector that moves back to end there.
 bool loop_may_overlap(const Loop *loop, Step *start, Step *end);
 void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes);
+// Whether it is a light loop along rows of open length. If so, the second runs what is left of one.
+bool loop_has_open_rows(const Loop *loop);
+void loop_run_open_rest(Loop *loop, Range range, Step *first_left);
 
 #endif

@@ -236,6 +236,8 @@ void loop_run_segment(Loop *loop, Range range) {
             loop_run_unmasked(loop, range, middle);
         else if (loop->has_rest && loop_may_overlap(loop, range.start, range.end))
             loop_run_overlapping(loop, middle, range.end, loop->plan->tail_lanes);
+        else if (loop->has_rest && loop_has_open_rows(loop))
+            loop_run_open_rest(loop, range, middle);
         else if (loop->has_rest)
             loop_run_lanes(loop, middle, range.end, true);
     }

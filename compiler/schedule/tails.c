@@ -53,21 +53,25 @@ void loop_run_unmasked(Loop *loop, Range range, Step *first_left) {
     run_scalars(loop, middle, range.end);
 }
 
-static bool makes_elements_or_components(const Instr *nest) {
+// Of elements, or of a few components each.
+static bool is_repeatable_map(const Loop *loop) {
+    const Instr *nest = loop->nest;
     VEC_EACH (yield, nest->blocks[0]->yields)
         if (yield->type.rank &&
             (tensor_destination(yield) != nest || !nest_has_few_components(yield->def)))
             return false;
-    return true;
+    return nest_all(nest, combine_stacks) && can_repeat(loop);
 }
 
 // With AVX2 a masked step costs as much as several whole ones.
-bool loop_may_overlap(const Loop *loop, Step *start, Step *end) {
+static bool has_slow_masks(const Loop *loop) {
     const Lowering *l = loop->l;
-    return !l->gpu && l->planner.machine->vector_bytes < CACHE_LINE && loop->plan->tail_lanes > 1 &&
-           nest_all(loop->nest, combine_stacks) && makes_elements_or_components(loop->nest) &&
-           start->kind == STEP_CONST && end->kind == STEP_CONST &&
-           end->constant.i - start->constant.i >= loop->plan->lanes && can_repeat(loop);
+    return !l->gpu && l->planner.machine->vector_bytes < CACHE_LINE && loop->plan->tail_lanes > 1;
+}
+
+bool loop_may_overlap(const Loop *loop, Step *start, Step *end) {
+    return has_slow_masks(loop) && start->kind == STEP_CONST && end->kind == STEP_CONST &&
+           end->constant.i - start->constant.i >= loop->plan->lanes && is_repeatable_map(loop);
 }
 
 void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes) {
@@ -79,4 +83,32 @@ void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes) {
     prefetch_step(loop->l, prefetch_find_pieces(loop->l, loop->plan, loop->places));
     loop->l->lanes = (Lanes){0};
     emit_end(e, region);
+}
+
+bool loop_has_open_rows(const Loop *loop) {
+    enum { LIGHT_CYCLES = 20 };
+    const Plan *plan = loop->plan;
+    return has_slow_masks(loop) && !index_is_known(plan->extent) &&
+           outermost_nest(loop->nest) != plan->nests[0] &&
+           block_cycles(loop->nest->blocks[0]) <= LIGHT_CYCLES;
+}
+
+// Such a row may well be mostly what is left over, so only a vector that needs a mask gets one.
+void loop_run_open_rest(Loop *loop, Range range, Step *first_left) {
+    Emitter *e = loop->l->e;
+    int lanes = loop->plan->tail_lanes;
+    Step *left = emit_binary(e, OP_SUB, range.end, first_left);
+    Step *middle = emit_binary(e, OP_ADD, first_left, emit_with(e, OP_AND, left, -lanes));
+    if (is_repeatable_map(loop)) {
+        Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
+        middle = emit_select(e, emit_with(e, OP_LT, steps, lanes), first_left, range.end);
+        loop_run_overlapping(loop, first_left, middle, lanes);
+    } else if (loop->width > lanes) {
+        Region region = emit_for(e, first_left, middle, lanes);
+        loop->l->lanes = (Lanes){.plan = loop->plan, .count = lanes};
+        loop_run_step(loop, region.step, true);
+        loop->l->lanes = (Lanes){0};
+        emit_end(e, region);
+    }
+    loop_run_lanes(loop, middle, range.end, true);
 }

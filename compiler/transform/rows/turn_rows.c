@@ -117,9 +117,11 @@ static double closing_cycles(Combine how, DType t) {
     return combine_locates(how) ? 20 : how == COMBINE_SUM ? 4 : 9;
 }
 
-// One of open length ends under a mask, and a load must wait for a masked store.
+// One of open length ends under a mask, and a later pass must wait for a masked store.
 static double pass_overhead(const Instr *pass) {
-    double cycles = nest_all(pass, combine_reduces) ? 4 : 12;
+    const Instr *rows = pass->parent->owner;
+    bool is_alone = rows->kind == IR_NEST && nest_inner(rows) == pass;
+    double cycles = nest_all(pass, combine_reduces) ? 4 : is_alone ? 5 : 12;
     if (index_is_const(nest_extent(pass))) cycles = 0;
     VEC_EACH (result, pass->results)
         cycles += closing_cycles(pass->combines.items[result_at], result->type.dtype);
