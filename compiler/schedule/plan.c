@@ -387,6 +387,19 @@ static double tail_cycles(const Plan *plan, double step, bool has_masks) {
     return rest * block_cycles(plan_innermost(plan)->blocks[0]);
 }
 
+// A few columns of long sums take one step, so that the sums of all their vectors overlap.
+static void cover_columns(const Survey *s, Plan *plan) {
+    enum { MOST_VECTORS = 4, MANY_TERMS = 32, MOST_TERM_CYCLES = 6 };
+    const Instr *nest = plan_innermost(plan), *sum = block_only_nest(nest->blocks[0]);
+    if (!index_is_const(plan->extent) || !nest_is(nest, COMBINE_STACK) || !sum ||
+        !nest_all(sum, combine_folds) || s->cost.accumulators > 1 || plan->guards.count ||
+        nest_steps(sum) < MANY_TERMS || block_cycles(sum->blocks[0]) > MOST_TERM_CYCLES)
+        return;
+    int64_t columns = plan->extent->constant;
+    if (columns > (int64_t)MOST_VECTORS * plan->lanes || columns % plan->lanes == 0) return;
+    while (plan->lanes < columns) plan->lanes *= 2;
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -407,6 +420,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     bool has_masks = s.machine->vector_bytes >= (s.narrowest_access < 4 ? 64 : 32);
     double too_many = has_masks ? 2 * steps : steps + 1;
     while (index_is_const(plan->extent) && plan->lanes >= too_many) plan->lanes /= 2;
+    if (has_masks) cover_columns(&s, plan);
     StepCost cost = s.cost;
     add_straight_cycles(&s, nest->blocks[0], &cost);
     plan->unroll = nest_scans(nest) || plan->has_large_scratch ? 1 : choose_unroll(&s, cost);

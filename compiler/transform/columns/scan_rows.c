@@ -8,6 +8,8 @@
 #include "transform/columns/walk.h"
 #include "transform/maps.h"
 
+#include <math.h>
+
 typedef struct {
     Maps maps;
     const Instr *scan;
@@ -24,14 +26,16 @@ static ColumnScan column_scan(const Instr *root) {
 
 // Narrow columns share their lines, and so suffer sooner.
 static bool outgrows_cache(Algebra *a, const Instr *root, const ColumnScan *s) {
-    enum { NARROW = 128, NARROW_ELEMENTS = 1 << 18, WIDE_ELEMENTS = 1 << 20 };
+    enum { NARROW = 128, VECTOR = 8, NARROW_ELEMENTS = 1 << 18, WIDE_ELEMENTS = 1 << 20 };
     enum { GPU_COLUMNS = 1 << 15, GPU_ELEMENTS = 1 << 17 };
     double width = index_estimate(nests_extent(a, s->maps.nests, s->maps.count));
     // A GPU's concern is to have enough threads, which many columns give it anyway.
     if (instr_on_gpu(root) && instr_work_is_known(root))
         return width < GPU_COLUMNS && width * nest_steps(s->scan) >= GPU_ELEMENTS;
+    // Rows of whole vectors are walked without straddling lines.
+    bool is_tidy = width >= NARROW && fmod(width, VECTOR) == 0;
     return !instr_work_is_known(root) ||
-           width * nest_steps(s->scan) >= (width < NARROW ? NARROW_ELEMENTS : WIDE_ELEMENTS);
+           width * nest_steps(s->scan) >= (is_tidy ? WIDE_ELEMENTS : NARROW_ELEMENTS);
 }
 
 // The terms are computed twice, so they must be cheap. Products of bands could overflow where the
@@ -53,7 +57,10 @@ static bool is_first_column_sum(const void *algebra, const Instr *root) {
     if (!is_large_column_sum(algebra, root)) return false;
     ValueList used = instr_free_values(((const Algebra *)algebra)->c, root);
     VEC_EACH (value, used)
-        if (value_def(value, IR_NEST) && is_large_column_sum(algebra, value->def)) return false;
+        if (value_def(value, IR_NEST) && nest_is(value->def, COMBINE_STACK) &&
+            (instr_on_gpu(root) ? is_large_column_sum(algebra, value->def)
+                                : nest_scans_columns((Algebra *)algebra, value->def)))
+            return false;
     return true;
 }
 

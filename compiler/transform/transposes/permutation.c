@@ -81,11 +81,20 @@ static int64_t jump_of(const Permutation *p, const Lie *source) {
     return 0;
 }
 
+// `lay out scans` will store that in the order of its source.
+static bool reads_column_scan(Algebra *a, const Instr *read) {
+    const Instr *maker = value_def(read->operands.items[0], IR_NEST);
+    return maker && nest_is(maker, COMBINE_STACK) && !instr_on_gpu(maker) &&
+           nest_scans_columns(a, maker);
+}
+
 static bool find_reads(Algebra *a, Permutation *p) {
     VEC_EACH (instr, maps_body(&p->maps)->instrs) {
         Lie lie = {0};
         if (instr->blocks[0]) return false;
-        if (instr->kind != IR_READ || !find_lie(a, p, instr, &lie) || !jump_of(p, &lie)) continue;
+        if (instr->kind != IR_READ || !find_lie(a, p, instr, &lie) || !jump_of(p, &lie) ||
+            reads_column_scan(a, instr))
+            continue;
         if (p->reads.count && memcmp(lie.strides, p->source.strides, sizeof lie.strides) != 0)
             return false;
         p->source = lie;
