@@ -181,6 +181,7 @@ const Pass transform_passes[] = {
     {"own scratch", own_scratch},
     {"scatter loops", scatter_loops},
     {"split at pivots", split_at_pivots},
+    {"interchange loops", interchange_loops},
     {"map loops", map_all_loops},
     {"share segments", share_segments},
     {"unlist masks", unlist_masks},

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support import MODES
+from support import DTYPES, MODES, assert_all_equal, whole_numbers
 
 RNG = np.random.default_rng(0)
 
@@ -93,3 +93,20 @@ def test_a_running_sum_along_the_rows_of_one_down_the_columns(td, options):
     source = "fn main(x: i32[M, N]) { cumsum(cumsum(x, axis=0), axis=1) }"
     x = np.int32(RNG.integers(0, 9, (1100, 1024)))
     assert np.array_equal(td.run(source, options=options, x=x), x.cumsum(0).cumsum(1))
+
+
+@pytest.mark.parametrize("scan", ["cumsum", "cumprod"])
+def test_a_scan_down_columns_is_not_copied(td, scan):
+    source = f"fn main(x: f32[M, N]) {{ {scan}(x, axis=0) }}"
+    x = np.float32(np.random.default_rng(0).choice([-1, 1], (200, 320)))
+    np.testing.assert_array_equal(td.run(source, x=x), getattr(np, scan)(x, axis=0))
+    assert td.bench(source, x=x)["peak_bytes"] < 1.1 * x.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64", "i32"])
+@pytest.mark.parametrize("columns", [5, 9, 15, 17, 30, 50])
+def test_weighted_totals_of_a_few_columns(td, columns, dtype):
+    source = f"fn main(x: {dtype}[M, N], w: {dtype}[M]) {{ (w @ x, max(x * w[:, none], axis=0)) }}"
+    numbers = whole_numbers(np.random.default_rng(0), 9)
+    x, w = numbers(3001, columns, dtype=DTYPES[dtype]), numbers(3001, dtype=DTYPES[dtype])
+    assert_all_equal(td.run(source, x=x, w=w), [w @ x, (x * w[:, None]).max(0)])

@@ -111,3 +111,15 @@ def test_masked_pixels_need_no_list(td):
     source = "fn main(x: u8[H, W, 3], m: bool[H, W]) { var y = x; y[m] = 0; y }"
     report = td.bench(source, x=np.ones((90, 71, 3), np.uint8), m=RNG.random((90, 71)) < 0.5)
     assert td.placing or report["kernels"] == 1
+
+
+@MODES
+def test_loops_over_the_phases_of_a_grid(td, options):
+    source = """fn main(x: f32[H, W], w: f32[2, 3]) {
+      var y = zeros([2 * H, 3 * W])
+      for p in range(2) { for q in range(3) { y[p::2, q::3] = x * w[p, q] } }
+      y
+    }"""
+    x, w = (np.float32(np.arange(m * n).reshape(m, n)) for m, n in [(70, 51), (2, 3)])
+    assert_array_equal(td.run(source, options=options, x=x, w=w), np.kron(x, w))
+    assert td.bench(source, options=options, x=x, w=w)["kernels"] == 1

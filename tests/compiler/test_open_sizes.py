@@ -1,5 +1,7 @@
 """Code for open sizes picks among versions as it runs. Each choice is tried on both sides."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -255,3 +257,39 @@ def test_a_product_under_an_axis_of_at_most_one_step_ignores_the_threads(td, row
     a, b = normal(2, 1200, 40), normal(40, 60)
     one, two = (td.run(source, a=a, b=b, options=[*OPEN, "--threads", n]) for n in (1, 2))
     assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize("length", [7, 8, 9, 16, 31, 39, 40, 65, 101])
+def test_what_whole_vectors_leave_of_a_row(td, length):
+    source = """fn main(x: f32[M, N], w: f32[M]) {
+      var y = x * w[:, none]
+      for _ in range(2) { y = 2 * y - w[:, none] }
+      (y, x[:, 1:] - x[:, :-1], sum(x, axis=1), argmax(x, axis=1))
+    }"""
+    x, w = np.round(9 * normal(30, length)), np.round(9 * normal(30, 1))
+    expected = [(4 * x - 3) * w, np.diff(x), x.sum(1), x.argmax(1)]
+    for result, right in zip(td.run(source, options=OPEN, x=x, w=w[:, 0]), expected, strict=True):
+        assert_array_equal(result, right)
+
+
+@pytest.mark.parametrize("shape", [(9000, 18), (3, 70000), (500, 0), (0, 5)])
+def test_a_total_of_rows_of_any_length(td, shape):
+    x = np.round(normal(*shape))
+    assert td.run("fn main(x: f32[M, N]) { sum(abs(x)) }", options=OPEN, x=x) == abs(x).sum()
+
+
+def test_the_blocks_of_one_head_are_shared_out(td):
+    source = "import nn\nfn main(q: f32[B, S, D]) { nn.attention(q, q, q) + q }"
+    code = listing(td, source, q=normal(1, 300, 8)).split("\n}\n")[0]
+    # Threads share only the maps that lie directly one inside the other.
+    assert re.search(r" f32\[B, \(S \+ 127\) // 128, .* = nest ", code)
+
+
+def test_a_logarithm_that_rows_share_is_taken_once(td):
+    source = "fn main(p: f32[M, K], q: f32[N, K]) { (sum(abs(p[i] - log(q[j]))) for i, j) }"
+    p, q = normal(70, 65), np.exp(normal(1100, 65))
+    expected = abs(np.float64(p)[:, None] - np.log(q)).sum(2)
+    assert_allclose(td.run(source, options=OPEN, p=p, q=q), expected, rtol=1e-5)
+    depths = re.findall(r"\n( +)\S+ f32 = log ", listing(td, source, p=p, q=q))
+    assert depths
+    assert max(map(len, depths)) <= len("  " * 4)
