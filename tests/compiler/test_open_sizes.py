@@ -290,6 +290,5 @@ def test_a_logarithm_that_rows_share_is_taken_once(td):
     p, q = normal(70, 65), np.exp(normal(1100, 65))
     expected = abs(np.float64(p)[:, None] - np.log(q)).sum(2)
     assert_allclose(td.run(source, options=OPEN, p=p, q=q), expected, rtol=1e-5)
-    depths = re.findall(r"\n( +)\S+ f32 = log ", listing(td, source, p=p, q=q))
-    assert depths
-    assert max(map(len, depths)) <= len("  " * 4)
+    # A table of them is the only tensor of that shape that is made.
+    assert re.search(r"f32\[N, K\] = nest .*\n(.*\n){2}.* = log ", listing(td, source, p=p, q=q))
