@@ -261,6 +261,29 @@ bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer) {
     return instr_any(inner, strides_over, &(Walk){a, inner, outer});
 }
 
+static bool is_short_stride_of_map(const Term *term, const Instr *window) {
+    const Atom *atom = term->atoms[0];
+    if (term->degree != 1 || atom->kind != ATOM_VALUE || atom->value->def) return false;
+    const Instr *map = atom->value->block->owner;
+    return (term->coefficient == 1 || term->coefficient == 2) && map && map->kind == IR_NEST &&
+           nest_all(map, combine_stacks) && instr_contains(map, window->parent) &&
+           !index_mentions(nest_extent(window), atom->value);
+}
+
+static bool slides_with_map(const void *window, const Instr *read) {
+    if (read->kind != IR_READ) return false;
+    VEC_EACH (subscript, read->indices)
+        for (int i = 0; index_mentions(subscript, nest_axis(window)) && i < subscript->term_count;
+             i++)
+            if (is_short_stride_of_map(&subscript->terms[i], window)) return true;
+    return false;
+}
+
+bool nest_is_open_window(const Instr *nest) {
+    return !index_is_known(nest_extent(nest)) && nest_all(nest, combine_reduces) &&
+           instr_any(nest, slides_with_map, nest);
+}
+
 bool nest_scans_columns(Algebra *a, const Instr *nest) {
     enum { SHORT_COLUMN = 16 };
     const Instr *last = nest;

@@ -115,6 +115,10 @@ bool stride_collides(const Index *stride, DType t, int rows);
 // Whether a read in `inner` moves farther with that nest's steps than with those of `outer`.
 bool nest_strides_over(Algebra *a, const Instr *inner, const Instr *outer);
 
+// Whether it is a reduction of open length that slides along with a map around it, as a filter's
+// does in `x[i + k]`. Such a one is likely short.
+bool nest_is_open_window(const Instr *nest);
+
 // Whether it is maps around a long scan down columns. Only while nothing else is in
 // them can the scan be laid out for lanes.
 bool nest_scans_columns(Algebra *a, const Instr *nest);

@@ -131,8 +131,9 @@ Plan plan_without_lanes(Algebra *a, const Instr *nest) {
 // A reduction of unknown length may well be short, and a plan that suits a short one is seldom bad
 // for a long one.
 static double likely_steps(const Instr *nest, const Index *extent) {
-    enum { LIKELY_TERMS = 100 };
+    enum { LIKELY_TERMS = 100, LIKELY_WINDOW = 9 };
     double steps = fmax(index_estimate(extent), 1);
+    if (nest_is_open_window(nest)) return fmin(steps, LIKELY_WINDOW);
     return index_is_known(extent) || nest_all(nest, combine_collects) ? steps
                                                                       : fmin(steps, LIKELY_TERMS);
 }
@@ -271,7 +272,8 @@ static double lane_cycles(const Survey *s, const Instr *instr) {
         double a = lane_block_cycles(s, instr->blocks[0]),
                b = lane_block_cycles(s, instr->blocks[1]);
         if (plan_varies(s->plan, instr->operands.items[0])) return 2 + a + b;
-        return 1 + (s->plan->guards.count ? fmin(a, b) : fmax(a, b)); // A border is short.
+        // A border is short. It is the costlier side, unless it only gives a constant.
+        return 1 + (s->plan->guards.count && a && b ? fmin(a, b) : fmax(a, b));
     }
     case IR_NEST:
     case IR_LOOP: {

@@ -75,14 +75,17 @@ static bool waits_for_itself(Compiler *c, const Plan *plan, StepCost cost) {
            (recurs && chains.longest >= fmax(MATHS_LATENCY / 2.0, 0.4 * cost.cycles));
 }
 
-enum { MANY_STEPS = 1 << 17 };
+enum { MANY_STEPS = 1 << 17, OPEN_CHUNKS = 256 };
 
 // Of the loop and of those around it.
 static double steps_in_all(const Plan *plan) {
     double steps = index_is_known(plan->extent) ? index_estimate(plan->extent) : MANY_STEPS;
-    for (const Block *block = plan->nests[0]->parent; block->owner; block = block->parent)
-        if (block->owner->kind == IR_NEST || block->owner->kind == IR_LOOP)
-            steps *= nest_steps(block->owner);
+    for (const Block *block = plan->nests[0]->parent; block->owner; block = block->parent) {
+        const Instr *owner = block->owner;
+        if (owner->kind != IR_NEST && owner->kind != IR_LOOP) continue;
+        bool is_open = owner->kind == IR_NEST && !index_is_known(nest_extent(owner));
+        steps *= fmax(nest_steps(owner), is_open && !owner->parent->owner ? OPEN_CHUNKS : 0);
+    }
     return steps;
 }
 

@@ -47,8 +47,11 @@ static bool reduces_long_rows(const void *algebra, const Instr *rows) {
     if (nest_steps(rows) < 4 * ROWS || nest_steps(reduction) < SHORTEST_ROW) return false;
     Reads reads = {0};
     if (!classify_reads((Algebra *)algebra, rows, reduction, &reads)) return false;
-    return instr_work_is_known(rows) ? nest_steps(rows) * nest_steps(reduction) > CACHED_ELEMENTS
-                                     : reads.reads_shared;
+    if (instr_work_is_known(rows))
+        return nest_steps(rows) * nest_steps(reduction) > CACHED_ELEMENTS;
+    // The matrices of an open batch are likely small.
+    const Instr *batch = outermost_nest(rows);
+    return reads.reads_shared && (batch == rows || index_is_known(nest_extent(batch)));
 }
 
 // The totals of rows that lie `apart`, from `first` on. Past the end, the last row is reduced

@@ -18,21 +18,23 @@ static bool is_large_reduction(const void *unused, const Instr *nest) {
     return !instr_work_is_known(nest) || instr_cycles(nest) > 4 * CHUNK_CYCLES;
 }
 
-// A step that is a row of open length counts for as much as that turns out to be.
+static const Index *steps_to_fill_chunk(Algebra *a, double cycles) {
+    return index_const(a, (int64_t)exp2(fmax(ceil(log2(CHUNK_CYCLES / cycles)), 0)));
+}
+
+// A step that is one loop of open length counts for as much as that turns out to be.
 static const Index *steps_in_chunk(Rewriter *r, const Instr *old) {
     Algebra *a = r->b.algebra;
-    const Index *one = index_const(a, 1), *open = one;
-    double cycles = instr_cycles(old) / nest_steps(old);
+    const Index *one = index_const(a, 1), *most = index_const(a, CHUNK_CYCLES), *open = one;
+    double guessed = instr_cycles(old) / nest_steps(old), cycles = guessed;
     for (const Instr *row = old; (row = block_only_nest(row->blocks[0]));) {
         if (index_is_known(nest_extent(row)) || index_inside(nest_extent(row), old)) continue;
+        if (open != one && row->parent->instrs.count > 1) return steps_to_fill_chunk(a, guessed);
         cycles /= nest_steps(row);
-        open = index_mul(
-            a, open,
-            index_min(a, rewrite_index(r, nest_extent(row)), index_const(a, CHUNK_CYCLES)));
-        open = index_min(a, open, index_const(a, CHUNK_CYCLES));
+        const Index *length = index_min(a, rewrite_index(r, nest_extent(row)), most);
+        open = index_min(a, index_mul(a, open, length), most);
     }
-    const Index *steps = index_const(a, (int64_t)exp2(fmax(ceil(log2(CHUNK_CYCLES / cycles)), 0)));
-    return index_max(a, index_div(a, steps, index_max(a, open, one)), one);
+    return index_max(a, index_div(a, steps_to_fill_chunk(a, cycles), index_max(a, open, one)), one);
 }
 
 static bool split(Rewriter *r, const Instr *old) {

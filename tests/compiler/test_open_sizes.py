@@ -286,9 +286,35 @@ def test_the_blocks_of_one_head_are_shared_out(td):
 
 
 def test_a_logarithm_that_rows_share_is_taken_once(td):
-    source = "fn main(p: f32[M, K], q: f32[N, K]) { (sum(abs(p[i] - log(q[j]))) for i, j) }"
-    p, q = normal(70, 65), np.exp(normal(1100, 65))
-    expected = abs(np.float64(p)[:, None] - np.log(q)).sum(2)
-    assert_allclose(td.run(source, options=OPEN, p=p, q=q), expected, rtol=1e-5)
+    source = (
+        "fn main(p: f32[M, K], q: f32[N, K]) { (sum(p[i] * (log(p[i]) - log(q[j]))) for i, j) }"
+    )
+    p, q = np.exp(normal(70, 65)), np.exp(normal(1100, 65))
+    expected = (p[:, None] * np.log(np.float64(p)[:, None] / q)).sum(2)
+    assert_allclose(td.run(source, options=OPEN, p=p, q=q), expected, atol=1e-3)
     # A table of them is the only tensor of that shape that is made.
     assert re.search(r"f32\[N, K\] = nest .*\n(.*\n){2}.* = log ", listing(td, source, p=p, q=q))
+
+
+@pytest.mark.parametrize("window", [(1, 1), (3, 7), (9, 2), (0, 4), (4, 0), (41, 5), (5, 51)])
+def test_boxes_of_open_size(td, window):
+    source = """fn main(x: f32[M, N], like: f32[P, Q]) {
+      (sum(x[i + p, j + q] for p < P, q < Q) for i < M - P + 1, j < N - Q + 1)
+    }"""
+    x, (p, q) = np.round(9 * normal(40, 50)), window
+    expected = np.zeros((41 - p, 51 - q))
+    for i, j in np.ndindex(expected.shape):
+        expected[i, j] = x[i : i + p, j : j + q].sum()
+    assert_array_equal(td.run(source, options=OPEN, x=x, like=normal(p, q)), expected)
+    # Each column is added up once, in a nest of its own.
+    assert re.search(r"nest .* stored \{\n.* = nest \S+ < P ", listing(td, source, x=x, like=x))
+
+
+def test_a_window_down_columns_is_not_cut_into_bands(td):
+    source = """fn main(x: f32[M, N], k: f32[K]) {
+      (sum(x[i + t, j] * k[t] for t) for i < M - K + 1, j)
+    }"""
+    x, k = np.round(normal(60, 130)), np.round(normal(7))
+    expected = np.lib.stride_tricks.sliding_window_view(x, 7, axis=0) @ k
+    assert_array_equal(td.run(source, options=OPEN, x=x, k=k), expected)
+    assert "chunk" not in listing(td, source, x=x, k=k)

@@ -87,9 +87,10 @@ static bool is_band(Algebra *a, const Instr *root) {
            steps_with_batch(root->parent->owner) >= AMPLE_BANDS;
 }
 
-// An open number of rows may be any number. Without bands, a few columns would leave the threads
-// nothing to share.
+// An open number of rows may be any number, but for a window's. Without bands, a few columns would
+// leave the threads nothing to share.
 static bool is_tall(const Columns *c) {
+    if (nest_is_open_window(c->reduction)) return false;
     if (!c->maps[0]->parent->owner && !index_is_known(nest_extent(c->reduction))) return true;
     return nest_steps(c->reduction) * rows_in_step(c->reduction) * c->width > CACHED_ELEMENTS &&
            nest_steps(c->reduction) >= 2 * (double)band_steps(c);

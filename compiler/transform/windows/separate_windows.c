@@ -88,7 +88,11 @@ static bool find_folds(Boxes *s, const Instr *nest) {
 // Whether every box lies among the columns, and none of those is left out.
 static bool find_columns(Boxes *s) {
     Algebra *a = s->algebra;
-    IndexList facts = s->row->blocks[0]->facts;
+    IndexList facts = {0};
+    VEC_EACH (fact, s->row->blocks[0]->facts) VEC_PUSH(a->c, facts, fact);
+    const Index *width = nest_extent(across(s));
+    // Boxes with no width at all take no columns.
+    if (!index_inside(width, s->row)) VEC_PUSH(a->c, facts, index_offset(a, width, -1));
     const Index *end = index_add(a, s->start, nest_extent(across(s)));
     const Index *next = at_box(s, s->start, index_offset(a, index_var(a, nest_axis(s->row)), 1));
     s->first = at_box(s, s->start, index_const(a, 0));
@@ -148,6 +152,9 @@ static ValueList reduce_columns(Rewriter *r, const Boxes *s) {
     // With no boxes, nothing says that any column is in range.
     count =
         index_mul(a, count, index_min(a, rewrite_index(r, nest_extent(s->row)), index_const(a, 1)));
+    const Index *width = nest_extent(across(s));
+    if (!index_inside(width, s->row))
+        count = index_mul(a, count, index_min(a, rewrite_index(r, width), index_const(a, 1)));
     Instr *columns = ir_begin_nest(b, count, NULL);
     columns->flag = true;
     rewrite_bind_axis(r, s->row, zero);
