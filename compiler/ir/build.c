@@ -114,6 +114,15 @@ Value *ir_split_axis(Builder *b, Value *flat, Type type) {
     return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + last), COMBINE_STACK);
 }
 
+Value *ir_reshape(Builder *b, Value *tensor, Type type) {
+    if (tensor->type.rank == type.rank) return tensor;
+    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
+    const Index *at[MAX_RANK];
+    index_unflatten(b->algebra, index_flatten(b->algebra, grid.axes, type.sizes, type.rank),
+                    tensor->type.sizes, tensor->type.rank, at);
+    return ir_end_grid(b, &grid, ir_read(b, tensor, at), COMBINE_STACK);
+}
+
 Value *ir_is_finite(Builder *b, Value *tensor) {
     Value *zero = ir_int(b, tensor->type.dtype, 0);
     Grid grid = ir_begin_grid(b, tensor->type.rank, tensor->type.sizes);

@@ -81,6 +81,7 @@ Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_is_finite(Builder *b, Value *tensor);                   // Whether all of its floats are.
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
 Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.
+Value *ir_reshape(Builder *b, Value *tensor, Type type); // To another rank, or else as it is.
 // The part of a tensor under one step of its first axis; and the tensor with another in its place.
 Value *ir_row(Builder *b, Value *tensor, const Index *step);
 Value *ir_set_row(Builder *b, Value *tensor, const Index *step, Value *row);

@@ -146,15 +146,6 @@ static Value *choose(Rewriter *r, const Assignment *x, const Periods *periods, V
     return kept;
 }
 
-static Value *reshaped(Builder *b, Value *tensor, Type type) {
-    if (tensor->type.rank == type.rank) return tensor;
-    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
-    const Index *at[MAX_RANK];
-    index_unflatten(b->algebra, index_flatten(b->algebra, grid.axes, type.sizes, type.rank),
-                    tensor->type.sizes, tensor->type.rank, at);
-    return ir_end_grid(b, &grid, ir_read(b, tensor, at), COMBINE_STACK);
-}
-
 static void map_whole(Rewriter *r, const Instr *update) {
     Builder *b = &r->b;
     Assignment x;
@@ -168,7 +159,7 @@ static void map_whole(Rewriter *r, const Instr *update) {
     Value *element = choose(r, &x, &periods, kept);
     if (branch) element = ir_end_if(b, branch, VALUES(b->c, element), VALUES(b->c, kept)).items[0];
     Value *whole = ir_end_grid(b, &periods.grid, element, COMBINE_STACK);
-    rewrite_bind(r, update->results.items[0], reshaped(b, whole, base->type));
+    rewrite_bind(r, update->results.items[0], ir_reshape(b, whole, base->type));
 }
 
 Function *map_components(const Function *f) {

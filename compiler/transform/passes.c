@@ -256,7 +256,7 @@ const Pass transform_passes[] = {
     {"find large items", find_large_items},
     {"branch on small loops", branch_on_small_loops},
     {"distribute for GPUs", distribute_fully},
-    {"flatten rows", flatten_rows},
+    {"flatten planes", flatten_planes},
     {"split long sums", split_long_sums},
     {"merge bands", merge_bands},
     {"cut triangles", cut_triangles},

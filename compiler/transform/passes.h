@@ -135,7 +135,7 @@ Function *jam_scatters(const Function *f);
 bool scatter_is_long(const Instr *nest);
 Function *stage_updates(const Function *f);
 bool stages_large_tensor(const Function *f);
-Function *flatten_rows(const Function *f);
+Function *flatten_planes(const Function *f);
 Function *tile_contractions(const Function *f);
 Function *tile_transposes(const Function *f);
 Function *unroll_reductions(const Function *f);

@@ -89,19 +89,19 @@ static const Index *threads_if(const Tiling *t, const Index *need) {
 // The number of the group's tiles is to be a multiple of this. The rows are cut first.
 static const Index *ways_to_share(const Tiling *t, int side) {
     Algebra *a = t->r->b.algebra;
-    const Group *rows = &t->groups[0], *columns = &t->groups[1];
+    const Group *other = &t->groups[!side];
     const Index *around = steps_around(t), *one = index_const(a, 1);
     int64_t threads = function_threads(t->r->from);
     if (!tiling_is_open(&t->groups[side])) return side && t->outer == 1 ? threads_if(t, one) : one;
-    if (side && !tiling_is_open(rows) && !index_is_const(around))
-        return t->outer == 1 ? threads_if(t, index_sub(a, index_const(a, AMPLE * threads), around))
-                             : one;
-    if (side && !tiling_is_open(rows))
-        return index_const(a, parts_to_even_out(t, t->outer * tiling_count(rows)));
     if (t->outer != 1 && lies_in_open_nest(t->found.maps[0]))
-        return side ? one : threads_if(t, index_mod(a, around, index_const(a, threads)));
-    if (tiling_is_open(columns)) return share_of_parts(t, side, parts_to_even_out(t, t->outer));
-    double across = t->found.k <= FEW_TILE_TERMS ? 1 : tiling_count(columns);
+        return side && tiling_is_open(other)
+                   ? one
+                   : threads_if(t, index_mod(a, around, index_const(a, threads)));
+    if (tiling_is_open(other)) return share_of_parts(t, side, parts_to_even_out(t, t->outer));
+    // Open planes of rows may have made few tiles, and uneven ones.
+    if (side && !index_is_const(around))
+        return threads_if(t, index_sub(a, index_const(a, AMPLE * threads), around));
+    double across = !side && t->found.k <= FEW_TILE_TERMS ? 1 : tiling_count(other);
     return index_const(a, parts_to_even_out(t, t->outer * across));
 }
 

@@ -58,3 +58,13 @@ def test_a_batch_of_products(td, items):
     source = "fn main(x: f32[B, M, K], w: f32[B, K, N]) { x @ w }"
     x, w = draw(items, 50, 30), draw(items, 30, 21)
     assert_array_equal(with_any_threads(td, source, ["--dynamic"], x=x, w=w), x @ w)
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 31), (3, 20, 1), (2, 0, 5), (0, 4, 4), (1, 40, 40)])
+def test_a_convolution_of_single_pixels(td, shape):
+    source = """fn main(x: f32[B, 12, H, W], w: f32[20, 12], bias: f32[20]) {
+      (bias[f] + sum(w[f, c] * x[b, c, i, j] for c) for b, f, i, j)
+    }"""
+    x, w, bias = draw(shape[0], 12, *shape[1:]), draw(20, 12), draw(20)
+    expected = np.einsum("bchw,fc->bfhw", x, w) + bias[:, None, None]
+    assert_array_equal(with_any_threads(td, source, ["--dynamic"], x=x, w=w, bias=bias), expected)
