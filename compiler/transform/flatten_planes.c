@@ -8,27 +8,15 @@
 #include "transform/maps.h"
 
 typedef struct {
-    Algebra *algebra;
-    const Instr *const *nests;
-    int count;
-} Side;
-
-typedef struct {
     Maps maps;
     int joined[MAX_RANK]; // For each of the maps, how many from there on become one.
 } Flattening;
 
-static bool tells_axes_apart(const void *data, const Instr *read) {
-    const Side *side = data;
-    return read->kind == IR_READ &&
-           !joint_stride(side->algebra, access_position(side->algebra, read), side->nests,
-                         side->count);
-}
-
-static bool is_open_plane(const Side *side, const Contraction *found) {
-    return side->count > 1 &&
-           !index_is_const(nests_extent(side->algebra, side->nests, side->count)) &&
-           !instr_any(found->sums[0], tells_axes_apart, side);
+static bool is_open_plane(Algebra *a, const Contraction *found, int first, int count) {
+    Maps plane = {.count = count};
+    for (int i = 0; i < count; i++) plane.nests[i] = found->maps[first + i];
+    return count > 1 && !index_is_const(nests_extent(a, plane.nests, count)) &&
+           !maps_are_told_apart(a, &plane, found->sums[0]);
 }
 
 static bool find_flattening(Algebra *a, const Instr *root, Flattening *f) {
@@ -42,12 +30,11 @@ static bool find_flattening(Algebra *a, const Instr *root, Flattening *f) {
     if (batch == f->maps.count || batch + found.map_count != f->maps.count ||
         root->results.items[0]->type.rank != f->maps.count)
         return false;
-    Side rows = {a, found.maps, found.m_count};
-    Side columns = {a, found.maps + rows.count, found.map_count - rows.count};
+    int rows = found.m_count, columns = found.map_count - rows;
     for (int i = 0; i < f->maps.count; i++) f->joined[i] = 1;
-    if (is_open_plane(&rows, &found)) f->joined[batch] = rows.count;
-    if (is_open_plane(&columns, &found)) f->joined[batch + rows.count] = columns.count;
-    return f->joined[batch] > 1 || f->joined[batch + rows.count] > 1;
+    if (is_open_plane(a, &found, 0, rows)) f->joined[batch] = rows;
+    if (is_open_plane(a, &found, rows, columns)) f->joined[batch + rows] = columns;
+    return f->joined[batch] > 1 || f->joined[batch + rows] > 1;
 }
 
 static bool has_open_planes(const void *algebra, const Instr *root) {

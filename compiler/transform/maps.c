@@ -64,13 +64,16 @@ static bool tells_maps_apart(const void *data, const Instr *instr) {
     return false;
 }
 
+bool maps_are_told_apart(Algebra *a, const Maps *maps, const Instr *instr) {
+    return instr_any(instr, tells_maps_apart, &(Joining){a, maps});
+}
+
 bool maps_can_join(Algebra *a, const Maps *maps) {
     for (int i = 0; i + 1 < maps->count; i++) {
         const Instr *map = maps->nests[i];
         if (map->flag || map->stays || map->blocks[0]->instrs.count > 1) return false;
     }
-    return maps->count > 1 &&
-           !instr_any(maps_body(maps)->owner, tells_maps_apart, &(Joining){a, maps});
+    return maps->count > 1 && !maps_are_told_apart(a, maps, maps_body(maps)->owner);
 }
 
 // Which result of the innermost map becomes that one of the outermost.

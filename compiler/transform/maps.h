@@ -25,6 +25,9 @@ static inline const Block *maps_body(const Maps *maps) {
 Grid maps_open(Rewriter *r, const Maps *maps);
 ValueList maps_close(Builder *b, const Grid *grid, ValueList elements);
 
+// Whether something in the instruction needs their own axes, and not just the number of the step.
+bool maps_are_told_apart(Algebra *a, const Maps *maps, const Instr *instr);
+
 // Whether one map can take the steps of them all, with reads that move evenly. The second makes
 // that map, and reshapes its results.
 bool maps_can_join(Algebra *a, const Maps *maps);

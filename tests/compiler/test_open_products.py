@@ -68,3 +68,10 @@ def test_a_convolution_of_single_pixels(td, shape):
     x, w, bias = draw(shape[0], 12, *shape[1:]), draw(20, 12), draw(20)
     expected = np.einsum("bchw,fc->bfhw", x, w) + bias[:, None, None]
     assert_array_equal(with_any_threads(td, source, ["--dynamic"], x=x, w=w, bias=bias), expected)
+
+
+def test_planes_with_borders_keep_their_axes(td):
+    source = """import nn
+    fn main(x: f32[B, 32, H, W], w: f32[32, 32, 3, 3]) { nn.conv2d(x, w, padding=1) }"""
+    listing = td.cli("compile", td.write(source), "--entry", "main", "--emit", "ir").stdout
+    assert "H * W]" not in listing
