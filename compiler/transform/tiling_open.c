@@ -110,7 +110,7 @@ static const Index *divided_up(Algebra *a, const Index *x, const Index *y) {
 }
 
 const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *extent) {
-    enum { ROW_UNIT = 6, PANEL_VECTORS = 2, FEWEST_WITH_FILTER_LANES = 64 };
+    enum { ROW_UNIT = 6, PANEL_VECTORS = 2 };
     Algebra *a = t->r->b.algebra;
     int unit = t->has_filter_lanes      ? group->multiple
                : group == &t->groups[1] ? PANEL_VECTORS * tiling_lanes(t)
@@ -119,6 +119,5 @@ const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *
     const Index *parts = divided_up(a, index_ceil_div(a, extent, (int64_t)group->most), ways);
     parts = index_max(a, index_mul(a, parts, ways), index_const(a, 1));
     const Index *rows = index_scale(a, index_ceil_div(a, divided_up(a, extent, parts), unit), unit);
-    return index_max(a, rows,
-                     index_const(a, t->has_filter_lanes ? FEWEST_WITH_FILTER_LANES : unit));
+    return index_max(a, rows, index_const(a, unit));
 }
