@@ -114,18 +114,22 @@ static bool is_batch_of_matrices(const Tiling *t) {
            contraction_operand_strides(a, &t->found, m->operand, last, 1, &(MatrixStrides){0});
 }
 
-// The steps of the nests around the product, unless the host will take those one by one.
+// The steps of the nests around the product, unless the host will take those one by one. An open
+// batch may be of one, so tiles that are settled now must do without it.
 static double shared_steps_around(const Tiling *t) {
-    double steps = 1;
+    double steps = 1, known_steps = 1;
     bool is_alone = true, are_few = true;
     for (const Instr *inner = t->found.maps[0]; inner->parent->owner;
          inner = inner->parent->owner) {
         const Instr *outer = inner->parent->owner;
         if (outer->kind != IR_NEST) continue;
         steps *= nest_steps(outer);
+        if (index_is_known(nest_extent(outer))) known_steps *= nest_steps(outer);
         is_alone &= nest_inner(outer) == inner;
         are_few &= nest_has_few_steps(outer);
     }
+    if (is_alone && !tiling_is_open(&t->groups[0]) && !tiling_is_open(&t->groups[1]))
+        steps = known_steps;
     are_few &= steps < FEW_STEPS && !steps_divide_evenly(t->r->from, steps);
     return are_few && !is_alone ? 1 : steps;
 }
@@ -187,6 +191,20 @@ static void cut_for_streaming(Tiling *t) {
     cut_into(t, n, fmin(shares * ceil(n->size / shares / WIDEST), ceil(n->size / NARROWEST)));
 }
 
+// An open side may prove too short to share. So a convolution's filters are cut for the threads,
+// and so are columns that are cut anyway.
+static void cut_beside_open(Tiling *t) {
+    int side = t->has_filter_lanes ? !t->conv.side : 1;
+    Group *known = &t->groups[side];
+    const Group *other = &t->groups[!side];
+    double parts = tiling_count(known);
+    if (t->outer != 1 || tiling_is_open(known) ||
+        index_is_known(nests_extent(t->r->b.algebra, other->nests, other->count)))
+        return;
+    if (t->has_filter_lanes || (tiling_is_open(other) && parts > 1 && t->found.k > FEW_TILE_TERMS))
+        cut_into(t, known, ceil(parts / t->threads) * t->threads);
+}
+
 static void choose_tiles(Tiling *t) {
     Group *m = &t->groups[0], *n = &t->groups[1];
     // A made operand takes a quarter of the cache at most, and a tile that is read again 3 eighths.
@@ -220,10 +238,7 @@ static void choose_tiles(Tiling *t) {
         return;
     }
     try_cuts(t, is_read_again ? 0.375 * cached : INFINITY);
-    // Open rows may prove too few to share, so columns that are cut anyway are cut for the threads.
-    double across = tiling_count(n);
-    if (tiling_is_open(m) && t->outer == 1 && across > 1 && t->found.k > FEW_TILE_TERMS)
-        cut_into(t, n, ceil(across / t->threads) * t->threads);
+    cut_beside_open(t);
 }
 
 // Settles the units in which the groups are cut.
