@@ -192,8 +192,9 @@ static void cut_for_streaming(Tiling *t) {
 }
 
 // An open side may prove too short to share. So a convolution's filters are cut for the threads,
-// and so are columns that are cut anyway.
+// and so are many columns.
 static void cut_beside_open(Tiling *t) {
+    enum { WIDE_SHARE = 96 };
     int side = t->has_filter_lanes ? !t->conv.side : 1;
     Group *known = &t->groups[side];
     const Group *other = &t->groups[!side];
@@ -201,7 +202,8 @@ static void cut_beside_open(Tiling *t) {
     if (t->outer != 1 || tiling_is_open(known) ||
         index_is_known(nests_extent(t->r->b.algebra, other->nests, other->count)))
         return;
-    if (t->has_filter_lanes || (tiling_is_open(other) && parts > 1 && t->found.k > FEW_TILE_TERMS))
+    bool is_wide = parts > 1 || known->size >= WIDE_SHARE * t->threads;
+    if (t->has_filter_lanes || (tiling_is_open(other) && is_wide && t->found.k > FEW_TILE_TERMS))
         cut_into(t, known, ceil(parts / t->threads) * t->threads);
 }
 

@@ -3,6 +3,7 @@
 // another's results.
 #include "transform/passes.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
 #include "transform/recurrent/rows_apart.h"
@@ -64,6 +65,13 @@ static bool has_wide_rows(const Banding *s) {
     return false;
 }
 
+static bool multiplies_rows(const void *banding, const Instr *nest) {
+    const RowsApart *apart = banding;
+    Contraction found;
+    return contraction_match(apart->uses->f->algebra->c, nest, &found) &&
+           nest_extent(nest) == apart->rows;
+}
+
 // False if bands would not pay. Each reads all the weights at each step, so those must stay in the
 // cache.
 static bool choose_height(Banding *s) {
@@ -79,6 +87,8 @@ static bool choose_height(Banding *s) {
     if (!weights->constant &&
         (row < LEAST_ROW_CYCLES || !has_wide_rows(s) || !instr_reduces(s->apart.loop)))
         return false;
+    // Such rows share a matrix whose size is not known.
+    if (!weights->constant && instr_any(s->apart.loop, multiplies_rows, s)) return false;
     bool is_alone = !weights->constant && row >= LARGE_ROW_CYCLES;
     s->height = is_alone ? index_const(f->algebra, 1) : band_height(f->algebra, s->apart.rows);
     if (!index_is_const(s->apart.rows)) return row * GROUP_ROWS * AMPLE_BANDS <= MOST_STEP_CYCLES;

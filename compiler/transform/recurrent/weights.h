@@ -13,7 +13,8 @@ bool loop_is_long_and_plain(const Instr *loop);
 bool reads_weights(const Instr *loop, const Instr *read);
 
 // Of those that an instruction of the loop reads, or that the loop itself does. It may be 0.
-// The second leaves out what differs between the steps of an outermost nest over `rows`.
+// The second leaves out what differs between the steps of an outermost nest over `rows`, and
+// takes in the whole of a stack from which each step takes another large matrix.
 const Index *weights_bytes(Algebra *a, const Instr *loop, const Instr *instr);
 const Index *shared_weights_bytes(Algebra *a, const Instr *loop, const Index *rows);
 
