@@ -8,6 +8,7 @@
 #include "transform/chunks.h"
 #include "transform/groups.h"
 #include "transform/guards/triangle.h"
+#include "transform/transform.h"
 
 #include <math.h>
 
@@ -59,6 +60,20 @@ static int64_t score_band_rows(const Merger *m, const Group *group) {
                : 0;
 }
 
+// As in a transformer. A few rows would make so few bands that threads were left idle.
+static bool has_large_layers(const Merger *m, const Group *group) {
+    enum { LARGE_WEIGHTS = 1 << 18 };
+    int products = 0;
+    double most = 0;
+    VEC_EACH (nest, group->nests) {
+        Contraction found;
+        if (!contraction_match(m->c, nest, &found)) continue;
+        products++;
+        most = fmax(most, found.k * found.n);
+    }
+    return products > 1 && most > LARGE_WEIGHTS;
+}
+
 static int64_t matrix_band_rows(const Merger *m, const Group *group) {
     double rows = 0;
     bool has_other_work = false;
@@ -72,7 +87,9 @@ static int64_t matrix_band_rows(const Merger *m, const Group *group) {
         rows = fmax(rows, is_cheap ? fmax(BAND_ELEMENTS / found.n, NARROWEST_BAND) : WIDEST_BAND);
     }
     // Two products alone gain too little to risk that the rows are few.
-    if (!has_other_work && !index_is_known(nest_extent(group->anchor))) return 0;
+    if (!index_is_known(nest_extent(group->anchor)) &&
+        (!has_other_work || has_large_layers(m, group)))
+        return 0;
     return (int64_t)fmin(rows, WIDEST_BAND) / 12 * 12;
 }
 
@@ -120,9 +137,12 @@ static void run_bands(Rewriter *r, const Group *group) {
     Algebra *a = b->algebra;
     const Index *total = rewrite_index(r, nest_extent(group->anchor));
     const Index *rows = index_const(a, band_rows(r->pass, group));
-    if (!index_is_known(total))
+    if (!index_is_known(total)) {
+        const Index *half =
+            index_max(a, index_ceil_div(a, total, 2), index_const(a, MOST_THIN_ROWS));
         rows = index_max(a, index_min(a, index_ceil_div(a, total, 4), rows),
-                         index_const(a, NARROWEST_BAND));
+                         index_min(a, half, index_const(a, NARROWEST_BAND)));
+    }
     Chunks bands = chunks_begin(b, total, rows);
     chunks_end_with(r, &bands, group->nests);
 }
