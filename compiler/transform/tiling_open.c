@@ -115,7 +115,9 @@ const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *
     int unit = t->has_filter_lanes      ? group->multiple
                : group == &t->groups[1] ? PANEL_VECTORS * tiling_lanes(t)
                                         : ROW_UNIT;
-    const Index *ways = ways_to_share(t, group == &t->groups[1]);
+    // The algebra would spend long over these choices, and learn nothing.
+    const Index *ways = ir_opaque(&t->r->b, ways_to_share(t, group == &t->groups[1]));
+    ways = index_max(a, index_min(a, ways, index_const(a, t->threads)), index_const(a, 1));
     const Index *parts = divided_up(a, index_ceil_div(a, extent, (int64_t)group->most), ways);
     parts = index_max(a, index_mul(a, parts, ways), index_const(a, 1));
     const Index *rows = index_scale(a, index_ceil_div(a, divided_up(a, extent, parts), unit), unit);

@@ -21,6 +21,9 @@ def tiles(td, source, threads, *fixed, **sizes):
     options = ["--entry", "main", "--emit", "ir", "--threads", threads]
     options += [word for name in fixed for word in ("--size", f"{name}={sizes[name]}")]
     listing = td.cli("compile", td.write(source), *options).stdout
+    listing = re.sub(r"%(\d+)", r"v\1", listing)
+    for name, value in re.findall(r"(v\d+): i64 = mark (.*) stopped", listing.split("\n}\n")[0]):
+        sizes[name] = eval(value, {}, sizes)
     extents = re.findall(r"nest chunk\.\d+ < (.*) by ", listing)[:2]
     return math.prod(eval(extent, {}, sizes) for extent in extents)
 
@@ -75,3 +78,17 @@ def test_planes_with_borders_keep_their_axes(td):
     fn main(x: f32[B, 32, H, W], w: f32[32, 32, 3, 3]) { nn.conv2d(x, w, padding=1) }"""
     listing = td.cli("compile", td.write(source), "--entry", "main", "--emit", "ir").stdout
     assert "H * W]" not in listing
+
+
+def test_one_small_image_is_shared_out(td):
+    source = """import nn
+    fn main(x: f32[B, 128, 14, 14], w: f32[128, 128, 3, 3]) { nn.conv2d(x, w, padding=1) }"""
+    assert tiles(td, source, 4, B=1) >= 4
+
+
+def test_a_few_rows_of_large_layers_are_shared_out(td):
+    source = """import nn
+    fn main(x: f32[T, 512], w: f32[512, 1024], v: f32[1024, 512]) {
+      nn.softmax(nn.layer_norm(x) @ w) @ v
+    }"""
+    assert tiles(td, source, 4, T=30) >= 4
