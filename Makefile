@@ -207,6 +207,7 @@ bench: peers
 	$(WITH_PEERS) bench/run.py --chart $(BUILD)/performance.svg $(ARGS)
 	$(if $(ARGS),,$(WITH_PEERS) bench/models.py)
 	$(if $(ARGS),,$(WITH_PEERS) bench/variations.py)
+	$(if $(ARGS),,$(WITH_PEERS) bench/open_sizes.py)
 	$(if $(ARGS),,@$(MAKE) bench-dist)
 	$(if $(ARGS),,@$(MAKE) bench-counts TEST_VENV=$(BENCH_VENV) REQUIREMENTS=bench/requirements.txt)
 
