@@ -199,7 +199,7 @@ static void cut_beside_open(Tiling *t) {
     Group *known = &t->groups[side];
     const Group *other = &t->groups[!side];
     double parts = tiling_count(known);
-    if (t->outer != 1 || tiling_is_open(known) ||
+    if (t->outer != 1 || t->odd_columns || tiling_is_open(known) ||
         index_is_known(nests_extent(t->r->b.algebra, other->nests, other->count)))
         return;
     bool is_wide = parts > 1 || known->size >= WIDE_SHARE * t->threads;

@@ -92,3 +92,13 @@ def test_a_few_rows_of_large_layers_are_shared_out(td):
       nn.softmax(nn.layer_norm(x) @ w) @ v
     }"""
     assert tiles(td, source, 4, T=30) >= 4
+
+
+def test_odd_columns_beside_open_rows_ignore_the_threads(td):
+    source = "fn main(x: f32[M, 232], w: f32[232, 194]) { x @ w }"
+    rng = np.random.default_rng(0)
+    x, w = (np.float32(rng.normal(size=shape)) for shape in [(50, 232), (232, 194)])
+    alone, shared = (
+        td.run(source, options=["--dynamic", "--threads", k], x=x, w=w) for k in (1, 2)
+    )
+    assert_array_equal(alone, shared)
