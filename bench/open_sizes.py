@@ -62,7 +62,7 @@ def time_shape(name: str, axes: Axes, rng: np.random.Generator, seconds: float) 
     ]
     calls: list[Call] = [functools.partial(module[name], *inputs) for module in modules]
     for call in calls[1:]:
-        if not np.allclose(call(), calls[0](), rtol=1e-4, atol=1e-5):
+        if not np.allclose(np.asarray(call()), np.asarray(calls[0]()), rtol=1e-4, atol=1e-5):
             raise SystemExit(f"error: {name} gives other results with open sizes, at {sizes}")
     return ratios(calls, seconds)[1:]
 
