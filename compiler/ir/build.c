@@ -74,24 +74,27 @@ Value *ir_zeros(Builder *b, Type type) {
     return ir_end_grid(b, &grid, ir_int(b, type.dtype, 0), COMBINE_STACK);
 }
 
-// Opens nests over a row, and fills `at` with an element's subscripts in the whole tensor.
-static Grid begin_row(Builder *b, Type whole, const Index *step, const Index **at) {
-    Grid grid = ir_begin_grid(b, whole.rank - 1, whole.sizes + 1);
-    at[0] = step;
-    for (int axis = 0; axis < grid.rank; axis++) at[axis + 1] = grid.axes[axis];
+// Opens nests over the part under the first subscripts, and fills `at` with all of an element's.
+static Grid begin_part(Builder *b, Type whole, const Index *const *first, int count,
+                       const Index **at) {
+    Grid grid = ir_begin_grid(b, whole.rank - count, whole.sizes + count);
+    for (int axis = 0; axis < whole.rank; axis++)
+        at[axis] = axis < count ? first[axis] : grid.axes[axis - count];
     return grid;
 }
 
-Value *ir_row(Builder *b, Value *tensor, const Index *step) {
+Value *ir_part(Builder *b, Value *tensor, const Index *const *first, int count) {
     const Index *at[MAX_RANK];
-    Grid grid = begin_row(b, tensor->type, step, at);
+    Grid grid = begin_part(b, tensor->type, first, count, at);
     return ir_end_grid(b, &grid, ir_read(b, tensor, at), COMBINE_STACK);
 }
+
+Value *ir_row(Builder *b, Value *tensor, const Index *step) { return ir_part(b, tensor, &step, 1); }
 
 Value *ir_set_row(Builder *b, Value *tensor, const Index *step, Value *row) {
     const Index *at[MAX_RANK];
     Instr *update = ir_begin_update(b, tensor);
-    Grid grid = begin_row(b, tensor->type, step, at);
+    Grid grid = begin_part(b, tensor->type, &step, 1, at);
     ir_write(b, update, at, ir_read(b, row, grid.axes), false)->is_distinct = true;
     ir_end_grid(b, &grid, NULL, COMBINE_STACK);
     return ir_end_update(b, update);
@@ -107,19 +110,16 @@ Value *ir_move_axis(Builder *b, Value *tensor, int from, int to) {
     return ir_end_grid(b, &grid, ir_read(b, tensor, grid.axes), COMBINE_STACK);
 }
 
-Value *ir_split_axis(Builder *b, Value *flat, Type type) {
-    Grid grid = ir_begin_grid(b, type.rank, type.sizes);
-    int last = type.rank - flat->type.rank;
-    grid.axes[last] = index_flatten(b->algebra, grid.axes, type.sizes, last + 1);
-    return ir_end_grid(b, &grid, ir_read(b, flat, grid.axes + last), COMBINE_STACK);
-}
-
 Value *ir_reshape(Builder *b, Value *tensor, Type type) {
-    if (tensor->type.rank == type.rank) return tensor;
+    Type old = tensor->type;
+    if (old.rank == type.rank) return tensor;
     Grid grid = ir_begin_grid(b, type.rank, type.sizes);
     const Index *at[MAX_RANK];
+    // Last axes that stay as they are need no division.
+    while (old.rank > 1 && type.rank > 1 && old.sizes[old.rank - 1] == type.sizes[type.rank - 1])
+        at[--old.rank] = grid.axes[--type.rank];
     index_unflatten(b->algebra, index_flatten(b->algebra, grid.axes, type.sizes, type.rank),
-                    tensor->type.sizes, tensor->type.rank, at);
+                    old.sizes, old.rank, at);
     return ir_end_grid(b, &grid, ir_read(b, tensor, at), COMBINE_STACK);
 }
 

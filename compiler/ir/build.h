@@ -80,9 +80,10 @@ Value *ir_blank(Builder *b, Type type);
 Value *ir_convert(Builder *b, Value *tensor, DType dtype);
 Value *ir_is_finite(Builder *b, Value *tensor);                   // Whether all of its floats are.
 Value *ir_move_axis(Builder *b, Value *tensor, int from, int to); // A copy that stays stored.
-Value *ir_split_axis(Builder *b, Value *flat, Type type);         // Its first axis becomes several.
 Value *ir_reshape(Builder *b, Value *tensor, Type type); // To another rank, or else as it is.
-// The part of a tensor under one step of its first axis; and the tensor with another in its place.
+// The part of a tensor under its first `count` subscripts, or under one; and the tensor with
+// another in that one's place.
+Value *ir_part(Builder *b, Value *tensor, const Index *const *first, int count);
 Value *ir_row(Builder *b, Value *tensor, const Index *step);
 Value *ir_set_row(Builder *b, Value *tensor, const Index *step, Value *row);
 Value *ir_stack(Builder *b, ValueList items);

@@ -63,6 +63,7 @@ const Index *index_scale(Algebra *a, const Index *x, int64_t n);  // x * n
 // As OP_FLOORDIV and OP_MOD. A division by zero is the caller's to check.
 const Index *index_div(Algebra *a, const Index *x, const Index *y);
 const Index *index_mod(Algebra *a, const Index *x, const Index *y);
+const Index *index_div_up(Algebra *a, const Index *x, const Index *y); // For a positive `y`.
 const Index *index_ceil_div(Algebra *a, const Index *x, int64_t n);
 const Index *index_min(Algebra *a, const Index *x, const Index *y);
 const Index *index_max(Algebra *a, const Index *x, const Index *y);

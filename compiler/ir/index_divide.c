@@ -133,8 +133,12 @@ const Index *index_mod(Algebra *a, const Index *x, const Index *y) {
     return index_compound(a, ATOM_MOD, x, y);
 }
 
+const Index *index_div_up(Algebra *a, const Index *x, const Index *y) {
+    return index_div(a, index_offset(a, index_add(a, x, y), -1), y);
+}
+
 const Index *index_ceil_div(Algebra *a, const Index *x, int64_t n) {
-    return index_div(a, index_offset(a, x, n - 1), index_const(a, n));
+    return index_div_up(a, x, index_const(a, n));
 }
 
 // A value of any size would overflow in the difference that compares the two sides.

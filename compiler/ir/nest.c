@@ -292,6 +292,11 @@ bool nest_scans_columns(Algebra *a, const Instr *nest) {
            nest_strides_over(a, last, last->parent->owner);
 }
 
+bool value_is_column_scan(Algebra *a, const Value *tensor) {
+    const Instr *maker = value_def(tensor, IR_NEST);
+    return maker && nest_scans_columns(a, maker);
+}
+
 const Index *nests_extent(Algebra *a, const Instr *const *nests, int count) {
     const Index *extent = index_const(a, 1);
     for (int i = 0; i < count; i++) extent = index_mul(a, extent, nest_extent(nests[i]));

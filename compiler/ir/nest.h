@@ -122,6 +122,7 @@ bool nest_is_open_window(const Instr *nest);
 // Whether it is maps around a long scan down columns. Only while nothing else is in
 // them can the scan be laid out for lanes.
 bool nest_scans_columns(Algebra *a, const Instr *nest);
+bool value_is_column_scan(Algebra *a, const Value *tensor); // Whether such a nest makes it.
 
 // The most steps that `inner` takes at any step of `outer`, or NULL if that is not known.
 const Index *nest_longest_extent(Algebra *a, const Instr *inner, const Instr *outer);

@@ -4,7 +4,7 @@
 
 Chunks chunks_begin(Builder *b, const Index *total, const Index *rows) {
     Algebra *a = b->algebra;
-    const Index *count = index_div(a, index_offset(a, index_add(a, total, rows), -1), rows);
+    const Index *count = index_div_up(a, total, rows);
     Chunks chunks = {.nest = ir_begin_nest(b, count, "chunk"), .rows = rows, .total = total};
     chunks.nest->flag = true;
     chunks.first = index_mul(a, index_var(a, nest_axis(chunks.nest)), rows);

@@ -64,7 +64,7 @@ static bool guard_row(Rewriter *r, const Instr *instr) {
     Algebra *a = b->algebra;
     if (instr != d->row) return false;
     const Index *rows = rewrite_index(r, d->write->operands.items[0]->type.sizes[0]);
-    const Index *share = index_div(a, index_offset(a, index_add(a, rows, d->hands), -1), d->hands);
+    const Index *share = index_div_up(a, rows, d->hands);
     const Index *within =
         index_sub(a, rewrite_index(r, d->write->indices.items[0]), index_mul(a, d->hand, share));
     Instr *branch = ir_begin_if(b, ir_binary(b, OP_LT, ir_cast(b, ir_index(b, within), DT_U64),

@@ -42,24 +42,9 @@ static bool has_open_planes(const void *algebra, const Instr *root) {
 }
 
 static void flatten(Rewriter *r, const Instr *root) {
-    Builder *b = &r->b;
-    Algebra *a = b->algebra;
     Flattening f;
-    find_flattening(a, root, &f);
-    const Value *result = root->results.items[0];
-    Type type = rewrite_type(r, result->type);
-    Grid grid = {0};
-    const Index *at[MAX_RANK];
-    for (int i = 0; i < f.maps.count; i += f.joined[i]) {
-        Instr *map = ir_begin_nest(b, index_product(a, type.sizes + i, f.joined[i]), NULL);
-        index_unflatten(a, ir_grid_add(&grid, a, map), type.sizes + i, f.joined[i], at + i);
-    }
-    grid.nests[0]->flag = root->flag;
-    rewrite_forget(r, root);
-    for (int i = 0; i < f.maps.count; i++) rewrite_bind_axis(r, f.maps.nests[i], at[i]);
-    Value *element = rewrite_slice(r, root, maps_body(&f.maps)->yields.items[0]);
-    rewrite_bind(r, result,
-                 ir_reshape(b, maps_close(b, &grid, VALUES(b->c, element)).items[0], type));
+    find_flattening(r->b.algebra, root, &f);
+    maps_join_runs(r, &f.maps, f.joined);
 }
 
 Function *flatten_planes(const Function *f) {

@@ -83,29 +83,35 @@ static int innermost_position(const Maps *maps, const Value *result) {
     return result_position(result);
 }
 
-void maps_join(Rewriter *r, const Maps *maps) {
+// All that the maps hold but one another. Their axes are bound.
+static void copy_bodies(Rewriter *r, const Maps *maps) {
+    for (int i = 0; i + 1 < maps->count; i++)
+        VEC_EACH (instr, maps->nests[i]->blocks[0]->instrs)
+            if (instr != maps->nests[i + 1]) rewrite_instr(r, instr);
+    rewrite_block(r, maps_body(maps));
+}
+
+void maps_join_runs(Rewriter *r, const Maps *maps, const int *lengths) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Index *sizes[MAX_RANK], *at[MAX_RANK];
     for (int i = 0; i < maps->count; i++) sizes[i] = rewrite_index(r, nest_extent(maps->nests[i]));
-    Grid all = ir_begin_grid(b, 1, (const Index *[]){index_product(a, sizes, maps->count)});
-    index_unflatten(a, all.axes[0], sizes, maps->count, at);
+    Grid grid = {0};
+    for (int i = 0; i < maps->count; i += lengths[i]) {
+        Instr *map = ir_begin_nest(b, index_product(a, sizes + i, lengths[i]), NULL);
+        index_unflatten(a, ir_grid_add(&grid, a, map), sizes + i, lengths[i], at + i);
+    }
+    grid.nests[0]->flag = maps->nests[0]->flag;
     for (int i = 0; i < maps->count; i++) rewrite_bind_axis(r, maps->nests[i], at[i]);
-    rewrite_block(r, maps_body(maps));
-    ValueList flat = maps_close(b, &all, rewrite_values(r, maps_body(maps)->yields));
+    copy_bodies(r, maps);
+    ValueList flat = maps_close(b, &grid, rewrite_values(r, maps_body(maps)->yields));
     VEC_EACH (result, maps->nests[0]->results)
         rewrite_bind(r, result,
-                     ir_split_axis(b, flat.items[innermost_position(maps, result)],
-                                   rewrite_type(r, result->type)));
+                     ir_reshape(b, flat.items[innermost_position(maps, result)],
+                                rewrite_type(r, result->type)));
 }
 
-Value *row_at(Builder *b, Value *tensor, const Grid *grid) {
-    Grid row = ir_begin_grid(b, tensor->type.rank - grid->rank, tensor->type.sizes + grid->rank);
-    const Index *at[MAX_RANK];
-    for (int axis = 0; axis < tensor->type.rank; axis++)
-        at[axis] = axis < grid->rank ? grid->axes[axis] : row.axes[axis - grid->rank];
-    return maps_close(b, &row, VALUES(b->c, ir_read(b, tensor, at))).items[0];
-}
+void maps_join(Rewriter *r, const Maps *maps) { maps_join_runs(r, maps, &maps->count); }
 
 Value *lifted_tensor(const Lifted *lifted, const Value *old) {
     VEC_EACH (value, lifted->old)
@@ -117,7 +123,7 @@ Grid maps_enter(Rewriter *r, const Lifted *lifted) {
     Grid grid = maps_open(r, lifted->maps);
     if (lifted->loop) rewrite_bind(r, nest_axis(lifted->loop), lifted->step);
     VEC_EACH (old, lifted->old)
-        rewrite_bind(r, old, row_at(&r->b, lifted->stored.items[old_at], &grid));
+        rewrite_bind(r, old, ir_part(&r->b, lifted->stored.items[old_at], grid.axes, grid.rank));
     return grid;
 }
 

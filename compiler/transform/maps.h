@@ -33,8 +33,8 @@ bool maps_are_told_apart(Algebra *a, const Maps *maps, const Instr *instr);
 bool maps_can_join(Algebra *a, const Maps *maps);
 void maps_join(Rewriter *r, const Maps *maps);
 
-// The part of `tensor` at the grid's axes, which are its first.
-Value *row_at(Builder *b, Value *tensor, const Grid *grid);
+// The same for runs of them. `lengths` has each run's at the position of its first map.
+void maps_join_runs(Rewriter *r, const Maps *maps, const int *lengths);
 
 // Makes the maps anew for each part of their body that is not light, so that it is done for all
 // their steps at once. `lift` gives a part's results for all steps, and may use maps_for_all_steps.

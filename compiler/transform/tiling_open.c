@@ -105,10 +105,6 @@ static const Index *ways_to_share(const Tiling *t, int side) {
     return index_const(a, parts_to_even_out(t, t->outer * across));
 }
 
-static const Index *divided_up(Algebra *a, const Index *x, const Index *y) {
-    return index_div(a, index_offset(a, index_add(a, x, y), -1), y);
-}
-
 const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *extent) {
     enum { ROW_UNIT = 6, PANEL_VECTORS = 2 };
     Algebra *a = t->r->b.algebra;
@@ -118,8 +114,8 @@ const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *
     // The algebra would spend long over these choices, and learn nothing.
     const Index *ways = ir_opaque(&t->r->b, ways_to_share(t, group == &t->groups[1]));
     ways = index_max(a, index_min(a, ways, index_const(a, t->threads)), index_const(a, 1));
-    const Index *parts = divided_up(a, index_ceil_div(a, extent, (int64_t)group->most), ways);
+    const Index *parts = index_div_up(a, index_ceil_div(a, extent, (int64_t)group->most), ways);
     parts = index_max(a, index_mul(a, parts, ways), index_const(a, 1));
-    const Index *rows = index_scale(a, index_ceil_div(a, divided_up(a, extent, parts), unit), unit);
+    const Index *rows = index_scale(a, index_ceil_div(a, index_div_up(a, extent, parts), unit), unit);
     return index_max(a, rows, index_const(a, unit));
 }

@@ -57,9 +57,8 @@ static bool is_first_column_sum(const void *algebra, const Instr *root) {
     if (!is_large_column_sum(algebra, root)) return false;
     ValueList used = instr_free_values(((const Algebra *)algebra)->c, root);
     VEC_EACH (value, used)
-        if (value_def(value, IR_NEST) && nest_is(value->def, COMBINE_STACK) &&
-            (instr_on_gpu(root) ? is_large_column_sum(algebra, value->def)
-                                : nest_scans_columns((Algebra *)algebra, value->def)))
+        if (value_is_column_scan((Algebra *)algebra, value) &&
+            (!instr_on_gpu(root) || is_large_column_sum(algebra, value->def)))
             return false;
     return true;
 }

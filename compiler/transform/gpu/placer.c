@@ -1,7 +1,6 @@
 #include "transform/gpu/placer.h"
 
 #include "ir/nest.h"
-#include "transform/maps.h"
 
 const Placement *held_gpu(const Placer *p, const Value *old) {
     const Held *held = held_of(p, old);
@@ -151,7 +150,7 @@ void run_on_host(Placer *p, const Instr *instr) {
 
 // Scheduling sees that this only changes the shape, and moves nothing.
 static Value *only_row(Builder *b, Value *stacked) {
-    return row_at(b, stacked, &(Grid){.rank = 1, .axes = {index_const(b->algebra, 0)}});
+    return ir_row(b, stacked, index_const(b->algebra, 0));
 }
 
 static ValueList run_as_one_step(Kernel *k, const Instr *instr) {

@@ -186,7 +186,7 @@ void localise(Settler *s, Contributions contributions) {
     }
     if (chunks) {
         rows = index_max(a, index_ceil_div(a, steps, chunks), index_const(a, 1));
-        steps = index_div(a, index_offset(a, index_add(a, steps, rows), -1), rows);
+        steps = index_div_up(a, steps, rows);
     }
     Instr *nest = ir_begin_nest(b, steps, nest_axis(root)->name);
     const Index *axis = index_var(a, nest_axis(nest));

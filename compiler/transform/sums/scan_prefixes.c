@@ -13,7 +13,6 @@ typedef struct {
     Site site;
     const Value *term;
     const Index *count; // How many.
-    bool grows;
     bool is_backward; // The last terms are the same at all steps, and not the first.
 } Prefixes;
 
@@ -76,7 +75,6 @@ static int64_t growth_along(Algebra *a, const Index *x, const Instr *nest) {
 
 static bool has_moving_extent(Algebra *a, Prefixes *p) {
     int64_t growth = growth_along(a, p->count, p->site.nests[0]);
-    p->grows = growth > 0;
     p->is_backward = growth && !term_slides(a, p, 0);
     return growth && (!p->is_backward || term_slides(a, p, -growth));
 }
@@ -105,7 +103,7 @@ static bool has_moving_mask(Algebra *a, Prefixes *p) {
 static const void *plan_prefixes(Algebra *a, const Site *s) {
     const Instr *root = s->nests[0], *reduction = site_reduction(s);
     if (!s->outer_count || instr_on_gpu(root) || nest_steps(root) < FEWEST_STEPS) return NULL;
-    Prefixes p = {*s, reduction->blocks[0]->yields.items[0], nest_extent(reduction), false, false};
+    Prefixes p = {*s, reduction->blocks[0]->yields.items[0], nest_extent(reduction), false};
     if (!has_moving_extent(a, &p) && !has_moving_mask(a, &p)) return NULL;
     // The scans are then hardly larger than the table of totals.
     const Index *most = index_offset(a, nest_extent(root), FEWEST_STEPS);
@@ -149,9 +147,8 @@ static Value *make_scans(Rewriter *r, const Prefixes *p) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Site *s = &p->site;
-    const Index *steps = rewrite_index(r, nest_extent(s->nests[0])), *zero = index_const(a, 0);
-    rewrite_bind_axis(r, s->nests[0], p->grows ? index_offset(a, steps, -1) : zero);
-    const Index *length = index_max(a, rewrite_index(r, nest_extent(site_reduction(s))), zero);
+    const Index *steps = rewrite_index(r, nest_extent(s->nests[0]));
+    const Index *length = rewrite_index(r, nest_longest_extent(a, site_reduction(s), s->nests[0]));
     if (!ir_proves(b, index_offset(a, steps, -1)))
         length = index_mul(a, length, index_min(a, steps, index_const(a, 1)));
     Grid others = site_open(r, s, site_outer_axes(s) & ~1U);

@@ -83,9 +83,8 @@ static int64_t jump_of(const Permutation *p, const Lie *source) {
 
 // `lay out scans` will store that in the order of its source.
 static bool reads_column_scan(Algebra *a, const Instr *read) {
-    const Instr *maker = value_def(read->operands.items[0], IR_NEST);
-    return maker && nest_is(maker, COMBINE_STACK) && !instr_on_gpu(maker) &&
-           nest_scans_columns(a, maker);
+    const Value *source = read->operands.items[0];
+    return value_is_column_scan(a, source) && !instr_on_gpu(source->def);
 }
 
 static bool find_reads(Algebra *a, Permutation *p) {

@@ -159,7 +159,7 @@ static void peel_with_channels(Rewriter *r, const Instr *old, const Instr *chann
     ValueList flat = ir_end_nest_here(b, all);
     VEC_EACH (result, old->results)
         rewrite_bind(r, result,
-                     ir_split_axis(b, flat.items[result_at], rewrite_type(r, result->type)));
+                     ir_reshape(b, flat.items[result_at], rewrite_type(r, result->type)));
 }
 
 static void peel(Rewriter *r, const Instr *old) {

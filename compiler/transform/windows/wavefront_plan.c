@@ -112,7 +112,7 @@ bool wavefront_plan(const Function *f, const Instr *loop, Wavefront *w) {
 
 static const Index *shares(Builder *b, const Index *x, const Index *y) {
     Algebra *a = b->algebra;
-    return ir_opaque(b, index_div(a, index_offset(a, index_add(a, x, y), -1), y));
+    return ir_opaque(b, index_div_up(a, x, y));
 }
 
 // As few strips as fit the cache, and then as many bands, or more strips, as give all threads the
