@@ -34,11 +34,15 @@ Value *ir_string(Builder *b, const char *text) {
     return shared_scalar(b, (Instr){.kind = IR_CONST, .text = text}, DT_STR);
 }
 
-// As `if c { 1.0 } else { 0.0 }` does.
+// As `if c { 1.0 } else { 0.0 }` does, or a short chain of `else if`.
 static bool chooses_constant(const Value *x) {
-    const Instr *select = value_op(x, OP_SELECT);
-    return select && value_def(select->operands.items[1], IR_CONST) &&
-           value_def(select->operands.items[2], IR_CONST);
+    enum { LONGEST_CHAIN = 4 };
+    for (int i = 0; i < LONGEST_CHAIN && value_op(x, OP_SELECT); i++) {
+        if (!value_def(x->def->operands.items[1], IR_CONST)) return false;
+        x = x->def->operands.items[2];
+        if (value_def(x, IR_CONST)) return true;
+    }
+    return false;
 }
 
 Value *ir_cast(Builder *b, Value *x, DType dtype) {

@@ -5,17 +5,18 @@
 typedef struct {
     Algebra *algebra;
     const Instr *first, *second;
+    Value *from; // In the second, it stands for `to` in the first.
+    const Index *to;
     int budget;
 } Pair;
 
 static bool same_index(const Pair *p, const Index *x, const Index *y) {
-    const Index *axis = index_var(p->algebra, nest_axis(p->first));
-    return !index_uses_results(x, p->first) &&
-           x == index_substitute(p->algebra, y, nest_axis(p->second), axis);
+    return (p->first == p->second || !index_uses_results(x, p->first)) &&
+           x == index_substitute(p->algebra, y, p->from, p->to);
 }
 
 static bool same_value(Pair *p, const Value *x, const Value *y) {
-    if (x == y || (x == nest_axis(p->first) && y == nest_axis(p->second))) return true;
+    if (x == y || (y == p->from && x == index_as_var(p->to))) return true;
     const Instr *a = x->def, *b = y->def;
     if (!a || !b || !instr_contains(p->first, a->parent) || !instr_contains(p->second, b->parent) ||
         p->budget-- <= 0)
@@ -32,5 +33,11 @@ static bool same_value(Pair *p, const Value *x, const Value *y) {
 
 bool values_correspond(Algebra *a, const Instr *first, const Value *x, const Instr *second,
                        const Value *y, int most) {
-    return same_value(&(Pair){a, first, second, most}, x, y);
+    const Index *axis = index_var(a, nest_axis(first));
+    return same_value(&(Pair){a, first, second, nest_axis(second), axis, most}, x, y);
+}
+
+bool value_corresponds_at(Algebra *a, const Instr *loop, const Value *x, const Value *y,
+                          Value *from, const Index *to, int most) {
+    return same_value(&(Pair){a, loop, loop, from, to, most}, x, y);
 }

@@ -9,4 +9,9 @@
 bool values_correspond(Algebra *a, const Instr *first, const Value *x, const Instr *second,
                        const Value *y, int most);
 
+// Whether `x` is what `y` would be with `to` in place of `from`. Both lie in the loop, and `x` must
+// not depend on `from`.
+bool value_corresponds_at(Algebra *a, const Instr *loop, const Value *x, const Value *y,
+                          Value *from, const Index *to, int most);
+
 #endif

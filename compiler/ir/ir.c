@@ -14,6 +14,19 @@ int result_position(const Value *value) {
     return position;
 }
 
+bool fork_find(const Value *x, Fork *found) {
+    const Instr *def = x->def;
+    if (value_op(x, OP_SELECT)) {
+        *found = (Fork){def->operands.items[0], {def->operands.items[1], def->operands.items[2]}};
+        return true;
+    }
+    if (!value_def(x, IR_IF)) return false;
+    int at = result_position(x);
+    *found = (Fork){def->operands.items[0],
+                    {def->blocks[0]->yields.items[at], def->blocks[1]->yields.items[at]}};
+    return true;
+}
+
 bool value_constant(const Value *value, Scalar *out) {
     if (!value->def || value->def->kind != IR_CONST || value->type.dtype == DT_STR) return false;
     *out = value->def->constant;

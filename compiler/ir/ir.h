@@ -273,6 +273,12 @@ static inline Instr *value_op(const Value *value, Op op) {
 // Which of its instruction's results `value` is.
 int result_position(const Value *value);
 
+// A selection, or one result of a branch. The first side is taken if the condition holds.
+typedef struct {
+    const Value *condition, *sides[2];
+} Fork;
+bool fork_find(const Value *x, Fork *found);
+
 // Whether `value` is a numeric constant, and which.
 bool value_constant(const Value *value, Scalar *out);
 bool value_is_float_zero(const Value *x);

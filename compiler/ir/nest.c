@@ -18,6 +18,12 @@ const Instr *outermost_nest(const Instr *instr) {
     return found;
 }
 
+const Instr *nest_around_branches(const Instr *instr) {
+    const Instr *owner = instr->parent->owner;
+    while (owner && owner->kind == IR_IF) owner = owner->parent->owner;
+    return owner && owner->kind == IR_NEST ? owner : NULL;
+}
+
 int nests_around(const Block *block) {
     int count = 0;
     for (; block->owner; block = block->parent) count += block->owner->kind == IR_NEST;
@@ -107,6 +113,14 @@ static bool is_position_or_choice(const Value *x, int depth) {
 bool value_chooses_position(const Value *x) {
     enum { DEEPEST = 3 };
     return x->type.dtype == DT_I64 && value_op(x, OP_SELECT) && is_position_or_choice(x, DEEPEST);
+}
+
+IndexList instr_subscripts(const Instr *instr) {
+    if (instr->kind == IR_CHECK)
+        instr = value_def(instr->operands.items[0], IR_NONNEG);
+    else if (instr->kind != IR_READ)
+        instr = NULL;
+    return instr ? instr->indices : (IndexList){0};
 }
 
 const Index *branch_bound(const Instr *instr) {
@@ -406,7 +420,8 @@ static const Index *written_extreme(const Overwrite *o, const Index *x, bool gre
 }
 
 // Whether the subscript lies beside all that is written, as an elimination's pivot row does.
-static bool lies_beside(const Overwrite *o, const Index *read, const Index *written) {
+static bool lies_beside(const Overwrite *o, const Index *read, const Index *written,
+                        IndexList facts) {
     if (!index_inside(written, o->update) && indices_take_turns(o->algebra, read, written))
         return true;
     for (int above = 0; above < 2; above++) {
@@ -414,7 +429,8 @@ static bool lies_beside(const Overwrite *o, const Index *read, const Index *writ
         if (!edge) return false;
         const Index *gap =
             index_scale(o->algebra, index_sub(o->algebra, read, edge), above ? 1 : -1);
-        if (index_nonnegative(o->algebra, index_offset(o->algebra, gap, -1))) return true;
+        if (index_nonnegative_given(o->algebra, index_offset(o->algebra, gap, -1), facts))
+            return true;
     }
     return false;
 }
@@ -431,7 +447,7 @@ static bool uses_overwritten(const void *data, const Instr *instr) {
     VEC_EACH (read, instr->indices) {
         const Index *written = o->write->indices.items[read_at];
         if (read == written) continue;
-        if (lies_beside(o, read, written)) return false;
+        if (lies_beside(o, read, written, instr->parent->facts)) return false;
         is_elsewhere = true;
     }
     return is_elsewhere;

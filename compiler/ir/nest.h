@@ -7,6 +7,9 @@
 // The outermost nest that is `instr` or holds it, or NULL.
 const Instr *outermost_nest(const Instr *instr);
 
+// The nest that holds it with nothing but branches in between, or NULL.
+const Instr *nest_around_branches(const Instr *instr);
+
 // How many nests hold the block.
 int nests_around(const Block *block);
 
@@ -52,6 +55,9 @@ bool index_is_position(const Index *x);
 
 // Whether it is a selection between positions, or between other such choices.
 bool value_chooses_position(const Value *x);
+
+// Those of a read, or the bound that a check tests. Anything else has none.
+IndexList instr_subscripts(const Instr *instr);
 
 // What a branch tests for `>= 0`. NULL if its condition is of another kind, or it is no branch.
 const Index *branch_bound(const Instr *instr);

@@ -411,16 +411,30 @@ void rewrite_write_out(Rewriter *r, const Instr *nest) {
     rewrite_bind_all(r, nest->results, rewrite_steps(r, nest, first, nest_extent(nest)->constant));
 }
 
-void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count) {
+ValueList rewrite_loop_step(Rewriter *r, const Instr *loop, const Index *step, ValueList carried) {
     const Block *body = loop->blocks[0];
+    rewrite_bind_axis(r, loop, step);
+    rewrite_bind_all(r, values_after_first(body->params), carried);
+    rewrite_block(r, body);
+    return rewrite_values(r, values_after_first(body->yields));
+}
+
+void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count) {
     ValueList carried = rewrite_values(r, loop->operands);
-    for (int64_t step = 0; step < count; step++) {
-        rewrite_bind_axis(r, loop, index_const(r->b.algebra, step));
-        rewrite_bind_all(r, values_after_first(body->params), carried);
-        rewrite_block(r, body);
-        carried = rewrite_values(r, values_after_first(body->yields));
-    }
+    for (int64_t step = 0; step < count; step++)
+        carried = rewrite_loop_step(r, loop, index_const(r->b.algebra, step), carried);
     rewrite_bind_all(r, loop->results, carried);
+}
+
+ValueList rewrite_loop_from(Rewriter *r, const Instr *loop, const Index *first, const Index *limit,
+                            ValueList carried) {
+    Builder *b = &r->b;
+    Instr *copy = ir_begin_loop(b, limit);
+    ValueList params = {0};
+    VEC_EACH (value, carried) VEC_PUSH(b->c, params, ir_carry(b, copy, value, value->type));
+    const Index *step = index_add(b->algebra, first, index_var(b->algebra, nest_axis(copy)));
+    ValueList next = rewrite_loop_step(r, loop, step, params);
+    return ir_end_loop(b, copy, rewrite_value(r, loop->blocks[0]->yields.items[0]), next);
 }
 
 void rewrite_whole_loop(Rewriter *r, const Instr *loop) {

@@ -44,6 +44,14 @@ Function *rewrite_loops_where(const Function *f,
                               bool (*applies)(const void *pass, const Instr *loop),
                               void (*replace)(Rewriter *r, const Instr *loop), void *pass);
 
+// A rewriter that shares the bindings and stands at the same place, but has another visit.
+static inline Rewriter rewrite_with(const Rewriter *r, RewriteVisit visit, void *pass) {
+    Rewriter other = *r;
+    other.visit = visit;
+    other.pass = pass;
+    return other;
+}
+
 void rewrite_bind(Rewriter *r, const Value *old, Value *value);
 void rewrite_bind_all(Rewriter *r, ValueList old, ValueList values);
 void rewrite_bind_axis(Rewriter *r, const Instr *nest, const Index *at);
@@ -94,6 +102,12 @@ Instr *rewrite_open_steps(Rewriter *r, const Instr *loop);
 // `first` on. Those are written out, and there must be at least one.
 ValueList rewrite_steps(Rewriter *r, const Instr *nest, const Index *first, int64_t count);
 void rewrite_write_out(Rewriter *r, const Instr *nest); // All of them. It binds the results.
+
+// One step of an old loop, from the `carried` values to the next; and a new loop that takes up to
+// `limit` steps (NULL for any number), from `first` on. The loop must not resize what it carries.
+ValueList rewrite_loop_step(Rewriter *r, const Instr *loop, const Index *step, ValueList carried);
+ValueList rewrite_loop_from(Rewriter *r, const Instr *loop, const Index *first, const Index *limit,
+                            ValueList carried);
 
 // Writes out a loop that is known to take so many steps, and binds its results.
 void rewrite_loop_steps(Rewriter *r, const Instr *loop, int64_t count);

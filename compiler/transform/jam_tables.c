@@ -317,9 +317,7 @@ static void jam_rows_of(Rewriter *r, Part *p) {
                            index_const(r->b.algebra, p->t->height));
     p->totals = reduce_part(r, p);
     rewrite_forget(r, rows);
-    Rewriter reader = *r;
-    reader.visit = read_totals;
-    reader.pass = p;
+    Rewriter reader = rewrite_with(r, read_totals, p);
     chunks_end_with(&reader, &p->rows, (InstrList){(Instr **)&rows, 1, 0});
     r->b = reader.b;
 }

@@ -75,8 +75,16 @@ static Function *turn_all_tensors(const Function *f) {
 // A loop may be able to carry scalars once it has only a row, or its updates have become maps.
 static Function *unpack_again(const Function *f) { return inline_views(unpack_small_tensors(f)); }
 
+// Each round takes one axis of a grid.
+static Function *split_all_neighbours(const Function *f) {
+    return repeat(f, split_neighbours, NULL);
+}
+
 // An outer loop goes first, and leaves the inner ones a row each.
 static Function *map_all_loops(const Function *f) { return repeat(f, map_loops, unpack_again); }
+static Function *cut_and_map_loops(const Function *f) {
+    return then(f, cut_at_delays, map_all_loops);
+}
 static Function *map_all_updates(const Function *f) { return repeat(f, map_updates, unpack_again); }
 
 static Function *unwrap_all_steps(const Function *f) {
@@ -176,13 +184,16 @@ const Pass transform_passes[] = {
     {"unpack small tensors", unpack_small_tensors},
     {"inline views", inline_views},
     {"gather loops on GPUs", gather_gpu_loops},
+    {"carry rivals", carry_rivals},
     {"name extremes", name_extremes},
     {"recompute delays", recompute_delays},
     {"own scratch", own_scratch},
     {"scatter loops", scatter_loops},
+    {"split neighbours", split_all_neighbours},
     {"split at pivots", split_at_pivots},
     {"interchange loops", interchange_loops},
     {"map loops", map_all_loops},
+    {"cut at delays", cut_and_map_loops},
     {"share segments", share_segments},
     {"unlist masks", unlist_masks},
     {"compact masks", compact_masks}, // While the mask is still a tensor of its own.
@@ -237,6 +248,7 @@ const Pass transform_passes[] = {
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},
+    {"read candidates", read_candidates},
     {"branch on inlined choices", branch_on_inlined_choices},
     {"tabulate terms", tabulate_fully},
     {"unwrap steps", unwrap_all_steps},
@@ -249,6 +261,7 @@ const Pass transform_passes[] = {
     {"sink loops", sink_all_loops}, // After merging, which leaves a step one map.
     {"rows run loops", run_loops_in_rows},
     {"unroll loops", unroll_loops},
+    {"skip ahead", skip_ahead},
     {"count steps", count_steps},
     {"set always", set_always},
     {"stage terms", stage_terms},
@@ -302,6 +315,7 @@ const Pass transform_passes[] = {
     {"jam scatters", jam_scatters},
     {"skew rows", skew_rows},
     {"lay out scans", lay_out_all_scans},
+    {"flatten branches", flatten_branches},
     {"narrow sorts", narrow_sorts},
     {"split counts", split_counts},
     {"narrow integers", narrow_integers}, // After splitting, which leaves short sums.

@@ -116,6 +116,7 @@ const Index *tiling_open_rows(const Tiling *t, const Group *group, const Index *
     ways = index_max(a, index_min(a, ways, index_const(a, t->threads)), index_const(a, 1));
     const Index *parts = index_div_up(a, index_ceil_div(a, extent, (int64_t)group->most), ways);
     parts = index_max(a, index_mul(a, parts, ways), index_const(a, 1));
-    const Index *rows = index_scale(a, index_ceil_div(a, index_div_up(a, extent, parts), unit), unit);
+    const Index *rows =
+        index_scale(a, index_ceil_div(a, index_div_up(a, extent, parts), unit), unit);
     return index_max(a, rows, index_const(a, unit));
 }

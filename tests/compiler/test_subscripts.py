@@ -94,3 +94,36 @@ def test_random_windows_do_what_python_does(td, seed):
         result = td.run(source, options=options, **arguments)
         expected = expected.sum(axis=(1, 2)) if is_total else expected.reshape(result.shape)
         np.testing.assert_array_equal(result, expected, source)
+
+
+CHOICES = {
+    "row": ("x[k[j], j]", "x[k[j], j]"),
+    "truth": ("x[i32(x[0, j] > 0), j + 1]", "x[int(x[0, j] > 0), j + 1]"),
+    "chain": (
+        "x[1, j + 1 + (if k[j] == 0 { -1 } else if x[0, j] + x[1, j] > 0 { 0 } else { 1 })]",
+        "x[1, j + 1 + (-1 if k[j] == 0 else 0 if x[0, j] + x[1, j] > 0 else 1)]",
+    ),
+    "largest": ("x[argmax(x[:, j + 2]), j]", "x[x[:, j + 2].argmax(), j]"),
+}
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_a_subscript_with_few_candidates(td, name):
+    text, plain = CHOICES[name]
+    source = f"fn main(x: f32[3, N], k: i64[N]) {{ ({text} for j < N - 2) }}"
+    rng = np.random.default_rng(0)
+    x, k = rng.normal(size=(3, 205)).astype(np.float32), rng.integers(0, 3, 205)
+    expected = eval(f"[{plain} for j in range(203)]", {"x": x, "k": k})
+    for options in [], ["--dynamic"]:
+        np.testing.assert_array_equal(td.run(source, options=options, x=x, k=k), expected)
+    options = ["--emit", "llvm", "--cpu", "x86-64-v4"]
+    assert "gather" not in td.command("compile", source, options=options, x=x, k=k).stdout
+
+
+@pytest.mark.parametrize("read", ["x[k[j], j]", "x[0, j + i64(k[j] > 2)]"])
+def test_a_candidate_out_of_range_is_an_error_only_if_chosen(td, read):
+    source = f"fn main(x: f32[3, N], k: i64[N]) {{ ({read} for j < N) }}"
+    x, k = np.ones((3, 99), np.float32), np.zeros(99, np.int64)
+    assert td.run(source, x=x, k=k).all()
+    k[-1] = 3
+    assert "out of range" in td.error(source, x=x, k=k)

@@ -53,8 +53,7 @@ static void gather(Rewriter *r, const Instr *loop) {
     ValueList old = foreign_tensors(r->b.c, loop, &home), far = rewrite_values(r, old);
     VEC_EACH (tensor, far)
         rewrite_bind(r, old.items[tensor_at], move_tensor(&r->b, tensor, home, NULL));
-    Rewriter plain = *r;
-    plain.visit = NULL;
+    Rewriter plain = rewrite_with(r, NULL, r->pass);
     rewrite_copy(&plain, loop);
     rewrite_bind_all(r, old, far);
 }

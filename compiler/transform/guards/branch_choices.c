@@ -31,15 +31,6 @@ static int count_sides(Algebra *a, IndexList subscripts, int room) {
     return first + count_sides(a, on_side(a, subscripts, choice, 1), room - first);
 }
 
-// Of a read, or the bound that a check tests.
-static IndexList subscripts_of(const Instr *instr) {
-    if (instr->kind == IR_CHECK)
-        instr = value_def(instr->operands.items[0], IR_NONNEG);
-    else if (instr->kind != IR_READ)
-        instr = NULL;
-    return instr ? instr->indices : (IndexList){0};
-}
-
 static bool tests_data(const Value *x, int depth) {
     if (value_def(x, IR_NONNEG)) return !index_is_position(x->def->indices.items[0]);
     if (x->type.dtype == DT_I64 && !value_op(x, OP_SELECT)) return false; // It is a position.
@@ -56,7 +47,7 @@ static bool would_mispredict(const Instr *instr) {
     while (around && around->kind != IR_NEST && around->kind != IR_LOOP)
         around = around->parent->owner;
     if (!around || around->kind == IR_NEST) return false;
-    IndexList subscripts = subscripts_of(instr);
+    IndexList subscripts = instr_subscripts(instr);
     VEC_EACH (x, subscripts)
         for (int i = 0; i < x->value_count; i++)
             if (value_chooses_position(x->values[i]) && tests_data(x->values[i], DEEPEST))
@@ -65,7 +56,7 @@ static bool would_mispredict(const Instr *instr) {
 }
 
 static bool holds_choices(const void *algebra, const Instr *instr) {
-    int sides = count_sides((Algebra *)algebra, subscripts_of(instr), MOST_SIDES);
+    int sides = count_sides((Algebra *)algebra, instr_subscripts(instr), MOST_SIDES);
     return sides > 1 && sides <= MOST_SIDES && !would_mispredict(instr);
 }
 
@@ -86,7 +77,7 @@ static ValueList copy_with(Rewriter *r, const Instr *old, IndexList subscripts) 
 }
 
 static void branch_around(Rewriter *r, const Instr *old) {
-    rewrite_bind_all(r, old->results, copy_with(r, old, rewrite_indices(r, subscripts_of(old))));
+    rewrite_bind_all(r, old->results, copy_with(r, old, rewrite_indices(r, instr_subscripts(old))));
 }
 
 Function *branch_on_choices(const Function *f) {

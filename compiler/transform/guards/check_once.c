@@ -115,9 +115,7 @@ static bool drop_check(Rewriter *r, const Instr *instr) { return goes_ahead(r->p
 static void check_ahead(Rewriter *r, const Instr *root) {
     Checks x = {r->b.c, root, ((const Checks *)r->pass)->takes_all};
     make_checks(r, &x, root->blocks[0]);
-    Rewriter unchecked = *r;
-    unchecked.visit = drop_check;
-    unchecked.pass = &x;
+    Rewriter unchecked = rewrite_with(r, drop_check, &x);
     rewrite_copy(&unchecked, root);
 }
 

@@ -89,9 +89,7 @@ static void copy_both_ways(Rewriter *r, const Instr *root) {
     GuardedTerm t;
     find_guarded_term(b->algebra, root, &t);
     Instr *branch = ir_begin_if(b, ir_is_finite(b, rewrite_value(r, t.other->operands.items[0])));
-    Rewriter inside = *r;
-    inside.visit = guard_factor;
-    inside.pass = &t;
+    Rewriter inside = rewrite_with(r, guard_factor, &t);
     rewrite_copy(&inside, root);
     rewrite_else_copy(r, branch, root);
 }

@@ -95,8 +95,7 @@ static bool may_be_small(const void *f, const Instr *loop) {
 }
 
 static void keep_in_one_kernel(Rewriter *r, const Instr *loop) {
-    Rewriter plain = *r;
-    plain.visit = NULL;
+    Rewriter plain = rewrite_with(r, NULL, r->pass);
     rewrite_copy(&plain, loop);
     VEC_EACH (result, loop->results) {
         Instr *made = value_def(rewrite_value(r, result), IR_LOOP);
@@ -111,8 +110,7 @@ static void branch(Rewriter *r, const Instr *loop) {
         keep_in_one_kernel(r, loop);
         return;
     }
-    Rewriter plain = *r;
-    plain.visit = NULL;
+    Rewriter plain = rewrite_with(r, NULL, r->pass);
     Builder *b = &plain.b;
     Instr *versions = ir_begin_if(b, rewrite_bounds(&plain, s.needs));
     rewrite_copy(&plain, loop);

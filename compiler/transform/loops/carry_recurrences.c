@@ -138,9 +138,7 @@ static void carry(Rewriter *r, const Instr *loop) {
             VEC_PUSH(r->b.c, slots, &k->recent[i]);
         }
     }
-    Rewriter inside = *r;
-    inside.visit = read_recent;
-    inside.pass = &s;
+    Rewriter inside = rewrite_with(r, read_recent, &s);
     rewrite_with_slots(&inside, loop, slots, copy_step);
 }
 

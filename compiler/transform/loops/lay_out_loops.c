@@ -193,9 +193,7 @@ static void lay_out(Rewriter *r, const Instr *old) {
             copy ? ir_carry(b, loop, copy, copy->type)
                  : ir_carry(b, loop, rewrite_value(r, first), rewrite_type(r, param->type)));
     }
-    Rewriter inside = *r;
-    inside.visit = access_turned;
-    inside.pass = &layout;
+    Rewriter inside = rewrite_with(r, access_turned, &layout);
     rewrite_block(&inside, body);
     for (int i = 1; i < body->yields.count; i++)
         VEC_PUSH(b->c, next, rewrite_value(r, body->yields.items[i]));

@@ -5,6 +5,7 @@
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/loops/contests.h"
 #include "transform/loops/own_slices.h"
 
 #include <string.h>
@@ -15,7 +16,21 @@ enum { MANY_STEPS = 64, LARGE_STEP_CYCLES = 1 << 20 };
 typedef struct {
     const Instr *loop;
     OwnSlices own;
+    Contests contests;
+    bool is_reversed; // The map takes the last step first, and so walks memory forwards.
 } Mapper;
+
+static bool find_mapper(Algebra *a, const Instr *loop, Mapper *m) {
+    *m = (Mapper){.loop = loop, .contests = contests_find(a, loop)};
+    if (!own_slices_beside(a, loop, m->contests.is_member, &m->own)) return false;
+    int direction = 0;
+    for (int i = 0; i < loop->results.count; i++) {
+        if (m->own.slices[i].is_ordered) return true;
+        direction += m->own.slices[i].direction;
+    }
+    m->is_reversed = direction < 0 && !(loop->traits & MAY_FAIL);
+    return true;
+}
 
 // Most operations on whole columns are left to `lay out loops`.
 static bool is_column(const OwnSlice *slice, int rank) {
@@ -79,12 +94,12 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     if (!loop_runs_to_limit(loop) || !loop->results.count ||
         loop->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
-    OwnSlices own;
-    if (is_tiny_step(loop) || !is_bounded(loop) || !own_slices_find((Algebra *)algebra, loop, &own))
+    Mapper m;
+    if (is_tiny_step(loop) || !is_bounded(loop) || !find_mapper((Algebra *)algebra, loop, &m))
         return false;
-    if (is_mere_sum(loop, &own)) return false;
+    if (is_mere_sum(loop, &m.own)) return false;
     for (int i = 0; i < loop->results.count; i++)
-        if (is_column(&own.slices[i], loop->results.items[i]->type.rank) &&
+        if (is_column(&m.own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))
             return passes_down_many_columns(loop);
     return !has_few_large_steps(algebra, loop);
@@ -162,24 +177,40 @@ static Value *start_step(Rewriter *r, const OwnSlice *slice, Value *whole) {
     return ir_end_grid(&r->b, &grid, ir_read(&r->b, whole, at), COMBINE_STACK);
 }
 
-// Gives each tensor's new slices, stacked, and each total of the steps' terms.
-static ValueList run_steps(Rewriter *r, Mapper *m) {
+static ValueList run_step(Rewriter *r, const Index *step, ValueList carried) {
+    const Mapper *m = r->pass;
     const Block *body = m->loop->blocks[0];
+    rewrite_bind_axis(r, m->loop, step);
+    VEC_EACH (first, carried)
+        rewrite_bind(r, body->params.items[first_at + 1],
+                     m->contests.is_member[first_at]
+                         ? first
+                         : start_step(r, &m->own.slices[first_at], first));
+    r->sliced = &m->own.versions;
+    rewrite_block(r, body);
+    r->sliced = NULL;
+    return rewrite_values(r, values_after_first(body->yields));
+}
+
+// The loop's step at that place in the map.
+static const Index *step_at(Rewriter *r, const Mapper *m, const Index *place) {
+    Algebra *a = r->b.algebra;
+    if (!m->is_reversed) return place;
+    return index_offset(a, index_sub(a, rewrite_index(r, nest_extent(m->loop)), place), -1);
+}
+
+// Gives each tensor's new slices, stacked, and each total of the steps' terms.
+static ValueList run_steps(Rewriter *r, const Mapper *m) {
     Instr *nest = rewrite_open_steps(r, m->loop);
     nest->runs_whole = true;
-    VEC_EACH (old, m->loop->operands)
-        rewrite_bind(r, body->params.items[old_at + 1],
-                     start_step(r, &m->own.slices[old_at], rewrite_value(r, old)));
-    r->sliced = &m->own.versions;
-    rewrite_block_with(r, body, use_slice, m);
-    r->sliced = NULL;
-    for (int i = 1; i < body->yields.count; i++)
-        ir_yield(&r->b, nest, rewrite_value(r, body->yields.items[i]), m->own.slices[i - 1].total);
+    ValueList next =
+        run_step(r, step_at(r, m, rewrite_axis(r, m->loop)), rewrite_values(r, m->loop->operands));
+    VEC_EACH (value, next) ir_yield(&r->b, nest, value, m->own.slices[value_at].total);
     return ir_end_nest(&r->b, nest);
 }
 
 // The nests go in the order of the axes, as a slice assignment's do: the steps take their own.
-static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Value *whole,
+static Value *put_back(Rewriter *r, const Mapper *m, const OwnSlice *slice, Value *whole,
                        Value *stacked) {
     Builder *b = &r->b;
     int rank = stacked->type.rank, own = 0;
@@ -191,7 +222,7 @@ static Value *put_back(Rewriter *r, const Instr *loop, const OwnSlice *slice, Va
     Grid grid = ir_begin_grid(b, rank, sizes);
     memcpy(from, grid.axes, sizeof from);
     indices_move(from, own, 0);
-    rewrite_bind_axis(r, loop, from[0]);
+    rewrite_bind_axis(r, m->loop, step_at(r, m, from[0]));
     place_in_whole(r, slice, whole->type.rank, from + 1, at);
     ir_write(b, update, at, ir_read(b, stacked, from), false)->is_distinct =
         slice->width[slice->axis] != NULL;
@@ -208,15 +239,20 @@ static Value *finish_total(Builder *b, const OwnSlice *slice, Value *first, Valu
     return ir_end_loop(b, loop, ir_bool(b, true), VALUES(b->c, sum)).items[0];
 }
 
-static void map_loop(Rewriter *r, const Instr *loop) {
-    Mapper m = {.loop = loop};
-    own_slices_find(r->b.algebra, loop, &m.own);
+static void map_loop(Rewriter *outer, const Instr *loop) {
+    Mapper m;
+    find_mapper(outer->b.algebra, loop, &m);
+    Rewriter copier = rewrite_with(outer, use_slice, &m), *r = &copier;
+    r->duplicating |= m.contests.all.count > 0;
     ValueList made = run_steps(r, &m);
+    for (int i = 0; i < m.contests.all.count; i++)
+        contest_decide(r, loop, &m.contests.all.items[i], run_step);
     VEC_EACH (old, loop->operands) {
+        if (m.contests.is_member[old_at]) continue;
         const OwnSlice *slice = &m.own.slices[old_at];
         Value *first = rewrite_value(r, old), *steps = made.items[old_at];
         rewrite_bind(r, loop->results.items[old_at],
-                     old->type.rank ? put_back(r, loop, slice, first, steps)
+                     old->type.rank ? put_back(r, &m, slice, first, steps)
                                     : finish_total(&r->b, slice, first, steps));
     }
 }

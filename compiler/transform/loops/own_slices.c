@@ -126,11 +126,7 @@ static bool follow_block(const Finder *f, const Block *block) {
     return true;
 }
 
-bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found) {
-    return own_slices_beside(a, loop, NEW_ARRAY(a->c, bool, loop->results.count), found);
-}
-
-bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found) {
+static bool find_slices(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found) {
     const Block *body = loop->blocks[0];
     *found = (OwnSlices){.slices = NEW_ARRAY(a->c, OwnSlice, loop->results.count)};
     Finder f = {a, loop, &found->versions};
@@ -149,4 +145,19 @@ bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, O
             return false;
     }
     return true;
+}
+
+bool own_slices_with_late_reads(Algebra *a, const Instr *loop, OwnSlices *found) {
+    return find_slices(a, loop, NEW_ARRAY(a->c, bool, loop->results.count), found);
+}
+
+bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found) {
+    if (!find_slices(a, loop, is_left_out, found)) return false;
+    for (int i = 0; i < loop->results.count; i++)
+        if (found->slices[i].late_reads.count) return false;
+    return true;
+}
+
+bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found) {
+    return own_slices_beside(a, loop, NEW_ARRAY(a->c, bool, loop->results.count), found);
 }

@@ -13,6 +13,7 @@ typedef struct {
     const Index *stride;          // by how much,
     int direction;                // and which way: 1 or -1.
     InstrList reads, writes;
+    InstrList late_reads; // Those that may meet what an earlier step has set.
     Combine total;   // For a scalar, what joins the steps' terms in any order; else COMBINE_STACK.
     bool is_ordered; // For a float sum, whose terms are stacked and then added one by one.
 } OwnSlice;
@@ -26,8 +27,11 @@ bool own_slices_find(Algebra *a, const Instr *loop, OwnSlices *found);
 // The same, as if some of the carried values were each step's own.
 bool own_slices_beside(Algebra *a, const Instr *loop, const bool *is_left_out, OwnSlices *found);
 
-// place_slices.c. Works out where the slice lies from its writes. False unless the steps' slices
-// lie apart, and none of the reads meets an earlier one.
+// As the first, but the slices may have late reads.
+bool own_slices_with_late_reads(Algebra *a, const Instr *loop, OwnSlices *found);
+
+// place_slices.c. Works out where the slice lies from its writes, and lists its late reads. False
+// unless the steps' slices lie apart.
 bool own_slice_place(Algebra *a, const Instr *loop, OwnSlice *slice);
 
 // Whether the access is sure to lie in the step's slice. Any other read sees what the tensor held

@@ -260,9 +260,10 @@ bool own_slice_place(Algebra *a, const Instr *loop, OwnSlice *slice) {
         kept += slice->width[axis] != NULL;
     }
     if (!slice->direction || kept == MAX_RANK || (!kept && !sets_plainly(slice))) return false;
-    VEC_EACH (read, slice->reads)
-        if (own_slice_holds(a, slice, read) ? only_touches_up(&p, read)
-                                            : !reads_untouched(&p, read))
-            return false;
+    VEC_EACH (read, slice->reads) {
+        bool is_own = own_slice_holds(a, slice, read);
+        if (is_own && only_touches_up(&p, read)) return false;
+        if (!is_own && !reads_untouched(&p, read)) VEC_PUSH(a->c, slice->late_reads, read);
+    }
     return true;
 }

@@ -218,13 +218,12 @@ static ValueList run_element(Rewriter *r, Sweep *s, const Grid *grid) {
     Builder *b = &r->b;
     ValueList firsts = rewrite_values(r, s->loop->operands);
     VEC_EACH (first, firsts)
-        firsts.items[first_at] = first->type.rank ? ir_part(b, first, grid->axes, grid->rank) : first;
+        firsts.items[first_at] =
+            first->type.rank ? ir_part(b, first, grid->axes, grid->rank) : first;
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
     VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
     rewrite_bind_all(r, s->loop->blocks[0]->params, loop->blocks[0]->params);
-    Rewriter inside = *r;
-    inside.visit = read_element;
-    inside.pass = s;
+    Rewriter inside = rewrite_with(r, read_element, s);
     ValueList next = step_element(&inside, s, grid);
     return ir_end_loop(b, loop, ir_bool(b, true), next);
 }

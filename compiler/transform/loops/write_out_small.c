@@ -280,9 +280,7 @@ static bool is_too_large(const Block *block) {
 // What the nest yields, with its tensors put together again; or nothing if the attempt fails.
 static ValueList try_step(Rewriter *r, const Instr *root) {
     Attempt attempt = {.root = root};
-    Rewriter inside = *r;
-    inside.visit = copy_as_scalars;
-    inside.pass = &attempt;
+    Rewriter inside = rewrite_with(r, copy_as_scalars, &attempt);
     rewrite_block(&inside, root->blocks[0]);
     ValueList yields = {0};
     if (attempt.has_failed || is_too_large(inside.b.block)) return yields;

@@ -124,9 +124,7 @@ static Instr *open_chosen(Rewriter *r, Chosen *c, const Instr *nest, const Index
     rewrite_bind_axis(r, c->listing.steps, position);
     Instr *branch =
         ir_begin_if(&r->b, rewrite_slice(r, c->listing.steps, c->listing.test->results.items[0]));
-    Rewriter inside = *r;
-    inside.visit = read_at_position;
-    inside.pass = c;
+    Rewriter inside = rewrite_with(r, read_at_position, c);
     const Instr *row = except ? row_of(except, nest) : NULL;
     copy_step(&inside, nest, row ? row : except);
     if (row) copy_step(&inside, row, except);

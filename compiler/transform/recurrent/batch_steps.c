@@ -192,8 +192,7 @@ static void batch(Rewriter *r, const Instr *old) {
         rewrite_bind_all(r, old->results, state);
         return;
     }
-    Instr *chunks =
-        ir_begin_loop(b, index_div_up(a, total, most));
+    Instr *chunks = ir_begin_loop(b, index_div_up(a, total, most));
     VEC_EACH (value, state) state.items[value_at] = ir_carry(b, chunks, value, value->type);
     s.first = index_mul(a, index_var(a, nest_axis(chunks)), most);
     s.count = index_max(a, index_min(a, index_sub(a, total, s.first), most), index_const(a, 0));

@@ -227,9 +227,7 @@ static bool copy_in_lane(Rewriter *r, const Instr *instr) {
 }
 
 static ValueList run_in_lanes(Rewriter *r, Turning *t, const Chunks *chunks) {
-    Rewriter in_lanes = *r;
-    in_lanes.visit = copy_in_lane;
-    in_lanes.pass = t;
+    Rewriter in_lanes = rewrite_with(r, copy_in_lane, t);
     ValueList partials = chunks_reduce(&in_lanes, chunks, t->rows);
     VEC_EACH (yield, t->rows->blocks[0]->yields) {
         Value **made = &partials.items[yield_at];

@@ -3,20 +3,11 @@
 #include "ir/nest.h"
 
 bool choice_find(const Value *term, Combine how, Choice *found) {
-    const Instr *def = term->def;
-    const Value *otherwise;
-    if (value_op(term, OP_SELECT)) {
-        *found = (Choice){def->operands.items[0], def->operands.items[1], NULL};
-        otherwise = def->operands.items[2];
-    } else if (value_def(term, IR_IF)) {
-        int at = result_position(term);
-        *found = (Choice){def->operands.items[0], def->blocks[0]->yields.items[at], def->blocks[0]};
-        otherwise = def->blocks[1]->yields.items[at];
-    } else {
-        return false;
-    }
+    Fork fork;
+    if (!fork_find(term, &fork)) return false;
+    *found = (Choice){fork.condition, fork.sides[0], term->def->blocks[0]};
     Scalar constant, identity = combine_identity(how, term->type.dtype);
-    return value_constant(otherwise, &constant) &&
+    return value_constant(fork.sides[1], &constant) &&
            (dtype_is_float(term->type.dtype) ? constant.f == identity.f : constant.i == identity.i);
 }
 

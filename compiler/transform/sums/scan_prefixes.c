@@ -13,7 +13,7 @@ typedef struct {
     Site site;
     const Value *term;
     const Index *count; // How many.
-    bool is_backward; // The last terms are the same at all steps, and not the first.
+    bool is_backward;   // The last terms are the same at all steps, and not the first.
 } Prefixes;
 
 typedef struct {

@@ -177,9 +177,7 @@ static void use_copies(Rewriter *r, const Instr *kernel) {
     for (Copy *copy = copies.list.items; copy != copies.list.items + copies.list.count; copy++)
         copy->made = ir_move_axis(&r->b, rewrite_value(r, copy->tensor), copy->axis,
                                   copy->tensor->type.rank - 1);
-    Rewriter reader = *r;
-    reader.visit = read_copy;
-    reader.pass = &copies;
+    Rewriter reader = rewrite_with(r, read_copy, &copies);
     rewrite_copy(&reader, kernel);
 }
 

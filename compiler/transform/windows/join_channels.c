@@ -80,9 +80,7 @@ static bool test_position(Rewriter *r, const Instr *instr) {
 }
 
 static Value *copy_element(Rewriter *r, Image *image, const Index *const *at) {
-    Rewriter copier = *r;
-    copier.visit = test_position;
-    copier.pass = image;
+    Rewriter copier = rewrite_with(r, test_position, image);
     for (int i = 0; i < image->maps.count; i++) {
         rewrite_bind_axis(&copier, image->maps.nests[i], at[i]);
         VEC_EACH (instr, image->maps.nests[i]->blocks[0]->instrs)

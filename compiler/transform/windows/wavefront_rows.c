@@ -184,8 +184,7 @@ void strip_prefetch(Strip *s, const Index *step, const Index *loaded, const Inde
     Algebra *a = b->algebra;
     int64_t line = CACHE_LINE / dtype_bytes(s->stencil->dtype);
     const Index *lines = index_ceil_div(a, strip_width(s), line);
-    const Index *share =
-        ir_opaque(b, index_div_up(a, lines, s->steps));
+    const Index *share = ir_opaque(b, index_div_up(a, lines, s->steps));
     const Index *first = index_mul(a, step, share);
     Instr *update = ring_begin_update(s);
     Instr *each = ir_begin_loop(b, index_min(a, share, index_sub(a, lines, first)));
