@@ -67,6 +67,9 @@ static Function *separate_passes_fully(const Function *f) {
     return repeat(f, separate_column_passes, inline_light);
 }
 
+// Each round takes one side of a box.
+static Function *share_all_windows(const Function *f) { return repeat(f, share_windows, NULL); }
+
 // A tensor that has turned gives its readers reason to.
 static Function *turn_all_tensors(const Function *f) {
     return repeat(f, turn_tensors, inline_light);
@@ -234,6 +237,7 @@ const Pass transform_passes[] = {
     {"pack terms", pack_terms},
     {"tile thin products", tile_thin_products},
     {"fold tiles", fold_tiles},
+    {"share windows", share_all_windows},
     {"pad windows", pad_windows},
     {"unroll components", unroll_components},
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.

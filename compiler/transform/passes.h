@@ -49,6 +49,7 @@ Function *read_candidates(const Function *f);
 Function *flatten_branches(const Function *f);
 Function *cut_at_delays(const Function *f);
 Function *split_neighbours(const Function *f);
+Function *share_windows(const Function *f);
 Function *skip_ahead(const Function *f);
 Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);

@@ -5,6 +5,7 @@
 #include "ir/nest.h"
 #include "transform/sums/ahead.h"
 #include "transform/sums/choices.h"
+#include "transform/sums/sliding.h"
 
 enum { FEWEST_STEPS = 48 };
 
@@ -13,55 +14,12 @@ typedef struct {
     Site site;
     const Value *term;
     const Index *count; // How many.
-    bool is_backward;   // The last terms are the same at all steps, and not the first.
+    bool grows;
+    bool is_backward; // The last terms are the same at all steps, and not the first.
 } Prefixes;
 
-typedef struct {
-    Algebra *algebra;
-    const Value *outer, *inner; // The two axes.
-    int64_t shift;              // How many inner steps one outer step must be worth.
-    Map seen;
-} Sliding;
-
-static bool index_slides(const Sliding *s, const Index *x) {
-    const Index *outer = index_stride(s->algebra, x, s->outer),
-                *inner = index_stride(s->algebra, x, s->inner);
-    if (!s->shift) return !index_mentions(x, s->outer);
-    return outer && inner && outer == index_scale(s->algebra, inner, s->shift);
-}
-
-static bool slides(Sliding *s, const Value *x);
-
-// All else that it uses, such as the values in its subscripts.
-static bool inputs_slide(Sliding *s, const Instr *instr) {
-    VEC_EACH (operand, instr->operands)
-        if (!slides(s, operand)) return false;
-    VEC_EACH (index, instr->indices) {
-        if (!index_slides(s, index)) return false;
-        for (int i = 0; i < index->value_count; i++)
-            if (index->values[i]->def && !slides(s, index->values[i])) return false;
-    }
-    for (int side = 0; side < COUNT_OF(instr->blocks) && instr->blocks[side]; side++) {
-        VEC_EACH (inner, instr->blocks[side]->instrs)
-            if (!inputs_slide(s, inner)) return false;
-        VEC_EACH (yield, instr->blocks[side]->yields)
-            if (!slides(s, yield)) return false;
-    }
-    return true;
-}
-
-// Whether it depends on the two axes only through inner + shift * outer.
-static bool slides(Sliding *s, const Value *x) {
-    if (!x->def) return x != s->outer && (x != s->inner || !s->shift);
-    if (!block_contains(s->outer->block, x->block) || map_get(&s->seen, x)) return true;
-    map_put(s->algebra->c, &s->seen, x, x);
-    return inputs_slide(s, x->def);
-}
-
 static bool term_slides(Algebra *a, const Prefixes *p, int64_t shift) {
-    const Site *s = &p->site;
-    return slides(&(Sliding){a, nest_axis(s->nests[0]), nest_axis(site_reduction(s)), shift, {0}},
-                  p->term);
+    return value_slides(a, p->term, p->site.nests[0], site_reduction(&p->site), shift);
 }
 
 // Its constant stride along the nest, if nothing else inside that has a part in it; or else 0.
@@ -75,6 +33,7 @@ static int64_t growth_along(Algebra *a, const Index *x, const Instr *nest) {
 
 static bool has_moving_extent(Algebra *a, Prefixes *p) {
     int64_t growth = growth_along(a, p->count, p->site.nests[0]);
+    p->grows = growth > 0;
     p->is_backward = growth && !term_slides(a, p, 0);
     return growth && (!p->is_backward || term_slides(a, p, -growth));
 }
@@ -103,7 +62,7 @@ static bool has_moving_mask(Algebra *a, Prefixes *p) {
 static const void *plan_prefixes(Algebra *a, const Site *s) {
     const Instr *root = s->nests[0], *reduction = site_reduction(s);
     if (!s->outer_count || instr_on_gpu(root) || nest_steps(root) < FEWEST_STEPS) return NULL;
-    Prefixes p = {*s, reduction->blocks[0]->yields.items[0], nest_extent(reduction), false};
+    Prefixes p = {*s, reduction->blocks[0]->yields.items[0], nest_extent(reduction), false, false};
     if (!has_moving_extent(a, &p) && !has_moving_mask(a, &p)) return NULL;
     // The scans are then hardly larger than the table of totals.
     const Index *most = index_offset(a, nest_extent(root), FEWEST_STEPS);
@@ -147,8 +106,9 @@ static Value *make_scans(Rewriter *r, const Prefixes *p) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     const Site *s = &p->site;
-    const Index *steps = rewrite_index(r, nest_extent(s->nests[0]));
-    const Index *length = rewrite_index(r, nest_longest_extent(a, site_reduction(s), s->nests[0]));
+    const Index *steps = rewrite_index(r, nest_extent(s->nests[0])), *zero = index_const(a, 0);
+    rewrite_bind_axis(r, s->nests[0], p->grows ? index_offset(a, steps, -1) : zero);
+    const Index *length = index_max(a, rewrite_index(r, nest_extent(site_reduction(s))), zero);
     if (!ir_proves(b, index_offset(a, steps, -1)))
         length = index_mul(a, length, index_min(a, steps, index_const(a, 1)));
     Grid others = site_open(r, s, site_outer_axes(s) & ~1U);
