@@ -5,6 +5,7 @@
 #include "ir/ir.h"
 
 // Whether `x` depends on the two nests' axes only through inner + shift * outer.
-bool value_slides(Algebra *a, const Value *x, const Instr *outer, const Instr *inner, int64_t shift);
+bool value_slides(Algebra *a, const Value *x, const Instr *outer, const Instr *inner,
+                  int64_t shift);
 
 #endif

@@ -1,6 +1,6 @@
-// Long windows that slide by one, as in `(mean(x[i:i + 200]) for i)`, have nearly all their terms in
-// common. Here the totals of short windows are stored first, then those of windows that are made of
-// them, and so on. A long window is a few of those. Nothing is ever subtracted, so this serves
+// Long windows that slide by one, as in `(mean(x[i:i + 200]) for i)`, have nearly all their terms
+// in common. Here the totals of short windows are stored first, then those of windows that are made
+// of them, and so on. A long window is a few of those. Nothing is ever subtracted, so this serves
 // extremes too, and is as accurate as a pairwise sum.
 #include "transform/passes.h"
 
@@ -108,15 +108,19 @@ static Value *fold_level(Rewriter *r, const Windows *w, const Grid *grid, int le
     Grid steps = ir_begin_grid(b, 1, &count), at = *grid;
     at.axes[0] = index_add(a, index_add(a, at.axes[0], skipped),
                            index_scale(a, steps.axes[0], span_of(w, level)));
-    Value *term = w->levels[level] ? ir_read(b, w->levels[level], at.axes) : term_at(r, w, at.axes[0]);
+    Value *term =
+        w->levels[level] ? ir_read(b, w->levels[level], at.axes) : term_at(r, w, at.axes[0]);
     return ir_end_grid(b, &steps, term, w->fold->combines.items[0]);
 }
 
 static void store_level(Rewriter *r, Windows *w, int level, const Index *width) {
     Algebra *a = r->b.algebra;
-    Grid grid = open_band(r, w, index_offset(a, index_add(a, w->band.count, width), -span_of(w, level)));
+    Grid grid =
+        open_band(r, w, index_offset(a, index_add(a, w->band.count, width), -span_of(w, level)));
     grid.nests[0]->flag = grid.nests[0]->stays = true;
-    Value *total = level ? fold_level(r, w, &grid, level - 1, index_const(a, 0), index_const(a, w->radix)) : term_at(r, w, grid.axes[0]);
+    Value *total =
+        level ? fold_level(r, w, &grid, level - 1, index_const(a, 0), index_const(a, w->radix))
+              : term_at(r, w, grid.axes[0]);
     w->levels[level] = ir_end_grid(&r->b, &grid, total, COMBINE_STACK);
 }
 
@@ -145,7 +149,8 @@ static Value *finish_band(Rewriter *r, const Windows *w, const Index *width) {
 static const Index *band_rows(Algebra *a, const Windows *w, const Index *width) {
     enum { ELEMENTS = 2048, WIDTHS = 4 };
     double row = index_estimate(nests_extent(a, w->maps.nests + 1, w->maps.count - 1));
-    return index_max(a, index_scale(a, width, WIDTHS), index_const(a, 1 + (int64_t)((ELEMENTS - 1) / fmax(row, 1))));
+    return index_max(a, index_scale(a, width, WIDTHS),
+                     index_const(a, 1 + (int64_t)((ELEMENTS - 1) / fmax(row, 1))));
 }
 
 static Value *run_band(Rewriter *r, Windows *w, const Index *width) {
