@@ -120,8 +120,8 @@ static const char *const endless[] = {
     "fn f(n: i64) { var x = 1.0\n while f64(x) < f64(n - 1) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = f32(arange(99999))\n for i in range(n) { x = sin(x) + 1 }\n x }",
     "fn f(n: i64) { var x = f32(arange(99999))\n for i in range(n) { x = sin(flip(x)) }\n x }",
-    "fn f(n: i64) { sum(sin(f32(i + j)) for i < n, j < n) }",
-    "fn f(n: i64) { (sum(sin(f32(i + j)) for j < n) for i < n) }",
+    "fn f(n: i64) { sum(sin(f32(i * j)) for i < n, j < n) }",
+    "fn f(n: i64) { (sum(sin(f32(i * j)) for j < n) for i < n) }",
 };
 static const int64_t forever = 1 << 18;
 static td_interrupt *interrupt;

@@ -297,18 +297,19 @@ def test_a_long_sequence_holds_few_of_its_steps(td, options):
     assert td.bench(source, options=options, **arguments)["peak_bytes"] < 20000 * 4 * 256 * 4 / 10
 
 
-@pytest.mark.parametrize("matrix", ["w[l]", "w[l].T", "w[4 - l]", "flat[160 * l:160 * l + 160]"])
+@pytest.mark.parametrize("matrix", ["w[l]", "w[l].T", "w[39 - l]", "flat[160 * l:160 * l + 160]"])
 def test_all_rows_meet_each_layer_of_a_stack_together(td, matrix):
-    source = f"""fn main(x: f32[M, 160], w: f32[6, 160, 160]) {{
+    """One layer fits any processor's second cache, and all of them fit none."""
+    source = f"""fn main(x: f32[M, 160], w: f32[41, 160, 160]) {{
       let flat = reshape(w, [-1, 160])
       var y = x
-      for l in range(5) {{ y = tanh(y @ {matrix}) }}
+      for l in range(40) {{ y = tanh(y @ {matrix}) }}
       y
     }}"""
     rng = np.random.default_rng(0)
-    x, w = np.float32(rng.normal(size=(64, 160))), np.float32(rng.normal(0, 0.08, (6, 160, 160)))
+    x, w = np.float32(rng.normal(size=(64, 160))), np.float32(rng.normal(0, 0.08, (41, 160, 160)))
     y = np.float64(x)
-    for layer in range(5):
+    for layer in range(40):
         y = np.tanh(y @ eval(matrix, {"w": w, "flat": w.reshape(-1, 160), "l": layer}))
     np.testing.assert_allclose(td.run(source, x=x, w=w), y, atol=1e-5)
-    assert td.bench(source, x=x, w=w)["kernels"] >= 5
+    assert td.bench(source, x=x, w=w)["kernels"] >= 40
