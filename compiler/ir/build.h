@@ -150,6 +150,7 @@ ValueList ir_end_if(Builder *b, Instr *branch, ValueList then_yields, ValueList 
 // stand in the `type` of later carried values. Carry everything before building the body.
 Instr *ir_begin_loop(Builder *b, const Index *limit);
 Value *ir_carry(Builder *b, Instr *loop, Value *first, Type type);
+ValueList ir_carry_all(Builder *b, Instr *loop, ValueList firsts); // Each keeps its type.
 ValueList ir_end_loop(Builder *b, Instr *loop, Value *again, ValueList next);
 
 // Checks and effects, in program order. A check inside a nest is dropped with the elements that

@@ -299,6 +299,12 @@ static const Index *size_after_loop(void *data, Value *size) {
     return NULL;
 }
 
+ValueList ir_carry_all(Builder *b, Instr *loop, ValueList firsts) {
+    ValueList carried = {0};
+    VEC_EACH (first, firsts) VEC_PUSH(b->c, carried, ir_carry(b, loop, first, first->type));
+    return carried;
+}
+
 ValueList ir_end_loop(Builder *b, Instr *loop, Value *again, ValueList next) {
     Block *body = loop->blocks[0];
     leave(b, loop);

@@ -252,7 +252,7 @@ static void launch_alone(Lowering *l, Scope *scope, const Instr *instr) {
 }
 
 static bool is_worth_threads(const void *data, const Instr *instr) {
-    if (instr->kind != IR_NEST) return false;
+    if (instr->kind != IR_NEST || instr->stays) return false;
     return !instr_work_is_known(instr) || plan_nest((Planner *)data, instr)->cycles > SHARED_CYCLES;
 }
 

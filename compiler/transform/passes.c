@@ -204,6 +204,7 @@ const Pass transform_passes[] = {
     {"map components", map_components},
     {"map updates", map_all_updates},
     {"write out small tensors", write_out_small_tensors},
+    {"write out small states", write_out_small_states},
     {"skip overwritten", skip_overwritten}, // While a fill can still move into its readers.
     {"share", share_nests},
     {"join scatters", join_all_scatters},
@@ -268,6 +269,7 @@ const Pass transform_passes[] = {
     {"skip ahead", skip_ahead},
     {"count steps", count_steps},
     {"set always", set_always},
+    {"sift loops", sift_loops},
     {"stage terms", stage_terms},
     {"lay out loops", cut_and_lay_out_loops},
     {"find large items", find_large_items},
@@ -317,6 +319,7 @@ const Pass transform_passes[] = {
     {"sift scatters", sift_scatters},
     {"stage scatters", stage_scatters},
     {"jam scatters", jam_scatters},
+    {"map cells", map_cells}, // Late, since few passes expect an update that writes several places.
     {"skew rows", skew_rows},
     {"lay out scans", lay_out_all_scans},
     {"flatten branches", flatten_branches},

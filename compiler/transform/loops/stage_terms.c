@@ -164,12 +164,6 @@ static ValueList map_terms(Rewriter *r, const Staging *s, const Index *first, co
     return ir_end_nest(b, nest);
 }
 
-static ValueList carry_all(Builder *b, Instr *loop, ValueList firsts) {
-    ValueList carried = {0};
-    VEC_EACH (first, firsts) VEC_PUSH(b->c, carried, ir_carry(b, loop, first, first->type));
-    return carried;
-}
-
 // Fills `steps`, which goes through the chunk, with what the map has left to do.
 static void finish_step(Rewriter *r, const Staging *s, const Index *first, const Instr *steps,
                         ValueList terms) {
@@ -188,7 +182,7 @@ static ValueList run_chunk(Rewriter *r, const Staging *s, const Index *first, co
     const Block *body = s->loop->blocks[0];
     ValueList terms = map_terms(r, s, first, count);
     Instr *loop = ir_begin_loop(b, count);
-    state = carry_all(b, loop, state);
+    state = ir_carry_all(b, loop, state);
     VEC_EACH (value, state) rewrite_bind(r, body->params.items[value_at + 1], value);
     finish_step(r, s, first, loop, terms);
     ValueList next = rewrite_values(r, body->yields);
@@ -203,7 +197,7 @@ static void stage_loop(Rewriter *r, const Instr *old) {
     const Index *total = rewrite_index(r, nest_extent(old));
     const Index *later = index_div(a, index_offset(a, total, -1), index_const(a, LOOP_CHUNK));
     Instr *chunks = ir_begin_loop(b, index_offset(a, later, 1));
-    ValueList state = carry_all(b, chunks, rewrite_values(r, old->operands));
+    ValueList state = ir_carry_all(b, chunks, rewrite_values(r, old->operands));
     const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), LOOP_CHUNK);
     const Index *count = index_min(a, index_sub(a, total, first), index_const(a, LOOP_CHUNK));
     state = run_chunk(r, &s, first, index_max(a, count, index_const(a, 0)), state);
