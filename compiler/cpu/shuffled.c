@@ -160,26 +160,36 @@ Vector *v_look_up(Vector *table, DType t, Vector *indices) {
     return v_regroup(x, part_count(table->e, t, x->lanes));
 }
 
-enum { WORDS = 8 }; // In a register of AVX2's, whose permutation AVX-512 has too.
+enum { WORDS = 8, WIDE_WORDS = 16 }; // In a register of AVX2's, and in one of AVX-512's.
 
 // Reads nothing beyond the table's end.
-static Vector *load_words(Vector *table, int first, int count) {
-    Vector *lanes = v_ramp(table->e, DT_I32, WORDS, 1);
-    Vector *mask = count < WORDS ? v_lt(lanes, v_int(lanes, count)) : NULL;
-    return v_load(v_offset(table, v_index(table->e, first), 4), mask, DT_F32, WORDS, 1);
+static Vector *load_words(Vector *table, int first, int count, int width) {
+    Vector *lanes = v_ramp(table->e, DT_I32, width, 1);
+    Vector *mask = count < width ? v_lt(lanes, v_int(lanes, count)) : NULL;
+    return v_load(v_offset(table, v_index(table->e, first), 4), mask, DT_F32, width, 1);
 }
 
-// From `count` entries that start at `first`. The permutation heeds only an index's low bits.
-static Vector *pick_words(Vector *table, int first, int count, Vector *indices) {
-    if (count > WORDS) {
-        Vector *is_late = v_lt(v_int(indices, first + WORDS - 1), indices);
-        Vector *late = pick_words(table, first + WORDS, count - WORDS, indices);
-        return v_select(is_late, late, pick_words(table, first, WORDS, indices));
-    }
-    LLVMValueRef arguments[] = {load_words(table, first, count)->parts[0], indices->parts[0]};
-    Vector *x = v_new(table->e, DT_F32, WORDS, 1);
-    x->parts[0] = llvm_intrinsic(table->e, "llvm.x86.avx2.permps", NULL, arguments, 2);
+// A permutation heeds only an index's low bits. The wide one picks from two registers.
+static Vector *permute_words(Vector *table, int first, int count, Vector *indices) {
+    int width = indices->lanes;
+    LLVMValueRef low = load_words(table, first, count, width)->parts[0];
+    LLVMValueRef high =
+        count > width ? load_words(table, first + width, count - width, width)->parts[0] : low;
+    const char *name = width == WORDS ? "llvm.x86.avx2.permps" : "llvm.x86.avx512.vpermi2var.ps.512";
+    Vector *x = v_new(table->e, DT_F32, width, 1);
+    x->parts[0] = llvm_intrinsic(table->e, name, NULL, (LLVMValueRef[]){low, indices->parts[0], high},
+                                 width == WORDS ? 2 : 3);
     return x;
+}
+
+// From `count` entries that start at `first`. Each of the indices' upper bits chooses a half.
+static Vector *pick_words(Vector *table, int first, int count, Vector *indices) {
+    int half = indices->lanes == WORDS ? WORDS : 2 * WIDE_WORDS;
+    if (count <= half) return permute_words(table, first, count, indices);
+    while (2 * half < count) half *= 2;
+    Vector *is_late = v_lt(v_int(indices, half - 1), v_and(indices, v_int(indices, 2 * half - 1)));
+    Vector *late = pick_words(table, first + half, count - half, indices);
+    return v_select(is_late, late, pick_words(table, first, half, indices));
 }
 
 // The index of an idle lane may lie anywhere.
@@ -189,7 +199,8 @@ Vector *v_pick(Vector *table, DType t, int count, Vector *indices) {
         return v_gather(table, NULL, t,
                         v_as(indices->dtype, v_at_most(bits, v_int(bits, count - 1))));
     }
-    indices = v_regroup(v_convert(indices, DT_I32), indices->lanes / WORDS);
+    bool is_wide = table->e->target->isa == ISA_AVX512 && indices->lanes >= WIDE_WORDS;
+    indices = v_regroup(v_convert(indices, DT_I32), indices->lanes / (is_wide ? WIDE_WORDS : WORDS));
     Vector *x = v_new(table->e, DT_F32, indices->lanes, indices->count);
     for (int i = 0; i < x->count; i++)
         x->parts[i] = pick_words(table, 0, count, v_part(indices, i))->parts[0];

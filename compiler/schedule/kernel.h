@@ -14,7 +14,7 @@
 #include "ir/machine.h"
 #include "ir/op.h"
 
-enum { MOST_LANES = 256, MOST_TO_PICK_FROM = 32 };
+enum { MOST_LANES = 256 };
 
 typedef struct Step Step;
 typedef struct Routine Routine;

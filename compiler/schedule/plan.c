@@ -217,7 +217,8 @@ static double strided_cycles(const Survey *s, const Index *stride, DType t, bool
     if (stride && index_is_const(stride) && llabs(stride->constant) <= SHUFFLED_STRIDE)
         return is_store && stride->constant != -1 ? 1.5 * lanes
                                                   : 1.5 * (double)llabs(stride->constant);
-    return (is_store ? 2 : 1.25) * lanes * (stride_collides(stride, t, CACHE_WAYS) ? 4 : 1);
+    bool is_slow = is_store || (!stride && dtype_bytes(t) == 1);
+    return (is_slow ? 2 : 1.25) * lanes * (stride_collides(stride, t, CACHE_WAYS) ? 4 : 1);
 }
 
 static double access_cycles(const Survey *s, const Instr *access) {

@@ -23,6 +23,13 @@ static Step *look_up(Lowering *l, const Instr *read) {
         STEPS(emit_offset(l->e, place->address, lower_first_lane(l, row), t), indices));
 }
 
+// Beyond so many entries, the shuffles take longer than a gather.
+static int most_to_pick_from(const Lowering *l) {
+    enum { WIDE_BYTES = 64, FEW = 32, MANY = 256 };
+    bool is_wide = l->planner.machine->vector_bytes == WIDE_BYTES && 4 * l->lanes.count >= WIDE_BYTES;
+    return is_wide ? MANY : FEW;
+}
+
 // Of a few 4-byte numbers: all of a tensor, or the last axes along which the lanes differ.
 static Step *pick(Lowering *l, const Instr *read) {
     Algebra *a = l->algebra;
@@ -33,7 +40,7 @@ static Step *pick(Lowering *l, const Instr *read) {
     int axis = 0;
     while (axis < type.rank && !index_varies(l, read->indices.items[axis])) axis++;
     const Index *count = index_product(a, type.sizes + axis, type.rank - axis);
-    if (!index_is_const(count) || count->constant < 2 || count->constant > MOST_TO_PICK_FROM)
+    if (!index_is_const(count) || count->constant < 2 || count->constant > most_to_pick_from(l))
         return NULL;
     const Index *within =
         index_flatten(a, read->indices.items + axis, type.sizes + axis, type.rank - axis);
