@@ -175,10 +175,12 @@ static Vector *permute_words(Vector *table, int first, int count, Vector *indice
     LLVMValueRef low = load_words(table, first, count, width)->parts[0];
     LLVMValueRef high =
         count > width ? load_words(table, first + width, count - width, width)->parts[0] : low;
-    const char *name = width == WORDS ? "llvm.x86.avx2.permps" : "llvm.x86.avx512.vpermi2var.ps.512";
+    const char *name =
+        width == WORDS ? "llvm.x86.avx2.permps" : "llvm.x86.avx512.vpermi2var.ps.512";
     Vector *x = v_new(table->e, DT_F32, width, 1);
-    x->parts[0] = llvm_intrinsic(table->e, name, NULL, (LLVMValueRef[]){low, indices->parts[0], high},
-                                 width == WORDS ? 2 : 3);
+    x->parts[0] =
+        llvm_intrinsic(table->e, name, NULL, (LLVMValueRef[]){low, indices->parts[0], high},
+                       width == WORDS ? 2 : 3);
     return x;
 }
 
@@ -200,7 +202,8 @@ Vector *v_pick(Vector *table, DType t, int count, Vector *indices) {
                         v_as(indices->dtype, v_at_most(bits, v_int(bits, count - 1))));
     }
     bool is_wide = table->e->target->isa == ISA_AVX512 && indices->lanes >= WIDE_WORDS;
-    indices = v_regroup(v_convert(indices, DT_I32), indices->lanes / (is_wide ? WIDE_WORDS : WORDS));
+    indices =
+        v_regroup(v_convert(indices, DT_I32), indices->lanes / (is_wide ? WIDE_WORDS : WORDS));
     Vector *x = v_new(table->e, DT_F32, indices->lanes, indices->count);
     for (int i = 0; i < x->count; i++)
         x->parts[i] = pick_words(table, 0, count, v_part(indices, i))->parts[0];

@@ -26,7 +26,8 @@ static Step *look_up(Lowering *l, const Instr *read) {
 // Beyond so many entries, the shuffles take longer than a gather.
 static int most_to_pick_from(const Lowering *l) {
     enum { WIDE_BYTES = 64, FEW = 32, MANY = 256 };
-    bool is_wide = l->planner.machine->vector_bytes == WIDE_BYTES && 4 * l->lanes.count >= WIDE_BYTES;
+    bool is_wide =
+        l->planner.machine->vector_bytes == WIDE_BYTES && 4 * l->lanes.count >= WIDE_BYTES;
     return is_wide ? MANY : FEW;
 }
 

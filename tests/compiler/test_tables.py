@@ -9,7 +9,18 @@ GUARDED = {"TD_GUARD_PAGES": "1"}
 
 
 @pytest.mark.parametrize(
-    ("size", "dtype"), [(2, "i32"), (7, "f32"), (8, "u32"), (13, "f32"), (32, "i32")]
+    ("size", "dtype"),
+    [
+        (2, "i32"),
+        (7, "f32"),
+        (8, "u32"),
+        (13, "f32"),
+        (32, "i32"),
+        (17, "f32"),
+        (49, "u32"),
+        (200, "f32"),
+        (256, "i32"),
+    ],
 )
 @pytest.mark.parametrize("positions", ["u8", "i64"])
 def test_small_tables(td, size, dtype, positions):

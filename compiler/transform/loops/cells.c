@@ -154,15 +154,27 @@ static bool place_access(Finder *f, const Instr *access) {
         return true;
     }
     VEC_EACH (cell, f->cells->all)
-        if (!keep_apart(f, cell->at, access->indices))
-            return false;
+        if (!keep_apart(f, cell->at, access->indices)) return false;
+    return true;
+}
+
+// With a long stride, lanes would only gather and scatter.
+static bool walks_rows(Algebra *a, const Instr *loop, const Cells *cells) {
+    enum { LONGEST_STRIDE = 2 };
+    VEC_EACH (cell, cells->all)
+        VEC_EACH (subscript, cell->at) {
+            int64_t stride = index_stride(a, subscript, nest_axis(loop))->constant;
+            int64_t most = subscript_at == cell->at.count - 1 ? LONGEST_STRIDE : 0;
+            if (stride < -most || stride > most) return false;
+        }
     return true;
 }
 
 bool cells_find(Algebra *a, const Instr *loop, Cells *found) {
     *found = (Cells){0};
     Finder f = {.algebra = a, .loop = loop, .cells = found};
-    if (!loop_runs_to_limit(loop) || loop->traits & ~MAY_MISBEHAVE || !follow_step(&f))
+    if (!loop_runs_to_limit(loop) || loop->traits & ~MAY_MISBEHAVE ||
+        nest_steps(loop) < FEW_STEPS || !follow_step(&f))
         return false;
     VEC_EACH (access, f.accesses)
         if (access->kind == IR_WRITE && !cell_at(&f, access) && !add_cell(&f, access)) return false;
@@ -170,5 +182,5 @@ bool cells_find(Algebra *a, const Instr *loop, Cells *found) {
         if (!place_access(&f, access)) return false;
     VEC_EACH (cell, found->all)
         if (!cell->is_sure) return false;
-    return true;
+    return found->all.count > 1 && walks_rows(a, loop, found);
 }

@@ -1,5 +1,6 @@
 // Finds loops that carry one tensor, and whose steps each change a few elements of their own. Those
-// may lie far apart, as in a rotation of two rows, a swap or a butterfly. Such an element is a cell.
+// may lie far apart, as in a rotation of two rows, a swap or a butterfly. Such an element is a
+// cell.
 #ifndef TD_TRANSFORM_LOOPS_CELLS_H
 #define TD_TRANSFORM_LOOPS_CELLS_H
 
@@ -19,6 +20,7 @@ typedef struct {
     VEC(Gaps) doubts; // What the code must still test, ahead of a loop that has some steps.
 } Cells;
 
+// False also if there is only one cell, or if lanes would gain nothing.
 bool cells_find(Algebra *a, const Instr *loop, Cells *found);
 
 #endif

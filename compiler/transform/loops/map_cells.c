@@ -13,23 +13,8 @@ typedef struct {
     Slots slots; // One for each cell.
 } Mapper;
 
-// With a long stride, lanes would only gather and scatter.
-static bool walks_rows(Algebra *a, const Instr *loop, const Cells *cells) {
-    enum { LONGEST_STRIDE = 2 };
-    VEC_EACH (cell, cells->all)
-        VEC_EACH (subscript, cell->at) {
-            int64_t stride = index_stride(a, subscript, nest_axis(loop))->constant;
-            int64_t most = subscript_at == cell->at.count - 1 ? LONGEST_STRIDE : 0;
-            if (stride < -most || stride > most) return false;
-        }
-    return true;
-}
-
 static bool has_own_cells(const void *algebra, const Instr *loop) {
-    Cells cells;
-    return loop->kind == IR_LOOP && loop->indices.count && nest_steps(loop) >= FEW_STEPS &&
-           cells_find((Algebra *)algebra, loop, &cells) && cells.all.count > 1 &&
-           walks_rows((Algebra *)algebra, loop, &cells);
+    return cells_find((Algebra *)algebra, loop, &(Cells){0});
 }
 
 static Slot *slot_of(const Mapper *m, const Instr *access) {
@@ -85,7 +70,8 @@ static Value *update_in_place(Rewriter *r, Mapper *m) {
     steps->stays = is_open_inner_loop(m->loop);
     run_step(r, m, tensor);
     VEC_EACH (cell, m->cells.all)
-        ir_write(b, update, rewrite_indices(r, cell->at).items, m->slots.items[cell_at]->value, false);
+        ir_write(b, update, rewrite_indices(r, cell->at).items, m->slots.items[cell_at]->value,
+                 false);
     ir_end_nest(b, steps);
     return ir_end_update(b, update);
 }
@@ -96,7 +82,8 @@ static Value *is_worthwhile_and_safe(Rewriter *r, const Mapper *m) {
     Value *all = ir_nonnegative(b, index_offset(b->algebra, steps, -FEW_STEPS));
     VEC_EACH (gaps, m->cells.doubts) {
         Value *any = ir_bool(b, false);
-        VEC_EACH (gap, gaps) any = ir_binary(b, OP_OR, any, ir_nonnegative(b, rewrite_index(r, gap)));
+        VEC_EACH (gap, gaps)
+            any = ir_binary(b, OP_OR, any, ir_nonnegative(b, rewrite_index(r, gap)));
         all = ir_binary(b, OP_AND, all, any);
     }
     return all;

@@ -5,6 +5,7 @@
 
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/loops/cells.h"
 #include "transform/loops/contests.h"
 #include "transform/loops/own_slices.h"
 
@@ -46,6 +47,19 @@ static bool passes_down_many_columns(const Instr *loop) {
         if (instr_holds(instr, IR_LOOP) || (instr->kind == IR_NEST && nest_scans(instr)))
             return false;
     return !loop->parent->owner && nest_steps(loop) >= MANY_COLUMNS;
+}
+
+// A step that sets two rows which data or an outer loop choose would copy all of its column.
+static bool suits_cells_better(Algebra *a, const Instr *loop, const OwnSlice *slice) {
+    const Value *tensor = loop->results.items[0];
+    Cells cells;
+    if (!is_column(slice, tensor->type.rank) || value_on_gpu(tensor) ||
+        !cells_find(a, loop, &cells))
+        return false;
+    VEC_EACH (cell, cells.all)
+        for (int axis = 0; axis < tensor->type.rank; axis++)
+            if (slice->width[axis] && !index_is_const(cell->at.items[axis])) return true;
+    return false;
 }
 
 // A reduction keeps a total for each chunk of its steps, so it cannot be all but endless.
@@ -97,7 +111,8 @@ static bool has_free_steps(const void *algebra, const Instr *loop) {
     Mapper m;
     if (is_tiny_step(loop) || !is_bounded(loop) || !find_mapper((Algebra *)algebra, loop, &m))
         return false;
-    if (is_mere_sum(loop, &m.own)) return false;
+    if (is_mere_sum(loop, &m.own) || suits_cells_better((Algebra *)algebra, loop, m.own.slices))
+        return false;
     for (int i = 0; i < loop->results.count; i++)
         if (is_column(&m.own.slices[i], loop->results.items[i]->type.rank) &&
             instr_holds(loop, IR_NEST))

@@ -255,7 +255,8 @@ static bool needs_step_number(const void *loop, const Instr *instr) {
 static void copy_repeated(Rewriter *r, const Instr *old) {
     const Index *steps = old->indices.count ? rewrite_index(r, nest_extent(old)) : NULL;
     bool is_short = steps && index_is_const(steps) && steps->constant <= MOST_STEPS_AS_SCALARS;
-    if (old->kind == IR_NEST && is_short && !old->join_axis && nest_all(old, combine_stacks_or_folds))
+    if (old->kind == IR_NEST && is_short && !old->join_axis &&
+        nest_all(old, combine_stacks_or_folds))
         write_out_nest(r, old, steps->constant);
     else if (old->kind == IR_NEST)
         copy_reduction(r, old);

@@ -1,6 +1,7 @@
 // Where each step of a long nest updates small tensors of its own, as in solving many 3 x 3
 // systems, those become scalars, and the steps can lie side by side in lanes. Likewise the small
-// state that a long loop walks element by element, as a cascade of filters does, stays in registers.
+// state that a long loop walks element by element, as a cascade of filters does, stays in
+// registers.
 #include "transform/passes.h"
 
 #include "ir/nest.h"

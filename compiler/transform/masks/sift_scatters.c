@@ -71,7 +71,8 @@ typedef struct {
 
 static Chosen list_chosen(Builder *b, const Sieve *sieve, Value *condition) {
     Value *mask = sieve_end(b, sieve, ir_cast(b, condition, DT_U8)), *list = sieve_list(b, mask);
-    return (Chosen){list, index_min(b->algebra, count_chosen(b, mask), index_const(b->algebra, CHUNK))};
+    return (Chosen){list,
+                    index_min(b->algebra, count_chosen(b, mask), index_const(b->algebra, CHUNK))};
 }
 
 static const Index *chosen_step(Builder *b, const Chosen *chosen, const Instr *steps) {
