@@ -184,9 +184,10 @@ static bool is_shuffled(const Access *a) {
     return !a->indices && a->stride >= -width / 2 && a->stride <= width / 2;
 }
 
+enum { MOST_SINGLE_LANES = 16 }; // More of them take too long to compile.
+
 // As that of a short row of fixed length is.
 static bool has_known_mask(const Access *a) {
-    enum { MOST_SINGLE_LANES = 16 };
     for (int i = 0; a->mask && i < a->mask->count; i++)
         if (!LLVMIsConstant(a->mask->parts[i])) return false;
     return a->mask && a->lanes <= MOST_SINGLE_LANES;
@@ -250,6 +251,17 @@ static Vector *load_by_lanes(const Access *a, Vector *zeros) {
     return load_dense(buffer, a->dtype, a->lanes);
 }
 
+// The idle lanes read what a busy one does, or else all of them read from the stack.
+static Vector *gather_beside_busy_lane(const Access *a, Vector *zeros) {
+    Vector *first = v_first(a->mask), *is_idle = v_eq(first, v_int(first, a->lanes));
+    Vector *busy = v_element(v_spill(a->indices), a->indices->dtype, v_and(first, v_int(first, a->lanes - 1)));
+    Access all = *a;
+    all.mask = NULL;
+    all.address = v_select(is_idle, v_spill(v_lane(zeros, 0)), a->address);
+    all.indices = v_select(a->mask, a->indices, v_splat(v_select(is_idle, v_int(busy, 0), busy), a->lanes));
+    return v_select(a->mask, load_singly(&all), zeros);
+}
+
 // Memory is mapped by the page, so a vector that lies in one with a wanted lane can be loaded
 // whole.
 static Vector *load_within_page(const Access *a, Vector *zeros) {
@@ -286,6 +298,7 @@ static Vector *load(const Access *a) {
     }
     Vector *zeros = v_constant(a->address->e, a->dtype, a->lanes, (Scalar){0});
     if (has_masked_instruction(a, false)) return access_masked(a, zeros, false);
+    if (a->indices && a->lanes <= MOST_SINGLE_LANES) return gather_beside_busy_lane(a, zeros);
     // AArch64 may tag its memory more finely than by the page.
     bool has_pages = a->address->e->target->isa != ISA_PORTABLE;
     return is_dense(a) && has_pages ? load_within_page(a, zeros) : load_by_lanes(a, zeros);

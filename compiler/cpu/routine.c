@@ -195,10 +195,17 @@ static Vector *hide_origin(Vector *x) {
     return v_as(x->dtype, v_intrinsic("llvm.arithmetic.fence", v_as(carrier, x)));
 }
 
+// LLVM would shift zeros in by AVX-512's expansion, which on Zen waits for its register's old value.
+static Vector *hide_zeros(Vector *x) {
+    bool may_expand = x->e->target->isa == ISA_AVX512 && dtype_bytes(x->dtype) >= 4 && x->lanes >= 4;
+    return may_expand && LLVMIsNull(x->parts[0]) ? hide_origin(x) : x;
+}
+
 static Vector *translate_shuffle(Walk *w, const Step *step) {
     Vector *sources[] = {operand(w, step, 0), optional_operand(w, step, 1)};
     if (sources[1] && sources[1]->lanes != sources[0]->lanes)
         translation_fail(w->e, "the operands of shuffle %d differ in lanes", step->id);
+    for (int i = 0; sources[1] && i < COUNT_OF(sources); i++) sources[i] = hide_zeros(sources[i]);
     Vector *result = v_shuffle(sources, sources[1] ? 2 : 1, step->data, step->lanes);
     return step->flag && dtype_bytes(result->dtype) >= 4 ? hide_origin(result) : result;
 }

@@ -382,10 +382,22 @@ static int lanes_without_masks(const Plan *plan) {
     return lanes > 2 ? lanes : 0;
 }
 
-static double tail_cycles(const Plan *plan, double step, bool has_masks) {
+// Gathers and scatters cost less in a narrower vector.
+static double masked_step_cycles(const Survey *s, double step) {
+    if (s->plan->tail_lanes == s->plan->lanes) return step + MASKED_CYCLES;
+    Plan plan = *s->plan;
+    Survey narrow = *s;
+    plan.lanes = plan.tail_lanes;
+    narrow.plan = &plan;
+    const Instr *nest = plan_innermost(&plan);
+    return lane_block_cycles(&narrow, nest->blocks[0]) + nest->results.count + MASKED_CYCLES;
+}
+
+static double tail_cycles(const Survey *s, double step, bool has_masks) {
+    const Plan *plan = s->plan;
     double rest = fmod(plan_steps(plan), plan->lanes);
     if (!rest) return 0;
-    if (has_masks) return step + MASKED_CYCLES;
+    if (has_masks) return masked_step_cycles(s, step);
     if (plan->unmasked_lanes) return step * ceil(rest / plan->unmasked_lanes);
     return rest * block_cycles(plan_innermost(plan)->blocks[0]);
 }
@@ -441,7 +453,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     // Many folds overlap with one another.
     double waiting = LOOP_CYCLES + FOLD_CYCLES * fmin(folds, 2 + (folds - 2) / OVERLAP);
     if (rows_overlap(plan)) waiting /= OVERLAP;
-    plan->cycles = waiting + floor(steps / plan->lanes) * step + tail_cycles(plan, step, has_masks);
+    plan->cycles = waiting + floor(steps / plan->lanes) * step + tail_cycles(&s, step, has_masks);
     // A few components are one vector, or two, with no loop around them and a constant mask.
     if (plan->count == 1 && nest_has_few_components(nest))
         plan->cycles = step * (steps == plan->lanes ? 1 : 1.5);

@@ -29,13 +29,20 @@ static bool swapping_pays(const Function *f, const Contraction *found) {
            found->n * found->k >= LEAST_WEIGHTS && swapped < found->m + packing;
 }
 
+static int column_axes(const Contraction *found) { return found->map_count - found->m_count; }
+
+// The weights' rows may lie in groups, as the tokens of many documents do. A tile has whole groups.
+static double rows_in_group(const Contraction *found) {
+    return found->n / nest_steps(found->maps[found->m_count]);
+}
+
 // The scores of attention are such products too, but they are quicker as they are.
 static bool is_layer(const void *function, const Instr *nest) {
     const Function *f = function;
     const Instr *outer = nest->parent->owner;
     Contraction found;
     if (!contraction_match(f->algebra->c, nest, &found) || found.sum_count != 1 ||
-        found.map_count != found.m_count + 1 || !dtype_is_float(found.total->type.dtype) ||
+        !column_axes(&found) || rows_in_group(&found) > MOST_ROWS_IN_TILE || !dtype_is_float(found.total->type.dtype) ||
         (outer && outer->kind == IR_NEST && !outer->flag) || !instr_work_is_known(nest) ||
         !index_is_const(nests_extent(f->algebra, found.maps, found.m_count)))
         return false;
@@ -43,7 +50,7 @@ static bool is_layer(const void *function, const Instr *nest) {
     if (value_def(weight, IR_CAST)) weight = weight->def->operands.items[0];
     MatrixStrides strides;
     return swapping_pays(f, &found) &&
-           contraction_operand_strides(f->algebra, &found, weight, found.maps + found.m_count, 1,
+           contraction_operand_strides(f->algebra, &found, weight, found.maps + found.m_count, column_axes(&found),
                                        &strides) &&
            index_is(strides.k, 1);
 }
@@ -53,8 +60,8 @@ static Value *multiply(Tiles *t, const Contraction *found) {
     Instr *nests[MAX_RANK], *sum;
     const Index *axes[MAX_RANK];
     rewrite_forget(t->r, found->maps[0]);
-    tiles_open(t, found->maps + found->m_count, 1, nests, axes);
-    tiles_open(t, found->maps, found->m_count, nests + 1, axes);
+    tiles_open(t, found->maps + found->m_count, column_axes(found), nests, axes);
+    tiles_open(t, found->maps, found->m_count, nests + column_axes(found), axes);
     tiles_open(t, found->sums, 1, &sum, axes);
     Value *term = rewrite_slice(t->r, found->maps[0], found->term);
     Value *total = tiles_close(t, &sum, 1, term, found->sums[0]->combines.items[0]);
@@ -66,18 +73,19 @@ static Value *turn_back(Tiles *t, const Contraction *found, Value *product) {
     const Index *axes[MAX_RANK];
     rewrite_forget(t->r, found->maps[0]);
     tiles_open(t, found->maps, found->map_count, nests, axes);
-    indices_move(axes, found->m_count, 0);
+    for (int i = 0; i < column_axes(found); i++) indices_move(axes, found->m_count + i, i);
     rewrite_bind(t->r, found->total, ir_read(&t->r->b, product, axes));
     Value *element = rewrite_slice(t->r, found->maps[0], found->element);
     return tiles_close(t, nests, found->map_count, element, COMBINE_STACK);
 }
 
-// The weights' rows in a tile. From FEWEST on, their number has no bearing on the order of sums.
-static int64_t tile_rows(const Function *f, const Contraction *found) {
+// The groups in a tile. From FEWEST rows on, their number has no bearing on the order of sums.
+static int64_t tile_groups(const Function *f, const Contraction *found) {
     enum { MULTIPLE = 24, FEWEST = 96 };
     double shares = 2.0 * function_threads(f);
     double tiles = shares * ceil(found->n / shares / MOST_ROWS_IN_TILE);
-    return (int64_t)fmax(ceil(found->n / tiles / MULTIPLE) * MULTIPLE, FEWEST);
+    double rows = fmax(ceil(found->n / tiles / MULTIPLE) * MULTIPLE, FEWEST);
+    return (int64_t)ceil(rows / rows_in_group(found));
 }
 
 static void swap(Rewriter *r, const Instr *nest) {
@@ -85,7 +93,7 @@ static void swap(Rewriter *r, const Instr *nest) {
     contraction_match(r->b.c, nest, &found);
     rewrite_locate(r, found.sums[0]);
     Tiles t = {.r = r, .maps = found.maps, .count = found.map_count};
-    tiles_cut(&t, found.m_count, index_const(r->b.algebra, tile_rows(r->from, &found)));
+    tiles_cut(&t, found.m_count, index_const(r->b.algebra, tile_groups(r->from, &found)));
     tiles_end(&t, turn_back(&t, &found, multiply(&t, &found)));
 }
 

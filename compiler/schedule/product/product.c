@@ -171,6 +171,14 @@ bool product_begin(Lowering *l, const Contraction *found, Matrix *tile) {
     return true;
 }
 
+// A few columns are quicker to pack in half of the widest vector.
+static int product_lanes(const Lowering *l, Axes columns, DType t) {
+    int bytes = l->planner.machine->vector_bytes, lanes = bytes / dtype_bytes(t);
+    const Index *count = nests_extent(l->algebra, columns.nests, columns.count);
+    bool are_few = bytes == CACHE_LINE && index_is_const(count) && 2 * count->constant <= lanes;
+    return are_few ? lanes / 2 : lanes;
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -187,7 +195,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     Matrix tile;
     if (!product_begin(l, found, &tile)) return false;
     p.dtype = found->total->type.dtype;
-    p.lanes = l->planner.machine->vector_bytes / dtype_bytes(p.dtype);
+    p.lanes = product_lanes(l, groups[1], p.dtype);
     if (nest->whole.is_streamed && runs_are_rows(&p.runs)) {
         call_stream(&p, groups, left, tile);
         return true;
