@@ -46,3 +46,31 @@ def test_a_long_sum_keeps_its_accuracy(td):
     source = "fn main(x: f32[M, K], w: f32[K, N]) { x @ w }"
     x, w = np.full((6, 8000), 0.1, np.float32), np.ones((8000, 600), np.float32)
     assert_allclose(td.run(source, x=x, w=w), 8000 * np.float64(x[0, 0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("rows", "columns"), [(2, 3), (5, 5), (8, 8), (13, 7), (30, 15), (6, 16)])
+def test_few_columns_are_read_no_farther_than_their_end(td, dtype, rows, columns):
+    td.env = {"TD_GUARD_PAGES": "1"}
+    rng = np.random.default_rng(rows)
+    x, y = (rng.integers(-4, 5, (3001, n)).astype(dtype) for n in (rows, columns))
+    source = "fn main(x: T[K, M], y: T[K, N], z: T[M, K]) { (x.T @ y, z @ y) }"
+    for product in td.run(source, x=x, y=y, z=x.T.copy()):
+        np.testing.assert_array_equal(product, x.T @ y)
+
+
+@pytest.mark.parametrize("groups", [(41, 37), (300, 5), (7, 11, 19)])
+def test_few_rows_meet_weights_that_lie_in_groups(td, groups):
+    rng = np.random.default_rng(0)
+    q, w = (np.float32(rng.integers(-4, 5, (*shape, 96))) for shape in ([16], groups))
+    axes = ", ".join("abc"[: len(groups)])
+    source = f"""fn main(q: f32[M, K], w: f32[{axes.upper()}, K]) {{
+      (sum(q[i, k] * w[{axes}, k] for k) + f32(a) for i, {axes})
+    }}"""
+    first = np.arange(groups[0]).reshape(-1, *[1] * (len(groups) - 1))
+    np.testing.assert_array_equal(td.run(source, q=q, w=w), np.inner(q, w) + first)
+    before, after = (
+        td.command("compile", source, options=["--emit", "ir", "--after", turn], q=q, w=w).stdout
+        for turn in ("share scatters", "swap layers")
+    )
+    assert after.count("nest") > before.count("nest")

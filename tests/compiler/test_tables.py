@@ -70,3 +70,19 @@ def test_other_subscripts_keep_theirs(td, text):
     source = f"fn main(t: f32[16], x: i32[N]) {{ t[{text}] }}"
     x = np.arange(-128, 128, dtype=np.int32)
     assert "out of range" in td.error(source, t=np.zeros(16, np.float32), x=x)
+
+
+@pytest.mark.parametrize("dtype", ["u8", "i16"])
+@pytest.mark.parametrize("options", [[], ["--dynamic"]])
+def test_idle_lanes_gather_no_narrow_elements(td, dtype, options):
+    td.env = GUARDED
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 100, (9, 50)).astype(DTYPES[dtype])
+    at = np.concatenate([rng.integers(0, 50, 30), np.full(70, 2**40), rng.integers(-50, 99, 50)])
+    source = """fn main(x: T[M, N], at: i64[K], columns: i64[C]) {
+      let some = (if at[k] >= 0 and at[k] < N { x[i, at[k]] * 2 + 1 } else { T(7) } for i, k)
+      (some, x[:, columns])
+    }"""
+    some, picked = td.run(source, options=options, x=x, at=at, columns=at[:27])
+    np.testing.assert_array_equal(some, np.where((at >= 0) & (at < 50), x[:, at % 50] * 2 + 1, 7))
+    np.testing.assert_array_equal(picked, x[:, at[:27]])

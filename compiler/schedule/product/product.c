@@ -179,6 +179,19 @@ static int product_lanes(const Lowering *l, Axes columns, DType t) {
     return are_few ? lanes / 2 : lanes;
 }
 
+// A few rows would spend most of their time packing a few columns.
+static void read_few_columns_directly(Product *p, Axes columns) {
+    enum { FEW_ROWS = 32, NARROWEST_MASKED = 32 };
+    const Index *count = nests_extent(p->l->algebra, columns.nests, columns.count);
+    if (!index_is_const(count) || count->constant < 1 || count->constant > p->lanes ||
+        p->l->planner.machine->vector_bytes < NARROWEST_MASKED || dtype_bytes(p->dtype) < 4 ||
+        p->found.maps[0]->whole.rows > FEW_ROWS || !runs_are_rows(&p->runs) ||
+        p->has_loose_vectors || p->odd_columns)
+        return;
+    p->is_direct = true;
+    p->masked_columns = count->constant < p->lanes ? (int)count->constant : 0;
+}
+
 bool lower_product(Lowering *l, const Instr *nest) {
     Algebra *a = l->algebra;
     Product p = {.l = l};
@@ -208,6 +221,7 @@ bool lower_product(Lowering *l, const Instr *nest) {
     p.prefetches_right = !is_tiles_own(found) && (p.streams_right || !rows_collide(&p));
     int odd = nest->whole.odd_columns;
     if (2 * odd <= p.lanes) p.odd_columns = odd;
+    read_few_columns_directly(&p, groups[1]);
     p.prefetches_left = streams_short_rows(&p, left, groups[1]);
     choose_left_step(&p, left.k);
     choose_register_tile(&p);

@@ -42,6 +42,7 @@ typedef struct {
     Emitter *e;
     int vectors;
     Step *rows[MOST_TILE_ROWS], *panel, *offsets, *vector_offsets, *tile, *stride;
+    Step *mask;
     Step *loose[MOST_TILE_VECTORS]; // Where each vector starts, if they are loose.
     Accumulator sums[MOST_TILE_ROWS][MOST_TILE_VECTORS];
 } Tile;
@@ -62,7 +63,7 @@ static void load_right(const Tile *t, Step *k, int later, Step **right) {
         Step *address = p->has_loose_vectors
                             ? emit_offset(e, t->loose[v], offset, p->dtype)
                             : emit_offset(e, terms, emit_int(e, (int64_t)v * p->lanes), p->dtype);
-        right[v] = emit_load(e, p->dtype, p->lanes, address, NULL);
+        right[v] = emit_load(e, p->dtype, p->lanes, address, t->mask);
     }
 }
 
@@ -139,6 +140,7 @@ Routine *tile_helper(const Product *p, int vectors) {
     for (int v = 0; p->has_loose_vectors && v < vectors; v++)
         t.loose[v] =
             emit_offset(e, t.panel, emit_load_slot(e, t.vector_offsets, v, DT_I64), p->dtype);
+    if (p->masked_columns) t.mask = emit_first_lanes(e, emit_int(e, p->masked_columns), p->lanes);
     prefetch_tile(&t);
     Step *middle = emit_with(e, OP_AND, length, -TERMS_TOGETHER);
     add_terms(&t, zero, middle, TERMS_TOGETHER);
