@@ -128,11 +128,20 @@ static void copy_lanes(const Access *a, Vector *buffer, bool is_store) {
     v_loop_end(&loop);
 }
 
+Vector *v_unguessed_select(Vector *condition, Vector *x, Vector *y) {
+    Vector *chosen = v_select(condition, x, y);
+    if (LLVMIsASelectInst(chosen->parts[0]))
+        annotate(x->e, chosen->parts[0], "unpredictable", NULL);
+    return chosen;
+}
+
 // A masked scalar goes to the stack in place of a place that it must not touch.
-static Vector *scalar_address(const Access *a) {
+static Vector *scalar_address(const Access *a, bool is_store) {
     Vector *address = lane_address(a, 0);
     if (!a->mask) return address;
-    return v_select(a->mask, address, v_spill(v_constant(address->e, a->dtype, 1, (Scalar){0})));
+    Vector *spare = v_scalar(address->e, DT_PTR, stack_bytes(address->e, sizeof(Scalar), 16));
+    if (!is_store) store_dense(spare, v_constant(address->e, a->dtype, 1, (Scalar){0}), false);
+    return v_unguessed_select(a->mask, address, spare);
 }
 
 static bool has_masked_instruction(const Access *a, bool is_store) {
@@ -254,11 +263,13 @@ static Vector *load_by_lanes(const Access *a, Vector *zeros) {
 // The idle lanes read what a busy one does, or else all of them read from the stack.
 static Vector *gather_beside_busy_lane(const Access *a, Vector *zeros) {
     Vector *first = v_first(a->mask), *is_idle = v_eq(first, v_int(first, a->lanes));
-    Vector *busy = v_element(v_spill(a->indices), a->indices->dtype, v_and(first, v_int(first, a->lanes - 1)));
+    Vector *busy =
+        v_element(v_spill(a->indices), a->indices->dtype, v_and(first, v_int(first, a->lanes - 1)));
     Access all = *a;
     all.mask = NULL;
     all.address = v_select(is_idle, v_spill(v_lane(zeros, 0)), a->address);
-    all.indices = v_select(a->mask, a->indices, v_splat(v_select(is_idle, v_int(busy, 0), busy), a->lanes));
+    all.indices =
+        v_select(a->mask, a->indices, v_splat(v_select(is_idle, v_int(busy, 0), busy), a->lanes));
     return v_select(a->mask, load_singly(&all), zeros);
 }
 
@@ -281,7 +292,7 @@ static Vector *load_within_page(const Access *a, Vector *zeros) {
 }
 
 static Vector *load(const Access *a) {
-    if (a->lanes == 1) return load_dense(scalar_address(a), a->dtype, 1);
+    if (a->lanes == 1) return load_dense(scalar_address(a, false), a->dtype, 1);
     if (!a->mask) return load_unmasked(a);
     if (is_reversed(a)) {
         Access dense = forwards(a);
@@ -307,7 +318,7 @@ static Vector *load(const Access *a) {
 static void store(const Access *a, Vector *x, bool is_streaming) {
     Access span = a->lanes > 2 ? spanning(a, true) : (Access){0};
     if (a->lanes == 1) {
-        store_dense(scalar_address(a), x, false);
+        store_dense(scalar_address(a, true), x, false);
     } else if (span.lanes) {
         int picks[MOST_LANES];
         for (int i = 0; i < span.lanes; i++) picks[i] = i / (int)a->stride % a->lanes;

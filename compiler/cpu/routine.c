@@ -195,9 +195,11 @@ static Vector *hide_origin(Vector *x) {
     return v_as(x->dtype, v_intrinsic("llvm.arithmetic.fence", v_as(carrier, x)));
 }
 
-// LLVM would shift zeros in by AVX-512's expansion, which on Zen waits for its register's old value.
+// LLVM would shift zeros in by AVX-512's expansion, which on Zen waits for its register's old
+// value.
 static Vector *hide_zeros(Vector *x) {
-    bool may_expand = x->e->target->isa == ISA_AVX512 && dtype_bytes(x->dtype) >= 4 && x->lanes >= 4;
+    bool may_expand =
+        x->e->target->isa == ISA_AVX512 && dtype_bytes(x->dtype) >= 4 && x->lanes >= 4;
     return may_expand && LLVMIsNull(x->parts[0]) ? hide_origin(x) : x;
 }
 
@@ -223,6 +225,8 @@ static Vector *translate_operation(Walk *w, const Step *step) {
     if (step->op == OP_LT && step->operands.items[0]->kind == STEP_IOTA &&
         LLVMIsConstant(operands[1]->parts[0]))
         operands[0] = hide_lane_numbers(operands[0]);
+    if (step->op == OP_SELECT && step->flag)
+        return v_unguessed_select(operands[0], operands[1], operands[2]);
     if (step->op == OP_DIV && step->flag)
         return maths_divide_by_invariant(operands[0], operands[1]);
     return v_op(step->op, operands);

@@ -28,6 +28,7 @@ void v_store(Vector *address, Vector *mask, Vector *x, int64_t stride, bool is_s
 Vector *v_gather(Vector *address, Vector *mask, DType t, Vector *indices);
 void v_scatter(Vector *address, Vector *mask, Vector *indices, Vector *x);
 void v_prefetch(Vector *address, int64_t level);
+Vector *v_unguessed_select(Vector *condition, Vector *x, Vector *y); // It never becomes a branch.
 void translate_store_fence(Translation *e);
 
 // shuffled.c. Lanes that lie a few elements apart. So many elements `before` the lowest lane and

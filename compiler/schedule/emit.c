@@ -124,6 +124,12 @@ Step *emit_select(Emitter *e, Step *condition, Step *x, Step *y) {
     return emit_op(e, OP_SELECT, (Step *[]){condition, x, y});
 }
 
+Step *emit_unguessed_select(Emitter *e, Step *condition, Step *x, Step *y) {
+    Step *chosen = emit_select(e, condition, x, y);
+    if (chosen->kind == STEP_OP && chosen->op == OP_SELECT) chosen->flag = true;
+    return chosen;
+}
+
 Step *emit_both(Emitter *e, Step *mask, Step *condition) {
     return mask ? emit_binary(e, OP_AND, mask, condition) : condition;
 }

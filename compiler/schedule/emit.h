@@ -38,7 +38,8 @@ Step *emit_binary(Emitter *e, Op op, Step *x, Step *y);
 Step *emit_with(Emitter *e, Op op, Step *x, int64_t n); // x op n
 Step *emit_not(Emitter *e, Step *x);
 Step *emit_select(Emitter *e, Step *condition, Step *x, Step *y);
-Step *emit_both(Emitter *e, Step *mask, Step *condition); // The mask may be NULL.
+Step *emit_unguessed_select(Emitter *e, Step *condition, Step *x, Step *y); // Never a branch.
+Step *emit_both(Emitter *e, Step *mask, Step *condition);                   // The mask may be NULL.
 Step *emit_any(Emitter *e, Step *mask);
 Step *emit_shuffle(Emitter *e, Step *x, Step *y, const int *picks, int lanes);
 Step *emit_half(Emitter *e, Step *x, bool upper);

@@ -89,7 +89,8 @@ struct Step {
     // An `if` is rarely true. On the CPU a store may bypass the caches. On a GPU a load or a store
     // is aligned to the size of all its lanes, and a `for` is to be unrolled `number` times. A
     // shuffle is final: the back end need not spend time on merging it with later ones. A division
-    // is by one number in all of its loop, which would wait for the divider.
+    // is by one number in all of its loop, which would wait for the divider. A selection must not
+    // become a branch.
     bool flag;
 };
 

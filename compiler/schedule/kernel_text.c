@@ -117,7 +117,7 @@ static void put_details(Printer *p, const Step *step) {
     if (!step->flag) return;
     bool on_gpu = step->owner->kind == ROUTINE_GPU_KERNEL;
     if (step->kind == STEP_OP)
-        put(p, " by an invariant");
+        put(p, step->op == OP_SELECT ? " unguessed" : " by an invariant");
     else
         put(p, step->kind == STEP_IF ? " rare" : on_gpu ? " aligned" : " streaming");
 }

@@ -188,6 +188,7 @@ Step *scope_take(Lowering *l, Scope *scope, const Value *tensor, bool may_reuse)
 void scope_reshape(Lowering *l, Scope *scope, const Value *source, const Value *result);
 // If it is owned, lies on the heap, and dies here.
 bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor);
+bool scope_may_give_up(const Scope *scope, const Value *tensor); // It is owned, and dies here.
 int64_t stack_room(const Lowering *l); // How many more bytes the routine may take there.
 Step *lower_allocation(Lowering *l, const Instr *at, Step *bytes);
 void lower_free(Lowering *l, Step *address);
@@ -216,6 +217,9 @@ void lower_copy(Lowering *l, const Value *tensor, Step *destination);
 Scope lower_block(Lowering *l, const Block *block, ValueList owned);
 void lower_instr(Lowering *l, Scope *scope, const Instr *instr);
 StepList lower_yields(Lowering *l, Scope *scope); // Scalars, and addresses for the caller to own.
+
+// branchless.c. False if the branch had better be a real one.
+bool lower_branchless(Lowering *l, Scope *scope, const Instr *branch);
 
 // lower_nest.c. The results' places must be set.
 void lower_nest(Lowering *l, const Instr *nest);

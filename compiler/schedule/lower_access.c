@@ -148,9 +148,14 @@ static Step *with_stride(const Lowering *l, Step *access, int64_t stride) {
     return access;
 }
 
+// In a loop with lanes, a mask says nothing about an access that they all share.
+static Step *scalar_mask(const Lowering *l) {
+    return l->lanes.plan || l->gpu ? NULL : l->lanes.mask;
+}
+
 static Step *load(Lowering *l, Access at, DType dtype) {
     Lanes lanes = l->lanes;
-    if (!at.stride) return emit_load(l->e, dtype, 1, at.address, NULL);
+    if (!at.stride) return emit_load(l->e, dtype, 1, at.address, scalar_mask(l));
     if (at.offsets)
         return emit_step(l->e, STEP_GATHER, dtype, lanes.count,
                          STEPS(at.address, lanes.mask, at.offsets));
@@ -218,7 +223,7 @@ static void store(Lowering *l, Access at, Step *value) {
     if (!at.stride && lanes.plan && lanes.count > 1)
         at.offsets = emit_splat(l->e, emit_int(l->e, 0), lanes.count);
     if (!at.stride && !at.offsets) {
-        emit_store(l->e, at.address, NULL, value);
+        emit_store(l->e, at.address, scalar_mask(l), value);
         return;
     }
     value = emit_splat(l->e, value, lanes.count);

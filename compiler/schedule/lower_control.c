@@ -95,6 +95,7 @@ static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, S
 }
 
 static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
+    if (lower_branchless(l, scope, branch)) return;
     Step *condition = lower_value(l, branch->operands.items[0]);
     StepList variables = new_variables(l, branch->results);
     if (l->taken && l->taken->owner == branch)

@@ -52,8 +52,9 @@ static Step *value_list(Lowering *l, const Instr *instr, int first, Step *lane) 
 
 static void lower_check(Lowering *l, const Instr *check) {
     Emitter *e = l->e;
-    Step *failing =
-        emit_both(e, l->lanes.mask, emit_not(e, lower_value(l, check->operands.items[0])));
+    Step *failing = emit_not(e, lower_value(l, check->operands.items[0]));
+    // LLVM branches on two scalars in turn, so the one that is easy to guess comes first.
+    if (l->lanes.mask) failing = emit_binary(e, OP_AND, failing, l->lanes.mask);
     Region branch = emit_if(e, emit_any(e, failing));
     branch.step->flag = true;
     Step *lane =

@@ -208,6 +208,12 @@ static bool disown(Scope *scope, const Value *tensor) {
     return false;
 }
 
+bool scope_may_give_up(const Scope *scope, const Value *tensor) {
+    VEC_EACH (owned, scope->owned)
+        if (owned == tensor) return dies_here(scope, tensor);
+    return false;
+}
+
 bool scope_give_up(Lowering *l, Scope *scope, const Value *tensor) {
     return !is_on_stack(l, tensor) && disown(scope, tensor);
 }

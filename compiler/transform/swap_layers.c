@@ -42,7 +42,8 @@ static bool is_layer(const void *function, const Instr *nest) {
     const Instr *outer = nest->parent->owner;
     Contraction found;
     if (!contraction_match(f->algebra->c, nest, &found) || found.sum_count != 1 ||
-        !column_axes(&found) || rows_in_group(&found) > MOST_ROWS_IN_TILE || !dtype_is_float(found.total->type.dtype) ||
+        !column_axes(&found) || rows_in_group(&found) > MOST_ROWS_IN_TILE ||
+        !dtype_is_float(found.total->type.dtype) ||
         (outer && outer->kind == IR_NEST && !outer->flag) || !instr_work_is_known(nest) ||
         !index_is_const(nests_extent(f->algebra, found.maps, found.m_count)))
         return false;
@@ -50,8 +51,8 @@ static bool is_layer(const void *function, const Instr *nest) {
     if (value_def(weight, IR_CAST)) weight = weight->def->operands.items[0];
     MatrixStrides strides;
     return swapping_pays(f, &found) &&
-           contraction_operand_strides(f->algebra, &found, weight, found.maps + found.m_count, column_axes(&found),
-                                       &strides) &&
+           contraction_operand_strides(f->algebra, &found, weight, found.maps + found.m_count,
+                                       column_axes(&found), &strides) &&
            index_is(strides.k, 1);
 }
 

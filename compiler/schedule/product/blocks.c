@@ -182,7 +182,8 @@ static void find_panel(Blocking *b, Patch patch) {
     const Product *p = b->p;
     Emitter *e = b->e;
     Step *terms = emit_var_from(e, b->panel, 1), *offsets = emit_var_from(e, b->panel_offsets, 1);
-    Region is_whole = emit_if(e, emit_with(e, OP_EQ, patch.columns, p->masked_columns ? p->masked_columns : panel_width(p)));
+    Region is_whole = emit_if(e, emit_with(e, OP_EQ, patch.columns,
+                                           p->masked_columns ? p->masked_columns : panel_width(p)));
     Step *first = p->has_loose_vectors ? emit_int(e, 0) : patch.first_column;
     emit_set(e, terms, emit_offset(e, b->right.address, first, p->dtype));
     list_vectors(b, patch.first_column);

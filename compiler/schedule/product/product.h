@@ -37,7 +37,7 @@ typedef struct {
     // Whole panels are read where they lie. A table then says where each term's row is, and a
     // packed panel has one too.
     bool is_direct;
-    int masked_columns; // If there are only so many, their one vector is read under a mask.
+    int masked_columns;     // If there are only so many, their one vector is read under a mask.
     bool has_loose_vectors; // Those of such a panel may lie in different runs.
     bool streams_right; // Slabs are then thin, so that memory is read along a few rows at a time.
     int odd_columns;    // After the panels. See odd_columns.c.

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_STEPS = 64, CHUNK = 32, LARGEST_STRIDE = 1 << 10 };
+enum { FEWEST_STEPS = 64, CHUNK = 32, GLANCE = 4, LARGEST_STRIDE = 1 << 10 };
 
 typedef struct {
     Algebra *algebra;
@@ -139,10 +139,10 @@ static void stand_at(Rewriter *r, const Search *s, const Index *step) {
 }
 
 // Whether all of the chunk's steps pass their checks: those at its two ends do.
-static Value *is_in_bounds(Rewriter *r, const Search *s, const Index *first) {
+static Value *is_in_bounds(Rewriter *r, const Search *s, const Index *first, int steps) {
     stand_at(r, s, first);
     Value *at_start = rewrite_bounds(r, s->bounds);
-    stand_at(r, s, index_offset(s->algebra, first, CHUNK - 1));
+    stand_at(r, s, index_offset(s->algebra, first, steps - 1));
     return ir_binary(&r->b, OP_AND, at_start, rewrite_bounds(r, s->bounds));
 }
 
@@ -152,17 +152,38 @@ static bool leave_out_checks(Rewriter *r, const Instr *instr) {
 }
 
 // How many of the chunk's steps go on, before one ends the loop.
-static Value *count_passed(Rewriter *r, const Search *s, const Index *first) {
+static Value *count_passed(Rewriter *r, const Search *s, const Index *first, int steps) {
     Builder *b = &r->b;
-    Instr *branch = ir_begin_if(b, is_in_bounds(r, s, first));
-    Grid chunk = ir_begin_grid(b, 1, (const Index *[]){index_const(s->algebra, CHUNK)});
+    Instr *branch = ir_begin_if(b, is_in_bounds(r, s, first, steps));
+    Grid chunk = ir_begin_grid(b, 1, (const Index *[]){index_const(s->algebra, steps)});
     stand_at(r, s, index_add(s->algebra, first, chunk.axes[0]));
     Value *place =
-        ir_select(b, rewrite_slice(r, s->loop, again_of(s->loop)), ir_int(b, DT_I32, CHUNK),
+        ir_select(b, rewrite_slice(r, s->loop, again_of(s->loop)), ir_int(b, DT_I32, steps),
                   ir_cast(b, nest_axis(chunk.nests[0]), DT_I32));
     ValueList passed = VALUES(b->c, ir_end_grid(b, &chunk, place, COMBINE_MIN));
     return ir_cast(b, ir_end_if(b, branch, passed, VALUES(b->c, ir_int(b, DT_I32, 0))).items[0],
                    DT_I64);
+}
+
+static Value *count_in_chunks(Rewriter *r, const Search *s, const Index *limit) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    Instr *chunks = ir_begin_loop(b, limit ? index_div(a, limit, index_const(a, CHUNK)) : NULL);
+    ir_carry(b, chunks, ir_int(b, DT_I64, 0), ir_scalar_type(DT_I64));
+    const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), CHUNK);
+    Value *passed = count_passed(r, s, first, CHUNK);
+    return ir_end_loop(b, chunks, ir_binary(b, OP_EQ, passed, ir_int(b, DT_I64, CHUNK)),
+                       VALUES(b->c, ir_binary(b, OP_ADD, ir_index(b, first), passed)))
+        .items[0];
+}
+
+// A `while` that moves a cursor on, at each step of another loop, often ends at once.
+static Value *count_after_glance(Rewriter *r, const Search *s) {
+    Builder *b = &r->b;
+    Value *passed = count_passed(r, s, index_const(b->algebra, 0), GLANCE);
+    Instr *goes_on = ir_begin_if(b, ir_binary(b, OP_EQ, passed, ir_int(b, DT_I64, GLANCE)));
+    ValueList far = VALUES(b->c, count_in_chunks(r, s, NULL));
+    return ir_end_if(b, goes_on, far, VALUES(b->c, passed)).items[0];
 }
 
 // At least one step is left, for the values that each step sets afresh.
@@ -170,13 +191,8 @@ static const Index *count_skipped(Rewriter *outer, const Search *s, const Index 
     Rewriter copier = rewrite_with(outer, leave_out_checks, NULL), *r = &copier;
     Builder *b = &r->b;
     Algebra *a = b->algebra;
-    Instr *chunks = ir_begin_loop(b, limit ? index_div(a, limit, index_const(a, CHUNK)) : NULL);
-    ir_carry(b, chunks, ir_int(b, DT_I64, 0), ir_scalar_type(DT_I64));
-    const Index *first = index_scale(a, index_var(a, nest_axis(chunks)), CHUNK);
-    Value *passed = count_passed(r, s, first);
-    Value *skipped = ir_end_loop(b, chunks, ir_binary(b, OP_EQ, passed, ir_int(b, DT_I64, CHUNK)),
-                                 VALUES(b->c, ir_binary(b, OP_ADD, ir_index(b, first), passed)))
-                         .items[0];
+    Value *skipped =
+        !limit && s->loop->parent->owner ? count_after_glance(r, s) : count_in_chunks(r, s, limit);
     if (limit) {
         Value *last = ir_index(b, index_offset(a, index_max(a, limit, index_const(a, 1)), -1));
         skipped = ir_binary(b, OP_MIN, skipped, last);
