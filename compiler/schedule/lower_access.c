@@ -148,11 +148,6 @@ static Step *with_stride(const Lowering *l, Step *access, int64_t stride) {
     return access;
 }
 
-// In a loop with lanes, a mask says nothing about an access that they all share.
-static Step *scalar_mask(const Lowering *l) {
-    return l->lanes.plan || l->gpu ? NULL : l->lanes.mask;
-}
-
 static Step *load(Lowering *l, Access at, DType dtype) {
     Lanes lanes = l->lanes;
     if (!at.stride) return emit_load(l->e, dtype, 1, at.address, scalar_mask(l));

@@ -53,10 +53,12 @@ static Step *value_list(Lowering *l, const Instr *instr, int first, Step *lane) 
 static void lower_check(Lowering *l, const Instr *check) {
     Emitter *e = l->e;
     Step *failing = emit_not(e, lower_value(l, check->operands.items[0]));
-    // LLVM branches on two scalars in turn, so the one that is easy to guess comes first.
-    if (l->lanes.mask) failing = emit_binary(e, OP_AND, failing, l->lanes.mask);
+    // A mask of one lane is hard to guess, so it is only asked once the condition has failed.
+    Step *late_mask = scalar_mask(l);
+    if (!late_mask) failing = emit_both(e, l->lanes.mask, failing);
     Region branch = emit_if(e, emit_any(e, failing));
     branch.step->flag = true;
+    if (late_mask) emit_if(e, late_mask).step->flag = true;
     Step *lane =
         failing->lanes > 1 ? emit_step(e, STEP_FIRST, DT_I64, 1, STEPS(failing)) : emit_int(e, 0);
     Step *site = lower_site(l, check, check->text);
