@@ -37,16 +37,35 @@ static Vector *sine_after(const Angle *angle, Vector *quarters) {
     return flip_sign(sine, sign_bit(v_as(sine->dtype, bit_at_top(quarters, 1))));
 }
 
+// The phase of a long signal soon outgrows the reduction in `f32`, but not that in `f64`. A few
+// lanes at a time keep the code short.
+static Vector *mend_huge(Vector *result, const Angle *angle, const char *name,
+                         Vector *(*function)(Vector *), Vector *x) {
+    enum { PIECE = 4 };
+    if (x->dtype == DT_F64) return patch_from_libm(result, angle->is_huge, name, x, NULL);
+    Translation *e = x->e;
+    int lanes = x->lanes < PIECE ? x->lanes : PIECE;
+    Exception mended = v_exception_begin(result, angle->is_huge);
+    Vector *all = v_spill(x);
+    Loop loop = v_loop_begin(v_index(e, 0), v_index(e, x->lanes), v_index(e, lanes));
+    Vector *place = v_offset(all, loop.index, dtype_bytes(DT_F32));
+    Vector *wide = function(v_convert(v_load(place, NULL, DT_F32, lanes, 1), DT_F64));
+    v_store(place, NULL, v_convert(wide, DT_F32), 1, false);
+    v_loop_end(&loop);
+    return v_exception_end(
+        mended, v_select(angle->is_huge, v_load(all, NULL, DT_F32, x->lanes, 1), result));
+}
+
 Vector *maths_sin(Vector *x) {
     Angle angle = reduce_angle(x);
     Vector *sine = with_sign_of(sine_after(&angle, angle.quarters), x);
-    return patch_from_libm(sine, angle.is_huge, "sin", x, NULL);
+    return mend_huge(sine, &angle, "sin", maths_sin, x);
 }
 
 Vector *maths_cos(Vector *x) {
     Angle angle = reduce_angle(x);
     Vector *cosine = sine_after(&angle, v_add(angle.quarters, v_int(angle.quarters, 1)));
-    return patch_from_libm(cosine, angle.is_huge, "cos", x, NULL);
+    return mend_huge(cosine, &angle, "cos", maths_cos, x);
 }
 
 Vector *maths_tan(Vector *x) {
@@ -55,7 +74,7 @@ Vector *maths_tan(Vector *x) {
     Vector *ratio = v_div(v_select(is_odd, angle.cosine, angle.sine),
                           v_select(is_odd, angle.sine, angle.cosine));
     Vector *tangent = with_sign_of(flip_sign(ratio, odd_bit), x);
-    return patch_from_libm(tangent, angle.is_huge, "tan", x, NULL);
+    return mend_huge(tangent, &angle, "tan", maths_tan, x);
 }
 
 // So many quarter turns less `angle`.

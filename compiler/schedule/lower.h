@@ -219,7 +219,9 @@ void lower_instr(Lowering *l, Scope *scope, const Instr *instr);
 StepList lower_yields(Lowering *l, Scope *scope); // Scalars, and addresses for the caller to own.
 
 // The mask of one lane that branchless.c has set, or NULL.
-static inline Step *scalar_mask(const Lowering *l) { return l->lanes.plan || l->gpu ? NULL : l->lanes.mask; }
+static inline Step *scalar_mask(const Lowering *l) {
+    return l->lanes.plan || l->gpu ? NULL : l->lanes.mask;
+}
 
 // branchless.c. False if the branch had better be a real one.
 bool lower_branchless(Lowering *l, Scope *scope, const Instr *branch);

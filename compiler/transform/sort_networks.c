@@ -5,7 +5,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { MOST_FLOATS = 12, MOST_INTEGERS = 32 };
+enum { FEW_FLOATS = 12, MOST_KEYS = 32, MANY_ROWS = 1024 };
 
 typedef struct {
     Builder *b;
@@ -50,6 +50,17 @@ static bool is_known_order(const void *unused, const Instr *instr) {
     return instr->kind == IR_SORTED;
 }
 
+// The network for floats grows with the square of their number. Only lanes repay a large one, and
+// its derivative would take long to compile.
+static int most_floats(const Function *f, const Instr *sorted) {
+    double rows = 1;
+    for (const Instr *outer = sorted; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_NEST) rows *= nest_steps(outer);
+    bool has_lanes =
+        rows >= MANY_ROWS && !value_on_gpu(sorted->operands.items[0]) && !instr_on_gpu(sorted);
+    return has_lanes && !function_holds(f, IR_DERIVE) ? MOST_KEYS : FEW_FLOATS;
+}
+
 static void choose_way(Rewriter *r, const Instr *sorted) {
     Builder *b = &r->b;
     Value *keys = rewrite_value(r, sorted->operands.items[1]),
@@ -57,7 +68,7 @@ static void choose_way(Rewriter *r, const Instr *sorted) {
     const Index *count = keys->type.sizes[0];
     bool is_float = dtype_is_float(keys->type.dtype);
     if (index_is_const(count) && count->constant > 0 &&
-        count->constant <= (is_float ? MOST_FLOATS : MOST_INTEGERS)) {
+        count->constant <= (is_float ? most_floats(r->from, sorted) : MOST_KEYS)) {
         ValueList elements = {0};
         b->placement = result->placement;
         for (int i = 0; i < count->constant; i++)

@@ -142,10 +142,11 @@ int64_t td_rt_argsort(Worker *worker, const char *site, const void *keys, int64_
               .position_bits = td_bit_length((uint64_t)count),
               .words = (uint64_t *)order};
     if (td_order_by_counting(&s.keys, count, order)) return 0;
-    s.spare = td_rt_alloc(worker, count * (int64_t)sizeof *order, site);
+    SmallSpare small;
+    s.spare = td_take_spare(worker, &small, count * (int64_t)sizeof *order, site);
     if (!s.spare || pack(worker, &s, count) || sort_words(worker, &s, 0, count) ||
         break_ties(worker, &s, 0, count, s.excess_bits) ||
         td_share_range(worker, unpack, &s, count, 1))
         return 1;
-    return td_rt_free(worker, s.spare);
+    return td_drop_spare(worker, &small, s.spare);
 }

@@ -1,9 +1,11 @@
 // The bitonic network of a sorter, which sorter_body.h includes.
 //
 // The numbers form a table with a vector in each row, and end up in order down its columns. So
-// nearly every comparison is between two whole rows.
+// nearly every comparison is between two whole rows. Too few for the smallest table stay in
+// registers, and end up in order along the rows.
 
 enum { HELD_ROWS = 8 }; // As many as registers hold, with room to work.
+enum { LEAST_HEIGHT = LANES > HELD_ROWS ? LANES : HELD_ROWS };
 
 INLINE void order(Row *first, Row *second) {
     Row least = lower(*first, *second);
@@ -75,7 +77,7 @@ static TARGET void sort_columns(Row *rows, int64_t height) {
 
 // Orders lanes that are half of `count` apart, then a quarter, and so on.
 INLINE Row halve_lanes(Row x, int count) {
-#pragma GCC unroll 3
+#pragma GCC unroll 4
     for (int apart = count / 2; apart; apart /= 2) {
         Row other = exchange(x, apart);
         x = blend(lower(x, other), higher(x, other), apart);
@@ -105,15 +107,54 @@ typedef Unsigned UnsignedRow __attribute__((vector_size(sizeof(Row))));
 
 INLINE Row shifted(Row x, Unsigned shift) { return (Row)((UnsignedRow)x + shift); }
 
-// The rest of the table gets numbers that sort last.
-INLINE void fill_table(Table *table, int64_t height, const Number *from, int64_t count,
+// The rest of the table gets numbers that sort last. A last row that is not whole reaches back.
+INLINE void fill_table(Row *rows, int64_t height, const Number *from, int64_t count,
                        Unsigned shift) {
+    static const Number lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Row filler = (COMPARES_DOUBLES ? INFINITE : LARGEST) + (Row){0};
+    Number few[LANES] = {0};
+    for (int64_t i = 0; count < LANES && i < count; i++) few[LANES - count + i] = from[i];
+    Row last = shifted(load(count < LANES ? few : from + count - LANES), shift);
     int64_t whole = count / LANES;
-    for (int64_t i = 0; i < whole; i++) table->rows[i] = shifted(load(from + i * LANES), shift);
-    for (int64_t i = whole; i < height; i++)
-        table->rows[i] = (BITS == 32 ? LARGEST : INFINITE) + (Row){0};
-    for (int64_t i = whole * LANES; i < count; i++)
-        table->numbers[i] = (Number)((Unsigned)from[i] + shift);
+    last = choose(load(lane_numbers) >= (Number)(LANES - count % LANES), last, filler);
+    for (int64_t i = 0; i < whole; i++) rows[i] = shifted(load(from + i * LANES), shift);
+    if (whole < height) rows[whole] = last;
+    for (int64_t i = whole + 1; i < height; i++) rows[i] = filler;
+}
+
+INLINE Row sort_lanes(Row x) {
+#pragma GCC unroll 4
+    for (int length = 2; length <= LANES; length *= 2) {
+        Row other = exchange(x, length - 1);
+        x = halve_lanes(blend(lower(x, other), higher(x, other), length / 2), length / 2);
+    }
+    return x;
+}
+
+// Merges sorted runs of half of `length` rows in pairs. A row may stay reversed, since its lanes
+// are halved last.
+INLINE void merge_rows(Row *held, int height, int length) {
+#pragma GCC unroll 8
+    for (int i = 0; i < height; i++) {
+        if (i & length / 2) continue;
+        held[i ^ (length - 1)] = exchange(held[i ^ (length - 1)], LANES - 1);
+        order(&held[i], &held[i ^ (length - 1)]);
+    }
+#pragma GCC unroll 8
+    for (int at = 0; at < height; at += length / 2) halve_held(held + at, length / 2);
+#pragma GCC unroll 8
+    for (int i = 0; i < height; i++) held[i] = halve_lanes(held[i], LANES);
+}
+
+INLINE void sort_rows(Row *rows, int height, Unsigned shift) {
+    Row held[HELD_ROWS];
+#pragma GCC unroll 8
+    for (int i = 0; i < height; i++) held[i] = sort_lanes(rows[i]);
+    if (height > 1) merge_rows(held, height, 2);
+    if (height > 2) merge_rows(held, height, 4);
+    if (height > 4) merge_rows(held, height, 8);
+#pragma GCC unroll 8
+    for (int i = 0; i < height; i++) rows[i] = shifted(held[i], -shift);
 }
 
 // Swaps the off-diagonal halves of ever smaller squares.
@@ -141,17 +182,32 @@ INLINE void read_columns(const Table *table, int64_t height, Table *to, Unsigned
     }
 }
 
+static TARGET __attribute__((noinline)) void sort_table(Table *table, int64_t height, Table *sorted,
+                                                        Unsigned shift) {
+    sort_columns(table->rows, height);
+    merge_columns(table->rows, height, 1);
+    if (LANES > 2) merge_columns(table->rows, height, 2);
+    if (LANES > 4) merge_columns(table->rows, height, 4);
+    if (LANES > 8) merge_columns(table->rows, height, 8);
+    read_columns(table, height, sorted, shift);
+}
+
 static TARGET void network(const void *from, void *to, int64_t count, int64_t low) {
     Table table, sorted;
-    Unsigned shift = (Unsigned)(BITS == 32 ? 0 : (UINT64_C(1) << 52) - (uint64_t)low);
-    int64_t height = LANES > HELD_ROWS ? LANES : HELD_ROWS;
+    Unsigned shift = (Unsigned)(COMPARES_DOUBLES ? (UINT64_C(1) << 52) - (uint64_t)low : 0);
+    int64_t height = 1;
     while (height * LANES < count) height *= 2;
-    fill_table(&table, height, from, count, shift);
-    sort_columns(table.rows, height);
-    merge_columns(table.rows, height, 1);
-    if (LANES > 2) merge_columns(table.rows, height, 2);
-    if (LANES > 4) merge_columns(table.rows, height, 4);
-    if (LANES > 8) merge_columns(table.rows, height, 8);
-    read_columns(&table, height, &sorted, shift);
-    memcpy(to, sorted.numbers, (size_t)count * sizeof(Number));
+    fill_table(table.rows, height, from, count, shift);
+    if (height >= LEAST_HEIGHT)
+        sort_table(&table, height, &sorted, shift);
+    else if (height == 1)
+        sort_rows(table.rows, 1, shift);
+    else if (height == 2)
+        sort_rows(table.rows, 2, shift);
+    else if (height == 4)
+        sort_rows(table.rows, 4, shift);
+    else
+        sort_rows(table.rows, HELD_ROWS, shift);
+    memcpy(to, (height >= LEAST_HEIGHT ? &sorted : &table)->numbers,
+           (size_t)count * sizeof(Number));
 }

@@ -61,7 +61,8 @@ static bool finish(const NumberSort *s, const Part *part) {
         if (to != from) memcpy(to, from, (size_t)(part->count * s->sorter->bytes));
         return true;
     }
-    if (part->count > s->sorter->network_count || width_of(part->span) > NETWORK_SPAN) return false;
+    if (part->count > s->sorter->network_count || width_of(part->span) > s->sorter->network_span)
+        return false;
     s->sorter->network(from, to, part->count, part->span.low);
     return true;
 }

@@ -27,4 +27,18 @@ int64_t td_share_range(Worker *worker, RangeWork *work, void *data, int64_t coun
 // How many bits it takes to write the number.
 static inline int td_bit_length(uint64_t n) { return n ? 64 - __builtin_clzll(n) : 0; }
 
+// Room for a short row, which would spend much of its time on the heap.
+typedef struct {
+    int64_t numbers[256];
+} SmallSpare;
+
+static inline void *td_take_spare(Worker *worker, SmallSpare *small, int64_t bytes,
+                                  const char *site) {
+    return bytes <= (int64_t)sizeof *small ? small->numbers : td_rt_alloc(worker, bytes, site);
+}
+
+static inline int64_t td_drop_spare(Worker *worker, const SmallSpare *small, void *spare) {
+    return spare == small->numbers ? 0 : td_rt_free(worker, spare);
+}
+
 #endif

@@ -68,9 +68,10 @@ int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64
         .elements = elements,
         .encoding = {dtype_is_float((DType)dtype), (is_unsigned ? ~highest : 0) ^ -!!descending}};
     NumberSort *n = &s.numbers;
+    SmallSpare small;
     *n = (NumberSort){td_sorter(bytes),
                       sorted,
-                      td_rt_alloc(worker, count * bytes, site),
+                      td_take_spare(worker, &small, count * bytes, site),
                       count,
                       .end = count,
                       .span = {~highest, highest},
@@ -84,5 +85,5 @@ int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64
         (td_sort_numbers(worker, n) || td_share_range(worker, decode, &s, n->end - n->first, 1)))
         return 1;
     if (s.has_unusual) settle_unusual(&s, descending);
-    return td_rt_free(worker, n->spare);
+    return td_drop_spare(worker, &small, n->spare);
 }

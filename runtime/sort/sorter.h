@@ -17,14 +17,15 @@ typedef struct {
     int64_t flip; // The bits to invert, once the element has the order of a signed number.
 } Encoding;
 
-// The network compares wide numbers as positive normal doubles, of which there are about so many.
+// A network may compare wide numbers as positive normal doubles, of which there are about so many.
 #define NETWORK_SPAN (UINT64_C(0x7fd) << 52)
 
 typedef struct {
     int bytes;
     int64_t network_count;
+    uint64_t network_span;
 
-    // Sorts up to `network_count` numbers, which lie from `low` to at most NETWORK_SPAN above it.
+    // Sorts up to `network_count` numbers, which lie from `low` to at most `network_span` above it.
     // `to` may be `from`.
     void (*network)(const void *from, void *to, int64_t count, int64_t low);
 

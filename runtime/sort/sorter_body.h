@@ -22,7 +22,11 @@ typedef uint64_t Unsigned;
 
 typedef Number Row __attribute__((vector_size(BITS / 8 * LANES)));
 
-// Of each pair of lanes. Wide numbers have the bits of positive normal doubles, or of infinity.
+// Only AVX-512 has the extremes of wide integers.
+#define COMPARES_DOUBLES (BITS == 64 && LANES < 8)
+
+// Of each pair of lanes. Where those are compared as doubles, they are positive and normal, or
+// infinite.
 INLINE Row lower(Row x, Row y);
 INLINE Row higher(Row x, Row y);
 
@@ -44,6 +48,8 @@ INLINE Row load(const Number *from) {
 }
 
 INLINE void store(Number *to, Row x) { memcpy(to, &x, sizeof x); }
+
+INLINE Row choose(Row mask, Row x, Row y) { return (x & mask) | (y & ~mask); }
 
 // With no branch to mispredict. There must be room for one.
 INLINE int deal_one(Number x, Number pivot, Number *low, Number *end) {
@@ -71,8 +77,6 @@ static TARGET int64_t partition(const void *source, void *to, int64_t count, int
     }
     return low - (Number *)to;
 }
-
-INLINE Row choose(Row mask, Row x, Row y) { return (x & mask) | (y & ~mask); }
 
 INLINE NumberSpan widen(NumberSpan span, Number low, Number high) {
     return (NumberSpan){low < span.low ? low : span.low, high > span.high ? high : span.high};
@@ -110,6 +114,10 @@ static TARGET bool encode(const void *source, void *target, int64_t count, Encod
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES)
         store(to + at, encode_row(load(from + at), encoding, &unusual));
+    if (count > LANES && at < count) {
+        store(to + count - LANES, encode_row(load(from + count - LANES), encoding, &unusual));
+        at = count;
+    }
     for (; at < count; at++) to[at] = encode_row(from[at] + (Row){0}, encoding, &unusual)[0];
     for (int lane = 0; lane < LANES; lane++) any |= unusual[lane];
     return any && encoding.is_float;
@@ -118,10 +126,17 @@ static TARGET bool encode(const void *source, void *target, int64_t count, Encod
 static TARGET void decode(void *target, int64_t count, Encoding encoding) {
     Number *numbers = target;
     Row flip = (Number)encoding.flip + (Row){0};
-    int64_t at = 0;
-    for (; at + LANES <= count; at += LANES)
+    if (count < LANES) {
+        for (int64_t at = 0; at < count; at++)
+            numbers[at] = turn_negatives(numbers[at] ^ flip, encoding)[0];
+        return;
+    }
+    Row last = load(numbers + count - LANES);
+    for (int64_t at = 0; at + LANES < count; at += LANES)
         store(numbers + at, turn_negatives(load(numbers + at) ^ flip, encoding));
-    for (; at < count; at++) numbers[at] = turn_negatives(numbers[at] ^ flip, encoding)[0];
+    store(numbers + count - LANES, turn_negatives(last ^ flip, encoding));
 }
 
-const Sorter SORTER_NAME = {BITS / 8, NETWORK_COUNT, network, partition, find_span, encode, decode};
+const Sorter SORTER_NAME = {BITS / 8, NETWORK_COUNT, COMPARES_DOUBLES ? NETWORK_SPAN : UINT64_MAX,
+                            network,  partition,     find_span,
+                            encode,   decode};

@@ -269,3 +269,15 @@ def test_integers_that_a_float_could_not_tell_apart(td, options, dtype, length):
     rising, falling = (np.argsort(keys, kind="stable") for keys in (-below, below))
     results = td.run(source, options=options, x=np.iinfo(dtype).max - below.astype(dtype))
     assert_all_equal(results, [falling[:, :3], rising[:, :3], rising, falling[:, 0], rising[:, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [13, 25, 32, 33, 100, 129])
+def test_many_short_rows_are_sorted_stably(td, dtype, length):
+    rng = np.random.default_rng(length)
+    x = dtype(rng.normal(size=(1100, length)) * 10.0 ** rng.integers(-30, 30, length))
+    unusual = rng.choice([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf], x.shape).astype(dtype)
+    x[::2] = np.where(rng.random(x.shape) < 0.3, unusual, x)[::2]
+    keys, order = td.run("fn main(x: T[M, N]) { (sort(x), argsort(x)) }", x=x)
+    np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
+    assert keys.tobytes() == np.take_along_axis(x, order, 1).tobytes()
