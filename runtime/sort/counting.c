@@ -68,13 +68,34 @@ INLINE int64_t count_and_fill(Worker *worker, const char *site, Narrow n, DType 
     return td_rt_free(worker, counts);
 }
 
+typedef uint16_t EightPairs __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint32_t EightRanks __attribute__((vector_size(32), aligned(4), may_alias));
+
+INLINE void widen(const Narrow *n, DType dtype, uint32_t *ranks) {
+    int64_t at = 0;
+    for (; dtype_bytes(dtype) == 2 && at + 8 <= n->count; at += 8) {
+        EightPairs bits = *(const EightPairs *)((const Pair *)n->elements + at) ^ (uint16_t)n->flip;
+        *(EightRanks *)(ranks + at) = __builtin_convertvector(bits, EightRanks);
+    }
+    for (; at < n->count; at++) ranks[at] = bits_at(n, dtype, at) ^ n->flip;
+}
+
+INLINE void narrow(const Narrow *n, DType dtype, const uint32_t *ranks) {
+    int64_t at = 0;
+    for (; dtype_bytes(dtype) == 2 && at + 8 <= n->count; at += 8) {
+        EightPairs bits = __builtin_convertvector(*(const EightRanks *)(ranks + at), EightPairs);
+        *(EightPairs *)((Pair *)n->sorted + at) = bits ^ (uint16_t)n->flip;
+    }
+    for (; at < n->count; at++) set_bits(n, dtype, at, ranks[at] ^ n->flip);
+}
+
 INLINE int64_t sort_widened(Worker *worker, const char *site, Narrow n, DType dtype) {
     uint32_t *ranks = td_rt_alloc(worker, 2 * n.count * (int64_t)sizeof *ranks, site);
     if (!ranks) return 1;
     uint32_t *sorted = ranks + n.count;
-    for (int64_t i = 0; i < n.count; i++) ranks[i] = bits_at(&n, dtype, i) ^ n.flip;
+    widen(&n, dtype, ranks);
     if (td_rt_sort(worker, site, ranks, DT_I32, n.count, false, 0, n.count, sorted)) return 1;
-    for (int64_t i = 0; i < n.count; i++) set_bits(&n, dtype, i, sorted[i] ^ n.flip);
+    narrow(&n, dtype, sorted);
     return td_rt_free(worker, ranks);
 }
 

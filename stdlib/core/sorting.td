@@ -124,11 +124,13 @@ fn _best_on_gpu(vector, count, descending) {
 }
 
 fn _best_few(vector, count, descending) {
-  if prim.is_constant(count) and count >= 1 and count <= 8 {
-    if prim.is_fixed(len(vector)) and len(vector) <= 256 { return _keep_best(vector, count, descending) }
+  if prim.is_constant(count) and count >= 1 {
+    let longest = if count <= 8 { 256 } else if vector.device == cpu { 64 } else { -1 }
+    if prim.is_fixed(len(vector)) and len(vector) <= longest { return _keep_best(vector, count, descending) }
   }
   if vector.device != cpu { return _best_on_gpu(vector, count, descending) }
   if len(vector) <= 16 { return _section(_counted_order(vector, descending), 0, 0, count) }
+  if count > 4 and len(vector) <= 24 * count { return _section(prim.argsort(vector, descending), 0, 0, count) }
   let (order, holds) = if len(vector) <= 4096 { _take_out_best(vector, count, descending) }
                        else { (zeros([count], i64), false) }
   if holds { order } else { _first_few(vector, count, descending) }
