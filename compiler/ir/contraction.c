@@ -145,7 +145,7 @@ static int fewest_terms(const Contraction *found) {
 
 static bool is_worth_tiles(const Contraction *found) {
     // A convolution's windows need no packing, so even a few channels of output repay a tile.
-    enum { FEWEST_CHANNELS = 3, MANY_TERMS = 64 };
+    enum { FEWEST_CHANNELS = 2, MANY_TERMS = 64 };
     bool has_windows = found->sum_count > 1 && found->k >= MANY_TERMS &&
                        !instr_on_gpu(found->sums[0]) &&
                        nest_steps(found->sums[found->sum_count - 1]) < FEWEST_TERMS;

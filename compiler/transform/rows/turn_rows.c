@@ -175,12 +175,27 @@ static bool is_band(Algebra *a, const Instr *rows) {
            index_is_known(nest_extent(rows)) && instr_work_is_known(rows);
 }
 
+static bool moves_by_one(const void *data, const Instr *read) {
+    const Turning *t = data;
+    if (read->kind != IR_READ) return false;
+    const Index *stride = index_stride(t->algebra, access_position(t->algebra, read),
+                                       nest_axis(t->rows->parent->owner));
+    return stride && (index_is(stride, 1) || index_is(stride, 2));
+}
+
+// As the channels of a convolution with one filter are: the pixels around them suit lanes better.
+static bool is_sum_for_each_pixel(const Turning *t) {
+    const Instr *pixels = t->rows->parent->owner;
+    return pixels && nest_is(pixels, COMBINE_STACK) && nest_all(t->rows, combine_folds) &&
+           nest_steps(pixels) > SHUFFLED_ROW && instr_any(t->rows, moves_by_one, t);
+}
+
 static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
     *t = (Turning){.algebra = a, .rows = rows};
     if (rows->kind != IR_NEST || rows->flag || (rows->stays && !is_band(a, rows)) ||
         rows->join_axis || rows->traits & (HAS_WRITES | HAS_EFFECTS) || instr_on_gpu(rows) ||
         !survey_passes(t, rows->blocks[0]) || !tables_find(a, rows, &t->tables) ||
-        !survey_moves(t) || !lengths_suit(t) || is_one_long_row(t))
+        !survey_moves(t) || !lengths_suit(t) || is_one_long_row(t) || is_sum_for_each_pixel(t))
         return false;
     double wasted = wasted_cycles(t, rows->blocks[0]);
     if (index_is_multiple(a, t->lengths.items[0], LANES)) wasted *= 0.7; // They need no masks.
