@@ -64,6 +64,15 @@ static bool prove_with(Prover *p, Factoring parts, const Index *bound) {
     return prove(p, index_add(p->a, index_mul(p->a, parts.factor, bound), parts.rest));
 }
 
+// Of whole numbers, 96 - 32 * q >= 0 says just what 3 - q >= 0 does, which loses less to rounding.
+static Factoring in_lowest_terms(Algebra *a, Factoring parts) {
+    if (!index_is_const(parts.factor) || !index_is_const(parts.rest)) return parts;
+    int64_t size = llabs(parts.factor->constant), rest = parts.rest->constant;
+    if (size < 2) return parts;
+    return (Factoring){index_const(a, parts.factor->constant / size),
+                       index_const(a, rest / size - (rest % size < 0))};
+}
+
 // With d the divisor, d * (n // d) lies in n - d + 1 .. n, and x >= 0 follows from d * x > -d.
 static bool prove_quotient(Prover *p, Factoring parts, const Atom *atom, bool lowest) {
     Algebra *a = p->a;
@@ -77,7 +86,7 @@ static bool prove_quotient(Prover *p, Factoring parts, const Atom *atom, bool lo
 static bool prove_at_bound(Prover *p, Factoring parts, const Atom *atom, bool lowest) {
     switch (atom->kind) {
     case ATOM_VALUE: return prove_with(p, parts, lowest ? atom->value->low : atom->value->high);
-    case ATOM_DIV: return prove_quotient(p, parts, atom, lowest);
+    case ATOM_DIV: return prove_quotient(p, in_lowest_terms(p->a, parts), atom, lowest);
     case ATOM_MOD:
         if (!prove(p, atom->right)) return false;
         if (lowest) return prove(p, parts.rest);

@@ -226,6 +226,7 @@ const Pass transform_passes[] = {
     {"unguard terms", unguard_terms},
     {"factor sums", tabulate_and_factor},
     {"unflatten folds", unflatten_and_inline},
+    {"split groups", split_groups},
     {"isolate contractions", isolate_fully},
     {"join batches", join_batches},
     {"unpad convolutions", unpad_convolutions},

@@ -51,6 +51,7 @@ Function *cut_at_delays(const Function *f);
 Function *split_neighbours(const Function *f);
 Function *share_windows(const Function *f);
 Function *skip_ahead(const Function *f);
+Function *split_groups(const Function *f);
 Function *sift_loops(const Function *f);
 Function *write_out_small_states(const Function *f);
 Function *map_cells(const Function *f);

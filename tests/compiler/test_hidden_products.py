@@ -94,3 +94,28 @@ def test_a_term_whose_parts_are_shared_many_times_compiles(td, first, step, term
       (sum({{ let (a, b) = {first}\n{steps}{term} }} for k < 300) for i < 300, j < 64)
     }}"""
     assert "return" in td.command("compile", source, options=["--emit", "ir"]).stdout
+
+
+GROUPED = {
+    "(sum(x[o // 8, c, t] * w[o, c] for c) for o, t)": "got",
+    "(sum(x[o // 8, c, t] * w[o, c] for c) for t, o)": "tgo",
+    "(sum(flat[o // 8 * 24 + c, t] * w[o, c] for c) for o, t)": "got",
+}
+
+
+@pytest.mark.parametrize("formula", GROUPED)
+def test_groups_of_outputs_share_an_operand(td, formula):
+    rng = np.random.default_rng(0)
+    x, w = (np.float32(rng.integers(-4, 5, shape)) for shape in [(5, 24, 301), (40, 24)])
+    source = f"""fn main(x: f32[G, 24, T], w: f32[O, 24]) {{
+      let flat = reshape(x, [-1, T])
+      {formula}
+    }}"""
+    expected = np.einsum(f"gct,goc->{GROUPED[formula]}", x, w.reshape(5, 8, 24))
+    for options in [[], ["--dynamic"]]:
+        result = td.run(source, options=options, x=x, w=w)
+        np.testing.assert_array_equal(result, expected.reshape(result.shape))
+    assert (
+        "product" in td.command("compile", source, options=["--emit", "kernels"], x=x, w=w).stdout
+    )
+    assert "out of range" in td.command("run", source, status=1, x=x[:4], w=w).stderr
