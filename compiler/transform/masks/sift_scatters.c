@@ -126,7 +126,7 @@ static bool does_all_work(const Instr *loop, const Instr *branch) {
 // An inner loop of open length may well be short.
 static bool is_long_loop(const Instr *loop) {
     return loop_runs_to_limit(loop) && !loop_resizes_any(loop) && scatter_is_long(loop) &&
-           nest_steps(loop) >= CHUNK / 2 &&
+           2 * nest_steps(loop) >= CHUNK &&
            (index_is_known(nest_extent(loop)) || !loop->parent->owner);
 }
 
