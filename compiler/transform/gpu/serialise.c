@@ -81,7 +81,7 @@ static void run_in_turn(Rewriter *r, const Instr *old) {
     for (int i = 0; i < old->results.count; i++)
         push_parts(b->c, &firsts, carried[i] = first_values(r, old, i));
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    ir_carry_all(b, loop, firsts);
     rewrite_bind(r, nest_axis(old), nest_axis(loop));
     rewrite_block(r, old->blocks[0]);
     Value **next = loop->blocks[0]->params.items + 1;

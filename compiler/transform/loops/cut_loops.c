@@ -118,7 +118,7 @@ static void cut_loop(Rewriter *r, const Instr *old) {
     ValueList firsts = rewrite_values(r, old->operands);
     VEC_EACH (first, firsts) firsts.items[first_at] = own_rows(b, &cut.chunk, first);
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(old)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    ir_carry_all(b, loop, firsts);
     rewrite_bind_all(r, body->params, loop->blocks[0]->params);
     rewrite_block_with(r, body, copy_for_chunk, &cut);
     ValueList lasts =

@@ -191,7 +191,7 @@ static void copy_loop(Rewriter *r, const Instr *old) {
     ValueList firsts = elements_of_all(r, old->operands);
     Instr *loop = ir_begin_loop(b, old->indices.count ? rewrite_index(r, nest_extent(old)) : NULL);
     rewrite_bind(r, nest_axis(old), nest_axis(loop));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    ir_carry_all(b, loop, firsts);
     bind_elements(r, values_after_first(body->params), values_after_first(loop->blocks[0]->params));
     rewrite_block(r, body);
     ValueList next = elements_of_all(r, body->yields);

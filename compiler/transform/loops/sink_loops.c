@@ -221,7 +221,7 @@ static ValueList run_element(Rewriter *r, Sweep *s, const Grid *grid) {
         firsts.items[first_at] =
             first->type.rank ? ir_part(b, first, grid->axes, grid->rank) : first;
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    ir_carry_all(b, loop, firsts);
     rewrite_bind_all(r, s->loop->blocks[0]->params, loop->blocks[0]->params);
     Rewriter inside = rewrite_with(r, read_element, s);
     ValueList next = step_element(&inside, s, grid);

@@ -74,7 +74,7 @@ static void unpack_loop(Rewriter *r, const Instr *old) {
     Instr *loop =
         ir_begin_loop(&r->b, old->indices.count ? rewrite_index(r, nest_extent(old)) : NULL);
     rewrite_bind(r, nest_axis(old), nest_axis(loop));
-    VEC_EACH (first, firsts) ir_carry(&r->b, loop, first, first->type);
+    ir_carry_all(&r->b, loop, firsts);
     bind_together(r, body->params.items + 1, old->results.count, loop->blocks[0]->params.items + 1);
     rewrite_block(r, body);
     ValueList next = take_all_apart(r, body->yields.items + 1, old->results);

@@ -139,7 +139,7 @@ ValueList rows_copy_loop(Rewriter *r, RowsApart *s, OwnPart own, RewriteVisit vi
         if (axis >= 0) firsts.items[old_at] = own(r, s, old, axis);
     }
     Instr *loop = ir_begin_loop(b, rewrite_index(r, nest_extent(s->loop)));
-    VEC_EACH (first, firsts) ir_carry(b, loop, first, first->type);
+    ir_carry_all(b, loop, firsts);
     rewrite_bind_all(r, body->params, loop->blocks[0]->params);
     rewrite_block_with(r, body, visit, s);
     return ir_end_loop(b, loop, ir_bool(b, true),
