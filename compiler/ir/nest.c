@@ -580,3 +580,17 @@ bool host_runs_block(const Block *block) {
     }
     return true;
 }
+
+double nest_steps_in_all(const Instr *nest) {
+    double steps = 1;
+    for (const Instr *outer = nest; outer; outer = outer->parent->owner)
+        if (outer->kind == IR_NEST || outer->kind == IR_LOOP) steps *= nest_steps(outer);
+    return steps;
+}
+
+static bool is_long(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr_is_long(instr);
+}
+
+bool instr_holds_long(const Instr *instr) { return instr_any(instr, is_long, NULL); }

@@ -45,6 +45,7 @@ static inline bool instr_is_symbolic(const Instr *instr) {
 
 // Whether it is one operation that takes dozens of dependent steps, such as `exp` or a random draw.
 bool instr_is_long(const Instr *instr);
+bool instr_holds_long(const Instr *instr); // Whether it is one, or holds one.
 
 // Whether `holds` is true of the instruction or of one inside it.
 bool instr_any(const Instr *instr, bool (*holds)(const void *data, const Instr *instr),
@@ -171,6 +172,7 @@ bool host_runs_block(const Block *block);
 
 // Estimates for cost models. Cycles are those of one vector, or of one scalar.
 double nest_steps(const Instr *nest);
+double nest_steps_in_all(const Instr *nest); // Times those of the nests and loops around it.
 double type_elements(Type type);
 double instr_cycles(const Instr *instr);
 double block_cycles(const Block *block);

@@ -567,3 +567,12 @@ Function *rewrite_loops_where(const Function *f,
     return rewrite_by(f, (Rule){.applies = applies, .replace = replace, .is_for_loops = true},
                       pass);
 }
+
+Grid rewrite_open_groups(Rewriter *r, const Instr *old, int64_t size) {
+    Algebra *a = r->b.algebra;
+    const Index *inner = index_const(a, size);
+    const Index *sizes[] = {index_div(a, rewrite_index(r, nest_extent(old)), inner), inner};
+    Grid grid = ir_begin_grid(&r->b, 2, sizes);
+    rewrite_bind_axis(r, old, index_flatten(a, grid.axes, sizes, 2));
+    return grid;
+}

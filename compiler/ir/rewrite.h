@@ -95,6 +95,10 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old);
 void rewrite_yield(Rewriter *r, Instr *nest, const Instr *old, int position, Value *value);
 ValueList rewrite_close_nest(Rewriter *r, Instr *nest, const Instr *old);
 
+// Opens two nests in place of an old one, over its groups of `size` steps and over the steps in
+// each, and binds its axis. The size must divide its extent.
+Grid rewrite_open_groups(Rewriter *r, const Instr *old, int64_t size);
+
 // Opens a nest with the steps of an old loop that has a limit, and binds the loop's axis.
 Instr *rewrite_open_steps(Rewriter *r, const Instr *loop);
 

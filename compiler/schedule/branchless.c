@@ -64,11 +64,6 @@ static double cycles_of_all_sides(const Instr *instr) {
     return cycles;
 }
 
-static bool is_long(const void *unused, const Instr *instr) {
-    (void)unused;
-    return instr_is_long(instr);
-}
-
 // A branch that ends the loop is nearly always guessed right. In a long step, guessing lets the
 // next one start early.
 static bool is_hard_to_guess(Compiler *c, const Instr *branch) {
@@ -76,11 +71,9 @@ static bool is_hard_to_guess(Compiler *c, const Instr *branch) {
     while (loop && loop->kind == IR_IF) loop = loop->parent->owner;
     if (!loop || loop->kind != IR_LOOP || !branch_tests_data(c, branch)) return false;
     const Value *again = loop->blocks[0]->yields.items[0];
-    double steps = 1;
-    for (const Instr *outer = loop; outer; outer = outer->parent->owner)
-        if (outer->kind == IR_LOOP || outer->kind == IR_NEST) steps *= nest_steps(outer);
-    return again != branch->operands.items[0] && again->def != branch && steps >= FEWEST_STEPS &&
-           cycles_of_all_sides(loop) <= MOST_STEP_CYCLES && !instr_any(loop, is_long, NULL);
+    return again != branch->operands.items[0] && again->def != branch &&
+           nest_steps_in_all(loop) >= FEWEST_STEPS &&
+           cycles_of_all_sides(loop) <= MOST_STEP_CYCLES && !instr_holds_long(loop);
 }
 
 static bool suits_masks(const Lowering *l, const Scope *scope, const Instr *branch) {

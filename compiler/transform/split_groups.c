@@ -68,11 +68,7 @@ static bool has_groups(const void *algebra, const Instr *nest) {
 
 static void split(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    const Index *size = index_const(a, group_size(a, old));
-    const Index *extents[] = {index_div(a, rewrite_index(r, nest_extent(old)), size), size};
-    Grid grid = ir_begin_grid(b, 2, extents);
-    rewrite_bind_axis(r, old, index_add(a, index_mul(a, grid.axes[0], size), grid.axes[1]));
+    Grid grid = rewrite_open_groups(r, old, group_size(b->algebra, old));
     rewrite_block(r, old->blocks[0]);
     Value *grouped =
         ir_end_grid(b, &grid, rewrite_value(r, old->blocks[0]->yields.items[0]), COMBINE_STACK);

@@ -40,11 +40,7 @@ static bool repeats_elements(const void *algebra, const Instr *nest) {
 
 static void split(Rewriter *r, const Instr *nest) {
     Builder *b = &r->b;
-    Algebra *a = b->algebra;
-    const Index *divisor = index_const(a, divisor_of(a, nest));
-    const Index *sizes[] = {index_div(a, rewrite_index(r, nest_extent(nest)), divisor), divisor};
-    Grid grid = ir_begin_grid(b, 2, sizes);
-    rewrite_bind_axis(r, nest, index_flatten(a, grid.axes, sizes, 2));
+    Grid grid = rewrite_open_groups(r, nest, divisor_of(b->algebra, nest));
     rewrite_block(r, nest->blocks[0]);
     ir_end_grid(b, &grid, NULL, COMBINE_SUM);
 }

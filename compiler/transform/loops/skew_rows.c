@@ -43,9 +43,7 @@ static bool is_worth_skewing(const void *algebra, const Instr *rows) {
     VEC_EACH (instr, s.steps->blocks[0]->instrs)
         if (!suits_skewing(((const Algebra *)algebra)->c, instr)) return false;
     if (block_cycles(rows->blocks[0]) > 2 * instr_cycles(s.steps)) return false;
-    double steps = nest_steps(s.steps), work = steps;
-    for (const Instr *outer = rows; outer; outer = outer->parent->owner)
-        if (outer->kind == IR_LOOP || outer->kind == IR_NEST) work *= nest_steps(outer);
+    double steps = nest_steps(s.steps), work = steps * nest_steps_in_all(rows);
     return steps >= FEWEST_STEPS && steps >= (double)(2 * ROWS * lag_of(&s)) &&
            nest_steps(rows) >= 2 * ROWS && work >= LEAST_WORK &&
            instr_code_size(s.steps) <= LARGEST_STEP && instr_code_size(rows) <= 2 * LARGEST_STEP;

@@ -85,11 +85,8 @@ static bool is_long_and_alone(const Instr *loop) {
 
 bool scatter_is_long(const Instr *nest) {
     enum { WORTH_COMPILING = 1 << 12 };
-    double steps = 1;
-    for (const Instr *outer = nest; outer; outer = outer->parent->owner)
-        if (outer->kind == IR_NEST || outer->kind == IR_LOOP) steps *= nest_steps(outer);
     return nest_steps(nest) >= FEWEST_STEPS &&
-           (steps >= WORTH_COMPILING || !index_is_known(nest_extent(nest)));
+           (nest_steps_in_all(nest) >= WORTH_COMPILING || !index_is_known(nest_extent(nest)));
 }
 
 // A longer row has lanes of its own.

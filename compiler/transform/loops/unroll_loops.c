@@ -23,14 +23,10 @@ static int64_t written_size(const Instr *instr) {
     return size * steps->constant;
 }
 
-static bool is_long_operation(const void *unused, const Instr *instr) {
-    (void)unused;
-    return instr_is_long(instr);
-}
-
 static bool is_short_loop(const void *unused, const Instr *loop) {
+    (void)unused;
     return loop->kind == IR_LOOP && outermost_nest(loop) && written_size(loop) <= LARGEST &&
-           !instr_any(loop, is_long_operation, unused);
+           !instr_holds_long(loop);
 }
 
 Function *unroll_loops(const Function *f) {

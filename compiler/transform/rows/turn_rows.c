@@ -175,7 +175,7 @@ static bool is_band(Algebra *a, const Instr *rows) {
            index_is_known(nest_extent(rows)) && instr_work_is_known(rows);
 }
 
-static bool moves_by_one(const void *data, const Instr *read) {
+static bool walks_along_pixels(const void *data, const Instr *read) {
     const Turning *t = data;
     if (read->kind != IR_READ) return false;
     const Index *stride = index_stride(t->algebra, access_position(t->algebra, read),
@@ -187,7 +187,7 @@ static bool moves_by_one(const void *data, const Instr *read) {
 static bool is_sum_for_each_pixel(const Turning *t) {
     const Instr *pixels = t->rows->parent->owner;
     return pixels && nest_is(pixels, COMBINE_STACK) && nest_all(t->rows, combine_folds) &&
-           nest_steps(pixels) > SHUFFLED_ROW && instr_any(t->rows, moves_by_one, t);
+           nest_steps(pixels) > SHUFFLED_ROW && instr_any(t->rows, walks_along_pixels, t);
 }
 
 static bool find_turning(Algebra *a, const Instr *rows, Turning *t) {
