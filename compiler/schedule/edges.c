@@ -91,9 +91,76 @@ static Step *clamp(Emitter *e, Step *x, Step *low, Step *high) {
     return emit_binary(e, OP_MIN, emit_binary(e, OP_MAX, x, low), high);
 }
 
+static void settle_guards(Loop *loop) {
+    Lowering *l = loop->l;
+    VEC_EACH (guard, loop->plan->guards) {
+        GuardChange change = guard_change(l->algebra, loop->plan, guard);
+        *scalar_of(l, guard) = emit_number(l->e, DT_BOOL, change.to == change.is_early);
+    }
+}
+
+static void release_guards(Loop *loop) {
+    VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
+}
+
+// One vector that may take in a border. If `left` is set, only so many of its steps exist.
+static void run_end(Loop *loop, Step *at, Step *left) {
+    Lowering *l = loop->l;
+    l->lanes = (Lanes){.plan = loop->plan->at_ends, .count = loop->plan->lanes, .left = left};
+    if (left) l->lanes.mask = l->lanes.tail_mask = emit_first_lanes(l->e, left, l->lanes.count);
+    loop_run_step(loop, at, true);
+    l->lanes = (Lanes){0};
+}
+
+// What lies between a range's first vector and its last, which starts at `last`.
+static void run_between_ends(Loop *loop, Step *first, Step *last) {
+    enum { VECTORS_TO_ALIGN = 16 };
+    Lowering *l = loop->l;
+    Emitter *e = l->e;
+    const Plan *plan = loop->plan;
+    Step *start = emit_with(e, OP_ADD, first, plan->lanes);
+    if (streams_ragged_rows(loop)) {
+        Step *inside = emit_with(e, OP_ADD, first, plan->borders[0]);
+        Step *aligned = emit_binary(e, OP_ADD, inside, steps_to_alignment(loop, inside));
+        Step *is_long = emit_binary(
+            e, OP_LT, emit_with(e, OP_ADD, first, VECTORS_TO_ALIGN * plan->lanes), last);
+        start = emit_select(e, is_long, emit_binary(e, OP_MIN, aligned, start), start);
+    }
+    Step *end = emit_with(e, OP_ADD, last, plan->lanes - plan->borders[1]);
+    Step *steps = emit_with(e, OP_MAX, emit_binary(e, OP_SUB, end, start), 0);
+    Step *middle = emit_binary(e, OP_ADD, start, emit_with(e, OP_AND, steps, -loop->width));
+    settle_guards(loop);
+    loop_run_lanes(loop, start, middle, false);
+    Region rest = emit_for(e, middle, last, plan->lanes);
+    l->lanes = (Lanes){.plan = plan, .count = plan->lanes};
+    loop_run_step(loop, emit_binary(e, OP_MIN, rest.step, emit_with(e, OP_SUB, end, plan->lanes)),
+                  true);
+    l->lanes = (Lanes){0};
+    emit_end(e, rest);
+    release_guards(loop);
+}
+
+// The masks of both ends are the same in every row. The last vector moves back to end with the
+// range.
+static void run_with_masked_ends(Loop *loop, Range range) {
+    Emitter *e = loop->l->e;
+    Step *last = emit_with(e, OP_SUB, range.end, loop->plan->lanes);
+    Region any = emit_if(e, emit_binary(e, OP_LT, range.start, range.end));
+    run_end(loop, range.start, emit_binary(e, OP_SUB, range.end, range.start));
+    Region more = emit_if(e, emit_binary(e, OP_LT, range.start, last));
+    run_between_ends(loop, range.start, last);
+    run_end(loop, last, NULL);
+    emit_end(e, more);
+    emit_end(e, any);
+}
+
 void loop_run_with_edges(Loop *loop, Range range) {
     Lowering *l = loop->l;
     const Plan *plan = loop->plan;
+    if (plan->at_ends && loop_is_repeatable_map(loop)) {
+        run_with_masked_ends(loop, range);
+        return;
+    }
     Step *start = range.start, *end = range.end;
     if (plan->borders[0]) {
         start = clamp(l->e, emit_int(l->e, plan->borders[0]), start, end);
@@ -101,12 +168,9 @@ void loop_run_with_edges(Loop *loop, Range range) {
     }
     const Index *last = index_offset(l->algebra, plan->extent, -plan->borders[1]);
     if (plan->borders[1]) end = clamp(l->e, lower_index(l, last), start, end);
-    VEC_EACH (guard, plan->guards) {
-        GuardChange change = guard_change(l->algebra, plan, guard);
-        *scalar_of(l, guard) = emit_number(l->e, DT_BOOL, change.to == change.is_early);
-    }
+    settle_guards(loop);
     run_interior(loop, start, end);
-    VEC_EACH (guard, plan->guards) *scalar_of(l, guard) = NULL;
+    release_guards(loop);
     if (plan->borders[1]) loop_run_one_by_one(loop, end, range.end);
 }
 

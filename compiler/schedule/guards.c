@@ -42,15 +42,25 @@ GuardChange guard_change(Algebra *a, const Plan *plan, const Value *guard) {
     return change;
 }
 
+// The most that `width` can be, or more than WIDEST_BORDER. With a stride, it depends on a
+// remainder.
+static int64_t widest(Algebra *a, const Index *width) {
+    int64_t most = 0;
+    while (most <= WIDEST_BORDER &&
+           !index_nonnegative(a, index_sub(a, index_const(a, most), width)))
+        most++;
+    return most;
+}
+
 static bool find_borders(Algebra *a, Plan *plan) {
     if (!plan->guards.count || !nest_all(plan_innermost(plan), combine_collects)) return false;
     VEC_EACH (guard, plan->guards) {
         GuardChange change = guard_change(a, plan, guard);
-        const Index *width =
-            change.is_early ? change.step : index_sub(a, plan->extent, change.step);
-        if (!index_is_const(width) || width->constant > WIDEST_BORDER) return false;
+        int64_t width =
+            widest(a, change.is_early ? change.step : index_sub(a, plan->extent, change.step));
+        if (width > WIDEST_BORDER) return false;
         int64_t *border = &plan->borders[!change.is_early];
-        if (width->constant > *border) *border = width->constant;
+        if (width > *border) *border = width;
     }
     return true;
 }

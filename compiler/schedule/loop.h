@@ -42,6 +42,7 @@ void loop_run_one_by_one(Loop *loop, Step *start, Step *end);
 // tails.c. For the steps of a range from `first_left` on, if the plan has `unmasked_lanes`.
 int loop_unmasked_lanes(const Loop *loop);
 void loop_run_unmasked(Loop *loop, Range range, Step *first_left);
+bool loop_is_repeatable_map(const Loop *loop); // Whether a step may be taken twice.
 // Whether a map over that range can do without masks, by taking some steps twice. If so, the second
 // runs a part of it, with a last vector that moves back to end there.
 bool loop_may_overlap(const Loop *loop, Step *start, Step *end);

@@ -69,7 +69,10 @@ static bool stays_near(Algebra *a, const Instr *read) {
 static bool may_run_idle(const Lowering *l, const Block *block) {
     enum { CHEAP_CYCLES = 12 };
     VEC_EACH (instr, block->instrs) {
-        if (instr->blocks[0] || instr->traits & MAY_FAIL) return false;
+        if (instr->traits & MAY_FAIL) return false;
+        if (instr->blocks[0] && !(branch_bound(instr) && may_run_idle(l, instr->blocks[0]) &&
+                                  may_run_idle(l, instr->blocks[1])))
+            return false;
         if (instr->kind != IR_READ || !(instr->traits & MAY_MISBEHAVE)) continue;
         if (!index_varies(l, access_position(l->algebra, instr)) ||
             (!l->gpu && !stays_near(l->algebra, instr)))
@@ -94,6 +97,25 @@ static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, S
     l->lanes.mask = outer_mask;
 }
 
+// Of a test such as `i > 0 and j > 0`, the part that all lanes share is a plain branch. The mask is
+// then the same in every row, and is made only once.
+static void lower_varying_if(Lowering *l, const Instr *branch, Step *condition,
+                             StepList variables) {
+    const Instr *both = value_op(branch->operands.items[0], OP_AND);
+    const Block *otherwise = branch->blocks[1];
+    for (int i = 0; both && !l->gpu && !otherwise->instrs.count && i < 2; i++) {
+        const Value *shared = both->operands.items[i], *own = both->operands.items[!i];
+        if (!value_def(shared, IR_NONNEG) || lanes_for(l, shared) > 1) continue;
+        Region region = emit_if(l->e, lower_value(l, shared));
+        lower_masked_if(l, branch, lower_value(l, own), variables);
+        emit_else(l->e, region);
+        assign(l, variables, run_block(l, otherwise, (ValueList){0}).items, NULL);
+        emit_end(l->e, region);
+        return;
+    }
+    lower_masked_if(l, branch, condition, variables);
+}
+
 static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
     if (lower_branchless(l, scope, branch)) return;
     Step *condition = lower_value(l, branch->operands.items[0]);
@@ -101,7 +123,7 @@ static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
     if (l->taken && l->taken->owner == branch)
         condition = emit_number(l->e, DT_BOOL, l->taken == branch->blocks[0]);
     if (condition->lanes > 1) {
-        lower_masked_if(l, branch, condition, variables);
+        lower_varying_if(l, branch, condition, variables);
     } else if (condition->kind == STEP_CONST) {
         const Block *taken = branch->blocks[!condition->constant.i];
         assign(l, variables, run_block(l, taken, scope_hand_over(l, scope)).items, NULL);

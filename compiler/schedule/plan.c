@@ -415,6 +415,24 @@ static void cover_columns(const Survey *s, Plan *plan) {
     while (plan->lanes < columns) plan->lanes *= 2;
 }
 
+// The plan for a row's first and last vector, or NULL if its borders had better go step by step.
+static const Plan *plan_ends(const Survey *s, double step) {
+    const double most_slowdown = 3;
+    const Plan *plan = s->plan;
+    if (!plan->has_borders || plan->tail_lanes == 1 || index_is_known(plan->extent) ||
+        plan->borders[0] + plan->borders[1] > plan->lanes)
+        return NULL;
+    Plan *ends = compiler_copy(s->algebra->c, plan, sizeof *plan);
+    ends->guards = (ValueList){0};
+    ends->varying = (Map){0};
+    ends->has_borders = false;
+    Survey masked = *s;
+    masked.plan = ends;
+    if (!find_varying(s->algebra, ends)) return NULL;
+    const Block *body = plan_innermost(ends)->blocks[0];
+    return lane_block_cycles(&masked, body) <= most_slowdown * step ? ends : NULL;
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -447,6 +465,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
         plan->unmasked_lanes = lanes_without_masks(plan);
 
     double step = lane_block_cycles(&s, nest->blocks[0]) + nest->results.count;
+    plan->at_ends = plan_ends(&s, step);
     if (nest_scans(nest)) step += (1 + log2(plan->lanes)) * registers(&s, DT_F64);
     double folds = 0;
     VEC_EACH (how, nest->combines) folds += combine_reduces(how) * (how > COMBINE_MAX ? 2 : 1);

@@ -6,10 +6,11 @@
 #include "schedule/schedule.h"
 
 typedef struct Item Item;
+typedef struct Plan Plan;
 
 // One loop. Where several nests walk memory evenly, `axis` runs through all their steps and their
 // other axes stay at 0.
-typedef struct {
+struct Plan {
     const Instr *nests[MAX_RANK];
     int count;
     Value *axis;
@@ -34,10 +35,13 @@ typedef struct {
     // one, and the guards are constants in between.
     bool has_borders;
     int64_t borders[2];
+    // If set, the same loop with its guards left to masks. Its first and last vector then take the
+    // borders in.
+    const Plan *at_ends;
     // If set, the side of a branch on the guards that cannot have lanes. Where it is taken, the
     // steps run as a plain loop's do.
     const Block *plain_side;
-} Plan;
+};
 
 typedef struct {
     Algebra *algebra;

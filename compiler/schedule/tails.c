@@ -54,7 +54,7 @@ void loop_run_unmasked(Loop *loop, Range range, Step *first_left) {
 }
 
 // Of elements, or of a few components each.
-static bool is_repeatable_map(const Loop *loop) {
+bool loop_is_repeatable_map(const Loop *loop) {
     const Instr *nest = loop->nest;
     VEC_EACH (yield, nest->blocks[0]->yields)
         if (yield->type.rank &&
@@ -71,7 +71,7 @@ static bool has_slow_masks(const Loop *loop) {
 
 bool loop_may_overlap(const Loop *loop, Step *start, Step *end) {
     return has_slow_masks(loop) && start->kind == STEP_CONST && end->kind == STEP_CONST &&
-           end->constant.i - start->constant.i >= loop->plan->lanes && is_repeatable_map(loop);
+           end->constant.i - start->constant.i >= loop->plan->lanes && loop_is_repeatable_map(loop);
 }
 
 void loop_run_overlapping(Loop *loop, Step *start, Step *end, int lanes) {
@@ -99,7 +99,7 @@ void loop_run_open_rest(Loop *loop, Range range, Step *first_left) {
     int lanes = loop->plan->tail_lanes;
     Step *left = emit_binary(e, OP_SUB, range.end, first_left);
     Step *middle = emit_binary(e, OP_ADD, first_left, emit_with(e, OP_AND, left, -lanes));
-    if (is_repeatable_map(loop)) {
+    if (loop_is_repeatable_map(loop)) {
         Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
         middle = emit_select(e, emit_with(e, OP_LT, steps, lanes), first_left, range.end);
         loop_run_overlapping(loop, first_left, middle, lanes);

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from support import DTYPES, MODES
 
@@ -205,3 +206,51 @@ def test_borders_under_a_branch_on_data(td, options, width):
     x = np.float32(np.random.default_rng(0).normal(size=(7, width)))
     expected = np.where(x > 0, np.roll(x, -1, 1), x[:, np.maximum(np.arange(width) - 2, 0)])
     np.testing.assert_array_equal(td.run(source, options=options, x=x), expected)
+
+
+WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 18, 20, 31, 32, 33, 35, 48, 49, 66, 129, 1901]
+
+
+def at_every_width(td, function, rows, dtype, cpu):
+    """Pairs of an input and what `f` makes of it. Each input's sizes are open."""
+    td.env |= {"TD_GUARD_PAGES": "1", "TD_MAX_CPU": cpu}
+    inputs = {f"x{n}": RNG.integers(1, 50, (rows, n)).astype(DTYPES[dtype]) for n in WIDTHS}
+    parameters = ", ".join(f"{name}: {dtype}[_, _]" for name in inputs)
+    calls = ", ".join(f"f({name})" for name in inputs)
+    source = f"import nn\n{function}\nfn main({parameters}) {{ ({calls}) }}"
+    return zip(inputs.values(), td.run(source, options=["--dynamic"], **inputs), strict=True)
+
+
+CPUS = pytest.mark.parametrize("cpu", ["", "x86-64-v3"], ids=["native", "avx2"])
+
+
+@CPUS
+@pytest.mark.parametrize(
+    ("dtype", "before", "after"),
+    [("f32", 1, 1), ("f32", 4, 4), ("f64", 0, 4), ("f64", 3, 1), ("i32", 2, 0), ("u8", 2, 3)],
+)
+def test_open_rows_take_their_borders_under_masks(td, dtype, before, after, cpu):
+    function = f"""fn f(u: T[H, W]) {{
+      let p = pad(u, ((1, 1), ({before}, {after})))
+      p[:-2, :W] + p[2:, {before + after}:] + 2 * p[1:-1, {before}:{before} + W]
+    }}"""
+    for u, result in at_every_width(td, function, 5, dtype, cpu):
+        p, width = np.pad(u, ((1, 1), (before, after))), u.shape[1]
+        expected = p[:-2, :width] + p[2:, before + after :] + 2 * p[1:-1, before : before + width]
+        np.testing.assert_array_equal(result, expected)
+
+
+@CPUS
+@pytest.mark.parametrize(("stride", "rows"), [(1, 1), (2, 6), (2, 7), (3, 8)])
+def test_a_pool_of_open_planes(td, stride, rows, cpu):
+    function = f"fn f(u: f32[H, W]) {{ nn.max_pool2d(-u[none, none], 3, {stride}, 1)[0, 0] }}"
+    for u, result in at_every_width(td, function, rows, "f32", cpu):
+        windows = sliding_window_view(np.pad(-u, 1, constant_values=-np.inf), (3, 3))
+        np.testing.assert_array_equal(result, windows[::stride, ::stride].max((2, 3)))
+
+
+def test_ragged_open_rows_that_are_stored_past_the_caches(td):
+    source = "fn main(u: f32[H, W]) { let p = pad(u, ((0, 0), (2, 1))); p[:, :W] - p[:, 3:] }"
+    u = RNG.integers(0, 50, (3200, 4099)).astype(np.float32)
+    p = np.pad(u, ((0, 0), (2, 1)))
+    np.testing.assert_array_equal(td.run(source, u=u, options=["--dynamic"]), p[:, :-3] - p[:, 3:])
