@@ -86,3 +86,39 @@ def test_any_threads_give_the_same_bits(td, options):
     x, w = (RNG.standard_normal(shape, np.float32) for shape in [(301, 300), (5, 5)])
     alone, shared = (td.run(BLUR, x=x, w=w, options=[*options, "--threads", n]) for n in (1, 5))
     assert alone.tobytes() == shared.tobytes()
+
+
+def filter_of(element):
+    return f"""fn main(x: f32[H, W], w: f32[P, Q]) {{
+      ({element} for i < H - P + 1, j < W - Q + 1)
+    }}"""
+
+
+FILTER = filter_of("sum(x[i + a, j + b] * w[a, b] for a, b)")
+
+
+@MODES
+@pytest.mark.parametrize("rows", [3, 10])
+@pytest.mark.parametrize("window", [(1, 6), (2, 9), (3, 1), (4, 4), (9, 5), (30, 3), (25, 31)])
+def test_a_window_of_any_size(td, window, rows, options):
+    x, w = whole(rows + window[0] - 1, 40 + window[1]), whole(*window)
+    x[1, 5] = np.nan
+    windows = sliding_window_view(x, window)
+    cases = {
+        "sum(x[i + a, j + b] * w[a, b] for a, b) + i": (windows * w).sum((2, 3)) + np.c_[:rows],
+        "sum(x[i + P - 1 - a, j + b] * w[a, b] for b, a)": (windows * w[::-1]).sum((2, 3)),
+        "max(x[i + a, j + b] - w[a, b] for a, b)": (windows - w).max((2, 3)),
+    }
+    for element, expected in cases.items():
+        assert_array_equal(td.run(filter_of(element), x=x, w=w, options=options), expected, element)
+
+
+@pytest.mark.parametrize(("side", "options"), [(31, []), (5, ["--dynamic"])])
+def test_the_rows_of_large_and_open_windows_go_side_by_side(td, side, options):
+    arguments = {"x": whole(99, 99), "w": whole(side, side), "options": [*options, "--emit", "ir"]}
+    assert td.placing or "= update" in td.command("compile", FILTER, **arguments).stdout
+
+
+def test_a_large_window_is_added_up_accurately(td):
+    x, w = np.full((140, 160), 0.1, np.float32), np.ones((127, 127), np.float32)
+    np.testing.assert_allclose(td.run(FILTER, x=x, w=w), 127**2 * np.float64(x[0, 0]), rtol=3e-6)
