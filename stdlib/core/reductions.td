@@ -25,43 +25,10 @@ fn mean(x, axis=none, keepdims=false, dtype=none) {
   _default(dtype, _float_type(x))(average)
 }
 
-fn _squared_deviations(x, axis, keepdims) {
-  let deviation = x - mean(x, axis, true)
-  sum(deviation * deviation, axis, keepdims)
-}
-
-# The same down the columns of a matrix, which is read once. A band of rows is measured from the mean
-# of its first four, so at most five bits can cancel; the spread of the bands' means is then added.
-# The bands are as high as the compiler's, so a mean of `x` joins the same pass.
-fn _squared_deviations_by_bands(x) {
-  let (rows, height) = (len(x), 32 * maximum(minimum(len(x) // 384, 4), 1))
-  let count = |band| minimum(rows - band * height, height)
-  let (means, squares) = prim.tabulate([(rows + height - 1) // height, x.shape[1]], |(band, j)| {
-    let early = |i| prim.read(x, [minimum(band * height + i, rows - 1), j])
-    let ahead = |i| early(i) - early(0)
-    let centre = early(0) + (ahead(1) + ahead(2) + ahead(3)) / 4
-    let steps = (prim.read(x, [band * height + i, j]) - centre for i < count(band))
-    let drift = sum(steps) / count(band)
-    (centre - prim.read(x, [0, j]) + drift, sum(steps * steps) - count(band) * drift * drift)
-  })
-  let counts = (_like(x, count(band)) for band < len(means))[:, none]
-  sum(squares + counts * (means - sum(counts * means, 0) / rows) ** 2, 0)
-}
-
 fn _variance(x, axis, keepdims, ddof) {
   let x = _widened(_tensor(x))
-  let may_use_bands = x.ndim == 2 and prim.axes(axis, 2) == [0] and not prim.differentiating()
-  # A small or narrow matrix is quicker in two passes. To ask that of open sizes as the
-  # program runs would keep a mean out of the first.
-  let may_exceed = |size, limit| not prim.is_fixed(size) or size > limit
-  let is_large = may_exceed(_product(x.shape), 2 ** 16)
-  let total = if may_use_bands and may_exceed(x.shape[1], 16) and is_large {
-    let sums = _squared_deviations_by_bands(x)
-    if keepdims { sums[none] } else { sums }
-  } else {
-    _squared_deviations(x, axis, keepdims)
-  }
-  total / maximum(_count(x, axis) - ddof, 0)
+  let deviation = x - mean(x, axis, true)
+  sum(deviation * deviation, axis, keepdims) / maximum(_count(x, axis) - ddof, 0)
 }
 
 # The sum of squared deviations from the mean, divided by the count less `ddof`.

@@ -66,7 +66,7 @@ def test_two_transpositions_cancel(td, body):
 
 
 def test_checks_of_sizes_do_not_part_sibling_reductions(td):
-    source = "fn main(x: f32[M, N]) { (mean(x, axis=0), variance(x, axis=0)) }"
+    source = "fn main(x: f32[M, N]) { (mean(x, axis=0), sum(x * x, axis=0) / (M * M)) }"
     listing = td.command("compile", source, options=["--emit", "ir"]).stdout
     assert listing.rindex("overflows 64 bits") < listing.index(" nest ")
 

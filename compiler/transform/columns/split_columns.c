@@ -6,6 +6,7 @@
 #include "ir/gpu_product.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/columns/deviations.h"
 #include "transform/columns/walk.h"
 #include "transform/maps.h"
 #include "transform/rows/needs.h"
@@ -123,10 +124,16 @@ static void split(Rewriter *r, const Instr *root, const Instr *reduction, const 
     walk_finish_maps(r, root, reduction, grid);
 }
 
+// A variance takes the bands of its mean, which can then share the pass.
 static void split_in_bands(Rewriter *r, const Instr *root) {
     Columns c;
     find_columns(r->b.algebra, root, &c);
-    split(r, root, c.reduction, band_height(&c, rewrite_index(r, nest_extent(c.reduction))));
+    const Instr *reduction = c.reduction,
+                *mean = first_pass_of_variance(c.algebra, root, reduction);
+    if (mean) c.reduction = mean;
+    const Index *height = band_height(&c, rewrite_index(r, nest_extent(reduction)));
+    bool is_low = !index_is_const(height) || height->constant <= TALLEST_MEASURED;
+    (mean && is_low ? measure_bands : split)(r, root, reduction, height);
 }
 
 enum { TINY_RESULT = 1 << 12, SMALL_RESULT = 1 << 16, FEWEST_SHARES = 4 };
@@ -257,6 +264,24 @@ static void split_for_blocks(Rewriter *r, const Instr *root) {
     split(r, root, reduction, index_const(r->b.algebra, steps));
 }
 
+// Bands spare that a pass, however many columns there are.
+static bool is_gpu_variance(const void *algebra, const Instr *root) {
+    enum { FEWEST_COLUMNS = 17 };
+    Columns c;
+    if (!instr_gets_gpu_grid(root) || !find_columns((Algebra *)algebra, root, &c)) return false;
+    return nest_steps(c.maps[c.count - 1]) >= FEWEST_COLUMNS && is_tall(&c) &&
+           instr_any(c.reduction, reads_down_columns,
+                     &(Walk){c.algebra, c.maps[c.count - 1], c.reduction}) &&
+           first_pass_of_variance(c.algebra, root, c.reduction);
+}
+
+static void measure_on_gpu(Rewriter *r, const Instr *root) {
+    Columns c;
+    find_columns(r->b.algebra, root, &c);
+    measure_bands(r, root, c.reduction,
+                  walk_band_rows(c.algebra, rewrite_index(r, nest_extent(c.reduction))));
+}
+
 Function *split_long_sums(const Function *f) {
     return rewrite_where(f, is_long_sum, split_terms, f->algebra);
 }
@@ -265,6 +290,7 @@ Function *split_long_sums(const Function *f) {
 Function *split_columns(const Function *f) {
     bool is_known = true;
     VEC_EACH (instr, f->body->instrs) is_known &= instr_work_is_known(instr);
+    f = rewrite_where(f, is_gpu_variance, measure_on_gpu, f->algebra);
     f = rewrite_where(f, leaves_gpu_idle, split_for_blocks, f->algebra);
     const Function *once = rewrite_cpu_where(f, is_column_reduction, split_in_bands, f->algebra);
     return once == f || !is_known

@@ -22,8 +22,7 @@ typedef struct {
 bool reads_down_columns(const void *data, const Instr *instr);
 bool reads_own_columns(const void *data, const Instr *instr);
 
-// Each band stores a row of totals, so a tall tensor has taller ones. The library's `variance` has
-// the same heights.
+// Each band stores a row of totals, so a tall tensor has taller ones.
 const Index *walk_band_rows(Algebra *a, const Index *rows);
 
 // How many rows one step of the reduction covers.
