@@ -415,6 +415,13 @@ static void cover_columns(const Survey *s, Plan *plan) {
     while (plan->lanes < columns) plan->lanes *= 2;
 }
 
+// As a clamped or wrapped subscript does.
+static bool moves_unevenly(const void *survey, const Instr *instr) {
+    const Survey *s = survey;
+    return instr->kind == IR_READ &&
+           !plan_stride(s->algebra, s->plan, access_position(s->algebra, instr));
+}
+
 // The plan for a row's first and last vector, or NULL if its borders had better go step by step.
 static const Plan *plan_ends(const Survey *s, double step) {
     const double most_slowdown = 3;
@@ -428,7 +435,7 @@ static const Plan *plan_ends(const Survey *s, double step) {
     ends->has_borders = false;
     Survey masked = *s;
     masked.plan = ends;
-    if (!find_varying(s->algebra, ends)) return NULL;
+    if (!find_varying(s->algebra, ends) || instr_any(plan_innermost(ends), moves_unevenly, &masked)) return NULL;
     const Block *body = plan_innermost(ends)->blocks[0];
     return lane_block_cycles(&masked, body) <= most_slowdown * step ? ends : NULL;
 }
