@@ -435,7 +435,8 @@ static const Plan *plan_ends(const Survey *s, double step) {
     ends->has_borders = false;
     Survey masked = *s;
     masked.plan = ends;
-    if (!find_varying(s->algebra, ends) || instr_any(plan_innermost(ends), moves_unevenly, &masked)) return NULL;
+    if (!find_varying(s->algebra, ends) || instr_any(plan_innermost(ends), moves_unevenly, &masked))
+        return NULL;
     const Block *body = plan_innermost(ends)->blocks[0];
     return lane_block_cycles(&masked, body) <= most_slowdown * step ? ends : NULL;
 }

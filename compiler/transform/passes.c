@@ -299,6 +299,7 @@ const Pass transform_passes[] = {
     {"fuse merged operations", fuse_operations},
     {"tile permutations", tile_permutations},
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
+    {"tile crossed reductions", tile_crossed_reductions},
     {"copy transposed", copy_transposed},
     {"block columns", block_columns},
     {"run wavefronts", run_wavefronts},

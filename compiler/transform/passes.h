@@ -80,6 +80,8 @@ Function *find_batch(const Function *f);
 Function *find_large_items(const Function *f);
 Function *mirror_pairs(const Function *f);
 Function *copy_transposed(const Function *f);
+Function *tile_crossed_reductions(const Function *f);
+bool has_crossed_operands(const void *algebra, const Instr *rows);
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
 Function *branch_on_short_rows(const Function *f);

@@ -23,9 +23,9 @@ static bool streams_columns(const void *walk, const Instr *read) {
 }
 
 // The reduction in a map across columns, if it has too many rows for one strip, but not for a band.
-static const Instr *reduction_of_band(const Instr *columns) {
+static const Instr *reduction_of_band(Algebra *a, const Instr *columns) {
     if (columns->kind != IR_NEST || !columns->results.count || !nest_all(columns, combine_stacks) ||
-        columns->traits & ~MAY_MISBEHAVE)
+        columns->traits & ~MAY_MISBEHAVE || has_crossed_operands(a, columns))
         return NULL;
     const Instr *reduction = block_only_nest(columns->blocks[0]);
     if (!reduction || !reduction->results.count || !nest_all(reduction, combine_reduces) ||
@@ -41,7 +41,7 @@ static const Instr *reduction_of_band(const Instr *columns) {
 // A band whose long rows come from memory.
 bool split_bands_needs(Algebra *a, const Instr *columns, IndexList *needs) {
     enum { FEWEST_BANDS = 8 };
-    const Instr *bands = columns->parent->owner, *reduction = reduction_of_band(columns);
+    const Instr *bands = columns->parent->owner, *reduction = reduction_of_band(a, columns);
     if (!reduction || !bands || bands->kind != IR_NEST) return false;
     double rows = nest_steps(reduction), width = nest_steps(columns);
     Walk walk = {a, columns, reduction};
@@ -170,7 +170,7 @@ static void split_in_strips(Rewriter *r, const Instr *columns) {
 // Whether maps that end with `columns`, and are `width` steps together, fold long rows that come
 // from memory.
 static bool folds_long_rows(Algebra *a, const Instr *root, const Instr *columns, double width) {
-    const Instr *reduction = reduction_of_band(columns), *bands = root->parent->owner;
+    const Instr *reduction = reduction_of_band(a, columns), *bands = root->parent->owner;
     if (!reduction || !nest_all(reduction, combine_folds) || !instr_work_is_known(root) ||
         (outermost_nest(root) == root ? width <= 2 * BLOCK_COLUMNS
                                       : bands->kind != IR_NEST || width < NARROWEST_STRIP))

@@ -102,6 +102,7 @@ static bool is_column_reduction(const void *algebra, const Instr *root) {
     Columns c;
     if (!find_columns((Algebra *)algebra, root, &c) || !is_tall(&c) || is_band(c.algebra, root))
         return false;
+    if (has_crossed_operands(algebra, c.maps[c.count - 1])) return false;
     const Instr *rows = c.maps[c.count - 1]->parent->owner;
     if (rows && (has_windows_to_jam(algebra, rows) ||
                  (nest_inner(c.reduction) && has_channels_to_join(algebra, rows))))

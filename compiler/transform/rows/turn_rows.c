@@ -6,6 +6,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/folds.h"
 #include "transform/rows/needs.h"
 #include "transform/rows/tables.h"
 
@@ -132,6 +133,25 @@ static bool is_within(const Index *length, int64_t most) {
     return index_is_const(length) && length->constant <= most;
 }
 
+typedef struct {
+    Algebra *algebra;
+    Folds folds;
+} Run;
+
+static bool walks_unevenly(const void *data, const Instr *read) {
+    const Run *run = data;
+    return read->kind == IR_READ && !joint_stride(run->algebra, access_position(run->algebra, read),
+                                                  run->folds.nests, run->folds.count);
+}
+
+// The folds from `pass` inwards, if scheduling makes a single loop of several, as over a small
+// plane.
+static bool find_run(Algebra *a, const Instr *pass, Run *run) {
+    *run = (Run){a, folds_from(pass)};
+    return run->folds.count > 1 && nest_has_light_body(folds_last(&run->folds)) &&
+           !instr_any(pass, walks_unevenly, run);
+}
+
 // What a row loses as it lies: on its passes' overheads, and in their idle lanes.
 static double wasted_cycles(const Turning *t, const Block *block) {
     double cycles = 0;
@@ -139,6 +159,11 @@ static double wasted_cycles(const Turning *t, const Block *block) {
         if (instr->kind != IR_NEST) {
             bool is_strided = instr->kind == IR_READ && block->owner == t->rows;
             cycles += is_strided ? 0.5 : 0.2 * instr_cycles(instr);
+            continue;
+        }
+        Run run;
+        if (find_run(t->algebra, instr, &run)) {
+            cycles += wasted_cycles(t, run.folds.term) + pass_overhead(instr);
             continue;
         }
         bool has_lanes = true;

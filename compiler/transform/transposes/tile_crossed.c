@@ -1,0 +1,143 @@
+// A reduction whose operands lie different ways, as in `sum(a * b.T)`, would gather one of them
+// from a new cache line for every term. This reduces square tiles, each row in a lane, with a
+// transposed copy of what lies along the rows.
+#include "transform/passes.h"
+
+#include "ir/contraction.h"
+#include "ir/nest.h"
+#include "transform/chunks.h"
+
+#include <math.h>
+
+enum { SIDE = 64, SHORTEST_SIDE = 32, FEWEST_TERMS = 1 << 16, FAR = 16 };
+
+typedef struct {
+    const Instr *rows, *reduction;
+    InstrList reads;  // Those that are contiguous along the reduction.
+    ValueList turned; // The current tile of each.
+    Chunks down, along;
+} Crossing;
+
+// Whether the read is contiguous along one nest, and jumps along the other.
+static bool runs_along(Algebra *a, const Instr *read, const Instr *near, const Instr *far) {
+    const Index *position = access_position(a, read);
+    const Index *step = index_stride(a, position, nest_axis(near));
+    const Index *jump = index_stride(a, position, nest_axis(far));
+    return step && jump && index_is(step, 1) && fabs(index_estimate(jump)) >= FAR;
+}
+
+// `copy transposed` then turns the whole tensor once.
+static bool is_repeated(Algebra *a, const Instr *read, const Instr *rows) {
+    const Block *outside = outermost_nest(rows)->parent;
+    for (const Block *block = rows->parent; block != outside; block = block->parent)
+        if (block->owner->kind != IR_NEST ||
+            !index_mentions(access_position(a, read), nest_axis(block->owner)))
+            return true;
+    return false;
+}
+
+static bool has_large_box(const Instr *rows, const Instr *reduction) {
+    return !index_inside(nest_extent(reduction), rows) &&
+           fmin(nest_steps(rows), nest_steps(reduction)) >= SHORTEST_SIDE &&
+           nest_steps(rows) * nest_steps(reduction) >= FEWEST_TERMS;
+}
+
+static bool find_crossing(Algebra *a, const Instr *rows, Crossing *x) {
+    if (rows->kind != IR_NEST || rows->flag || rows->traits & ~MAY_MISBEHAVE) return false;
+    *x = (Crossing){.rows = rows, .reduction = block_only_nest(rows->blocks[0])};
+    const Instr *reduction = x->reduction;
+    if (!reduction || !nest_all(reduction, combine_reduces) || !nest_has_light_body(reduction) ||
+        !has_large_box(rows, reduction))
+        return false;
+    bool is_crossed = false;
+    VEC_EACH (read, reduction->blocks[0]->instrs) {
+        if (read->kind != IR_READ || index_uses_results(access_position(a, read), rows) ||
+            is_repeated(a, read, rows))
+            continue;
+        is_crossed |= runs_along(a, read, rows, reduction);
+        if (runs_along(a, read, reduction, rows)) VEC_PUSH(a->c, x->reads, read);
+    }
+    return is_crossed && x->reads.count && !contraction_around(a->c, reduction);
+}
+
+bool has_crossed_operands(const void *algebra, const Instr *rows) {
+    return find_crossing((Algebra *)algebra, rows, &(Crossing){0});
+}
+
+// Opens a nest over the steps that the chunk covers of an old one.
+static Instr *open_chunk(Rewriter *r, const Chunks *chunks, const Instr *old) {
+    Algebra *a = r->b.algebra;
+    Instr *nest = ir_begin_nest(&r->b, chunks->count, NULL);
+    nest->flag = nest->stays = true;
+    rewrite_bind_axis(r, old, index_add(a, chunks->first, index_var(a, nest_axis(nest))));
+    return nest;
+}
+
+static Value *turn_tile(Rewriter *r, const Crossing *x, const Instr *read) {
+    rewrite_forget(r, x->rows);
+    Instr *terms = open_chunk(r, &x->along, x->reduction), *rows = open_chunk(r, &x->down, x->rows);
+    ir_yield(&r->b, rows, rewrite_slice(r, x->rows, read->results.items[0]), COMBINE_STACK);
+    ir_yield(&r->b, terms, ir_end_nest_here(&r->b, rows).items[0], COMBINE_STACK);
+    return ir_end_nest_here(&r->b, terms).items[0];
+}
+
+static bool read_turned(Rewriter *r, const Instr *instr) {
+    const Crossing *x = r->pass;
+    Algebra *a = r->b.algebra;
+    VEC_EACH (read, x->reads) {
+        if (read != instr) continue;
+        const Index *at[] = {index_sub(a, rewrite_axis(r, x->reduction), x->along.first),
+                             index_sub(a, rewrite_axis(r, x->rows), x->down.first)};
+        rewrite_bind(r, read->results.items[0], ir_read(&r->b, x->turned.items[read_at], at));
+        return true;
+    }
+    return false;
+}
+
+// Copies what precedes the reduction in a row, or what follows it.
+static void copy_beside(Rewriter *r, const Crossing *x, bool is_after) {
+    bool has_passed = false;
+    VEC_EACH (instr, x->rows->blocks[0]->instrs) {
+        if (instr != x->reduction && has_passed == is_after) rewrite_instr(r, instr);
+        has_passed |= instr == x->reduction;
+    }
+}
+
+// Gives the partial results of each chunk of terms, for each row.
+static ValueList reduce_tiles(Rewriter *r, Crossing *x) {
+    Builder *b = &r->b;
+    const Index *side = index_const(b->algebra, SIDE);
+    x->along = chunks_begin(b, rewrite_index(r, nest_extent(x->reduction)), side);
+    x->down = chunks_begin(b, rewrite_index(r, nest_extent(x->rows)), side);
+    VEC_EACH (read, x->reads) VEC_PUSH(b->c, x->turned, turn_tile(r, x, read));
+    rewrite_forget(r, x->rows);
+    Instr *rows = open_chunk(r, &x->down, x->rows);
+    copy_beside(r, x, false);
+    Rewriter reader = rewrite_with(r, read_turned, x);
+    ValueList partials = chunks_reduce(&reader, &x->along, x->reduction);
+    VEC_EACH (partial, partials) ir_yield(b, rows, partial, COMBINE_STACK);
+    partials = ir_end_nest_here(b, rows);
+    VEC_EACH (piece, partials) ir_yield_piece(b, x->down.nest, piece, side, x->down.total);
+    partials = ir_end_nest_here(b, x->down.nest);
+    VEC_EACH (row, partials) ir_yield(b, x->along.nest, row, COMBINE_STACK);
+    return ir_end_nest_here(b, x->along.nest);
+}
+
+static void tile(Rewriter *r, const Instr *old) {
+    Crossing x;
+    find_crossing(r->b.algebra, old, &x);
+    ValueList partials = reduce_tiles(r, &x);
+    Instr *rows = rewrite_open_nest(r, old);
+    Grid row = {0};
+    ir_grid_add(&row, r->b.algebra, rows);
+    copy_beside(r, &x, false);
+    chunks_finish(r, x.reduction, partials, &row);
+    copy_beside(r, &x, true);
+    VEC_EACH (yield, old->blocks[0]->yields)
+        rewrite_yield(r, rows, old, yield_at, rewrite_value(r, yield));
+    rewrite_bind_all(r, old->results, rewrite_close_nest(r, rows, old));
+}
+
+Function *tile_crossed_reductions(const Function *f) {
+    return rewrite_cpu_where(f, has_crossed_operands, tile, f->algebra);
+}
