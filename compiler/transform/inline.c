@@ -372,6 +372,9 @@ static bool pays(const Inliner *in, const Instr *producer, Element element, cons
     if (!element.is_light && (sites->in_product || sites->in_scratch)) return false;
     if (!element.is_light && sites->home && nest_scans_columns(in->algebra, sites->home))
         return false;
+    // Each copy would have to transpose an operand, and a scan cannot do so in tiles.
+    if ((sites->copies > 1 || sites->is_serial) && map_has_crossed_operands(in->algebra, producer))
+        return false;
     int size = instr_code_size(producer);
     if (sites->home &&
         instr_code_size(sites->home) + decision_of(in, sites->home)->growth + size > LARGEST_CODE)

@@ -82,6 +82,7 @@ Function *mirror_pairs(const Function *f);
 Function *copy_transposed(const Function *f);
 Function *tile_crossed_reductions(const Function *f);
 bool has_crossed_operands(const void *algebra, const Instr *rows);
+bool map_has_crossed_operands(Algebra *a, const Instr *root); // Large ones, as in `a + b.T`.
 Function *keep_terms(const Function *f);
 Function *narrow_sorts(const Function *f);
 Function *branch_on_short_rows(const Function *f);

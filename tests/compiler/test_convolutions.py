@@ -209,4 +209,5 @@ def test_one_filter_never_turns_its_weights_for_each_pixel(td):
     source = "import nn\nfn main(x: f32[B, C, H, W], w: f32[1, C, 3, 3]) { nn.conv2d(x, w) }"
     given = {"x": np.ones((2, 64, 20, 30), np.float32), "w": np.ones((1, 64, 3, 3), np.float32)}
     np.testing.assert_array_equal(td.run(source, **given), np.full((2, 1, 18, 28), 64 * 9))
-    assert "chunk" not in td.command("compile", source, options=["--emit", "ir"], **given).stdout
+    kernels = td.command("compile", source, options=["--emit", "kernels"], **given).stdout
+    assert "transpose" not in kernels

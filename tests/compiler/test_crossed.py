@@ -66,3 +66,33 @@ def test_an_operand_is_transposed_a_tile_at_a_time(td, body):
     kernels = td.command("compile", program(body), options=["--emit", "kernels"], **arguments)
     assert td.placing or "transpose" in kernels.stdout
     assert td.placing or td.bench(program(body), **arguments)["peak_bytes"] < 1 << 19
+
+
+def logsumexp(x, axis):
+    return np.log(np.exp(np.float64(x)).sum(axis))
+
+
+OTHERS = {
+    "logsumexp(a + b.T, axis=1)": lambda a, b: logsumexp(a + b.T, 1),
+    "logsumexp(a + b.T, axis=0)": lambda a, b: logsumexp(a + b.T, 0),
+    "(variance(a[i] + b[:, i]) for i)": lambda a, b: (a + b.T).var(1),
+    "cumsum(a * b.T, axis=1)": lambda a, b: (a * b.T).cumsum(1),
+    "let (p, q) = (a + b.T, a - b.T); (p, q, sum(p * q))": (
+        lambda a, b: (a + b.T, a - b.T, (a * a - (b * b).T).sum())
+    ),
+    "stack([a, b.T], axis=2)": lambda a, b: np.stack([a, b.T], 2),
+    "b.T[i64(abs(a[:, 0]) * 50)]": lambda a, b: b.T[np.int64(abs(a[:, 0]) * 50)],
+    "a[:, :16] @ a[:16] + b.T": lambda a, b: a[:, :16] @ a[:16] + b.T,
+}
+
+
+@pytest.mark.parametrize("body", OTHERS)
+def test_other_readers_of_a_transposed_operand(td, body):
+    a, b = whole(300, 520), whole(520, 300)
+    results, expected = td.run(program(body), a=a, b=b), OTHERS[body](a, b)
+    if not isinstance(expected, tuple):
+        results, expected = [results], [expected]
+    for result, right in zip(results, expected, strict=True):
+        assert_allclose(result, right, 1e-5)
+    kernels = td.command("compile", program(body), options=["--emit", "kernels"], a=a, b=b)
+    assert td.placing or "transpose" in kernels.stdout

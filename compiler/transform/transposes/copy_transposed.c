@@ -1,7 +1,8 @@
 // An innermost map that walks any axis of a tensor but its last gathers every element. Where tiles
 // cannot help, this gives the kernel a copy in which that axis comes last: if it gathers the same
 // elements again and again, as `x @ points.T` does with few terms; in a scatter; under a guard; in
-// one of several passes over a row; and in a reduction whose operands lie different ways.
+// one of several passes over a row or beside other results; in a row that data pick; after a
+// product; and in a reduction whose operands lie different ways.
 #include "transform/passes.h"
 
 #include "ir/contraction.h"
@@ -27,7 +28,7 @@ static int walked_axis(Algebra *a, const Instr *read, const Instr *nest) {
     return walked;
 }
 
-// Finds the innermost nest around the read, but for short sums, if that walks an early axis.
+// Finds the innermost nest around the read, but for short ones, if that walks an early axis.
 static bool find_walk(Algebra *a, const Instr *read, Walk *walk) {
     const Instr *kernel = outermost_nest(read), *nest = read->parent->owner;
     if (read->kind != IR_READ || !kernel || instr_on_gpu(kernel) ||
@@ -35,12 +36,12 @@ static bool find_walk(Algebra *a, const Instr *read, Walk *walk) {
         return false;
     while (nest != kernel &&
            (nest->kind == IR_IF ||
-            (nest->kind == IR_NEST && nest_has_few_steps(nest) && nest_all(nest, combine_folds))))
+            (nest->kind == IR_NEST && nest_has_few_steps(nest) && !nest_scans(nest))))
         nest = nest->parent->owner;
     if (nest == kernel || nest->kind != IR_NEST) return false;
     *walk = (Walk){nest, walked_axis(a, read, nest)};
     return walk->axis >= 0 && walk->axis < read->indices.count - 1 &&
-           !index_uses_results(access_position(a, read), kernel) && !contraction_around(a->c, read);
+           !index_uses_results(access_position(a, read), nest) && !contraction_around(a->c, read);
 }
 
 // How many times the kernel runs the read, and how often it comes back to the same element.
@@ -50,7 +51,8 @@ static void count_runs(const Instr *read, const Index *position, double *runs, d
     for (const Block *block = read->parent; block != outside; block = block->parent) {
         if (block->owner->kind != IR_NEST) continue;
         *runs *= nest_steps(block->owner);
-        if (!index_mentions(position, nest_axis(block->owner)))
+        if (!index_mentions(position, nest_axis(block->owner)) &&
+            !index_uses_results(position, block->owner))
             *repeats *= nest_steps(block->owner);
     }
 }
@@ -69,9 +71,8 @@ static bool is_read_along(Algebra *a, const Instr *sum, const Instr *map) {
     return false;
 }
 
-// A gather is tolerable if it happens once, and the next step of the map finds its lines cached.
 static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr *sum) {
-    enum { FEW_REPEATS = 4, SEVERAL_TOTALS = 4 };
+    enum { SEVERAL_TOTALS = 4 };
     const Instr *map = sum->parent->owner;
     Type type = read->operands.items[0]->type;
     double runs, repeats;
@@ -84,8 +85,8 @@ static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr
         has_stride(a, read, map, 1) && nest_steps(map) < NARROW)
         return is_read_along(a, sum, NULL);
     if (index_estimate(type.sizes[type.rank - 1]) < FAR) return false;
-    if (has_stride(a, read, map, 1)) return repeats >= FEW_REPEATS && is_read_along(a, sum, map);
-    return is_read_along(a, sum, has_stride(a, read, map, 0) ? map : NULL);
+    bool suits_map = has_stride(a, read, map, 0) || has_stride(a, read, map, 1);
+    return is_read_along(a, sum, suits_map ? map : NULL);
 }
 
 // Whether short sums inside the walk read each of its rows whole, as over a small plane.
@@ -98,14 +99,28 @@ static bool reads_rows_whole(Algebra *a, const Instr *read, Walk walk, double wi
     return covered >= width;
 }
 
+// Whether the map is a row of the tile that follows a contraction's.
+static bool finishes_product(Algebra *a, const Instr *row) {
+    const Instr *tile = row;
+    while (tile->stays && tile->parent->owner) tile = tile->parent->owner;
+    return nest_has_light_body(row) && row->blocks[0]->instrs.count > 1 &&
+           contraction_within(a->c, tile);
+}
+
+static bool has_components(const Instr *row) {
+    return nest_inner(row) && nest_has_few_steps(nest_inner(row));
+}
+
 static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
         nest_steps(walk.nest) >= FEWEST_STEPS)
         return repays_copy_for_reduction(a, read, walk.nest);
-    if (nest_steps(walk.nest) < FEWEST_STEPS || walk.nest->stays) return false;
+    if (nest_steps(walk.nest) < FEWEST_STEPS ||
+        (walk.nest->stays && !finishes_product(a, walk.nest)))
+        return false;
     VEC_EACH (how, walk.nest->combines)
-        if (walk.nest->results.items[how_at]->type.rank > 1 || how == COMBINE_CONCAT ||
-            combine_scans(how))
+        if (how == COMBINE_CONCAT || combine_scans(how) ||
+            (walk.nest->results.items[how_at]->type.rank > 1 && !has_components(walk.nest)))
             return false;
     const Index *position = access_position(a, read);
     Type type = read->operands.items[0]->type;
@@ -117,7 +132,8 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
         return true;
     const Instr *rows = walk.nest->parent->owner;
     bool has_tiles = read->parent == walk.nest->blocks[0] && !(walk.nest->traits & HAS_WRITES) &&
-                     rows->kind == IR_NEST && nest_inner(rows) == walk.nest;
+                     nest_is(rows, COMBINE_STACK) && nest_inner(rows) == walk.nest &&
+                     !rows->stays && !index_uses_results(position, rows);
     return !has_tiles && width >= FAR && elements >= LARGE && 2 * runs >= elements &&
            !reads_rows_whole(a, read, walk, width) && instr_work_is_known(outermost_nest(read));
 }

@@ -6,6 +6,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "transform/chunks.h"
+#include "transform/maps.h"
 
 #include <math.h>
 
@@ -39,7 +40,7 @@ static bool is_repeated(Algebra *a, const Instr *read, const Instr *rows) {
 static bool has_large_box(const Instr *rows, const Instr *reduction) {
     return !index_inside(nest_extent(reduction), rows) &&
            fmin(nest_steps(rows), nest_steps(reduction)) >= SHORTEST_SIDE &&
-           nest_steps(rows) * nest_steps(reduction) >= FEWEST_TERMS;
+           nest_steps_in_all(reduction) >= FEWEST_TERMS;
 }
 
 static bool find_crossing(Algebra *a, const Instr *rows, Crossing *x) {
@@ -62,6 +63,23 @@ static bool find_crossing(Algebra *a, const Instr *rows, Crossing *x) {
 
 bool has_crossed_operands(const void *algebra, const Instr *rows) {
     return find_crossing((Algebra *)algebra, rows, &(Crossing){0});
+}
+
+bool map_has_crossed_operands(Algebra *a, const Instr *root) {
+    Maps maps = maps_of_tensor(root);
+    if (!maps.count || instr_on_gpu(root)) return false;
+    const Instr *last = maps.nests[maps.count - 1];
+    double elements = nest_steps_in_all(last);
+    bool lies[2] = {false, false}; // Along the rows, and across them.
+    VEC_EACH (read, last->blocks[0]->instrs) {
+        if (read->kind != IR_READ || 2 * type_elements(read->operands.items[0]->type) < elements)
+            continue;
+        for (const Instr *outer = last; (outer = nest_around_branches(outer));) {
+            lies[0] |= runs_along(a, read, last, outer);
+            lies[1] |= runs_along(a, read, outer, last);
+        }
+    }
+    return lies[0] && lies[1] && elements >= FEWEST_TERMS;
 }
 
 // Opens a nest over the steps that the chunk covers of an old one.
