@@ -122,3 +122,29 @@ def test_the_rows_of_large_and_open_windows_go_side_by_side(td, side, options):
 def test_a_large_window_is_added_up_accurately(td):
     x, w = np.full((140, 160), 0.1, np.float32), np.ones((127, 127), np.float32)
     np.testing.assert_allclose(td.run(FILTER, x=x, w=w), 127**2 * np.float64(x[0, 0]), rtol=3e-6)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize(("side", "stride"), [(3, 3), (5, 5), (7, 4), (16, 16), (4, 9)])
+def test_boxes_that_lie_apart(td, side, stride, dtype, options):
+    def each(reduction):
+        box = f"x[{stride} * i + a, {stride} * j + b] for a < {side}, b < {side}"
+        counts = [f"({size} - {side}) // {stride} + 1" for size in "HW"]
+        return f"({reduction}({box}) for i < {counts[0]}, j < {counts[1]})"
+
+    x = RNG.integers(0, 200, (37, 211)).astype(dtype)
+    source = f"fn main(x: T[H, W]) {{ ({each('sum')}, {each('min')}) }}"
+    totals, least = td.run(source, x=x, options=options)
+    boxes = sliding_window_view(x, (side, side))[::stride, ::stride]
+    assert_array_equal(totals, boxes.sum((2, 3)))
+    assert_array_equal(least, boxes.min((2, 3)))
+
+
+def test_a_row_of_blocks_is_first_reduced_down_its_columns(td):
+    source = "fn main(x: f32[M, 8, 40, 8]) { sum(x, axis=(1, 3)) }"
+    flat = "fn main(x: f32[64, 320]) { sum(reshape(x, [8, 8, 40, 8]), axis=(1, 3)) }"
+    x = whole(8, 8, 40, 8)
+    for program, given in (source, x), (flat, x.reshape(64, 320)):
+        assert_array_equal(td.run(program, x=given), x.sum((1, 3)))
+    assert td.placing or "f32[320]" in td.command("compile", flat, options=["--emit", "ir"]).stdout

@@ -1,13 +1,12 @@
 // The sum or the extreme of a box is that of its columns', and neighbouring boxes share all but one
 // column. So a row of boxes first reduces each column once: 9 x 9 takes 18 terms and not 81.
+// Boxes that lie side by side, as a pool's do, share nothing, but their columns fill whole vectors.
 #include "transform/passes.h"
 
 #include "ir/box.h"
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
-
-enum { FEWEST_BOXES = 16 };
 
 typedef struct {
     Algebra *algebra;
@@ -104,17 +103,33 @@ static bool find_columns(Boxes *s) {
     return true;
 }
 
+static bool reads_narrow_elements(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->kind == IR_READ && dtype_bytes(instr->results.items[0]->type.dtype) < 4;
+}
+
+// Boxes that start so many columns apart leave lanes idle, unless they are wide. Shuffles serve the
+// closest.
+static bool waste_lanes(const Boxes *s, double columns) {
+    enum { FOR_WORDS = 3, FOR_NARROW = SHUFFLED_STRIDE + 1, WIDE = 32 };
+    bool is_narrow = instr_any(across(s), reads_narrow_elements, NULL);
+    return !s->channels && columns >= (is_narrow ? FOR_NARROW : FOR_WORDS) &&
+           nest_steps(across(s)) < WIDE;
+}
+
 static bool saves_much(const Boxes *s) {
-    double height = 1, width = nest_steps(across(s));
+    enum { FEWEST_BOXES = 16, FEWEST_COLUMNS = 32, FEWEST_ROWS = 3 };
+    double height = 1, width = nest_steps(across(s)), boxes = nest_steps(s->row);
     for (int i = 0; i + 1 < s->count; i++) height *= nest_steps(s->folds[i]);
-    double columns = index_estimate(index_sub(s->algebra, s->end, s->first)) / nest_steps(s->row);
-    return height * width >= 1.8 * (height * columns + width);
+    double columns = index_estimate(index_sub(s->algebra, s->end, s->first)) / boxes;
+    if (waste_lanes(s, columns)) return height >= FEWEST_ROWS && columns * boxes >= FEWEST_COLUMNS;
+    return boxes >= FEWEST_BOXES && height * width >= 1.8 * (height * columns + width);
 }
 
 static bool find_boxes(Algebra *a, const Instr *row, Boxes *s) {
     *s = (Boxes){.algebra = a, .row = row};
     if (row->kind != IR_NEST || !row->results.count || !nest_all(row, combine_stacks) ||
-        row->traits & ~MAY_MISBEHAVE || nest_steps(row) < FEWEST_BOXES)
+        row->traits & ~MAY_MISBEHAVE)
         return false;
     const Instr *inner = nest_inner(row);
     if (inner && nest_is(inner, COMBINE_STACK) && nest_is(row, COMBINE_STACK) &&
