@@ -103,7 +103,7 @@ Step *lower_table_read(Lowering *l, const Instr *read);
 
 // periods.c. Where the first holds, the second gives the lanes' elements, from the first one's
 // address.
-Step *period_suits_lanes(Lowering *l, Period period);
+Step *period_suits_lanes(Lowering *l, Period period, const Instr *read);
 Step *period_load(Lowering *l, Period period, Step *first, DType t);
 
 // lower_scalar.c. The first two give a vector where lanes differ.

@@ -342,7 +342,7 @@ static Step *load_periodic(Lowering *l, const Instr *read, const Index *position
     Emitter *e = l->e;
     DType t = read->results.items[0]->type.dtype;
     Step *loaded = emit_var(e, t, l->lanes.count);
-    Region is_crossed = emit_if(e, emit_not(e, period_suits_lanes(l, period)));
+    Region is_crossed = emit_if(e, emit_not(e, period_suits_lanes(l, period, read)));
     if (is_crossed.step) is_crossed.step->flag = true;
     emit_set(e, loaded, load(l, locate_element(l, read), t));
     emit_else(e, is_crossed);
@@ -379,8 +379,9 @@ void lower_read(Lowering *l, const Instr *read) {
     const Place *place = place_of(l, tensor);
     if (!l->gpu && l->lanes.count > 1 && !l->lanes.mask && place->lanes <= 1) {
         const Index *position = place_position(l, place, tensor->type, read->indices.items);
-        Period period = plan_period(l->algebra, l->lanes.plan, position, l->lanes.count);
-        if (period.step) {
+        Period period =
+            plan_period(l->algebra, l->lanes.plan, position, tensor->type.dtype, l->lanes.count);
+        if (period.step && !(period.picked && place->strides)) {
             *scalar_of(l, result) = load_periodic(l, read, position, period);
             return;
         }

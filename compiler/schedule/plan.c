@@ -225,8 +225,10 @@ static double access_cycles(const Survey *s, const Instr *access) {
     const Plan *plan = s->plan;
     const Index *position = access_position(s->algebra, access);
     if (!plan_index_varies(plan, position)) return 1;
-    if (access->kind == IR_READ && (plan_buffers_read(s->algebra, plan, access) ||
-                                    plan_period(s->algebra, plan, position, plan->lanes).step))
+    if (access->kind == IR_READ &&
+        (plan_buffers_read(s->algebra, plan, access) ||
+         plan_period(s->algebra, plan, position, access->operands.items[0]->type.dtype, plan->lanes)
+             .step))
         return 3;
     const Index *stride = plan_stride(s->algebra, plan, position);
     return strided_cycles(s, stride, access->operands.items[0]->type.dtype,

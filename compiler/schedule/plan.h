@@ -120,8 +120,10 @@ typedef struct {
         *length; // `step` grows by 1 from lane to lane. It is NULL if there is no period.
     int stride;  // 0 or 1.
     int repeats; // If not 0, the length, where several periods fill the lanes.
+    // If not 0, the lanes pick their elements from so many neighbours, wherever periods start.
+    int picked;
 } Period;
 
-Period plan_period(Algebra *a, const Plan *plan, const Index *position, int lanes);
+Period plan_period(Algebra *a, const Plan *plan, const Index *position, DType t, int lanes);
 
 #endif

@@ -90,3 +90,21 @@ def test_checkerboards(td, options, shift):
     board, stripes = td.run(source, x=x, shift=shift, options=options)
     assert_array_equal(board, np.where((i + j) % 2 == 0, x, -x))
     assert_array_equal(stripes, x * ((3 * j - i + shift) % 8))
+
+
+@MODES
+@pytest.mark.parametrize("cpu", ["", "x86-64-v3"], ids=["native", "avx2"])
+@pytest.mark.parametrize("period", [3, 5, 7, 12, 23, 47, 100, 191])
+def test_elements_that_repeat_with_any_period(td, period, cpu, options):
+    source = f"""fn main(x: i32[M, N], y: i32[K]) {{
+      ((x[i, j // {period}] for i, j < {period} * N),
+       (y[(j + 2) // {period}] + j for j < {period} * K - 2),
+       sum(y[j // {period}] * j for j < {period} * K))
+    }}"""
+    x, y = (RNG.integers(0, 99, shape, np.int32) for shape in [(3, 64), 300])
+    td.env |= {"TD_GUARD_PAGES": "1", "TD_MAX_CPU": cpu}
+    rows, shifted, total = td.run(source, x=x, y=y, options=options)
+    steps = np.arange(period * 300)
+    assert_array_equal(rows, x.repeat(period, axis=1))
+    assert_array_equal(shifted, y.repeat(period)[2:] + steps[:-2])
+    assert total == y.repeat(period) @ steps

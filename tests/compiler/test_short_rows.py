@@ -270,3 +270,15 @@ def test_quantising_in_blocks(td, block, options):
         steps = np.nan_to_num(x / scale)
     np.testing.assert_array_equal(signed, steps.round().clip(-128, 127))
     np.testing.assert_array_equal(unsigned, np.trunc(steps.clip(0, 255)))
+
+
+@pytest.mark.parametrize("start", [0, 3, 10])
+def test_written_out_rows_of_a_vector_are_turned_whole(td, start):
+    source = f"""fn main(x: f32[{start + 5000}]) {{
+      (sum(x[{start} + 10 * j + k] for k < 10) for j < 500)
+    }}"""
+    x = np.float32(RNG.integers(-9, 9, start + 5000))
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    np.testing.assert_array_equal(td.run(source, x=x), x[start:].reshape(500, 10).sum(1))
+    listing = td.command("compile", source, options=["--emit", "ir"]).stdout
+    assert td.placing or start % 10 or listing.count("= x[") == 1

@@ -141,10 +141,27 @@ def test_boxes_that_lie_apart(td, side, stride, dtype, options):
     assert_array_equal(least, boxes.min((2, 3)))
 
 
-def test_a_row_of_blocks_is_first_reduced_down_its_columns(td):
-    source = "fn main(x: f32[M, 8, 40, 8]) { sum(x, axis=(1, 3)) }"
-    flat = "fn main(x: f32[64, 320]) { sum(reshape(x, [8, 8, 40, 8]), axis=(1, 3)) }"
-    x = whole(8, 8, 40, 8)
-    for program, given in (source, x), (flat, x.reshape(64, 320)):
-        assert_array_equal(td.run(program, x=given), x.sum((1, 3)))
-    assert td.placing or "f32[320]" in td.command("compile", flat, options=["--emit", "ir"]).stdout
+@pytest.mark.parametrize(
+    "body", ["sum(x, axis=(1, 3))", "sum(reshape(reshape(x, [64, 320]), x.shape), axis=(1, 3))"]
+)
+def test_a_row_of_blocks_is_first_reduced_down_its_columns(td, body):
+    source, x = f"fn main(x: f32[8, 8, 40, 8]) {{ {body} }}", whole(8, 8, 40, 8)
+    assert_array_equal(td.run(source, x=x), x.sum((1, 3)))
+    listing = td.command("compile", source, options=["--emit", "ir"]).stdout
+    assert td.placing or "f32[320]" in listing
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(3, 5, 33, 6), (2, 4, 0, 6), (2, 0, 9, 6)])
+def test_blocks_with_axes_of_their_own(td, shape, options):
+    source = """fn main(x: f32[A, P, B, 6], w: f32[P, 6], m: f32[A, B]) {
+      ((sum(x[i, p, j, q] * x[i, p, j, q] + w[p, 0] for p, q) + m[i, j] for i, j),
+       (sum(x[i, p, j, q] * w[p, q] for p, q) for i, j),
+       (sum(abs(x[i, p, j, q] - m[i, j]) for p, q) for i, j),
+       (sum(x[i, p, j, q] * q for p, q) for i, j))
+    }"""
+    x, w, m = whole(*shape), whole(shape[1], 6), whole(shape[0], shape[2])
+    terms = [x * x + w[:, :1, None], x * w[:, None], abs(x - m[:, None, :, None]), x * np.arange(6)]
+    results = td.run(source, x=x, w=w, m=m, options=options)
+    for result, term, extra in zip(results, terms, [m, 0, 0, 0], strict=True):
+        assert_array_equal(result, term.sum((1, 3)) + extra)

@@ -36,6 +36,9 @@ static bool table_of(const Tables *t, const Instr *read, Table *table) {
     if (!index_is_polynomial(joint)) return false;
     const Index *start = index_at_step_start(a, joint, t->rows);
     const Index *stride = index_stride(a, joint, nest_axis(t->rows));
+    // A row that has been written out reads each of its elements at a constant distance.
+    if (joint == start && stride && index_is_const(stride) && stride->constant > 0)
+        start = index_offset(a, start, -(start->constant % stride->constant));
     const Index *span = index_product(a, sizes + axis, end - axis);
     if (!stride || index_is(stride, 0) || index_inside(stride, t->rows) ||
         !is_within(t, start, stride, span) ||

@@ -16,6 +16,7 @@ typedef struct {
     int count;
     const Index *start;       // The first column of the row's current box.
     const Index *first, *end; // The columns of all its boxes.
+    bool has_own_axes;        // A box and the place in it are two axes of the tensor.
 } Boxes;
 
 static const Instr *across(const Boxes *s) { return s->folds[s->count - 1]; }
@@ -61,6 +62,31 @@ static bool finds_start(const void *boxes, const Instr *read) {
     s->start = index_sub(a, read->indices.items[axis], index_var(a, nest_axis(across(s))));
     return index_mentions(s->start, nest_axis(s->row)) &&
            !index_inside(s->start, s->channels ? s->channels : s->folds[0]);
+}
+
+static bool tells_axes_apart(const void *boxes, const Instr *instr) {
+    const Boxes *s = boxes;
+    VEC_EACH (operand, instr->operands)
+        if (is_of_box(s, operand)) return true;
+    if (instr->kind != IR_READ)
+        return instr->kind != IR_NEST && (instr->blocks[0] || instr->indices.count);
+    const Index *position = access_position(s->algebra, instr);
+    return index_uses_results(position, s->row) ||
+           !joint_stride(s->algebra, position, (const Instr *[]){s->row, across(s)}, 2);
+}
+
+// As in `sum(x, axis=(1, 3))`.
+static bool have_own_axes(Boxes *s) {
+    const Index *width = nest_extent(across(s));
+    if (s->channels || !index_is_const(width) || width->constant < 2 ||
+        instr_any(s->folds[0], tells_axes_apart, s))
+        return false;
+    for (int i = 0; i < s->count; i++)
+        if (index_inside(nest_extent(s->folds[i]), s->row)) return false;
+    VEC_EACH (yield, across(s)->blocks[0]->yields)
+        if (is_of_box(s, yield)) return false;
+    s->start = index_mul(s->algebra, index_var(s->algebra, nest_axis(s->row)), width);
+    return s->has_own_axes = true;
 }
 
 static bool find_folds(Boxes *s, const Instr *nest) {
@@ -118,7 +144,7 @@ static bool waste_lanes(const Boxes *s, double columns) {
 }
 
 static bool saves_much(const Boxes *s) {
-    enum { FEWEST_BOXES = 16, FEWEST_COLUMNS = 32, FEWEST_ROWS = 3 };
+    enum { FEWEST_BOXES = 16, FEWEST_COLUMNS = 16, FEWEST_ROWS = 3 };
     double height = 1, width = nest_steps(across(s)), boxes = nest_steps(s->row);
     for (int i = 0; i + 1 < s->count; i++) height *= nest_steps(s->folds[i]);
     double columns = index_estimate(index_sub(s->algebra, s->end, s->first)) / boxes;
@@ -136,8 +162,9 @@ static bool find_boxes(Algebra *a, const Instr *row, Boxes *s) {
         !inner->join_axis && !index_inside(nest_extent(inner), row))
         s->channels = inner;
     s->folds[0] = block_only_nest(innermost_map(s)->blocks[0]);
-    return s->folds[0] && find_folds(s, s->folds[0]) && instr_any(across(s), finds_start, s) &&
-           !instr_any(s->folds[0], needs_its_box, s) && find_columns(s) && saves_much(s) &&
+    if (!s->folds[0] || !find_folds(s, s->folds[0])) return false;
+    bool slide = instr_any(across(s), finds_start, s) && !instr_any(s->folds[0], needs_its_box, s);
+    return (slide || have_own_axes(s)) && find_columns(s) && saves_much(s) &&
            !contraction_around(a->c, row);
 }
 
@@ -172,8 +199,9 @@ static ValueList reduce_columns(Rewriter *r, const Boxes *s) {
         count = index_mul(a, count, index_min(a, rewrite_index(r, width), index_const(a, 1)));
     Instr *columns = ir_begin_nest(b, count, NULL);
     columns->flag = true;
-    rewrite_bind_axis(r, s->row, zero);
-    rewrite_bind_axis(r, across(s), index_var(a, nest_axis(columns)));
+    const Index *column = index_var(a, nest_axis(columns));
+    rewrite_bind_axis(r, s->row, s->has_own_axes ? index_div(a, column, width) : zero);
+    rewrite_bind_axis(r, across(s), s->has_own_axes ? index_mod(a, column, width) : column);
     Instr *channels = s->channels ? rewrite_open_nest(r, s->channels) : NULL;
     ValueList totals = reduce_column(r, s, 0);
     if (channels) {
