@@ -242,6 +242,7 @@ const Pass transform_passes[] = {
     {"share windows", share_all_windows},
     {"pad windows", pad_windows},
     {"unroll components", unroll_components},
+    {"group lags", group_lags},
     {"separate windows", separate_windows}, // Before a box's rows are taken for a column reduction.
     {"separate column passes", separate_passes_fully},
     {"turn tensors", turn_all_tensors},

@@ -132,6 +132,7 @@ Function *split_bands(const Function *f);
 Function *keep_halves_wide(const Function *f);
 Function *fuse_operations(const Function *f);
 Function *unroll_components(const Function *f);
+Function *group_lags(const Function *f);
 Function *unwrap_steps(const Function *f);
 Function *merge_nests(const Function *f);
 Function *merge_maps(const Function *f); // Leaves reductions alone.
