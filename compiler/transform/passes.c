@@ -166,6 +166,10 @@ static Function *peel_and_unroll(const Function *f) {
     return peeled == f ? peeled : inline_copies(unroll_reductions(tabulate_terms(peeled)));
 }
 
+static Function *tile_small_and_inline(const Function *f) {
+    return then(f, tile_small_products, inline_views);
+}
+
 // What is taken apart may hold more to take apart.
 static Function *distribute_fully(const Function *f) {
     return repeat(f, distribute_for_gpus, inline_light);
@@ -279,6 +283,7 @@ const Pass transform_passes[] = {
     {"distribute for GPUs", distribute_fully},
     {"flatten planes", flatten_planes},
     {"split long sums", split_long_sums},
+    {"tile small products", tile_small_and_inline}, // Once the threads share their terms.
     {"merge bands", merge_bands},
     {"cut triangles", cut_triangles},
     {"join bands", join_bands},

@@ -93,6 +93,7 @@ Function *repeat_rows(const Function *f);
 Function *narrow_integers(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
+Function *tile_small_products(const Function *f);
 Function *drop_unit_axes(const Function *f);
 Function *restore_unit_axes(const Function *f);
 Function *fold_tiles(const Function *f);

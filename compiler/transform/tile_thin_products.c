@@ -53,32 +53,74 @@ static int64_t most_thin_steps(const Function *f, const Contraction *found, bool
     return has_thin_rows && fits ? 2 * MOST_THIN_ROWS : MOST_THIN_ROWS;
 }
 
-static bool find_thin(const Function *f, const Instr *nest, Thin *t) {
-    Algebra *a = f->algebra;
+static bool find_sides(Algebra *a, const Instr *nest, Thin *t) {
     const Contraction *found = &t->found;
     if (!contraction_match_any_size(a->c, nest, &t->found) || found->sum_count != 1) return false;
     Side m = side_of(a, found->maps, found->m_count, found->left);
     Side n = side_of(a, found->maps + m.count, found->map_count - m.count, found->right);
     t->thin = found->m < found->n ? m : n;
     t->large = found->m < found->n ? n : m;
+    return true;
+}
+
+static bool runs_along_terms(Algebra *a, const Thin *t, const Side *side) {
+    MatrixStrides strides;
+    const Value *stored = side->operand;
+    if (value_def(stored, IR_CAST)) stored = stored->def->operands.items[0];
+    return contraction_operand_strides(a, &t->found, stored, side->nests, side->count, &strides) &&
+           index_is(strides.k, 1);
+}
+
+// Gives how many tiles lie across the thin side.
+static int64_t size_tiles(const Function *f, Thin *t) {
     bool is_open = !index_is_const(t->thin.extent);
-    int64_t most = most_thin_steps(f, found, is_open);
     int64_t thin = is_open ? OPEN_STEPS : t->thin.extent->constant;
-    if (thin < 2 || !index_nonnegative(a, index_sub(a, index_const(a, most), t->thin.extent)))
-        return false;
     int64_t across = (thin + TILE_WIDTH - 1) / TILE_WIDTH;
     t->width = is_open ? OPEN_WIDTH : (thin + across - 1) / across;
     int64_t sums = has_room_for_many(f) ? MANY_SUMS : FEW_SUMS;
     t->height = sums / t->width < TILE_WIDTH ? sums / t->width : TILE_WIDTH;
+    return across;
+}
+
+static bool has_one_thin_side(const Function *f, Thin *t) {
+    Algebra *a = f->algebra;
+    const Contraction *found = &t->found;
+    bool is_open = !index_is_const(t->thin.extent);
+    int64_t most = most_thin_steps(f, found, is_open);
+    if ((!is_open && t->thin.extent->constant < 2) ||
+        !index_nonnegative(a, index_sub(a, index_const(a, most), t->thin.extent)))
+        return false;
+    int64_t across = size_tiles(f, t);
     double large = fmax(found->m, found->n);
-    MatrixStrides strides;
-    const Value *stored = t->large.operand;
-    if (value_def(stored, IR_CAST)) stored = stored->def->operands.items[0];
     return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_THIN_ROWS &&
-           large * found->k >= LEAST_ELEMENTS &&
-           contraction_operand_strides(a, found, stored, t->large.nests, t->large.count,
-                                       &strides) &&
-           index_is(strides.k, 1);
+           large * found->k >= LEAST_ELEMENTS && runs_along_terms(a, t, &t->large);
+}
+
+// As in the covariance of a few long rows. Packing would take longer than the product.
+static bool has_two_thin_sides(const Function *f, Thin *t) {
+    enum { LONGEST_SIDE = 24, FEWEST_OF_SMALL = 256, CACHED_ELEMENTS = 1 << 17 };
+    Algebra *a = f->algebra;
+    const Contraction *found = &t->found;
+    if (!index_is_const(t->thin.extent) || !index_is_const(t->large.extent)) return false;
+    // Each row is read again for every tile that holds it.
+    double longest =
+        (found->m + found->n) * found->k <= CACHED_ELEMENTS ? LONGEST_SIDE : MOST_THIN_ROWS;
+    if (t->thin.extent->constant < 2 || fmax(found->m, found->n) > longest ||
+        found->k < FEWEST_OF_SMALL || !contraction_match(a->c, found->maps[0], &(Contraction){0}))
+        return false;
+    size_tiles(f, t);
+    int64_t down = (t->large.extent->constant + t->height - 1) / t->height;
+    t->height = (t->large.extent->constant + down - 1) / down;
+    return runs_along_terms(a, t, &t->large) && runs_along_terms(a, t, &t->thin);
+}
+
+typedef struct {
+    const Function *f;
+    bool (*suits)(const Function *f, Thin *t);
+} Round;
+
+static bool find_thin(const Round *round, const Instr *nest, Thin *t) {
+    return find_sides(round->f->algebra, nest, t) && round->suits(round->f, t);
 }
 
 // The rows of a batch that shares the other operand are those of one product.
@@ -91,9 +133,9 @@ static bool is_part_of_larger(Compiler *c, const Instr *nest) {
            contraction_match(c, batch, &found);
 }
 
-static bool is_thin(const void *f, const Instr *nest) {
-    return find_thin(f, nest, &(Thin){0}) &&
-           !is_part_of_larger(((const Function *)f)->algebra->c, nest);
+static bool is_thin(const void *round, const Instr *nest) {
+    return find_thin(round, nest, &(Thin){0}) &&
+           !is_part_of_larger(((const Round *)round)->f->algebra->c, nest);
 }
 
 // Past its end, a side repeats its last step.
@@ -180,7 +222,7 @@ static void tile(Rewriter *r, const Instr *nest) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Thin t;
-    find_thin(r->from, nest, &t);
+    find_thin(r->pass, nest, &t);
     const Index *counts[] = {index_ceil_div(a, rewrite_index(r, t.large.extent), t.height),
                              index_ceil_div(a, rewrite_index(r, t.thin.extent), t.width)};
     Value *thin = copy_thin(r, &t, counts[1]);
@@ -191,5 +233,9 @@ static void tile(Rewriter *r, const Instr *nest) {
 }
 
 Function *tile_thin_products(const Function *f) {
-    return rewrite_cpu_where(f, is_thin, tile, (void *)f);
+    return rewrite_cpu_where(f, is_thin, tile, &(Round){f, has_one_thin_side});
+}
+
+Function *tile_small_products(const Function *f) {
+    return rewrite_cpu_where(f, is_thin, tile, &(Round){f, has_two_thin_sides});
 }

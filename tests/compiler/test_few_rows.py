@@ -74,3 +74,25 @@ def test_few_rows_meet_weights_that_lie_in_groups(td, groups):
         for turn in ("share scatters", "swap layers")
     )
     assert after.count("nest") > before.count("nest")
+
+
+@pytest.mark.parametrize(("options", "cpu"), [([], ""), (["--dynamic"], ""), ([], "x86-64-v3")])
+@pytest.mark.parametrize(
+    ("rows", "columns", "terms"), [(5, 5, 30_011), (7, 13, 300), (24, 9, 2500), (23, 24, 9001)]
+)
+def test_a_few_long_rows_on_both_sides(td, rows, columns, terms, options, cpu):
+    source = f"""fn main(a: f32[B, {rows}, K], b: f32[B, {columns}, K]) {{
+      (a[0] @ b[0].T + 1, a @ a.T, (min(a[1, i, k] - b[1, j, k] for k) for i, j))
+    }}"""
+    a, b = (np.float32(RNG.integers(-4, 5, (2, n, terms))) for n in (rows, columns))
+    td.env |= {"TD_GUARD_PAGES": "1", "TD_MAX_CPU": cpu}
+    product, grams, least = td.run(source, a=a, b=b, options=options)
+    np.testing.assert_array_equal(product, a[0] @ b[0].T + 1)
+    np.testing.assert_array_equal(grams, a @ a.swapaxes(1, 2))
+    np.testing.assert_array_equal(least, (a[1, :, None] - b[1]).min(2))
+
+
+def test_a_covariance_of_a_few_long_rows_packs_nothing(td):
+    source = "fn main(a: f32[6, 100000]) { a @ a.T }"
+    listing = td.command("compile", source, options=["--emit", "ir"]).stdout
+    assert td.placing or any(line.count("sum %") >= 6 for line in listing.splitlines())
