@@ -18,6 +18,7 @@ enum {
     OPEN_WIDTH = 2,    // Of its tiles.
     MOST_COLUMNS = 8,  // A large left operand is not packed in any case.
     FEWEST_TERMS = 32, // For each tile across the thin side, to pay for folding the lanes.
+    GATHER_COST = 3,   // Of an element, beside that of one of the large side.
     LEAST_ELEMENTS = 1 << 16,
 };
 
@@ -92,6 +93,10 @@ static bool has_one_thin_side(const Function *f, Thin *t) {
         return false;
     int64_t across = size_tiles(f, t);
     double large = fmax(found->m, found->n);
+    // The thin side may have to be gathered first.
+    if (!is_open && large < GATHER_COST * fmin(found->m, found->n) &&
+        !runs_along_terms(a, t, &t->thin))
+        return false;
     return found->k >= FEWEST_TERMS * (double)(across * across) && large > MOST_THIN_ROWS &&
            large * found->k >= LEAST_ELEMENTS && runs_along_terms(a, t, &t->large);
 }

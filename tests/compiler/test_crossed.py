@@ -96,3 +96,12 @@ def test_other_readers_of_a_transposed_operand(td, body):
         assert_allclose(result, right, 1e-5)
     kernels = td.command("compile", program(body), options=["--emit", "kernels"], a=a, b=b)
     assert td.placing or "transpose" in kernels.stdout
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(16, 3001), (3001, 21)])
+def test_a_product_with_few_terms_turns_its_right_operand_once(td, rows, columns):
+    source = "fn main(a: f32[M, 6], b: f32[N, 6]) { a @ b.T }"
+    a, b = whole(rows, 6), whole(columns, 6)
+    assert_array_equal(td.run(source, a=a, b=b), a @ b.T)
+    listing = td.command("compile", source, options=["--emit", "ir"], a=a, b=b).stdout
+    assert td.placing or f"f32[6, {columns}]" in listing

@@ -9,6 +9,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
+enum { SHORTEST_WALK = 8, FEW_REPEATS = 8 };
 enum { FEWEST_STEPS = 32, FEWEST_REPEATS = 32, NARROW = 64, FAR = 16, LARGE = 1 << 16 };
 
 typedef struct {
@@ -115,7 +116,7 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
         nest_steps(walk.nest) >= FEWEST_STEPS)
         return repays_copy_for_reduction(a, read, walk.nest);
-    if (nest_steps(walk.nest) < FEWEST_STEPS ||
+    if (nest_steps(walk.nest) < SHORTEST_WALK ||
         (walk.nest->stays && !finishes_product(a, walk.nest)))
         return false;
     VEC_EACH (how, walk.nest->combines)
@@ -127,9 +128,13 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     const Index *row = index_product(a, type.sizes + walk.axis + 1, type.rank - walk.axis - 1);
     double width = index_estimate(row), elements = type_elements(type), runs, repeats;
     count_runs(read, position, &runs, &repeats);
-    if (width > 1 && width <= NARROW && repeats >= FEWEST_REPEATS &&
-        runs * width >= FEWEST_REPEATS * elements)
+    // Shuffles serve the narrowest rows nearly as well.
+    double enough = width > SHUFFLED_STRIDE && nest_steps(walk.nest) >= FEWEST_STEPS
+                        ? FEW_REPEATS
+                        : FEWEST_REPEATS;
+    if (width > 1 && width <= NARROW && repeats >= enough && runs * width >= enough * elements)
         return true;
+    if (nest_steps(walk.nest) < FEWEST_STEPS) return false;
     const Instr *rows = walk.nest->parent->owner;
     bool has_tiles = read->parent == walk.nest->blocks[0] && !(walk.nest->traits & HAS_WRITES) &&
                      nest_is(rows, COMBINE_STACK) && nest_inner(rows) == walk.nest &&
