@@ -29,16 +29,21 @@ static int walked_axis(Algebra *a, const Instr *read, const Instr *nest) {
     return walked;
 }
 
-// Finds the innermost nest around the read, but for short ones, if that walks an early axis.
+// Whether it will be written out: a short sum, or a few components of which one has the read.
+static bool is_passed_over(Algebra *a, const Instr *nest, const Instr *read) {
+    if (nest->kind != IR_NEST || !nest_has_few_steps(nest)) return nest->kind == IR_IF;
+    return nest_all(nest, combine_folds) ||
+           (nest_all(nest, combine_stacks) &&
+            !index_mentions(access_position(a, read), nest_axis(nest)));
+}
+
+// Finds the innermost nest around the read that stays a loop, if that walks an early axis.
 static bool find_walk(Algebra *a, const Instr *read, Walk *walk) {
     const Instr *kernel = outermost_nest(read), *nest = read->parent->owner;
     if (read->kind != IR_READ || !kernel || instr_on_gpu(kernel) ||
         instr_contains(kernel, read->operands.items[0]->block))
         return false;
-    while (nest != kernel &&
-           (nest->kind == IR_IF ||
-            (nest->kind == IR_NEST && nest_has_few_steps(nest) && !nest_scans(nest))))
-        nest = nest->parent->owner;
+    while (nest != kernel && is_passed_over(a, nest, read)) nest = nest->parent->owner;
     if (nest == kernel || nest->kind != IR_NEST) return false;
     *walk = (Walk){nest, walked_axis(a, read, nest)};
     return walk->axis >= 0 && walk->axis < read->indices.count - 1 &&
@@ -100,12 +105,9 @@ static bool reads_rows_whole(Algebra *a, const Instr *read, Walk walk, double wi
     return covered >= width;
 }
 
-// Whether the map is a row of the tile that follows a contraction's.
-static bool finishes_product(Algebra *a, const Instr *row) {
-    const Instr *tile = row;
-    while (tile->stays && tile->parent->owner) tile = tile->parent->owner;
-    return nest_has_light_body(row) && row->blocks[0]->instrs.count > 1 &&
-           contraction_within(a->c, tile);
+static bool reads_product(const void *compiler, const Instr *read) {
+    const Instr *maker = read->kind == IR_READ ? value_def(read->operands.items[0], IR_NEST) : NULL;
+    return maker && maker->stays && contraction_within((Compiler *)compiler, maker);
 }
 
 static bool has_components(const Instr *row) {
@@ -117,7 +119,7 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
         nest_steps(walk.nest) >= FEWEST_STEPS)
         return repays_copy_for_reduction(a, read, walk.nest);
     if (nest_steps(walk.nest) < SHORTEST_WALK ||
-        (walk.nest->stays && !finishes_product(a, walk.nest)))
+        (walk.nest->stays && !instr_any(walk.nest, reads_product, a->c)))
         return false;
     VEC_EACH (how, walk.nest->combines)
         if (how == COMBINE_CONCAT || combine_scans(how) ||
