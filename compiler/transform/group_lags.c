@@ -9,13 +9,14 @@
 
 #include <math.h>
 
-enum { FEWEST_STEPS = 5, MOST_STEPS = 512, LARGEST = 40, USUAL_GROUP = 8 };
+enum { FEWEST_STEPS = 5, MOST_STEPS = 512, LARGEST = 40, USUAL_GROUP = 8, MANY_THRESHOLDS = 64 };
 enum { FEWEST_TERMS = 512, TERMS_A_STEP = 8, LEAST_WORK = 1 << 20, MOST_TERM_CYCLES = 12 };
 
 typedef struct {
     Algebra *algebra;
     const Instr *map;
-    bool shares; // Whether all steps read one run of many terms.
+    bool shares;  // Whether all steps read one run of many terms.
+    bool has_lag; // Whether a read moves from step to step.
 } Lags;
 
 static const Index *stride_of(const Lags *s, const Instr *read, const Instr *nest) {
@@ -37,15 +38,16 @@ static bool is_long_pass(const Lags *s, const Instr *read) {
     const Instr *fold = read->parent->owner;
     if (!nest_all(fold, combine_folds) || block_cycles(fold->blocks[0]) > MOST_TERM_CYCLES)
         return false;
-    double terms = 1;
-    bool has_maps = false;
+    double terms = 1, elements = 1;
     for (const Instr *nest = fold; nest != s->map; nest = nest->parent->owner) {
         if (!index_mentions(access_position(s->algebra, read), nest_axis(nest))) return false;
+        bool is_map = nest_all(nest, combine_stacks);
+        if (is_map && nest_has_few_steps(nest)) return false;
         terms *= nest_steps(nest);
-        has_maps |= nest_all(nest, combine_stacks);
+        if (is_map) elements *= nest_steps(nest);
     }
     // Otherwise the lanes had better go along the steps, as they do for a window.
-    return (has_maps || nest_steps(fold) >= SHORTEST_RUN) &&
+    return (elements > 1 ? terms / elements >= FEW_STEPS : nest_steps(fold) >= SHORTEST_RUN) &&
            terms >= fmax(FEWEST_TERMS, TERMS_A_STEP * nest_steps(s->map));
 }
 
@@ -60,6 +62,7 @@ static bool stands_alone(const void *lags, const Instr *instr) {
         return false;
     const Index *lag = stride_of(s, instr, s->map);
     if (!lag || index_uses_results(access_position(s->algebra, instr), s->map)) return true;
+    s->has_lag |= !index_is(lag, 0);
     if (!index_is(lag, 0)) return !slides(s, instr, lag);
     s->shares |= is_long_pass(s, instr);
     return false;
@@ -70,9 +73,13 @@ static bool repeats_pass(const void *algebra, const Instr *map) {
         !index_is_const(nest_extent(map)) || nest_steps(map) < FEWEST_STEPS ||
         nest_steps(map) > MOST_STEPS)
         return false;
-    Lags s = {(Algebra *)algebra, map, false};
-    return instr_size(map) <= LARGEST && !instr_any(map, stands_alone, &s) && s.shares &&
-           instr_cycles(map) * nest_steps_in_all(map) >= LEAST_WORK * nest_steps(map) &&
+    Lags s = {(Algebra *)algebra, map, false, false};
+    if (instr_size(map) > LARGEST || instr_any(map, stands_alone, &s) || !s.shares) return false;
+    // So many thresholds fill several vectors, which then share each term.
+    if (!s.has_lag && nest_steps(map) >= MANY_THRESHOLDS &&
+        !map->blocks[0]->yields.items[0]->type.rank)
+        return false;
+    return instr_cycles(map) * nest_steps_in_all(map) >= LEAST_WORK * nest_steps(map) &&
            !contraction_within(s.algebra->c, map) && !contraction_around(s.algebra->c, map);
 }
 

@@ -33,7 +33,7 @@ static int walked_axis(Algebra *a, const Instr *read, const Instr *nest) {
 static bool is_passed_over(Algebra *a, const Instr *nest, const Instr *read) {
     if (nest->kind != IR_NEST || !nest_has_few_steps(nest)) return nest->kind == IR_IF;
     return nest_all(nest, combine_folds) ||
-           (nest_all(nest, combine_stacks) &&
+           (nest_all(nest, combine_stacks) && read->parent->owner->kind == IR_IF &&
             !index_mentions(access_position(a, read), nest_axis(nest)));
 }
 
@@ -77,8 +77,9 @@ static bool is_read_along(Algebra *a, const Instr *sum, const Instr *map) {
     return false;
 }
 
+// A gather is tolerable if it happens once, and the next step of the map finds its lines cached.
 static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr *sum) {
-    enum { SEVERAL_TOTALS = 4 };
+    enum { SEVERAL_REPEATS = 4, SEVERAL_TOTALS = 4 };
     const Instr *map = sum->parent->owner;
     Type type = read->operands.items[0]->type;
     double runs, repeats;
@@ -91,8 +92,9 @@ static bool repays_copy_for_reduction(Algebra *a, const Instr *read, const Instr
         has_stride(a, read, map, 1) && nest_steps(map) < NARROW)
         return is_read_along(a, sum, NULL);
     if (index_estimate(type.sizes[type.rank - 1]) < FAR) return false;
-    bool suits_map = has_stride(a, read, map, 0) || has_stride(a, read, map, 1);
-    return is_read_along(a, sum, suits_map ? map : NULL);
+    if (has_stride(a, read, map, 1))
+        return repeats >= SEVERAL_REPEATS && is_read_along(a, sum, map);
+    return is_read_along(a, sum, has_stride(a, read, map, 0) ? map : NULL);
 }
 
 // Whether short sums inside the walk read each of its rows whole, as over a small plane.
@@ -118,7 +120,8 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
     if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
         nest_steps(walk.nest) >= FEWEST_STEPS)
         return repays_copy_for_reduction(a, read, walk.nest);
-    if (nest_steps(walk.nest) < SHORTEST_WALK ||
+    if (nest_steps(walk.nest) <
+            (nest_is(walk.nest, COMBINE_STACK) ? SHORTEST_WALK : FEWEST_STEPS) ||
         (walk.nest->stays && !instr_any(walk.nest, reads_product, a->c)))
         return false;
     VEC_EACH (how, walk.nest->combines)

@@ -71,8 +71,10 @@ static bool tells_axes_apart(const void *boxes, const Instr *instr) {
     if (instr->kind != IR_READ)
         return instr->kind != IR_NEST && (instr->blocks[0] || instr->indices.count);
     const Index *position = access_position(s->algebra, instr);
-    return index_uses_results(position, s->row) ||
-           !joint_stride(s->algebra, position, (const Instr *[]){s->row, across(s)}, 2);
+    const Index *stride =
+        joint_stride(s->algebra, position, (const Instr *[]){s->row, across(s)}, 2);
+    return index_uses_results(position, s->row) || !stride ||
+           !(index_is(stride, 0) || index_is(stride, 1));
 }
 
 // As in `sum(x, axis=(1, 3))`.
