@@ -4,6 +4,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "ir/rewrite.h"
+#include "transform/columns/walk.h"
 
 static bool is_short(const Instr *nest, const Index *steps, int shortest, int longest) {
     return !(nest->traits & (HAS_WRITES | HAS_EFFECTS)) && index_is_const(steps) &&
@@ -148,8 +149,10 @@ static int unrolled_size(Algebra *a, const Instr *nest, const Index *steps) {
 // Only the last of a band's strips is shorter than the others.
 static const Index *usual_steps(Algebra *a, const Instr *nest) {
     const Index *extent = nest_extent(nest);
-    const Index *most = nest->stays && !instr_on_gpu(nest) ? index_ceiling(a, extent) : NULL;
-    return most ? most : extent;
+    if (!nest->stays || instr_on_gpu(nest) || index_is_const(extent)) return extent;
+    const Index *most = index_ceiling(a, extent), *strip = index_const(a, STRIP_ROWS);
+    // The estimate of a quotient may fall a little short.
+    return most ? most : index_nonnegative(a, index_sub(a, strip, extent)) ? strip : extent;
 }
 
 // Reductions that lie one directly inside the other.

@@ -126,3 +126,12 @@ def test_a_covariance_does_not_store_its_centred_rows(td, shape):
         assert_allclose(result, right, atol=1e-5 * len(x))
     alone = source.replace("(centred.T @ centred, x.T @ tanh(x))", "centred.T @ centred")
     assert td.bench(alone, options=["--threads", 2], x=x)["peak_bytes"] < 0.75 * x.nbytes
+
+
+@MODES
+def test_strips_are_written_out_where_the_last_band_is_short(td, options):
+    source = "fn main(x: f32[M, N]) { sum(x, axis=0) }"
+    x = np.float32(RNG.integers(-9, 9, (1501, 700)))
+    assert_array_equal(td.run(source, x=x, options=options), x.sum(0))
+    listing = td.command("compile", source, options=[*options, "--emit", "ir"], x=x).stdout
+    assert td.placing or listing.count("= x[") > 8

@@ -12,7 +12,6 @@
 enum {
     UNCACHED_ELEMENTS = 1 << 19,
     LONG_ROW = 512,
-    STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
     BLOCK_COLUMNS =
         4096, // Longer rows are cut, so that their totals fit and threads can share them.
 };

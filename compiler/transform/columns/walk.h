@@ -8,6 +8,7 @@ enum {
     BAND_ROWS = 32,
     TALLEST_BAND = 128,
     AMPLE_BANDS = 12,
+    STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
     NARROWEST_STRIP = 96,
     CACHED_ELEMENTS = 1 << 16
 };
