@@ -86,16 +86,27 @@ OTHERS = {
 }
 
 
+@MODES
 @pytest.mark.parametrize("body", OTHERS)
-def test_other_readers_of_a_transposed_operand(td, body):
+def test_other_readers_of_a_transposed_operand(td, body, options):
     a, b = whole(300, 520), whole(520, 300)
-    results, expected = td.run(program(body), a=a, b=b), OTHERS[body](a, b)
+    results, expected = td.run(program(body), a=a, b=b, options=options), OTHERS[body](a, b)
     if not isinstance(expected, tuple):
         results, expected = [results], [expected]
     for result, right in zip(results, expected, strict=True):
         assert_allclose(result, right, 1e-5)
-    kernels = td.command("compile", program(body), options=["--emit", "kernels"], a=a, b=b)
-    assert td.placing or "transpose" in kernels.stdout
+    kernels = td.command(
+        "compile", program(body), options=[*options, "--emit", "kernels"], a=a, b=b
+    )
+    # With open sizes, neither a pick nor a tile is sure to read all of the operand.
+    may_read_little = options and body.startswith(("b.T[", "a[:, :16] @"))
+    assert td.placing or may_read_little or "transpose" in kernels.stdout
+
+
+def test_a_slice_of_open_width_is_not_worth_a_whole_copy(td):
+    source = "fn main(a: f32[M, K], b: f32[K, N]) { nn.softmax(a + b[:, :M].T) }"
+    listing = td.command("compile", "import nn\n" + source, options=["--emit", "ir"]).stdout
+    assert "f32[N, K]" not in listing
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(16, 3001), (3001, 21)])

@@ -107,6 +107,26 @@ static bool reads_rows_whole(Algebra *a, const Instr *read, Walk walk, double wi
     return covered >= width;
 }
 
+// Whether some nest around the read takes the subscript through nearly all of that size.
+static bool covers_axis(Algebra *a, const Instr *read, const Index *subscript, const Index *size) {
+    enum { MARGIN = 8 };
+    for (const Instr *nest = read; (nest = nest_around_branches(nest));) {
+        const Index *stride = index_stride(a, subscript, nest_axis(nest));
+        if (stride && (index_is(stride, 1) || index_is(stride, -1)) &&
+            index_nonnegative(a, index_offset(a, index_sub(a, nest_extent(nest), size), MARGIN)))
+            return true;
+    }
+    return false;
+}
+
+// With open sizes, a kernel that reads only a slice might otherwise copy far more than it needs.
+static bool covers_tensor(Algebra *a, const Instr *read) {
+    VEC_EACH (subscript, read->indices)
+        if (!covers_axis(a, read, subscript, read->operands.items[0]->type.sizes[subscript_at]))
+            return false;
+    return true;
+}
+
 static bool reads_product(const void *compiler, const Instr *read) {
     const Instr *maker = read->kind == IR_READ ? value_def(read->operands.items[0], IR_NEST) : NULL;
     return maker && maker->stays && contraction_within((Compiler *)compiler, maker);
@@ -145,7 +165,8 @@ static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
                      nest_is(rows, COMBINE_STACK) && nest_inner(rows) == walk.nest &&
                      !rows->stays && !index_uses_results(position, rows);
     return !has_tiles && width >= FAR && elements >= LARGE && 2 * runs >= elements &&
-           !reads_rows_whole(a, read, walk, width) && instr_work_is_known(outermost_nest(read));
+           !reads_rows_whole(a, read, walk, width) &&
+           (instr_work_is_known(outermost_nest(read)) || covers_tensor(a, read));
 }
 
 typedef struct {
