@@ -253,6 +253,7 @@ const Pass transform_passes[] = {
     {"order axes", order_axes},
     {"spread planes", spread_planes},
     {"widen columns", widen_columns},
+    {"band columns on GPUs", band_gpu_columns},
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"split folds", split_folds},
     {"inline reductions", inline_once},

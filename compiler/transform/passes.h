@@ -129,6 +129,7 @@ Function *separate_windows(const Function *f);
 Function *peel_windows(const Function *f);
 Function *peel_borders(const Function *f);
 Function *split_columns(const Function *f);
+Function *band_gpu_columns(const Function *f);
 Function *split_bands(const Function *f);
 Function *keep_halves_wide(const Function *f);
 Function *fuse_operations(const Function *f);

@@ -1,6 +1,8 @@
 #include "transform/columns/walk.h"
 
 #include "ir/nest.h"
+#include "transform/chunks.h"
+#include "transform/maps.h"
 
 #include <math.h>
 
@@ -74,4 +76,29 @@ const Index *walk_band_rows(Algebra *a, const Index *rows) {
     const Index *times = index_div(a, rows, index_const(a, (int64_t)AMPLE_BANDS * BAND_ROWS));
     times = index_min(a, times, index_const(a, TALLEST_BAND / BAND_ROWS));
     return index_scale(a, index_max(a, times, index_const(a, 1)), BAND_ROWS);
+}
+
+bool walk_find_columns(Algebra *a, const Instr *root, Columns *c) {
+    *c = (Columns){.algebra = a, .width = 1};
+    for (const Instr *nest = root; nest && nest_is(nest, COMBINE_STACK); nest = nest_inner(nest)) {
+        if (index_inside(nest_extent(nest), root)) return false;
+        c->maps[c->count++] = nest;
+        c->width *= nest_steps(nest);
+    }
+    if (!c->count || root->traits & ~MAY_MISBEHAVE) return false;
+    c->reduction = block_only_nest(c->maps[c->count - 1]->blocks[0]);
+    return c->reduction && c->reduction->results.count && nest_all(c->reduction, combine_reduces) &&
+           !index_inside(nest_extent(c->reduction), root);
+}
+
+void walk_split(Rewriter *r, const Instr *root, const Instr *reduction, const Index *steps) {
+    Builder *b = &r->b;
+    Chunks bands = chunks_begin(b, rewrite_index(r, nest_extent(reduction)), steps);
+    Grid grid = walk_open_maps(r, root, reduction);
+    ValueList rows = maps_close(b, &grid, chunks_reduce(r, &bands, reduction));
+    VEC_EACH (row, rows) ir_yield(b, bands.nest, row, COMBINE_STACK);
+    ValueList partials = ir_end_nest(b, bands.nest);
+    grid = walk_open_maps(r, root, reduction);
+    chunks_finish(r, reduction, partials, &grid);
+    walk_finish_maps(r, root, reduction, grid);
 }

@@ -8,7 +8,8 @@ enum {
     BAND_ROWS = 32,
     TALLEST_BAND = 128,
     AMPLE_BANDS = 12,
-    STRIP_ROWS = 8, // As many streams as every prefetcher follows at full speed.
+    FEWEST_SHARES = 4, // Of a sum's terms, that repay joining them.
+    STRIP_ROWS = 8,    // As many streams as every prefetcher follows at full speed.
     NARROWEST_STRIP = 96,
     CACHED_ELEMENTS = 1 << 16
 };
@@ -36,5 +37,18 @@ double steps_with_batch(const Instr *nest);
 // second copies what follows the reduction, whose results are bound, and ends the maps.
 Grid walk_open_maps(Rewriter *r, const Instr *root, const Instr *reduction);
 void walk_finish_maps(Rewriter *r, const Instr *root, const Instr *reduction, Grid grid);
+
+// Maps, one inside the other, around a reduction. Together they run along its rows.
+typedef struct {
+    Algebra *algebra;
+    const Instr *maps[MAX_RANK], *reduction;
+    int count;
+    double width;
+} Columns;
+
+bool walk_find_columns(Algebra *a, const Instr *root, Columns *c);
+
+// Reduces bands of so many steps first, and then their totals. It binds the results of `root`.
+void walk_split(Rewriter *r, const Instr *root, const Instr *reduction, const Index *steps);
 
 #endif

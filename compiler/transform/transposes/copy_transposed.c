@@ -9,7 +9,7 @@
 #include "ir/nest.h"
 #include "ir/rewrite.h"
 
-enum { SHORTEST_WALK = 8, FEW_REPEATS = 8 };
+enum { SHORTEST_MAP = 8, FEW_REPEATS = 8 };
 enum { FEWEST_STEPS = 32, FEWEST_REPEATS = 32, NARROW = 64, FAR = 16, LARGE = 1 << 16 };
 
 typedef struct {
@@ -132,40 +132,42 @@ static bool reads_product(const void *compiler, const Instr *read) {
     return maker && maker->stays && contraction_within((Compiler *)compiler, maker);
 }
 
-static bool has_components(const Instr *row) {
-    return nest_inner(row) && nest_has_few_steps(nest_inner(row));
+// Whether it makes a row whose lanes could load whole vectors from a copy.
+static bool suits_lanes(Compiler *c, const Instr *row) {
+    if (nest_steps(row) < (nest_is(row, COMBINE_STACK) ? SHORTEST_MAP : FEWEST_STEPS)) return false;
+    if (row->stays && !instr_any(row, reads_product, c)) return false;
+    bool has_components = nest_inner(row) && nest_has_few_steps(nest_inner(row));
+    VEC_EACH (how, row->combines)
+        if (how == COMBINE_CONCAT || combine_scans(how) ||
+            (row->results.items[how_at]->type.rank > 1 && !has_components))
+            return false;
+    return true;
+}
+
+// Whether `tile transposes` will take it.
+static bool gets_tiles(Algebra *a, const Instr *read, const Instr *row) {
+    const Instr *rows = row->parent->owner;
+    return read->parent == row->blocks[0] && !(row->traits & HAS_WRITES) &&
+           nest_is(rows, COMBINE_STACK) && nest_inner(rows) == row && !rows->stays &&
+           !index_uses_results(access_position(a, read), rows);
 }
 
 static bool repays_copy(Algebra *a, const Instr *read, Walk walk) {
-    if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count &&
-        nest_steps(walk.nest) >= FEWEST_STEPS)
+    bool is_long = nest_steps(walk.nest) >= FEWEST_STEPS;
+    if (nest_all(walk.nest, combine_reduces) && walk.nest->results.count && is_long)
         return repays_copy_for_reduction(a, read, walk.nest);
-    if (nest_steps(walk.nest) <
-            (nest_is(walk.nest, COMBINE_STACK) ? SHORTEST_WALK : FEWEST_STEPS) ||
-        (walk.nest->stays && !instr_any(walk.nest, reads_product, a->c)))
-        return false;
-    VEC_EACH (how, walk.nest->combines)
-        if (how == COMBINE_CONCAT || combine_scans(how) ||
-            (walk.nest->results.items[how_at]->type.rank > 1 && !has_components(walk.nest)))
-            return false;
+    if (!suits_lanes(a->c, walk.nest)) return false;
     const Index *position = access_position(a, read);
     Type type = read->operands.items[0]->type;
     const Index *row = index_product(a, type.sizes + walk.axis + 1, type.rank - walk.axis - 1);
     double width = index_estimate(row), elements = type_elements(type), runs, repeats;
     count_runs(read, position, &runs, &repeats);
     // Shuffles serve the narrowest rows nearly as well.
-    double enough = width > SHUFFLED_STRIDE && nest_steps(walk.nest) >= FEWEST_STEPS
-                        ? FEW_REPEATS
-                        : FEWEST_REPEATS;
+    double enough = width > SHUFFLED_STRIDE && is_long ? FEW_REPEATS : FEWEST_REPEATS;
     if (width > 1 && width <= NARROW && repeats >= enough && runs * width >= enough * elements)
         return true;
-    if (nest_steps(walk.nest) < FEWEST_STEPS) return false;
-    const Instr *rows = walk.nest->parent->owner;
-    bool has_tiles = read->parent == walk.nest->blocks[0] && !(walk.nest->traits & HAS_WRITES) &&
-                     nest_is(rows, COMBINE_STACK) && nest_inner(rows) == walk.nest &&
-                     !rows->stays && !index_uses_results(position, rows);
-    return !has_tiles && width >= FAR && elements >= LARGE && 2 * runs >= elements &&
-           !reads_rows_whole(a, read, walk, width) &&
+    return is_long && !gets_tiles(a, read, walk.nest) && width >= FAR && elements >= LARGE &&
+           2 * runs >= elements && !reads_rows_whole(a, read, walk, width) &&
            (instr_work_is_known(outermost_nest(read)) || covers_tensor(a, read));
 }
 
