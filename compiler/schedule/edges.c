@@ -99,7 +99,7 @@ static void settle_guards(Loop *loop) {
     }
 }
 
-static void release_guards(Loop *loop) {
+void loop_release_guards(Loop *loop) {
     VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
 }
 
@@ -137,7 +137,7 @@ static void run_between_ends(Loop *loop, Step *first, Step *last) {
                   true);
     l->lanes = (Lanes){0};
     emit_end(e, rest);
-    release_guards(loop);
+    loop_release_guards(loop);
 }
 
 // The masks of both ends are the same in every row. The last vector moves back to end with the
@@ -170,7 +170,7 @@ void loop_run_with_edges(Loop *loop, Range range) {
     if (plan->borders[1]) end = clamp(l->e, lower_index(l, last), start, end);
     settle_guards(loop);
     run_interior(loop, start, end);
-    release_guards(loop);
+    loop_release_guards(loop);
     if (plan->borders[1]) loop_run_one_by_one(loop, end, range.end);
 }
 

@@ -38,6 +38,7 @@ bool loop_has_edges(const Loop *loop);
 void loop_run_with_edges(Loop *loop, Range range);
 void loop_run_either_side(Loop *loop, Range range); // A segment of a plan with a `plain_side`.
 void loop_run_one_by_one(Loop *loop, Step *start, Step *end);
+void loop_release_guards(Loop *loop); // Forgets the values that a segment gave them.
 
 // tails.c. For the steps of a range from `first_left` on, if the plan has `unmasked_lanes`.
 int loop_unmasked_lanes(const Loop *loop);

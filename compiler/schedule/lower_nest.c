@@ -325,7 +325,7 @@ static void run_segments(Loop *loop, Range range) {
     }
     emit_set(e, next, end);
     emit_end(e, region);
-    VEC_EACH (guard, loop->plan->guards) *scalar_of(loop->l, guard) = NULL;
+    loop_release_guards(loop);
 }
 
 static int64_t block_steps(const Loop *loop) {

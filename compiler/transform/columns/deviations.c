@@ -108,7 +108,7 @@ const Instr *first_pass_of_variance(Algebra *a, const Instr *root, const Instr *
 
 typedef struct {
     Rewriter *r;
-    const Instr *root, *reduction;
+    const Instr *reduction;
     Element term;
     DType dtype;
     const Index *rows, *height;
@@ -185,12 +185,8 @@ static Value *over_bands(const Bands *s, const Grid *column, Value *centre) {
 
 void measure_bands(Rewriter *r, const Instr *root, const Instr *reduction, const Index *height) {
     Builder *b = &r->b;
-    Bands s = {r,
-               root,
-               reduction,
-               .dtype = reduction->results.items[0]->type.dtype,
-               .rows = rewrite_index(r, nest_extent(reduction)),
-               .height = height};
+    Bands s = {r, reduction, .dtype = reduction->results.items[0]->type.dtype,
+               .rows = rewrite_index(r, nest_extent(reduction)), .height = height};
     find_deviations(b->algebra, root, reduction, &s.term);
     Chunks band = chunks_begin(b, s.rows, height);
     Grid grid = walk_open_maps(r, root, reduction);

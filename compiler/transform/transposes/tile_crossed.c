@@ -5,8 +5,8 @@
 
 #include "ir/contraction.h"
 #include "ir/nest.h"
-#include "transform/chunks.h"
 #include "transform/maps.h"
+#include "transform/tiles.h"
 
 #include <math.h>
 
@@ -82,21 +82,13 @@ bool map_has_crossed_operands(Algebra *a, const Instr *root) {
     return lies[0] && lies[1] && elements >= FEWEST_TERMS;
 }
 
-// Opens a nest over the steps that the chunk covers of an old one.
-static Instr *open_chunk(Rewriter *r, const Chunks *chunks, const Instr *old) {
-    Algebra *a = r->b.algebra;
-    Instr *nest = ir_begin_nest(&r->b, chunks->count, NULL);
-    nest->flag = nest->stays = true;
-    rewrite_bind_axis(r, old, index_add(a, chunks->first, index_var(a, nest_axis(nest))));
-    return nest;
-}
-
-static Value *turn_tile(Rewriter *r, const Crossing *x, const Instr *read) {
-    rewrite_forget(r, x->rows);
-    Instr *terms = open_chunk(r, &x->along, x->reduction), *rows = open_chunk(r, &x->down, x->rows);
-    ir_yield(&r->b, rows, rewrite_slice(r, x->rows, read->results.items[0]), COMBINE_STACK);
-    ir_yield(&r->b, terms, ir_end_nest_here(&r->b, rows).items[0], COMBINE_STACK);
-    return ir_end_nest_here(&r->b, terms).items[0];
+static Value *turn_tile(Tiles *tile, const Instr *rows, const Instr *read) {
+    Instr *nests[2];
+    const Index *axes[2];
+    rewrite_forget(tile->r, rows);
+    tiles_open(tile, tile->maps, 2, nests, axes);
+    Value *element = rewrite_slice(tile->r, rows, read->results.items[0]);
+    return tiles_close(tile, nests, 2, element, COMBINE_STACK);
 }
 
 static bool read_turned(Rewriter *r, const Instr *instr) {
@@ -127,9 +119,13 @@ static ValueList reduce_tiles(Rewriter *r, Crossing *x) {
     const Index *side = index_const(b->algebra, SIDE);
     x->along = chunks_begin(b, rewrite_index(r, nest_extent(x->reduction)), side);
     x->down = chunks_begin(b, rewrite_index(r, nest_extent(x->rows)), side);
-    VEC_EACH (read, x->reads) VEC_PUSH(b->c, x->turned, turn_tile(r, x, read));
+    const Instr *turned_order[] = {x->reduction, x->rows};
+    Tiles tile = {r, turned_order, 2, {x->along, x->down}};
+    VEC_EACH (read, x->reads) VEC_PUSH(b->c, x->turned, turn_tile(&tile, x->rows, read));
     rewrite_forget(r, x->rows);
-    Instr *rows = open_chunk(r, &x->down, x->rows);
+    Instr *rows;
+    const Index *row_axis;
+    tiles_open(&tile, &x->rows, 1, &rows, &row_axis);
     copy_beside(r, x, false);
     Rewriter reader = rewrite_with(r, read_turned, x);
     ValueList partials = chunks_reduce(&reader, &x->along, x->reduction);
