@@ -31,6 +31,7 @@ static void choose_runs(FilterLanes *c) {
     c->shortest_run = has_margins || pixels <= FEW_PIXELS ? SHORTEST : LONGEST_RUN;
     c->run_step = pixels <= (has_margins ? SOME_PIXELS : FEW_PIXELS) ? 1 : 2;
     c->has_lone_corners = c->found.maps[0]->whole.has_lone_corners && has_margins;
+    c->asks_twice = pixels < LONGEST_RUN * c->lanes;
 }
 
 // A few channels all go together, unless the panel would grow too long.

@@ -19,12 +19,15 @@ typedef struct {
     int shortest_run, run_step; // As in a WindowShape.
     int together;               // So many channels take each tap in one step.
     bool has_lone_corners;
+    bool asks_twice;         // Runs are few, so each asks the cache for two rows for every vector.
     bool transposes_weights; // Each filter's lie together.
     bool has_odd_channels;   // A slab may end with fewer than go together.
     bool has_short_panel;    // The last may not be full.
 } FilterLanes;
 
 static inline int filters_in_panel(const FilterLanes *c) { return c->vectors * c->lanes; }
+
+static inline int rows_asked(const FilterLanes *c) { return c->vectors << c->asks_twice; }
 
 // Whether the runs ask the cache for what comes next. They can if that lies in long rows.
 static inline bool asks_ahead(const FilterLanes *c) {

@@ -118,7 +118,7 @@ static Matrix rows_ahead(const Loops *s, Step *weights, Step *length) {
     Region has_weights = emit_if(e, emit_with(e, OP_LT, filter, filters_in_panel(c)));
     emit_set(e, address, matrix_element(e, weights, s->weights.stride, filter, zero, c->dtype));
     emit_set(e, stride, s->weights.stride);
-    emit_set(e, s->asked.filter, emit_with(e, OP_ADD, filter, c->vectors));
+    emit_set(e, s->asked.filter, emit_with(e, OP_ADD, filter, rows_asked(c)));
     emit_else(e, has_weights);
     Step *channel = emit_get(e, s->asked.channel), *place = emit_get(e, s->asked.place);
     emit_if(e, emit_binary(e, OP_LT, place,
@@ -128,7 +128,7 @@ static Matrix rows_ahead(const Loops *s, Step *weights, Step *length) {
              matrix_element(e, s->input, s->channel_stride,
                             emit_binary(e, OP_ADD, next_slab, channel), place, c->dtype));
     emit_set(e, stride, s->channel_stride);
-    channel = emit_with(e, OP_ADD, channel, c->vectors);
+    channel = emit_with(e, OP_ADD, channel, rows_asked(c));
     Step *has_more = emit_binary(e, OP_LT, channel, s->slab);
     Step *next_place =
         emit_binary(e, OP_ADD, place, emit_with(e, OP_MUL, s->slab, c->conv.tap_count));

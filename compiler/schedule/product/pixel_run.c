@@ -10,6 +10,7 @@ typedef struct {
     int length, vectors;
     Step *run, *taps, *list_bytes, *channel_stride, *panel, *windows[LONGEST_RUN];
     Matrix ahead; // Its address is a variable.
+    Step *hop;    // A variable: from one group of its rows to the other, where there are two.
     Accumulator sums[LONGEST_RUN][MOST_TILE_VECTORS];
 } Run;
 
@@ -50,6 +51,11 @@ static void ask_ahead(const Run *r, int terms) {
     for (int v = 0; v < r->vectors; v++)
         emit_prefetch(e, emit_offset(e, next, emit_with(e, OP_MUL, r->ahead.stride, v), c->dtype),
                       2);
+    if (c->asks_twice) {
+        Step *hop = emit_get(e, r->hop);
+        next = emit_offset(e, next, hop, c->dtype);
+        emit_set(e, r->hop, emit_binary(e, OP_SUB, emit_int(e, 0), hop));
+    }
     emit_set(e, r->ahead.address, emit_offset(e, next, emit_int(e, (3 * terms + 1) / 2), c->dtype));
 }
 
@@ -107,6 +113,7 @@ Routine *pixel_run_helper(const FilterLanes *c, int length, int vectors) {
     Step *sums = emit_param(e, DT_PTR), *continues = emit_param(e, DT_BOOL);
     r.ahead = matrix_params(e);
     r.ahead.address = emit_var_from(e, r.ahead.address, 1);
+    r.hop = emit_var_from(e, emit_with(e, OP_MUL, r.ahead.stride, vectors), 1);
     r.taps = load_field(e, r.run, offsetof(PixelRun, taps), DT_PTR);
     r.list_bytes = load_field(e, r.run, offsetof(PixelRun, list_bytes), DT_I64);
     for (int i = 0; i < length; i++)
