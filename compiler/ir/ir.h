@@ -143,6 +143,10 @@ typedef struct {
     bool has_filter_lanes, window_side, has_channels_last, has_lone_corners;
 } WholeProduct;
 
+// Whether a nest is a band of rows as in ir/squares.h, and if so whether it is stored past the
+// caches.
+typedef enum { SQUARES_NONE, SQUARES_CACHED, SQUARES_STREAMED } SquaresKind;
+
 struct Instr {
     InstrKind kind;
     Span at; // Always in the user's source.
@@ -166,7 +170,8 @@ struct Instr {
     bool is_distinct;  // For a write: no two steps of a nest around it name the same element.
     bool writes_apart; // For a nest: the same is known of its own steps.
     bool is_sweep;     // For a loop: it is a gradient's, so its totals have no set order.
-    int join_axis;     // If a result has no such axis, its last.
+    SquaresKind squares;
+    int join_axis; // If a result has no such axis, its last.
     WholeProduct whole;
     VEC(Combine) combines;
 };

@@ -110,6 +110,7 @@ Instr *rewrite_open_nest(Rewriter *r, const Instr *old) {
     nest->stays = old->stays;
     nest->runs_whole = old->runs_whole;
     nest->writes_apart = old->writes_apart;
+    nest->squares = old->squares;
     nest->whole = old->whole;
     if (old->whole.diagonal) nest->whole.diagonal = rewrite_index(r, old->whole.diagonal);
     nest->join_axis = old->join_axis;

@@ -59,6 +59,7 @@ typedef struct {
     Map overwriters; // The nests that write a result over a tensor which they read.
     Map offered;     // For a tensor, the memory where it is wanted in the end, which may be NULL.
     Map begun_joins;
+    Map loaded; // By read, the vectors that are at hand.
 
     Emitter *host, *e;
     Step *worker;
@@ -277,5 +278,8 @@ Routine *module_add(Lowering *l, Routine *routine, const char *name);
 bool lower_product(Lowering *l, const Instr *nest);
 bool lower_convolution(Lowering *l, const Instr *nest);
 bool lower_transpose(Lowering *l, const Instr *nest);
+
+// squares.c. False unless the nest is a band that `band squares` has made.
+bool lower_squares(Lowering *l, const Instr *rows);
 
 #endif

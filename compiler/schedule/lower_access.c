@@ -377,6 +377,8 @@ static Step *load_member(Lowering *l, const Instr *read, Access at) {
 void lower_read(Lowering *l, const Instr *read) {
     const Value *tensor = read->operands.items[0], *result = read->results.items[0];
     const Place *place = place_of(l, tensor);
+    *scalar_of(l, result) = (Step *)map_get(&l->loaded, read);
+    if (*scalar_of(l, result)) return;
     if (!l->gpu && l->lanes.count > 1 && !l->lanes.mask && place->lanes <= 1) {
         const Index *position = place_position(l, place, tensor->type, read->indices.items);
         Period period =

@@ -412,8 +412,8 @@ void lower_set_range(Lowering *l, Range range) {
 
 void lower_nest(Lowering *l, const Instr *nest) {
     bool is_plain = in_host(l) || l->lanes.plan || l->gpu;
-    if (!is_plain &&
-        (lower_convolution(l, nest) || lower_product(l, nest) || lower_transpose(l, nest)))
+    if (!is_plain && (lower_convolution(l, nest) || lower_product(l, nest) ||
+                      lower_squares(l, nest) || lower_transpose(l, nest)))
         return;
     const Range *shared = map_get(&l->ranges, nest);
     const Item *item = l->lanes.plan ? l->lanes.plan->step_item

@@ -188,8 +188,7 @@ Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached) {
     return module_add(l, e->routine, "transpose_matrix");
 }
 
-// Any type of the same width moves alike.
-static DType carrier(DType t) {
+DType matrix_carrier(DType t) {
     int bytes = dtype_bytes(t);
     return bytes == 1 ? DT_U8 : bytes == 2 ? DT_I16 : bytes == 4 ? DT_F32 : DT_F64;
 }
@@ -199,16 +198,15 @@ static void call_mover(Lowering *l, Routine *helper, const Mover *m) {
               STEPS(m->to, m->to_stride, m->from, m->from_stride, m->rows, m->columns));
 }
 
-// Rows that lie half pages apart share a few sets of the cache, where a line would not stay until
-// it is whole. So those are copied from scratch.
+// Rows that lie a multiple of 512 bytes apart share a few sets of the cache, where a line would not
+// stay until it is whole. So those are copied from scratch.
 static void transpose_to_result(Lowering *l, const Mover *m) {
-    enum { SCRATCH_ELEMENTS = 6144 };
+    enum { SCRATCH_ELEMENTS = 6144, TILE_ROWS = 64 };
     Emitter *e = l->e;
     int64_t bytes = dtype_bytes(m->dtype);
     Step *fits = emit_with(e, OP_LE, emit_binary(e, OP_MUL, m->rows, m->columns), SCRATCH_ELEMENTS);
     Step *collide = emit_with(
-        e, OP_EQ, emit_with(e, OP_AND, m->to_stride, colliding_bytes(2 * MOVED_SQUARE) / bytes - 1),
-        0);
+        e, OP_EQ, emit_with(e, OP_AND, m->to_stride, colliding_bytes(TILE_ROWS) / bytes - 1), 0);
     Region region = {NULL, e->body};
     if (!step_is(collide, 0) && stack_room(l) >= SCRATCH_ELEMENTS * bytes) {
         region = emit_if(e, emit_both(e, collide, fits));
@@ -241,7 +239,7 @@ static bool lower_transposing_write(Lowering *l, const Instr *root) {
         index_stride(a, from, nest_axis(inner)) != nest_extent(root))
         return false;
     for (int i = 0; i < 2; i++) *scalar_of(l, nest_axis(nests[i])) = emit_int(l->e, 0);
-    Mover m = {.dtype = carrier(read->results.items[0]->type.dtype)};
+    Mover m = {.dtype = matrix_carrier(read->results.items[0]->type.dtype)};
     m.to = element_address(l, write->operands.items[0], write->indices.items);
     m.to_stride = lower_index(l, index_stride(a, to, nest_axis(root)));
     m.from = element_address(l, read->operands.items[0], read->indices.items);
@@ -304,7 +302,7 @@ bool lower_transpose(Lowering *l, const Instr *root) {
     x.rows = nests_extent(a, x.maps, x.split);
     x.columns = nests_extent(a, x.maps + x.split, x.count - x.split);
     for (int i = 0; i < x.count; i++) *scalar_of(l, nest_axis(x.maps[i])) = emit_int(l->e, 0);
-    Mover m = {.dtype = carrier(result->type.dtype)};
+    Mover m = {.dtype = matrix_carrier(result->type.dtype)};
     m.to = element_address(l, result, axes);
     m.to_stride = lower_index(l, x.to_stride);
     m.from = element_address(l, read->operands.items[0], read->indices.items);

@@ -5,6 +5,7 @@
 
 #include "schedule/lower.h"
 
+DType matrix_carrier(DType t); // Any type of the same width moves alike.
 Routine *matrix_copy(Lowering *l, DType dtype);
 typedef enum { UNCACHED_NEITHER, UNCACHED_SOURCE, UNCACHED_BOTH } Uncached;
 Routine *matrix_transpose(Lowering *l, DType dtype, Uncached uncached);

@@ -5,6 +5,7 @@
 #include "ir/contraction.h"
 #include "ir/nest.h"
 #include "schedule/item.h"
+#include "schedule/matrix.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -443,6 +444,11 @@ static const Plan *plan_ends(const Survey *s, double step) {
     return lane_block_cycles(&masked, body) <= most_slowdown * step ? ends : NULL;
 }
 
+static bool takes_squares(const void *unused, const Instr *instr) {
+    (void)unused;
+    return instr->squares;
+}
+
 // False if the loop cannot have lanes.
 static bool give_lanes(const Planner *planner, Plan *plan) {
     const Instr *nest = plan_innermost(plan);
@@ -451,7 +457,7 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
     if (nest_scans(nest) && !is_dense(nest)) return false;
     find_guards(planner, plan);
     if (contraction_within(planner->algebra->c, plan->nests[0]) ||
-        !find_varying(planner->algebra, plan))
+        instr_any(plan->nests[0], takes_squares, NULL) || !find_varying(planner->algebra, plan))
         return false;
 
     Survey s = {planner->algebra, planner->machine, plan, .widest = 1, .narrowest_access = 8};
@@ -494,7 +500,8 @@ static bool give_lanes(const Planner *planner, Plan *plan) {
 static void consider_item(Planner *planner, Plan *plan) {
     const double worthwhile = 0.8;
     const Instr *nest = plan->nests[0];
-    if (outermost_nest(nest) == nest || !is_dense(nest) || plan->has_borders) return;
+    if (outermost_nest(nest) == nest || nest->squares || !is_dense(nest) || plan->has_borders)
+        return;
     const Item *item = item_find(planner, nest);
     double cycles = item ? item_cycles(planner, item, NULL, 1) : INFINITY;
     if (cycles >= worthwhile * plan->cycles) return;
@@ -543,6 +550,12 @@ static double scalar_block_cycles(Planner *planner, const Block *block) {
     return cycles;
 }
 
+// Each vector also takes its share of a transposition.
+static double squares_cycles(const Planner *planner, const Instr *rows) {
+    DType t = rows->results.items[0]->type.dtype;
+    return TRANSPOSED_CYCLES * plan_plain_cycles(rows) / square_side(planner->machine, t);
+}
+
 const Plan *plan_nest(Planner *planner, const Instr *nest) {
     const Plan *known = map_get(&planner->plans, nest);
     if (known) return known;
@@ -553,6 +566,7 @@ const Plan *plan_nest(Planner *planner, const Instr *nest) {
     VEC_EACH (how, nest->combines)
         if (combine_locates(how)) step = fmax(step, LOCATING_CYCLES);
     plain.cycles = LOOP_CYCLES + plan_steps(&plain) * step;
+    if (nest->squares) plain.cycles = squares_cycles(planner, nest);
     Plan *best = &plain, rows;
     if (give_lanes(planner, &wide)) {
         rows = plan_rows_of_items(planner, &wide, step);

@@ -83,12 +83,17 @@ static int innermost_position(const Maps *maps, const Value *result) {
     return result_position(result);
 }
 
-// All that the maps hold but one another. Their axes are bound.
-static void copy_bodies(Rewriter *r, const Maps *maps) {
+ValueList maps_copy_elements(Rewriter *r, const Maps *maps) {
     for (int i = 0; i + 1 < maps->count; i++)
         VEC_EACH (instr, maps->nests[i]->blocks[0]->instrs)
             if (instr != maps->nests[i + 1]) rewrite_instr(r, instr);
-    rewrite_block(r, maps_body(maps));
+    const Block *body = maps_body(maps);
+    rewrite_block(r, body);
+    ValueList elements = {0};
+    VEC_EACH (result, maps->nests[0]->results)
+        VEC_PUSH(r->b.c, elements,
+                 rewrite_value(r, body->yields.items[innermost_position(maps, result)]));
+    return elements;
 }
 
 void maps_join_runs(Rewriter *r, const Maps *maps, const int *lengths) {
@@ -103,12 +108,10 @@ void maps_join_runs(Rewriter *r, const Maps *maps, const int *lengths) {
     }
     grid.nests[0]->flag = maps->nests[0]->flag;
     for (int i = 0; i < maps->count; i++) rewrite_bind_axis(r, maps->nests[i], at[i]);
-    copy_bodies(r, maps);
-    ValueList flat = maps_close(b, &grid, rewrite_values(r, maps_body(maps)->yields));
+    ValueList flat = maps_close(b, &grid, maps_copy_elements(r, maps));
     VEC_EACH (result, maps->nests[0]->results)
         rewrite_bind(r, result,
-                     ir_reshape(b, flat.items[innermost_position(maps, result)],
-                                rewrite_type(r, result->type)));
+                     ir_reshape(b, flat.items[result_at], rewrite_type(r, result->type)));
 }
 
 void maps_join(Rewriter *r, const Maps *maps) { maps_join_runs(r, maps, &maps->count); }

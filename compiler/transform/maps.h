@@ -25,6 +25,10 @@ static inline const Block *maps_body(const Maps *maps) {
 Grid maps_open(Rewriter *r, const Maps *maps);
 ValueList maps_close(Builder *b, const Grid *grid, ValueList elements);
 
+// Copies all that they hold but one another, once their axes are bound. Gives an element for each
+// of the first one's results.
+ValueList maps_copy_elements(Rewriter *r, const Maps *maps);
+
 // Whether something in the instruction needs their own axes, and not just the number of the step.
 bool maps_are_told_apart(Algebra *a, const Maps *maps, const Instr *instr);
 

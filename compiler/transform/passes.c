@@ -304,6 +304,7 @@ const Pass transform_passes[] = {
     {"peel windows", peel_and_unroll},
     {"step ragged rows", step_ragged_rows},
     {"fuse merged operations", fuse_operations},
+    {"band squares", band_squares},
     {"tile permutations", tile_permutations},
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
     {"tile crossed reductions", tile_crossed_reductions},

@@ -117,6 +117,7 @@ Function *jam_tables(const Function *f);
 Function *jam_rows(const Function *f);
 Function *block_columns(const Function *f);
 Function *deal_rows(const Function *f);
+Function *band_squares(const Function *f);
 Function *tile_permutations(const Function *f);
 Function *jam_windows(const Function *f);
 Function *pad_windows(const Function *f);
