@@ -25,8 +25,6 @@ FORMS = {
     "(if j > 0 { b[j - 1, i] } else { a[i, j] } for i, j)": lambda a, b: [
         np.concatenate([a[:, :1], b.T[:, :-1]], 1)
     ],
-    # The sum is made in place, so no element may be made twice.
-    "sort(a, axis=1) + b.T": lambda a, b: [np.sort(a, 1) + b.T],
 }
 SIDES = [0, 1, 7, 16, 17, 31, 32, 33, 48, 50, 64, 65, 100, 129, 256, 300, 512]
 
@@ -53,6 +51,20 @@ def test_a_planes_axes_are_taken_as_one(td, order, options):
     x = whole(3, 19, 5, 21)
     source = f"fn main(x: f32[B, C, H, W]) {{ transpose(x, {order}) + 1 }}"
     assert_array_equal(td.run(source, x=x, options=options), x.transpose(order) + 1)
+
+
+@MODES
+@pytest.mark.parametrize("shape", [(37, 50), (300, 100), (48, 17)])
+def test_a_result_that_is_made_in_place_takes_no_step_twice(td, shape, options):
+    source = """fn main(a: f32[M, N], b: f32[N, M]) {
+      var s = a
+      for _ in range(3) { s = s + b.T; s[0, 0] = s[1, 1] }
+      s
+    }"""
+    a, b = whole(*shape), whole(*shape[::-1])
+    wanted = a + 3 * b.T
+    wanted[0, 0] = wanted[1, 1]
+    assert_array_equal(td.run(source, a=a, b=b, options=options), wanted)
 
 
 @pytest.mark.parametrize("shape", [(20, 8200), (3077, 1024)], ids=["few rows", "streamed"])
