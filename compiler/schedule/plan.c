@@ -331,6 +331,13 @@ static void add_straight_cycles(const Survey *s, const Block *block, StepCost *c
     }
 }
 
+// A version for long rows knows better than the guess.
+static bool likely_takes(const Survey *s, int steps) {
+    const Index *spare = index_offset(s->algebra, s->plan->extent, -steps);
+    return plan_steps(s->plan) >= steps ||
+           index_nonnegative_given(s->algebra, spare, s->plan->nests[0]->parent->facts);
+}
+
 static int choose_unroll(const Survey *s, StepCost cost) {
     int unroll = plan_vectors_per_step(s->algebra->c, s->machine, s->plan, cost);
     // Folding the vectors of a reduction must not cost more than they save, and a few rows with
@@ -338,7 +345,7 @@ static int choose_unroll(const Survey *s, StepCost cost) {
     const Instr *nest = plan_innermost(s->plan);
     bool is_shared = outermost_nest(nest) == s->plan->nests[0] && instr_holds(nest, IR_LOOP);
     int least_steps = nest_all(nest, combine_collects) && !is_shared ? 1 : 2;
-    while (unroll > 1 && least_steps * unroll * s->plan->lanes > plan_steps(s->plan)) unroll /= 2;
+    while (unroll > 1 && !likely_takes(s, least_steps * unroll * s->plan->lanes)) unroll /= 2;
     return unroll;
 }
 

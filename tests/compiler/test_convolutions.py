@@ -81,6 +81,14 @@ def test_layers(td, batch, channels, filters, side, taps, stride, padding, optio
     assert td.placing or has_filter_lanes(td, source, options, **arrays)
 
 
+@pytest.mark.parametrize(("filters", "side"), [(17, 7), (33, 20), (48, 7), (113, 20)])
+def test_an_open_number_of_filters_ends_with_a_short_panel(td, filters, side):
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    x, w = whole(2, 37, side, side), whole(filters, 37, 3, 3)
+    result = td.run(layer("F", 3, 1, 1), x=x, w=w, options=["--dynamic"])
+    np.testing.assert_array_equal(result, convolve(x, w, [Slide(side, 3, 1, 1, 1, 1)] * 2))
+
+
 @pytest.mark.parametrize("filters", [0, 1, 9, 67])
 @pytest.mark.parametrize("shape", [(0, 20, 9, 9), (2, 0, 9, 9), (1, 1, 1, 1), (3, 5, 1, 700)])
 def test_open_sizes_that_turn_out_small(td, shape, filters):

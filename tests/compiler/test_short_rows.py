@@ -22,7 +22,8 @@ PASSES = """
 
 @MODES
 @pytest.mark.parametrize(
-    ("m", "n"), [(47, 9), (16, 12), (700, 3), (131, 33), (4099, 20), (49, 64), (50, 65), (250, 128)]
+    ("m", "n"),
+    [(47, 9), (16, 12), (700, 3), (131, 33), (4099, 20), (49, 64), (50, 65), (250, 128), (9, 129)],
 )
 def test_passes_over_a_batch_of_rows(td, m, n, options):
     x, labels = RNG.normal(size=(m, n)).astype(np.float32), RNG.integers(0, n, m)

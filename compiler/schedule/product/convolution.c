@@ -21,6 +21,8 @@ static void choose_panel(FilterLanes *c) {
         if (index_is_multiple(c->l->algebra, filters, filters_in_panel(c))) return;
     c->vectors = most_vectors(c);
     c->has_short_panel = true;
+    if (index_is_const(filters))
+        c->last_vectors = (int)(filters->constant % filters_in_panel(c) + c->lanes - 1) / c->lanes;
 }
 
 // Each length of run is more code, which only few pixels repay.

@@ -17,6 +17,7 @@ typedef struct {
     DType dtype;
     int lanes, vectors;         // Of a panel.
     int shortest_run, run_step; // As in a WindowShape.
+    int last_vectors;           // Those of a short last panel, or 0 if that is open.
     int together;               // So many channels take each tap in one step.
     bool has_lone_corners;
     bool asks_twice;         // Runs are few, so each asks the cache for two rows for every vector.

@@ -3,6 +3,8 @@
 
 #include "runtime/windows.h"
 
+enum { RUN_ARGUMENTS = 9 }; // Those of pixel_run_helper.
+
 // The routine for a tile, while it is being built.
 typedef struct {
     const FilterLanes *c;
@@ -158,17 +160,29 @@ static void call_run(const Loops *s, Step *length, Step *const *arguments, int c
     emit_end(e, outside);
 }
 
-// A vector by itself waits for its sums, so that short runs would be no quicker.
-static void call_narrow_run(const Loops *s, Step *length, Step *const *arguments, int count) {
+// Short runs would be little quicker, since few vectors wait for their sums.
+static void call_narrow_run(const Loops *s, Step *length, int vectors, Step **arguments) {
     Emitter *e = s->e;
     Region outside = {NULL, e->body};
     if (s->c->has_lone_corners) {
         Region is_lone = emit_if(e, emit_with(e, OP_EQ, length, 1));
-        emit_call(e, pixel_run_helper(s->c, 1, 1), arguments, count);
+        emit_call(e, pixel_run_helper(s->c, 1, vectors), arguments, RUN_ARGUMENTS);
         emit_else(e, is_lone);
     }
-    emit_call(e, pixel_run_helper(s->c, LONGEST_RUN, 1), arguments, count);
+    emit_call(e, pixel_run_helper(s->c, LONGEST_RUN, vectors), arguments, RUN_ARGUMENTS);
     emit_end(e, outside);
+}
+
+// Opens a side of a branch for each number of vectors that a short last panel may have.
+static void meet_short_panel(const Loops *s, Step *length, Step **arguments) {
+    const FilterLanes *c = s->c;
+    Emitter *e = s->e;
+    for (int vectors = 1; vectors < c->vectors; vectors++) {
+        if (c->last_vectors && c->last_vectors != vectors) continue;
+        Region fits = emit_if(e, emit_with(e, OP_LE, filters_here(s), (int64_t)vectors * c->lanes));
+        call_narrow_run(s, length, vectors, arguments);
+        emit_else(e, fits);
+    }
 }
 
 static void meet_panel(const Loops *s) {
@@ -186,21 +200,11 @@ static void meet_panel(const Loops *s) {
     if (s->c->conv.has_channels_last) ask_for_tap(s, next, number.step);
     Matrix ahead = rows_ahead(s, weights, length);
     Step *continues = emit_with(e, OP_NE, s->channel, 0);
-    if (c->has_short_panel) {
-        Step *filters = filters_here(s);
-        Region is_narrow = emit_if(e, emit_with(e, OP_LE, filters, filters_in_panel(c) - c->lanes));
-        Region lane = emit_for(e, zero, filters, c->lanes);
-        Step *panel = emit_offset(e, s->panel, lane.step, c->dtype),
-             *sums = emit_offset(e, s->sums, lane.step, c->dtype);
-        call_narrow_run(s, length,
-                        STEPS(run, channels, input, s->channel_stride, panel, sums, continues,
-                              ahead.address, ahead.stride));
-        emit_end(e, lane);
-        emit_else(e, is_narrow);
-    }
-    call_run(s, length,
-             STEPS(run, channels, input, s->channel_stride, s->panel, s->sums, continues,
-                   ahead.address, ahead.stride));
+    Step *arguments[RUN_ARGUMENTS] = {run,         channels, input,     s->channel_stride,
+                                      s->panel,    s->sums,  continues, ahead.address,
+                                      ahead.stride};
+    if (c->has_short_panel) meet_short_panel(s, length, arguments);
+    call_run(s, length, arguments, RUN_ARGUMENTS);
     emit_end(e, number);
 }
 

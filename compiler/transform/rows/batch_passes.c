@@ -28,7 +28,7 @@ static bool is_pass(const Instr *instr) {
 // The longest pass, or 0 unless two have totals, or one has and the work is costly: cheap work
 // waits for memory anyway. Checks must follow them all, so that the first row to fail is still the
 // one that is reported.
-static double row_length(const Instr *rows) {
+static double row_length(Algebra *a, const Instr *rows, IndexList *needs) {
     enum { COSTLY = 15 };
     int passes = 0, with_totals = 0;
     bool has_checks = false;
@@ -37,9 +37,10 @@ static double row_length(const Instr *rows) {
         has_checks |= instr->traits & MAY_FAIL;
         if (instr_is_light(instr)) continue;
         if (!is_pass(instr) || has_checks || ++passes > MOST_PASSES) return 0;
-        if (instr->kind != IR_NEST || !index_is_const(nest_extent(instr)) ||
-            nest_steps(instr) > LONGEST_ROW)
-            return 0;
+        if (instr->kind != IR_NEST) return 0;
+        const Index *room = index_sub(a, index_const(a, LONGEST_ROW), nest_extent(instr));
+        if (index_is_const(room) && room->constant < 0) return 0;
+        if (!index_is_const(room)) VEC_PUSH(a->c, *needs, room);
         with_totals += !nest_all(instr, combine_collects);
         length = fmax(length, nest_steps(instr));
         cycles += block_cycles(instr->blocks[0]);
@@ -82,7 +83,8 @@ bool batch_passes_needs(Algebra *a, const Instr *rows, IndexList *needs) {
         rows->traits & (HAS_WRITES | HAS_EFFECTS))
         return false;
     if (!nest_all(rows, combine_stacks_or_folds)) return false;
-    if (row_length(rows) < SHORTEST_ROW) {
+    if (row_length(a, rows, needs) < SHORTEST_ROW) {
+        needs->count = 0;
         if (!has_serial_pass(rows)) return false;
         // A few rows would leave lanes and threads idle.
         if (!index_is_known(nest_extent(rows)))
@@ -191,8 +193,9 @@ static void batch_rows(Rewriter *r, const Instr *rows) {
     enum { SHORT_ROW = 32, FEW = 8, MANY = 16 };
     Builder *b = &r->b;
     // Loops need two vectors of rows to keep busy, if the threads can spare them.
-    bool takes_many =
-        has_serial_pass(rows) ? nest_steps(rows) >= FEW * MANY : row_length(rows) <= SHORT_ROW;
+    bool takes_many = has_serial_pass(rows)
+                          ? nest_steps(rows) >= FEW * MANY
+                          : row_length(b->algebra, rows, &(IndexList){0}) <= SHORT_ROW;
     const Index *count = index_const(b->algebra, takes_many ? MANY : FEW);
     Batch batch = {r, rows, .chunks = chunks_begin(b, rewrite_index(r, nest_extent(rows)), count)};
     batch.chunks.nest->stays = rows->stays;
