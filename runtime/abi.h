@@ -87,8 +87,8 @@ int64_t td_rt_sort(Worker *worker, const char *site, const void *elements, int64
 int64_t td_rt_sort_narrow(Worker *worker, const char *site, const void *elements, int64_t dtype,
                           int64_t count, int64_t descending, void *sorted);
 
-// A heap block, or NULL after a failure.
-WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape);
+// It lasts until the worker makes another. NULL after a failure.
+const WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape);
 
 // Sets to NaN the results that would have been so, had the plan left out no taps. It cannot fail.
 int64_t td_rt_mend_padding(Worker *worker, const WindowShape *shape, const WindowPlan *plan,

@@ -54,6 +54,7 @@ Worker *td_worker(void) {
 void td_worker_reset(Worker *worker) {
     td_heap_reset(&worker->heap);
     worker->heap.peak_bytes = 0;
+    worker->window_plan = NULL;
     while (worker->texts) {
         KeptText *text = worker->texts;
         worker->texts = text->older;

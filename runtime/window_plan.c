@@ -1,9 +1,10 @@
 #include "runtime/windows.h"
 
-#include "runtime/abi.h"
+#include "runtime/worker.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 // Pixels that share a list, and the taps in it.
 typedef struct {
@@ -170,7 +171,7 @@ static void find_span(const WindowShape *shape, const Box *whole, WindowPlan *pl
     plan->end_of_input = ends[ends[1] - ends[0] <= WIDEST_SPREAD * pixels_in(whole)];
 }
 
-WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape) {
+static WindowPlan *make_plan(Worker *worker, const char *site, const WindowShape *shape) {
     Box whole = {0};
     for (int i = 0; i < PIXEL_AXES; i++) whole.end[i] = shape->pixels[i].extent;
     for (int i = 0; i < TAP_AXES; i++) whole.end_tap[i] = shape->taps[i].extent;
@@ -184,4 +185,15 @@ WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowSha
     p.next_list = (WindowTap *)(p.plan->runs + p.runs);
     cut(&p, &whole, 0);
     return p.plan;
+}
+
+// The items of a batch have the same shape, and planning a small one takes a third of its time.
+const WindowPlan *td_rt_plan_windows(Worker *worker, const char *site, const WindowShape *shape) {
+    size_t bytes = offsetof(WindowShape, margins) + shape->margin_count * sizeof(WindowMargin);
+    WindowPlan **last = &worker->window_plan;
+    if (*last && memcmp(&(*last)->shape, shape, bytes) == 0) return *last;
+    if (*last) td_rt_free(worker, *last);
+    *last = make_plan(worker, site, shape);
+    if (*last) memcpy(&(*last)->shape, shape, bytes);
+    return *last;
 }

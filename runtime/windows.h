@@ -48,6 +48,7 @@ typedef struct {
 } PixelRun;
 
 typedef struct {
+    WindowShape shape;
     int64_t first_input, end_of_input; // What is worth asking the cache for, in each channel.
     int64_t count;
     PixelRun runs[];

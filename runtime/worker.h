@@ -24,6 +24,7 @@ struct Worker {
     int spread_launches; // For how many more launches its data count as shared among the threads.
     KeptText *texts;     // What td_rt_format has made.
     TensorFile *file;    // The last that was loaded from, since a tree is loaded leaf by leaf.
+    WindowPlan *window_plan; // The last that it made for this call, in its heap.
     MadeGenerators generators;
     GpuWork *gpu; // NULL until a call has used one.
 };

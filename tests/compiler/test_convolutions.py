@@ -69,6 +69,7 @@ def layer(filters, taps, stride, padding, dtype="f32"):
         (2, 3, 64, 61, 7, 2, 3),
         (9, 24, 32, 2, 5, 1, 2),
         (1, 16, 96, 13, 3, 2, 4),
+        (3, 9, 47, 12, 3, 2, 1),
     ],
 )
 def test_layers(td, batch, channels, filters, side, taps, stride, padding, options):
@@ -79,6 +80,11 @@ def test_layers(td, batch, channels, filters, side, taps, stride, padding, optio
     wanted = convolve(*arrays.values(), slides)
     np.testing.assert_array_equal(td.run(source, **arrays, options=options), wanted)
     assert td.placing or has_filter_lanes(td, source, options, **arrays)
+
+
+@pytest.mark.parametrize(("channels", "side", "taps", "padding"), [(6, 14, 5, 0), (17, 8, 3, 1)])
+def test_filters_that_fill_one_vector(td, channels, side, taps, padding):
+    test_layers(td, 7, channels, 16, side, taps, 1, padding, [])
 
 
 @pytest.mark.parametrize(("filters", "side"), [(17, 7), (33, 20), (48, 7), (113, 20)])

@@ -13,7 +13,7 @@ static int most_vectors(const FilterLanes *c) {
     return vectors < MOST_TILE_VECTORS ? vectors : MOST_TILE_VECTORS;
 }
 
-// The widest, unless a narrower one leaves no filters over.
+// The widest, unless a narrower one leaves no filters over, or holds them all.
 static void choose_panel(FilterLanes *c) {
     const Index *filters = extent_of(c, c->conv.filters);
     c->lanes = c->l->planner.machine->vector_bytes / dtype_bytes(c->dtype);
@@ -21,8 +21,13 @@ static void choose_panel(FilterLanes *c) {
         if (index_is_multiple(c->l->algebra, filters, filters_in_panel(c))) return;
     c->vectors = most_vectors(c);
     c->has_short_panel = true;
-    if (index_is_const(filters))
-        c->last_vectors = (int)(filters->constant % filters_in_panel(c) + c->lanes - 1) / c->lanes;
+    if (!index_is_const(filters)) return;
+    c->last_vectors = (int)(filters->constant % filters_in_panel(c) + c->lanes - 1) / c->lanes;
+    if (c->conv.filters.count > 1 || filters->constant < 1 ||
+        filters->constant > filters_in_panel(c))
+        return;
+    c->vectors = c->last_vectors;
+    c->has_short_panel = filters->constant < filters_in_panel(c);
 }
 
 // Each length of run is more code, which only few pixels repay.
@@ -31,6 +36,7 @@ static void choose_runs(FilterLanes *c) {
     double pixels = c->conv.pixel_count;
     bool has_margins = c->conv.margins.count;
     c->shortest_run = has_margins || pixels <= FEW_PIXELS ? SHORTEST : LONGEST_RUN;
+    if (c->vectors == 1) c->shortest_run = LONGEST_RUN;
     c->run_step = pixels <= (has_margins ? SOME_PIXELS : FEW_PIXELS) ? 1 : 2;
     c->has_lone_corners = c->found.maps[0]->whole.has_lone_corners && has_margins;
     c->asks_twice = pixels < LONGEST_RUN * c->lanes;
@@ -161,7 +167,6 @@ static void call_convolution(const FilterLanes *c, Matrix weights, Matrix result
     if (c->conv.margins.count)
         emit_runtime(e, "td_rt_mend_padding", DT_I64,
                      STEPS(l->worker, shape, plan, describe_operands(c, weights, result)));
-    lower_free(l, plan);
     lower_free(l, panel);
 }
 

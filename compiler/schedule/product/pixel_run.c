@@ -4,6 +4,8 @@
 #include "runtime/windows.h"
 #include "schedule/accumulate.h"
 
+enum { MOST_SETS = LONGEST_RUN }; // As many channels may go together.
+
 typedef struct {
     const FilterLanes *c;
     Emitter *e;
@@ -11,7 +13,8 @@ typedef struct {
     Step *run, *taps, *list_bytes, *channel_stride, *panel, *windows[LONGEST_RUN];
     Matrix ahead; // Its address is a variable.
     Step *hop;    // A variable: from one group of its rows to the other, where there are two.
-    Accumulator sums[LONGEST_RUN][MOST_TILE_VECTORS];
+    int sets;     // Of sums. The channels of a step take turns at them.
+    Accumulator sums[MOST_SETS][LONGEST_RUN][MOST_TILE_VECTORS];
 } Run;
 
 Step *load_field(Emitter *e, Step *record, size_t offset, DType dtype) {
@@ -26,7 +29,6 @@ static Step *vector_at(const Run *r, Step *row, int vector) {
     return emit_offset(r->e, row, emit_int(r->e, (int64_t)vector * r->c->lanes), r->c->dtype);
 }
 
-// A lone pixel has sums for each channel of a step, so that its terms do not wait for one another.
 static void add_term(const Run *r, Step *offset, Step *row, int channel) {
     const FilterLanes *c = r->c;
     Emitter *e = r->e;
@@ -38,8 +40,7 @@ static void add_term(const Run *r, Step *offset, Step *row, int channel) {
             emit_load(e, c->dtype, 1, emit_offset(e, r->windows[i], offset, c->dtype), NULL);
         input = emit_splat(e, input, c->lanes);
         for (int v = 0; v < r->vectors; v++)
-            accumulator_add_term(e, r->sums[r->length == 1 ? channel : i][v], &c->found, weights[v],
-                                 input);
+            accumulator_add_term(e, r->sums[channel % r->sets][i][v], &c->found, weights[v], input);
     }
 }
 
@@ -93,13 +94,28 @@ static void store_sums(const Run *r, Step *sums, Step *continues) {
     Region has_earlier = emit_if(e, continues);
     for (int i = 0; i < r->length; i++)
         for (int v = 0; v < r->vectors; v++)
-            accumulator_add(e, r->sums[i][v],
+            accumulator_add(e, r->sums[0][i][v],
                             emit_load(e, c->dtype, c->lanes, vector_at(r, rows[i], v), NULL), NULL,
                             NULL, NULL);
     emit_end(e, has_earlier);
     for (int i = 0; i < r->length; i++)
         for (int v = 0; v < r->vectors; v++)
-            emit_store(e, vector_at(r, rows[i], v), NULL, emit_get(e, r->sums[i][v].value));
+            emit_store(e, vector_at(r, rows[i], v), NULL, emit_get(e, r->sums[0][i][v].value));
+}
+
+// The few sums of a lone pixel or a lone vector would wait for one another. A panel has a lone
+// vector only if that holds all the filters, so this does not depend on the threads.
+static int count_sets(const FilterLanes *c, int length) {
+    if (length == 1) return c->together;
+    return c->vectors == 1 && c->together > 1 ? 2 : 1;
+}
+
+static void join_sets(const Run *r) {
+    for (int set = 1; set < r->sets; set++)
+        for (int i = 0; i < r->length; i++)
+            for (int v = 0; v < r->vectors; v++)
+                accumulator_add(r->e, r->sums[0][i][v], emit_get(r->e, r->sums[set][i][v].value),
+                                NULL, NULL, NULL);
 }
 
 Routine *pixel_run_helper(const FilterLanes *c, int length, int vectors) {
@@ -119,16 +135,15 @@ Routine *pixel_run_helper(const FilterLanes *c, int length, int vectors) {
     for (int i = 0; i < length; i++)
         r.windows[i] = emit_offset(
             e, input, pixel_field(&r, i, offsetof(PixelRun, pixels[0].input)), c->dtype);
-    int rows = length == 1 ? c->together : length;
-    for (int i = 0; i < rows; i++)
-        for (int v = 0; v < vectors; v++)
-            r.sums[i][v] = accumulator_begin(e, COMBINE_SUM, c->dtype, DT_I64, c->lanes);
+    r.sets = count_sets(c, length);
+    for (int set = 0; set < r.sets; set++)
+        for (int i = 0; i < length; i++)
+            for (int v = 0; v < vectors; v++)
+                r.sums[set][i][v] = accumulator_begin(e, COMBINE_SUM, c->dtype, DT_I64, c->lanes);
     Step *whole = c->has_odd_channels ? emit_with(e, OP_AND, channels, -c->together) : channels;
     add_channels(&r, emit_int(e, 0), whole, c->together);
     if (c->has_odd_channels) add_channels(&r, whole, channels, 1);
-    for (int i = length; i < rows; i++)
-        for (int v = 0; v < vectors; v++)
-            accumulator_add(e, r.sums[0][v], emit_get(e, r.sums[i][v].value), NULL, NULL, NULL);
+    join_sets(&r);
     store_sums(&r, sums, continues);
     return module_add(c->l, e->routine, "pixel_run");
 }
