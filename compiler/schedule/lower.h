@@ -57,6 +57,7 @@ typedef struct {
     Map routines;    // By their text.
     Map sites;       // By instruction.
     Map overwriters; // The nests that write a result over a tensor which they read.
+    Map unstaged;    // The updates whose elements have been made in place.
     Map offered;     // For a tensor, the memory where it is wanted in the end, which may be NULL.
     Map begun_joins;
     Map loaded; // By read, the vectors that are at hand.
@@ -205,6 +206,9 @@ bool join_end(Lowering *l, Scope *scope, const Instr *join);
 // overwrite.c. Gives a nest's result the memory of a tensor that dies in it, if one will do.
 bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);
 bool nest_overwrites(const Lowering *l, const Instr *nest); // It does so, or one around it does.
+
+// unstage.c. Places a row in the tensor that the next update would copy it to, if that is safe.
+bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row);
 
 // copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.

@@ -290,10 +290,12 @@ static void lower_loop(Lowering *l, Scope *scope, const Instr *loop) {
 
 static void lower_update(Lowering *l, Scope *scope, const Instr *update) {
     const Block *body = update->blocks[0];
-    Step *address =
-        scope_take(l, scope, update->operands.items[0], !update_has_hazard(l->algebra, update));
+    bool is_done = map_get(&l->unstaged, update);
+    if (is_done) map_put(l->c, &l->unstaged, update, NULL); // The block may be lowered again.
+    Step *address = scope_take(l, scope, update->operands.items[0],
+                               is_done || !update_has_hazard(l->algebra, update));
     *place_of(l, body->params.items[0]) = place_of_new(l, address);
-    run_block(l, body, (ValueList){0});
+    if (!is_done) run_block(l, body, (ValueList){0});
     scope_adopt(l, scope, update->results.items[0], address);
 }
 
@@ -307,7 +309,7 @@ static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
     if (join_end(l, scope, nest) || lower_reshape(l, scope, nest)) return;
     VEC_EACH (result, nest->results)
         if (result->type.rank && !tensor_destination(result) && !place_in_reshaped_row(l, result) &&
-            !scope_overwrite(l, scope, result))
+            !place_in_updated_tensor(l, scope, nest) && !scope_overwrite(l, scope, result))
             scope_allocate(l, scope, result);
     if (l->gpu)
         gpu_lower_nest(l, nest);
