@@ -109,6 +109,15 @@ void indices_move(const Index **items, int from, int to);
 // Whether the two are known never to be equal because they take turns, as t % 2 and (t + 1) % 2 do.
 bool indices_take_turns(Algebra *a, const Index *x, const Index *y);
 
+// A simpler index that is odd just where `x` is. Its constant and its coefficients are 0 or 1.
+const Index *index_parity(Algebra *a, const Index *x);
+
+// An index that is `x` or `x + 1`, and that lacks one of its halvings or remainders by 2 if it can.
+const Index *index_without_rounding(Algebra *a, const Index *x);
+
+// `x` with `twice` in place of `2 * value`, wherever a term has that.
+const Index *index_substitute_double(Algebra *a, const Index *x, Value *value, const Index *twice);
+
 // Whether `n` is known to divide `x`.
 bool index_is_multiple(Algebra *a, const Index *x, int64_t n);
 

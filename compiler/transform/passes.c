@@ -198,6 +198,7 @@ const Pass transform_passes[] = {
     {"scatter loops", scatter_loops},
     {"split neighbours", split_all_neighbours},
     {"split at pivots", split_at_pivots},
+    {"fill gaps", fill_gaps},
     {"interchange loops", interchange_loops},
     {"map loops", map_all_loops},
     {"cut at delays", cut_and_map_loops},

@@ -42,6 +42,7 @@ Function *unroll_loops(const Function *f);
 Function *unroll_channel_loops(const Function *f);
 Function *sort_by_networks(const Function *f);
 Function *split_at_pivots(const Function *f);
+Function *fill_gaps(const Function *f);
 Function *interchange_loops(const Function *f);
 Function *map_loops(const Function *f);
 Function *carry_rivals(const Function *f);

@@ -3,6 +3,7 @@
 #include "transform/loops/own_slices.h"
 
 #include "ir/nest.h"
+#include "transform/loops/colours.h"
 
 #include <stdlib.h>
 
@@ -218,6 +219,12 @@ static bool reads_elsewhere(const Placer *p, const Instr *read, int axis) {
             is_at_least(a, x, slice_end(a, p->slice, axis), read->parent));
 }
 
+static bool reads_other_colour(const Placer *p, const Instr *read) {
+    VEC_EACH (write, p->slice->writes)
+        if (!colours_differ(p->algebra, p->loop, write, read)) return false;
+    return !sweep_adds_floats(p->loop);
+}
+
 // Whether no step has written the element by then.
 static bool reads_untouched(const Placer *p, const Instr *read) {
     Algebra *a = p->algebra;
@@ -263,7 +270,8 @@ bool own_slice_place(Algebra *a, const Instr *loop, OwnSlice *slice) {
     VEC_EACH (read, slice->reads) {
         bool is_own = own_slice_holds(a, slice, read);
         if (is_own && only_touches_up(&p, read)) return false;
-        if (!is_own && !reads_untouched(&p, read)) VEC_PUSH(a->c, slice->late_reads, read);
+        if (!is_own && !reads_untouched(&p, read) && !reads_other_colour(&p, read))
+            VEC_PUSH(a->c, slice->late_reads, read);
     }
     return true;
 }

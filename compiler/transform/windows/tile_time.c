@@ -54,10 +54,10 @@ static const Instr *only_sweep(const Instr *loop) {
     return body->yields.items[1] == sweep->results.items[0] ? sweep : NULL;
 }
 
-static bool find_stencil(const Function *f, const Instr *loop, Stencil *s) {
+// For a loop that takes so many steps.
+static bool find_stencil(const Function *f, const Instr *loop, double steps, Stencil *s) {
     *s = (Stencil){.sweep = only_sweep(loop), .algebra = f->algebra, .reach = 0};
-    if (!s->sweep || !instr_work_is_known(s->sweep) || nest_steps(loop) < FEWEST_STEPS)
-        return false;
+    if (!s->sweep || !instr_work_is_known(s->sweep) || steps < FEWEST_STEPS) return false;
     s->state = loop->blocks[0]->params.items[1];
     VEC_EACH (instr, loop->blocks[0]->instrs)
         if (instr_any(instr, resists_bands, s)) return false;
@@ -72,7 +72,7 @@ static bool find_stencil(const Function *f, const Instr *loop, Stencil *s) {
 }
 
 static bool is_large_stencil(const void *f, const Instr *loop) {
-    return find_stencil(f, loop, &(Stencil){0});
+    return loop->kind == IR_LOOP && find_stencil(f, loop, nest_steps(loop), &(Stencil){0});
 }
 
 typedef struct {
@@ -157,7 +157,7 @@ static void tile(Rewriter *r, const Instr *old) {
     Builder *b = &r->b;
     Algebra *a = b->algebra;
     Stencil s;
-    find_stencil(r->from, old, &s);
+    find_stencil(r->from, old, nest_steps(old), &s);
     const Index *total = rewrite_index(r, nest_extent(old));
     Value *first = rewrite_value(r, old->operands.items[0]);
     Instr *loop = ir_begin_loop(b, index_ceil_div(a, total, s.steps));
@@ -171,6 +171,43 @@ static void tile(Rewriter *r, const Instr *old) {
     rewrite_bind_all(r, old->results, ir_end_loop(b, loop, ir_bool(b, true), VALUES(b->c, next)));
 }
 
+// The only loop in its step, if that is a stencil with too few steps of its own, such as one for
+// each colour of a checkerboard; or NULL.
+static const Instr *short_stencil_in(const Function *f, const Instr *loop) {
+    if (!loop_runs_to_limit(loop) || loop->results.count != 1 || loop->blocks[0]->instrs.count != 1)
+        return NULL;
+    const Block *body = loop->blocks[0];
+    const Instr *inner = value_def(body->yields.items[1], IR_LOOP);
+    if (!inner || inner->parent != body || !loop_runs_to_limit(inner) ||
+        inner->operands.items[0] != body->params.items[1] || !index_is(nest_extent(inner), 2) ||
+        !index_is_bounded(nest_extent(loop)))
+        return NULL;
+    VEC_EACH (instr, inner->blocks[0]->instrs) {
+        ValueList used = instr_free_values(f->algebra->c, instr);
+        VEC_EACH (value, used)
+            if (value == body->params.items[1]) return NULL; // It sees the outer step's start.
+    }
+    return find_stencil(f, inner, 2 * nest_steps(loop), &(Stencil){0}) ? inner : NULL;
+}
+
+static bool has_short_stencil(const void *f, const Instr *loop) {
+    return short_stencil_in(f, loop);
+}
+
+static void join_loops(Rewriter *r, const Instr *outer) {
+    Builder *b = &r->b;
+    Algebra *a = b->algebra;
+    const Instr *inner = short_stencil_in(r->from, outer);
+    const Index *sizes[] = {rewrite_index(r, nest_extent(outer)), nest_extent(inner)}, *steps[2];
+    Instr *loop = ir_begin_loop(b, index_product(a, sizes, 2));
+    ValueList carried = ir_carry_all(b, loop, rewrite_values(r, outer->operands));
+    index_unflatten(a, index_var(a, nest_axis(loop)), sizes, 2, steps);
+    rewrite_bind_axis(r, outer, steps[0]);
+    ValueList next = rewrite_loop_step(r, inner, steps[1], carried);
+    rewrite_bind_all(r, outer->results, ir_end_loop(b, loop, ir_bool(b, true), next));
+}
+
 Function *tile_time(const Function *f) {
+    f = rewrite_where(f, has_short_stencil, join_loops, (void *)f);
     return rewrite_where(f, is_large_stencil, tile, (void *)f);
 }
