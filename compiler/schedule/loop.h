@@ -18,7 +18,7 @@ typedef struct {
     int width;
     int parts; // As in a Range, but at least 1.
     Step *part;
-    bool has_whole, has_rest;
+    bool has_whole, has_rest, is_backward;
     int rest_lanes;
     Step *fresh;   // If set, the only lanes of this step that a reduction has still to take.
     int64_t block; // Steps, or 0 if there are no blocks.

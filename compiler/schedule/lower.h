@@ -30,6 +30,7 @@ static inline bool place_is_streamed(const Place *place) {
 typedef struct {
     Step *start, *end;
     bool is_one_step;
+    bool is_backward; // The last vector comes first. Only for a map without guards.
     const Plan *plan;
     // If `parts` is above 1, that many take turns at the steps, and this is for the one at `part`.
     int parts;

@@ -143,6 +143,13 @@ static Region each_turn(Loop *loop, int turns, Step **at) {
     return turn;
 }
 
+// The step that lies as far before the last one of that width as `step` lies after the first.
+static Step *mirrored_step(Emitter *e, Step *start, Step *end, int width, Step *step) {
+    Step *span = emit_with(e, OP_SUB, emit_binary(e, OP_SUB, end, start), 1);
+    Step *last = emit_binary(e, OP_ADD, start, emit_with(e, OP_AND, span, -width));
+    return emit_binary(e, OP_SUB, last, emit_binary(e, OP_SUB, step, start));
+}
+
 // Opens a loop over this part's steps, `width` at a time. `*at` is the first of them.
 static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at) {
     Emitter *e = loop->l->e;
@@ -154,6 +161,7 @@ static Region each_step(Loop *loop, Step *start, Step *end, int width, Step **at
     bool is_even = loop->parts > 1 && width == loop->width && divides(loop, stride);
     Region region = emit_for(e, is_even ? start : emit_binary(e, OP_ADD, start, own), end, stride);
     *at = is_even ? emit_binary(e, OP_ADD, region.step, own) : region.step;
+    if (loop->is_backward) *at = mirrored_step(e, start, end, width, region.step);
     if (loop->parts == 1 && start->kind == STEP_CONST && end->kind == STEP_CONST &&
         end->constant.i - start->constant.i <= width)
         *at = start; // The mask of a short row is then known.
@@ -210,6 +218,29 @@ static void poll_in_scatter(const Loop *loop, Step *at) {
     emit_end(l->e, is_due);
 }
 
+static void run_rest(Loop *loop, Range range, Step *first_left) {
+    if (loop->plan->unmasked_lanes)
+        loop_run_unmasked(loop, range, first_left);
+    else if (loop_may_overlap(loop, range.start, range.end))
+        loop_run_overlapping(loop, first_left, range.end, loop->plan->tail_lanes);
+    else if (loop_has_open_rows(loop) && !loop->is_backward)
+        loop_run_open_rest(loop, range, first_left);
+    else
+        loop_run_lanes(loop, first_left, range.end, true);
+}
+
+static void run_vectors(Loop *loop, Range range) {
+    Emitter *e = loop->l->e;
+    Step *middle = loop->has_whole ? range.end : range.start;
+    if (loop->has_whole && loop->has_rest) {
+        Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
+        middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
+    }
+    if (loop->has_rest && loop->is_backward) run_rest(loop, range, middle);
+    if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
+    if (loop->has_rest && !loop->is_backward) run_rest(loop, range, middle);
+}
+
 void loop_run_segment(Loop *loop, Range range) {
     Emitter *e = loop->l->e;
     if (range.is_one_step && has_own_lanes(loop)) {
@@ -226,20 +257,7 @@ void loop_run_segment(Loop *loop, Range range) {
         emit_end(e, region);
         if (loop->l->lanes.plan) split_into_stages(loop, region, 1);
     } else {
-        Step *middle = loop->has_whole ? range.end : range.start;
-        if (loop->has_whole && loop->has_rest) {
-            Step *steps = emit_binary(e, OP_SUB, range.end, range.start);
-            middle = emit_binary(e, OP_ADD, range.start, emit_with(e, OP_AND, steps, -loop->width));
-        }
-        if (loop->has_whole) loop_run_lanes(loop, range.start, middle, false);
-        if (loop->has_rest && loop->plan->unmasked_lanes)
-            loop_run_unmasked(loop, range, middle);
-        else if (loop->has_rest && loop_may_overlap(loop, range.start, range.end))
-            loop_run_overlapping(loop, middle, range.end, loop->plan->tail_lanes);
-        else if (loop->has_rest && loop_has_open_rows(loop))
-            loop_run_open_rest(loop, range, middle);
-        else if (loop->has_rest)
-            loop_run_lanes(loop, middle, range.end, true);
+        run_vectors(loop, range);
     }
 }
 
@@ -347,6 +365,7 @@ static Loop begin_loop(Lowering *l, Range range) {
     Loop loop = {
         .l = l, .plan = plan, .nest = plan_innermost(plan), .width = plan->lanes * plan->unroll};
     loop.parts = range.parts > 1 ? range.parts : 1;
+    loop.is_backward = range.is_backward;
     loop.part = range.parts > 1 ? range.part : emit_int(l->e, 0);
     int count = loop.nest->results.count;
     loop.has_rest = has_own_lanes(&loop) && !divides(&loop, loop.width);

@@ -1,6 +1,6 @@
 // `stage updates` stores the right side of `v[:n] = v[:n] + v[1:n + 1]` first, since steps have no
-// order. But one thread takes them in order, so a row that reads only its own place and those ahead
-// of it can be made where it is wanted.
+// order. But one thread can take them from either end, so a row that reads only its own place and
+// those to one side of it can be made where it is wanted.
 #include "schedule/lower.h"
 
 #include "ir/box.h"
@@ -11,6 +11,7 @@ typedef struct {
     const Value *base;
     const Index *position; // In the base, of the row's current step.
     const Index *stride;
+    int direction; // In which the steps are to be taken: 1 or -1.
 } Target;
 
 // Of the first instruction after the current one that makes any code, or else of the yields.
@@ -37,7 +38,7 @@ static bool find_target(Algebra *a, const Instr *update, const Instr *row, Targe
     const Index *position = index_substitute(a, access_position(a, box.write),
                                              nest_axis(box.nests[0]), index_var(a, nest_axis(row)));
     *t =
-        (Target){a, update->operands.items[0], position, index_stride(a, position, nest_axis(row))};
+        (Target){a, update->operands.items[0], position, index_stride(a, position, nest_axis(row)), 1};
     return !index_inside(position, update) && t->stride &&
            (index_is(t->stride, 1) || index_is(t->stride, -1));
 }
@@ -48,7 +49,7 @@ static bool may_read_behind(const void *target, const Instr *read) {
     if (read->kind != IR_READ || read->operands.items[0] != t->base) return false;
     const Index *lead =
         index_mul(a, index_sub(a, access_position(a, read), t->position), t->stride);
-    return !index_nonnegative_given(a, lead, read->parent->facts);
+    return !index_nonnegative_given(a, index_scale(a, lead, t->direction), read->parent->facts);
 }
 
 // A short row might be made all at once, as an item, which need not keep to the order.
@@ -57,6 +58,18 @@ static bool is_plain_row(Lowering *l, const Instr *row) {
            nest_has_light_body(row) && !(row->traits & ~MAY_MISBEHAVE) &&
            uses_of(&l->uses, row->results.items[0])->count == 1 &&
            !plan_nest(&l->planner, row)->own_item;
+}
+
+static bool choose_direction(Lowering *l, const Instr *row, Target *t) {
+    if (!instr_any(row, may_read_behind, t)) return true;
+    const Plan *plan = plan_nest(&l->planner, row);
+    t->direction = -1;
+    if (plan->guards.count || plan->unmasked_lanes || instr_any(row, may_read_behind, t))
+        return false;
+    Range range = lower_whole_range(l, plan);
+    range.is_backward = true;
+    lower_set_range(l, range);
+    return true;
 }
 
 bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row) {
@@ -68,7 +81,7 @@ bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row) 
     const Instr *update = scope->block->instrs.items[later.position];
     Target t;
     if (update->kind != IR_UPDATE || !is_plain_row(l, row) || !find_target(a, update, row, &t) ||
-        !scope_may_give_up(&later, t.base) || instr_any(row, may_read_behind, &t))
+        !scope_may_give_up(&later, t.base) || !choose_direction(l, row, &t))
         return false;
     *place_of(l, row->results.items[0]) = (Place){
         .address = place_of(l, t.base)->address,

@@ -1,4 +1,4 @@
-"""Updates of a row that read its neighbours. Those that read only ahead are made in place."""
+"""Updates of a row that read its neighbours. Those that read only to one side are made in place."""
 
 import os
 
@@ -20,6 +20,8 @@ STEPS = [
     "v[:n] = v[1:n + 1] + v[3]",
     "v[:n] = v[:n][::-1] + v[1:n + 1]",
     "v[:n] += v[1:n + 1]",
+    "v[2:n] = v[:n - 2] - v[1:n - 1]",
+    "v[1:n] -= 3 * v[:n - 1]",
 ]
 
 
