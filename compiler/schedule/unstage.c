@@ -37,8 +37,8 @@ static bool find_target(Algebra *a, const Instr *update, const Instr *row, Targe
     if (!only_copies(a, update, row, &box)) return false;
     const Index *position = index_substitute(a, access_position(a, box.write),
                                              nest_axis(box.nests[0]), index_var(a, nest_axis(row)));
-    *t =
-        (Target){a, update->operands.items[0], position, index_stride(a, position, nest_axis(row)), 1};
+    *t = (Target){a, update->operands.items[0], position, index_stride(a, position, nest_axis(row)),
+                  1};
     return !index_inside(position, update) && t->stride &&
            (index_is(t->stride, 1) || index_is(t->stride, -1));
 }
@@ -62,7 +62,9 @@ static bool is_plain_row(Lowering *l, const Instr *row) {
 
 static bool choose_direction(Lowering *l, const Instr *row, Target *t) {
     if (!instr_any(row, may_read_behind, t)) return true;
-    const Plan *plan = plan_nest(&l->planner, row);
+    Plan single = plan_single(row);
+    const Plan *plan =
+        l->lanes.plan ? compiler_copy(l->c, &single, sizeof single) : plan_nest(&l->planner, row);
     t->direction = -1;
     if (plan->guards.count || plan->unmasked_lanes || instr_any(row, may_read_behind, t))
         return false;
@@ -74,7 +76,8 @@ static bool choose_direction(Lowering *l, const Instr *row, Target *t) {
 
 bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row) {
     Algebra *a = l->algebra;
-    if (l->gpu || l->lanes.plan || in_host(l)) return false;
+    // A lane's scratch is stored whole, even if a branch has masked that lane.
+    if (l->gpu || l->lanes.mask != l->lanes.tail_mask || in_host(l)) return false;
     Scope later = *scope;
     later.position = next_position(scope);
     if (later.position == scope->block->instrs.count) return false;
@@ -86,6 +89,7 @@ bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row) 
     *place_of(l, row->results.items[0]) = (Place){
         .address = place_of(l, t.base)->address,
         .offset = index_substitute(a, t.position, nest_axis(row), index_const(a, 0)),
+        .lanes = place_of(l, t.base)->lanes,
         .strides = compiler_copy(l->c, &t.stride, sizeof(const Index *)),
     };
     map_put(l->c, &l->overwriters, row, row);

@@ -65,3 +65,26 @@ def test_the_row_is_not_stored_on_the_way(td):
     start = RNG.integers(-99, 99, 5000)
     if not td.placing:
         assert td.bench(program(STEPS[0]), start=start)["peak_bytes"] < 1.1 * start.nbytes
+
+
+@MODES
+@pytest.mark.parametrize("step", STEPS)
+def test_a_batch_has_a_row_in_each_lane(td, step, options):
+    """Some rows skip some steps."""
+    number = STEPS.index(step)
+    guard = ["true", "(b + t) % 3 != 0", "v[0] > 0"][number % 3]
+    source = f"""fn main(start: T[B, N]) {{
+      let last = |b| {{
+        var v = start[b]
+        for t in range(N - 4) {{ let n = N - 2 - t; if {guard} {{ {step} }} }}
+        v
+      }}
+      (last(b) for b < B)
+    }}"""
+    start = RNG.integers(-99, 99, (83, 41)).astype([np.int32, np.int64][number % 2])
+    wanted = start.copy()
+    for b, v in enumerate(wanted):
+        for t, n in enumerate(range(len(v) - 2, 2, -1)):
+            exec(f"if {guard}: {step}", {"v": v, "n": n, "b": b, "t": t, "true": True})
+    td.env |= {"TD_GUARD_PAGES": "1"}
+    assert_array_equal(td.run(source, start=start, options=options), wanted)
