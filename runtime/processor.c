@@ -35,17 +35,20 @@ static bool has_vnni(Isa isa) {
            __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
 }
 
+static bool has_bf16(void) { return HAS("avx512bf16"); }
+
 bool td_native_is_amd(void) { return __builtin_cpu_is("amd"); }
 #elif defined(__aarch64__)
 static Isa best_isa(void) { return ISA_PORTABLE; }
 static bool has_vnni(Isa isa) { return (void)isa, false; }
+static bool has_bf16(void) { return false; }
 bool td_native_is_amd(void) { return false; }
 #else
 #error "tdc runs on x86-64 and AArch64"
 #endif
 
-// An Isa, in the low bits, and then a bit for each level at which there is VNNI.
-enum { LEVEL_BITS = 8 };
+// An Isa, in the low bits, then a bit for each level at which there is VNNI, and one for bf16.
+enum { LEVEL_BITS = 8, BF16_BIT = LEVEL_BITS + ISA_COUNT };
 
 static int find_abilities(void) {
     Isa best = best_isa();
@@ -54,7 +57,7 @@ static int find_abilities(void) {
         if (strcmp(limit, td_isa_name(isa)) == 0) return (int)isa;
     int found = (int)best;
     for (Isa isa = ISA_AVX2; isa <= best; isa++) found |= has_vnni(isa) << (LEVEL_BITS + isa);
-    return found;
+    return found | (best == ISA_AVX512 && has_bf16()) << BF16_BIT;
 }
 
 static int abilities(void) {
@@ -67,3 +70,4 @@ static int abilities(void) {
 Isa td_native_isa(void) { return (Isa)(abilities() & ((1 << LEVEL_BITS) - 1)); }
 
 bool td_has_byte_dots(Isa isa) { return abilities() >> (LEVEL_BITS + isa) & 1; }
+bool td_has_half_dots(void) { return abilities() >> BF16_BIT & 1; }

@@ -19,6 +19,7 @@ Isa td_native_isa(void);
 // Whether it has VNNI's dot products on the vectors of a level that it can run. No level includes
 // them, so TD_MAX_CPU rules them out.
 bool td_has_byte_dots(Isa isa);
+bool td_has_half_dots(void); // Likewise, AVX-512's dot products of bf16s.
 
 // Call td_native_isa first.
 bool td_native_is_amd(void);

@@ -59,6 +59,38 @@ static Vector *dot_bytes_apart(Vector *x, Vector *y, Vector *sums) {
     return sums;
 }
 
+static Vector *upper_half(Vector *bits) { return v_and(bits, v_int(bits, 0xffff0000)); }
+
+static Vector *pair_halves(Vector *x, Vector *y) {
+    return v_as(DT_F32, v_or(v_shr_by(v_bits(x), 16), upper_half(v_bits(y))));
+}
+
+// In the instruction's order.
+static Vector *dot_halves_apart(Vector *x, Vector *y, Vector *z) {
+    x = v_bits(x);
+    y = v_bits(y);
+    z = v_fma(v_as(DT_F32, upper_half(x)), v_as(DT_F32, upper_half(y)), z);
+    return v_fma(v_as(DT_F32, v_shl_by(x, 16)), v_as(DT_F32, v_shl_by(y, 16)), z);
+}
+
+static Vector *dot_halves(Vector *x, Vector *y, Vector *z) {
+    static const char *const names[] = {"llvm.x86.avx512bf16.dpbf16ps.128",
+                                        "llvm.x86.avx512bf16.dpbf16ps.256",
+                                        "llvm.x86.avx512bf16.dpbf16ps.512"};
+    Translation *e = x->e;
+    int lanes = v_part_lanes(x);
+    if (!e->target->has_half_dots || lanes < 4) return dot_halves_apart(x, y, z);
+    LLVMTypeRef halves = LLVMVectorType(LLVMBFloatTypeInContext(e->context), 2 * (unsigned)lanes);
+    Vector *sums = v_new(e, DT_F32, x->lanes, x->count);
+    for (int i = 0; i < x->count; i++) {
+        LLVMValueRef arguments[] = {z->parts[i],
+                                    LLVMBuildBitCast(e->builder, x->parts[i], halves, ""),
+                                    LLVMBuildBitCast(e->builder, y->parts[i], halves, "")};
+        sums->parts[i] = llvm_intrinsic(e, names[lanes / 8], NULL, arguments, 3);
+    }
+    return sums;
+}
+
 static Vector *dot_bytes(Vector *x, Vector *y, Vector *z) {
     static const char *const names[] = {"llvm.x86.avx512.vpdpbusd.128",
                                         "llvm.x86.avx512.vpdpbusd.256",
@@ -288,6 +320,8 @@ Vector *v_op(Op op, Vector *const *operands) {
     case OP_SHR: return shift(op, x, y);
     case OP_DOT_PAIRS: return dot_pairs(x, y);
     case OP_DOT_BYTES: return dot_bytes(x, y, z);
+    case OP_PAIR_HALVES: return pair_halves(x, y);
+    case OP_DOT_HALVES: return dot_halves(x, y, z);
     case OP_EQ: return v_eq(x, y);
     case OP_NE: return v_ne(x, y);
     case OP_LT: return v_lt(x, y);

@@ -15,6 +15,7 @@ typedef struct {
     bool has_float_fields; // Instructions that read and set a float's exponent.
     bool divides_quickly;  // A square root and a division beat refining an estimate.
     bool has_byte_dots;    // VNNI, which no level includes.
+    bool has_half_dots;    // Quick dot products of bf16s. Only the native target may have them.
 } CpuTarget;
 
 // The processor called `name`; NULL or "native" is this machine's. An unknown name is an error.

@@ -84,6 +84,16 @@ static const CpuTarget *new_target(Compiler *c, const Processor *p, bool is_amd)
     return cpu_with_byte_dots(c, target, p->has_byte_dots);
 }
 
+// Intel's dot products of bf16s are no quicker than its multiply-adds.
+static const CpuTarget *with_native_halves(Compiler *c, const CpuTarget *target) {
+    if (!td_has_half_dots() || !td_native_is_amd()) return target;
+    CpuTarget *other = compiler_copy(c, target, sizeof *target);
+    other->has_half_dots = true;
+    other->features =
+        string_format(c, "%s%s+avx512bf16", target->features, *target->features ? "," : "");
+    return other;
+}
+
 _Noreturn static void fail_unknown(Compiler *c, const char *name) {
     VEC(const char *) names = {0};
     VEC_PUSH(c, names, "native");
@@ -105,7 +115,7 @@ const CpuTarget *cpu_target(Compiler *c, const char *name) {
         Processor native = {"native", td_native_isa(), sysconf(_SC_LEVEL1_DCACHE_SIZE) / 1024,
                             sysconf(_SC_LEVEL2_CACHE_SIZE) / 1024,
                             td_has_byte_dots(td_native_isa())};
-        return new_target(c, &native, td_native_is_amd());
+        return with_native_halves(c, new_target(c, &native, td_native_is_amd()));
     }
     for (int i = 0; i < COUNT_OF(levels); i++)
         if (strcmp(name, levels[i].name) == 0) return &levels[i];

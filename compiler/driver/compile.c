@@ -106,6 +106,7 @@ static const Function *build_sized(const Build *b, bool *goes_on) {
     sized->threads = td_threads();
     if (b->target) sized->machine = b->target->machine;
     sized->has_byte_dots = b->target && b->target->has_byte_dots;
+    sized->has_half_dots = b->target && b->target->has_half_dots;
     sized->nan_checks = b->request->checks_nans ? NANS_IN_VALUES : NANS_UNCHECKED;
     e->sized = sized;
     *goes_on = finish_step(b, sized, "specialise");

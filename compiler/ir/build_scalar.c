@@ -307,7 +307,7 @@ Value *ir_op(Builder *b, Op op, Value *const *operands) {
     if (dtype_is_half(t) && op != OP_SELECT) return op_in_f32(b, op, operands, t);
     Scalar known[3];
     for (int i = 0; i < arity; i++) constants += value_constant(operands[i], &known[i]);
-    if (constants == arity && op != OP_SELECT)
+    if (constants == arity && op != OP_SELECT && op_folds(op))
         return ir_const(b, result, op_evaluate(op, t, known));
     Value *simpler = simplify(b, op, operands);
     if (simpler) return simpler;

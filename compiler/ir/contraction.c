@@ -214,6 +214,13 @@ bool contraction_sums_float_products(const Contraction *found) {
            found->sums[0]->combines.items[0] == COMBINE_SUM;
 }
 
+bool contraction_adds_dots(const Contraction *found) {
+    const Instr *dot = value_def(found->term, IR_OP);
+    Scalar start;
+    return dot && op_adds_dot(dot->op) && found->sums[0]->combines.items[0] == COMBINE_SUM &&
+           value_constant(dot->operands.items[2], &start) && !start.i;
+}
+
 bool contraction_repays_moves(const Contraction *found) {
     return 1 / found->m + 1 / found->n + 1 / found->k < 0.15;
 }

@@ -31,6 +31,7 @@ enum { MOST_ROWS_IN_TILE = 528 }; // On the CPU.
 
 // Whether each term is one multiply-add of the operands as they are.
 bool contraction_sums_float_products(const Contraction *found);
+bool contraction_adds_dots(const Contraction *found); // Of words, by an operation that also adds.
 
 // Whether there is work enough for each element of the operands and the result to transpose them.
 bool contraction_repays_moves(const Contraction *found);

@@ -200,6 +200,7 @@ typedef struct Function {
     int threads;          // How many it is tiled for, or 0 if unknown. Never changes a result.
     Machine machine;      // What it is tiled for; all 0 if unknown.
     bool has_byte_dots;   // Likewise, whether `dot_bytes` is one instruction.
+    bool has_half_dots;   // Whether `dot_halves` is, and a quick one.
     bool is_placed;       // It uses GPUs, and keeps the rules of ir/verify_placement.c.
     int derivative_order; // How deeply the derivatives that it was made from were nested.
     int first_id;         // None of its values has a lower id.

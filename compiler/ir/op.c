@@ -11,6 +11,7 @@ const int op_count = (int)(sizeof op_info / sizeof op_info[0]);
 
 bool op_accepts(Op op, DType t) {
     if (op_info[op].types == ON_I32) return t == DT_I32;
+    if (op_info[op].types == ON_F32) return t == DT_F32;
     switch (dtype_kind(t)) {
     case KIND_BOOL: return op_info[op].types & ON_BOOL;
     case KIND_SIGNED:

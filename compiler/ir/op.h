@@ -7,7 +7,16 @@
 
 #include "runtime/dtype.h"
 
-enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY = 7, ON_I32 = 8 };
+enum {
+    ON_BOOL = 1,
+    ON_INT = 2,
+    ON_FLOAT = 4,
+    ON_NUMBER = 6,
+    ON_BITS = 3,
+    ON_ANY = 7,
+    ON_I32 = 8,
+    ON_F32 = 16
+};
 
 // Integers wrap. `floordiv` and `mod` round down; they never trap, and give 0 for an integer
 // divisor of 0, which the program has checked beforehand. A shift by a count outside the type's
@@ -15,6 +24,9 @@ enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY
 // with a negative exponent gives 0. `fma` rounds once where the target has the instruction.
 // `dot_pairs` takes each operand as two i16s, multiplies them in pairs, and adds the products.
 // `dot_bytes` does that with four u8s and four i8s, and adds its third operand too.
+// `pair_halves` makes an f32 whose bits are two bf16s, the first the lower. It is no number, so it
+// is never folded. `dot_halves` multiplies two such in pairs, and adds the products to its third
+// operand. It may take subnormal numbers for zero.
 #define OPS(X) /* tag, name, arity, operand types, gives bool, cost in cycles a vector */          \
     X(ADD, "add", 2, ON_NUMBER, false, 1)                                                          \
     X(SUB, "sub", 2, ON_NUMBER, false, 1)                                                          \
@@ -36,6 +48,8 @@ enum { ON_BOOL = 1, ON_INT = 2, ON_FLOAT = 4, ON_NUMBER = 6, ON_BITS = 3, ON_ANY
     X(SHR, "shr", 2, ON_INT, false, 1)                                                             \
     X(DOT_PAIRS, "dot_pairs", 2, ON_I32, false, 1)                                                 \
     X(DOT_BYTES, "dot_bytes", 3, ON_I32, false, 1)                                                 \
+    X(PAIR_HALVES, "pair_halves", 2, ON_F32, false, 1)                                             \
+    X(DOT_HALVES, "dot_halves", 3, ON_F32, false, 1)                                               \
     X(EQ, "eq", 2, ON_ANY, true, 1)                                                                \
     X(NE, "ne", 2, ON_ANY, true, 1)                                                                \
     X(LT, "lt", 2, ON_ANY, true, 1)                                                                \
@@ -80,11 +94,15 @@ extern const int op_count;
 // Whether it takes dozens of instructions, as `exp` does.
 static inline bool op_is_long(Op op) { return op >= OP_EXP || op == OP_POW; }
 
+static inline bool op_adds_dot(Op op) { return op == OP_DOT_BYTES || op == OP_DOT_HALVES; }
+static inline bool op_folds(Op op) { return op != OP_PAIR_HALVES && op != OP_DOT_HALVES; }
+
 static inline bool op_divides(Op op) { return op == OP_DIV || op == OP_SQRT || op == OP_RSQRT; }
 
 bool op_accepts(Op op, DType t);
 
-// The plain meaning of `op` on operands of type `t`: for constant folding and the evaluator.
+// The plain meaning of `op` on operands of type `t`: for constant folding and the evaluator. It
+// must be one that folds.
 Scalar op_evaluate(Op op, DType t, const Scalar *operands);
 
 #endif

@@ -18,7 +18,7 @@ double register_tile_work(RegisterTile tile, double rows, double vectors) {
 
 // Whether a term is added with no register to hold it meanwhile.
 static bool is_one_instruction(const Contraction *found) {
-    return contraction_sums_float_products(found) || value_op(found->term, OP_DOT_BYTES);
+    return contraction_sums_float_products(found) || contraction_adds_dots(found);
 }
 
 // Of equals, the one with the fewest rows: rows that lie a power of two apart compete for one set

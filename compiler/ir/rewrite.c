@@ -484,6 +484,7 @@ Rewriter rewrite_begin(const Function *f, RewriteVisit visit, void *pass) {
     r.b.function->threads = f->threads;
     r.b.function->machine = f->machine;
     r.b.function->has_byte_dots = f->has_byte_dots;
+    r.b.function->has_half_dots = f->has_half_dots;
     r.b.function->derivative_order = f->derivative_order;
     r.b.function->is_batch = f->is_batch;
     r.b.function->dropped_axes = f->dropped_axes;

@@ -94,12 +94,12 @@ static Step *evaluate_term(Emitter *e, const Contraction *found, const Value *va
 void accumulator_add_term(Emitter *e, Accumulator variables, const Contraction *found, Step *left,
                           Step *right) {
     const Value *term = found->term;
-    if (variables.how == COMBINE_SUM && value_op(term, OP_DOT_BYTES)) {
+    if (contraction_adds_dots(found)) {
         Step *operands[3] = {0};
         VEC_EACH (operand, term->def->operands)
             operands[operand_at] = evaluate_term(e, found, operand, left, right);
-        operands[2] = emit_binary(e, OP_ADD, emit_get(e, variables.value), operands[2]);
-        emit_set(e, variables.value, emit_op(e, OP_DOT_BYTES, operands));
+        operands[2] = emit_get(e, variables.value);
+        emit_set(e, variables.value, emit_op(e, term->def->op, operands));
         return;
     }
     bool fuses =

@@ -103,7 +103,8 @@ Step *emit_op(Emitter *e, Op op, Step *const *operands) {
     DType t = operands[arity - 1]->dtype, result = op_info[op].gives_bool ? DT_BOOL : t;
     Step *same = unchanged_operand(op, operands), *wide[3];
     if (same) return emit_splat(e, same, lanes);
-    if (constants == arity) return new_const(e, result, lanes, op_evaluate(op, t, known));
+    if (constants == arity && op_folds(op))
+        return new_const(e, result, lanes, op_evaluate(op, t, known));
     for (int i = 0; i < arity; i++) wide[i] = emit_splat(e, operands[i], lanes);
     Step *step = emit_step(e, STEP_OP, result, lanes, wide, arity);
     step->op = op;

@@ -284,6 +284,7 @@ const Pass transform_passes[] = {
     {"branch on small loops", branch_on_small_loops},
     {"distribute for GPUs", distribute_fully},
     {"flatten planes", flatten_planes},
+    {"pack halves", pack_halves}, // Once it has its epilogue, which could not enter a branch.
     {"split long sums", split_long_sums},
     {"tile small products", tile_small_and_inline}, // Once the threads share their terms.
     {"merge bands", merge_bands},

@@ -92,6 +92,7 @@ Function *join_maps(const Function *f);
 Function *turn_rows(const Function *f);
 Function *repeat_rows(const Function *f);
 Function *narrow_integers(const Function *f);
+Function *pack_halves(const Function *f);
 Function *pack_terms(const Function *f);
 Function *tile_thin_products(const Function *f);
 Function *tile_small_products(const Function *f);

@@ -248,7 +248,9 @@ static void find_rows(Tiling *t) {
     Algebra *a = t->r->b.algebra;
     Group *m = &t->groups[0], *n = &t->groups[1];
     m->row = index_is_const(nests_extent(a, m->nests, m->count)) ? KNOWN_ROW_MULTIPLE : m->multiple;
-    if (t->r->from->machine.vector_bytes && index_is_const(nests_extent(a, n->nests, n->count)))
+    // A narrow tile has too few sums to keep busy an instruction as slow as `dot_halves`.
+    if (t->r->from->machine.vector_bytes && index_is_const(nests_extent(a, n->nests, n->count)) &&
+        !value_op(t->found.term, OP_DOT_HALVES))
         n->multiple = WIDEST_VECTOR;
     n->row = n->multiple;
     const Index *width = nests_extent(a, n->nests + 1, n->count - 1);

@@ -146,7 +146,8 @@ static void check_ops(Bench *b) {
     VEC(OpCase) cases = {0};
     for (Op op = 0; op <= OP_SQRT; op++)
         for (DType t = 0; t < (DType)ELEMENT_DTYPE_COUNT; t++) {
-            if (!op_accepts(op, t) || (op == OP_POW && dtype_is_float(t))) continue;
+            if (!op_accepts(op, t) || !op_folds(op) || (op == OP_POW && dtype_is_float(t)))
+                continue;
             for (int i = 0; i < COUNT_OF(lane_counts); i++)
                 VEC_PUSH(b->c, cases, ((OpCase){op, t, lane_counts[i], NULL}));
         }
