@@ -5,7 +5,7 @@
 #include <math.h>
 
 // The code is written out for each row of a square, and each turned read takes many registers.
-enum { LARGEST_ROW = 40, MOST_TURNED = 3, FAR = 16 };
+enum { LARGEST_ROW = 40, MOST_TURNED = 5, FAR = 16 };
 
 static bool is_turned(Algebra *a, const Squares *s, const Instr *read) {
     const Index *position = access_position(a, read);

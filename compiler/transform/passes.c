@@ -225,6 +225,8 @@ const Pass transform_passes[] = {
     {"pick terms", pick_terms},
     {"scan prefixes", scan_and_inline},
     {"split addends", split_addends},
+    {"count matches", count_matches},
+    {"split phases", split_phases},
     {"unguard products", unguard_products},
     {"band triangles", band_triangles_and_inline},
     {"box triangles", box_triangles},

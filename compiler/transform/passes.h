@@ -60,6 +60,8 @@ Function *map_updates(const Function *f);
 Function *skip_overwritten(const Function *f);
 Function *share_branches(const Function *f);
 Function *share_nests(const Function *f);
+Function *count_matches(const Function *f);
+Function *split_phases(const Function *f);
 Function *unguard_products(const Function *f);
 Function *band_triangles(const Function *f);
 Function *box_triangles(const Function *f);
