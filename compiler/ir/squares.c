@@ -1,5 +1,6 @@
 #include "ir/squares.h"
 
+#include "ir/contraction.h"
 #include "ir/nest.h"
 
 #include <math.h>
@@ -15,10 +16,13 @@ static bool is_turned(Algebra *a, const Squares *s, const Instr *read) {
            fabs(index_estimate(index_stride(a, position, nest_axis(s->columns)))) >= FAR;
 }
 
-// A square is loaded whole, whichever side of a branch its elements take.
+// A square is loaded whole, whichever side of a branch its elements take. That is a waste if they
+// all take the same.
 static bool needs_no_guard(Algebra *a, const Squares *s, const Instr *read) {
     const Block *body = s->columns->blocks[0];
     if (read->parent == body) return true;
+    for (const Block *side = read->parent; side != body; side = side->parent)
+        if (!value_varies_with(a->c, side->owner->operands.items[0], s->columns)) return false;
     VEC_EACH (subscript, read->indices) {
         const Index *size = read->operands.items[0]->type.sizes[subscript_at];
         const Index *room = index_offset(a, index_sub(a, size, subscript), -1);
@@ -51,7 +55,8 @@ bool squares_match(Algebra *a, const Instr *rows, const Instr *columns, Squares 
     if (rows->traits & ~MAY_MISBEHAVE || !nest_all(rows, combine_stacks) ||
         !nest_all(columns, combine_stacks) || rows->join_axis || columns->join_axis ||
         !nest_has_light_body(columns) || !block_yields_scalars(columns->blocks[0]) ||
-        index_inside(nest_extent(columns), rows) || instr_code_size(rows) > LARGEST_ROW)
+        index_inside(nest_extent(columns), rows) || instr_code_size(rows) > LARGEST_ROW ||
+        instr_holds_long(columns))
         return false;
     return list_turned(a, found, columns->blocks[0]) && found->turned.count &&
            found->turned.count <= MOST_TURNED;

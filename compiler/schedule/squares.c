@@ -41,8 +41,7 @@ static void ask_along_row(const Band *b, Step *address, DType t) {
 
 // Whether to ask for what later squares will need. Beyond a short row's end that does harm.
 static bool asks_ahead(const Band *b, const Instr *read) {
-    const Index *width = nest_extent(b->found.columns);
-    return index_is_known(width) && index_estimate(width) >= LONG_ROW &&
+    return nest_steps(b->found.columns) >= LONG_ROW &&
            comes_from_memory(b->l, read, read->operands.items[0]);
 }
 

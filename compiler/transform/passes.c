@@ -111,6 +111,8 @@ static Function *pack_and_share(const Function *f) {
     return packed == f ? packed : inline_light(share_nests(packed));
 }
 
+static Function *copy_and_band(const Function *f) { return then(f, copy_transposed, band_squares); }
+
 static Function *merge_fully(const Function *f) { return repeat(f, merge_nests, inline_copies); }
 
 // A stencil that has become a map can run together with what follows it, such as its residual. A
@@ -312,7 +314,7 @@ const Pass transform_passes[] = {
     {"tile permutations", tile_permutations},
     {"mirror pairs", mirror_pairs}, // While both axes still read the same tensors.
     {"tile crossed reductions", tile_crossed_reductions},
-    {"copy transposed", copy_transposed},
+    {"copy transposed", copy_and_band},
     {"block columns", block_columns},
     {"run wavefronts", run_wavefronts},
     {"tile time", tile_time},

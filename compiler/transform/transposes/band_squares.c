@@ -8,7 +8,7 @@
 #include "transform/maps.h"
 #include <math.h>
 
-enum { SHORTEST_SIDE = 16, LONGEST_BAND = 4096, BANDS_A_THREAD = 8 };
+enum { SIDE = 16, LONGEST_BAND = 4096, BANDS_A_THREAD = 8 };
 
 typedef struct {
     Maps maps;
@@ -57,8 +57,21 @@ static int64_t choose_height(const Banding *b, const Index *height, const Index 
     if (usual > TALLEST) usual = TALLEST;
     if (b->is_streamed) return usual;
     if (stride_collides(width, t, line > 2 * CACHE_WAYS ? line / 2 : CACHE_WAYS)) return 0;
-    if (!index_is_const(width) || stride_collides(width, t, usual)) return line;
-    return index_is_const(height) && height->constant <= 4 * line ? height->constant : usual;
+    if (stride_collides(width, t, line) && b->squares.source_collides) return 0;
+    if (stride_collides(width, t, usual)) return line;
+    return height->constant <= 4 * line ? height->constant : usual;
+}
+
+// Open sides may prove too short for any square.
+static bool fill_squares(const Index *height, const Index *width) {
+    const double least_share = 0.85;
+    const Index *sides[] = {height, width};
+    double share = 1;
+    for (int i = 0; i < COUNT_OF(sides); i++) {
+        if (!index_is_const(sides[i]) || sides[i]->constant < SIDE) return false;
+        share *= (double)sides[i]->constant / (SIDE * ceil((double)sides[i]->constant / SIDE));
+    }
+    return share >= least_share;
 }
 
 static bool plan_bands(const Function *f, Banding *b) {
@@ -67,10 +80,10 @@ static bool plan_bands(const Function *f, Banding *b) {
     Maps rows = join_run(a, b, 0, b->rows), columns = join_run(a, b, b->rows + 1, last);
     const Index *height = nests_extent(a, rows.nests, rows.count);
     const Index *width = nests_extent(a, columns.nests, columns.count);
+    if (b->rows + columns.count != last || !fill_squares(height, width)) return false;
     b->is_streamed = is_streamed(f, &b->maps, width, b->squares.dtype);
     b->height = choose_height(b, height, width);
-    return b->height && b->rows + columns.count == last &&
-           fmin(index_estimate(height), index_estimate(width)) >= SHORTEST_SIDE;
+    return b->height;
 }
 
 static bool find_banding(const Function *f, const Instr *root, Banding *b) {
@@ -106,6 +119,19 @@ static bool starts_with_rows(const void *function, const Instr *root) {
     return find_banding(function, root, &b) && b.maps.count == 2;
 }
 
+static bool divides_axis(const void *nest, const Instr *read) {
+    VEC_EACH (subscript, read->indices)
+        if (!index_is_polynomial(subscript) && index_mentions(subscript, nest_axis(nest)))
+            return true;
+    return false;
+}
+
+// The algebra would simplify some divisions of a joined axis, and those would then no longer
+// cancel.
+static void hide_start(Builder *b, const Instr *old, Chunks *chunks) {
+    if (instr_any(old, divides_axis, old)) chunks->first = ir_opaque(b, chunks->first);
+}
+
 static Instr *open_piece(Rewriter *r, const Instr *old, const Chunks *chunks) {
     Algebra *a = r->b.algebra;
     Instr *nest = ir_begin_nest(&r->b, chunks->count, nest_axis(old)->name);
@@ -130,8 +156,7 @@ static Chunks cut_columns(Rewriter *r, const Instr *columns, int64_t height) {
     Algebra *a = r->b.algebra;
     const Index *width = rewrite_index(r, nest_extent(columns));
     double bands = nest_steps_in_all(columns) / nest_steps(columns) / (double)height;
-    if (instr_work_is_known(columns->parent->owner) &&
-        (nest_steps(columns) < 2 * LONGEST_BAND ||
+    if ((nest_steps(columns) < 2 * LONGEST_BAND ||
          bands >= BANDS_A_THREAD * function_threads(r->from)))
         return (Chunks){.first = index_const(a, 0), .count = width};
     Chunks chunks = chunks_begin(&r->b, width, index_const(a, LONGEST_BAND));
@@ -147,6 +172,8 @@ static void band(Rewriter *r, const Instr *root) {
     Chunks down =
         chunks_begin(b, rewrite_index(r, nest_extent(root)), index_const(b->algebra, found.height));
     Chunks along = cut_columns(r, maps->nests[1], found.height);
+    hide_start(b, root, &down);
+    hide_start(b, maps->nests[1], &along);
     Instr *rows = open_piece(r, root, &down), *columns = open_piece(r, maps->nests[1], &along);
     rows->squares = found.is_streamed ? SQUARES_STREAMED : SQUARES_CACHED;
     ValueList parts = stack(b, rows, stack(b, columns, maps_copy_elements(r, maps)));
