@@ -251,6 +251,17 @@ const Index *access_position(Algebra *a, const Instr *access) {
     return index_flatten(a, access->indices.items, type.sizes, type.rank);
 }
 
+bool access_is_in_range(Algebra *a, const Instr *access, const Block *where) {
+    VEC_EACH (subscript, access->indices) {
+        const Index *size = access->operands.items[0]->type.sizes[subscript_at];
+        const Index *room = index_offset(a, index_sub(a, size, subscript), -1);
+        if (!index_nonnegative_given(a, subscript, where->facts) ||
+            !index_nonnegative_given(a, room, where->facts))
+            return false;
+    }
+    return true;
+}
+
 bool stride_collides(const Index *stride, DType t, int rows) {
     return stride && index_is_const(stride) &&
            stride->constant % (colliding_bytes(rows) / dtype_bytes(t)) == 0;

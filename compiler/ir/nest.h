@@ -115,6 +115,9 @@ const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest);
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
 
+// Whether its subscripts are sure to be in range throughout that block.
+bool access_is_in_range(Algebra *a, const Instr *access, const Block *where);
+
 // Whether more than `rows` rows that lie `stride` elements apart are known to evict one another.
 // The stride may be NULL.
 bool stride_collides(const Index *stride, DType t, int rows);

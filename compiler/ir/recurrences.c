@@ -18,7 +18,8 @@ static bool reads_large_table(const void *rows, const Instr *read) {
 // and only if the threads have rows to spare.
 static bool is_staged_vector(const Instr *rows, const Instr *nest) {
     enum { SHORT = 64, LONG = 512, MANY_ROWS = 128 };
-    if (!nest || !nest->flag || !nest_is(nest, COMBINE_STACK) || !nest_has_light_body(nest) ||
+    if (!nest || nest->kind != IR_NEST || !(nest->flag || nest->runs_whole) ||
+        !nest_all(nest, combine_stacks) || !nest_has_light_body(nest) ||
         instr_any(nest, reads_large_table, rows))
         return false;
     return !index_is_known(nest_extent(nest)) ||

@@ -23,14 +23,7 @@ static bool needs_no_guard(Algebra *a, const Squares *s, const Instr *read) {
     if (read->parent == body) return true;
     for (const Block *side = read->parent; side != body; side = side->parent)
         if (!value_varies_with(a->c, side->owner->operands.items[0], s->columns)) return false;
-    VEC_EACH (subscript, read->indices) {
-        const Index *size = read->operands.items[0]->type.sizes[subscript_at];
-        const Index *room = index_offset(a, index_sub(a, size, subscript), -1);
-        if (!index_nonnegative_given(a, subscript, body->facts) ||
-            !index_nonnegative_given(a, room, body->facts))
-            return false;
-    }
-    return true;
+    return access_is_in_range(a, read, body);
 }
 
 static bool list_turned(Algebra *a, Squares *s, const Block *block) {

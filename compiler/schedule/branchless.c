@@ -4,58 +4,9 @@
 #include "schedule/lower.h"
 
 #include "ir/nest.h"
+#include "schedule/masked_updates.h"
 
 enum { FEWEST_STEPS = 256, MOST_CYCLES = 24, MOST_STEP_CYCLES = 48 };
-
-// The tensor from before the branch whose memory `version` has, or NULL.
-static const Value *origin(const Instr *branch, const Value *version) {
-    if (version->def != branch && !instr_contains(branch, version->block)) return version;
-    if (value_def(version, IR_UPDATE)) return origin(branch, version->def->operands.items[0]);
-    Fork fork;
-    if (!fork_find(version, &fork)) return NULL;
-    const Value *first = origin(branch, fork.sides[0]);
-    return first == origin(branch, fork.sides[1]) ? first : NULL;
-}
-
-static int results_from(const Instr *branch, const Value *tensor) {
-    int count = 0;
-    VEC_EACH (result, branch->results)
-        count += result->type.rank && origin(branch, result) == tensor;
-    return count;
-}
-
-static bool is_used_later(Compiler *c, const Instr *branch, const Instr *update) {
-    const Value *base = update->operands.items[0];
-    for (const Instr *at = update; at != branch; at = at->parent->owner) {
-        ValueList used = at->parent->yields;
-        VEC_EACH (value, used)
-            if (value == base) return true;
-        for (int i = at->parent->instrs.count - 1; at->parent->instrs.items[i] != at; i--) {
-            used = instr_free_values(c, at->parent->instrs.items[i]);
-            VEC_EACH (value, used)
-                if (value == base) return true;
-        }
-    }
-    return false;
-}
-
-typedef struct {
-    Algebra *algebra;
-    const Instr *branch;
-} Candidate;
-
-static bool needs_real_branch(const void *data, const Instr *instr) {
-    const Candidate *k = data;
-    VEC_EACH (result, instr->results) {
-        const Value *first = result->type.rank ? origin(k->branch, result) : NULL;
-        if (result->type.rank && (!first || results_from(k->branch, first) != 1)) return true;
-        if (result->type.dtype == DT_STR) return true;
-    }
-    if (instr->kind == IR_UPDATE)
-        return update_has_hazard(k->algebra, instr) ||
-               is_used_later(k->algebra->c, k->branch, instr);
-    return instr->kind != IR_IF && (!instr_is_light(instr) || instr->traits & HAS_EFFECTS);
-}
 
 static double cycles_of_all_sides(const Instr *instr) {
     double cycles = instr->blocks[0] ? 0 : instr_cycles(instr);
@@ -79,10 +30,11 @@ static bool is_hard_to_guess(Compiler *c, const Instr *branch) {
 static bool suits_masks(const Lowering *l, const Scope *scope, const Instr *branch) {
     if (l->gpu || l->lanes.plan || in_host(l) || !instr_holds(branch, IR_UPDATE) ||
         cycles_of_all_sides(branch) > MOST_CYCLES || !is_hard_to_guess(l->c, branch) ||
-        instr_any(branch, needs_real_branch, &(Candidate){l->algebra, branch}))
+        !branch_updates_in_place(l->algebra, branch))
         return false;
     VEC_EACH (result, branch->results)
-        if (result->type.rank && !scope_may_give_up(scope, origin(branch, result))) return false;
+        if (result->type.rank && !scope_may_give_up(scope, version_origin(branch, result)))
+            return false;
     return true;
 }
 
@@ -127,6 +79,7 @@ bool lower_branchless(Lowering *l, Scope *scope, const Instr *branch) {
     run_both_sides(l, scope, branch);
     VEC_EACH (result, branch->results)
         if (result->type.rank)
-            scope_adopt(l, scope, result, scope_take(l, scope, origin(branch, result), true));
+            scope_adopt(l, scope, result,
+                        scope_take(l, scope, version_origin(branch, result), true));
     return true;
 }

@@ -208,8 +208,9 @@ bool join_end(Lowering *l, Scope *scope, const Instr *join);
 bool scope_overwrite(Lowering *l, Scope *scope, const Value *result);
 bool nest_overwrites(const Lowering *l, const Instr *nest); // It does so, or one around it does.
 
-// unstage.c. Places a row in the tensor that the next update would copy it to, if that is safe.
-bool place_in_updated_tensor(Lowering *l, const Scope *scope, const Instr *row);
+// unstage.c. Places a row's results in the tensors that the next updates would copy them to, if
+// that is safe.
+bool place_in_updated_tensors(Lowering *l, const Scope *scope, const Instr *row);
 
 // copy.c. A nest that only changes a tensor's shape takes over that tensor's memory, or is a plain
 // copy; lower_reshape returns false for any other. The source and destination of a copy are dense.

@@ -4,6 +4,7 @@
 
 #include "ir/nest.h"
 #include "schedule/gpu/gpu.h"
+#include "schedule/masked_updates.h"
 
 static Step *new_variable(Lowering *l, const Value *value) {
     return value->type.rank ? emit_var(l->e, DT_PTR, 1)
@@ -40,8 +41,9 @@ StepList lower_yields(Lowering *l, Scope *scope) {
 static void assign(Lowering *l, StepList variables, Step *const *values, Step *mask) {
     for (int i = 0; i < variables.count; i++) {
         Step *var = variables.items[i];
+        bool is_masked = mask && var->dtype != DT_PTR; // All lanes' scratch lies together.
         emit_set(l->e, var,
-                 mask ? emit_select(l->e, mask, values[i], emit_get(l->e, var)) : values[i]);
+                 is_masked ? emit_select(l->e, mask, values[i], emit_get(l->e, var)) : values[i]);
     }
 }
 
@@ -97,6 +99,37 @@ static void lower_masked_if(Lowering *l, const Instr *branch, Step *condition, S
     l->lanes.mask = outer_mask;
 }
 
+// Each side in turn owns the tensors, and sets its own lanes of them.
+static void lower_updating_if(Lowering *l, Scope *scope, const Instr *branch, Step *condition) {
+    Emitter *e = l->e;
+    ValueList tensors = {0};
+    Place *before = NEW_ARRAY(l->c, Place, branch->results.count);
+    StepList variables = new_variables(l, branch->results);
+    VEC_EACH (result, branch->results) {
+        if (!result->type.rank) {
+            emit_set(e, variables.items[result_at], emit_number(e, result->type.dtype, 0));
+            continue;
+        }
+        Value *first = (Value *)version_origin(branch, result);
+        before[tensors.count] = *place_of(l, first);
+        *place_of(l, first) = place_of_new(l, scope_take(l, scope, first, true));
+        emit_set(e, variables.items[result_at], place_of(l, first)->address);
+        VEC_PUSH(l->c, tensors, first);
+    }
+    Step *outer_mask = l->lanes.mask;
+    for (int side = 0; side < 2; side++) {
+        l->lanes.mask = emit_both(e, outer_mask, side ? emit_not(e, condition) : condition);
+        const Block *block = branch->blocks[side];
+        Region any = may_run_idle(l, block) ? (Region){NULL, e->body}
+                                            : emit_if(e, emit_any(e, l->lanes.mask));
+        assign(l, variables, run_block(l, block, tensors).items, l->lanes.mask);
+        emit_end(e, any);
+    }
+    l->lanes.mask = outer_mask;
+    VEC_EACH (first, tensors) *place_of(l, first) = before[first_at];
+    bind_results(l, scope, branch, variables);
+}
+
 // Of a test such as `i > 0 and j > 0`, the part that all lanes share is a plain branch. The mask is
 // then the same in every row, and is made only once.
 static void lower_varying_if(Lowering *l, const Instr *branch, Step *condition,
@@ -119,6 +152,10 @@ static void lower_varying_if(Lowering *l, const Instr *branch, Step *condition,
 static void lower_if(Lowering *l, Scope *scope, const Instr *branch) {
     if (lower_branchless(l, scope, branch)) return;
     Step *condition = lower_value(l, branch->operands.items[0]);
+    if (condition->lanes > 1 && !block_yields_scalars(branch->blocks[0])) {
+        lower_updating_if(l, scope, branch, condition);
+        return;
+    }
     StepList variables = new_variables(l, branch->results);
     if (l->taken && l->taken->owner == branch)
         condition = emit_number(l->e, DT_BOOL, l->taken == branch->blocks[0]);
@@ -305,12 +342,16 @@ static void lower_table(Lowering *l, const Instr *table) {
     *place_of(l, tensor) = (Place){.address = address};
 }
 
-static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
-    if (join_end(l, scope, nest) || lower_reshape(l, scope, nest)) return;
+static void place_results(Lowering *l, Scope *scope, const Instr *nest) {
     VEC_EACH (result, nest->results)
         if (result->type.rank && !tensor_destination(result) && !place_in_reshaped_row(l, result) &&
-            !place_in_updated_tensor(l, scope, nest) && !scope_overwrite(l, scope, result))
+            !scope_overwrite(l, scope, result))
             scope_allocate(l, scope, result);
+}
+
+static void run_nest(Lowering *l, Scope *scope, const Instr *nest) {
+    if (join_end(l, scope, nest) || lower_reshape(l, scope, nest)) return;
+    if (!place_in_updated_tensors(l, scope, nest)) place_results(l, scope, nest);
     if (l->gpu)
         gpu_lower_nest(l, nest);
     else if (instr_on_gpu(nest))

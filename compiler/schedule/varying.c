@@ -3,6 +3,7 @@
 #include "schedule/plan.h"
 
 #include "ir/nest.h"
+#include "schedule/masked_updates.h"
 
 typedef struct {
     Algebra *algebra;
@@ -161,7 +162,8 @@ static bool visit_instr(Finder *f, const Instr *instr) {
     switch (instr->kind) {
     case IR_NEST: return visit_nest(f, instr);
     case IR_IF:
-        return !(gives_tensors(instr) && inputs_vary(f->plan, instr)) &&
+        return (!gives_tensors(instr) || !inputs_vary(f->plan, instr) ||
+                branch_updates_in_place(f->algebra, instr)) &&
                results_suit_lanes(f, instr) && visit_if(f, instr);
     case IR_LOOP:
         return results_suit_lanes(f, instr) && visit_loop(f, instr) &&

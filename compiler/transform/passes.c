@@ -262,6 +262,7 @@ const Pass transform_passes[] = {
     {"split columns", split_columns}, // While each reduction is still a nest of its own.
     {"split folds", split_folds},
     {"inline reductions", inline_once},
+    {"join assignments", join_assignments},
     {"carry recurrences", carry_recurrences},
     {"fuse operations", fuse_operations}, // Before copies are made, so that all round alike.
     {"recompute", inline_copies},

@@ -144,6 +144,7 @@ Function *unwrap_steps(const Function *f);
 Function *merge_nests(const Function *f);
 Function *merge_maps(const Function *f); // Leaves reductions alone.
 Function *share_segments(const Function *f);
+Function *join_assignments(const Function *f);
 Function *carry_recurrences(const Function *f);
 Function *skew_rows(const Function *f);
 Function *step_ragged_rows(const Function *f);

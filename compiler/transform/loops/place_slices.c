@@ -138,7 +138,9 @@ static bool is_worth_copying(const Placer *p, int axis, const Index *width) {
             2 * index_estimate(steps) >= index_estimate(width))
             return true;
         if (averages_half(p, steps, width)) return true;
-        if (index_is_known(width) && index_is_known(steps) &&
+        while (inner->parent->owner != p->loop && inner->parent->owner->kind != IR_IF)
+            inner = inner->parent->owner;
+        if (index_is_known(width) && instr_work_is_known(inner) &&
             instr_cycles(inner) >= COPYING_CYCLES * index_estimate(width))
             return true;
     }
