@@ -54,6 +54,7 @@ Function *share_windows(const Function *f);
 Function *skip_ahead(const Function *f);
 Function *split_groups(const Function *f);
 Function *sift_loops(const Function *f);
+bool is_guarded_loop(const void *algebra, const Instr *loop); // One that it sifts.
 Function *write_out_small_states(const Function *f);
 Function *map_cells(const Function *f);
 Function *map_updates(const Function *f);

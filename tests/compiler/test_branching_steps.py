@@ -77,3 +77,16 @@ def test_a_tables_step_makes_one_assignment(td):
     assert td.run(source, a=a, b=b) == len("emt ole")
     options = ["--emit", "ir", "--after", "join assignments"]
     assert td.placing or td.command("compile", source, options=options).stdout.count(":=") == 1
+
+
+def test_steps_that_an_input_chooses_are_still_sifted(td):
+    source = """fn main(x: i64[N]) {
+      var v = x
+      for j in range(1, N) { if x[j] % 4 == 0 { v[j] = v[j - 1] } }
+      v
+    }"""
+    x = RNG.integers(0, 16, 5000)
+    kept = np.maximum.accumulate(np.where(x % 4 == 0, 0, np.arange(len(x))))
+    assert_all_equal([td.run(source, x=x)], [x[kept]])
+    options = ["--emit", "ir", "--size", "N=5000"]
+    assert td.placing or "table" in td.command("compile", source, options=options).stdout

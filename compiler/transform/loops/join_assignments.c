@@ -60,9 +60,15 @@ static bool reads_last_element(const void *joining, const Instr *read) {
     return last != place && last == access_position(a, read);
 }
 
+static bool tests_data(const void *compiler, const Instr *branch) {
+    return branch->kind == IR_IF && branch_tests_data((Compiler *)compiler, branch);
+}
+
 static bool find_joining(const Uses *uses, const Instr *branch, Joining *j) {
     const Instr *loop = branch->parent->owner;
-    if (branch->kind != IR_IF || !loop || loop->kind != IR_LOOP || loop_resizes_any(loop))
+    if (branch->kind != IR_IF || !loop || loop->kind != IR_LOOP || loop_resizes_any(loop) ||
+        !instr_any(branch, tests_data, uses->f->algebra->c) ||
+        is_guarded_loop(uses->f->algebra, loop)) // It is quicker to skip the idle steps.
         return false;
     VEC_EACH (next, loop->blocks[0]->yields) {
         if (next->def != branch || !next->type.rank) continue;

@@ -144,7 +144,7 @@ static const Instr *guard_of_loop(Compiler *c, const Instr *loop) {
     return NULL;
 }
 
-static bool is_guarded_loop(const void *algebra, const Instr *loop) {
+bool is_guarded_loop(const void *algebra, const Instr *loop) {
     return guard_of_loop(((const Algebra *)algebra)->c, loop) != NULL;
 }
 
