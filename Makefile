@@ -187,7 +187,7 @@ test-full: test
 	$(TEST_ENV) TD_RANDOM_PROGRAMS=5000 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) \
 		$(patsubst %,tests/compiler/test_%.py,mapped_loops loop_slices subscripts small_integers chains \
 			random_windows convolutions wavefronts permutations factored_sums searches \
-			overlapping_steps cells branchless)
+			overlapping_steps cells branchless squares checkerboards phases branching_steps)
 	@$(MAKE) test-python-full
 	@$(MAKE) test-cuda-full
 	$(TEST_ENV) TD_TEST_FULL=1 $(TEST_VENV)/bin/python -m pytest -q -n $(JOBS) tests/gradients \
