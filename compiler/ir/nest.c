@@ -251,6 +251,12 @@ const Index *access_position(Algebra *a, const Instr *access) {
     return index_flatten(a, access->indices.items, type.sizes, type.rank);
 }
 
+bool access_uses_axis(const Instr *access, const Instr *nest) {
+    VEC_EACH (subscript, access->indices)
+        if (index_mentions(subscript, nest_axis(nest))) return true;
+    return false;
+}
+
 bool access_is_in_range(Algebra *a, const Instr *access, const Block *where) {
     VEC_EACH (subscript, access->indices) {
         const Index *size = access->operands.items[0]->type.sizes[subscript_at];

@@ -115,6 +115,9 @@ const Index *index_at_step_start(Algebra *a, const Index *x, const Instr *nest);
 // The position of the element that a read or a write names, in row-major order.
 const Index *access_position(Algebra *a, const Instr *access);
 
+// Whether one of its subscripts has the nest's axis in it.
+bool access_uses_axis(const Instr *access, const Instr *nest);
+
 // Whether its subscripts are sure to be in range throughout that block.
 bool access_is_in_range(Algebra *a, const Instr *access, const Block *where);
 

@@ -146,17 +146,17 @@ static Step *run_at(const Loops *s, Step *number) {
     return emit_offset(e, s->plan, emit_with(e, OP_ADD, bytes, offsetof(WindowPlan, runs)), DT_U8);
 }
 
-static void call_run(const Loops *s, Step *length, Step *const *arguments, int count) {
+static void call_run(const Loops *s, Step *length, Step *const *arguments) {
     const FilterLanes *c = s->c;
     Emitter *e = s->e;
     Region outside = {NULL, e->body};
     int last = c->has_lone_corners ? 1 : c->shortest_run;
     for (int known = LONGEST_RUN; known > last && known >= c->shortest_run; known -= c->run_step) {
         Region is_known = emit_if(e, emit_with(e, OP_EQ, length, known));
-        emit_call(e, pixel_run_helper(c, known, c->vectors), arguments, count);
+        emit_call(e, pixel_run_helper(c, known, c->vectors), arguments, RUN_ARGUMENTS);
         emit_else(e, is_known);
     }
-    emit_call(e, pixel_run_helper(c, last, c->vectors), arguments, count);
+    emit_call(e, pixel_run_helper(c, last, c->vectors), arguments, RUN_ARGUMENTS);
     emit_end(e, outside);
 }
 
@@ -204,7 +204,7 @@ static void meet_panel(const Loops *s) {
                                       s->panel,    s->sums,  continues, ahead.address,
                                       ahead.stride};
     if (c->has_short_panel) meet_short_panel(s, length, arguments);
-    call_run(s, length, arguments, RUN_ARGUMENTS);
+    call_run(s, length, arguments);
     emit_end(e, number);
 }
 

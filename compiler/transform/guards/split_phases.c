@@ -126,19 +126,14 @@ static Phase phase_at(const Phasing *p, int64_t number) {
     return phase;
 }
 
-static bool walks(const Instr *read, const Instr *nest) {
-    VEC_EACH (subscript, read->indices)
-        if (index_mentions(subscript, nest_axis(nest))) return true;
-    return false;
-}
-
 // Whether it reads the taps' weights, and could do so under no branch.
 static bool is_weight(const Phasing *p, const Instr *read) {
-    if (read->kind != IR_READ || read->traits || !walks(read, p->sums.nests[p->strides->sum]) ||
+    if (read->kind != IR_READ || read->traits ||
+        !access_uses_axis(read, p->sums.nests[p->strides->sum]) ||
         index_uses_results(access_position(p->algebra, read), p->maps.nests[0]))
         return false;
     for (const Stride *s = p->strides; s < p->strides + p->count; s++)
-        if (walks(read, p->maps.nests[s->map])) return false;
+        if (access_uses_axis(read, p->maps.nests[s->map])) return false;
     return true;
 }
 
@@ -159,7 +154,7 @@ typedef struct {
 static Value *store_weights(Rewriter *r, const Phase *phase, const Instr *read) {
     Grid grid = {0};
     for (int i = 0; i < phase->count; i++)
-        if (walks(read, phase->steps[i].nest)) open_steps(r, &grid, phase->steps[i]);
+        if (access_uses_axis(read, phase->steps[i].nest)) open_steps(r, &grid, phase->steps[i]);
     grid.nests[0]->flag = true;
     Value *weight = ir_read(&r->b, rewrite_value(r, read->operands.items[0]),
                             rewrite_indices(r, read->indices).items);
@@ -171,7 +166,7 @@ static bool read_weights(Rewriter *r, const Instr *read) {
     if (read != w->read) return false;
     const Index *at[MAX_RANK];
     for (int i = 0, rank = 0; i < w->phase->count; i++)
-        if (walks(read, w->phase->steps[i].nest)) at[rank++] = w->axes[i];
+        if (access_uses_axis(read, w->phase->steps[i].nest)) at[rank++] = w->axes[i];
     rewrite_bind(r, read->results.items[0], ir_read(&r->b, w->stored, at));
     return true;
 }

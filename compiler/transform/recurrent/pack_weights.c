@@ -67,9 +67,8 @@ static bool carries_vectors(const Instr *loop) {
 static bool are_one_items(const Layer *l) {
     const Instr *items = outermost_nest(l->loop);
     if (!items) return false;
-    VEC_EACH (subscript, l->weights->indices)
-        if (index_mentions(subscript, nest_axis(items))) return true;
-    return instr_contains(items, l->weights->operands.items[0]->block);
+    return access_uses_axis(l->weights, items) ||
+           instr_contains(items, l->weights->operands.items[0]->block);
 }
 
 static bool find_layer(const Function *f, const Instr *nest, Layer *l) {

@@ -140,11 +140,6 @@ static Instr *open_piece(Rewriter *r, const Instr *old, const Chunks *chunks) {
     return nest;
 }
 
-static ValueList stack(Builder *b, Instr *nest, ValueList parts) {
-    VEC_EACH (part, parts) ir_yield(b, nest, part, COMBINE_STACK);
-    return ir_end_nest_here(b, nest);
-}
-
 static ValueList join(Builder *b, const Chunks *chunks, ValueList pieces) {
     if (!chunks->nest) return pieces;
     VEC_EACH (piece, pieces) ir_yield_piece(b, chunks->nest, piece, chunks->rows, chunks->total);
@@ -156,8 +151,8 @@ static Chunks cut_columns(Rewriter *r, const Instr *columns, int64_t height) {
     Algebra *a = r->b.algebra;
     const Index *width = rewrite_index(r, nest_extent(columns));
     double bands = nest_steps_in_all(columns) / nest_steps(columns) / (double)height;
-    if ((nest_steps(columns) < 2 * LONGEST_BAND ||
-         bands >= BANDS_A_THREAD * function_threads(r->from)))
+    if (nest_steps(columns) < 2 * LONGEST_BAND ||
+        bands >= BANDS_A_THREAD * function_threads(r->from))
         return (Chunks){.first = index_const(a, 0), .count = width};
     Chunks chunks = chunks_begin(&r->b, width, index_const(a, LONGEST_BAND));
     chunks.nest->join_axis = 1;
@@ -176,7 +171,8 @@ static void band(Rewriter *r, const Instr *root) {
     hide_start(b, maps->nests[1], &along);
     Instr *rows = open_piece(r, root, &down), *columns = open_piece(r, maps->nests[1], &along);
     rows->squares = found.is_streamed ? SQUARES_STREAMED : SQUARES_CACHED;
-    ValueList parts = stack(b, rows, stack(b, columns, maps_copy_elements(r, maps)));
+    Grid piece = {.rank = 2, .nests = {rows, columns}};
+    ValueList parts = maps_close(b, &piece, maps_copy_elements(r, maps));
     rewrite_bind_all(r, root->results, join(b, &down, join(b, &along, parts)));
 }
 

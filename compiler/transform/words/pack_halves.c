@@ -42,13 +42,7 @@ static Value *least_magnitude(const Words *w, bool is_right) {
     const Contraction *found = &w->found;
     Builder *b = &w->r->b;
     Grid grid = {0};
-    bool has_terms_first = is_right && !w->right_follows_k;
-    const Index *term = NULL;
-    rewrite_forget(w->r, found->maps[0]);
-    if (has_terms_first) term = ir_grid_add(&grid, b->algebra, ir_begin_nest(b, w->terms, NULL));
-    words_open_maps(w, &grid, is_right ? found->m_count : 0,
-                    is_right ? found->map_count : found->m_count);
-    if (!has_terms_first) term = ir_grid_add(&grid, b->algebra, ir_begin_nest(b, w->terms, NULL));
+    const Index *term = words_open_operand(w, &grid, is_right, w->terms, NULL);
     Value *x = words_term(w, is_right ? found->right : found->left, term);
     Value *is_zero = ir_binary(b, OP_EQ, x, ir_float(b, DT_F32, 0));
     x = ir_select(b, is_zero, ir_float(b, DT_F32, INFINITY), ir_unary(b, OP_ABS, x));

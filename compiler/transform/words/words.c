@@ -63,16 +63,23 @@ Value *words_pack(const Words *w, const Value *operand, const Index *word) {
     return w->join(w, operand, parts);
 }
 
-Value *words_store(const Words *w, bool is_right) {
+const Index *words_open_operand(const Words *w, Grid *grid, bool is_right, const Index *depth,
+                                const char *name) {
     const Contraction *found = &w->found;
-    Grid grid = {0};
-    bool has_words_first = is_right && !w->right_follows_k;
+    Builder *b = &w->r->b;
+    bool has_depth_first = is_right && !w->right_follows_k;
+    int first = is_right ? found->m_count : 0, end = is_right ? found->map_count : found->m_count;
     rewrite_forget(w->r, found->maps[0]);
-    const Index *at = has_words_first ? words_open(w, &grid) : NULL;
-    words_open_maps(w, &grid, is_right ? found->m_count : 0,
-                    is_right ? found->map_count : found->m_count);
-    if (!has_words_first) at = words_open(w, &grid);
-    Value *word = words_pack(w, is_right ? found->right : found->left, at);
+    if (!has_depth_first) words_open_maps(w, grid, first, end);
+    const Index *at = ir_grid_add(grid, b->algebra, ir_begin_nest(b, depth, name));
+    if (has_depth_first) words_open_maps(w, grid, first, end);
+    return at;
+}
+
+Value *words_store(const Words *w, bool is_right) {
+    Grid grid = {0};
+    const Index *at = words_open_operand(w, &grid, is_right, w->count, "word");
+    Value *word = words_pack(w, is_right ? w->found.right : w->found.left, at);
     return ir_end_grid(&w->r->b, &grid, word, COMBINE_STACK);
 }
 

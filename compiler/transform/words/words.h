@@ -24,6 +24,11 @@ void words_count(Words *w); // Fills in the last three fields.
 void words_open_maps(const Words *w, Grid *grid, int first, int end);
 const Index *words_open(const Words *w, Grid *grid);
 
+// Opens an operand's maps and a nest of `depth` steps along K, in the order that suits its memory.
+// Gives that nest's axis.
+const Index *words_open_operand(const Words *w, Grid *grid, bool is_right, const Index *depth,
+                                const char *name);
+
 // One of an operand's terms, and one of its words, where the maps stand. Terms past the last are 0.
 Value *words_term(const Words *w, const Value *operand, const Index *term);
 Value *words_pack(const Words *w, const Value *operand, const Index *word);
